@@ -1,0 +1,103 @@
+"""Making the manifest from what the workers wrote."""
+
+import copy
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from importlib import metadata
+from typing import Any
+
+from beam_pipeline import __version__
+from beam_pipeline.errors import JobError
+from beam_pipeline.manifest import FORMAT_VERSION, Manifest
+from beam_pipeline.settings import SPLITS, Settings
+from transforms.tasks.base import Task
+from transforms.written import Written
+
+_LIBRARIES = ("apache-beam", "sentencepiece", "tokenizers")
+
+
+def start_manifest(settings: Settings, task: Task, tokenizers: Mapping[str, dict[str, Any]]) -> Manifest:
+    return {
+        "format_version": FORMAT_VERSION,
+        "task": task.name,
+        "features": {name: {"dtype": f.dtype, "shape": list(f.shape)} for name, f in task.features().items()},
+        "splits": {},
+        "tokenizers": {side: entry | asdict(task.specials[side]) for side, entry in tokenizers.items()},
+        "settings": settings.shaping(),
+        "inputs": [],
+        "runs": [],
+        "rejects": [],
+        "state": [],
+        "other_files": [],
+    }
+
+
+def name_in_run(path: str, run: int) -> str:
+    """Later runs give their files names of their own, so that the dataset before them stays whole.
+
+    >>> name_in_run("train/part-00000.tfrecord", 1), name_in_run("train/part-00000.tfrecord", 2)
+    ('train/part-00000.tfrecord', 'train/run0002-part-00000.tfrecord')
+    """
+    folder, _, name = path.rpartition("/")
+    return path if run == 1 else f"{folder}/run{run:04d}-{name}"
+
+
+def with_run(earlier: Manifest, written: Sequence[Written], inputs: list[dict[str, Any]], *, run: int) -> Manifest:
+    """The manifest after one more run. It is refused unless every row that was counted is accounted for."""
+    manifest = copy.deepcopy(earlier)
+    tallies: dict[str, Counter[str]] = {}
+    for file in sorted(written, key=lambda file: (SPLITS.index(file.split.name), file.path)):
+        tallies.setdefault(file.split.name, Counter()).update(file.tally)
+        entry = {"path": name_in_run(file.path, run), "bytes": file.size, "sha256": file.sha256}
+        folder = file.path.partition("/")[0]
+        if folder in ("rejects", "state"):
+            manifest[folder].append(entry)
+        else:
+            split = manifest["splits"].setdefault(folder, {"files": []})
+            split["files"].append({"path": entry["path"], "records": file.tally["records"]} | entry)
+    added = {name: _counts(tally) for name, tally in tallies.items()}
+    _check_balance(added, written)
+    for name, counts in added.items():
+        files = manifest["splits"][name].pop("files")
+        totals = _summed(counts, manifest["splits"][name])
+        manifest["splits"][name] = totals | {"fill": _fill(totals, manifest), "files": files}
+    manifest["inputs"] += [given | {"run": run} for given in inputs]
+    versions = {"beam-pipeline": __version__} | {name: metadata.version(name) for name in _LIBRARIES}
+    manifest["runs"].append({"run": run, "versions": versions, "splits": added})
+    return manifest
+
+
+def _counts(tally: Counter[str]) -> dict[str, Any]:
+    def under(prefix: str) -> dict[str, int]:
+        return {key.partition("/")[2]: value for key, value in sorted(tally.items()) if key.startswith(f"{prefix}/")}
+
+    return {
+        "read": tally["examples"] + sum(under("dropped").values()),
+        "examples": tally["examples"],
+        "dropped": under("dropped"),
+        "records": tally["records"],
+        "cut": tally["cut"],
+        "tokens": under("tokens"),
+        "unknown": under("unknown"),
+        "filled": under("filled"),
+    }
+
+
+def _check_balance(added: Mapping[str, dict[str, Any]], written: Sequence[Written]) -> None:
+    for split in {file.split for file in written}:
+        if (accounted := added[split.name]["read"]) != split.rows:
+            raise JobError(f"{split.name} has {split.rows:,} rows, but {accounted:,} were written or rejected.")
+
+
+def _summed(one: Mapping[str, Any], other: Mapping[str, Any]) -> dict[str, Any]:
+    def add(left: Any, right: Any) -> Any:
+        return {k: left.get(k, 0) + right.get(k, 0) for k in sorted(left | right)} if isinstance(left, dict) else left + right
+
+    return {key: add(value, other[key]) if key in other else value for key, value in one.items()}
+
+
+def _fill(counts: Mapping[str, Any], manifest: Manifest) -> dict[str, float]:
+    """The share of each side's places that hold a token."""
+    places = counts["records"] * manifest["settings"]["sequence_length"]
+    return {side: round(filled / places, 4) for side, filled in counts["filled"].items()}

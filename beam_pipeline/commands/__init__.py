@@ -1,0 +1,5 @@
+"""A command a file. Each has `run(flags)`, which returns the exit status."""
+
+COMMANDS = {
+    "build": "build a dataset (the default)",
+}

@@ -1,0 +1,43 @@
+"""Build a dataset, add to one, or find that there is nothing to do."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from beam_pipeline import console, sample
+from beam_pipeline.commands import COMMANDS
+from beam_pipeline.flags import Parser
+from beam_pipeline.running.options import beam_options, quiet_libraries
+from beam_pipeline.settings import Settings, checked
+
+_DESCRIPTION = "Turn raw text into TFRecord shards. With no input, build the bundled sample into output/sample."
+_EPILOG = f"""\
+Beam's own flags, such as --runner, pass through. Dashes in a flag's name work too.
+
+commands:
+{chr(10).join(f"  {name:<9}{purpose}" for name, purpose in COMMANDS.items())}
+
+examples:
+  python -m beam_pipeline.main --source=train.en --target=train.cs --output=data/en-cs
+  python -m beam_pipeline.main --source='raw/*.en.gz' --target='raw/*.cs.gz' --vocab=hf:google-t5/t5-small \\
+      --pack --sequence_length=256 --output=data/en-cs --append
+"""
+
+
+def parse(command: str, arguments: Sequence[str], description: str = _DESCRIPTION) -> tuple[dict[str, Any], list[str], Parser]:
+    parser = Parser(command, description, _EPILOG)
+    parser.add_fields(Settings)
+    return *parser.parse(arguments), parser
+
+
+def run(arguments: Sequence[str]) -> int:
+    started = time.monotonic()
+    given, others, parser = parse("build", arguments)
+    quiet_libraries(verbose=given.get("verbose", False))
+    options = beam_options(others, our_flags=parser.names, runner_options=given.get("runner_option", ()))
+    settings = checked(sample.fill_in(given))
+
+    from beam_pipeline.build import build  # only now, so that --help is quick
+
+    console.show(build(settings, options, started=started))
+    return 0

@@ -1,0 +1,95 @@
+"""Which records each rank reads at each step. Pure arithmetic, so a position in it is a few numbers.
+
+An epoch puts the records in one order. Each rank reads a stretch of that order. If the number of ranks
+or the batch size changes mid-epoch, what is left of all stretches is shared out anew.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+Span = tuple[int, int]
+Leg = tuple[int, int, int]  # so many ranks read so many batches of such a size: (world_size, steps, batch_size)
+
+
+def size_of(spans: list[Span]) -> int:
+    return sum(stop - start for start, stop in spans)
+
+
+def part_of(spans: list[Span], first: int, stop: int) -> list[Span]:
+    """The places `first` up to `stop`, counting through `spans`.
+
+    >>> part_of([(0, 3), (10, 15)], 2, 5)
+    [(2, 3), (10, 12)]
+    """
+    parts, passed = [], 0
+    for start, end in spans:
+        low, high = max(start, start + first - passed), min(end, start + stop - passed)
+        parts += [(low, high)] if low < high else []
+        passed += end - start
+    return parts
+
+
+def share_of(spans: list[Span], rank: int, world_size: int) -> list[Span]:
+    size = size_of(spans)
+    return part_of(spans, -(-size * rank // world_size), -(-size * (rank + 1) // world_size))
+
+
+@dataclass(frozen=True)
+class Schedule:
+    records: int
+    batch_size: int
+    world_size: int
+    drop_remainder: bool
+    epoch: int = 0
+    legs: tuple[Leg, ...] = ()  # of this epoch so far
+
+    def _open_leg(self) -> tuple[tuple[Leg, ...], int]:
+        """The legs before the one that goes on now, and the steps of that one."""
+        if self.legs and (self.legs[-1][0], self.legs[-1][2]) == (self.world_size, self.batch_size):
+            return self.legs[:-1], self.legs[-1][1]
+        return self.legs, 0
+
+    @property
+    def steps_done(self) -> int:
+        return self._open_leg()[1]
+
+    def _to_share(self) -> list[Span]:
+        left = [(0, self.records)]
+        for world_size, steps, batch_size in self._open_leg()[0]:
+            shares = (share_of(left, rank, world_size) for rank in range(world_size))
+            left = [span for share in shares for span in part_of(share, steps * batch_size, self.records)]
+        return left
+
+    def share(self, rank: int) -> list[Span]:
+        """The rank's places in this epoch's order, those of `steps_done` included."""
+        share = share_of(self._to_share(), rank, self.world_size)
+        return part_of(share, 0, self.longest_steps() * self.batch_size) if self.drop_remainder else share
+
+    def longest_steps(self) -> int:
+        together = self.world_size * self.batch_size
+        return size_of(self._to_share()) // together if self.drop_remainder else -(-size_of(self._to_share()) // together)
+
+    def steps_left(self, rank: int) -> int:
+        return max(0, -(-size_of(self.share(rank)) // self.batch_size) - self.steps_done)
+
+    def next_epoch(self) -> "Schedule":
+        return replace(self, epoch=self.epoch + 1, legs=())
+
+    def epochs(self, count: int | None) -> Iterator["Schedule"]:
+        """The rest of this epoch and those after it, `count` in all, or without end."""
+        schedule = self
+        while count is None or schedule.epoch < self.epoch + count:
+            yield schedule
+            schedule = schedule.next_epoch()
+
+    def after(self, steps: int) -> "Schedule":
+        legs, done = self._open_leg()
+        if done + steps < self.longest_steps():
+            return replace(self, legs=(*legs, (self.world_size, done + steps, self.batch_size))) if steps else self
+        fresh = self.next_epoch()
+        epochs, steps = divmod(done + steps - self.longest_steps(), max(fresh.longest_steps(), 1))
+        return replace(fresh, epoch=fresh.epoch + epochs, legs=((self.world_size, steps, self.batch_size),) if steps else ())
+
+    def position(self) -> dict[str, Any]:
+        return {"epoch": self.epoch, "legs": [list(leg) for leg in self.legs]}

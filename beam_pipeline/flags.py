@@ -1,0 +1,94 @@
+"""Command-line flags, made from the fields of a dataclass."""
+
+import argparse
+import dataclasses
+import difflib
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from transforms.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flag:
+    group: str
+    help: str
+    parse: Callable[[str], Any] = str
+    metavar: str | None = None
+    choices: tuple[str, ...] = ()
+    shapes_output: bool = True  # a dataset built with another value is another dataset
+
+
+def flag(default: Any, group: str, help: str, **details: Any) -> Any:
+    """A field that is also a flag. A default of False makes a switch, and one of () a repeatable flag."""
+    return dataclasses.field(default=default, metadata={"flag": Flag(group=group, help=help, **details)})
+
+
+def flags_of(settings: Any) -> dict[str, tuple[Flag, Any]]:
+    """Each flag's declaration and default, by name."""
+    return {f.name: (f.metadata["flag"], f.default) for f in dataclasses.fields(settings) if "flag" in f.metadata}
+
+
+def number(kind: type, least: float, most: float) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        try:
+            if least <= (value := kind(text)) <= most:
+                return value
+        except ValueError:
+            pass
+        noun = "a whole number" if kind is int else "a number"
+        raise argparse.ArgumentTypeError(f"{text!r} is not {noun} from {least:,} to {most:,}")
+
+    return parse
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, command: str, description: str, epilog: str = "") -> None:
+        super().__init__(
+            prog=f"python -m beam_pipeline.main {command}",
+            usage="%(prog)s FLAGS",
+            description=description,
+            epilog=epilog,
+            allow_abbrev=False,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        self.names: list[str] = []
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message.removeprefix('argument ')}. See --help.")
+
+    def add_fields(self, settings: Any) -> None:
+        groups: dict[str, Any] = {}
+        for name, (declared, default) in flags_of(settings).items():
+            if declared.group not in groups:
+                groups[declared.group] = self.add_argument_group(declared.group)
+            shown = f" (default: {default})" if default not in (None, ()) and default is not False else ""
+            options: dict[str, Any] = {"action": "store_true"}
+            if default is not False:
+                options = {"type": declared.parse, "metavar": declared.metavar, "choices": declared.choices or None}
+                options |= {"action": "extend", "nargs": "+"} if default == () else {}
+            help = (declared.help + shown).replace("%", "%%")
+            groups[declared.group].add_argument(f"--{name}", default=argparse.SUPPRESS, help=help, **options)
+            self.names.append(name)
+
+    def parse(self, arguments: Sequence[str]) -> tuple[dict[str, Any], list[str]]:
+        """The values that were given, and the arguments that are not ours."""
+        known, others = self.parse_known_args([with_underscores(argument) for argument in arguments])
+        return {name: tuple(value) if isinstance(value, list) else value for name, value in vars(known).items()}, others
+
+
+def with_underscores(argument: str) -> str:
+    return re.sub(r"(?<=^--)[\w-]+", lambda name: name[0].replace("-", "_"), argument)
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    return difflib.get_close_matches(name, list(known), n=1, cutoff=0)[0]
+
+
+def unknown_argument(argument: str, known: Iterable[str]) -> InputError:
+    if not argument.startswith("-"):
+        return InputError(f"{argument!r} belongs to no flag. Write flags as --name=value, and put quotes around spaces.")
+    typed = argument.partition("=")[0]
+    return InputError(f"There is no flag {typed}. Did you mean --{nearest(typed.lstrip('-'), known)}?")

@@ -1,0 +1,61 @@
+"""The command line: `python -m beam_pipeline.main [COMMAND] FLAGS`."""
+
+import difflib
+import gc
+import importlib
+import signal
+import sys
+from collections.abc import Sequence
+
+from beam_pipeline import console
+from beam_pipeline.commands import COMMANDS
+from beam_pipeline.errors import BusyError, JobError
+from transforms.errors import InputError
+
+EXIT_FAILED, EXIT_WRONG_INPUT, EXIT_BUSY = 1, 2, 3
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    try:
+        command, flags = _split_command(list(sys.argv[1:] if arguments is None else arguments))
+        return importlib.import_module(f"beam_pipeline.commands.{command}").run(flags)
+    except InputError as error:
+        console.error(str(error))
+        return EXIT_WRONG_INPUT
+    except BusyError as error:
+        console.error(str(error))
+        return EXIT_BUSY
+    except (FileNotFoundError, PermissionError, NotADirectoryError, IsADirectoryError, FileExistsError) as error:
+        console.error(f"{error}. Check the path and its permissions.")
+        return EXIT_WRONG_INPUT
+    except (JobError, OSError) as error:
+        console.error(f"{error}\nThe job failed. Running the same command again may help.")
+        return EXIT_FAILED
+    except KeyboardInterrupt:
+        console.error("Stopped. The same command finishes the job.")
+        return EXIT_FAILED
+
+
+def _split_command(arguments: list[str]) -> tuple[str, list[str]]:
+    # run_local.sh puts --runner before everything that the user typed.
+    at = next((n for n, argument in enumerate(arguments) if not argument.startswith("--runner=")), len(arguments))
+    if at == len(arguments) or arguments[at].startswith("-"):
+        return "build", arguments
+    if arguments[at] not in COMMANDS:
+        nearest = difflib.get_close_matches(arguments[at], COMMANDS, n=1, cutoff=0)[0]
+        raise InputError(f"There is no command {arguments[at]!r}. Did you mean {nearest}? The commands are {', '.join(COMMANDS)}.")
+    return arguments[at], arguments[:at] + arguments[at + 1 :]
+
+
+def run_as_program() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Importing Beam makes half a million objects, and the collector would walk them again and again.
+    gc.set_threshold(200_000, 20, 100)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
+
+
+if __name__ == "__main__":
+    run_as_program()

@@ -1,0 +1,1 @@
+"""Running a pipeline on the runner that the user chose."""

@@ -1,0 +1,125 @@
+"""Starting a pipeline, waiting for it, and telling a user's mistake from a failure."""
+
+import logging
+import os
+import pickle
+import re
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import DirectOptions, GoogleCloudOptions, PipelineOptions, StandardOptions
+from apache_beam.runners.runner import PipelineState, create_runner
+
+from beam_pipeline.errors import JobError
+from beam_pipeline.running.progress import Progress
+from beam_pipeline.running.shipping import ship_code
+from transforms import storage
+from transforms.activity import ACTIVITY
+from transforms.errors import InputError
+from transforms.spill import MAX_GROUPS
+from transforms.stages.base import COUNTER_NAMESPACE, SaveResult
+
+_LOCAL_NAMES = ("direct", "switchingdirect", "fnapi")
+_LOCAL_GROUPS = 128  # the local runner keeps every parcel's address in memory
+_STOP_SECONDS = 10
+
+Graph = Callable[[beam.Pipeline], beam.PCollection]
+
+
+class Runner:
+    def __init__(self, options: PipelineOptions) -> None:
+        self.options = options
+        standard = options.view_as(StandardOptions)
+        name = (standard.runner or "DirectRunner").lower().rpartition(".")[2].removesuffix("runner")
+        self.is_local, self.is_dataflow = name in _LOCAL_NAMES, name == "dataflow"
+        self.temp_location: str | None = options.view_as(GoogleCloudOptions).temp_location
+        self.max_groups = MAX_GROUPS
+        if standard.streaming:
+            raise InputError("This is a batch job. Leave out --streaming.")
+        if self.is_local:
+            # DirectRunner would first try to download Prism. In its default mode, Beam's Python runner
+            # works in plain threads and opens no port.
+            standard.runner = "FnApiRunner"
+            direct = options.view_as(DirectOptions)
+            if not direct.direct_num_workers or not any("direct_num_workers" in flag for flag in options._flags):
+                direct.direct_num_workers = _usable_cores()
+            self.max_groups = max(_LOCAL_GROUPS, 4 * direct.direct_num_workers)
+        try:
+            create_runner(standard.runner)
+        except (ValueError, ImportError) as error:
+            raise InputError(f"--runner: {error}") from None
+
+    def check_reach(self, paths: list[str]) -> None:
+        if self.is_dataflow and (local := [path for path in paths if storage.is_local(path)]):
+            raise InputError(f"Dataflow's workers cannot reach {local[0]}. Put input and output in a bucket, as gs://...")
+
+    def collect(self, graph: Graph, *, title: str, temp_folder: str) -> list[Any]:
+        """Run `graph`, and return the elements that it gives, which must be few."""
+        path = storage.unique_path(temp_folder)
+        with tempfile.TemporaryDirectory(prefix="beam_pipeline-") as local_folder:
+            self._run(self.pipeline(graph, result_path=path, local_folder=local_folder), title)
+        if storage.info(path) is None:
+            raise InputError(
+                f"The job ended, but its result is not in {temp_folder}. "
+                "--output and --temp_location must be places that the launcher and all workers share."
+            )
+        return pickle.loads(storage.read(path))
+
+    def pipeline(self, graph: Graph, *, result_path: str, local_folder: str) -> beam.Pipeline:
+        options = self.options if self.is_local else ship_code(self.options, local_folder)
+        try:
+            pipeline = beam.Pipeline(options=options)
+        except ValueError as error:  # Beam found its flags incomplete
+            raise InputError(str(error)) from None
+        _ = graph(pipeline) | "Collect" >> beam.combiners.ToList() | "Report" >> beam.ParDo(SaveResult(result_path))
+        return pipeline
+
+    def _run(self, pipeline: beam.Pipeline, title: str) -> None:
+        ACTIVITY.reset(stop_on_failure=self.is_local)
+        result = None
+        try:
+            with Progress(title, lambda: ACTIVITY.counts() or _remote_counts(result)):
+                result = pipeline.run()
+                state = result.wait_until_finish()
+            if state != PipelineState.DONE:
+                raise JobError(f"The runner ended the job as {state}.")
+        except KeyboardInterrupt:
+            if result is not None:
+                with suppress(Exception):  # it may have ended meanwhile
+                    result.cancel()
+            ACTIVITY.stop(timeout=_STOP_SECONDS)
+            raise
+        except Exception as error:
+            ACTIVITY.stop(timeout=_STOP_SECONDS)
+            logging.getLogger(__name__).info("The pipeline failed.", exc_info=True)
+            raise _explained(ACTIVITY.failure or error) from None
+        finally:
+            ACTIVITY.release()
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _remote_counts(result: Any) -> dict[str, int]:
+    counts: dict[str, int] = {}
+    with suppress(Exception):  # not every runner reports while it runs
+        for counter in result.metrics().query()["counters"]:
+            if counter.key.metric.namespace == COUNTER_NAMESPACE:
+                counts[counter.key.metric.name] = counts.get(counter.key.metric.name, 0) + counter.attempted
+    return counts
+
+
+def _explained(error: Exception) -> Exception:
+    """A worker's error reaches the launcher as text, inside the runner's own."""
+    text = str(error)
+    if found := re.findall(r"(?s)transforms\.errors\.InputError: (.*?)(?: \[while running|\n\n|\Z)", text):
+        return InputError(found[-1])
+    message = text.partition(" [while running")[0]
+    if isinstance(error, InputError | PermissionError):
+        return InputError(message)
+    last_lines = "\n".join(message.strip().splitlines()[-3:])
+    return JobError(f"{type(error).__name__}: {last_lines}\n--verbose shows the details.")

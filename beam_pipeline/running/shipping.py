@@ -1,0 +1,45 @@
+"""Sending our code to a cluster's workers, as a wheel made from the very files that the launcher runs."""
+
+import base64
+import copy
+import hashlib
+import zipfile
+from importlib import metadata
+from pathlib import Path
+
+from apache_beam.options.pipeline_options import PipelineOptions, SetupOptions
+
+import transforms
+from beam_pipeline import __version__
+
+# What `transforms` imports beyond Beam. Workers get the launcher's versions, and never TensorFlow.
+WORKER_NEEDS = ("numba", "llvmlite", "numpy", "pyarrow", "sentencepiece", "tokenizers")
+_NAME = "beam_pipeline_worker"
+
+
+def ship_code(options: PipelineOptions, folder: str) -> PipelineOptions:
+    shipping = copy.deepcopy(options)
+    setup = shipping.view_as(SetupOptions)
+    setup.extra_packages = [*(setup.extra_packages or []), str(write_wheel(Path(folder)))]
+    return shipping
+
+
+def write_wheel(folder: Path) -> Path:
+    package = Path(transforms.__file__).parent
+    sources = sorted(path for path in package.rglob("*") if path.suffix in (".py", ".json"))
+    files = {path.relative_to(package.parent).as_posix(): path.read_bytes() for path in sources}
+    about = f"{_NAME}-{__version__}.dist-info"
+    needs = "".join(f"Requires-Dist: {name}=={metadata.version(name)}\n" for name in WORKER_NEEDS)
+    files[f"{about}/METADATA"] = f"Metadata-Version: 2.1\nName: {_NAME}\nVersion: {__version__}\n{needs}".encode()
+    files[f"{about}/WHEEL"] = b"Wheel-Version: 1.0\nGenerator: beam_pipeline\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+    listed = "".join(f"{name},sha256={_digest(content)},{len(content)}\n" for name, content in files.items())
+    files[f"{about}/RECORD"] = f"{listed}{about}/RECORD,,\n".encode()
+    wheel = folder / f"{_NAME}-{__version__}-py3-none-any.whl"
+    with zipfile.ZipFile(wheel, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return wheel
+
+
+def _digest(content: bytes) -> str:
+    return base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")

@@ -1,0 +1,39 @@
+"""The process that writes the serving graph: `python -m beam_pipeline.serving.export FOLDER`."""
+
+import gc
+import os
+import pickle
+import shutil
+import sys
+import threading
+from pathlib import Path
+
+
+def _end_with_the_launcher(folder: Path) -> None:
+    os.read(0, 1)  # returns when the launcher's end of the pipe closes, even by SIGKILL
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(1)
+
+
+def main(folder: Path) -> None:
+    threading.Thread(target=_end_with_the_launcher, args=(folder,), daemon=True).start()
+    gc.disable()
+    import tensorflow as tf
+    from tensorflow_transform import impl_helper
+
+    from beam_pipeline.serving.features import preprocessing_fn
+
+    task, tokenizers = pickle.loads((folder / "request").read_bytes())
+    # The function has no analyzers, so tf.Transform can export it without a pipeline.
+    impl_helper.analyze_in_place(
+        preprocessing_fn(task, tokenizers),
+        force_tf_compat_v1=False,
+        feature_specs={side: tf.io.FixedLenFeature([], tf.string) for side in tokenizers},
+        type_specs={side: tf.TensorSpec([None], tf.string) for side in tokenizers},
+        transform_output_path=str(folder / "graph"),
+    )
+    os._exit(0)  # TensorFlow takes seconds to unload
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

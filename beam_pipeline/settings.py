@@ -1,0 +1,128 @@
+"""Every setting of a build, declared once: the flags, --help and docs/flags.md come from here."""
+
+import codecs
+from argparse import ArgumentTypeError
+from dataclasses import dataclass, replace
+from typing import Any
+
+from beam_pipeline.flags import flag, flags_of, number
+from transforms.errors import InputError
+
+SPLITS = ("train", "valid", "test")
+_INPUT, _TOKENS, _RECORDS, _OUTPUT, _RUNNING = "input", "tokenizing", "records", "output", "running"
+
+_DEFAULTS_BY_TASK: dict[str, dict[str, Any]] = {
+    "translation": {"sequence_length": 64, "overlong": "truncate"},
+}
+
+
+def _encoding(name: str) -> str:
+    try:
+        b"a".decode(name, "ignore")
+    except LookupError:
+        raise ArgumentTypeError(f"{name!r} is no text encoding; try one such as cp1250, latin2 or utf-16-le") from None
+    return codecs.lookup(name).name
+
+
+def _paths(help: str) -> Any:
+    return flag((), _INPUT, help, metavar="PATH", shapes_output=False)  # the files count, not how they are named
+
+
+def _vocabulary(help: str) -> Any:
+    return flag(None, _TOKENS, help, metavar="PATH", shapes_output=False)  # likewise its content
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    task: str = flag("translation", _INPUT, "what to build", choices=tuple(_DEFAULTS_BY_TASK))
+    source: tuple[str, ...] = _paths("line-aligned text for train: paths or globs. Files pair up in sorted order")
+    target: tuple[str, ...] = _paths("the other side of --source")
+    valid_source: tuple[str, ...] = _paths("as --source, for the split valid")
+    valid_target: tuple[str, ...] = _paths("as --target, for the split valid")
+    test_source: tuple[str, ...] = _paths("as --source, for the split test")
+    test_target: tuple[str, ...] = _paths("as --target, for the split test")
+    encoding: str | None = flag(
+        None, _INPUT, "of input that is not UTF-8 and has no byte order mark", parse=_encoding, metavar="NAME"
+    )
+
+    vocab: str | None = _vocabulary(
+        "for both sides: a vocabulary file, a SentencePiece .model, a tokenizer.json or hf:NAME (default: learned from train)"
+    )
+    source_vocab: str | None = _vocabulary("as --vocab, for the source alone")
+    target_vocab: str | None = _vocabulary("as --vocab, for the target alone")
+    tokenizer: str | None = flag(
+        None,
+        _TOKENS,
+        "the kind (default: by the vocabulary's form, else wordpiece)",
+        choices=("wordpiece", "sentencepiece", "huggingface", "char", "byte"),
+    )
+    vocab_size: int = flag(16000, _TOKENS, "size of a learned vocabulary", parse=number(int, 8, 500_000), metavar="N")
+    shared_vocab: bool = flag(False, _TOKENS, "learn one vocabulary for both sides")
+    lowercase: bool = flag(False, _TOKENS, "apply Python's str.lower() before tokenizing")
+    pad_token: str | None = flag(None, _TOKENS, "pads, in place of the tokenizer's own", metavar="TOKEN")
+    start_token: str | None = flag(None, _TOKENS, "starts a sequence, likewise", metavar="TOKEN")
+    end_token: str | None = flag(None, _TOKENS, "ends a sequence, likewise", metavar="TOKEN")
+
+    sequence_length: int = flag(None, _RECORDS, "tokens in a record (default: 64)", parse=number(int, 2, 1 << 18), metavar="N")
+    overlong: str = flag(None, _RECORDS, "what becomes of a longer row (default: truncate)", choices=("truncate", "drop"))
+    pack: bool = flag(False, _RECORDS, "put several examples in one record")
+    layout: str = flag("keras", _RECORDS, "whose feature names to use", choices=("keras", "seqio"))
+    end_source: bool = flag(False, _RECORDS, "put the end token after the source too, as T5 does")
+    no_shuffle: bool = flag(False, _RECORDS, "keep train in input order")
+    seed: int = flag(0, _RECORDS, "of the shuffle", parse=number(int, 0, (1 << 63) - 1), metavar="N")
+    num_shards: int | None = flag(
+        None, _RECORDS, "shards of train (default: one for about 64 MiB)", parse=number(int, 1, 99_999), metavar="N"
+    )
+
+    output: str = flag(None, _OUTPUT, "the dataset's folder", metavar="FOLDER", shapes_output=False)
+    append: bool = flag(False, _OUTPUT, "add the input files that were not seen before", shapes_output=False)
+    overwrite: bool = flag(False, _OUTPUT, "replace a dataset that was built otherwise", shapes_output=False)
+    no_serving_graph: bool = flag(False, _OUTPUT, "skip the tf.Transform output", shapes_output=False)
+
+    runner_option: tuple[str, ...] = flag(
+        (), _RUNNING, "an option that only the runner's job server knows", metavar="NAME=VALUE", shapes_output=False
+    )
+    verbose: bool = flag(False, _RUNNING, "show Beam's log, and the traceback of a failure", shapes_output=False)
+
+    def patterns(self, split: str, kind: str) -> tuple[str, ...]:
+        return getattr(self, input_flag(split, kind))
+
+    def all_patterns(self) -> list[str]:
+        return [pattern for name in INPUT_FLAGS for pattern in getattr(self, name)]
+
+    def special_tokens(self) -> dict[str, str]:
+        named = {"pad": self.pad_token, "start": self.start_token, "end": self.end_token}
+        return {role: token for role, token in named.items() if token is not None}
+
+    def shaping(self) -> dict[str, Any]:
+        """The settings on which the dataset's bytes depend."""
+        return {name: getattr(self, name) for name, (declared, _) in flags_of(self).items() if declared.shapes_output}
+
+
+def input_flag(split: str, kind: str) -> str:
+    return kind if split == "train" else f"{split}_{kind}"
+
+
+INPUT_FLAGS = [input_flag(split, kind) for split in SPLITS for kind in ("source", "target")]
+
+
+def checked(given: dict[str, Any]) -> Settings:
+    """Settings with the task's defaults filled in, or an error for flags that do not go together."""
+    settings = Settings(**given)
+    settings = replace(settings, **{k: v for k, v in _DEFAULTS_BY_TASK[settings.task].items() if k not in given})
+    if not settings.output:
+        raise InputError("--output is missing. Name the folder for the dataset.")
+    if not settings.source and not settings.target:
+        raise InputError("There is no input for train. Give --source and --target.")
+    for split in SPLITS:
+        for one, other in (("source", "target"), ("target", "source")):
+            if settings.patterns(split, one) and not settings.patterns(split, other):
+                raise InputError(f"--{input_flag(split, one)} needs --{input_flag(split, other)} beside it.")
+    if settings.append and settings.overwrite:
+        raise InputError("--append and --overwrite exclude each other. Give one.")
+    sided = settings.source_vocab or settings.target_vocab
+    if settings.vocab and sided:
+        raise InputError("--vocab is for both sides. Give it alone, or give --source_vocab and --target_vocab.")
+    if settings.shared_vocab and sided:
+        raise InputError("--shared_vocab learns one vocabulary for both sides. To use one that you have, give --vocab.")
+    return settings

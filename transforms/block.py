@@ -1,0 +1,89 @@
+"""The element between reading and packing: thousands of rows, each knowing where it came from."""
+
+from bisect import bisect_right
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from transforms.ragged import Ragged
+from transforms.table import Table
+
+QUOTED_BYTES = 500
+
+
+@dataclass(frozen=True)
+class Split:
+    """A split as counted before any row is read."""
+
+    name: str
+    rows: int
+    text_bytes: int
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The files, by side, that the split's rows come from, starting with row `first_row`."""
+
+    first_row: int
+    files: Mapping[str, str]
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Rows of one split, and an account of those dropped from it so far.
+
+    `text[side]` holds UTF-8, and `ids[side]` token ids once the block is tokenized.
+    Remove rows with `drop` alone, so that each is listed with a reason.
+    """
+
+    split: Split
+    first_row: int
+    origins: tuple[Origin, ...]
+    rows: np.ndarray  # each row's number in the split, from 0
+    lines: np.ndarray  # and its line in its file, from 1
+    text: Table
+    ids: Table | None = None
+    rejects: tuple[dict[str, Any], ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def nbytes(self) -> int:
+        return self.text.nbytes + (0 if self.ids is None else self.ids.nbytes)
+
+    def tokenized(self) -> Table:
+        if self.ids is None:
+            raise TypeError("These rows have no ids yet. Put Tokenize before this stage.")
+        return self.ids
+
+    def drop(self, mask: np.ndarray, reason: str, *, side: str | None = None) -> "Block":
+        """Move the rows where `mask` is true to the rejects. `side` is the one at fault, if one is."""
+        mask = np.asarray(mask, dtype=bool)
+        if not mask.any():
+            return self
+        quotes = {name: _quoted(column[mask]) for name, column in self.text.columns.items()}
+        rejects = tuple(
+            self._reject(row, line, reason, side) | {name: texts[n] for name, texts in quotes.items()}
+            for n, (row, line) in enumerate(zip(self.rows[mask].tolist(), self.lines[mask].tolist(), strict=True))
+        )
+        kept = ~mask
+        return replace(
+            self,
+            rows=self.rows[kept],
+            lines=self.lines[kept],
+            text=self.text.take(kept),
+            ids=None if self.ids is None else self.ids.take(kept),
+            rejects=self.rejects + rejects,
+        )
+
+    def _reject(self, row: int, line: int, reason: str, side: str | None) -> dict[str, Any]:
+        origin = self.origins[bisect_right(self.origins, row, key=lambda origin: origin.first_row) - 1]
+        file = origin.files[side or next(iter(origin.files))]
+        return {"split": self.split.name, "file": file, "line": line, "reason": reason, "row": row}
+
+
+def _quoted(text: Ragged) -> list[str]:
+    return text.cut(QUOTED_BYTES).strings(errors="backslashreplace")

@@ -1,0 +1,51 @@
+"""Python's `str.lower()` on UTF-8 bytes."""
+
+import numpy as np
+
+from transforms.kernels.jit import helper, kernel
+from transforms.kernels.utf8 import decode_at, encode_at
+from transforms.unicode import CASE_IGNORABLE, CASED, LOWER_MASK
+
+_CAPITAL_SIGMA, _FINAL_SIGMA = 0x3A3, 0x3C2
+_DOTTED_CAPITAL_I, _COMBINING_DOT = 0x130, 0x307
+GROWTH = 2  # lower-casing makes text at most 1.5 times as long
+
+
+@helper
+def _cased_follows(text: np.ndarray, at: int, stop: int, properties: np.ndarray) -> bool:
+    while at < stop:
+        char, width = decode_at(text, at)
+        if not properties[char] & CASE_IGNORABLE:
+            return properties[char] & CASED != 0
+        at += width
+    return False
+
+
+@helper
+def lower_span(text: np.ndarray, at: int, stop: int, properties: np.ndarray, out: np.ndarray, end: int) -> int:
+    """Write `text[at:stop]` in lower case from `out[end]`, and return where it ends."""
+    after_cased = False
+    while at < stop:
+        char, width = decode_at(text, at)
+        at += width
+        entry = np.int64(properties[char])
+        if char == _CAPITAL_SIGMA and after_cased and not _cased_follows(text, at, stop, properties):
+            end = encode_at(out, end, np.int64(_FINAL_SIGMA))
+        else:
+            end = encode_at(out, end, entry & LOWER_MASK)
+        if char == _DOTTED_CAPITAL_I:
+            end = encode_at(out, end, np.int64(_COMBINING_DOT))
+        if not entry & CASE_IGNORABLE:
+            after_cased = entry & CASED != 0
+    return end
+
+
+@kernel
+def lower_rows(text: np.ndarray, starts: np.ndarray, stops: np.ndarray, properties: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Write the rows in lower case, side by side, and return their lengths."""
+    lengths = np.empty(len(starts), np.int64)
+    end = np.int64(0)
+    for row in range(len(starts)):
+        lengths[row] = lower_span(text, starts[row], stops[row], properties, out, end) - end
+        end += lengths[row]
+    return lengths

@@ -1,0 +1,52 @@
+"""MurmurHash3, the 128-bit variant for x64, of each row."""
+
+import numpy as np
+
+from transforms.kernels.intrinsics import load_word
+from transforms.kernels.jit import helper, kernel
+
+_C1, _C2 = np.uint64(0x87C37B91114253D5), np.uint64(0x4CF5AD432745937F)
+
+
+@helper
+def _rotated(value: np.uint64, bits: int) -> np.uint64:
+    return value << np.uint64(bits) | value >> np.uint64(64 - bits)
+
+
+@helper
+def _finished(value: np.uint64) -> np.uint64:
+    value = (value ^ value >> np.uint64(33)) * np.uint64(0xFF51AFD7ED558CCD)
+    value = (value ^ value >> np.uint64(33)) * np.uint64(0xC4CEB9FE1A85EC53)
+    return value ^ value >> np.uint64(33)
+
+
+@helper
+def _last_word(data: np.ndarray, at: int, stop: int) -> np.uint64:
+    """The bytes from `at`, at most 8 and none from `stop` on."""
+    count = min(stop - at, 8)
+    if count > 0 and at + 8 <= len(data):
+        return load_word(data, at) & np.uint64(0xFFFFFFFFFFFFFFFF) >> np.uint64(64 - 8 * count)
+    word = np.uint64(0)
+    for byte in range(count):
+        word |= np.uint64(data[at + byte]) << np.uint64(8 * byte)
+    return word
+
+
+@kernel
+def hash_rows(data: np.ndarray, starts: np.ndarray, stops: np.ndarray, states: np.ndarray) -> None:
+    """Replace each row of `states`, two words, with the hash that starts from it. From zeros it is seed 0."""
+    for row in range(len(starts)):
+        one, two = states[row, 0], states[row, 1]
+        at, stop = starts[row], stops[row]
+        while at + 16 <= stop:
+            one ^= _rotated(load_word(data, at) * _C1, 31) * _C2
+            one = (_rotated(one, 27) + two) * np.uint64(5) + np.uint64(0x52DCE729)
+            two ^= _rotated(load_word(data, at + 8) * _C2, 33) * _C1
+            two = (_rotated(two, 31) + one) * np.uint64(5) + np.uint64(0x38495AB5)
+            at += 16
+        one ^= _rotated(_last_word(data, at, stop) * _C1, 31) * _C2 ^ np.uint64(stop - starts[row])
+        two ^= _rotated(_last_word(data, at + 8, stop) * _C2, 33) * _C1 ^ np.uint64(stop - starts[row])
+        one += two
+        two += one
+        one, two = _finished(one), _finished(two)
+        states[row, 0], states[row, 1] = one + two, one + two + two

@@ -1,0 +1,94 @@
+"""Reading TFRecord frames and `tf.train.Example`s. No byte is trusted."""
+
+import numpy as np
+
+from transforms.kernels.crc32c import masked_crc32c
+from transforms.kernels.example import FOOTER_BYTES, HEADER_BYTES
+from transforms.kernels.intrinsics import load_word
+from transforms.kernels.jit import helper, kernel
+
+_HIGH_HALF = np.uint64(32)
+
+
+@kernel
+def find_records(data: np.ndarray, at: int, starts: np.ndarray, stops: np.ndarray) -> tuple[int, int, bool]:
+    """Note the payloads of the whole frames from `at`. Return their count, their end, and whether damage follows."""
+    for record in range(len(starts)):
+        payload = at + HEADER_BYTES
+        if payload > len(data):
+            return record, at, False
+        if load_word(data, at + 4) >> _HIGH_HALF != masked_crc32c(data, at, at + 8) or load_word(data, at) >> _HIGH_HALF:
+            return record, at, True
+        stop = payload + np.int64(load_word(data, at))
+        if stop + FOOTER_BYTES > len(data):
+            return record, at, False
+        if load_word(data, stop - 4) >> _HIGH_HALF != masked_crc32c(data, payload, stop):
+            return record, at, True
+        starts[record], stops[record], at = payload, stop, stop + FOOTER_BYTES
+    return len(starts), at, False
+
+
+@helper
+def _varint(data: np.ndarray, at: int, stop: int) -> tuple[int, int]:
+    """The value and its end, which lies past `stop` if it is cut short."""
+    value = shift = np.int64(0)
+    while at < stop and shift < 64:
+        byte = np.int64(data[at])
+        value, shift, at = value | (byte & 0x7F) << shift, shift + 7, at + 1
+        if byte < 0x80:
+            return value, at
+    return value, stop + 1
+
+
+@helper
+def _field(data: np.ndarray, at: int, stop: int, number: int) -> tuple[int, int]:
+    """The content of the length-delimited field `number` at `at`, or (-1, -1) if something else stands there."""
+    if 0 <= at < stop and data[at] == number << 3 | 2:
+        size, start = _varint(data, at + 1, stop)
+        if 0 <= size <= stop - start:
+            return start, start + size
+    return -1, -1
+
+
+@helper
+def _values_of(data: np.ndarray, at: int, stop: int, name: np.ndarray, kind: int) -> tuple[int, int]:
+    one, two = np.int64(1), np.int64(2)
+    at, stop = _field(data, at, stop, one)
+    while 0 <= at < stop:
+        entry, at = _field(data, at, stop, one)
+        key, key_stop = _field(data, entry, at, one)
+        same = key_stop - key == len(name)
+        for step in range(len(name) if same else 0):
+            same &= data[key + step] == name[step]
+        if same:
+            start, end = _field(data, key_stop, at, two)
+            start, end = _field(data, start, end, kind)
+            return _field(data, start, end, one)
+    return -1, -1
+
+
+@kernel
+def read_ints(data: np.ndarray, starts: np.ndarray, stops: np.ndarray, name: np.ndarray, out: np.ndarray) -> int:
+    """Fill a row of `out` from each record. Return the first record that lacks so many values, or -1."""
+    for record in range(len(starts)):
+        at, stop = _values_of(data, starts[record], stops[record], name, np.int64(3))
+        for place in range(out.shape[1]):
+            if 0 <= at < stop and data[at] < 0x80:
+                out[record, place], at = data[at], at + 1
+            else:
+                out[record, place], at = _varint(data, at, stop)
+        if at != stop:
+            return record
+    return -1
+
+
+@kernel
+def read_floats(data: np.ndarray, starts: np.ndarray, stops: np.ndarray, name: np.ndarray, out: np.ndarray) -> int:
+    """As `read_ints`, for the bytes of a matrix of float32."""
+    for record in range(len(starts)):
+        at, stop = _values_of(data, starts[record], stops[record], name, np.int64(2))
+        if stop - at != out.shape[1]:
+            return record
+        for place in range(np.uint64(out.shape[1])):
+            out[record, place] = data[np.uint64(at) + place]
+    return -1

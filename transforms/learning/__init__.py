@@ -1,0 +1,1 @@
+"""Learning vocabularies. The results depend on the text and the seed alone."""

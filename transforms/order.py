@@ -1,0 +1,44 @@
+"""Where each row goes: its position in the split's output, and the shard that holds that position."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from transforms.block import Split
+from transforms.kernels.permutation import permute
+
+SHARD_BYTES = 64 << 20
+MAX_SHARDS = 99_999
+_ROUNDS = 6
+
+
+def permuted(rows: np.ndarray, count: int, *, seed: str) -> np.ndarray:
+    """The places of `rows` in a random order of `count` rows.
+
+    >>> sorted(permuted(np.arange(5), 5, seed="0").tolist())
+    [0, 1, 2, 3, 4]
+    """
+    keys = np.frombuffer(hashlib.sha512(seed.encode()).digest(), "<u8")[:_ROUNDS].copy()
+    return permute(rows, count, keys)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Order:
+    """The order and the shards of `train`. Other splits keep input order and are sharded by size."""
+
+    shuffle: bool = True
+    seed: int = 0
+    num_shards: int | None = None
+
+    def shuffles(self, split: Split) -> bool:
+        return self.shuffle and split.name == "train"
+
+    def positions(self, split: Split, rows: np.ndarray) -> np.ndarray:
+        return permuted(rows, split.rows, seed=str(self.seed)) if self.shuffles(split) else rows
+
+    def shard_borders(self, split: Split, *, row_bytes: int) -> np.ndarray:
+        """Shard `n` holds the positions from `borders[n]` up to `borders[n + 1]`."""
+        by_size = min(MAX_SHARDS, max(1, -(-split.rows * row_bytes // SHARD_BYTES)))
+        shards = self.num_shards if self.num_shards and split.name == "train" else by_size
+        return np.arange(shards + 1, dtype=np.int64) * split.rows // shards

@@ -1,0 +1,115 @@
+"""Rows of unequal length in one buffer: lines of text as UTF-8 bytes, or token ids."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from transforms.kernels.gather import copy_rows
+
+
+@dataclass(frozen=True, eq=False)
+class Ragged:
+    """Row `n` is `values[starts[n]:stops[n]]`. Selecting, reordering and cutting rows copies no values.
+
+    >>> Ragged.of([[5, 6, 7], [8]]).cut(2)[::-1].tolist()
+    [[8], [5, 6]]
+    """
+
+    values: np.ndarray
+    starts: np.ndarray
+    stops: np.ndarray
+
+    @classmethod
+    def from_lengths(cls, values: np.ndarray, lengths: np.ndarray) -> "Ragged":
+        stops = np.cumsum(lengths, dtype=np.int64)
+        return cls(values, stops - lengths, stops)
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[int]]) -> "Ragged":
+        lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+        return cls.from_lengths(np.fromiter(chain.from_iterable(rows), np.int32, lengths.sum()), lengths)
+
+    @classmethod
+    def of_text(cls, rows: Iterable[str | bytes]) -> "Ragged":
+        encoded = [row.encode() if isinstance(row, str) else row for row in rows]
+        lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
+        return cls.from_lengths(np.frombuffer(bytearray().join(encoded), np.uint8), lengths)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Ragged"]) -> "Ragged":
+        shifts = np.cumsum([0] + [len(part.values) for part in parts[:-1]])
+        return cls(
+            np.concatenate([part.values for part in parts]),
+            np.concatenate([part.starts + shift for part, shift in zip(parts, shifts, strict=True)]),
+            np.concatenate([part.stops + shift for part, shift in zip(parts, shifts, strict=True)]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Ragged":
+        return Ragged(self.values, np.ascontiguousarray(self.starts[rows]), np.ascontiguousarray(self.stops[rows]))
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.stops - self.starts
+
+    @property
+    def nbytes(self) -> int:
+        return self.values.nbytes + self.starts.nbytes + self.stops.nbytes
+
+    def cut(self, length: int) -> "Ragged":
+        return Ragged(self.values, self.starts, np.minimum(self.stops, self.starts + length))
+
+    def count(self, value: int) -> np.ndarray:
+        """How often `value` stands in each row."""
+        places = np.flatnonzero(self.values == value)
+        return places.searchsorted(self.stops) - places.searchsorted(self.starts)
+
+    def wrap(self, *, start: int | None = None, end: int | None = None) -> "Ragged":
+        """Copy the rows side by side into a new buffer, each after `start` and before `end` where given.
+
+        >>> Ragged.of([[5, 6], []]).wrap(start=1, end=2).tolist()
+        [[1, 5, 6, 2], [1, 2]]
+        """
+        lengths = self.lengths + (start is not None) + (end is not None)
+        wrapped = Ragged.from_lengths(np.empty(lengths.sum(), self.values.dtype), lengths)
+        copy_rows(self.values, self.starts, self.stops, wrapped.values, wrapped.starts + (start is not None))
+        if start is not None:
+            wrapped.values[wrapped.starts] = start
+        if end is not None:
+            wrapped.values[wrapped.stops - 1] = end
+        return wrapped
+
+    def compact(self) -> "Ragged":
+        """The same rows side by side, in a buffer that holds nothing else."""
+        if len(self) and np.array_equal(self.starts[1:], self.stops[:-1]):
+            first = self.starts[0]
+            return Ragged(self.values[first : self.stops[-1]], self.starts - first, self.stops - first)
+        return self.wrap()
+
+    def tolist(self) -> list[list[int]]:
+        return [self.values[start:stop].tolist() for start, stop in zip(self.starts, self.stops, strict=True)]
+
+    def strings(self, errors: str = "strict") -> list[str]:
+        text = self.compact()
+        data = text.values.tobytes()
+        spans = zip(text.starts.tolist(), text.stops.tolist(), strict=True)
+        return [data[start:stop].decode("utf-8", errors) for start, stop in spans]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        compact = self.compact()
+        return _restore, (narrowed(compact.values), narrowed(compact.lengths), self.values.dtype.str)
+
+
+def narrowed(values: np.ndarray) -> np.ndarray:
+    """Most ids and lengths fit two bytes, which halves what is spilled."""
+    small = values.itemsize > 2 and len(values) and 0 <= np.bitwise_or.reduce(values) < 1 << 16
+    return values.astype(np.uint16) if small else values
+
+
+def _restore(values: np.ndarray, lengths: np.ndarray, dtype: str) -> Ragged:
+    return Ragged.from_lengths(values.astype(dtype), lengths)

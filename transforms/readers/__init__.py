@@ -1,0 +1,1 @@
+"""Input formats. Each is read in two passes: one that counts rows, and one that loads any stretch of them."""

@@ -1,0 +1,55 @@
+"""What a format must offer to be read in parallel."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from transforms.table import Table
+
+BLOCK_BYTES = 8 << 20
+ROW_WEIGHT = 64  # what a row costs beside its text, so that a block of empty lines is bounded too
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Text by side, each row's line in its file, and for each reason the rows that could not be read."""
+
+    text: Table
+    lines: np.ndarray
+    faults: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+
+class Survey(Protocol):
+    """A share of the first pass."""
+
+    @property
+    def nbytes(self) -> int: ...
+
+    def run(self, temp_folder: str) -> Any: ...
+
+
+class Extent(Protocol):
+    """A share of the second pass: consecutive rows that fit a block."""
+
+    @property
+    def rows(self) -> int: ...
+
+    @property
+    def nbytes(self) -> int: ...
+
+    def read(self) -> Rows: ...
+
+
+class Source(Protocol):
+    """A file of rows, or a set of line-aligned files."""
+
+    @property
+    def paths(self) -> Mapping[str, str]:
+        """The file that holds each side."""
+
+    def surveys(self) -> Sequence[Survey]: ...
+
+    def extents(self, findings: Sequence[Any]) -> Sequence[Extent]:
+        """Cut the rows into extents, given what each survey returned."""

@@ -1,0 +1,123 @@
+"""Files as people save them, as one stream of UTF-8."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, BinaryIO
+
+import pyarrow
+
+from transforms import storage
+from transforms.errors import InputError
+
+HEAD_BYTES = 1 << 16
+CHUNK_BYTES = 4 << 20
+
+_ARCHIVES: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
+    "gzip": (rb"\x1f\x8b", lambda stream: gzip.GzipFile(fileobj=stream)),
+    "bzip2": (rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", bz2.BZ2File),
+    "xz": (rb"\xfd7zXZ\x00", lzma.LZMAFile),
+    "zstd": (rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", lambda stream: pyarrow.CompressedInputStream(stream, "zstd")),
+}
+# UTF-32 comes first: its little-endian mark starts with UTF-16's.
+_BYTE_ORDER_MARKS = {
+    (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "utf-32",
+    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "utf-16",
+    (codecs.BOM_UTF8,): "utf-8",
+}
+_NOT_TEXT = {
+    rb"version https://git-lfs\.github\.com/spec/": "is a Git LFS pointer, not the data. Run `git lfs pull` in its repository",
+    rb"PK\x03\x04": "is a zip archive or a spreadsheet. Unpack it, or save it as text",
+    rb"(?s).{257}ustar[\x00 ]": "is a tar archive. Unpack it first",
+}
+_CONTROL_BYTES = bytes([*range(9), *range(14, 27), *range(28, 32)])
+# Text that cannot be decoded becomes a lone surrogate, and so a row that is dropped as `bad_encoding`.
+codecs.register_error("mark_invalid", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+
+
+def archive_of(head: bytes) -> str | None:
+    return next((name for name, (magic, _) in _ARCHIVES.items() if re.match(magic, head)), None)
+
+
+def encoding_of(head: bytes, given: str | None) -> str:
+    marked = next((name for marks, name in _BYTE_ORDER_MARKS.items() if head.startswith(marks)), None)
+    return marked or codecs.lookup(given or "utf-8").name.removesuffix("-sig")
+
+
+def is_plain(head: bytes, encoding: str | None) -> bool:
+    """Whether the file's own bytes are its UTF-8, so that any stretch can be read alone."""
+    return archive_of(head) is None and encoding_of(head, encoding) == "utf-8"
+
+
+@contextmanager
+def open_unpacked(path: str) -> Iterator[BinaryIO]:
+    """The file's bytes, decompressed if its content says so."""
+    with ExitStack() as stack:
+        stream = stack.enter_context(storage.open_stream(path))
+        archive = archive_of(stream.read(16))
+        stream.seek(0)
+        try:
+            yield stack.enter_context(_ARCHIVES[archive][1](stream)) if archive else stream
+        except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
+            if not archive or not _is_damage(error):
+                raise
+            raise InputError(f"{path} is a damaged or unfinished {archive} file ({error}). Copy or download it again.") from None
+
+
+def _is_damage(error: Exception) -> bool:
+    """Decompressors raise bare OSErrors; those of a disk or a network carry a number or a class of their own."""
+    return not isinstance(error, OSError) or (type(error) in (OSError, gzip.BadGzipFile) and error.errno is None)
+
+
+def read_utf8(path: str, encoding: str | None, *, chunk_bytes: int = CHUNK_BYTES) -> Iterator[bytes]:
+    """The file's text in chunks, the first of which is checked to be text."""
+    with open_unpacked(path) as stream:
+        chunks = _recoded(stream, encoding, chunk_bytes)
+        first = next(chunks, b"")
+        check_is_text(path, first[:HEAD_BYTES])
+        yield first
+        yield from chunks
+
+
+def _recoded(stream: BinaryIO, encoding: str | None, chunk_bytes: int) -> Iterator[bytes]:
+    chunk = stream.read(HEAD_BYTES)  # a small file then costs no large buffer
+    name = encoding_of(chunk, encoding)
+    decoder = None if name == "utf-8" else codecs.getincrementaldecoder(name)("mark_invalid")
+    while chunk:
+        yield decoder.decode(chunk).encode("utf-8", "surrogatepass") if decoder else chunk
+        chunk = stream.read(chunk_bytes) if len(chunk) >= min(HEAD_BYTES, chunk_bytes) else stream.read(1 << 12)
+    if decoder:
+        yield decoder.decode(b"", final=True).encode("utf-8", "surrogatepass")
+
+
+def check_is_text(path: str, head: bytes) -> None:
+    for magic, complaint in _NOT_TEXT.items():
+        if re.match(magic, head):
+            raise InputError(f"{path} {complaint}.")
+    if len(head) - len(head.translate(None, _CONTROL_BYTES)) > max(8, len(head) // 20):
+        raise InputError(
+            f"{path} is not text: it is full of control bytes. "
+            "If it is UTF-16 without a byte order mark, pass --encoding=utf-16-le or --encoding=utf-16-be."
+        )
+
+
+class ChunkReader(io.RawIOBase):
+    """Chunks as a file, for libraries that want one."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._rest = filter(None, chunks), memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        self._rest = self._rest or memoryview(next(self._chunks, b""))
+        count = min(len(buffer), len(self._rest))
+        buffer[:count], self._rest = self._rest[:count], self._rest[count:]
+        return count

@@ -1,0 +1,71 @@
+"""Cutting a sorted stream of examples into shards, and each shard into windows.
+
+The cuts depend on positions and counts alone, never on how the stream happened to arrive.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from transforms.block import Split
+from transforms.spill import KEY
+from transforms.table import Table
+
+_WINDOW_IDS = 1 << 23
+_MIN_WINDOW_ROWS, _MAX_WINDOW_ROWS = 1 << 10, 1 << 16
+
+
+@dataclass(frozen=True)
+class Place:
+    """Window `number` of a shard. A shard ends with a window that is `last`, and may be empty."""
+
+    split: Split
+    shard: int
+    number: int
+    last: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """Consecutive examples of a shard: those that may be packed together."""
+
+    place: Place
+    examples: Table | None
+
+    @property
+    def nbytes(self) -> int:
+        return 0 if self.examples is None else self.examples.nbytes
+
+
+def windows_of(tables: Iterator[Table], *, split: Split, first_shard: int, borders: Sequence[int], length: int) -> Iterator[Window]:
+    """`borders` are the first position of each shard from `first_shard` on, and the end of the last."""
+    size = max(_MIN_WINDOW_ROWS, min(_MAX_WINDOW_ROWS, _WINDOW_IDS // length))
+    stream = _Stream(tables)
+    for shard, stop in enumerate(borders[1:], first_shard):
+        number, last = 0, False
+        while not last:
+            examples = stream.take(size, before=stop)
+            last = examples is None or len(examples) < size
+            yield Window(Place(split, shard, number, last), examples)
+            number += 1
+
+
+class _Stream:
+    def __init__(self, tables: Iterator[Table]) -> None:
+        self._tables = tables
+        self._rest: Table | None = None
+
+    def take(self, wanted: int, *, before: int) -> Table | None:
+        """The next `wanted` rows, or as many as have a key below `before`."""
+        parts = []
+        while wanted:
+            if not self._rest:
+                self._rest = None  # frees the table before the next is loaded
+                self._rest = next(self._tables, None)
+                if self._rest is None:
+                    break
+            count = min(wanted, int(self._rest[KEY].searchsorted(before)))
+            if not count:
+                break
+            parts.append(self._rest.take(slice(count)).compact())
+            self._rest, wanted = self._rest.take(slice(count, None)), wanted - count
+        return Table.concatenate(parts) if parts else None

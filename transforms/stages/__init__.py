@@ -1,0 +1,1 @@
+"""The DoFns and PTransforms: thin coats on the rest of the package."""

@@ -1,0 +1,99 @@
+"""What all stages share."""
+
+import atexit
+import pickle
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import GoogleCloudOptions
+
+from transforms import storage
+from transforms.activity import ACTIVITY
+from transforms.block import Block
+
+COUNTER_NAMESPACE = "beam_pipeline"
+_END = object()
+
+
+def count(name: str, amount: int) -> None:
+    """For dashboards and the progress bar. Retries count twice here, so no account rests on it."""
+    beam.metrics.Metrics.counter(COUNTER_NAMESPACE, name).inc(amount)
+    ACTIVITY.add(name, amount)
+
+
+class Stage(beam.DoFn):
+    """A DoFn that a launcher in the same process can stop between two outputs."""
+
+    def apply(self, element: Any, *side_inputs: Any) -> Iterable[Any]:
+        raise NotImplementedError
+
+    def process(self, element: Any, *side_inputs: Any) -> Iterator[Any]:
+        with ACTIVITY.working():
+            outputs = iter(self.apply(element, *side_inputs))
+        yield from guarded(outputs)
+
+
+def guarded(outputs: Iterator[Any]) -> Iterator[Any]:
+    while True:
+        with ACTIVITY.working():
+            output = next(outputs, _END)
+        if output is _END:
+            return
+        yield output
+
+
+class SizedCoder(beam.coders.Coder):
+    """Beam measures elements by encoding them, which for a block would copy megabytes."""
+
+    def encode(self, value: Any) -> bytes:
+        return pickle.dumps(value, protocol=5)
+
+    def decode(self, encoded: bytes) -> Any:
+        return pickle.loads(encoded)
+
+    def estimate_size(self, value: Any) -> int:
+        return value.nbytes
+
+
+beam.coders.registry.register_coder(Block, SizedCoder)
+
+
+def temp_folder_for(pipeline: beam.Pipeline, given: str | None) -> str:
+    """`given`, else a folder in the pipeline's `--temp_location`, else a local one that goes at exit."""
+    if given:
+        return storage.absolute(given)
+    if location := pipeline.options.view_as(GoogleCloudOptions).temp_location:
+        return storage.unique_path(storage.absolute(location))
+    folder = tempfile.mkdtemp(prefix="beam_pipeline-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+@beam.ptransform_fn
+def Deal(tasks: beam.PCollection) -> beam.PCollection:
+    """Spread numbered tasks, `(number, task)`, over all workers.
+
+    Unlike `Reshuffle` it uses no random keys, so the local runner's workers get even shares.
+    """
+    return tasks | beam.GroupByKey() | beam.FlatMap(_values)
+
+
+def _values(group: tuple[Any, Iterable[Any]]) -> Iterable[Any]:
+    return group[1]
+
+
+class SaveResult(Stage):
+    """Leave a small result where the launcher can read it."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def apply(self, result: Any, *_: Any) -> Iterable[Any]:
+        attempt = f"{self._path}-{uuid.uuid4().hex}"
+        storage.write(attempt, pickle.dumps(result))
+        storage.move(attempt, self._path)
+        return ()

@@ -1,0 +1,99 @@
+"""Blocks of ids to records, in their final order."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import apache_beam as beam
+
+from transforms.block import Block
+from transforms.order import Order
+from transforms.shards import Place, Window
+from transforms.stages.base import SizedCoder, Stage, temp_folder_for
+from transforms.stages.shuffle import Group, Routing, SortExamples, SpillExamples
+from transforms.tasks.base import Task
+from transforms.tfrecord import Padded
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """A window of a shard, laid out as features."""
+
+    place: Place
+    features: dict[str, Padded]
+    tally: Counter[str]
+
+    def __len__(self) -> int:
+        return len(next(iter(self.features.values()), ()))
+
+    @property
+    def nbytes(self) -> int:
+        return sum(feature.rows.nbytes for feature in self.features.values())
+
+
+beam.coders.registry.register_coder(Records, SizedCoder)
+
+
+class Pack(beam.PTransform):
+    """Shuffle tokenized blocks, cut them into shards, and pad or pack them as `task` says.
+
+    Gives `{"records": ..., "blocks": ...}` for `WriteShards`, which must follow directly. The blocks
+    carry the rejects. Rows wait in `temp_folder`, or in `--temp_location`, which all workers must share.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        *,
+        shuffle: bool = True,
+        seed: int = 0,
+        num_shards: int | None = None,
+        temp_folder: str | None = None,
+    ) -> None:
+        super().__init__()
+        self._task, self._order = task, Order(shuffle=shuffle, seed=seed, num_shards=num_shards)
+        self._temp_folder = temp_folder
+
+    def expand(self, blocks: beam.PCollection) -> dict[str, beam.PCollection]:
+        return blocks | PackBy(Routing(self._task, self._order, temp_folder_for(blocks.pipeline, self._temp_folder)))
+
+
+class PackBy(beam.PTransform):
+    def __init__(self, routing: Routing) -> None:
+        super().__init__()
+        self._routing = routing
+
+    def expand(self, blocks: beam.PCollection) -> dict[str, beam.PCollection]:
+        routing = self._routing
+        admitted = blocks | "Admit" >> beam.ParDo(_Admit(routing.task)).with_output_types(Block)
+        records = (
+            admitted
+            | "Spill" >> beam.ParDo(SpillExamples(routing)).with_output_types(tuple[Group, Any])
+            | "Group" >> beam.GroupByKey()
+            | "Sort" >> beam.ParDo(SortExamples(routing)).with_output_types(Window)
+            | "LayOut" >> beam.ParDo(_LayOut(routing.task, routing.order)).with_output_types(Records)
+        )
+        return {"records": records, "blocks": admitted}
+
+
+class _Admit(Stage):
+    def __init__(self, task: Task) -> None:
+        self._task = task
+
+    def apply(self, block: Block, *_: Any) -> Iterator[Block]:
+        yield self._task.admit(block)
+
+
+class _LayOut(Stage):
+    def __init__(self, task: Task, order: Order) -> None:
+        self._task, self._order = task, order
+
+    def apply(self, window: Window, *_: Any) -> Iterator[Records]:
+        place = window.place
+        if window.examples is None:
+            yield Records(place, {}, Counter())
+            return
+        seed = f"{self._order.seed}/{place.shard}/{place.number}" if self._order.shuffles(place.split) else None
+        features = self._task.lay_out(window.examples, seed=seed)
+        yield Records(place, features, self._task.tally(window.examples, features))

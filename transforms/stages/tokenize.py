@@ -1,0 +1,49 @@
+"""Text to ids."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import apache_beam as beam
+
+from transforms.block import Block
+from transforms.stages.base import Stage
+from transforms.table import Table
+from transforms.tokenizers import StoredTokenizer
+from transforms.tokenizers.base import NO_ID, Tokenizer
+
+
+class Tokenize(beam.PTransform):
+    """Give each block its `ids`, with a tokenizer for each side: `{"source": ..., "target": ...}`.
+
+    A row that a tokenizer without an unknown token cannot encode is dropped as `unknown_token`.
+    """
+
+    def __init__(self, tokenizers: Mapping[str, Tokenizer | StoredTokenizer]) -> None:
+        super().__init__()
+        self._tokenizers = tokenizers
+
+    def expand(self, blocks: beam.PCollection) -> beam.PCollection:
+        return blocks | beam.ParDo(_TokenizeBlocks(self._tokenizers)).with_output_types(Block)
+
+
+class _TokenizeBlocks(Stage):
+    def __init__(self, tokenizers: Mapping[str, Tokenizer | StoredTokenizer]) -> None:
+        self._given = dict(tokenizers)
+
+    def setup(self) -> None:
+        self._tokenizers = {
+            side: given.load() if isinstance(given, StoredTokenizer) else given for side, given in self._given.items()
+        }
+
+    def apply(self, block: Block, *_: Any) -> Iterator[Block]:
+        yield tokenize(block, self._tokenizers)
+
+
+def tokenize(block: Block, tokenizers: Mapping[str, Tokenizer]) -> Block:
+    block = replace(block, ids=Table({side: tokenizer.encode(block.text[side]) for side, tokenizer in tokenizers.items()}))
+    for side in tokenizers:
+        ids = block.tokenized()[side]
+        if ids.values.min(initial=0) == NO_ID:
+            block = block.drop(ids.count(NO_ID) > 0, "unknown_token", side=side)
+    return block

@@ -1,0 +1,122 @@
+"""Records to shards, and rejects to JSON lines."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from operator import itemgetter
+from typing import Any
+
+import apache_beam as beam
+
+from transforms import storage, tfrecord
+from transforms.block import Block, Split
+from transforms.stages.base import Stage, count
+from transforms.stages.pack import Records
+from transforms.written import StagedFile, Written, shard_path
+
+
+class StageFiles(beam.PTransform):
+    """Write what `Pack` gives into `folder` under temporary names, and give a `Written` for each file."""
+
+    def __init__(self, folder: str) -> None:
+        super().__init__()
+        self._folder = folder
+
+    def expand(self, packed: Mapping[str, beam.PCollection]) -> beam.PCollection:
+        shards = packed["records"] | "WriteRecords" >> beam.ParDo(_WriteRecords(self._folder))
+        rejects = packed["blocks"] | "WriteRejects" >> beam.ParDo(_WriteRejects(self._folder))
+        return (shards, rejects) | beam.Flatten()
+
+
+class WriteShards(beam.PTransform):
+    """Write what `Pack` gives as `folder/SPLIT/part-*.tfrecord` and `folder/rejects/*.jsonl`, and give their paths."""
+
+    def __init__(self, folder: str) -> None:
+        super().__init__()
+        self._folder = storage.absolute(folder)
+
+    def expand(self, packed: Mapping[str, beam.PCollection]) -> beam.PCollection:
+        staging = storage.unique_path(self._folder) + ".tmp"
+        return (
+            packed
+            | StageFiles(staging)
+            | beam.combiners.ToList()
+            | "Rename" >> beam.ParDo(_Rename(staging, self._folder)).with_output_types(str)
+        )
+
+
+class _WriteRecords(Stage):
+    """A shard's windows come in order, in one bundle, because runners fuse this stage with the sort."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._file: StagedFile | None = None
+        self._expected = 0
+
+    def start_bundle(self) -> None:
+        self.teardown()
+
+    def apply(self, records: Records, *_: Any) -> Iterator[Written]:
+        place = records.place
+        path = shard_path(place.split.name, place.shard)
+        if self._file is None:
+            self._file, self._expected = StagedFile(self._folder, split=place.split, path=path), 0
+        if (path, place.number) != (self._file.path, self._expected):
+            raise _out_of_order()
+        for data in tfrecord.encode(records.features) if records.features else ():
+            self._file.write(data)
+        self._file.tally.update(records.tally, records=len(records))
+        self._expected += 1
+        count("rows_written", records.tally["examples"])
+        count("records_written", len(records))
+        if place.last:
+            written, self._file = self._file.finish(), None
+            written.leave_receipt()
+            yield written
+
+    def finish_bundle(self) -> None:
+        if self._file is not None:
+            raise _out_of_order()
+
+    def teardown(self) -> None:
+        if self._file is not None:
+            self._file.abandon()
+            self._file = None
+
+
+def _out_of_order() -> RuntimeError:
+    return RuntimeError("A shard's records came apart. Put nothing that regroups elements between Pack and WriteShards.")
+
+
+class _WriteRejects(Stage):
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+
+    def apply(self, block: Block, *_: Any) -> Iterator[Written]:
+        if block.rejects:
+            yield write_rejects(self._folder, block.split, f"{block.first_row:012d}", list(block.rejects))
+
+
+def write_rejects(folder: str, split: Split, name: str, rejects: list[dict[str, Any]]) -> Written:
+    file = StagedFile(folder, split=split, path=f"rejects/{split.name}-{name}.jsonl")
+    rejects.sort(key=itemgetter("row"))
+    # Escapes keep U+2028 and its kin from ending a line in other people's readers.
+    file.write("".join(json.dumps(reject) + "\n" for reject in rejects).encode())
+    for reason, rows in Counter(reject["reason"] for reject in rejects).items():
+        file.tally[f"dropped/{reason}"] = rows
+        count(f"dropped_{reason}", rows)
+    count("rows_dropped", len(rejects))
+    return file.finish()
+
+
+class _Rename(Stage):
+    def __init__(self, staging: str, folder: str) -> None:
+        self._staging, self._folder = staging, folder
+
+    def apply(self, files: list[Written], *_: Any) -> list[str]:
+        targets = {storage.join(self._folder, file.path): file.staged for file in files}
+        for target, staged in targets.items():
+            if storage.info(staged) or not storage.info(target):  # else an earlier attempt moved it
+                storage.move(staged, target)
+        storage.delete_tree(self._staging)
+        return sorted(targets)

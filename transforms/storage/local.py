@@ -1,0 +1,70 @@
+"""The local file system.
+
+Beam's own finds nothing for a glob without a folder, walks the whole tree below one, and reads the
+brackets in a name as a glob when it deletes.
+"""
+
+import glob
+import os
+import shutil
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import BinaryIO
+
+from transforms.errors import InputError
+from transforms.storage.base import FileInfo, Store, Writer
+
+
+class LocalStore(Store):
+    def absolute(self, path: str) -> str:
+        return os.path.abspath(os.path.expanduser(path))
+
+    def info(self, path: str) -> FileInfo | None:
+        try:
+            status = os.stat(path)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        if stat.S_ISFIFO(status.st_mode):
+            raise InputError(f"{path} is a pipe, and input is read twice. Save it to a file first.")
+        return FileInfo(path, status.st_size, status.st_mtime) if stat.S_ISREG(status.st_mode) else None
+
+    def match(self, pattern: str) -> Iterable[FileInfo]:
+        # The part that exists is a name, even if it holds brackets.
+        folder = os.path.dirname(pattern)
+        while folder and not os.path.isdir(folder):
+            folder = os.path.dirname(folder)
+        return self._infos(glob.glob(glob.escape(folder) + pattern.removeprefix(folder), recursive=True))
+
+    def list_tree(self, folder: str) -> Iterable[FileInfo]:
+        return self._infos(os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names)
+
+    def _infos(self, paths: Iterable[str]) -> Iterable[FileInfo]:
+        return filter(None, map(self.info, paths))
+
+    def open(self, path: str) -> BinaryIO:
+        return open(path, "rb")
+
+    def create(self, path: str) -> Writer:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        return Writer(open(path, "wb"))
+
+    def move(self, source: str, target: str) -> None:
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        os.replace(source, target)
+
+    def make_durable(self, path: str) -> None:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+    def delete(self, paths: list[str]) -> None:
+        for path in paths:
+            with suppress(FileNotFoundError):
+                os.remove(path)
+
+    def delete_tree(self, folder: str) -> None:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(folder)

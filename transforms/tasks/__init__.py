@@ -1,0 +1,1 @@
+"""Tasks: each file declares its features and how ids become them."""

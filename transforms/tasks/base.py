@@ -1,0 +1,72 @@
+"""What a task must say."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from transforms.block import Block, Split
+from transforms.table import Table
+from transforms.tfrecord import Padded
+from transforms.tokenizers.specials import Specials
+
+CUT = "cut"  # the column that marks examples that lost tokens
+
+
+@dataclass(frozen=True)
+class Feature:
+    dtype: str
+    shape: tuple[int, ...]
+
+
+class Task(ABC):
+    name: ClassVar[str]
+    specials: Mapping[str, Specials]  # by side
+    length: int
+    overlong: str
+    pack: bool = False
+
+    @abstractmethod
+    def features(self) -> dict[str, Feature]: ...
+
+    @abstractmethod
+    def main_features(self) -> dict[str, str]:
+        """The feature that holds each side's ids."""
+
+    @abstractmethod
+    def limits(self) -> dict[str, int]:
+        """How many of each side's ids fit a record beside its special tokens."""
+
+    @abstractmethod
+    def lay_out(self, examples: Table, *, seed: str | None) -> dict[str, Padded]:
+        """Turn examples into records. Packed records are ordered by `seed`, or else by their first example."""
+
+    def row_bytes(self, split: Split) -> int:
+        """About what a row takes in a shard. It sets the number of shards, so it must never change."""
+        ids = sum(int(np.prod(feature.shape)) for feature in self.features().values())
+        return 384 if self.pack else 2 * ids
+
+    def is_overlong(self, ids: Table) -> np.ndarray:
+        return np.logical_or.reduce([ids[side].lengths > limit for side, limit in self.limits().items()])
+
+    def admit(self, block: Block) -> Block:
+        """Drop the rows that make no example."""
+        return block.drop(self.is_overlong(block.tokenized()), "too_long") if self.overlong == "drop" else block
+
+    def examples(self, block: Block) -> Table:
+        """The ids that each admitted row brings to a record."""
+        ids = block.tokenized()
+        return Table({side: ids[side].cut(limit) for side, limit in self.limits().items()} | {CUT: self.is_overlong(ids)})
+
+    def tally(self, examples: Table, features: Mapping[str, Padded]) -> Counter[str]:
+        counts = Counter(examples=len(examples), cut=int(np.count_nonzero(examples[CUT])))
+        for side, specials in self.specials.items():
+            ids = examples[side].compact().values
+            counts[f"tokens/{side}"] = len(ids)
+            counts[f"unknown/{side}"] = 0 if specials.unknown is None else int(np.count_nonzero(ids == specials.unknown))
+        for side, name in self.main_features().items():
+            counts[f"filled/{side}"] = int(features[name].rows.cut(self.length).lengths.sum())
+        return counts

@@ -1,0 +1,40 @@
+"""A decoder's inputs and targets: the same ids, one step apart."""
+
+import numpy as np
+
+from transforms.packing import Packing
+from transforms.ragged import Ragged
+from transforms.tfrecord import Padded
+from transforms.tokenizers.specials import Specials
+
+_NAMES = {
+    "keras": ["decoder_inputs", "decoder_targets"],
+    "seqio": ["decoder_input_tokens", "decoder_target_tokens", "decoder_loss_weights"],
+}
+
+
+def decoder_names(layout: str, packed: bool) -> list[str]:
+    return _NAMES[layout] + (["decoder_segment_ids", "decoder_positions"] if packed else [])
+
+
+def decoder_features(ids: Ragged, specials: Specials, packing: Packing | None, *, length: int, layout: str) -> dict[str, Padded]:
+    return shifted_features(ids.wrap(start=specials.start, end=specials.end), specials, packing, length=length, layout=layout)
+
+
+def shifted_features(
+    sequences: Ragged, specials: Specials, packing: Packing | None, *, length: int, layout: str
+) -> dict[str, Padded]:
+    """Each sequence but for its last id is the input, and but for its first the target."""
+    targets = Ragged(sequences.values, sequences.starts + 1, sequences.stops)
+    inputs, marks = sequences, []  # unpacked, the last id stays in the input where it fits
+    if packing:
+        inputs = packing.join(Ragged(sequences.values, sequences.starts, sequences.stops - 1))
+        marks = [Padded(mark, length) for mark in packing.marks(targets.lengths)]
+        targets = packing.join(targets)
+        if layout == "seqio":  # to seqio the padding is one more segment, so it starts like one
+            inputs = inputs.wrap(end=specials.start)
+    features = [Padded(inputs, length, specials.pad), Padded(targets, length, specials.pad)]
+    if layout == "seqio":
+        ones = Ragged(np.ones(length, np.int32), np.zeros(len(targets), np.int64), targets.lengths)
+        features.append(Padded(ones, length))
+    return dict(zip(decoder_names(layout, packing is not None), features + marks, strict=True))

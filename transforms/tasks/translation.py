@@ -1,0 +1,68 @@
+"""Sentence pairs for an encoder and a decoder."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from transforms.errors import InputError
+from transforms.packing import pack
+from transforms.table import Table
+from transforms.tasks.base import Feature, Task
+from transforms.tasks.decoder import decoder_features, decoder_names
+from transforms.tfrecord import Padded
+from transforms.tokenizers.base import Tokenizer
+from transforms.tokenizers.specials import find_specials
+
+
+class Translation(Task):
+    """With start 2, end 3 and length 4, the pair `7 8`, `9` becomes:
+
+    encoder_inputs   7 8 0 0
+    decoder_inputs   2 9 3 0
+    decoder_targets  9 3 0 0
+    """
+
+    name = "translation"
+
+    def __init__(
+        self,
+        tokenizers: Mapping[str, Tokenizer],
+        *,
+        sequence_length: int = 64,
+        overlong: str = "truncate",
+        pack: bool = False,
+        layout: str = "keras",
+        end_source: bool = False,
+        special_tokens: Mapping[str, str] | None = None,
+    ) -> None:
+        if overlong not in ("truncate", "drop") or layout not in ("keras", "seqio") or sequence_length < 2:
+            raise InputError("Translation takes overlong truncate or drop, layout keras or seqio, and a length from 2.")
+        self.length, self.overlong, self.pack = sequence_length, overlong, pack
+        self.layout, self.end_source = layout, end_source
+        self.specials = {
+            "source": find_specials(tokenizers["source"], ("end",) if end_source else (), special_tokens),
+            "target": find_specials(tokenizers["target"], ("start", "end"), special_tokens),
+        }
+        if layout == "seqio":
+            self.specials = {side: replace(specials, pad=0) for side, specials in self.specials.items()}
+        self._encoder_name = "encoder_inputs" if layout == "keras" else "encoder_input_tokens"
+
+    def features(self) -> dict[str, Feature]:
+        names = [self._encoder_name, *(["encoder_segment_ids", "encoder_positions"] if self.pack else [])]
+        return dict.fromkeys(names + decoder_names(self.layout, self.pack), Feature("int64", (self.length,)))
+
+    def main_features(self) -> dict[str, str]:
+        return {"source": self._encoder_name, "target": decoder_names(self.layout, self.pack)[1]}
+
+    def limits(self) -> dict[str, int]:
+        return {"source": self.length - self.end_source, "target": self.length - 1}
+
+    def lay_out(self, examples: Table, *, seed: str | None) -> dict[str, Padded]:
+        source, target = self.specials["source"], self.specials["target"]
+        sources = examples["source"].wrap(end=source.end) if self.end_source else examples["source"]
+        packing = pack(sources.lengths, examples["target"].lengths + 1, length=self.length, seed=seed) if self.pack else None
+        encoder = {self._encoder_name: Padded(packing.join(sources) if packing else sources, self.length, source.pad)}
+        if packing:
+            segments, positions = packing.marks(sources.lengths)
+            encoder["encoder_segment_ids"] = Padded(segments, self.length)
+            encoder["encoder_positions"] = Padded(positions, self.length)
+        return encoder | decoder_features(examples["target"], target, packing, length=self.length, layout=self.layout)

@@ -1,0 +1,40 @@
+"""Tokenizers: a kind a file, behind the protocol in base.py."""
+
+import hashlib
+import importlib
+from dataclasses import dataclass
+
+from transforms import storage
+from transforms.errors import InputError
+from transforms.tokenizers.base import Tokenizer
+
+# Each is imported when it is asked for, and its library with it.
+_CLASSES = {
+    "wordpiece": "WordPiece",
+    "sentencepiece": "SentencePiece",
+    "huggingface": "HuggingFace",
+    "char": "Characters",
+    "byte": "Bytes",
+}
+
+
+def tokenizer_class(kind: str) -> type[Tokenizer]:
+    if kind not in _CLASSES:
+        raise InputError(f"There is no tokenizer {kind!r}. Choose one of {', '.join(_CLASSES)}.")
+    return getattr(importlib.import_module(f"{__name__}.{kind}"), _CLASSES[kind])
+
+
+@dataclass(frozen=True)
+class StoredTokenizer:
+    """A tokenizer's address: a job graph stays small when it carries this in place of the model."""
+
+    kind: str
+    path: str
+    sha256: str
+    lowercase: bool
+
+    def load(self) -> Tokenizer:
+        model = storage.read(self.path)
+        if hashlib.sha256(model).hexdigest() != self.sha256:
+            raise InputError(f"{self.path} is not the vocabulary that the dataset was built with. Restore it, or rebuild.")
+        return tokenizer_class(self.kind)(model, lowercase=self.lowercase, name=self.path)

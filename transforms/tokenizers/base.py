@@ -1,0 +1,74 @@
+"""The one protocol behind every tokenizer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+from transforms import text as texts
+from transforms.ragged import Ragged
+
+_BATCH_ROWS = 4096
+NO_ID = -1  # stands for text that a tokenizer without an unknown token cannot encode
+
+
+class Tokenizer(ABC):
+    """Made from the bytes of its vocabulary or model file. `name` says where they came from, for messages."""
+
+    kind: ClassVar[str]
+    suffix: ClassVar[str]  # of the file in a dataset's tokenizers/ folder
+    # For each role, the tokens that play it by custom, best first.
+    customary: ClassVar[dict[str, tuple[str, ...]]] = {}
+
+    def __init__(self, model: bytes, *, lowercase: bool = False, name: str = "the vocabulary") -> None:
+        self.model, self.lowercase, self.name = model, lowercase, name
+        self._load()
+
+    @abstractmethod
+    def _load(self) -> None:
+        """Read `self.model`, raising InputError if it is no file of this kind."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def token_to_id(self, token: str) -> int | None: ...
+
+    @abstractmethod
+    def id_to_token(self, token_id: int) -> str: ...
+
+    @abstractmethod
+    def decode(self, ids: Sequence[int]) -> str: ...
+
+    @abstractmethod
+    def _encode(self, text: Ragged) -> Ragged: ...
+
+    def encode(self, text: Ragged) -> Ragged:
+        """Rows of valid UTF-8 to rows of int32 ids, with no special tokens added."""
+        return self._encode(texts.lower(text) if self.lowercase else text)
+
+    def special_id(self, role: str) -> int | None:
+        """The tokenizer's own "pad", "start", "end" or "unknown" token."""
+        ids = (self.token_to_id(token) for token in self.customary.get(role, ()))
+        return next((token_id for token_id in ids if token_id is not None), None)
+
+    def stand_in(self, role: str) -> int | None:
+        """The id that plays a role for which the tokenizer has no token.
+
+        The end token pads, as with GPT-2, and the padding starts, as with T5.
+        """
+        if role == "start" and (pad := self.special_id("pad")) is not None:
+            return pad
+        return None if role == "end" else self.special_id("end")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (type(self), self.model, self.lowercase, self.name)
+
+
+def _rebuild(kind: type[Tokenizer], model: bytes, lowercase: bool, name: str) -> Tokenizer:
+    return kind(model, lowercase=lowercase, name=name)
+
+
+def in_batches(text: Ragged, encode: Callable[[list[str]], Sequence[Sequence[int]]]) -> Ragged:
+    """Call a library on a few thousand strings at a time, so that its Python objects stay few."""
+    firsts = range(0, max(len(text), 1), _BATCH_ROWS)
+    return Ragged.concatenate([Ragged.of(encode(text[first : first + _BATCH_ROWS].strings())) for first in firsts])

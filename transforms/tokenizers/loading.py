@@ -1,0 +1,68 @@
+"""From what a user names to a tokenizer."""
+
+import re
+from pathlib import Path
+
+from transforms import storage
+from transforms.errors import InputError
+from transforms.readers.streams import encoding_of, open_unpacked
+from transforms.tokenizers import tokenizer_class
+from transforms.tokenizers.base import Tokenizer
+from transforms.tokenizers.saved import parsed_json
+
+HUB_PREFIX = "hf:"
+MAX_MODEL_BYTES = 256 << 20
+
+
+def load_tokenizer(vocabulary: str, *, kind: str | None = None, lowercase: bool = False) -> Tokenizer:
+    """Load a vocabulary file, a SentencePiece model, a tokenizer.json or `hf:NAME`.
+
+    The kind is told from the content unless it is given.
+    """
+    model = _download(vocabulary.removeprefix(HUB_PREFIX)) if vocabulary.startswith(HUB_PREFIX) else _read(vocabulary)
+    return tokenizer_class(kind or _kind_of(model, vocabulary))(model, lowercase=lowercase, name=vocabulary)
+
+
+def _read(vocabulary: str) -> bytes:
+    path = storage.absolute(vocabulary)
+    if storage.info(path) is None:
+        path = storage.join(path, "tokenizer.json")  # a folder from save_pretrained
+    if storage.info(path) is None:
+        raise InputError(
+            f"The vocabulary {vocabulary} does not exist or is no file. Check the path; "
+            f"a model on the Hugging Face Hub is named as {HUB_PREFIX}NAME."
+        )
+    with open_unpacked(path) as stream:
+        model = stream.read(MAX_MODEL_BYTES + 1)
+    if len(model) > MAX_MODEL_BYTES:
+        raise InputError(f"{vocabulary} is over the limit of {MAX_MODEL_BYTES >> 20} MiB for a vocabulary. Is it the right file?")
+    return model
+
+
+def _download(name: str) -> bytes:
+    from huggingface_hub import hf_hub_download
+
+    repository, _, revision = name.partition("@")
+    try:
+        return Path(hf_hub_download(repository, "tokenizer.json", revision=revision or None)).read_bytes()
+    except Exception as error:
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        if isinstance(error, ValueError) and not isinstance(error, OSError) or status in (401, 403, 404):
+            raise InputError(
+                f"The Hugging Face Hub has no tokenizer.json for {name} that you may read. Check the name, "
+                "log in if the model is gated, or give the path of a tokenizer.json."
+            ) from None
+        raise OSError(f"Could not download {HUB_PREFIX}{name}: {error}") from error
+
+
+def _kind_of(model: bytes, name: str) -> str:
+    # A SentencePiece model starts with its first piece: two nested fields numbered 1, then a score.
+    if name.endswith(".model") or re.match(rb"(?s)\n.\n.{2,64}\x15", model):
+        return "sentencepiece"
+    if not re.match(r'\ufeff?\s*\{\s*"[^\n]*"\s*:', model[:4096].decode(encoding_of(model, None), "ignore")):
+        return "wordpiece"
+    content = parsed_json(model, name)
+    if isinstance(content.get("model"), dict):
+        return "huggingface"
+    words = [token for token in content if len(token) > 1 and not re.fullmatch(r"<.*>|\[.*\]", token)]
+    return "alnum" if words and not isinstance(content.get("stoi"), dict) else "char"

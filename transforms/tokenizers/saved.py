@@ -1,0 +1,25 @@
+"""Vocabulary files as people save them."""
+
+import json
+from typing import Any
+
+from transforms.errors import InputError
+from transforms.readers.streams import check_is_text, encoding_of
+
+
+def decoded(model: bytes, name: str) -> str:
+    encoding = encoding_of(model, None)
+    if encoding == "utf-8":
+        check_is_text(name, model[:4096])
+    try:
+        return model.decode(encoding).removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        line = model.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{name}, line {line:,}: the vocabulary is not UTF-8. Save it as UTF-8.") from None
+
+
+def parsed_json(model: bytes, name: str) -> Any:
+    try:
+        return json.loads(decoded(model, name))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{name}, line {error.lineno:,}: this is not JSON ({error.msg}). Mend or replace the file.") from None

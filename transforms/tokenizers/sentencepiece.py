@@ -1,0 +1,42 @@
+"""SentencePiece models, through their own library."""
+
+from collections.abc import Sequence
+
+import sentencepiece
+
+from transforms.errors import InputError
+from transforms.ragged import Ragged
+from transforms.tokenizers.base import Tokenizer, in_batches
+
+
+class SentencePiece(Tokenizer):
+    kind = "sentencepiece"
+    suffix = ".model"
+
+    def _load(self) -> None:
+        self._processor = sentencepiece.SentencePieceProcessor()
+        try:
+            self._processor.LoadFromSerializedProto(self.model)
+        except (RuntimeError, OSError, ValueError):
+            raise InputError(f"{self.name} is no SentencePiece model. Give the .model file, whole, not the .vocab file.") from None
+
+    def __len__(self) -> int:
+        return self._processor.vocab_size()
+
+    def token_to_id(self, token: str) -> int | None:
+        token_id = self._processor.piece_to_id(token)
+        return token_id if self._processor.id_to_piece(token_id) == token else None
+
+    def id_to_token(self, token_id: int) -> str:
+        return self._processor.id_to_piece(token_id)
+
+    def special_id(self, role: str) -> int | None:
+        own = {"pad": "pad_id", "start": "bos_id", "end": "eos_id", "unknown": "unk_id"}[role]
+        token_id = getattr(self._processor, own)()
+        return token_id if token_id >= 0 else None
+
+    def _encode(self, text: Ragged) -> Ragged:
+        return in_batches(text, lambda rows: self._processor.encode(rows, num_threads=1))
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return self._processor.decode(list(ids))

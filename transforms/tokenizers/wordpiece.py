@@ -1,0 +1,88 @@
+"""WordPiece, id for id as keras_nlp's `WordPieceTokenizer(lowercase=False)`."""
+
+import threading
+from collections.abc import Sequence
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from transforms import unicode
+from transforms.errors import InputError
+from transforms.kernels import lowercase, trie, wordpiece
+from transforms.ragged import Ragged
+from transforms.tokenizers.base import Tokenizer
+from transforms.tokenizers.saved import decoded
+
+CONTINUES = "##"
+
+
+class WordPiece(Tokenizer):
+    """The vocabulary has a token a line, and a token's id is its line number from 0."""
+
+    kind = "wordpiece"
+    suffix = ".txt"
+    customary: ClassVar = {
+        "pad": ("[PAD]",),
+        "start": ("[START]", "[CLS]"),
+        "end": ("[END]", "[SEP]"),
+        "unknown": ("[UNK]",),
+    }
+
+    def _load(self) -> None:
+        lines = decoded(self.model, self.name).replace("\r\n", "\n").replace("\r", "\n")
+        self.tokens = [line.rstrip() for line in lines.removesuffix("\n").split("\n")]
+        self.model = "".join(f"{token}\n" for token in self.tokens).encode()
+        self._ids = {token: number for number, token in enumerate(self.tokens)}
+        self._local = threading.local()
+        if "[UNK]" not in self._ids:
+            counted = " Its lines hold more than a token; keep the first column alone." if "\t" in self.tokens[0] else ""
+            raise InputError(f"{self.name} has no [UNK] token, which WordPiece needs. Add it as a last line.{counted}")
+        if len(self.model) > trie.MAX_SLOTS * 3 // 4:
+            raise InputError(f"{self.name} is over the limit of 6 MiB for a WordPiece vocabulary. Is it the right file?")
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def token_to_id(self, token: str) -> int | None:
+        return self._ids.get(token)
+
+    def id_to_token(self, token_id: int) -> str:
+        return self.tokens[token_id]
+
+    def stand_in(self, role: str) -> int | None:
+        return None  # a missing line is likelier a mistake than a custom
+
+    def decode(self, ids: Sequence[int]) -> str:
+        tokens = (self.tokens[token_id] for token_id in ids)
+        return "".join(
+            token.removeprefix(CONTINUES) if place and _continues(token) else " " * bool(place) + token
+            for place, token in enumerate(tokens)
+        )
+
+    @cached_property
+    def _trie(self) -> np.ndarray:
+        roots = np.array([trie.SUFFIX_ROOT if _continues(token) else trie.WORD_ROOT for token in self.tokens])
+        pieces = Ragged.of_text(token.removeprefix(CONTINUES) if _continues(token) else token for token in self.tokens)
+        table = trie.empty_trie(1 << (len(pieces.values) * 5 // 4 + 2).bit_length())
+        trie.insert(table, pieces.values, pieces.starts, pieces.stops, roots)
+        return table
+
+    def encode(self, text: Ragged) -> Ragged:
+        return self._encode(text)  # the kernel lower-cases as it goes
+
+    def _encode(self, text: Ragged) -> Ragged:
+        if not hasattr(self._local, "cache"):
+            self._local.cache = wordpiece.empty_cache()
+        cache, sizes = self._local.cache, text.lengths
+        lowered = np.empty(sizes.max(initial=0) * lowercase.GROWTH, np.uint8)
+        ids = np.empty(sizes.sum() + wordpiece.CACHED_IDS, np.int32)
+        lengths = wordpiece.encode_rows(
+            text.values, text.starts, text.stops, self.lowercase, unicode.properties(), self._trie,
+            self._ids["[UNK]"], cache, cache.view(np.int32), lowered, ids,
+        )  # fmt: skip
+        return Ragged.from_lengths(ids[: lengths.sum()], lengths)
+
+
+def _continues(token: str) -> bool:
+    return token.startswith(CONTINUES) and token != CONTINUES
