@@ -92,7 +92,11 @@ def _check_balance(added: Mapping[str, dict[str, Any]], written: Sequence[Writte
 
 def _summed(one: Mapping[str, Any], other: Mapping[str, Any]) -> dict[str, Any]:
     def add(left: Any, right: Any) -> Any:
-        return {k: left.get(k, 0) + right.get(k, 0) for k in sorted(left | right)} if isinstance(left, dict) else left + right
+        return (
+            {k: left.get(k, 0) + right.get(k, 0) for k in sorted(left | right)}
+            if isinstance(left, dict)
+            else left + right
+        )
 
     return {key: add(value, other[key]) if key in other else value for key, value in one.items()}
 

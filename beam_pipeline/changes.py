@@ -23,7 +23,9 @@ class Work:
     base: Manifest | None = None
 
 
-def work_to_do(settings: Settings, inputs: list[Input], given: Mapping[str, Tokenizer], manifest: Manifest | None) -> Work | None:
+def work_to_do(
+    settings: Settings, inputs: list[Input], given: Mapping[str, Tokenizer], manifest: Manifest | None
+) -> Work | None:
     """None if the dataset is what the command would build."""
     if manifest is None:
         return Work(inputs)
@@ -42,7 +44,11 @@ def work_to_do(settings: Settings, inputs: list[Input], given: Mapping[str, Toke
         return Work(inputs)
     listed = differences[:_SHOWN] + ([f"and {len(differences) - _SHOWN:,} more"] if len(differences) > _SHOWN else [])
     only_new = len(differences) == len(fresh) and not settings.append
-    way_out = "Pass --append to add the new files, or --overwrite" if only_new else "Use another --output, or pass --overwrite"
+    way_out = (
+        "Pass --append to add the new files, or --overwrite"
+        if only_new
+        else "Use another --output, or pass --overwrite"
+    )
     instead = " in place of --append" if settings.append else ""
     raise InputError(
         f"{settings.output} holds a dataset that was built otherwise:\n"
@@ -57,7 +63,11 @@ def _identity(entry: Mapping[str, Any]) -> tuple[str, ...]:
 
 def _setting_changes(settings: Settings, manifest: Manifest) -> list[str]:
     before = Settings().shaping() | manifest["settings"]  # a setting added since then had its default
-    return [f"--{name} was {before[name]}, and is now {now}" for name, now in settings.shaping().items() if now != before[name]]
+    return [
+        f"--{name} was {before[name]}, and is now {now}"
+        for name, now in settings.shaping().items()
+        if now != before[name]
+    ]
 
 
 def _vocabulary_changes(given: Mapping[str, Tokenizer], manifest: Manifest, *, frozen: bool) -> list[str]:

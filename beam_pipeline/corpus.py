@@ -39,7 +39,10 @@ def find_inputs(settings: Settings) -> list[Input]:
     for split in SPLITS:
         patterns = {f"--{input_flag(split, kind)}": settings.patterns(split, kind) for kind in ("source", "target")}
         if any(patterns.values()):
-            inputs += [Input(split, dict(zip(("source", "target"), pair.values(), strict=True))) for pair in pair_files(patterns)]
+            inputs += [
+                Input(split, dict(zip(("source", "target"), pair.values(), strict=True)))
+                for pair in pair_files(patterns)
+            ]
     return inputs
 
 
@@ -47,7 +50,9 @@ def warn_of_likely_mistakes(inputs: list[Input]) -> None:
     uses = Counter(file.path for given in inputs for file in given.files.values())
     same = [given for given in inputs if len({file.path for file in given.files.values()}) < len(given.files)]
     if same:
-        console.warn(f"Source and target are the same file, {same[0].files['source'].path}. Is one of the flags mistyped?")
+        console.warn(
+            f"Source and target are the same file, {same[0].files['source'].path}. Is one of the flags mistyped?"
+        )
     elif repeated := [path for path, times in uses.items() if times > 1]:
         console.warn(f"{repeated[0]} is read {uses[repeated[0]]} times. Do two of the globs overlap?")
 

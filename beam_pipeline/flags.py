@@ -89,6 +89,8 @@ def nearest(name: str, known: Iterable[str]) -> str:
 
 def unknown_argument(argument: str, known: Iterable[str]) -> InputError:
     if not argument.startswith("-"):
-        return InputError(f"{argument!r} belongs to no flag. Write flags as --name=value, and put quotes around spaces.")
+        return InputError(
+            f"{argument!r} belongs to no flag. Write flags as --name=value, and put quotes around spaces."
+        )
     typed = argument.partition("=")[0]
     return InputError(f"There is no flag {typed}. Did you mean --{nearest(typed.lstrip('-'), known)}?")

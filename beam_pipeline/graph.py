@@ -27,5 +27,10 @@ class BuildGraph:
     def __call__(self, pipeline: beam.Pipeline) -> beam.PCollection:
         """Gives a `Written` for each file, and the input's `Fingerprints`."""
         rows = pipeline | "Read" >> ReadSplits(self.sources, temp_folder=self.routing.temp_folder)
-        written = rows | Tokenize(self.tokenizers) | "Pack" >> PackBy(self.routing) | "Write" >> StageFiles(self.staging_folder)
+        written = (
+            rows
+            | Tokenize(self.tokenizers)
+            | "Pack" >> PackBy(self.routing)
+            | "Write" >> StageFiles(self.staging_folder)
+        )
         return (written, pipeline | Fingerprint(self.files)) | "Results" >> beam.Flatten()

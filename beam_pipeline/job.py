@@ -28,7 +28,9 @@ from transforms.written import Written, finished_files
 
 
 class Job:
-    def __init__(self, settings: Settings, work: Work, given: Mapping[str, Tokenizer], output: Output, runner: Runner) -> None:
+    def __init__(
+        self, settings: Settings, work: Work, given: Mapping[str, Tokenizer], output: Output, runner: Runner
+    ) -> None:
         self._settings, self._work, self._given, self._output, self._runner = settings, work, given, output, runner
         self._run = output.manifest["runs"][-1]["run"] + 1 if output.manifest else 1
         self._files = [file for item in work.inputs for file in item.files.values()]
@@ -40,7 +42,7 @@ class Job:
         tokenizers = self._tokenizers()
         task = make_task(self._settings, tokenizers)
         base = self._work.base
-        with serving.export(task, tokenizers, wanted=not self._settings.no_serving_graph and not base) as export:
+        with serving.exporting(task, tokenizers, wanted=not self._settings.no_serving_graph and not base) as export:
             if base:
                 stored = stored_tokenizers(self._output.folder, base)
             else:
@@ -57,29 +59,45 @@ class Job:
 
     def _plan(self) -> str:
         """A name for everything that the shards depend on. Only a run with the same plan may take shards over."""
-        files = [(item.split, file.path, file.size, file.modified) for item in self._work.inputs for file in item.files.values()]
+        files = [
+            (item.split, file.path, file.size, file.modified)
+            for item in self._work.inputs
+            for file in item.files.values()
+        ]
         models = {side: hashlib.sha256(tokenizer.model).hexdigest() for side, tokenizer in self._given.items()}
         facts = [__version__, self._run, bool(self._work.base), self._settings.shaping(), files, models]
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
 
     def _tokenizers(self) -> dict[str, Tokenizer]:
         if self._work.base:
-            return {side: stored.load() for side, stored in stored_tokenizers(self._output.folder, self._work.base).items()}
+            return {
+                side: stored.load() for side, stored in stored_tokenizers(self._output.folder, self._work.base).items()
+            }
         known = dict(self._given)
         if missing := [side for side in SIDES if side not in known]:
-            known |= learn_tokenizers(missing, self._sources["train"], self._settings, self._runner, self._output.temp_folder)
+            known |= learn_tokenizers(
+                missing, self._sources["train"], self._settings, self._runner, self._output.temp_folder
+            )
             self._output.clear_temp()
         return {side: known[side] for side in SIDES}
 
-    def _start_dataset(self, task: Task, tokenizers: Mapping[str, Tokenizer]) -> tuple[Manifest, dict[str, StoredTokenizer]]:
+    def _start_dataset(
+        self, task: Task, tokenizers: Mapping[str, Tokenizer]
+    ) -> tuple[Manifest, dict[str, StoredTokenizer]]:
         entries: dict[str, dict[str, Any]] = {}
         stored, fixed_names = {}, {}
         for side, tokenizer in tokenizers.items():
             fixed_name = f"tokenizers/{side}{tokenizer.suffix}"
             path, sha256 = accounts.name_in_run(fixed_name, self._run), hashlib.sha256(tokenizer.model).hexdigest()
             entries[side] = {"kind": tokenizer.kind, "path": path, "bytes": len(tokenizer.model), "sha256": sha256}
-            entries[side] |= {"learned": side not in self._given, "lowercase": tokenizer.lowercase, "size": len(tokenizer)}
-            stored[side] = StoredTokenizer(tokenizer.kind, self._put(path, tokenizer.model), sha256, tokenizer.lowercase)
+            entries[side] |= {
+                "learned": side not in self._given,
+                "lowercase": tokenizer.lowercase,
+                "size": len(tokenizer),
+            }
+            stored[side] = StoredTokenizer(
+                tokenizer.kind, self._put(path, tokenizer.model), sha256, tokenizer.lowercase
+            )
             if path != fixed_name:
                 fixed_names[fixed_name] = tokenizer.model
         manifest = accounts.start_manifest(self._settings, task, entries)
@@ -101,9 +119,15 @@ class Job:
         if finished := finished_files(self._staging):
             console.note(f"Taking over {len(finished):,} shards that an interrupted run had finished.")
         order = Order(shuffle=not settings.no_shuffle, seed=settings.seed, num_shards=settings.num_shards)
-        routing = Routing(task, order, temp_folder, self._runner.max_groups, frozenset((f.split.name, f.shard) for f in finished))
+        routing = Routing(
+            task, order, temp_folder, self._runner.max_groups, frozenset((f.split.name, f.shard) for f in finished)
+        )
         graph = BuildGraph(
-            files=self._files, sources=self._sources, tokenizers=tokenizers, routing=routing, staging_folder=self._staging
+            files=self._files,
+            sources=self._sources,
+            tokenizers=tokenizers,
+            routing=routing,
+            staging_folder=self._staging,
         )
         results = self._runner.collect(graph, title="building", temp_folder=temp_folder)
         self._output.clear_temp()
@@ -116,4 +140,6 @@ class Job:
         if not (train := manifest["splits"]["train"])["examples"]:
             reasons = ", ".join(f"{count:,} as {reason}" for reason, count in train["dropped"].items())
             hint = " If the text is not UTF-8, pass --encoding." if "bad_encoding" in train["dropped"] else ""
-            raise InputError(f"Every row of train was dropped: {reasons}. Check {self._files[0].path} and the flags.{hint}")
+            raise InputError(
+                f"Every row of train was dropped: {reasons}. Check {self._files[0].path} and the flags.{hint}"
+            )

@@ -44,7 +44,9 @@ def _gather_sample(sides: Mapping[str, str], settings: Settings, temp_folder: st
 
 
 def _learn_sentencepiece(found: list[Any], settings: Settings) -> bytes:
-    return learn_sentencepiece(sorted(row for part in found for row in part.strings("ignore")), size=settings.vocab_size)
+    return learn_sentencepiece(
+        sorted(row for part in found for row in part.strings("ignore")), size=settings.vocab_size
+    )
 
 
 def _gather_characters(sides: Mapping[str, str], settings: Settings, temp_folder: str) -> beam.PTransform:
@@ -80,7 +82,9 @@ def learn_tokenizers(
     def learn(name: str) -> Tokenizer:
         found = [result for fed, result in gathered if fed == name and result]
         if not found:
-            raise InputError(f"train has no readable text to learn the {name} vocabulary from. Check the input and --encoding.")
+            raise InputError(
+                f"train has no readable text to learn the {name} vocabulary from. Check the input and --encoding."
+            )
         model = method.learn(found, settings)
         return tokenizer_class(kind)(model, lowercase=settings.lowercase, name=f"the learned {name} vocabulary")
 

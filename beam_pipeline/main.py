@@ -44,7 +44,9 @@ def _split_command(arguments: list[str]) -> tuple[str, list[str]]:
         return "build", arguments
     if arguments[at] not in COMMANDS:
         nearest = difflib.get_close_matches(arguments[at], COMMANDS, n=1, cutoff=0)[0]
-        raise InputError(f"There is no command {arguments[at]!r}. Did you mean {nearest}? The commands are {', '.join(COMMANDS)}.")
+        raise InputError(
+            f"There is no command {arguments[at]!r}. Did you mean {nearest}? The commands are {', '.join(COMMANDS)}."
+        )
     return arguments[at], arguments[:at] + arguments[at + 1 :]
 
 

@@ -21,14 +21,16 @@ def read_manifest(folder: str) -> Manifest | None:
         manifest = json.loads(storage.read(path))
         if manifest["format_version"] > FORMAT_VERSION:
             raise InputError(
-                f"{path} has format version {manifest['format_version']}, and this release reads up to {FORMAT_VERSION}. "
-                "Upgrade beam-pipeline."
+                f"{path} has format version {manifest['format_version']}, "
+                f"and this release reads up to {FORMAT_VERSION}. Upgrade beam-pipeline."
             )
         outside = [name for name in owned_paths(manifest) if name.startswith("/") or ".." in name.split("/")]
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError):
-        raise InputError(f"{path} is damaged, or is not this job's manifest. Restore it, or use another folder.") from None
+        raise InputError(
+            f"{path} is damaged, or is not this job's manifest. Restore it, or use another folder."
+        ) from None
     if outside:
         raise InputError(f"{path} names a file outside its folder, {outside[0]}. Restore it, or use another folder.")
     return manifest
@@ -36,7 +38,9 @@ def read_manifest(folder: str) -> Manifest | None:
 
 def require_manifest(folder: str) -> Manifest:
     if (manifest := read_manifest(folder)) is None:
-        raise InputError(f"There is no dataset in {folder}: it has no {NAME}. Check the path, or wait for the build to end.")
+        raise InputError(
+            f"There is no dataset in {folder}: it has no {NAME}. Check the path, or wait for the build to end."
+        )
     return manifest
 
 

@@ -46,7 +46,8 @@ class Settings:
     )
 
     vocab: str | None = _vocabulary(
-        "for both sides: a vocabulary file, a SentencePiece .model, a tokenizer.json or hf:NAME (default: learned from train)"
+        "for both sides: a vocabulary file, a SentencePiece .model, a tokenizer.json or hf:NAME "
+        "(default: learned from train)"
     )
     source_vocab: str | None = _vocabulary("as --vocab, for the source alone")
     target_vocab: str | None = _vocabulary("as --vocab, for the target alone")
@@ -63,8 +64,12 @@ class Settings:
     start_token: str | None = flag(None, _TOKENS, "starts a sequence, likewise", metavar="TOKEN")
     end_token: str | None = flag(None, _TOKENS, "ends a sequence, likewise", metavar="TOKEN")
 
-    sequence_length: int = flag(None, _RECORDS, "tokens in a record (default: 64)", parse=number(int, 2, 1 << 18), metavar="N")
-    overlong: str = flag(None, _RECORDS, "what becomes of a longer row (default: truncate)", choices=("truncate", "drop"))
+    sequence_length: int = flag(
+        None, _RECORDS, "tokens in a record (default: 64)", parse=number(int, 2, 1 << 18), metavar="N"
+    )
+    overlong: str = flag(
+        None, _RECORDS, "what becomes of a longer row (default: truncate)", choices=("truncate", "drop")
+    )
     pack: bool = flag(False, _RECORDS, "put several examples in one record")
     layout: str = flag("keras", _RECORDS, "whose feature names to use", choices=("keras", "seqio"))
     end_source: bool = flag(False, _RECORDS, "put the end token after the source too, as T5 does")

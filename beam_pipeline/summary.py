@@ -14,7 +14,13 @@ def table(splits: Mapping[str, Mapping[str, Any]], manifest: Manifest) -> list[s
     sides = list(manifest["tokenizers"])
     rows = [["split", "read", "written", "dropped", "cut", "records", *(f"[UNK] {side}" for side in sides)]]
     for name, counts in splits.items():
-        numbers = (counts["read"], counts["examples"], sum(counts["dropped"].values()), counts["cut"], counts["records"])
+        numbers = (
+            counts["read"],
+            counts["examples"],
+            sum(counts["dropped"].values()),
+            counts["cut"],
+            counts["records"],
+        )
         rows.append([name, *(f"{n:,}" for n in numbers), *(f"{unknown_rate(counts, side):.2%}" for side in sides)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]

@@ -1,6 +1,5 @@
 """The tokenizers of a build: those that the user gave, and those learned from `train`."""
 
-
 from beam_pipeline.settings import Settings
 from transforms.errors import InputError
 from transforms.tokenizers import tokenizer_class
@@ -19,5 +18,8 @@ def given_tokenizers(settings: Settings) -> dict[str, Tokenizer]:
     named = {side: name for side in SIDES if (name := settings.vocab or getattr(settings, f"{side}_vocab"))}
     if settings.tokenizer == "huggingface" and len(named) < len(SIDES):
         raise InputError("A Hugging Face tokenizer cannot be learned here. Give --vocab=hf:NAME or a tokenizer.json.")
-    loaded = {name: load_tokenizer(name, kind=settings.tokenizer, lowercase=settings.lowercase) for name in set(named.values())}
+    loaded = {
+        name: load_tokenizer(name, kind=settings.tokenizer, lowercase=settings.lowercase)
+        for name in set(named.values())
+    }
     return {side: loaded[name] for side, name in named.items()}

@@ -13,7 +13,16 @@ if TYPE_CHECKING:
     from transforms.tasks.translation import Translation
     from transforms.tokenizers.loading import load_tokenizer
 
-__all__ = ["Block", "InputError", "Pack", "ReadParallelText", "Tokenize", "Translation", "WriteShards", "load_tokenizer"]
+__all__ = [
+    "Block",
+    "InputError",
+    "Pack",
+    "ReadParallelText",
+    "Tokenize",
+    "Translation",
+    "WriteShards",
+    "load_tokenizer",
+]
 
 # Imported on first use, so that reading a dataset never imports Beam.
 _MODULES = {

@@ -36,7 +36,9 @@ class Window:
         return 0 if self.examples is None else self.examples.nbytes
 
 
-def windows_of(tables: Iterator[Table], *, split: Split, first_shard: int, borders: Sequence[int], length: int) -> Iterator[Window]:
+def windows_of(
+    tables: Iterator[Table], *, split: Split, first_shard: int, borders: Sequence[int], length: int
+) -> Iterator[Window]:
     """`borders` are the first position of each shard from `first_shard` on, and the end of the last."""
     size = max(_MIN_WINDOW_ROWS, min(_MAX_WINDOW_ROWS, _WINDOW_IDS // length))
     stream = _Stream(tables)

@@ -42,13 +42,17 @@ def _encode(features: Mapping[str, Padded]) -> memoryview:
     names = {name: np.frombuffer(bytearray(name.encode()), np.uint8) for name in features}
     totals = np.zeros(len(next(iter(features.values()))), np.int64)
     packed = {
-        name: example.measure_feature(f.rows.values, f.rows.starts, f.rows.stops, f.length, f.pad, len(names[name]), totals)
+        name: example.measure_feature(
+            f.rows.values, f.rows.starts, f.rows.stops, f.length, f.pad, len(names[name]), totals
+        )
         for name, f in features.items()
     }
     borders = example.place_records(totals)
     out = np.empty(borders[-1] + example.OVERHANG, np.uint8)
     cursors = example.open_records(out, borders, totals)
     for name, f in features.items():
-        example.write_feature(out, cursors, names[name], f.rows.values, f.rows.starts, f.rows.stops, packed[name], f.pad)
+        example.write_feature(
+            out, cursors, names[name], f.rows.values, f.rows.starts, f.rows.stops, packed[name], f.pad
+        )
     example.frame_records(out, borders)
     return out[: borders[-1]].data

@@ -24,7 +24,9 @@ examples:
 """
 
 
-def parse(command: str, arguments: Sequence[str], description: str = _DESCRIPTION) -> tuple[dict[str, Any], list[str], Parser]:
+def parse(
+    command: str, arguments: Sequence[str], description: str = _DESCRIPTION
+) -> tuple[dict[str, Any], list[str], Parser]:
     parser = Parser(command, description, _EPILOG)
     parser.add_fields(Settings)
     return *parser.parse(arguments), parser

@@ -49,12 +49,13 @@ class Dataset:
         sides = list(self.manifest["tokenizers"])
         if side not in (None, *sides) and (len(sides) > 1 or side not in ("source", "target")):
             raise ValueError(f"side is {side!r}. This dataset has {' and '.join(map(repr, sides))}.")
-        return side if side in sides else sides[-1]
+        return side if side and side in sides else sides[-1]
 
     def decode(self, ids: Any, side: str | None = None) -> Any:
         """Ids back to text: a string for one row, and a list of strings for a batch.
 
-        Padding and start tokens are left out, and the text ends at the first end token. `side` is the target unless told.
+        Padding and start tokens are left out, and the text ends at the first end token.
+        `side` is the target unless told.
         """
         ids = ids.cpu() if hasattr(ids, "detach") else ids
         if len(ids) and np.ndim(ids[0]):

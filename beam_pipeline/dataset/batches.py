@@ -25,7 +25,9 @@ class Shaper:
         self.trims = options.trim or options.bucket
         for option, tasks in _TASKS_BY_OPTION.items():
             if getattr(options, option) and self._task not in tasks:
-                raise ValueError(f"{option}=True is for {' and '.join(tasks)}, and this dataset's task is {self._task}.")
+                raise ValueError(
+                    f"{option}=True is for {' and '.join(tasks)}, and this dataset's task is {self._task}."
+                )
 
     def _name(self, name: str) -> str:
         return _SEQIO_NAMES[name] if self._is_seqio else name
@@ -87,8 +89,14 @@ class Shaper:
             positions = np.broadcast_to(np.arange(ids.shape[1]) + self._tokenizers["source"]["size"], ids.shape)
             features = np.stack([ids, positions, segments], axis=-1).astype(np.int32), mask.astype(np.float32)
         else:
-            features = {"token_ids": ids.astype(np.int32), "padding_mask": mask > 0, "segment_ids": segments.astype(np.int32)}
+            features = {
+                "token_ids": ids.astype(np.int32),
+                "padding_mask": mask > 0,
+                "segment_ids": segments.astype(np.int32),
+            }
         return (features, records["label_ids"]) if "label_ids" in records else features
 
     def _distill(self, records: Arrays) -> Any:
-        return (records["input_ids"].astype(np.int32), records["attention_mask"].astype(np.float32)), records["embedding"]
+        return (records["input_ids"].astype(np.int32), records["attention_mask"].astype(np.float32)), records[
+            "embedding"
+        ]

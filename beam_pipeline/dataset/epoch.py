@@ -17,7 +17,9 @@ _WINDOW_BYTES = 96 << 20  # a larger shard is shuffled a window at a time
 
 
 class EpochOrder:
-    def __init__(self, folder: str, files: Sequence[Mapping[str, Any]], features: Mapping[str, Any], seed: str | None) -> None:
+    def __init__(
+        self, folder: str, files: Sequence[Mapping[str, Any]], features: Mapping[str, Any], seed: str | None
+    ) -> None:
         self._folder, self._features, self._seed = folder, features, seed
         self._files = [files[number] for number in self._order(len(files), "shards").tolist()]
         self._borders = np.cumsum([0, *(file["records"] for file in self._files)])
@@ -41,7 +43,11 @@ class EpochOrder:
                 rows = self._rows[offset : offset + stop - at]
                 parts.append(frames.parse(rows, self._features))
                 at += len(rows)
-        return parts[0] if len(parts) == 1 else {name: np.concatenate([part[name] for part in parts]) for name in self._features}
+        return (
+            parts[0]
+            if len(parts) == 1
+            else {name: np.concatenate([part[name] for part in parts]) for name in self._features}
+        )
 
     def _load(self, place: int) -> tuple[Frames, int]:
         shard = int(self._borders.searchsorted(place, "right")) - 1

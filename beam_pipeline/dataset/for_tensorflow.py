@@ -11,7 +11,9 @@ from beam_pipeline.dataset.reading import Reading
 
 def as_dataset(reading: Reading, features: Mapping[str, Any]) -> tf.data.Dataset:
     options, shaper = reading.options, reading.shaper
-    example = shaper.shape({name: np.ones((1, *feature["shape"]), feature["dtype"]) for name, feature in features.items()})
+    example = shaper.shape(
+        {name: np.ones((1, *feature["shape"]), feature["dtype"]) for name, feature in features.items()}
+    )
 
     def signature(rows: int | None) -> Any:
         def spec(array: np.ndarray) -> tf.TensorSpec:
@@ -32,4 +34,6 @@ def as_dataset(reading: Reading, features: Mapping[str, Any]) -> tf.data.Dataset
     else:  # a call into Python costs more than a small batch, so each brings many
         dataset = tf.data.Dataset.from_generator(pools, output_signature=signature(None)).prefetch(1).flat_map(split)
     steps = reading.steps()
-    return dataset.apply(tf.data.experimental.assert_cardinality(tf.data.INFINITE_CARDINALITY if steps is None else steps))
+    return dataset.apply(
+        tf.data.experimental.assert_cardinality(tf.data.INFINITE_CARDINALITY if steps is None else steps)
+    )

@@ -39,7 +39,9 @@ class Options:
         if self.batch_size < 1:
             raise ValueError(f"batch_size is {self.batch_size}. It must be at least 1.")
         if not 0 <= self.rank < self.world_size:
-            raise ValueError(f"rank is {self.rank} and world_size is {self.world_size}. Ranks run from 0 to world_size - 1.")
+            raise ValueError(
+                f"rank is {self.rank} and world_size is {self.world_size}. Ranks run from 0 to world_size - 1."
+            )
 
 
 class Reading:
@@ -52,7 +54,11 @@ class Reading:
         self._folder, self._features, self._files = folder, manifest["features"], manifest["splits"][split]["files"]
         self._epochs = None if options.repeat is True else int(options.repeat) or 1
         self.schedule = Schedule(
-            manifest["splits"][split]["records"], options.batch_size, options.world_size, options.drop_remainder, options.epoch
+            manifest["splits"][split]["records"],
+            options.batch_size,
+            options.world_size,
+            options.drop_remainder,
+            options.epoch,
         )
         if self._epochs is None and not self.schedule.steps_left(options.rank):
             raise ValueError(f"{split} has too few records to give rank {options.rank} a batch, so it cannot repeat.")
@@ -61,7 +67,11 @@ class Reading:
 
     def _order_name(self) -> str:
         """A state is of use only with the same records in the same order."""
-        facts = [[file["sha256"] for file in self._files], self.options.shuffle and str(self.options.seed), self.options.bucket]
+        facts = [
+            [file["sha256"] for file in self._files],
+            self.options.shuffle and str(self.options.seed),
+            self.options.bucket,
+        ]
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
     def _resume(self, state: Mapping[str, Any]) -> None:
@@ -81,7 +91,9 @@ class Reading:
 
     def state_after(self, steps: int) -> dict[str, Any]:
         if steps > self.schedule.steps_left(0) and not (self.options.drop_remainder or self._ranks_keep_step()):
-            raise ValueError("These ranks have unequal numbers of steps an epoch. Pass drop_remainder=True to keep them in step.")
+            raise ValueError(
+                "These ranks have unequal numbers of steps an epoch. Pass drop_remainder=True to keep them in step."
+            )
         return self.schedule.after(steps).position() | {"order": self._order_name()}
 
     def _ranks_keep_step(self) -> bool:
@@ -90,7 +102,11 @@ class Reading:
 
     def steps(self) -> int | None:
         """How many batches this rank gets, or None if there is no end."""
-        return None if self._epochs is None else sum(s.steps_left(self.options.rank) for s in self.schedule.epochs(self._epochs))
+        return (
+            None
+            if self._epochs is None
+            else sum(s.steps_left(self.options.rank) for s in self.schedule.epochs(self._epochs))
+        )
 
     def pools(self, worker: int = 0, workers: int = 1) -> Iterator[Arrays]:
         """Many batches' records at a time, in order. Only an epoch's last batch may be short.
@@ -117,7 +133,10 @@ class Reading:
 
     def _bucketed(self, pool: Arrays, steps: np.ndarray, *, seed: str) -> Arrays:
         """Sort the pool by length, cut it into batches, and take those in a seeded order."""
-        rows, size = np.argsort(np.max(list(self.shaper.lengths(pool).values()), axis=0), kind="stable"), self.options.batch_size
+        rows, size = (
+            np.argsort(np.max(list(self.shaper.lengths(pool).values()), axis=0), kind="stable"),
+            self.options.batch_size,
+        )
         full = len(rows) // size
         places = np.append(permuted(np.arange(full), full, seed=seed), full)[steps]
         chosen = np.concatenate([rows[place * size : (place + 1) * size] for place in places])

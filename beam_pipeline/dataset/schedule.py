@@ -68,7 +68,9 @@ class Schedule:
 
     def longest_steps(self) -> int:
         together = self.world_size * self.batch_size
-        return size_of(self._to_share()) // together if self.drop_remainder else -(-size_of(self._to_share()) // together)
+        return (
+            size_of(self._to_share()) // together if self.drop_remainder else -(-size_of(self._to_share()) // together)
+        )
 
     def steps_left(self, rank: int) -> int:
         return max(0, -(-size_of(self.share(rank)) // self.batch_size) - self.steps_done)
@@ -89,7 +91,9 @@ class Schedule:
             return replace(self, legs=(*legs, (self.world_size, done + steps, self.batch_size))) if steps else self
         fresh = self.next_epoch()
         epochs, steps = divmod(done + steps - self.longest_steps(), max(fresh.longest_steps(), 1))
-        return replace(fresh, epoch=fresh.epoch + epochs, legs=((self.world_size, steps, self.batch_size),) if steps else ())
+        return replace(
+            fresh, epoch=fresh.epoch + epochs, legs=((self.world_size, steps, self.batch_size),) if steps else ()
+        )
 
     def position(self) -> dict[str, Any]:
         return {"epoch": self.epoch, "legs": [list(leg) for leg in self.legs]}

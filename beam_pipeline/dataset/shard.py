@@ -21,7 +21,9 @@ class DamagedShardError(OSError):
 
 
 def damaged(path: str, how: str) -> DamagedShardError:
-    return DamagedShardError(f"{path} is damaged: {how}. Restore it from a copy, or rebuild the dataset with --overwrite.")
+    return DamagedShardError(
+        f"{path} is damaged: {how}. Restore it from a copy, or rebuild the dataset with --overwrite."
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,9 @@ class Frames:
         starts, stops, parsed = self.starts[rows], self.stops[rows], {}
         for name, feature in features.items():
             out = np.empty((len(starts), int(np.prod(feature["shape"]))), feature["dtype"])
-            read, target = (parse.read_ints, out) if feature["dtype"] == "int64" else (parse.read_floats, out.view(np.uint8))
+            read, target = (
+                (parse.read_ints, out) if feature["dtype"] == "int64" else (parse.read_floats, out.view(np.uint8))
+            )
             if read(self.data, starts, stops, np.frombuffer(bytearray(name.encode()), np.uint8), target) >= 0:
                 raise damaged(self.path, f"a record has no {name} of shape {feature['shape']}")
             parsed[name] = out.reshape(len(starts), *feature["shape"])
@@ -64,7 +68,9 @@ def read_frames(path: str, entry: Mapping[str, Any], *, at_a_time: int) -> Itera
         raise damaged(path, str(error)) from None
 
 
-def _next_frames(path: str, stream: BinaryIO, data: np.ndarray, first: int, count: int, guess: int) -> tuple[Frames, np.ndarray]:
+def _next_frames(
+    path: str, stream: BinaryIO, data: np.ndarray, first: int, count: int, guess: int
+) -> tuple[Frames, np.ndarray]:
     starts, stops = np.empty(count, np.int64), np.empty(count, np.int64)
     found, end, wanted = 0, 0, guess + guess // 16
     while True:

@@ -50,7 +50,11 @@ def _holder(lease: str | None) -> dict[str, str]:
 
 def _busy(folder: str, lease: str | None) -> BusyError:
     holder = _holder(lease)
-    who = f"process {holder['pid']} on {holder['host']}, started {holder['started']}" if holder else "one that has just started"
+    who = (
+        f"process {holder['pid']} on {holder['host']}, started {holder['started']}"
+        if holder
+        else "one that has just started"
+    )
     return BusyError(f"Another run holds {folder}: {who}. Wait for it to end, or stop it.")
 
 
@@ -62,7 +66,11 @@ def _process_space() -> str:
 
 
 def _is_known_dead(holder: dict[str, str]) -> bool:
-    return bool(holder.get("space")) and holder["space"] == _process_space() and not os.path.exists(f"/proc/{holder['pid']}")
+    return (
+        bool(holder.get("space"))
+        and holder["space"] == _process_space()
+        and not os.path.exists(f"/proc/{holder['pid']}")
+    )
 
 
 class _Lease:

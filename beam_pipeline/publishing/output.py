@@ -27,7 +27,11 @@ class Output:
         self._work = storage.join(folder, WORK)
         # Named after the output, so that the next run finds what a killed one left.
         own_name = f"beam_pipeline-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]}"
-        self._temp_root = storage.join(storage.absolute(temp_location), own_name) if temp_location else storage.join(self._work, "temp")
+        self._temp_root = (
+            storage.join(storage.absolute(temp_location), own_name)
+            if temp_location
+            else storage.join(self._work, "temp")
+        )
         self.temp_folder = storage.unique_path(self._temp_root)
         commit.recover(folder)
         self.clear_temp()
@@ -53,7 +57,9 @@ class Output:
     def publish(self, manifest: Manifest, staged: Mapping[str, str]) -> None:
         ours = manifests.owned_paths(self.manifest) if self.manifest else set()
         if taken := sorted(set(self._strangers()).intersection(staged) - ours):
-            raise InputError(f"{storage.join(self.folder, taken[0])} is in the way, and this job did not write it. Move it away.")
+            raise InputError(
+                f"{storage.join(self.folder, taken[0])} is in the way, and this job did not write it. Move it away."
+            )
         self._check_hold()
         commit.commit(self.folder, manifest, staged, earlier=self.manifest)
 

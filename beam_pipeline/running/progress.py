@@ -25,7 +25,10 @@ def describe(counts: Mapping[str, int], seconds: float, *, writes: bool) -> tupl
         return 0.0, f"counting rows, {counts.get('bytes_counted', 0) / 1e6:,.0f} MB so far" if counts else "running"
     done = min(1.0, (read + written + counts.get("rows_dropped", 0)) / (2 * found) if writes else read / found)
     rate, left = done * found / max(seconds, 1e-3), tqdm.format_interval(seconds * (1 - done) / done)
-    return done, f"{read:,} of {found:,} rows read, {f'{written:,} written, ' if writes else ''}{rate:,.0f} rows/s, {left} left"
+    return (
+        done,
+        f"{read:,} of {found:,} rows read, {f'{written:,} written, ' if writes else ''}{rate:,.0f} rows/s, {left} left",
+    )
 
 
 class Progress:
@@ -62,5 +65,7 @@ class Progress:
 
     def _bar(self, done: float, line: str) -> str:
         width = shutil.get_terminal_size().columns - 1
-        bar = tqdm.format_meter(done, 1, 0, ncols=max(10, width - len(line) - 1), bar_format="{percentage:3.0f}% |{bar}|")
+        bar = tqdm.format_meter(
+            done, 1, 0, ncols=max(10, width - len(line) - 1), bar_format="{percentage:3.0f}% |{bar}|"
+        )
         return f"{bar} {line}"[:width]

@@ -54,7 +54,9 @@ class Runner:
 
     def check_reach(self, paths: list[str]) -> None:
         if self.is_dataflow and (local := [path for path in paths if storage.is_local(path)]):
-            raise InputError(f"Dataflow's workers cannot reach {local[0]}. Put input and output in a bucket, as gs://...")
+            raise InputError(
+                f"Dataflow's workers cannot reach {local[0]}. Put input and output in a bucket, as gs://..."
+            )
 
     def collect(self, graph: Graph, *, title: str, temp_folder: str) -> list[Any]:
         """Run `graph`, and return the elements that it gives, which must be few."""

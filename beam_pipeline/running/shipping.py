@@ -31,7 +31,9 @@ def write_wheel(folder: Path) -> Path:
     about = f"{_NAME}-{__version__}.dist-info"
     needs = "".join(f"Requires-Dist: {name}=={metadata.version(name)}\n" for name in WORKER_NEEDS)
     files[f"{about}/METADATA"] = f"Metadata-Version: 2.1\nName: {_NAME}\nVersion: {__version__}\n{needs}".encode()
-    files[f"{about}/WHEEL"] = b"Wheel-Version: 1.0\nGenerator: beam_pipeline\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+    files[f"{about}/WHEEL"] = (
+        b"Wheel-Version: 1.0\nGenerator: beam_pipeline\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+    )
     listed = "".join(f"{name},sha256={_digest(content)},{len(content)}\n" for name, content in files.items())
     files[f"{about}/RECORD"] = f"{listed}{about}/RECORD,,\n".encode()
     wheel = folder / f"{_NAME}-{__version__}-py3-none-any.whl"

@@ -19,7 +19,11 @@ def fill_in(given: dict[str, Any]) -> dict[str, Any]:
         sample[input_flag(split, "source")] = (str(FOLDER / f"{split}.en"),)
         sample[input_flag(split, "target")] = (str(FOLDER / f"{split}.cs"),)
     if not given.keys() & {"vocab", "source_vocab", "target_vocab", "tokenizer", "vocab_size", "shared_vocab"}:
-        sample |= {"source_vocab": str(FOLDER / "vocab.en"), "target_vocab": str(FOLDER / "vocab.cs"), "lowercase": True}
+        sample |= {
+            "source_vocab": str(FOLDER / "vocab.en"),
+            "target_vocab": str(FOLDER / "vocab.cs"),
+            "lowercase": True,
+        }
     # Only in its own folder may the sample replace what it finds: a lost flag must not cost a real dataset.
     sample["overwrite"] = not given.keys() & {"output", "append"}
     console.note(f"No input was given, so this is the bundled English-Czech sample, for {(sample | given)['output']}.")

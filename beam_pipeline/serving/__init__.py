@@ -41,7 +41,9 @@ def notes(manifest: Manifest) -> list[str]:
 
 
 class Export:
-    def __init__(self, folder: Path | None = None, process: subprocess.Popen[bytes] | None = None, cached: Path | None = None) -> None:
+    def __init__(
+        self, folder: Path | None = None, process: subprocess.Popen[bytes] | None = None, cached: Path | None = None
+    ) -> None:
         self._folder, self._process, self._cached = folder, process, cached
 
     def files(self) -> dict[str, bytes]:
@@ -59,7 +61,7 @@ class Export:
 
 
 @contextmanager
-def export(task: Task, tokenizers: Mapping[str, Tokenizer], *, wanted: bool) -> Iterator[Export]:
+def exporting(task: Task, tokenizers: Mapping[str, Tokenizer], *, wanted: bool) -> Iterator[Export]:
     if not wanted or obstacle(task.name, [tokenizer.kind for tokenizer in tokenizers.values()]):
         yield Export()
         return

@@ -34,8 +34,10 @@ def lower(text: tf.Tensor) -> tf.Tensor:
     """`str.lower()`. TensorFlow's own lower-casing does not know 40 newer letters."""
     codes = tf.strings.unicode_decode(tf.strings.regex_replace(text, "İ", "i\u0307"), "UTF-8")
     flat = codes.flat_values
-    lowered = _mapped(flat, {upper: small for upper, small in unicode.tables()["lower"]}, flat)
-    return tf.strings.unicode_encode(codes.with_flat_values(tf.where(_is_final_sigma(codes), ord("ς"), lowered)), "UTF-8")
+    lowered = _mapped(flat, {pair[0]: pair[1] for pair in unicode.tables()["lower"]}, flat)
+    return tf.strings.unicode_encode(
+        codes.with_flat_values(tf.where(_is_final_sigma(codes), ord("ς"), lowered)), "UTF-8"
+    )
 
 
 def _has(codes: tf.Tensor, name: str) -> tf.Tensor:
@@ -78,7 +80,9 @@ def _characters(text: tf.Tensor, tokenizer: Any, name: str) -> tf.RaggedTensor:
 
 def _bytes(text: tf.Tensor, tokenizer: Any, name: str) -> tf.RaggedTensor:
     single = tf.strings.bytes_split(text)
-    return single.with_flat_values(tf.cast(tf.io.decode_raw(single.flat_values, tf.uint8, fixed_length=1)[:, 0], tf.int32) + FIRST_BYTE_ID)
+    return single.with_flat_values(
+        tf.cast(tf.io.decode_raw(single.flat_values, tf.uint8, fixed_length=1)[:, 0], tf.int32) + FIRST_BYTE_ID
+    )
 
 
 _ENCODERS: dict[str, Callable[[tf.Tensor, Any, str], tf.RaggedTensor]] = {

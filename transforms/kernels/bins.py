@@ -117,7 +117,9 @@ def fill_bins(codes: np.ndarray, examples: np.ndarray, length: int) -> np.ndarra
                 waste = abs(second_after - spare - first_after * (length - spare) // length)
             else:
                 closer = _best_fit(shapes, rows, first_after, second_after, drawn)
-                waste = 3 * (first_after - shapes[closer, _FIRST]) + max(second_after - shapes[closer, _SECOND] - spare, 0)
+                waste = 3 * (first_after - shapes[closer, _FIRST]) + max(
+                    second_after - shapes[closer, _SECOND] - spare, 0
+                )
             if waste < least or chosen == _NOTHING:
                 chosen, least = drawn, waste
             if roomy and attempt >= 2:

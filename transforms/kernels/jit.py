@@ -19,4 +19,6 @@ def helper(function: Callable[..., Any]) -> Any:
 
     It goes without Numba's reference counting, which costs two atomic operations an array a call.
     """
-    return numba.njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+    return numba.njit(
+        error_model="numpy", forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
+    )(function)

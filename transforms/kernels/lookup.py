@@ -7,7 +7,9 @@ from transforms.kernels.utf8 import decode_at
 
 
 @kernel
-def look_up_characters(text: np.ndarray, starts: np.ndarray, stops: np.ndarray, table: np.ndarray, ids: np.ndarray) -> np.ndarray:
+def look_up_characters(
+    text: np.ndarray, starts: np.ndarray, stops: np.ndarray, table: np.ndarray, ids: np.ndarray
+) -> np.ndarray:
     """Write the rows' ids side by side, and return how many each row has."""
     lengths = np.empty(len(starts), np.int64)
     end = 0

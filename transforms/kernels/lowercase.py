@@ -41,7 +41,9 @@ def lower_span(text: np.ndarray, at: int, stop: int, properties: np.ndarray, out
 
 
 @kernel
-def lower_rows(text: np.ndarray, starts: np.ndarray, stops: np.ndarray, properties: np.ndarray, out: np.ndarray) -> np.ndarray:
+def lower_rows(
+    text: np.ndarray, starts: np.ndarray, stops: np.ndarray, properties: np.ndarray, out: np.ndarray
+) -> np.ndarray:
     """Write the rows in lower case, side by side, and return their lengths."""
     lengths = np.empty(len(starts), np.int64)
     end = np.int64(0)

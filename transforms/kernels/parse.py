@@ -17,7 +17,10 @@ def find_records(data: np.ndarray, at: int, starts: np.ndarray, stops: np.ndarra
         payload = at + HEADER_BYTES
         if payload > len(data):
             return record, at, False
-        if load_word(data, at + 4) >> _HIGH_HALF != masked_crc32c(data, at, at + 8) or load_word(data, at) >> _HIGH_HALF:
+        if (
+            load_word(data, at + 4) >> _HIGH_HALF != masked_crc32c(data, at, at + 8)
+            or load_word(data, at) >> _HIGH_HALF
+        ):
             return record, at, True
         stop = payload + np.int64(load_word(data, at))
         if stop + FOOTER_BYTES > len(data):

@@ -8,7 +8,12 @@ from transforms.kernels.wordpiece import next_word
 
 @kernel
 def split_words(
-    text: np.ndarray, starts: np.ndarray, stops: np.ndarray, properties: np.ndarray, out: np.ndarray, offsets: np.ndarray
+    text: np.ndarray,
+    starts: np.ndarray,
+    stops: np.ndarray,
+    properties: np.ndarray,
+    out: np.ndarray,
+    offsets: np.ndarray,
 ) -> int:
     """Write the words side by side and their borders, and return how many there are."""
     count = end = 0

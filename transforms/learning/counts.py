@@ -64,4 +64,6 @@ class Frequent:
         return self
 
     def as_dict(self) -> dict[str, int]:
-        return {} if self.words is None else dict(zip(self.words[WORD].strings(), self.words[COUNT].tolist(), strict=True))
+        return (
+            {} if self.words is None else dict(zip(self.words[WORD].strings(), self.words[COUNT].tolist(), strict=True))
+        )

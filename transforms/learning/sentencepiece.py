@@ -20,6 +20,8 @@ def learn_sentencepiece(sentences: Sequence[str], *, size: int) -> bytes:
         )  # fmt: skip
     except RuntimeError as error:
         if needed := re.search(r"smaller than required_chars\. \d+ vs (\d+)", str(error)):
-            raise InputError(f"--vocab_size={size} is too small for the text's characters. Give at least {needed[1]}.") from None
+            raise InputError(
+                f"--vocab_size={size} is too small for the text's characters. Give at least {needed[1]}."
+            ) from None
         raise InputError(f"SentencePiece cannot learn from this text: {error}") from None
     return model.getvalue()

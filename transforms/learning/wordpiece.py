@@ -71,8 +71,9 @@ def _proposed(words: Mapping[str, int], size: int) -> list[str]:
         counts.write_bytes("".join(f"{word}\t{count}\n" for word, count in words.items()).encode())
         sentencepiece.SentencePieceTrainer.train(
             input=[str(counts)], input_format="tsv", model_writer=model, model_type="bpe", vocab_size=size + 4,
-            hard_vocab_limit=False, character_coverage=1.0, normalization_rule_name="identity", max_sentencepiece_length=32,
-            split_by_unicode_script=False, split_by_number=False, num_threads=1, minloglevel=2,
+            hard_vocab_limit=False, character_coverage=1.0, normalization_rule_name="identity",
+            max_sentencepiece_length=32, split_by_unicode_script=False, split_by_number=False,
+            num_threads=1, minloglevel=2,
         )  # fmt: skip
     processor = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
     pieces = (processor.id_to_piece(number) for number in range(3, processor.vocab_size()))
@@ -89,7 +90,10 @@ def _pruned(fixed: list[str], pieces: list[str], words: Mapping[str, int], room:
         tokenizer = WordPiece(_file_of(fixed + pieces))
         ids = tokenizer.encode(text)
         uses = np.bincount(ids.values, np.repeat(counts, ids.lengths), len(tokenizer))[len(fixed) :]
-        savings = [use and use * (_length_without(piece, tokenizer) - 1) for piece, use in zip(pieces, uses.tolist(), strict=True)]
+        savings = [
+            use and use * (_length_without(piece, tokenizer) - 1)
+            for piece, use in zip(pieces, uses.tolist(), strict=True)
+        ]
         # Of pieces that save the same, the earlier merges stay: they serve unseen words best.
         ranked = np.argsort(-np.array(savings), kind="stable")
         kept = max(room, min(np.count_nonzero(uses), int(len(pieces) * (1 - _PRUNED_A_ROUND))))

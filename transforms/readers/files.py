@@ -18,7 +18,9 @@ def _match(pattern: str, role: str) -> list[FileInfo]:
     if files := storage.match(path):
         return files
     if storage.match(storage.join(path, "*")):
-        raise InputError(f"{pattern} ({role}) is a folder. Name the files in it, as in '{storage.join(pattern, '*.en')}'.")
+        raise InputError(
+            f"{pattern} ({role}) is a folder. Name the files in it, as in '{storage.join(pattern, '*.en')}'."
+        )
     problem = "matches no file" if any(character in pattern for character in "*?") else "does not exist or is no file"
     looked = "" if path == pattern else f" It was looked for as {path}."
     raise InputError(f"{pattern} ({role}) {problem}. Check the path.{looked}")

@@ -124,8 +124,13 @@ def surveys_of(file: FileInfo, encoding: str | None) -> list[RangeSurvey | Strea
         head = storage.read_range(file.path, 0, streams.HEAD_BYTES).tobytes()
         if streams.is_plain(head, encoding):
             streams.check_is_text(file.path, head)
-            _check_line_ends(file.path, head if b"\n" in head else storage.read_range(file.path, 0, SMALL_BYTES).tobytes())
-            return [RangeSurvey(file.path, at, min(SURVEY_BYTES, file.size - at)) for at in range(0, file.size, SURVEY_BYTES)]
+            _check_line_ends(
+                file.path, head if b"\n" in head else storage.read_range(file.path, 0, SMALL_BYTES).tobytes()
+            )
+            return [
+                RangeSurvey(file.path, at, min(SURVEY_BYTES, file.size - at))
+                for at in range(0, file.size, SURVEY_BYTES)
+            ]
     return [StreamSurvey(file.path, encoding, file.size)]
 
 

@@ -82,4 +82,6 @@ def _split_tasks(split: str, sources: Sequence[Source], by_source: list[list[Any
         others = f", nor in the {len(sources) - 1:,} other inputs" if len(sources) > 1 else ""
         raise InputError(f"The {split} input is empty: there are no rows in {named}{others}. Check the paths.")
     counted = Split(split, rows, sum(extent.nbytes for _, extent in placed))
-    return [ReadTask(counted, batch) for batch in batches(placed, lambda item: item[1].nbytes + item[1].rows * ROW_WEIGHT)]
+    return [
+        ReadTask(counted, batch) for batch in batches(placed, lambda item: item[1].nbytes + item[1].rows * ROW_WEIGHT)
+    ]

@@ -23,7 +23,10 @@ _ARCHIVES: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
     "gzip": (rb"\x1f\x8b", lambda stream: gzip.GzipFile(fileobj=stream)),
     "bzip2": (rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", bz2.BZ2File),
     "xz": (rb"\xfd7zXZ\x00", lzma.LZMAFile),
-    "zstd": (rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", lambda stream: pyarrow.CompressedInputStream(stream, "zstd")),
+    "zstd": (
+        rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
+        lambda stream: pyarrow.CompressedInputStream(stream, "zstd"),
+    ),
 }
 # UTF-32 comes first: its little-endian mark starts with UTF-16's.
 _BYTE_ORDER_MARKS = {
@@ -32,13 +35,13 @@ _BYTE_ORDER_MARKS = {
     (codecs.BOM_UTF8,): "utf-8",
 }
 _NOT_TEXT = {
-    rb"version https://git-lfs\.github\.com/spec/": "is a Git LFS pointer, not the data. Run `git lfs pull` in its repository",
+    rb"version https://git-lfs\.github\.com/spec/": "is a Git LFS pointer. Run `git lfs pull` to get the data",
     rb"PK\x03\x04": "is a zip archive or a spreadsheet. Unpack it, or save it as text",
     rb"(?s).{257}ustar[\x00 ]": "is a tar archive. Unpack it first",
 }
 _CONTROL_BYTES = bytes([*range(9), *range(14, 27), *range(28, 32)])
 # Text that cannot be decoded becomes a lone surrogate, and so a row that is dropped as `bad_encoding`.
-codecs.register_error("mark_invalid", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error("mark_invalid", lambda error: ("\udcff", error.end))
 
 
 def archive_of(head: bytes) -> str | None:
@@ -67,7 +70,9 @@ def open_unpacked(path: str) -> Iterator[BinaryIO]:
         except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
             if not archive or not _is_damage(error):
                 raise
-            raise InputError(f"{path} is a damaged or unfinished {archive} file ({error}). Copy or download it again.") from None
+            raise InputError(
+                f"{path} is a damaged or unfinished {archive} file ({error}). Copy or download it again."
+            ) from None
 
 
 def _is_damage(error: Exception) -> bool:

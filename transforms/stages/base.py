@@ -74,7 +74,7 @@ def temp_folder_for(pipeline: beam.Pipeline, given: str | None) -> str:
 
 
 @beam.ptransform_fn
-def Deal(tasks: beam.PCollection) -> beam.PCollection:
+def Deal(tasks: beam.PCollection[Any]) -> beam.PCollection[Any]:
     """Spread numbered tasks, `(number, task)`, over all workers.
 
     Unlike `Reshuffle` it uses no random keys, so the local runner's workers get even shares.

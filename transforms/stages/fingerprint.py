@@ -18,7 +18,7 @@ class Fingerprints(NamedTuple):
 
 
 @beam.ptransform_fn
-def Fingerprint(begin: beam.pvalue.PBegin, files: Sequence[FileInfo]) -> beam.PCollection:
+def Fingerprint(begin: Any, files: Sequence[FileInfo]) -> beam.PCollection[Any]:
     """One `Fingerprints` of all `files`."""
     return (
         begin

@@ -39,14 +39,14 @@ class _BySide(Stage):
 
 @beam.ptransform_fn
 def CountWords(
-    blocks: beam.PCollection,
+    blocks: beam.PCollection[Any],
     sides: Mapping[str, str],
     *,
     split: Callable[[Ragged], pyarrow.Array],
     lowercase: bool,
     limit: int,
     temp_folder: str,
-) -> beam.PCollection:
+) -> beam.PCollection[Any]:
     """The `limit` most frequent words with their exact counts, as `Frequent`."""
     return (
         blocks
@@ -62,7 +62,9 @@ _WORD_BORDERS = np.arange(_WORD_GROUPS + 1) * (KEY_SPACE // _WORD_GROUPS)
 
 
 class _CountWords(_BySide):
-    def __init__(self, sides: Mapping[str, str], *, lowercase: bool, split: Callable[[Ragged], pyarrow.Array], temp_folder: str) -> None:
+    def __init__(
+        self, sides: Mapping[str, str], *, lowercase: bool, split: Callable[[Ragged], pyarrow.Array], temp_folder: str
+    ) -> None:
         super().__init__(sides, lowercase=lowercase)
         self._split, self._temp_folder = split, temp_folder
 
@@ -105,7 +107,7 @@ class _KeepFrequent(Stage):
 
 
 @beam.ptransform_fn
-def CountCharacters(blocks: beam.PCollection, sides: Mapping[str, str], *, lowercase: bool) -> beam.PCollection:
+def CountCharacters(blocks: beam.PCollection[Any], sides: Mapping[str, str], *, lowercase: bool) -> beam.PCollection[Any]:
     return blocks | beam.ParDo(_CountCharacters(sides, lowercase=lowercase)) | beam.CombinePerKey(_summed)
 
 
@@ -122,7 +124,7 @@ def _summed(counts: Iterable[dict[str, int]]) -> dict[str, int]:
 
 
 @beam.ptransform_fn
-def SampleRows(blocks: beam.PCollection, sides: Mapping[str, str], *, lowercase: bool, seed: int) -> beam.PCollection:
+def SampleRows(blocks: beam.PCollection[Any], sides: Mapping[str, str], *, lowercase: bool, seed: int) -> beam.PCollection[Any]:
     """A seeded sample of SAMPLE_ROWS rows, each cut to SAMPLE_ROW_BYTES, in parts."""
     return blocks | beam.ParDo(_SampleRows(sides, lowercase=lowercase, seed=seed))
 

@@ -21,7 +21,7 @@ class ReadSplits(beam.PTransform):
         super().__init__()
         self._sources, self._temp_folder = sources, temp_folder
 
-    def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:
+    def expand(self, begin: Any) -> beam.PCollection[Any]:
         return (
             begin
             | beam.Impulse()

@@ -50,12 +50,16 @@ class SpillExamples(Stage):
     def apply(self, block: Block, *_: Any) -> Iterator[tuple[Group, Parcel | None]]:
         routing, split = self._routing, block.split
         if split not in self._spillers:
-            self._spillers[split] = Spiller(routing.temp_folder, routing.shard_borders(split)[routing.first_shards(split)])
+            self._spillers[split] = Spiller(
+                routing.temp_folder, routing.shard_borders(split)[routing.first_shards(split)]
+            )
         if block.first_row == 0:  # a shard is written even if no example reaches it
             yield from _keyed(split, ((group, None) for group in range(len(routing.first_shards(split)) - 1)))
         examples = routing.task.examples(block).with_columns(**{KEY: routing.order.positions(split, block.rows)})
         if finished := [shard for name, shard in routing.finished if name == split.name]:
-            examples = examples.take(~np.isin(routing.shard_borders(split).searchsorted(examples[KEY], "right") - 1, finished))
+            examples = examples.take(
+                ~np.isin(routing.shard_borders(split).searchsorted(examples[KEY], "right") - 1, finished)
+            )
         yield from _keyed(split, self._spillers[split].add(examples))
 
     def finish_bundle(self) -> Iterator[Any]:

@@ -23,7 +23,7 @@ class Tokenize(beam.PTransform):
         super().__init__()
         self._tokenizers = tokenizers
 
-    def expand(self, blocks: beam.PCollection) -> beam.PCollection:
+    def expand(self, blocks: beam.PCollection[Any]) -> beam.PCollection[Any]:
         return blocks | beam.ParDo(_TokenizeBlocks(self._tokenizers)).with_output_types(Block)
 
 
@@ -41,7 +41,9 @@ class _TokenizeBlocks(Stage):
 
 
 def tokenize(block: Block, tokenizers: Mapping[str, Tokenizer]) -> Block:
-    block = replace(block, ids=Table({side: tokenizer.encode(block.text[side]) for side, tokenizer in tokenizers.items()}))
+    block = replace(
+        block, ids=Table({side: tokenizer.encode(block.text[side]) for side, tokenizer in tokenizers.items()})
+    )
     for side in tokenizers:
         ids = block.tokenized()[side]
         if ids.values.min(initial=0) == NO_ID:

@@ -22,7 +22,7 @@ class StageFiles(beam.PTransform):
         super().__init__()
         self._folder = folder
 
-    def expand(self, packed: Mapping[str, beam.PCollection]) -> beam.PCollection:
+    def expand(self, packed: Mapping[str, beam.PCollection[Any]]) -> beam.PCollection[Any]:
         shards = packed["records"] | "WriteRecords" >> beam.ParDo(_WriteRecords(self._folder))
         rejects = packed["blocks"] | "WriteRejects" >> beam.ParDo(_WriteRejects(self._folder))
         return (shards, rejects) | beam.Flatten()
@@ -35,7 +35,7 @@ class WriteShards(beam.PTransform):
         super().__init__()
         self._folder = storage.absolute(folder)
 
-    def expand(self, packed: Mapping[str, beam.PCollection]) -> beam.PCollection:
+    def expand(self, packed: Mapping[str, beam.PCollection[Any]]) -> beam.PCollection[Any]:
         staging = storage.unique_path(self._folder) + ".tmp"
         return (
             packed
@@ -85,7 +85,9 @@ class _WriteRecords(Stage):
 
 
 def _out_of_order() -> RuntimeError:
-    return RuntimeError("A shard's records came apart. Put nothing that regroups elements between Pack and WriteShards.")
+    return RuntimeError(
+        "A shard's records came apart. Put nothing that regroups elements between Pack and WriteShards."
+    )
 
 
 class _WriteRejects(Stage):

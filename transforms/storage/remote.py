@@ -95,7 +95,9 @@ class S3Store(ObjectStore):
         from botocore.exceptions import ClientError
 
         try:
-            answer = self.io.client.client.get_object(**_s3_object(path), Range=f"bytes={start}-{start + len(buffer) - 1}")
+            answer = self.io.client.client.get_object(
+                **_s3_object(path), Range=f"bytes={start}-{start + len(buffer) - 1}"
+            )
         except ClientError as error:
             if error.response["Error"]["Code"] == "InvalidRange":
                 return 0

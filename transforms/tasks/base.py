@@ -59,14 +59,18 @@ class Task(ABC):
     def examples(self, block: Block) -> Table:
         """The ids that each admitted row brings to a record."""
         ids = block.tokenized()
-        return Table({side: ids[side].cut(limit) for side, limit in self.limits().items()} | {CUT: self.is_overlong(ids)})
+        return Table(
+            {side: ids[side].cut(limit) for side, limit in self.limits().items()} | {CUT: self.is_overlong(ids)}
+        )
 
     def tally(self, examples: Table, features: Mapping[str, Padded]) -> Counter[str]:
         counts = Counter(examples=len(examples), cut=int(np.count_nonzero(examples[CUT])))
         for side, specials in self.specials.items():
             ids = examples[side].compact().values
             counts[f"tokens/{side}"] = len(ids)
-            counts[f"unknown/{side}"] = 0 if specials.unknown is None else int(np.count_nonzero(ids == specials.unknown))
+            counts[f"unknown/{side}"] = (
+                0 if specials.unknown is None else int(np.count_nonzero(ids == specials.unknown))
+            )
         for side, name in self.main_features().items():
             counts[f"filled/{side}"] = int(features[name].rows.cut(self.length).lengths.sum())
         return counts

@@ -17,8 +17,12 @@ def decoder_names(layout: str, packed: bool) -> list[str]:
     return _NAMES[layout] + (["decoder_segment_ids", "decoder_positions"] if packed else [])
 
 
-def decoder_features(ids: Ragged, specials: Specials, packing: Packing | None, *, length: int, layout: str) -> dict[str, Padded]:
-    return shifted_features(ids.wrap(start=specials.start, end=specials.end), specials, packing, length=length, layout=layout)
+def decoder_features(
+    ids: Ragged, specials: Specials, packing: Packing | None, *, length: int, layout: str
+) -> dict[str, Padded]:
+    return shifted_features(
+        ids.wrap(start=specials.start, end=specials.end), specials, packing, length=length, layout=layout
+    )
 
 
 def shifted_features(

@@ -59,7 +59,9 @@ class Translation(Task):
     def lay_out(self, examples: Table, *, seed: str | None) -> dict[str, Padded]:
         source, target = self.specials["source"], self.specials["target"]
         sources = examples["source"].wrap(end=source.end) if self.end_source else examples["source"]
-        packing = pack(sources.lengths, examples["target"].lengths + 1, length=self.length, seed=seed) if self.pack else None
+        packing = (
+            pack(sources.lengths, examples["target"].lengths + 1, length=self.length, seed=seed) if self.pack else None
+        )
         encoder = {self._encoder_name: Padded(packing.join(sources) if packing else sources, self.length, source.pad)}
         if packing:
             segments, positions = packing.marks(sources.lengths)

@@ -36,5 +36,7 @@ class StoredTokenizer:
     def load(self) -> Tokenizer:
         model = storage.read(self.path)
         if hashlib.sha256(model).hexdigest() != self.sha256:
-            raise InputError(f"{self.path} is not the vocabulary that the dataset was built with. Restore it, or rebuild.")
+            raise InputError(
+                f"{self.path} is not the vocabulary that the dataset was built with. Restore it, or rebuild."
+            )
         return tokenizer_class(self.kind)(model, lowercase=self.lowercase, name=self.path)

@@ -1,7 +1,10 @@
 """Hugging Face's tokenizer.json, through its own library."""
 
+import json
+import re
 from collections.abc import Sequence
-from typing import ClassVar
+from functools import cached_property
+from typing import Any, ClassVar
 
 import tokenizers
 
@@ -26,9 +29,11 @@ class HuggingFace(Tokenizer):
         try:
             self._compiled = tokenizers.Tokenizer.from_str(spec).compile()
         except Exception as error:  # the library raises nothing narrower
-            raise InputError(f"{self.name} is no tokenizer.json that Hugging Face's tokenizers can load: {error}") from None
+            raise InputError(
+                f"{self.name} is no tokenizer.json that Hugging Face's tokenizers can load: {error}"
+            ) from None
         # A file may be saved with padding and truncation on, and tasks do both themselves.
-        self._options = {"encode_special_tokens": True, "padding": None, "truncation": None}
+        self._options: dict[str, Any] = {"encode_special_tokens": True, "padding": None, "truncation": None}
         self._reserved = {token.content: n for n, token in self._compiled.added_tokens.items() if token.special}
 
     def __len__(self) -> int:
@@ -42,7 +47,9 @@ class HuggingFace(Tokenizer):
 
     def template(self) -> tuple[list[int], list[int]]:
         """The ids that the tokenizer puts before and after a single text."""
-        bare, framed = (self._compiled.encode("a", add_special_tokens=add, **self._options).ids for add in (False, True))
+        bare, framed = (
+            self._compiled.encode("a", add_special_tokens=add, **self._options).ids for add in (False, True)
+        )
         at = next((n for n in range(len(framed)) if framed[n : n + len(bare)] == bare), 0)
         return framed[:at], framed[at + len(bare) :]
 
@@ -54,11 +61,26 @@ class HuggingFace(Tokenizer):
         marked = (self._reserved[token] for token in self.customary[role] if token in self._reserved)
         return next(marked, None) if self._reserved else super().special_id(role)
 
+    @cached_property
+    def _encoder(self) -> tokenizers.CompiledTokenizer:
+        """A Unigram model lists the special tokens among its pieces, and would match them in text."""
+        if not re.search(rb'"vocab"\s*:\s*\[', self.model):
+            return self._compiled
+        spec = json.loads(decoded(self.model, self.name))
+        hidden = {token: f"{token} \U0010ffff" for token in self._reserved}  # as good as never in a row
+        for piece in spec["model"]["vocab"]:
+            piece[0] = hidden.get(piece[0], piece[0])
+        for token in spec.get("added_tokens", []):
+            token["content"] = hidden.get(token["content"], token["content"])
+        return tokenizers.Tokenizer.from_str(json.dumps(spec)).compile()
+
     def _encode(self, text: Ragged) -> Ragged:
         return in_batches(text, self._encode_batch)
 
     def _encode_batch(self, rows: list[str]) -> list[list[int]]:
-        return [encoding.ids for encoding in self._compiled.encode_batch(rows, add_special_tokens=False, **self._options)]
+        return [
+            encoding.ids for encoding in self._encoder.encode_batch(rows, add_special_tokens=False, **self._options)
+        ]
 
     def decode(self, ids: Sequence[int]) -> str:
         return self._compiled.decode(list(ids), skip_special_tokens=False)

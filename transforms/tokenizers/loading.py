@@ -35,7 +35,9 @@ def _read(vocabulary: str) -> bytes:
     with open_unpacked(path) as stream:
         model = stream.read(MAX_MODEL_BYTES + 1)
     if len(model) > MAX_MODEL_BYTES:
-        raise InputError(f"{vocabulary} is over the limit of {MAX_MODEL_BYTES >> 20} MiB for a vocabulary. Is it the right file?")
+        raise InputError(
+            f"{vocabulary} is over the limit of {MAX_MODEL_BYTES >> 20} MiB for a vocabulary. Is it the right file?"
+        )
     return model
 
 
@@ -47,7 +49,7 @@ def _download(name: str) -> bytes:
         return Path(hf_hub_download(repository, "tokenizer.json", revision=revision or None)).read_bytes()
     except Exception as error:
         status = getattr(getattr(error, "response", None), "status_code", None)
-        if isinstance(error, ValueError) and not isinstance(error, OSError) or status in (401, 403, 404):
+        if (isinstance(error, ValueError) and not isinstance(error, OSError)) or status in (401, 403, 404):
             raise InputError(
                 f"The Hugging Face Hub has no tokenizer.json for {name} that you may read. Check the name, "
                 "log in if the model is gated, or give the path of a tokenizer.json."

@@ -27,7 +27,8 @@ class MappedTokenizer(Tokenizer):
             ids = ids["stoi"]
         if not (ids and isinstance(ids, dict) and all(type(n) is int and 0 <= n < 1 << 31 for n in ids.values())):
             raise InputError(
-                f'{self.name} is no {self.kind} vocabulary. It must be a JSON object from token to id, as in {{"<pad>": 0, "a": 1}}.'
+                f"{self.name} is no {self.kind} vocabulary. "
+                'It must be a JSON object from token to id, as in {"<pad>": 0, "a": 1}.'
             )
         self.ids: dict[str, int] = ids
         self.model = _dumped(ids)

@@ -22,4 +22,6 @@ def parsed_json(model: bytes, name: str) -> Any:
     try:
         return json.loads(decoded(model, name))
     except json.JSONDecodeError as error:
-        raise InputError(f"{name}, line {error.lineno:,}: this is not JSON ({error.msg}). Mend or replace the file.") from None
+        raise InputError(
+            f"{name}, line {error.lineno:,}: this is not JSON ({error.msg}). Mend or replace the file."
+        ) from None

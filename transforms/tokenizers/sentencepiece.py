@@ -18,7 +18,9 @@ class SentencePiece(Tokenizer):
         try:
             self._processor.LoadFromSerializedProto(self.model)
         except (RuntimeError, OSError, ValueError):
-            raise InputError(f"{self.name} is no SentencePiece model. Give the .model file, whole, not the .vocab file.") from None
+            raise InputError(
+                f"{self.name} is no SentencePiece model. Give the .model file, whole, not the .vocab file."
+            ) from None
 
     def __len__(self) -> int:
         return self._processor.vocab_size()

@@ -25,7 +25,9 @@ def find_specials(tokenizer: Tokenizer, needed: tuple[str, ...], named: Mapping[
 def _needed_id(tokenizer: Tokenizer, role: str, named: str | None) -> int:
     if named is not None:
         if (found := tokenizer.token_to_id(named)) is None:
-            raise InputError(f"{tokenizer.name} has no token {named}, which --{role}_token names. Name one that it has.")
+            raise InputError(
+                f"{tokenizer.name} has no token {named}, which --{role}_token names. Name one that it has."
+            )
         return found
     for found in (tokenizer.special_id(role), tokenizer.stand_in(role)):
         if found is not None:

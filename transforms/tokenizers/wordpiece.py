@@ -36,10 +36,14 @@ class WordPiece(Tokenizer):
         self._ids = {token: number for number, token in enumerate(self.tokens)}
         self._local = threading.local()
         if "[UNK]" not in self._ids:
-            counted = " Its lines hold more than a token; keep the first column alone." if "\t" in self.tokens[0] else ""
+            counted = (
+                " Its lines hold more than a token; keep the first column alone." if "\t" in self.tokens[0] else ""
+            )
             raise InputError(f"{self.name} has no [UNK] token, which WordPiece needs. Add it as a last line.{counted}")
         if len(self.model) > trie.MAX_SLOTS * 3 // 4:
-            raise InputError(f"{self.name} is over the limit of 6 MiB for a WordPiece vocabulary. Is it the right file?")
+            raise InputError(
+                f"{self.name} is over the limit of 6 MiB for a WordPiece vocabulary. Is it the right file?"
+            )
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -76,11 +80,12 @@ class WordPiece(Tokenizer):
             self._local.cache = wordpiece.empty_cache()
         cache, sizes = self._local.cache, text.lengths
         lowered = np.empty(sizes.max(initial=0) * lowercase.GROWTH, np.uint8)
-        ids = np.empty(sizes.sum() + wordpiece.CACHED_IDS, np.int32)
-        lengths = wordpiece.encode_rows(
+        ids, ends = np.empty(sizes.sum() + wordpiece.WINDOW, np.int32), np.zeros(len(text), np.int64)
+        wordpiece.encode_rows(
             text.values, text.starts, text.stops, self.lowercase, unicode.properties(), self._trie,
-            self._ids["[UNK]"], cache, cache.view(np.int32), lowered, ids,
+            self._ids["[UNK]"], cache, cache.view(np.int32).ravel(), lowered, ids, ends,
         )  # fmt: skip
+        lengths = np.diff(np.maximum.accumulate(ends), prepend=0)
         return Ragged.from_lengths(ids[: lengths.sum()], lengths)
 
 

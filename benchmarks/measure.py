@@ -1,0 +1,81 @@
+"""Running commands as whole processes, and printing what they took."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+PEERS = Path(__file__).parent / "peers"
+DATA = Path(os.environ.get("BEAM_PIPELINE_DATA") or Path(__file__).resolve().parents[2] / "shared" / "data")
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    command: Sequence[object]
+    environment: Mapping[str, str] = field(default_factory=dict)
+    fresh: Sequence[Path] = ()  # folders to remove before and after
+
+
+@dataclass(frozen=True)
+class Cost:
+    wall: float
+    cpu: float
+    megabytes: float  # the peak of all processes' resident memory together
+
+
+def measure(run: Run) -> Cost:
+    _remove(run.fresh)
+    os.sync()  # else one command pays for the writes of the one before
+    with tempfile.TemporaryFile() as log:
+        before, started, peak = os.times(), time.monotonic(), 0
+        process = psutil.Popen(list(map(str, run.command)), stdout=log, stderr=log, env=os.environ | run.environment)
+        while True:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+            with suppress(psutil.TimeoutExpired):
+                status = process.wait(0.1)
+                break
+        wall, after = time.monotonic() - started, os.times()
+        if status:
+            log.seek(0)
+            sys.exit(f"{run.name} failed:\n{log.read().decode(errors='replace')[-3000:]}")
+    _remove(run.fresh)
+    return Cost(
+        wall, after.children_user + after.children_system - before.children_user - before.children_system, peak / 1e6
+    )
+
+
+def _remove(folders: Sequence[Path]) -> None:
+    for folder in folders:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def compare(title: str, runs: Sequence[Run], *, repeat: int) -> None:
+    """Print each run's median beside the first run's. Rounds alternate, so that a slow minute hits all alike."""
+    rounds = [[measure(run) for run in runs] for _ in range(repeat)]
+    costs = [sorted(taken, key=lambda cost: cost.wall)[repeat // 2] for taken in zip(*rounds, strict=True)]
+    print(f"\n{title}\n\n| run | wall s | CPU s | peak MB | speed | speed per core |\n|---|--:|--:|--:|--:|--:|")
+    for run, cost in zip(runs, costs, strict=True):
+        ratios = f"{costs[0].wall / cost.wall:.2f}× | {costs[0].cpu / cost.cpu:.2f}×"
+        print(f"| {run.name} | {cost.wall:.1f} | {cost.cpu:.1f} | {cost.megabytes:,.0f} | {ratios} |", flush=True)
+
+
+def peer(script: str, *arguments: object) -> list[object]:
+    return [sys.executable, PEERS / script, *arguments]
+
+
+def job(*arguments: object) -> list[object]:
+    return [sys.executable, "-m", "beam_pipeline.main", *arguments]
+
+
+def prepare(command: Sequence[object]) -> None:
+    subprocess.run(list(map(str, command)), check=True, capture_output=True)

@@ -1,0 +1,116 @@
+"""What is compared. The first run of each table is the one that the ratios refer to."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks import corpora
+from benchmarks.corpora import VOCABULARIES, WORDPIECE, sides
+from benchmarks.measure import DATA, Run, job, peer, prepare
+
+Tables = Iterator[tuple[str, list[Run]]]
+
+
+def _ours(work: Path, name: str, *flags: object, cold: bool = False) -> Run:
+    """The serving graph comes from the cache, as on every night but the first, unless the run is `cold`."""
+    cache = work / ("cold-cache" if cold else "cache")
+    fresh = [work / "out", *([cache] if cold else [])]
+    return Run(name, job(*flags, f"--output={work / 'out'}"), {"XDG_CACHE_HOME": str(cache)}, fresh)
+
+
+def _script(work: Path, name: str, script: str, corpus: Path, *more: object) -> Run:
+    return Run(
+        name,
+        peer(script, corpus / "train.en", corpus / "train.cs", *VOCABULARIES, work / "out", *more),
+        fresh=[work / "out"],
+    )
+
+
+def tuned(work: Path, pairs: int) -> Tables:
+    """Beside the fastest peer."""
+    corpus = corpora.plain(work, pairs)
+    flags = [*sides(corpus), *WORDPIECE]
+    runs = [
+        _script(work, "tuned_script.py", "tuned_script.py", corpus),
+        _ours(work, "`--no_shuffle`", *flags, "--no_shuffle"),
+        _ours(work, "the defaults", *flags),
+        _ours(work, "the defaults, first export of the serving graph", *flags, cold=True),
+        _ours(work, "`--pack`", *flags, "--pack"),
+        _ours(work, "`--no_shuffle`, one worker", *flags, "--no_shuffle", "--direct_num_workers=1"),
+    ]
+    yield f"{pairs:,} pairs", runs
+
+
+def peers(work: Path, pairs: int) -> Tables:
+    """Beside all three scripts, on a quarter of the pairs."""
+    pairs //= 4
+    corpus, out = corpora.plain(work, pairs), work / "out"
+    runs = [
+        _script(work, "tuned_script.py", "tuned_script.py", corpus),
+        _script(work, "keras_script.py, batches of 16", "keras_script.py", corpus),
+        _script(work, "keras_script.py, batches of 1,024", "keras_script.py", corpus, 1024),
+        # Two workers in the runner's default mode are threads that open no port.
+        Run(
+            "textbook_beam.py",
+            peer("textbook_beam.py", corpora.tsv(work, pairs), *VOCABULARIES, out, "--direct_num_workers=2"),
+            fresh=[out],
+        ),
+        _ours(work, "`--no_shuffle`", *sides(corpus), *WORDPIECE, "--no_shuffle"),
+    ]
+    yield f"{pairs:,} pairs", runs
+
+
+def scale(work: Path, pairs: int) -> Tables:
+    """Memory and time from half the pairs to five times as many, and many small files."""
+    small, large = pairs // 2, pairs * 5
+    for name, form, more in (
+        ("plain", corpora.plain, []),
+        ("gzip", corpora.gzipped, []),
+        ("`--num_shards=1`", corpora.plain, ["--num_shards=1"]),
+    ):
+        yield (
+            f"Shuffled, {name}",
+            [_ours(work, f"{n:,} pairs", *sides(form(work, n)), *WORDPIECE, *more) for n in (small, large)],
+        )
+    forms = {
+        "one pair of files": corpora.plain(work, small),
+        "5,000 pairs of files": corpora.in_files(work, small, 5000),
+    }
+    yield f"{small:,} pairs", [_ours(work, name, *sides(folder), *WORDPIECE) for name, folder in forms.items()]
+
+
+def learning(work: Path, pairs: int) -> Tables:
+    """Learning WordPiece vocabularies for Multi30k."""
+    files = [DATA / "multi30k" / f"train.{language}.gz" for language in corpora.LANGUAGES]
+    flags = [f"--source={files[0]}", f"--target={files[1]}", "--lowercase", "--no_serving_graph"]
+    runs = [Run("keras_nlp's learner", peer("keras_learner.py", *files)), _ours(work, "learning and building", *flags)]
+    yield "Multi30k, two vocabularies of 16,000", runs
+
+
+def huggingface(work: Path, pairs: int) -> Tables:
+    """GPT-2's tokenizer beside datatrove, which needs an environment of its own."""
+    environment = corpora.made(work / "datatrove", _install_datatrove)
+    corpus, out, name = corpora.plain(work, pairs // 4), work / "out", "openai-community/gpt2"
+    command = [
+        environment / "bin" / "python",
+        *peer("datatrove_script.py", name, out, corpus / "train.en", corpus / "train.cs")[1:],
+    ]
+    runs = [
+        Run("datatrove", command, fresh=[out]),
+        _ours(work, "the defaults", *sides(corpus), f"--vocab=hf:{name}", "--sequence_length=256"),
+    ]
+    yield f"{pairs // 4:,} pairs, {name}", runs
+
+
+def _install_datatrove(folder: Path) -> None:
+    python = job()[0]
+    prepare([python, "-m", "venv", folder])
+    prepare([folder / "bin" / "python", "-m", "pip", "install", "datatrove", "tokenizers<1", "orjson", "regex"])
+
+
+SUITES = {suite.__name__: suite for suite in (tuned, peers, scale, learning, huggingface)}
+
+
+def warm_up(work: Path) -> list[Run]:
+    """Compile the kernels and fill the serving graph's cache, as a first run on a machine does."""
+    flags = [*sides(corpora.plain(work, 1000)), *WORDPIECE]
+    return [_ours(work, "warm-up", *flags, *more) for more in ([], ["--pack"])]

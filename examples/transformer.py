@@ -1,0 +1,39 @@
+"""A small keras_nlp transformer that trains on packed and unpacked batches alike."""
+
+import keras
+import keras_nlp
+
+
+def make_transformer(
+    source_size: int, target_size: int, length: int, *, packed: bool, width: int = 128, depth: int = 2
+) -> keras.Model:
+    """Takes the inputs of a reader with `masks=True`, and gives logits."""
+    sides = ("encoder", "decoder")
+    inputs = {f"{side}_inputs": keras.Input((None,), dtype="int64") for side in sides}
+    inputs |= {f"{name}_attention_mask": keras.Input((None, None), dtype="bool") for name in (*sides, "cross")}
+    if packed:
+        inputs |= {
+            f"{side}_{name}": keras.Input((None,), dtype="int64")
+            for side in sides
+            for name in ("positions", "segment_ids")
+        }
+
+    def embed(side: str, size: int) -> keras.KerasTensor:
+        ids = inputs[f"{side}_inputs"]
+        positions = inputs[f"{side}_positions"] if packed else keras.ops.cumsum(keras.ops.ones_like(ids), axis=1) - 1
+        return keras.layers.Embedding(size, width, name=f"{side}_tokens")(ids) + keras.layers.Embedding(
+            length, width, name=f"{side}_places"
+        )(positions)
+
+    encoded, decoded = embed("encoder", source_size), embed("decoder", target_size)
+    for layer in range(depth):
+        encoder = keras_nlp.layers.TransformerEncoder(4 * width, 4, name=f"encoder_{layer}")
+        encoded = encoder(encoded, attention_mask=inputs["encoder_attention_mask"])
+    for layer in range(depth):
+        decoded = keras_nlp.layers.TransformerDecoder(4 * width, 4, name=f"decoder_{layer}")(
+            decoded,
+            encoded,
+            decoder_attention_mask=inputs["decoder_attention_mask"],
+            encoder_attention_mask=inputs["cross_attention_mask"],
+        )
+    return keras.Model(inputs, keras.layers.Dense(target_size, name="logits")(decoded))

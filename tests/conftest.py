@@ -1,0 +1,67 @@
+import itertools
+
+import pytest
+
+from beam_pipeline.main import main
+from tests.helpers import Built
+from transforms import spill
+from transforms.readers import lines, plan
+
+
+@pytest.fixture
+def command(capsys):
+    """Run a command in this process."""
+
+    def run(*arguments, folder=None, status=0):
+        capsys.readouterr()
+        ended = main([str(argument) for argument in arguments])
+        captured = capsys.readouterr()
+        assert ended == status, captured.err
+        return Built(folder, ended, captured.out, captured.err)
+
+    return run
+
+
+@pytest.fixture
+def build(command, tmp_path):
+    """Build into a new folder unless `output` names one, and check the exit status."""
+    numbers = itertools.count()
+
+    def run(*flags, output=None, status=0, serving=False):
+        folder = output or tmp_path / f"out{next(numbers)}"
+        skip = [] if serving else ["--no_serving_graph"]
+        return command(*flags, f"--output={folder}", *skip, folder=folder, status=status)
+
+    return run
+
+
+@pytest.fixture
+def refused(build):
+    """Build what must be refused before anything is written, and give the message."""
+
+    def run(*flags):
+        built = build(*flags, status=2)
+        assert not built.folder.exists()
+        assert "Traceback" not in built.err
+        return built.err
+
+    return run
+
+
+@pytest.fixture
+def shrink(monkeypatch):
+    """Make a small corpus cross every border that a large one does."""
+
+    def apply():
+        for name, value in (
+            ("PAGE_BYTES", 256),
+            ("SURVEY_BYTES", 4096),
+            ("SMALL_BYTES", 1024),
+            ("BLOCK_BYTES", 30_000),
+        ):
+            monkeypatch.setattr(lines, name, value)
+        monkeypatch.setattr(plan, "BLOCK_BYTES", 30_000)
+        monkeypatch.setattr(spill, "BUFFER_BYTES", 60_000)
+        monkeypatch.setattr(spill, "SORT_BYTES", 40_000)
+
+    return apply

@@ -1,0 +1,94 @@
+"""The serving graph against the shards."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
+
+from beam_pipeline.serving import text as serving_text
+from tests.helpers import DATA, SAMPLE, SAMPLE_VOCABULARIES, lines_of, ntrex_lines, tree_of, write_lines
+from transforms.ragged import Ragged
+from transforms.tokenizers.wordpiece import WordPiece
+
+SERVE = """
+import json, sys, numpy as np, tensorflow as tf, tensorflow_text, tensorflow_transform as tft
+rows = json.load(open("rows.json"))
+for folder in sys.argv[1:]:
+    output = tft.TFTransformOutput(folder)
+    served = output.transform_raw_features({side: tf.constant(texts) for side, texts in rows.items()})
+    records = next(iter(tf.data.TFRecordDataset(tf.io.gfile.glob(folder + "/train/*")).batch(10**6)))
+    stored = tf.io.parse_example(records, output.transformed_feature_spec())
+    assert stored.keys() == served.keys() == json.load(open(folder + "/manifest.json"))["features"].keys(), folder
+    for name in stored:
+        np.testing.assert_array_equal(served[name], stored[name], err_msg=f"{folder} {name}")
+    if len(rows) > 1:
+        alone = output.transform_raw_features({"source": tf.constant(rows["source"])})
+        assert alone and all(name.startswith("encoder") and np.array_equal(alone[name], stored[name]) for name in alone)
+assert not {"beam_pipeline", "transforms"} & set(sys.modules)
+print("checked", len(sys.argv) - 1)
+"""
+ODD = [
+    "ΟΔΟΣ ΟΔΟΣ. Σ aΣ'b İSTANBUL ẞ \U00010570",
+    "a\0b [START] </s> <eos>",
+    "10\xa0km\u2028x\ty",
+    "\u200b",
+    "dlouhé " * 99,
+]
+
+
+def serve(tmp_path, rows, builts):
+    (tmp_path / "rows.json").write_text(json.dumps(rows))
+    moved = [str(built.folder.rename(tmp_path / f"moved{n}")) for n, built in enumerate(builts)]
+    ended = subprocess.run([sys.executable, "-c", SERVE, *moved], cwd=tmp_path, capture_output=True, text=True)
+    assert ended.stdout.strip() == f"checked {len(moved)}", ended.stderr[-3000:]
+
+
+def test_raw_strings_become_the_ids_in_the_shards_after_a_move_and_without_our_package(build, tmp_path):
+    sources = lines_of(SAMPLE / "train.cs") + ODD + (ntrex_lines()[::7] if DATA.is_dir() else [])
+    rows = {"source": [row.removeprefix("\ufeff") for row in sources]}
+    rows["target"] = rows["source"][::-1]
+    flags = [f"--{side}={write_lines(tmp_path / side, texts)}" for side, texts in rows.items()]
+    variants = [
+        ["--lowercase"],
+        ["--tokenizer=sentencepiece", "--lowercase", "--shared_vocab", "--layout=seqio", "--end_source"],
+        ["--tokenizer=char", "--lowercase", "--vocab_size=900"],
+        ["--tokenizer=byte", "--sequence_length=200"],
+    ]
+    serve(
+        tmp_path, rows, [build(*flags, "--no_shuffle", "--vocab_size=5000", *more, serving=True) for more in variants]
+    )
+
+
+def test_a_packed_datasets_graph_gives_a_row_as_if_packed_alone_and_is_exported_once(build, tmp_path, monkeypatch):
+    rows = {"source": ["Good morning"], "target": ["Dobré ráno"]}
+    flags = [*(f"--{side}={write_lines(tmp_path / side, texts)}" for side, texts in rows.items()), *SAMPLE_VOCABULARIES]
+    first = build(*flags, "--pack", "--layout=seqio", serving=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "executable", "false")
+        second = build(*flags, "--pack", "--layout=seqio", "--seed=1", serving=True)
+        assert "--no_serving_graph skips it" in build(*flags, "--sequence_length=5", serving=True, status=1).err
+    assert tree_of(first.folder / "transform_fn") == tree_of(second.folder / "transform_fn")
+    serve(tmp_path, rows, [second])
+
+
+def test_every_code_point():
+    rows = [
+        f"aΣ{chr(code)}b {chr(code)}Σ"
+        for code in range(0x110000)
+        if not 0xD800 <= code < 0xE000 and (code < 0x32000 or code >> 12 == 0xE0)
+    ]
+    tokenizer = WordPiece("[UNK]\na\n\nb\n##b\n##σ\n##ς\nσ\na\n\n##".encode(), lowercase=True)
+    ours, served = tokenizer.encode(Ragged.of_text(rows)), serving_text.encode(tf.constant(rows), tokenizer, name="t")
+    np.testing.assert_array_equal(served.row_lengths(), ours.lengths)
+    np.testing.assert_array_equal(served.flat_values, ours.values)
+
+
+@pytest.mark.filterwarnings("ignore")
+@given(st.lists(st.text("ΣσaA İ'.\u0301ʰȺ\U00010570", max_size=8), min_size=1, max_size=6))
+def test_lower_casing_is_pythons(rows):
+    assert [row.decode() for row in serving_text.lower(tf.constant(rows)).numpy()] == [row.lower() for row in rows]

@@ -1,0 +1,64 @@
+"""The same bytes on real runners. Flink is the default; RUNNERS=flink,spark,prism runs them all."""
+
+import os
+
+import pytest
+
+from tests.helpers import SAMPLE, Built, lines_of, numbered_corpus, tree_of, write_lines
+from tests.runners import cluster as clusters
+
+pytestmark = pytest.mark.xdist_group("runners")
+
+
+@pytest.fixture(scope="module", params=os.environ.get("RUNNERS", "flink").split(","))
+def cluster(request, tmp_path_factory):
+    if reason := clusters.obstacle(request.param):
+        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+    return clusters.Cluster(request.param, tmp_path_factory.mktemp(request.param))
+
+
+@pytest.fixture
+def assert_same_as_direct(cluster, build, tmp_path, monkeypatch):
+    """Takes any flags. Paths in them may be relative to tmp_path, which the workers know nothing of."""
+    monkeypatch.chdir(tmp_path)
+
+    def check(*flags, fail_once=()):
+        expected = build(*flags)
+        ended = cluster.run([*flags, "--no_serving_graph", "--output=remote"], cwd=tmp_path, fail_once=fail_once)
+        assert ended.returncode == 0, ended.stderr
+        assert all(line.startswith(("building: ", "learning: ", "warning: ")) for line in ended.stderr.splitlines())
+        assert Built(tmp_path / "remote").hashes() == expected.hashes()
+        assert tree_of(tmp_path / "remote") == tree_of(expected.folder)
+        return expected
+
+    return check
+
+
+def test_bundles_that_fail_halfway_leave_no_duplicate_gap_or_wrong_count(cluster, assert_same_as_direct, tmp_path):
+    numbered_corpus(tmp_path, 150_000)
+    write_lines(
+        tmp_path / "train.cs", ["" if n % 9973 == 0 else line for n, line in enumerate(lines_of(tmp_path / "train.cs"))]
+    )
+    faults = () if cluster.runner == "prism" else ("spill", "write")  # Prism does not retry
+    flags = ["--source=train.en", "--target=train.cs", "--vocab=digits.txt", "--num_shards=7", "--pack"]
+    built = assert_same_as_direct(
+        *flags, f"--valid_source={SAMPLE}/valid.en", f"--valid_target={SAMPLE}/valid.cs", fail_once=faults
+    )
+    assert built.counts()["dropped"] == {"empty": 16}
+    assert {path.stem for path in cluster.workers.glob("*.struck")} == set(faults)
+    assert list(cluster.workers.glob("*.started"))
+
+
+def test_a_learned_vocabulary(assert_same_as_direct):
+    assert_same_as_direct(
+        f"--source={SAMPLE}/train.en", f"--target={SAMPLE}/train.cs", "--vocab_size=300", "--layout=seqio"
+    )
+
+
+def test_wrong_input_found_on_a_worker_exits_2_with_its_message(cluster, tmp_path):
+    flags = numbered_corpus(tmp_path, 10)
+    write_lines(tmp_path / "train.cs", ["x"] * 9)
+    ended = cluster.run([*flags, "--no_serving_graph", "--output=remote"], cwd=tmp_path)
+    assert ended.returncode == 2, ended.stderr
+    assert f"error: {tmp_path}/train.en has 10 lines but {tmp_path}/train.cs has 9." in ended.stderr
+    assert "Traceback" not in ended.stderr and not (tmp_path / "remote").exists()
