@@ -39,7 +39,7 @@ setup(
     extras_require={
         "s3": ["apache-beam[aws]"],
         "gcs": ["apache-beam[gcp]"],
-        "test": ["apache-beam[aws,gcp]", "hypothesis", "mmh3", "psutil", "pytest", "pytest-xdist"],
+        "test": ["apache-beam[aws,gcp]", "hypothesis", "mmh3", "psutil", "pytest", "pytest-timeout", "pytest-xdist"],
         "lint": ["mypy", "ruff", "types-PyYAML"],
     },
 )

@@ -3,13 +3,14 @@
 import difflib
 import gc
 import importlib
+import logging
 import signal
 import sys
 from collections.abc import Sequence
 
-from beam_pipeline import console
+from beam_pipeline import console, imports
 from beam_pipeline.commands import COMMANDS
-from beam_pipeline.errors import BusyError, JobError
+from beam_pipeline.errors import BusyError, JobError, explained
 from transforms.errors import InputError
 
 EXIT_FAILED, EXIT_WRONG_INPUT, EXIT_BUSY = 1, 2, 3
@@ -20,18 +21,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         command, flags = _split_command(list(sys.argv[1:] if arguments is None else arguments))
         return importlib.import_module(f"beam_pipeline.commands.{command}").run(flags)
-    except InputError as error:
-        console.error(str(error))
-        return EXIT_WRONG_INPUT
-    except BusyError as error:
-        console.error(str(error))
-        return EXIT_BUSY
-    except (FileNotFoundError, PermissionError, NotADirectoryError, IsADirectoryError, FileExistsError) as error:
-        console.error(f"{error}. Check the path and its permissions.")
-        return EXIT_WRONG_INPUT
-    except (JobError, OSError) as error:
-        console.error(f"{error}\nThe job failed. Running the same command again may help.")
-        return EXIT_FAILED
+    except Exception as error:
+        logging.getLogger(__name__).info("The command failed.", exc_info=True)
+        reason = explained(error)
+        retry = "\nThe job failed. Running the same command again may help." if isinstance(reason, JobError) else ""
+        console.error(f"{reason}{retry}")
+        return {InputError: EXIT_WRONG_INPUT, BusyError: EXIT_BUSY, JobError: EXIT_FAILED}[type(reason)]
     except KeyboardInterrupt:
         console.error("Stopped. The same command finishes the job.")
         return EXIT_FAILED
@@ -54,6 +49,8 @@ def run_as_program() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Importing Beam makes half a million objects, and the collector would walk them again and again.
     gc.set_threshold(200_000, 20, 100)
+    if imports.is_all_local(sys.argv[1:]):
+        imports.hide_connectors()
     status = main()
     gc.freeze()
     sys.exit(status)

@@ -16,7 +16,7 @@ from transforms.table import Table
 
 KEY = "key"
 MAX_GROUPS = 1024
-BUFFER_BYTES = 48 << 20
+BUFFER_BYTES = 24 << 20
 SORT_BYTES = 64 << 20
 _REDIVIDE_WAYS = 64
 

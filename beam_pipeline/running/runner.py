@@ -3,7 +3,6 @@
 import logging
 import os
 import pickle
-import re
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,7 +12,7 @@ import apache_beam as beam
 from apache_beam.options.pipeline_options import DirectOptions, GoogleCloudOptions, PipelineOptions, StandardOptions
 from apache_beam.runners.runner import PipelineState, create_runner
 
-from beam_pipeline.errors import JobError
+from beam_pipeline.errors import JobError, explained
 from beam_pipeline.running.progress import Progress
 from beam_pipeline.running.shipping import ship_code
 from transforms import storage
@@ -97,7 +96,7 @@ class Runner:
         except Exception as error:
             ACTIVITY.stop(timeout=_STOP_SECONDS)
             logging.getLogger(__name__).info("The pipeline failed.", exc_info=True)
-            raise _explained(ACTIVITY.failure or error) from None
+            raise explained(ACTIVITY.failure or error) from None
         finally:
             ACTIVITY.release()
 
@@ -113,15 +112,3 @@ def _remote_counts(result: Any) -> dict[str, int]:
             if counter.key.metric.namespace == COUNTER_NAMESPACE:
                 counts[counter.key.metric.name] = counts.get(counter.key.metric.name, 0) + counter.attempted
     return counts
-
-
-def _explained(error: Exception) -> Exception:
-    """A worker's error reaches the launcher as text, inside the runner's own."""
-    text = str(error)
-    if found := re.findall(r"(?s)transforms\.errors\.InputError: (.*?)(?: \[while running|\n\n|\Z)", text):
-        return InputError(found[-1])
-    message = text.partition(" [while running")[0]
-    if isinstance(error, InputError | PermissionError):
-        return InputError(message)
-    last_lines = "\n".join(message.strip().splitlines()[-3:])
-    return JobError(f"{type(error).__name__}: {last_lines}\n--verbose shows the details.")

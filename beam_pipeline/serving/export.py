@@ -8,6 +8,8 @@ import sys
 import threading
 from pathlib import Path
 
+from beam_pipeline.imports import hide_connectors
+
 
 def _end_with_the_launcher(folder: Path) -> None:
     os.read(0, 1)  # returns when the launcher's end of the pipe closes, even by SIGKILL
@@ -17,7 +19,8 @@ def _end_with_the_launcher(folder: Path) -> None:
 
 def main(folder: Path) -> None:
     threading.Thread(target=_end_with_the_launcher, args=(folder,), daemon=True).start()
-    gc.disable()
+    gc.set_threshold(200_000, 20, 100)
+    hide_connectors()
     import tensorflow as tf
     from tensorflow_transform import impl_helper
 

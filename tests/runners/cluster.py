@@ -61,15 +61,15 @@ def prism_program():
     return SERVERS / "prism"
 
 
-def runner_flags(runner, *, retries):
+def runner_flags(runner, folder, *, retries):
     SERVERS.mkdir(parents=True, exist_ok=True)
     if runner == "prism":
         return ["--runner=PrismRunner", f"--prism_location={prism_program()}"]
     flags = [f"--runner={runner.title()}Runner", f"--{runner}_job_server_jar={job_server_jar(runner)}"]
     if runner == "spark":
         return [*flags, f"--spark_master_url=local[2,{retries + 1}]", "--environment_cache_millis=60000"]
-    retrying = [f"number_of_execution_retries={retries}", "execution_retry_delay=100"]
-    return [*flags, "--parallelism=2", "--environment_cache_millis=60000", "--runner_option", *retrying]
+    (folder / "config.yaml").write_text(f"restart-strategy:\n  type: fixed-delay\n  fixed-delay.attempts: {retries}\n")
+    return [*flags, "--parallelism=2", "--environment_cache_millis=60000", f"--runner_option=flink_conf_dir={folder}"]
 
 
 def bare_python(*folders):
@@ -105,12 +105,14 @@ class Cluster:
         environment = json.dumps({"command": str(self._boot)})
         job = [*bare_python(self.site), "-m", "beam_pipeline.main", *map(str, flags)]
         job += [
-            *runner_flags(self.runner, retries=len(fail_once)),
+            *runner_flags(self.runner, self.workers, retries=len(fail_once)),
             "--environment_type=PROCESS",
             f"--environment_config={environment}",
         ]
         command = [*_ISOLATE, sys.executable, __file__, "--on-loopback", *job]
-        return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=1200)
+        return subprocess.run(
+            command, cwd=cwd, capture_output=True, text=True, timeout=float(os.environ.get("RUNNER_TIMEOUT", 500))
+        )
 
 
 def run_on_loopback(command):

@@ -30,13 +30,13 @@ def install_staged_wheels(info, identity, home):
             subprocess.run([*pip, "--target", home / "site", home / name], check=True)
 
 
-def fail_once(owner, method, marker):
-    """Let the method do its work, then fail its second call, in one worker only."""
+def fail_once(owner, method, marker, *, after):
+    """Let the method do its work, then fail a call that comes `after` so many others, in one worker only."""
     original, calls = getattr(owner, method), itertools.count()
 
     def failing(*arguments):
         result = original(*arguments)
-        if next(calls):
+        if next(calls) >= after:
             try:
                 marker.with_suffix(".armed").rename(marker.with_suffix(".struck"))
             except FileNotFoundError:
@@ -52,6 +52,7 @@ def main():
     for name in ("home", "--id", "--provision_endpoint"):
         parser.add_argument(name)
     flags = parser.parse_known_args()[0]
+    flags.id = flags.id.strip("'")  # Prism quotes it
     home, identity = Path(flags.home), [("worker_id", flags.id)]
     os.chdir(home)
     stub = provision_service.ProvisionServiceStub(grpc.insecure_channel(flags.provision_endpoint))
@@ -63,10 +64,10 @@ def main():
     assert Path(importlib.util.find_spec("transforms").origin).is_relative_to(home)
 
     from transforms.spill import Spiller
-    from transforms.written import StagedFile
+    from transforms.written import Written
 
-    fail_once(Spiller, "flush", home / "spill")
-    fail_once(StagedFile, "finish", home / "write")
+    fail_once(Spiller, "flush", home / "spill", after=0)
+    fail_once(Written, "leave_receipt", home / "write", after=1)
     (home / f"{os.getpid()}.started").touch()
     os.environ.update(
         WORKER_ID=flags.id,

@@ -54,7 +54,7 @@ def server(tmp_path_factory):
     url = f"http://127.0.0.1:{ports['s3.port']}"
     keys = {f"aws_{name}": value for name, value in KEYS.items()}
     client = boto3.client(
-        "s3", endpoint_url=url, region_name="us-east-1", config=Config(retries={"max_attempts": 0}), **keys
+        "s3", endpoint_url=url, region_name="us-east-1", config=Config(retries={"max_attempts": 2}), **keys
     )
     with (
         open(folder / "log", "wb") as log,
@@ -65,10 +65,11 @@ def server(tmp_path_factory):
         try:
             for _ in range(120):
                 with suppress(Exception):
-                    client.create_bucket(Bucket="data")
+                    client.put_object(Bucket="data", Key="ready", Body=b"x" * 9_000_000)
                     break
+                with suppress(Exception):
+                    client.create_bucket(Bucket="data")
                 time.sleep(0.5)
-            client.put_object(Bucket="data", Key="ready", Body=b"x" * 9000)
             yield (
                 client,
                 [f"--s3_endpoint_url={url}", "--s3_region_name=us-east-1", *(f"--s3_{k}={v}" for k, v in KEYS.items())],

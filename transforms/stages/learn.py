@@ -107,7 +107,9 @@ class _KeepFrequent(Stage):
 
 
 @beam.ptransform_fn
-def CountCharacters(blocks: beam.PCollection[Any], sides: Mapping[str, str], *, lowercase: bool) -> beam.PCollection[Any]:
+def CountCharacters(
+    blocks: beam.PCollection[Any], sides: Mapping[str, str], *, lowercase: bool
+) -> beam.PCollection[Any]:
     return blocks | beam.ParDo(_CountCharacters(sides, lowercase=lowercase)) | beam.CombinePerKey(_summed)
 
 
@@ -124,7 +126,9 @@ def _summed(counts: Iterable[dict[str, int]]) -> dict[str, int]:
 
 
 @beam.ptransform_fn
-def SampleRows(blocks: beam.PCollection[Any], sides: Mapping[str, str], *, lowercase: bool, seed: int) -> beam.PCollection[Any]:
+def SampleRows(
+    blocks: beam.PCollection[Any], sides: Mapping[str, str], *, lowercase: bool, seed: int
+) -> beam.PCollection[Any]:
     """A seeded sample of SAMPLE_ROWS rows, each cut to SAMPLE_ROW_BYTES, in parts."""
     return blocks | beam.ParDo(_SampleRows(sides, lowercase=lowercase, seed=seed))
 

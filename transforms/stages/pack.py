@@ -55,7 +55,7 @@ class Pack(beam.PTransform):
         self._task, self._order = task, Order(shuffle=shuffle, seed=seed, num_shards=num_shards)
         self._temp_folder = temp_folder
 
-    def expand(self, blocks: beam.PCollection[Any]) -> dict[str, beam.PCollection[Any]]:
+    def expand(self, blocks: beam.PCollection[Any]) -> Any:
         return blocks | PackBy(Routing(self._task, self._order, temp_folder_for(blocks.pipeline, self._temp_folder)))
 
 
@@ -64,7 +64,7 @@ class PackBy(beam.PTransform):
         super().__init__()
         self._routing = routing
 
-    def expand(self, blocks: beam.PCollection[Any]) -> dict[str, beam.PCollection[Any]]:
+    def expand(self, blocks: beam.PCollection[Any]) -> Any:
         routing = self._routing
         admitted = blocks | "Admit" >> beam.ParDo(_Admit(routing.task)).with_output_types(Block)
         records = (

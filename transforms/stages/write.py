@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from operator import itemgetter
 from typing import Any
 
@@ -22,7 +22,7 @@ class StageFiles(beam.PTransform):
         super().__init__()
         self._folder = folder
 
-    def expand(self, packed: Mapping[str, beam.PCollection[Any]]) -> beam.PCollection[Any]:
+    def expand(self, packed: Any) -> beam.PCollection[Any]:
         shards = packed["records"] | "WriteRecords" >> beam.ParDo(_WriteRecords(self._folder))
         rejects = packed["blocks"] | "WriteRejects" >> beam.ParDo(_WriteRejects(self._folder))
         return (shards, rejects) | beam.Flatten()
@@ -35,7 +35,7 @@ class WriteShards(beam.PTransform):
         super().__init__()
         self._folder = storage.absolute(folder)
 
-    def expand(self, packed: Mapping[str, beam.PCollection[Any]]) -> beam.PCollection[Any]:
+    def expand(self, packed: Any) -> beam.PCollection[Any]:
         staging = storage.unique_path(self._folder) + ".tmp"
         return (
             packed

@@ -16,11 +16,8 @@ from transforms.errors import InputError, missing_extra
 from transforms.storage.base import FileInfo, Store, Writer, fill
 
 _RAW = CompressionTypes.UNCOMPRESSED  # compression is told by content, never by name
+_S3_COPY_BYTES = 5_000_000_000
 _GLOB_CHARACTER = re.compile(r"[\[*?]")
-
-
-def _literal(path: str) -> str:
-    return _GLOB_CHARACTER.sub(r"[\g<0>]", path)
 
 
 class BeamStore(Store):
@@ -36,7 +33,7 @@ class BeamStore(Store):
         return [_info(file) for file in found if not file.path.endswith("/")]  # consoles leave folder markers
 
     def list_tree(self, folder: str) -> Iterable[FileInfo]:
-        return self.match(_literal(folder) + "**")
+        return [file for file in self.match(_GLOB_CHARACTER.sub("?", folder) + "**") if file.path.startswith(folder)]
 
     def open(self, path: str) -> BinaryIO:
         return FileSystems.open(path, compression_type=_RAW)
@@ -110,7 +107,12 @@ class S3Store(ObjectStore):
         return _S3Writer(self.io.client.client, path)
 
     def move(self, source: str, target: str) -> None:
-        self.io.rename(source, target)
+        from boto3.s3.transfer import TransferConfig
+
+        # Beam copies anything over 8 MB in parts, with a request for each.
+        in_one_request = TransferConfig(multipart_threshold=_S3_COPY_BYTES, multipart_chunksize=1 << 30)
+        self.io.client.client.copy(_s3_object(source), **_s3_object(target), Config=in_one_request)
+        self.delete([source])
 
     def delete(self, paths: list[str]) -> None:
         _raise_first(self.io.delete_files(paths))
