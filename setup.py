@@ -23,6 +23,7 @@ setup(
     entry_points={"console_scripts": ["beam-pipeline = beam_pipeline.main:run_as_program"]},
     install_requires=[
         "apache-beam>=2.77,<3",
+        "ijson>=3.3",
         "keras>=3.15,<3.16",  # 3.16 breaks `import keras_nlp`
         "keras-nlp>=0.32",
         "numba>=0.68",
@@ -38,8 +39,19 @@ setup(
     ],
     extras_require={
         "s3": ["apache-beam[aws]"],
+        "torch": ["torch>=2.4"],
         "gcs": ["apache-beam[gcp]"],
-        "test": ["apache-beam[aws,gcp]", "hypothesis", "mmh3", "psutil", "pytest", "pytest-timeout", "pytest-xdist"],
+        "test": [
+            "apache-beam[aws,gcp]",
+            "gensim",
+            "hypothesis",
+            "mmh3",
+            "psutil",
+            "pytest",
+            "pytest-timeout",
+            "pytest-xdist",
+            "torch",
+        ],
         "lint": ["mypy", "ruff", "types-PyYAML"],
     },
 )

@@ -8,6 +8,7 @@ from importlib import metadata
 from typing import Any
 
 from beam_pipeline import __version__
+from beam_pipeline.changes import identity_of
 from beam_pipeline.errors import JobError
 from beam_pipeline.manifest import FORMAT_VERSION, Manifest
 from beam_pipeline.settings import SPLITS, Settings
@@ -18,12 +19,14 @@ _LIBRARIES = ("apache-beam", "sentencepiece", "tokenizers")
 
 
 def start_manifest(settings: Settings, task: Task, tokenizers: Mapping[str, dict[str, Any]]) -> Manifest:
+    labels = getattr(task, "labels", None)
     return {
         "format_version": FORMAT_VERSION,
         "task": task.name,
         "features": {name: {"dtype": f.dtype, "shape": list(f.shape)} for name, f in task.features().items()},
         "splits": {},
         "tokenizers": {side: entry | asdict(task.specials[side]) for side, entry in tokenizers.items()},
+        "labels": list(labels.names) if labels and labels.names else None,
         "settings": settings.shaping(),
         "inputs": [],
         "runs": [],
@@ -62,7 +65,8 @@ def with_run(earlier: Manifest, written: Sequence[Written], inputs: list[dict[st
         files = manifest["splits"][name].pop("files")
         totals = _summed(counts, manifest["splits"][name])
         manifest["splits"][name] = totals | {"fill": _fill(totals, manifest), "files": files}
-    manifest["inputs"] += [given | {"run": run} for given in inputs]
+    known = set(map(identity_of, manifest["inputs"]))
+    manifest["inputs"] += [given | {"run": run} for given in inputs if identity_of(given) not in known]
     versions = {"beam-pipeline": __version__} | {name: metadata.version(name) for name in _LIBRARIES}
     manifest["runs"].append({"run": run, "versions": versions, "splits": added})
     return manifest

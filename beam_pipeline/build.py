@@ -20,7 +20,8 @@ def build(settings: Settings, options: PipelineOptions, *, started: float) -> st
     """Returns the summary."""
     runner, folder = Runner(options), storage.absolute(settings.output)
     runner.check_reach([folder, *settings.all_patterns()])
-    inputs, given = corpus.find_inputs(settings), given_tokenizers(settings)
+    inputs = corpus.find_inputs(settings)
+    given = given_tokenizers(settings, inputs)
     up_to_date = f"Nothing to do: the dataset in {settings.output} is up to date."
     seen = read_manifest(folder)
     is_quiet = not has_litter(folder)

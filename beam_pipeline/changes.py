@@ -8,6 +8,7 @@ from typing import Any
 from beam_pipeline.corpus import Input
 from beam_pipeline.manifest import Manifest
 from beam_pipeline.settings import Settings
+from transforms.captions import CAPTIONS
 from transforms.errors import InputError
 from transforms.storage import FileInfo
 from transforms.tokenizers.base import Tokenizer
@@ -30,7 +31,7 @@ def work_to_do(
     if manifest is None:
         return Work(inputs)
     differences = _setting_changes(settings, manifest) + _vocabulary_changes(given, manifest, frozen=settings.append)
-    recorded = {_identity(entry): entry for entry in manifest["inputs"]}
+    recorded = {identity_of(entry): entry for entry in manifest["inputs"]}
     fresh = [item for item in inputs if item.identity not in recorded]
     if not differences or not settings.overwrite:
         differences += _file_changes(inputs, recorded)
@@ -39,7 +40,8 @@ def work_to_do(
     else:
         differences += _listing_changes(inputs, fresh, list(recorded))
     if not differences:
-        return Work(fresh, manifest) if fresh else None
+        rows = [item for item in fresh if item.split != CAPTIONS]  # new embeddings may join old captions
+        return Work([item for item in inputs if item.split == CAPTIONS] + rows, manifest) if rows else None
     if settings.overwrite:
         return Work(inputs)
     listed = differences[:_SHOWN] + ([f"and {len(differences) - _SHOWN:,} more"] if len(differences) > _SHOWN else [])
@@ -57,7 +59,7 @@ def work_to_do(
     )
 
 
-def _identity(entry: Mapping[str, Any]) -> tuple[str, ...]:
+def identity_of(entry: Mapping[str, Any]) -> tuple[str, ...]:
     return (entry["split"], *(file["path"] for file in entry["files"].values()))
 
 

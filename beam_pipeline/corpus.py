@@ -6,17 +6,29 @@ from dataclasses import dataclass
 from typing import Any
 
 from beam_pipeline import console
-from beam_pipeline.settings import SPLITS, Settings, input_flag
+from beam_pipeline.settings import ALIGNED_KINDS, SPLITS, Settings, input_flag
 from transforms import storage
+from transforms.captions import CAPTIONS
+from transforms.errors import InputError
 from transforms.readers.aligned import AlignedFiles
-from transforms.readers.files import pair_files
+from transforms.readers.fields import VECTOR, Fields
+from transforms.readers.files import find_files, pair_files
+from transforms.readers.formats import open_table
 from transforms.readers.source import Source
 from transforms.storage import FileInfo
+
+# The sides that each task takes from a table, and those of them that it can do without.
+_SIDES = {
+    "translation": (("source", "target"), ()),
+    "bert": (("source", "target", "label"), ("target", "label")),
+    "lm": (("text",), ()),
+    "distill": (("text", "id"), ("id",)),
+}
 
 
 @dataclass(frozen=True)
 class Input:
-    """Files that hold rows together, by the flag's kind: "source" and "target"."""
+    """Files that hold rows together, by the kind of flag that named each."""
 
     split: str
     files: Mapping[str, FileInfo]
@@ -37,31 +49,60 @@ class Input:
 def find_inputs(settings: Settings) -> list[Input]:
     inputs = []
     for split in SPLITS:
-        patterns = {f"--{input_flag(split, kind)}": settings.patterns(split, kind) for kind in ("source", "target")}
-        if any(patterns.values()):
-            inputs += [
-                Input(split, dict(zip(("source", "target"), pair.values(), strict=True)))
-                for pair in pair_files(patterns)
-            ]
+        if kinds := [kind for kind in ALIGNED_KINDS if settings.patterns(split, kind)]:
+            pairs = pair_files({f"--{input_flag(split, kind)}": settings.patterns(split, kind) for kind in kinds})
+            inputs += [Input(split, dict(zip(kinds, pair.values(), strict=True))) for pair in pairs]
+        for kind in ("input", "embeddings"):
+            holds = CAPTIONS if (settings.task, kind) == ("distill", "input") else split
+            files = find_files(settings.patterns(split, kind), role=f"--{input_flag(split, kind)}")
+            inputs += [Input(holds, {kind: file}) for file in files]
     return inputs
 
 
 def warn_of_likely_mistakes(inputs: list[Input]) -> None:
-    uses = Counter(file.path for given in inputs for file in given.files.values())
+    uses = Counter(file.path for given in inputs for file in given.files.values() if given.split != CAPTIONS)
     same = [given for given in inputs if len({file.path for file in given.files.values()}) < len(given.files)]
     if same:
-        console.warn(
-            f"Source and target are the same file, {same[0].files['source'].path}. Is one of the flags mistyped?"
-        )
+        console.warn(f"Source and target are the same file, {same[0].identity[1]}. Is one of the flags mistyped?")
     elif repeated := [path for path, times in uses.items() if times > 1]:
         console.warn(f"{repeated[0]} is read {uses[repeated[0]]} times. Do two of the globs overlap?")
 
 
 def sources_by_split(inputs: list[Input], settings: Settings) -> dict[str, list[Source]]:
     sources: dict[str, list[Source]] = {}
+    firsts: dict[bool, Source] = {}
     for given in inputs:
-        sources.setdefault(given.split, []).append(AlignedFiles(given.files, encoding=settings.encoding))
+        source = _source_of(given, settings)
+        sources.setdefault(given.split, []).append(source)
+        first = firsts.setdefault(given.split == CAPTIONS, source)
+        if source.paths.keys() != first.paths.keys():
+            holds = (f"{next(iter(each.paths.values()))} gives {', '.join(each.paths)}" for each in (first, source))
+            raise InputError(f"{' but '.join(holds)}. All input must give the same fields; build the others apart.")
     return sources
+
+
+def _source_of(given: Input, settings: Settings) -> Source:
+    if "embeddings" in given.files:
+        return open_table(given.files["embeddings"], Fields({"id": None, VECTOR: None}, frozenset(["id"])))
+    sides, optional = _SIDES[settings.task]
+    if "input" in given.files:
+        named = {side: getattr(settings, f"{side}_field", None) for side in sides}
+        return open_table(
+            given.files["input"],
+            Fields(named, frozenset(optional), settings.header, settings.encoding),
+            settings.format,
+        )
+    side_of = {"source": sides[0], "target": "target", "label_file": "label"}
+    return AlignedFiles({side_of[kind]: file for kind, file in given.files.items()}, encoding=settings.encoding)
+
+
+def text_sources(sources: Mapping[str, list[Source]]) -> list[Source]:
+    """What a vocabulary is learned from."""
+    return sources.get(CAPTIONS) or sources.get("train") or next(iter(sources.values()))
+
+
+def tokenized_sides(sources: Mapping[str, list[Source]]) -> list[str]:
+    return [side for side in text_sources(sources)[0].paths if side not in ("label", "id")]
 
 
 def changed_file(inputs: list[Input]) -> str | None:

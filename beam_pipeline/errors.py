@@ -7,7 +7,8 @@ from transforms.errors import InputError
 _WRONG_PATH = (PermissionError, NotADirectoryError, IsADirectoryError, FileExistsError)
 # Storage clients are wrapped by Beam and then by the runner, so their errors are known by their text.
 _STORE_REFUSALS = {
-    r"\(403\)|\b403 (GET|POST|PUT)|AccessDenied|InvalidAccessKeyId|SignatureDoesNotMatch|Unable to locate credentials": (
+    r"\(403\)|\b403 (GET|POST|PUT)|AccessDenied|InvalidAccessKeyId|"
+    r"SignatureDoesNotMatch|Unable to locate credentials": (
         "The object store refused access. Check the credentials and the bucket's permissions."
     ),
     r"NoSuchBucket|specified bucket does not exist": "The bucket does not exist. Check its name, or create it.",

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import apache_beam as beam
 
 from transforms.readers.source import Source
+from transforms.stages.annotate import Comparison
 from transforms.stages.fingerprint import Fingerprint
 from transforms.stages.pack import PackBy
 from transforms.stages.read import ReadSplits
@@ -23,10 +24,16 @@ class BuildGraph:
     tokenizers: Mapping[str, StoredTokenizer]
     routing: Routing
     staging_folder: str
+    comparison: Comparison | None = None
 
     def __call__(self, pipeline: beam.Pipeline) -> beam.PCollection:
         """Gives a `Written` for each file, and the input's `Fingerprints`."""
-        rows = pipeline | "Read" >> ReadSplits(self.sources, temp_folder=self.routing.temp_folder)
+        rows = pipeline | "Read" >> ReadSplits(
+            self.sources,
+            temp_folder=self.routing.temp_folder,
+            comparison=self.comparison,
+            groups=self.routing.max_groups,
+        )
         written = (
             rows
             | Tokenize(self.tokenizers)

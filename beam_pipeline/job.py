@@ -9,15 +9,16 @@ from beam_pipeline import __version__, accounts, console, corpus, serving
 from beam_pipeline.changes import Work
 from beam_pipeline.errors import JobError
 from beam_pipeline.graph import BuildGraph
-from beam_pipeline.learning import learn_tokenizers
+from beam_pipeline.learning import learn_labels, learn_tokenizers
 from beam_pipeline.manifest import Manifest, stored_tokenizers
 from beam_pipeline.publishing.output import Output
 from beam_pipeline.running.runner import Runner
 from beam_pipeline.settings import Settings
-from beam_pipeline.tasks import make_task
-from beam_pipeline.vocabularies import SIDES
+from beam_pipeline.tasks import embedding_width, make_task
 from transforms import storage
+from transforms.captions import CAPTIONS, CaptionJoin
 from transforms.errors import InputError
+from transforms.labels import Labels
 from transforms.order import Order
 from transforms.stages.fingerprint import Fingerprints
 from transforms.stages.shuffle import Routing
@@ -40,7 +41,7 @@ class Job:
 
     def run(self) -> Manifest:
         tokenizers = self._tokenizers()
-        task = make_task(self._settings, tokenizers)
+        task = self._task(tokenizers)
         base = self._work.base
         with serving.exporting(task, tokenizers, wanted=not self._settings.no_serving_graph and not base) as export:
             if base:
@@ -73,13 +74,32 @@ class Job:
             return {
                 side: stored.load() for side, stored in stored_tokenizers(self._output.folder, self._work.base).items()
             }
-        known = dict(self._given)
-        if missing := [side for side in SIDES if side not in known]:
+        known, sides = dict(self._given), corpus.tokenized_sides(self._sources)
+        if missing := [side for side in sides if side not in known]:
             known |= learn_tokenizers(
-                missing, self._sources["train"], self._settings, self._runner, self._output.temp_folder
+                missing, corpus.text_sources(self._sources), self._settings, self._runner, self._output.temp_folder
             )
             self._output.clear_temp()
-        return {side: known[side] for side in SIDES}
+        return {side: known[side] for side in sides}
+
+    def _task(self, tokenizers: Mapping[str, Tokenizer]) -> Task:
+        """The labels and the embeddings' width come from the input once, and are then frozen."""
+        base, labels, width = self._work.base, None, 0
+        features = base["features"] if base else {}
+        sides = corpus.text_sources(self._sources)[0].paths
+        if base and (
+            ("label" in sides) != ("label_ids" in features) or corpus.tokenized_sides(self._sources) != list(tokenizers)
+        ):
+            raise InputError(
+                f"The new files give {', '.join(sides)}, and the dataset has other fields. Build them apart."
+            )
+        if base and "label" in sides:
+            labels = Labels(features["label_ids"]["dtype"], base["labels"] and tuple(base["labels"]))
+        elif "label" in sides:
+            labels = learn_labels(self._sources, self._runner, self._output.temp_folder)
+        if self._settings.task == "distill":
+            width = features["embedding"]["shape"][0] if base else embedding_width(self._sources["train"][0])
+        return make_task(self._settings, tokenizers, labels=labels, width=width)
 
     def _start_dataset(
         self, task: Task, tokenizers: Mapping[str, Tokenizer]
@@ -122,7 +142,9 @@ class Job:
         routing = Routing(
             task, order, temp_folder, self._runner.max_groups, frozenset((f.split.name, f.shard) for f in finished)
         )
+        captions = [source.paths["text"] for source in self._sources.get(CAPTIONS, ())]
         graph = BuildGraph(
+            comparison=CaptionJoin(captions) if captions else None,
             files=self._files,
             sources=self._sources,
             tokenizers=tokenizers,

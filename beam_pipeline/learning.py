@@ -1,4 +1,4 @@
-"""Learning the vocabularies that were not given, in a pipeline of its own."""
+"""Learning the labels, and the vocabularies that were not given, each in a pipeline of its own."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,18 +9,21 @@ import apache_beam as beam
 from beam_pipeline.running.runner import Runner
 from beam_pipeline.settings import Settings
 from transforms.errors import InputError
+from transforms.labels import Labels
 from transforms.learning.counts import wordpiece_words
 from transforms.learning.sentencepiece import learn_sentencepiece
-from transforms.learning.wordpiece import learn_wordpiece
+from transforms.learning.wordpiece import SPECIAL_TOKENS, learn_wordpiece
 from transforms.readers.source import Source
-from transforms.stages.learn import CountCharacters, CountWords, SampleRows
+from transforms.stages.learn import CountCharacters, CountWords, GatherLabels, SampleRows
 from transforms.stages.read import ReadSplits
 from transforms.tokenizers import tokenizer_class
+from transforms.tokenizers.alnum import alnum_words
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.mapped import model_of
 
 _WORDS_A_TOKEN = 16  # how many of the most frequent words are kept for each token wanted
 _LEAST_WORDS = 200_000
+_BERT_SPECIALS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 _CHARACTER_SPECIALS = ("<pad>", "<eos>")
 
 
@@ -32,11 +35,25 @@ class _Method:
 
 def _gather_words(sides: Mapping[str, str], settings: Settings, temp_folder: str) -> beam.PTransform:
     limit = max(_LEAST_WORDS, _WORDS_A_TOKEN * settings.vocab_size)
-    return CountWords(sides, split=wordpiece_words, lowercase=settings.lowercase, limit=limit, temp_folder=temp_folder)
+    split = alnum_words if settings.tokenizer == "alnum" else wordpiece_words
+    return CountWords(sides, split=split, lowercase=settings.lowercase, limit=limit, temp_folder=temp_folder)
 
 
 def _learn_wordpiece(found: list[Any], settings: Settings) -> bytes:
-    return learn_wordpiece(found[0].as_dict(), found[0].characters, size=settings.vocab_size)
+    return learn_wordpiece(
+        found[0].as_dict(), found[0].characters, size=settings.vocab_size, specials=_specials(settings)
+    )
+
+
+def _specials(settings: Settings) -> tuple[str, ...]:
+    return _BERT_SPECIALS if settings.task == "bert" else SPECIAL_TOKENS
+
+
+def _learn_alnum(found: list[Any], settings: Settings) -> bytes:
+    counts = found[0].as_dict()
+    return model_of(
+        [*_specials(settings), *sorted(counts, key=lambda word: (-counts[word], word))][: settings.vocab_size]
+    )
 
 
 def _gather_sample(sides: Mapping[str, str], settings: Settings, temp_folder: str) -> beam.PTransform:
@@ -62,6 +79,7 @@ def _learn_characters(found: list[Any], settings: Settings) -> bytes:
 _METHODS = {
     "wordpiece": _Method(_gather_words, _learn_wordpiece),
     "sentencepiece": _Method(_gather_sample, _learn_sentencepiece),
+    "alnum": _Method(_gather_words, _learn_alnum),
     "char": _Method(_gather_characters, _learn_characters),
 }
 
@@ -69,7 +87,7 @@ _METHODS = {
 def learn_tokenizers(
     sides: Sequence[str], train: Sequence[Source], settings: Settings, runner: Runner, temp_folder: str
 ) -> dict[str, Tokenizer]:
-    kind = settings.tokenizer or "wordpiece"
+    kind = settings.tokenizer or ("char" if settings.task == "lm" else "wordpiece")
     method = _METHODS[kind]
     feeds = {side: "shared" if settings.shared_vocab else side for side in sides}
 
@@ -91,3 +109,10 @@ def learn_tokenizers(
     names = list(dict.fromkeys(feeds.values()))
     learned = dict(zip(names, map(learn, names), strict=True))
     return {side: learned[name] for side, name in feeds.items()}
+
+
+def learn_labels(sources: Mapping[str, Sequence[Source]], runner: Runner, temp_folder: str) -> Labels:
+    def graph(pipeline: beam.Pipeline) -> beam.PCollection:
+        return pipeline | "Read" >> ReadSplits(sources, temp_folder=temp_folder) | GatherLabels()
+
+    return Labels.of(runner.collect(graph, title="learning", temp_folder=temp_folder)[0][1])

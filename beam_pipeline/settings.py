@@ -13,6 +13,19 @@ _INPUT, _TOKENS, _RECORDS, _OUTPUT, _RUNNING = "input", "tokenizing", "records",
 
 _DEFAULTS_BY_TASK: dict[str, dict[str, Any]] = {
     "translation": {"sequence_length": 64, "overlong": "truncate"},
+    "bert": {"sequence_length": 128, "overlong": "truncate", "shared_vocab": True},
+    "distill": {"sequence_length": 32, "overlong": "drop"},
+    "lm": {"sequence_length": 256, "overlong": "split"},
+}
+ALIGNED_KINDS = ("source", "target", "label_file")
+_TASKS_BY_FLAG = {
+    **dict.fromkeys(("target", "source_field", "target_field"), ("translation", "bert")),
+    **dict.fromkeys(("label_file", "label_field"), ("bert",)),
+    **dict.fromkeys(("source_vocab", "target_vocab", "end_source"), ("translation",)),
+    **dict.fromkeys(("pack", "layout"), ("translation", "lm")),
+    "source": ("translation", "bert", "lm"),
+    "text_field": ("distill", "lm"),
+    "embeddings": ("distill",),
 }
 
 
@@ -28,6 +41,15 @@ def _paths(help: str) -> Any:
     return flag((), _INPUT, help, metavar="PATH", shapes_output=False)  # the files count, not how they are named
 
 
+def _field(holds: str) -> Any:
+    return flag(
+        None,
+        _INPUT,
+        f"the column of --input that holds {holds}: a name, a number from 1 or a.dotted.path",
+        metavar="FIELD",
+    )
+
+
 def _vocabulary(help: str) -> Any:
     return flag(None, _TOKENS, help, metavar="PATH", shapes_output=False)  # likewise its content
 
@@ -37,10 +59,30 @@ class Settings:
     task: str = flag("translation", _INPUT, "what to build", choices=tuple(_DEFAULTS_BY_TASK))
     source: tuple[str, ...] = _paths("line-aligned text for train: paths or globs. Files pair up in sorted order")
     target: tuple[str, ...] = _paths("the other side of --source")
+    label_file: tuple[str, ...] = _paths("for bert, a label a line, aligned with --source")
+    input: tuple[str, ...] = _paths("files of whole rows: text, TSV, CSV, JSON, JSONL, Parquet, Arrow, TMX")
+    embeddings: tuple[str, ...] = _paths("for distill, rows of id and embedding, or a .npy matrix")
     valid_source: tuple[str, ...] = _paths("as --source, for the split valid")
     valid_target: tuple[str, ...] = _paths("as --target, for the split valid")
+    valid_label_file: tuple[str, ...] = _paths("as --label_file, for the split valid")
+    valid_input: tuple[str, ...] = _paths("as --input, for the split valid")
+    valid_embeddings: tuple[str, ...] = _paths("as --embeddings, for the split valid")
     test_source: tuple[str, ...] = _paths("as --source, for the split test")
     test_target: tuple[str, ...] = _paths("as --target, for the split test")
+    test_label_file: tuple[str, ...] = _paths("as --label_file, for the split test")
+    test_input: tuple[str, ...] = _paths("as --input, for the split test")
+    test_embeddings: tuple[str, ...] = _paths("as --embeddings, for the split test")
+    source_field: str | None = _field("the source")
+    target_field: str | None = _field("the target")
+    text_field: str | None = _field("the text")
+    label_field: str | None = _field("the label")
+    format: str | None = flag(
+        None,
+        _INPUT,
+        "of --input; `document` makes a whole file one row (default: by content and name)",
+        choices=("text", "document", "tsv", "csv", "jsonl", "json", "tmx", "parquet", "arrow"),
+    )
+    header: str = flag("auto", _INPUT, "whether TSV and CSV files have one", choices=("auto", "yes", "no"))
     encoding: str | None = flag(
         None, _INPUT, "of input that is not UTF-8 and has no byte order mark", parse=_encoding, metavar="NAME"
     )
@@ -54,8 +96,8 @@ class Settings:
     tokenizer: str | None = flag(
         None,
         _TOKENS,
-        "the kind (default: by the vocabulary's form, else wordpiece)",
-        choices=("wordpiece", "sentencepiece", "huggingface", "char", "byte"),
+        "the kind (default: by the vocabulary's form, else char for lm and wordpiece for the rest)",
+        choices=("wordpiece", "sentencepiece", "huggingface", "alnum", "char", "byte"),
     )
     vocab_size: int = flag(16000, _TOKENS, "size of a learned vocabulary", parse=number(int, 8, 500_000), metavar="N")
     shared_vocab: bool = flag(False, _TOKENS, "learn one vocabulary for both sides")
@@ -65,10 +107,17 @@ class Settings:
     end_token: str | None = flag(None, _TOKENS, "ends a sequence, likewise", metavar="TOKEN")
 
     sequence_length: int = flag(
-        None, _RECORDS, "tokens in a record (default: 64)", parse=number(int, 2, 1 << 18), metavar="N"
+        None,
+        _RECORDS,
+        "tokens in a record (default: 64; bert 128, distill 32, lm 256)",
+        parse=number(int, 2, 1 << 18),
+        metavar="N",
     )
     overlong: str = flag(
-        None, _RECORDS, "what becomes of a longer row (default: truncate)", choices=("truncate", "drop")
+        None,
+        _RECORDS,
+        "what becomes of a longer row (default: truncate; distill drop, lm split)",
+        choices=("truncate", "drop", "split"),
     )
     pack: bool = flag(False, _RECORDS, "put several examples in one record")
     layout: str = flag("keras", _RECORDS, "whose feature names to use", choices=("keras", "seqio"))
@@ -108,7 +157,7 @@ def input_flag(split: str, kind: str) -> str:
     return kind if split == "train" else f"{split}_{kind}"
 
 
-INPUT_FLAGS = [input_flag(split, kind) for split in SPLITS for kind in ("source", "target")]
+INPUT_FLAGS = [input_flag(split, kind) for split in SPLITS for kind in (*ALIGNED_KINDS, "input", "embeddings")]
 
 
 def checked(given: dict[str, Any]) -> Settings:
@@ -117,12 +166,8 @@ def checked(given: dict[str, Any]) -> Settings:
     settings = replace(settings, **{k: v for k, v in _DEFAULTS_BY_TASK[settings.task].items() if k not in given})
     if not settings.output:
         raise InputError("--output is missing. Name the folder for the dataset.")
-    if not settings.source and not settings.target:
-        raise InputError("There is no input for train. Give --source and --target.")
-    for split in SPLITS:
-        for one, other in (("source", "target"), ("target", "source")):
-            if settings.patterns(split, one) and not settings.patterns(split, other):
-                raise InputError(f"--{input_flag(split, one)} needs --{input_flag(split, other)} beside it.")
+    _check_task(settings, given)
+    _check_input(settings)
     if settings.append and settings.overwrite:
         raise InputError("--append and --overwrite exclude each other. Give one.")
     sided = settings.source_vocab or settings.target_vocab
@@ -131,3 +176,24 @@ def checked(given: dict[str, Any]) -> Settings:
     if settings.shared_vocab and sided:
         raise InputError("--shared_vocab learns one vocabulary for both sides. To use one that you have, give --vocab.")
     return settings
+
+
+def _check_task(settings: Settings, given: dict[str, Any]) -> None:
+    for name, value in given.items():
+        tasks = _TASKS_BY_FLAG.get(name.removeprefix("valid_").removeprefix("test_"), (settings.task,))
+        if settings.task not in tasks and value != getattr(Settings, name):
+            raise InputError(f"--{name} is for --task={' or '.join(tasks)}, not {settings.task}. Leave it out.")
+    if settings.overlong == "split" and settings.task != "lm":
+        raise InputError("--overlong=split is for --task=lm. Choose truncate or drop.")
+
+
+def _check_input(settings: Settings) -> None:
+    needs = [("target", "source"), ("label_file", "source"), *[("source", "target")] * (settings.task == "translation")]
+    for split in SPLITS:
+        for one, other in needs:
+            if settings.patterns(split, one) and not settings.patterns(split, other):
+                raise InputError(f"--{input_flag(split, one)} needs --{input_flag(split, other)} beside it.")
+    if settings.task == "distill" and not (settings.input and settings.embeddings):
+        raise InputError("--task=distill needs the captions as --input, and --embeddings.")
+    if not settings.source and not settings.input:
+        raise InputError("There is no input for train. Give --source and --target, or --input.")

@@ -1,10 +1,14 @@
 """The benchmark corpus in its several forms. Each is made once, and kept in the work folder."""
 
 import gzip
+import json
 import shutil
 from collections.abc import Callable
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet
 
 from benchmarks.measure import DATA, peer, prepare
 
@@ -58,6 +62,53 @@ def tsv(work: Path, pairs: int) -> Path:
             out.writelines(left.rstrip(b"\n") + b"\t" + right for left, right in zip(en, cs, strict=True))
 
     return made(work / f"tsv-{pairs}", make) / "train.tsv"
+
+
+def tables(work: Path, pairs: int) -> list[Path]:
+    def make(folder: Path) -> None:
+        with open(tsv(work, pairs), encoding="utf-8", newline="\n") as rows:
+            cells = [row.rstrip("\n").split("\t") for row in rows]
+        table = pyarrow.table({language: [row[n] for row in cells] for n, language in enumerate(LANGUAGES)})
+        pyarrow.parquet.write_table(table, folder / "train.parquet", row_group_size=100_000)
+        with open(folder / "train.jsonl", "w", encoding="utf-8") as out:
+            out.writelines(json.dumps({"en": en, "cs": cs}, ensure_ascii=False) + "\n" for en, cs in cells)
+
+    folder = made(work / f"tables-{pairs}", make)
+    return [tsv(work, pairs), folder / "train.jsonl", folder / "train.parquet"]
+
+
+def captioned(work: Path, rows: int) -> tuple[Path, Path]:
+    """Multi30k's captions over and over, and random embeddings in another order."""
+
+    def make(folder: Path) -> None:
+        lines = gzip.decompress((DATA / "multi30k" / "train.cs.gz").read_bytes()).decode().splitlines()
+        pyarrow.parquet.write_table(
+            pyarrow.table({"caption_multi": list(islice(cycle(lines), rows))}), folder / "captions.parquet"
+        )
+        random = np.random.default_rng(0)
+        schema = pyarrow.schema({"id": pyarrow.int64(), "embedding": pyarrow.list_(pyarrow.float32(), 768)})
+        with pyarrow.parquet.ParquetWriter(folder / "embeddings.parquet", schema, use_dictionary=False) as writer:
+            for ids in np.array_split(random.permutation(rows), max(1, rows // 10_000)):
+                floats = pyarrow.FixedSizeListArray.from_arrays(random.standard_normal(len(ids) * 768, np.float32), 768)
+                writer.write_table(pyarrow.table([ids, floats], schema=schema))
+
+    folder = made(work / f"captioned-{rows}", make)
+    return folder / "captions.parquet", folder / "embeddings.parquet"
+
+
+def word_vectors(work: Path, words: int) -> Path:
+    """Random vectors for the words of both vocabularies, among made-up ones."""
+
+    def make(folder: Path) -> None:
+        random = np.random.default_rng(0)
+        known = {token for path in VOCABULARIES for token in path.read_text().split() if not token.startswith("##")}
+        names = [*sorted(known), *(f"word{n}" for n in range(words))][:words]
+        numbers = [" ".join(f"{x:.5f}" for x in row) for row in random.normal(0, 0.4, (997, 300))]
+        with open(folder / "vectors.txt", "w", encoding="utf-8") as out:
+            out.write(f"{words} 300\n")
+            out.writelines(f"{names[n]} {numbers[n % 997]}\n" for n in random.permutation(words))
+
+    return made(work / f"vectors-{words}", make) / "vectors.txt"
 
 
 def sides(folder: Path) -> list[str]:

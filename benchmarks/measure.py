@@ -37,10 +37,13 @@ def measure(run: Run) -> Cost:
     os.sync()  # else one command pays for the writes of the one before
     with tempfile.TemporaryFile() as log:
         before, started, peak = os.times(), time.monotonic(), 0
+        sampled = {}  # the CPU time of processes that nobody waits for is known only while they live
         process = psutil.Popen(list(map(str, run.command)), stdout=log, stderr=log, env=os.environ | run.environment)
         while True:
             with suppress(psutil.Error):
-                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(each.memory_info().rss for each in family))
+                sampled |= {each.pid: sum(each.cpu_times()[:2]) for each in family}
             with suppress(psutil.TimeoutExpired):
                 status = process.wait(0.1)
                 break
@@ -49,9 +52,8 @@ def measure(run: Run) -> Cost:
             log.seek(0)
             sys.exit(f"{run.name} failed:\n{log.read().decode(errors='replace')[-3000:]}")
     _remove(run.fresh)
-    return Cost(
-        wall, after.children_user + after.children_system - before.children_user - before.children_system, peak / 1e6
-    )
+    waited_for = after.children_user + after.children_system - before.children_user - before.children_system
+    return Cost(wall, max(waited_for, sum(sampled.values())), peak / 1e6)
 
 
 def _remove(folders: Sequence[Path]) -> None:

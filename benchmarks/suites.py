@@ -107,7 +107,36 @@ def _install_datatrove(folder: Path) -> None:
     prepare([folder / "bin" / "python", "-m", "pip", "install", "datatrove", "tokenizers<1", "orjson", "regex"])
 
 
-SUITES = {suite.__name__: suite for suite in (tuned, peers, scale, learning, huggingface)}
+def distill(work: Path, pairs: int) -> Tables:
+    """Joining captions to embeddings of 768 floats, beside a row-by-row generator."""
+    rows, name, out = pairs // 8, "google-bert/bert-base-multilingual-cased", work / "out"
+    captions, embeddings = corpora.captioned(work, rows)
+    flags = ["--task=distill", f"--input={captions}", f"--embeddings={embeddings}", f"--vocab=hf:{name}"]
+    generator = Run("row_generator.py", peer("row_generator.py", captions, embeddings, name, out), fresh=[out])
+    yield f"{rows:,} embeddings", [generator, _ours(work, "`--task=distill`", *flags)]
+
+
+def vectors(work: Path, pairs: int) -> Tables:
+    """Word vectors as text, of 300 numbers each, beside gensim's loader."""
+    words, out = pairs // 10, work / "out"
+    path = corpora.word_vectors(work, words)
+    load = f"from gensim.models import KeyedVectors; KeyedVectors.load_word2vec_format({str(path)!r})"
+    flags = [f"--source_vocab={VOCABULARIES[0]}", f"--target_vocab={VOCABULARIES[1]}", f"--output_file={out}/vectors"]
+    runs = [
+        Run("gensim", [job()[0], "-c", load]),
+        Run("`vectors`", job("vectors", f"--emb_file_both={path}", *flags), fresh=[out]),
+    ]
+    yield f"{words:,} vectors", runs
+
+
+def formats(work: Path, pairs: int) -> Tables:
+    """The same rows as aligned text and as tables."""
+    runs = [_ours(work, "aligned text", *sides(corpora.plain(work, pairs)), *WORDPIECE)]
+    runs += [_ours(work, path.suffix, f"--input={path}", *WORDPIECE) for path in corpora.tables(work, pairs)]
+    yield f"{pairs:,} pairs", runs
+
+
+SUITES = {suite.__name__: suite for suite in (tuned, peers, scale, learning, huggingface, distill, vectors, formats)}
 
 
 def warm_up(work: Path) -> list[Run]:

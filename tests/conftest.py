@@ -16,7 +16,7 @@ def command(capsys):
         capsys.readouterr()
         ended = main([str(argument) for argument in arguments])
         captured = capsys.readouterr()
-        assert ended == status, captured.err
+        assert status in (None, ended), captured.err
         return Built(folder, ended, captured.out, captured.err)
 
     return run

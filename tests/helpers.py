@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from huggingface_hub import hf_hub_download
 
 from beam_pipeline.sample import FOLDER as SAMPLE
 
@@ -49,6 +50,13 @@ def write_lines(path, lines):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Path(path).write_bytes(b"".join((line if isinstance(line, bytes) else line.encode()) + b"\n" for line in lines))
     return path
+
+
+def hub_file(name):
+    try:
+        return hf_hub_download(name, "tokenizer.json")
+    except OSError as error:
+        pytest.skip(f"the Hugging Face Hub is out of reach: {error}")
 
 
 def ntrex_lines():

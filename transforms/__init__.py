@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from transforms.stages.tokenize import Tokenize
     from transforms.stages.write import WriteShards
     from transforms.tasks.translation import Translation
+    from transforms.tokenizers.alnum import detokenize, tokenize
     from transforms.tokenizers.loading import load_tokenizer
 
 __all__ = [
@@ -21,7 +22,9 @@ __all__ = [
     "Tokenize",
     "Translation",
     "WriteShards",
+    "detokenize",
     "load_tokenizer",
+    "tokenize",
 ]
 
 # Imported on first use, so that reading a dataset never imports Beam.
@@ -33,6 +36,8 @@ _MODULES = {
     "Tokenize": "stages.tokenize",
     "Translation": "tasks.translation",
     "WriteShards": "stages.write",
+    "detokenize": "tokenizers.alnum",
+    "tokenize": "tokenizers.alnum",
     "load_tokenizer": "tokenizers.loading",
 }
 

@@ -11,6 +11,7 @@ from transforms.ragged import Ragged
 from transforms.table import Table
 
 QUOTED_BYTES = 500
+_LINE_BITS = 38
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Origin:
 
     first_row: int
     files: Mapping[str, str]
+    source: int = 0  # their number among the split's inputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,7 @@ class Block:
     rows: np.ndarray  # each row's number in the split, from 0
     lines: np.ndarray  # and its line in its file, from 1
     text: Table
+    vectors: Ragged | None = None  # the bytes of float32 embeddings
     ids: Table | None = None
     rejects: tuple[dict[str, Any], ...] = ()
 
@@ -52,7 +55,16 @@ class Block:
 
     @property
     def nbytes(self) -> int:
-        return self.text.nbytes + (0 if self.ids is None else self.ids.nbytes)
+        return sum(part.nbytes for part in (self.text, self.vectors, self.ids) if part is not None)
+
+    def places(self) -> np.ndarray:
+        """Each row's input and line as one number, which sorts in input order."""
+        origins = np.searchsorted([origin.first_row for origin in self.origins], self.rows, "right") - 1
+        return np.array([origin.source for origin in self.origins])[origins] << _LINE_BITS | self.lines
+
+    @staticmethod
+    def source_and_line(place: int) -> tuple[int, int]:
+        return divmod(place, 1 << _LINE_BITS)
 
     def tokenized(self) -> Table:
         if self.ids is None:
@@ -75,13 +87,14 @@ class Block:
             rows=self.rows[kept],
             lines=self.lines[kept],
             text=self.text.take(kept),
+            vectors=None if self.vectors is None else self.vectors[kept],
             ids=None if self.ids is None else self.ids.take(kept),
             rejects=self.rejects + rejects,
         )
 
     def _reject(self, row: int, line: int, reason: str, side: str | None) -> dict[str, Any]:
         origin = self.origins[bisect_right(self.origins, row, key=lambda origin: origin.first_row) - 1]
-        file = origin.files[side or next(iter(origin.files))]
+        file = origin.files.get(side or "") or next(iter(origin.files.values()))
         return {"split": self.split.name, "file": file, "line": line, "reason": reason, "row": row}
 
 

@@ -34,11 +34,9 @@ class Order:
     def shuffles(self, split: Split) -> bool:
         return self.shuffle and split.name == "train"
 
-    def positions(self, split: Split, rows: np.ndarray) -> np.ndarray:
-        return permuted(rows, split.rows, seed=str(self.seed)) if self.shuffles(split) else rows
+    def positions(self, split: Split, places: np.ndarray, count: int) -> np.ndarray:
+        return permuted(places, count, seed=str(self.seed)) if self.shuffles(split) else places
 
-    def shard_borders(self, split: Split, *, row_bytes: int) -> np.ndarray:
-        """Shard `n` holds the positions from `borders[n]` up to `borders[n + 1]`."""
+    def shards(self, split: Split, *, row_bytes: int) -> int:
         by_size = min(MAX_SHARDS, max(1, -(-split.rows * row_bytes // SHARD_BYTES)))
-        shards = self.num_shards if self.num_shards and split.name == "train" else by_size
-        return np.arange(shards + 1, dtype=np.int64) * split.rows // shards
+        return self.num_shards if self.num_shards and split.name == "train" else by_size

@@ -61,7 +61,7 @@ class Ragged:
     def nbytes(self) -> int:
         return self.values.nbytes + self.starts.nbytes + self.stops.nbytes
 
-    def cut(self, length: int) -> "Ragged":
+    def cut(self, length: int | np.ndarray) -> "Ragged":
         return Ragged(self.values, self.starts, np.minimum(self.stops, self.starts + length))
 
     def count(self, value: int) -> np.ndarray:

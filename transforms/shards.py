@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from transforms.block import Split
-from transforms.spill import KEY
+from transforms.spill import Stream
 from transforms.table import Table
 
 _WINDOW_IDS = 1 << 23
@@ -41,7 +41,7 @@ def windows_of(
 ) -> Iterator[Window]:
     """`borders` are the first position of each shard from `first_shard` on, and the end of the last."""
     size = max(_MIN_WINDOW_ROWS, min(_MAX_WINDOW_ROWS, _WINDOW_IDS // length))
-    stream = _Stream(tables)
+    stream = Stream(tables)
     for shard, stop in enumerate(borders[1:], first_shard):
         number, last = 0, False
         while not last:
@@ -49,25 +49,3 @@ def windows_of(
             last = examples is None or len(examples) < size
             yield Window(Place(split, shard, number, last), examples)
             number += 1
-
-
-class _Stream:
-    def __init__(self, tables: Iterator[Table]) -> None:
-        self._tables = tables
-        self._rest: Table | None = None
-
-    def take(self, wanted: int, *, before: int) -> Table | None:
-        """The next `wanted` rows, or as many as have a key below `before`."""
-        parts = []
-        while wanted:
-            if not self._rest:
-                self._rest = None  # frees the table before the next is loaded
-                self._rest = next(self._tables, None)
-                if self._rest is None:
-                    break
-            count = min(wanted, int(self._rest[KEY].searchsorted(before)))
-            if not count:
-                break
-            parts.append(self._rest.take(slice(count)).compact())
-            self._rest, wanted = self._rest.take(slice(count, None)), wanted - count
-        return Table.concatenate(parts) if parts else None

@@ -107,3 +107,27 @@ def _within_buffer(parcels: Iterable[Parcel]) -> Iterator[list[Parcel]]:
             yield batch
             batch, memory = [], 0
     yield batch
+
+
+class Stream:
+    """Sorted tables, taken from the front."""
+
+    def __init__(self, tables: Iterator[Table]) -> None:
+        self._tables = tables
+        self._rest: Table | None = None
+
+    def take(self, wanted: int, *, before: int) -> Table | None:
+        """The next `wanted` rows, or as many as have a key below `before`."""
+        parts = []
+        while wanted:
+            if not self._rest:
+                self._rest = None  # frees the table before the next is loaded
+                self._rest = next(self._tables, None)
+                if self._rest is None:
+                    break
+            count = min(wanted, int(self._rest[KEY].searchsorted(before)))
+            if not count:
+                break
+            parts.append(self._rest.take(slice(count)).compact())
+            self._rest, wanted = self._rest.take(slice(count, None)), wanted - count
+        return Table.concatenate(parts) if parts else None

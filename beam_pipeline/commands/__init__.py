@@ -2,4 +2,5 @@
 
 COMMANDS = {
     "build": "build a dataset (the default)",
+    "vectors": "align pretrained word vectors with a vocabulary",
 }

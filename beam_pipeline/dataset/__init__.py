@@ -1,15 +1,19 @@
 """Reading a dataset for training. Nothing here imports Beam, and each framework is imported only when asked for."""
 
 import os
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from beam_pipeline.dataset.indexed import IndexedRecords
 from beam_pipeline.dataset.reading import Batches, Options, Reading
 from beam_pipeline.manifest import Manifest, require_manifest, stored_tokenizers
 from transforms import storage
-from transforms.tokenizers.base import Tokenizer
+from transforms.ragged import Ragged
+from transforms.tfrecord import Padded
+from transforms.tokenizers.base import NO_ID, Tokenizer
 
 
 def open_dataset(folder: str | os.PathLike[str]) -> "Dataset":
@@ -31,11 +35,50 @@ class Dataset:
         """An iterator of batches of NumPy arrays."""
         return Batches(self._reading(split, batch_size, options))
 
-    def tensorflow(self, split: str = "train", batch_size: int = 16, **options: Any) -> Any:
-        """A `tf.data.Dataset`, ready for `model.fit`."""
+    def tensorflow(self, split: str = "train", batch_size: int = 16, *, mask_rate: float = 0, **options: Any) -> Any:
+        """A `tf.data.Dataset`, ready for `model.fit`. For bert, `mask_rate` masks that share of the tokens."""
         from beam_pipeline.dataset.for_tensorflow import as_dataset
 
-        return as_dataset(self._reading(split, batch_size, options), self.manifest["features"])
+        batches = as_dataset(self._reading(split, batch_size, options), self.manifest["features"])
+        if not mask_rate:
+            return batches
+        if self.manifest["task"] != "bert" or options.get("stacked"):
+            raise ValueError("mask_rate is for the task bert, without stacked=True.")
+        from beam_pipeline.dataset.masking import masked
+
+        return masked(batches, self.manifest, self._tokenizers["source"], rate=mask_rate)
+
+    def torch(self, split: str = "train", batch_size: int = 16, **options: Any) -> Any:
+        """An iterable PyTorch dataset of batches."""
+        from beam_pipeline.dataset.for_torch import BatchDataset
+
+        return BatchDataset(self._reading(split, batch_size, options))
+
+    def torch_records(self, split: str = "train") -> Any:
+        """A map-style PyTorch dataset: it has a length, and gives any record by its number."""
+        from beam_pipeline.dataset.for_torch import RecordDataset
+
+        shaper, files = self._reading(split, 1, {}).shaper, self.manifest["splits"][split]["files"]
+        return RecordDataset(IndexedRecords(self._folder, files, self.manifest["features"], shaper))
+
+    def encode(self, texts: Sequence[str], *, tensors: bool = True) -> Any:
+        """For lm: `(x, y)` for these samples, padded to the longest, as PyTorch tensors or else NumPy arrays."""
+        if self.manifest["task"] != "lm" or isinstance(texts, str):
+            raise ValueError("encode is for the task lm, and takes a list of strings.")
+        entry, ids = self.manifest["tokenizers"]["text"], self._tokenizers["text"].encode(Ragged.of_text(texts))
+        if len(strange := np.flatnonzero(ids.count(NO_ID))):
+            raise ValueError(
+                f"{texts[strange[0]]!r} has text that is not in the vocabulary, which has no unknown token."
+            )
+        start = entry["start"] if self.manifest["settings"]["layout"] == "seqio" else None
+        sequences = ids.wrap(start=start, end=entry["end"])
+        width = sequences.lengths.max(initial=1)
+        rows = np.array(Padded(sequences, width, entry["pad"]).tolist(), np.int64).reshape(-1, width)
+        if not tensors:
+            return rows[:, :-1], rows[:, 1:]
+        from beam_pipeline.dataset.for_torch import as_tensors
+
+        return as_tensors((rows[:, :-1], rows[:, 1:]))
 
     def state_after(self, steps: int, split: str = "train", batch_size: int = 16, **options: Any) -> dict[str, Any]:
         """The `state=` with which a reader goes on where one with these options stands after `steps` batches."""
@@ -66,6 +109,8 @@ class Dataset:
         if strange := [token for token in row if not 0 <= token < len(tokenizer)]:
             raise ValueError(f"Id {strange[0]} is not in the {side} vocabulary of {len(tokenizer):,}. Is side= right?")
         row = row[1:] if row[:1] == [entry["start"]] else row
+        if self.manifest["task"] == "bert":  # the end token also parts the two sentences
+            row = [token for token in row if token != entry["end"]]
         if entry["end"] in row:
             row = row[: row.index(entry["end"])]
         while row and row[-1] == entry["pad"]:

@@ -13,7 +13,7 @@ import transforms
 from beam_pipeline import __version__
 
 # What `transforms` imports beyond Beam. Workers get the launcher's versions, and never TensorFlow.
-WORKER_NEEDS = ("numba", "llvmlite", "numpy", "pyarrow", "sentencepiece", "tokenizers")
+WORKER_NEEDS = ("ijson", "numba", "llvmlite", "numpy", "pyarrow", "sentencepiece", "tokenizers")
 _NAME = "beam_pipeline_worker"
 
 

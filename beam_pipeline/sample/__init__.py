@@ -14,6 +14,8 @@ def fill_in(given: dict[str, Any]) -> dict[str, Any]:
     """The flags as given, or those of the sample if they name no input."""
     if given.keys() & set(INPUT_FLAGS):
         return given
+    if given.get("task", "translation") != "translation":
+        return given
     sample: dict[str, Any] = {"output": OUTPUT}
     for split in SPLITS:
         sample[input_flag(split, "source")] = (str(FOLDER / f"{split}.en"),)

@@ -5,10 +5,9 @@ import json
 import pytest
 import sentencepiece
 import tokenizers
-from huggingface_hub import hf_hub_download
 
 from beam_pipeline import open_dataset
-from tests.helpers import DATA, SAMPLE, lines_of, needs_data, ntrex_lines, write_lines
+from tests.helpers import DATA, SAMPLE, hub_file, lines_of, needs_data, ntrex_lines, write_lines
 
 # Each model's pad, start and end tokens.
 HUB = {
@@ -18,13 +17,6 @@ HUB = {
     "google-t5/t5-small": ("<pad>", "<pad>", "</s>"),
 }
 SAMPLE_FLAGS = [f"--source={SAMPLE}/train.en", f"--target={SAMPLE}/train.cs"]
-
-
-def hub_file(name):
-    try:
-        return hf_hub_download(name, "tokenizer.json")
-    except OSError as error:
-        pytest.skip(f"the Hugging Face Hub is out of reach: {error}")
 
 
 def assert_records(build, tmp_path, rows, ids, specials, *flags, length=160):
@@ -92,7 +84,7 @@ def test_learned_characters_on_ntrex(build, tmp_path):
     rows = [row.removeprefix("\ufeff") for row in ntrex_lines()]
     id_of = {char: number for number, char in enumerate(sorted(set("".join(rows))), 2)}
     assert_records(
-        build, tmp_path, rows, [[id_of[char] for char in row] for row in rows], (0, 1, 1), "--tokenizer=char"
+        build, tmp_path, rows, [[id_of[char] for char in row] for row in rows], (0, 0, 1), "--tokenizer=char"
     )
 
 

@@ -51,7 +51,7 @@ def test_the_job_graph_is_built_with_our_code_among_its_packages(tmp_path):
     pipeline = runner.pipeline(graph, result_path="gs://bucket/temp/result", local_folder=str(tmp_path))
     pipeline.run()
     job = pipeline.runner.job
-    assert isinstance(job, apiclient.Job) and "a-project" in json.dumps(json.loads(job.json()))
+    assert isinstance(job, apiclient.Job) and json.loads(job.json())["type"] == "JOB_TYPE_BATCH"
     components = job.proto_pipeline.components
     names = " ".join(transform.unique_name for transform in components.transforms.values())
     assert all(stage in names for stage in ("ReadBlocks", "Tokenize", "Spill", "LayOut", "WriteRecords"))

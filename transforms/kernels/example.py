@@ -11,7 +11,8 @@ from transforms.kernels.jit import helper, kernel
 
 HEADER_BYTES, FOOTER_BYTES = 12, 4
 OVERHANG = 8  # a varint is written as a whole word, over bytes that are written later
-_FIELD_1, _FIELD_2, _FIELD_3 = 0x0A, 0x12, 0x1A
+_FIELD_1, _FIELD_2 = 0x0A, 0x12
+LIST_TAGS = {"float32": 0x12, "int64": 0x1A}
 _CONTINUED = np.array([0, 0, 0x80, 0x8080, 0x808080, 0x80808080], np.uint64)
 
 
@@ -46,7 +47,7 @@ def _entry_size(name_bytes: int, packed: int) -> int:
 
 
 @kernel
-def measure_feature(
+def measure_ids(
     ids: np.ndarray, starts: np.ndarray, stops: np.ndarray, length: int, pad: int, name_bytes: int, totals: np.ndarray
 ) -> np.ndarray:
     """Add the feature's size to each record's total, and return the size of its varints alone."""
@@ -81,26 +82,17 @@ def open_records(out: np.ndarray, borders: np.ndarray, totals: np.ndarray) -> np
 
 
 @kernel
-def write_feature(
+def write_ids(
     out: np.ndarray,
     cursors: np.ndarray,
-    name: np.ndarray,
     ids: np.ndarray,
     starts: np.ndarray,
     stops: np.ndarray,
     packed: np.ndarray,
     pad: int,
 ) -> None:
-    first, second, third = np.int64(_FIELD_1), np.int64(_FIELD_2), np.int64(_FIELD_3)
     for row in range(len(starts)):
-        at = _put_field(out, cursors[row], first, _entry_size(len(name), packed[row]))
-        at = _put_field(out, at, first, len(name))
-        for step in range(np.uint64(len(name))):
-            out[np.uint64(at) + step] = name[step]
-        at = _put_field(out, at + len(name), second, _field_size(_field_size(packed[row])))
-        at = _put_field(out, at, third, _field_size(packed[row]))
-        at = _put_field(out, at, first, packed[row])
-        end = cursors[row] = at + packed[row]
+        at, end = cursors[row], cursors[row] + packed[row]
         for index in range(np.uint64(starts[row]), np.uint64(stops[row])):
             at = _put_varint(out, at, np.int64(ids[index]))
         if pad < 128:
@@ -109,6 +101,26 @@ def write_feature(
         else:
             while at < end:
                 at = _put_varint(out, at, pad)
+
+
+@kernel
+def measure_encoded(sizes: np.ndarray, name_bytes: int, totals: np.ndarray) -> None:
+    for row in range(len(sizes)):
+        totals[row] += _field_size(_entry_size(name_bytes, sizes[row]))
+
+
+@kernel
+def open_feature(out: np.ndarray, cursors: np.ndarray, name: np.ndarray, kind: int, packed: np.ndarray) -> None:
+    """Write all of the feature but its `packed` bytes of values, and move the cursors to where those go."""
+    first, second = np.int64(_FIELD_1), np.int64(_FIELD_2)
+    for row in range(len(cursors)):
+        at = _put_field(out, cursors[row], first, _entry_size(len(name), packed[row]))
+        at = _put_field(out, at, first, len(name))
+        for step in range(np.uint64(len(name))):
+            out[np.uint64(at) + step] = name[step]
+        at = _put_field(out, at + len(name), second, _field_size(_field_size(packed[row])))
+        at = _put_field(out, at, kind, _field_size(packed[row]))
+        cursors[row] = _put_field(out, at, first, packed[row])
 
 
 @helper

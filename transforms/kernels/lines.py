@@ -6,6 +6,7 @@ from transforms.kernels.intrinsics import WINDOW, find_byte
 from transforms.kernels.jit import helper, kernel
 
 _LF, _CR = 10, 13
+PAGE = 1 << 17
 
 
 @kernel

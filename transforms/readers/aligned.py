@@ -1,6 +1,6 @@
 """Line-aligned text: line n of each side's file is one row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,9 +23,9 @@ class AlignedExtent:
     def nbytes(self) -> int:
         return sum(stretch.stop - stretch.start for stretch in self.stretches.values())
 
-    def read(self) -> Rows:
-        sides = Table({side: stretch.read() for side, stretch in self.stretches.items()})
-        return Rows(sides, np.arange(self.first + 1, self.first + self.rows + 1))
+    def read(self, sides: Sequence[str] | None = None) -> Iterator[Rows]:
+        columns = Table({side: stretch.read() for side, stretch in self.stretches.items()})
+        yield Rows(columns, np.arange(self.first + 1, self.first + self.rows + 1))
 
 
 class AlignedFiles:

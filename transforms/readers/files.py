@@ -1,5 +1,6 @@
 """From the paths and globs that a user gives to sets of files."""
 
+import json
 from collections.abc import Mapping, Sequence
 
 from transforms import storage
@@ -17,6 +18,14 @@ def _match(pattern: str, role: str) -> list[FileInfo]:
     path = storage.absolute(pattern)
     if files := storage.match(path):
         return files
+    if storage.info(state := storage.join(path, "state.json")):  # a folder saved by Hugging Face's `datasets`
+        names = [entry["filename"] for entry in json.loads(storage.read(state)).get("_data_files", [])]
+        if names:
+            return [file for name in names for file in _match(storage.join(path, name), role)]
+    if storage.info(storage.join(path, "dataset_dict.json")):
+        raise InputError(
+            f"{pattern} ({role}) holds several splits. Name one, as in '{storage.join(pattern, 'train')}'."
+        )
     if storage.match(storage.join(path, "*")):
         raise InputError(
             f"{pattern} ({role}) is a folder. Name the files in it, as in '{storage.join(pattern, '*.en')}'."

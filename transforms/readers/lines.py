@@ -12,13 +12,13 @@ import numpy as np
 
 from transforms import storage
 from transforms.errors import InputError
-from transforms.kernels.lines import count_line_ends, find_lines
+from transforms.kernels.lines import PAGE, count_line_ends, find_lines
 from transforms.ragged import Ragged
 from transforms.readers import streams
 from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT
 from transforms.storage import FileInfo
 
-PAGE_BYTES = 1 << 17
+PAGE_BYTES = PAGE
 SURVEY_BYTES = 1 << 25
 SMALL_BYTES = 1 << 20
 MAX_LINE_BYTES = 1 << 26
@@ -67,11 +67,15 @@ class StreamSurvey:
     nbytes: int
 
     def run(self, temp_folder: str) -> Pages:
-        chunks = streams.read_utf8(self.path, self.encoding)
-        head = b""
+        raw = storage.read_range(self.path, 0, min(self.nbytes, SMALL_BYTES)).tobytes()
+        if self.nbytes <= SMALL_BYTES and streams.is_plain(raw, self.encoding):
+            streams.check_is_text(self.path, raw[: streams.HEAD_BYTES])
+            check_line_ends(self.path, raw)
+            return _count_pages(Text(self.path, None, self.path), iter([_array(raw)]))
+        chunks, head = streams.read_utf8(self.path, self.encoding), b""
         while len(head) <= SMALL_BYTES and (chunk := next(chunks, None)) is not None:
             head += chunk
-        _check_line_ends(self.path, head)
+        check_line_ends(self.path, head)
         if len(head) <= SMALL_BYTES:
             return _count_pages(Text(self.path, self.encoding, None), iter([_array(head)]))
         copy = storage.unique_path(temp_folder)
@@ -105,8 +109,8 @@ def _count_pages(text: Text, chunks: Iterator[np.ndarray]) -> Pages:
     return Pages(text, np.array(counts, np.int32), size, ends_open)
 
 
-def _check_line_ends(path: str, head: bytes) -> None:
-    if b"\n" not in head.rstrip(b"\n") and head.rstrip(b"\n").count(b"\r") > 1 + head.endswith(b"\r\n"):
+def check_line_ends(path: str, head: bytes) -> None:
+    if head.find(b"\n", 0, len(head) - 1) < 0 and head.rstrip(b"\n").count(b"\r") > 1 + head.endswith(b"\r\n"):
         raise InputError(
             f"{path} ends its lines with CR alone, so it reads as one line. Convert it first, as with: tr '\\r' '\\n'"
         )
@@ -124,7 +128,7 @@ def surveys_of(file: FileInfo, encoding: str | None) -> list[RangeSurvey | Strea
         head = storage.read_range(file.path, 0, streams.HEAD_BYTES).tobytes()
         if streams.is_plain(head, encoding):
             streams.check_is_text(file.path, head)
-            _check_line_ends(
+            check_line_ends(
                 file.path, head if b"\n" in head else storage.read_range(file.path, 0, SMALL_BYTES).tobytes()
             )
             return [

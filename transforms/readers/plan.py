@@ -1,7 +1,7 @@
 """Sharing the two passes out as tasks of even size, whether the corpus is one huge file or many small ones."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,7 +9,8 @@ import numpy as np
 from transforms import text
 from transforms.block import Block, Origin, Split
 from transforms.errors import InputError
-from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT, Extent, Source, Survey
+from transforms.readers.fields import VECTOR
+from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT, Extent, Rows, Source, Survey
 from transforms.table import Table
 
 _FILE_WEIGHT = 1 << 15  # opening a file costs about as much as reading this many bytes
@@ -18,11 +19,11 @@ _Item = TypeVar("_Item")
 SurveyKey = tuple[str, int, int]  # the split, the source's number in it, and the survey's in that
 
 
-def batches(items: Iterable[_Item], weigh: Callable[[_Item], int], limit: int = BLOCK_BYTES) -> Iterator[list[_Item]]:
+def batches(items: Iterable[_Item], weigh: Callable[[_Item], int], limit: int | None = None) -> Iterator[list[_Item]]:
     batch: list[_Item] = []
     weight = 0
     for item in items:
-        if batch and weight + weigh(item) > limit:
+        if batch and weight + weigh(item) > (limit or BLOCK_BYTES):
             yield batch
             batch, weight = [], 0
         batch.append(item)
@@ -43,39 +44,56 @@ def survey_tasks(splits: Mapping[str, Sequence[Source]]) -> list[list[tuple[Surv
 
 @dataclass(frozen=True)
 class ReadTask:
-    """Consecutive extents that make one block."""
+    """Consecutive extents of a split. Most tasks make one block."""
 
     split: Split
     extents: Sequence[tuple[Origin, Extent]]
+    number: int = 0  # among all tasks,
+    total: int = 1  # of which there are so many
 
-    def read(self) -> Block:
-        """The rows as a block, less those that are unreadable or empty."""
-        parts = [extent.read() for _, extent in self.extents]
-        origins = tuple(origin for origin, _ in self.extents)
-        first, lines = origins[0].first_row, np.concatenate([part.lines for part in parts])
-        rows = np.arange(first, first + len(lines))
-        block = Block(self.split, first, origins, rows, lines, Table.concatenate([part.text for part in parts]))
-        for origin, part in zip(origins, parts, strict=True):
-            for reason, mask in part.faults.items():
-                block = block.drop(np.isin(block.rows, origin.first_row + np.flatnonzero(mask)), reason)
-        for reason, test in (("bad_encoding", text.is_invalid), ("empty", text.is_blank)):
-            for side in block.text.columns:
-                block = block.drop(test(block.text[side]), reason, side=side)
+    @property
+    def first_row(self) -> int:
+        return self.extents[0][0].first_row
+
+    def blocks(self, sides: Sequence[str] | None = None) -> Iterator[Block]:
+        """The rows, less those that are malformed. A format may leave out all but `sides` to save work."""
+        first = self.first_row
+        parts = ((origin, rows) for origin, extent in self.extents for rows in extent.read(sides))
+        for batch in batches(parts, lambda part: part[1].text.nbytes, 2 * BLOCK_BYTES):
+            yield self._block(batch, first)
+            first += sum(len(rows.lines) for _, rows in batch)
+
+    def _block(self, parts: list[tuple[Origin, Rows]], first: int) -> Block:
+        lines = np.concatenate([rows.lines for _, rows in parts])
+        columns = dict(Table.concatenate([rows.text for _, rows in parts]).columns)
+        vectors, origins = columns.pop(VECTOR, None), tuple(origin for origin, _ in parts)
+        block = Block(self.split, first, origins, first + np.arange(len(lines)), lines, Table(columns), vectors)
+        for reason in {reason for _, rows in parts for reason in rows.faults}:
+            mask = np.concatenate([rows.faults.get(reason, np.zeros(len(rows.lines), bool)) for _, rows in parts])
+            block = block.drop(mask[block.rows - first], reason)
         return block
+
+
+def drop_unreadable(block: Block) -> Block:
+    for reason, test in (("bad_encoding", text.is_invalid), ("empty", text.is_blank)):
+        for side in block.text.columns:
+            block = block.drop(test(block.text[side]), reason, side=side)
+    return block
 
 
 def read_tasks(splits: Mapping[str, Sequence[Source]], findings: Iterable[tuple[SurveyKey, Any]]) -> list[ReadTask]:
     found: dict[str, list[list[Any]]] = {split: [[] for _ in sources] for split, sources in splits.items()}
     for (split, source_number, _), finding in sorted(findings, key=lambda item: item[0]):
         found[split][source_number].append(finding)
-    return [task for split, sources in splits.items() for task in _split_tasks(split, sources, found[split])]
+    tasks = [task for split, sources in splits.items() for task in _split_tasks(split, sources, found[split])]
+    return [replace(task, number=number, total=len(tasks)) for number, task in enumerate(tasks)]
 
 
 def _split_tasks(split: str, sources: Sequence[Source], by_source: list[list[Any]]) -> list[ReadTask]:
     placed, rows = [], 0
-    for source, found in zip(sources, by_source, strict=True):
+    for number, (source, found) in enumerate(zip(sources, by_source, strict=True)):
         for extent in source.extents(found):
-            placed.append((Origin(rows, source.paths), extent))
+            placed.append((Origin(rows, source.paths, number), extent))
             rows += extent.rows
     if not rows:
         named = " and ".join(dict.fromkeys(sources[0].paths.values()))

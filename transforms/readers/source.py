@@ -1,6 +1,6 @@
 """What a format must offer to be read in parallel."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -31,7 +31,7 @@ class Survey(Protocol):
 
 
 class Extent(Protocol):
-    """A share of the second pass: consecutive rows that fit a block."""
+    """A share of the second pass: consecutive rows."""
 
     @property
     def rows(self) -> int: ...
@@ -39,7 +39,8 @@ class Extent(Protocol):
     @property
     def nbytes(self) -> int: ...
 
-    def read(self) -> Rows: ...
+    def read(self, sides: Sequence[str] | None = None) -> Iterator[Rows]:
+        """The rows, a block at most at a time. Other columns than `sides` may be left out."""
 
 
 class Source(Protocol):

@@ -9,11 +9,15 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import apache_beam as beam
+import numpy as np
 from apache_beam.options.pipeline_options import GoogleCloudOptions
+from apache_beam.transforms.window import GlobalWindows
 
 from transforms import storage
 from transforms.activity import ACTIVITY
 from transforms.block import Block
+from transforms.spill import Parcel, Spiller
+from transforms.table import Table
 
 COUNTER_NAMESPACE = "beam_pipeline"
 _END = object()
@@ -97,3 +101,27 @@ class SaveResult(Stage):
         storage.write(attempt, pickle.dumps(result))
         storage.move(attempt, self._path)
         return ()
+
+
+class SpillingStage(Stage):
+    """Deals tables into groups, and gives `((name, group), parcel)` for a `GroupByKey`."""
+
+    def __init__(self, temp_folder: str) -> None:
+        self.temp_folder = temp_folder
+
+    def start_bundle(self) -> None:
+        self._spillers: dict[Any, Spiller] = {}
+
+    def spill(self, name: Any, borders: np.ndarray, table: Table) -> list[Any]:
+        if name not in self._spillers:
+            self._spillers[name] = Spiller(self.temp_folder, borders)
+        return _addressed(name, self._spillers[name].add(table))
+
+    def finish_bundle(self) -> Iterator[Any]:
+        with ACTIVITY.working():
+            rest = [item for name, spiller in self._spillers.items() for item in _addressed(name, spiller.flush())]
+        yield from map(GlobalWindows.windowed_value, rest)
+
+
+def _addressed(name: Any, parcels: list[tuple[int, Parcel]]) -> list[Any]:
+    return [((name, group), tuple(parcel)) for group, parcel in parcels]

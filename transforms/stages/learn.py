@@ -10,17 +10,16 @@ from typing import Any
 import apache_beam as beam
 import numpy as np
 import pyarrow
-from apache_beam.transforms.window import GlobalWindows
 
+from transforms import labels
 from transforms import text as texts
-from transforms.activity import ACTIVITY
 from transforms.block import Block
 from transforms.hashing import KEY_SPACE
 from transforms.learning.counts import Frequent, count_characters, count_words
 from transforms.order import permuted
 from transforms.ragged import Ragged
-from transforms.spill import Parcel, Spiller, in_key_order
-from transforms.stages.base import Stage
+from transforms.spill import Parcel, in_key_order
+from transforms.stages.base import SpillingStage, Stage
 
 _WORD_GROUPS = 32
 SAMPLE_ROWS = 500_000
@@ -61,28 +60,17 @@ def CountWords(
 _WORD_BORDERS = np.arange(_WORD_GROUPS + 1) * (KEY_SPACE // _WORD_GROUPS)
 
 
-class _CountWords(_BySide):
+class _CountWords(_BySide, SpillingStage):
     def __init__(
         self, sides: Mapping[str, str], *, lowercase: bool, split: Callable[[Ragged], pyarrow.Array], temp_folder: str
     ) -> None:
-        super().__init__(sides, lowercase=lowercase)
-        self._split, self._temp_folder = split, temp_folder
-
-    def start_bundle(self) -> None:
-        self._spillers = {name: Spiller(self._temp_folder, _WORD_BORDERS) for name in self._sides.values()}
+        _BySide.__init__(self, sides, lowercase=lowercase)
+        SpillingStage.__init__(self, temp_folder)
+        self._split = split
 
     def apply(self, block: Block, *_: Any) -> Iterator[tuple[tuple[str, int], Any]]:
         for name, text in self.texts(block):
-            yield from _addressed(name, self._spillers[name].add(count_words(self._split(text))))
-
-    def finish_bundle(self) -> Iterator[Any]:
-        with ACTIVITY.working():
-            rest = [item for name, spiller in self._spillers.items() for item in _addressed(name, spiller.flush())]
-        yield from map(GlobalWindows.windowed_value, rest)
-
-
-def _addressed(name: str, parcels: list[tuple[int, Parcel]]) -> Iterator[tuple[tuple[str, int], Any]]:
-    return (((name, group), tuple(parcel)) for group, parcel in parcels)
+            yield from self.spill(name, _WORD_BORDERS, count_words(self._split(text)))
 
 
 class _SumCounts(Stage):
@@ -141,3 +129,17 @@ class _SampleRows(_BySide):
     def apply(self, block: Block, *_: Any) -> Iterator[tuple[str, Ragged]]:
         chosen = permuted(block.rows, block.split.rows, seed=f"sample/{self._seed}") < SAMPLE_ROWS
         return ((name, text.cut(SAMPLE_ROW_BYTES)) for name, text in self.texts(block, chosen))
+
+
+@beam.ptransform_fn
+def GatherLabels(blocks: beam.PCollection[Any]) -> beam.PCollection[Any]:
+    """`("label", labels)`, with enough of the distinct labels to tell their kind."""
+    return blocks | beam.Map(_labels_in) | beam.CombinePerKey(_united)
+
+
+def _labels_in(block: Any) -> tuple[str, set[str]]:
+    return "label", labels.thinned(labels.distinct(block.text["label"]))
+
+
+def _united(parts: Iterable[set[str]]) -> set[str]:
+    return labels.thinned(set().union(*parts))

@@ -1,7 +1,7 @@
 """Blocks of ids to records, in their final order."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from transforms.shards import Place, Window
 from transforms.stages.base import SizedCoder, Stage, temp_folder_for
 from transforms.stages.shuffle import Group, Routing, SortExamples, SpillExamples
 from transforms.tasks.base import Task
-from transforms.tfrecord import Padded
+from transforms.tfrecord import Encoded, Padded
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Records:
     """A window of a shard, laid out as features."""
 
     place: Place
-    features: dict[str, Padded]
+    features: Mapping[str, Padded | Encoded]
     tally: Counter[str]
 
     def __len__(self) -> int:

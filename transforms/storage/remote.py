@@ -16,6 +16,7 @@ from transforms.errors import InputError, missing_extra
 from transforms.storage.base import FileInfo, Store, Writer, fill
 
 _RAW = CompressionTypes.UNCOMPRESSED  # compression is told by content, never by name
+_READ_AHEAD = 4 << 20
 _S3_COPY_BYTES = 5_000_000_000
 _GLOB_CHARACTER = re.compile(r"[\[*?]")
 
@@ -79,7 +80,12 @@ class ObjectStore(BeamStore):
         return self._local.io
 
     def info(self, path: str) -> FileInfo | None:
-        return super().info(path) if path.rstrip("/").count("/") > 2 else None  # a bare bucket is no file
+        if path.rstrip("/").count("/") <= 2 or not self.io.exists(path):  # a bare bucket is no file
+            return None
+        return FileInfo(path, self.io.size(path), self.io.last_updated(path))
+
+    def open(self, path: str) -> BinaryIO:
+        return self.io.open(path, "rb", read_buffer_size=_READ_AHEAD)
 
 
 class S3Store(ObjectStore):

@@ -9,11 +9,13 @@ from typing import ClassVar
 import numpy as np
 
 from transforms.block import Block, Split
+from transforms.errors import InputError
 from transforms.table import Table
-from transforms.tfrecord import Padded
+from transforms.tfrecord import Encoded, Padded
 from transforms.tokenizers.specials import Specials
 
 CUT = "cut"  # the column that marks examples that lost tokens
+ROW, PIECE = "row", "piece"  # where a row makes several examples: its number, and which of them this is
 
 
 @dataclass(frozen=True)
@@ -41,13 +43,21 @@ class Task(ABC):
         """How many of each side's ids fit a record beside its special tokens."""
 
     @abstractmethod
-    def lay_out(self, examples: Table, *, seed: str | None) -> dict[str, Padded]:
+    def lay_out(self, examples: Table, *, seed: str | None) -> Mapping[str, Padded | Encoded]:
         """Turn examples into records. Packed records are ordered by `seed`, or else by their first example."""
 
     def row_bytes(self, split: Split) -> int:
         """About what a row takes in a shard. It sets the number of shards, so it must never change."""
-        ids = sum(int(np.prod(feature.shape)) for feature in self.features().values())
-        return 384 if self.pack else 2 * ids
+        sizes = (int(np.prod(f.shape)) * (2 if f.dtype == "int64" else 4) for f in self.features().values())
+        return 384 if self.pack else sum(sizes)
+
+    def window_cost(self) -> int:
+        """The most values that an example has in one feature."""
+        return max(int(np.prod(feature.shape)) for feature in self.features().values())
+
+    def require_room(self, enough: bool) -> None:
+        if not enough:
+            raise InputError(f"--sequence_length={self.length} leaves no room beside the special tokens. Raise it.")
 
     def is_overlong(self, ids: Table) -> np.ndarray:
         return np.logical_or.reduce([ids[side].lengths > limit for side, limit in self.limits().items()])
@@ -63,7 +73,7 @@ class Task(ABC):
             {side: ids[side].cut(limit) for side, limit in self.limits().items()} | {CUT: self.is_overlong(ids)}
         )
 
-    def tally(self, examples: Table, features: Mapping[str, Padded]) -> Counter[str]:
+    def tally(self, examples: Table, features: Mapping[str, Padded | Encoded]) -> Counter[str]:
         counts = Counter(examples=len(examples), cut=int(np.count_nonzero(examples[CUT])))
         for side, specials in self.specials.items():
             ids = examples[side].compact().values

@@ -1,7 +1,5 @@
 """A decoder's inputs and targets: the same ids, one step apart."""
 
-import numpy as np
-
 from transforms.packing import Packing
 from transforms.ragged import Ragged
 from transforms.tfrecord import Padded
@@ -39,6 +37,5 @@ def shifted_features(
             inputs = inputs.wrap(end=specials.start)
     features = [Padded(inputs, length, specials.pad), Padded(targets, length, specials.pad)]
     if layout == "seqio":
-        ones = Ragged(np.ones(length, np.int32), np.zeros(len(targets), np.int64), targets.lengths)
-        features.append(Padded(ones, length))
+        features.append(Padded.ones(targets.lengths, length))
     return dict(zip(decoder_names(layout, packing is not None), features + marks, strict=True))

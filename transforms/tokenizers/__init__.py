@@ -13,6 +13,7 @@ _CLASSES = {
     "wordpiece": "WordPiece",
     "sentencepiece": "SentencePiece",
     "huggingface": "HuggingFace",
+    "alnum": "Alnum",
     "char": "Characters",
     "byte": "Bytes",
 }

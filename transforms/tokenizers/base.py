@@ -51,6 +51,11 @@ class Tokenizer(ABC):
         ids = (self.token_to_id(token) for token in self.customary.get(role, ()))
         return next((token_id for token_id in ids if token_id is not None), None)
 
+    def template(self) -> tuple[list[int], list[int]]:
+        """The ids that the tokenizer puts before and after a single text."""
+        start, end = self.special_id("start"), self.special_id("end")
+        return [] if start is None else [start], [] if end is None else [end]
+
     def stand_in(self, role: str) -> int | None:
         """The id that plays a role for which the tokenizer has no token.
 

@@ -13,7 +13,12 @@ from transforms.tokenizers.mapped import MappedTokenizer
 
 class Characters(MappedTokenizer):
     kind = "char"
-    customary: ClassVar = {"pad": ("<pad>",), "end": ("<eos>",), "start": ("<bos>",), "unknown": ("<unk>",)}
+    customary: ClassVar = {
+        "pad": ("<pad>", "<PAD>", "[PAD]"),
+        "end": ("<eos>", "<EOS>", "[END]", "[SEP]"),
+        "start": ("<bos>",),
+        "unknown": ("<unk>",),
+    }
 
     @cached_property
     def _id_by_character(self) -> np.ndarray:

@@ -46,7 +46,6 @@ class HuggingFace(Tokenizer):
         return self._compiled.id_to_token(token_id) or ""
 
     def template(self) -> tuple[list[int], list[int]]:
-        """The ids that the tokenizer puts before and after a single text."""
         bare, framed = (
             self._compiled.encode("a", add_special_tokens=add, **self._options).ids for add in (False, True)
         )

@@ -19,11 +19,13 @@ def load_tokenizer(vocabulary: str, *, kind: str | None = None, lowercase: bool 
 
     The kind is told from the content unless it is given.
     """
-    model = _download(vocabulary.removeprefix(HUB_PREFIX)) if vocabulary.startswith(HUB_PREFIX) else _read(vocabulary)
-    return tokenizer_class(kind or _kind_of(model, vocabulary))(model, lowercase=lowercase, name=vocabulary)
+    model = read_model(vocabulary)
+    return tokenizer_class(kind or kind_of(model, vocabulary))(model, lowercase=lowercase, name=vocabulary)
 
 
-def _read(vocabulary: str) -> bytes:
+def read_model(vocabulary: str) -> bytes:
+    if vocabulary.startswith(HUB_PREFIX):
+        return _download(vocabulary.removeprefix(HUB_PREFIX))
     path = storage.absolute(vocabulary)
     if storage.info(path) is None:
         path = storage.join(path, "tokenizer.json")  # a folder from save_pretrained
@@ -57,7 +59,7 @@ def _download(name: str) -> bytes:
         raise OSError(f"Could not download {HUB_PREFIX}{name}: {error}") from error
 
 
-def _kind_of(model: bytes, name: str) -> str:
+def kind_of(model: bytes, name: str) -> str:
     # A SentencePiece model starts with its first piece: two nested fields numbered 1, then a score.
     if name.endswith(".model") or re.match(rb"(?s)\n.\n.{2,64}\x15", model):
         return "sentencepiece"

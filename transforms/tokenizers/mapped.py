@@ -44,6 +44,3 @@ class MappedTokenizer(Tokenizer):
 
     def id_to_token(self, token_id: int) -> str:
         return self._tokens.get(token_id, "")
-
-    def stand_in(self, role: str) -> int | None:
-        return self.special_id("end") if role == "start" else None

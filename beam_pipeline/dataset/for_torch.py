@@ -1,0 +1,49 @@
+"""Batches and single records as PyTorch datasets."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from beam_pipeline.dataset.indexed import IndexedRecords
+from beam_pipeline.dataset.reading import Reading
+from transforms.errors import missing_extra
+
+try:
+    import torch
+    from torch.utils import data
+except ModuleNotFoundError:
+    raise ImportError(str(missing_extra("the PyTorch readers", "torch", "torch"))) from None
+
+
+def as_tensors(batch: Any) -> Any:
+    if isinstance(batch, dict):
+        return {name: as_tensors(value) for name, value in batch.items()}
+    return tuple(map(as_tensors, batch)) if isinstance(batch, tuple) else torch.from_numpy(np.array(batch))
+
+
+class BatchDataset(data.IterableDataset):
+    """Give it to a `DataLoader` with `batch_size=None`. The batches are the same with any number of workers."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+
+    def __iter__(self) -> Iterator[Any]:
+        worker = data.get_worker_info()
+        return map(as_tensors, self._reading.batches(*((worker.id, worker.num_workers) if worker else ())))
+
+    def __len__(self) -> int:
+        if (steps := self._reading.steps()) is None:
+            raise TypeError("A dataset that repeats for ever has no length.")
+        return steps
+
+
+class RecordDataset(data.Dataset):
+    def __init__(self, records: IndexedRecords) -> None:
+        self._records = records
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def __getitem__(self, index: int) -> Any:
+        return as_tensors(self._records[index])

@@ -1,0 +1,140 @@
+import gzip
+import os
+import sys
+import types
+import zipfile
+from collections import Counter, defaultdict
+
+import numpy as np
+import pytest
+import torch
+from gensim.models import KeyedVectors
+
+from tests.helpers import DATA, SAMPLE, SAMPLE_VOCABULARIES, needs_data, write_lines
+
+ROWS = ["dog 1 2", ". . . 3 4", "a\xa0b 5 6e-1", "pes -7 .8", "dog 9 9", "7 0 1"]
+PLAIN = "".join(row + "\n" for row in ROWS).encode()
+ENC, DEC = [[0, 0], [1, 2], [3, 4], [5, np.float32(0.6)]], [[0, 0], [-7, np.float32(0.8)], [0, 1]]
+
+
+@pytest.fixture
+def vectors(command, tmp_path):
+    source, target = (
+        write_lines(tmp_path / "s", ["<unk>", "dog", ". . .", "a\xa0b"]),
+        write_lines(tmp_path / "t", ["<unk>", "pes", "7"]),
+    )
+
+    def run(*flags, words=(f"--source_vocab={source}", f"--target_vocab={target}"), status=0):
+        ran = command("vectors", *flags, *words, "-output_file", tmp_path / "out/v", status=status)
+        ran.matrices = [] if status else [np.load(tmp_path / f"out/v.{side}.npy") for side in ("enc", "dec")]
+        return ran
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        PLAIN,
+        b"6 2\n" + PLAIN,
+        b"\xef\xbb\xbf" + PLAIN.replace(b"\n", b" \r\n"),
+        PLAIN[:-1],
+        gzip.compress(PLAIN),
+        None,
+        PLAIN + b"x 1 1\n" * 2000,
+    ],
+    ids=["plain", "header", "windows", "open end", "gzip", "zip", "large"],
+)
+def test_vectors_as_people_have_them(vectors, tmp_path, shrink, content):
+    shrink()
+    (tmp_path / "e").write_bytes(content or b"")
+    if not content:
+        with zipfile.ZipFile(tmp_path / "e", "w") as archive:
+            archive.writestr("glove.txt", PLAIN)
+    ran = vectors("-emb_file_both", tmp_path / "e", "-verbose")
+    assert [matrix.tolist() for matrix in ran.matrices] == [ENC, DEC] and not ran.err
+    assert "enc: 3 match, 1 missing, (75.00%)\nnot found in dec: <unk>\ndec: 2 match, 1 missing, (66.67%)" in ran.out
+    assert torch.load(tmp_path / "out/v.enc.pt").tolist() == ENC
+    assert sorted(os.listdir(tmp_path / "out")) == ["v.dec.npy", "v.dec.pt", "v.enc.npy", "v.enc.pt"]
+
+
+def test_faulty_lines_are_skipped_counted_and_named(vectors, tmp_path, shrink):
+    shrink()
+    (tmp_path / "e").write_bytes(
+        b"made on a Monday\n" + b"x 1 1\n" * 2000 + b"dog 1\n\xff 1 2\npes 1 2 3\npes one two\n" + PLAIN
+    )
+    ran = vectors(f"--emb_file_enc={tmp_path}/e", f"-emb_file_dec={tmp_path}/e", "-skip_lines", 1, "-type", "word2vec")
+    assert [matrix.tolist() for matrix in ran.matrices] == [ENC, DEC]
+    assert (
+        "3 lines skipped as not 2 numbers: 2,002, 2,004, 2,005" in ran.err
+        and "1 lines skipped as not UTF-8: 2,003" in ran.err
+    )
+
+
+@needs_data
+@pytest.mark.parametrize(
+    "name",
+    ["glove.txt", "word2vec_text.txt", "word2vec_binary.bin", "lee_fasttext.vec", "pang_lee_polarity_fasttext.vec"],
+)
+def test_equals_gensim(vectors, tmp_path, name):
+    path = DATA / "vectors" / name
+    theirs = KeyedVectors.load_word2vec_format(
+        path, binary=".bin" in name, no_header="glove" in name, unicode_errors="replace"
+    )
+    words = [word for word in theirs.index_to_key if word and "\ufffd" not in word]
+    vocabulary = write_lines(tmp_path / "words", words)
+    ran = vectors("-emb_file_both", path, words=[f"--source_vocab={vocabulary}", f"--target_vocab={vocabulary}"])
+    assert ran.matrices[0].tobytes() == theirs[words].tobytes()
+    assert ("5 lines skipped as not UTF-8" in ran.err) == ("pang" in name)
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_a_vocab_pt_is_read_without_its_classes_and_runs_no_code(vectors, tmp_path, monkeypatch, zipped):
+    module = types.ModuleType("torchtext_stand_in")
+    module.Thing = type("Thing", (types.SimpleNamespace,), {"__module__": module.__name__})
+    trap = type("Trap", (), {"__reduce__": lambda self: (os.mkdir, (str(tmp_path / "ran"),))})()
+
+    def field(words):
+        vocab = module.Thing(itos=words, stoi=defaultdict(int, a=1), freqs=Counter(words), vectors=torch.zeros(2))
+        return module.Thing(fields=[("words", module.Thing(vocab=vocab, dtype=torch.int64, tokenize=trap))])
+
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, module.__name__, module)
+        fields = {"src": field(["<unk>", "dog"]), "tgt": field(["<unk>", "<blank>", "pes"])}
+        torch.save(fields, tmp_path / "d.vocab.pt", _use_new_zipfile_serialization=zipped)
+    (tmp_path / "e").write_bytes(PLAIN)
+    ran = vectors("-emb_file_both", tmp_path / "e", words=["-dict_file", tmp_path / "d.vocab.pt"])
+    assert [matrix.tolist() for matrix in ran.matrices] == [ENC[:2], [[0, 0], *DEC[:2]]]
+    assert not (tmp_path / "ran").exists()
+
+
+def test_opennmts_text_vocabulary_and_a_dataset(vectors, build, tmp_path):
+    embeddings = write_lines(tmp_path / "e", ["the 1 2", "na 3 4"])
+    counted = write_lines(tmp_path / "v", ["na\t9", "the\t4"])
+    assert vectors("-emb_file_both", embeddings, words=["-dict_file", counted]).matrices[1].tolist() == [[0, 0]] * 4 + [
+        [3, 4],
+        [1, 2],
+    ]
+    built = build(f"--source={SAMPLE}/train.en", f"--target={SAMPLE}/train.cs", *SAMPLE_VOCABULARIES)
+    matrix = vectors("-emb_file_both", embeddings, words=["--dataset", built.folder]).matrices[0]
+    assert matrix.shape == (600, 2) and matrix[(SAMPLE / "vocab.en").read_text().split().index("the")].tolist() == [
+        1,
+        2,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "message"),
+    [
+        (PLAIN, ["-emb_file_enc=x"], "excludes"),
+        (PLAIN, ["-dict_file=x"], "Give one of"),
+        (PLAIN, ["-skip_line=1"], "Did you mean --skip_lines?"),
+        (b"cat 1 2\n", [], "no word in common with the enc vocabulary"),
+        (b"just some prose\n", [], "does not start with word vectors"),
+        (b"3 2\ndog " + bytes(8) + b"pes \0", [], "breaks off at vector 2 of 3"),
+    ],
+)
+def test_mistakes_are_named(vectors, tmp_path, content, flags, message):
+    (tmp_path / "e").write_bytes(content)
+    assert message in vectors(f"-emb_file_both={tmp_path}/e", *flags, status=2).err
+    assert not list(tmp_path.glob("out/*"))

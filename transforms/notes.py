@@ -1,0 +1,37 @@
+"""Notes on rows: what a pass over the whole corpus finds out, for the pass that reads the rows again.
+
+A note's key names its row so that the keys of a read task, and of a group of tasks, are consecutive.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from transforms.block import Block
+from transforms.readers.plan import ReadTask
+from transforms.spill import KEY, MAX_GROUPS, Stream
+from transforms.table import Table
+
+_ROW_BITS, _TASK_BITS = 30, 22  # rows in a task, and tasks in a group
+NOTE_BORDERS = np.arange(MAX_GROUPS + 1) << _ROW_BITS + _TASK_BITS
+
+
+def group_of(task: ReadTask) -> int:
+    return task.number // -(-task.total // MAX_GROUPS)
+
+
+def note_keys(task: ReadTask, rows: np.ndarray) -> np.ndarray:
+    group, place = divmod(task.number, -(-task.total // MAX_GROUPS))
+    return ((group << _TASK_BITS | place) << _ROW_BITS) + rows - task.first_row
+
+
+def with_notes(task: ReadTask, notes: Stream) -> Iterator[tuple[Block, Table | None, np.ndarray]]:
+    """Each block, its notes, and for each of its rows the number of a note on it, or -1."""
+    for block in task.blocks():
+        keys = note_keys(task, block.rows)
+        found = notes.take(1 << 62, before=keys[-1] + 1) if len(block) else None
+        if found is None:
+            yield block, None, np.full(len(block), -1)
+        else:
+            places = found[KEY].searchsorted(keys).clip(max=len(found) - 1)
+            yield block, found, np.where(found[KEY][places] == keys, places, -1)

@@ -1,0 +1,30 @@
+"""A whole text file as one row."""
+
+from collections.abc import Generator
+
+import numpy as np
+
+from transforms.errors import InputError
+from transforms.ragged import Ragged
+from transforms.readers import streams
+from transforms.readers.fields import Fields
+from transforms.readers.lines import MAX_LINE_BYTES
+from transforms.readers.source import Rows
+from transforms.readers.staged import Span, StagedSource
+from transforms.table import Table
+
+
+class Document(StagedSource):
+    def choose(self, fields: Fields) -> list[str]:
+        return list(fields.named)[:1]
+
+    def parse(self, span: Span | None) -> Generator[Rows, None, None]:
+        text = bytearray()
+        for chunk in streams.read_utf8(self.file.path, self.encoding):
+            text += chunk
+            if len(text) > MAX_LINE_BYTES:
+                raise InputError(
+                    f"{self.file.path} is over the limit of {MAX_LINE_BYTES >> 20} MiB for a document. Split it."
+                )
+        clean = bytes(text).removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+        yield Rows(Table({self.sides[0]: Ragged.of_text([clean])}), np.array([1]))

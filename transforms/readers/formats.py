@@ -1,0 +1,72 @@
+"""Telling a file's format, by its content where that is certain and else by its name."""
+
+import json
+import re
+from collections.abc import Callable
+from contextlib import suppress
+
+from transforms import storage
+from transforms.errors import InputError
+from transforms.readers.aligned import AlignedFiles
+from transforms.readers.columnar import Arrow, Npy, Parquet
+from transforms.readers.delimited import Csv, Tsv
+from transforms.readers.documents import Document
+from transforms.readers.fields import Fields
+from transforms.readers.json import Json, JsonLines
+from transforms.readers.source import Source
+from transforms.readers.staged import head_text
+from transforms.readers.streams import open_unpacked
+from transforms.readers.tmx import Tmx
+from transforms.storage import FileInfo
+
+
+def _text(file: FileInfo, fields: Fields) -> Source:
+    needed = [side for side in fields.named if side not in fields.optional]
+    if len(needed) > 1:
+        raise InputError(
+            f"{file.path} has one column of text. Give --source and --target, or name its format with --format."
+        )
+    return AlignedFiles({needed[0]: file}, encoding=fields.encoding)
+
+
+FORMATS: dict[str, Callable[[FileInfo, Fields], Source]] = {
+    "text": _text,
+    "document": Document,
+    "tsv": Tsv,
+    "csv": Csv,
+    "jsonl": JsonLines,
+    "json": Json,
+    "tmx": Tmx,
+    "parquet": Parquet,
+    "arrow": Arrow,
+    "npy": Npy,
+}
+_MAGIC = {b"PAR1": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow", b"\x93NUMPY": "npy"}
+_ENDINGS = {"ndjson": "jsonl", "tab": "tsv", "feather": "arrow", "xml": "tmx"} | {name: name for name in FORMATS}
+
+
+def open_table(file: FileInfo, fields: Fields, given_format: str | None = None) -> Source:
+    return FORMATS[given_format or _format_of(file, fields)](file, fields)
+
+
+def _format_of(file: FileInfo, fields: Fields) -> str:
+    with open_unpacked(file.path) as stream:
+        start = stream.read(6)
+    if binary := next((name for magic, name in _MAGIC.items() if start.startswith(magic)), None):
+        if storage.read_range(file.path, 0, 6).tobytes() != start:
+            raise InputError(
+                f"{file.path} is {binary} inside an archive, which cannot be read in parts. Decompress it."
+            )
+        return binary
+    named = _ENDINGS.get(re.sub(r"\.(gz|bz2|xz|zst|zstd)$", "", file.path.lower()).rpartition(".")[2])
+    if named and named != "json":
+        return named
+    head = head_text(file, fields.encoding).lstrip()
+    with suppress(ValueError, RecursionError):
+        first = json.loads(head.partition("\n")[0])
+        if isinstance(first, dict) and not isinstance(first.get("data"), list):
+            return "jsonl"
+    if named or re.search(r"<tmx[\s>]", head[:2000]):
+        return named or "tmx"
+    wants_columns = any(fields.named.values()) or len(fields.named) - len(fields.optional) > 1
+    return "tsv" if wants_columns and "\t" in head else "text"

@@ -1,0 +1,99 @@
+"""Reading rows twice: first to compare them across the whole corpus by a hash, then with the notes that this gave.
+
+Only hashes and notes go through the exchange, never the rows themselves.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import apache_beam as beam
+import numpy as np
+
+from transforms.block import Block
+from transforms.hashing import KEY_SPACE
+from transforms.notes import NOTE_BORDERS, group_of, with_notes
+from transforms.readers.plan import ReadTask, drop_unreadable
+from transforms.spill import Parcel, Stream, in_key_order
+from transforms.stages.base import SpillingStage, Stage, count
+from transforms.table import Table
+
+
+class Comparison(ABC):
+    @abstractmethod
+    def entries(self, task: ReadTask) -> Iterator[Table]:
+        """Tables whose key is a hash."""
+
+    @abstractmethod
+    def notes(self, entries: Table) -> Table:
+        """Notes, given entries that are sorted by key and hold every entry of each key in them."""
+
+    @abstractmethod
+    def apply(self, block: Block, notes: Table | None, places: np.ndarray) -> Block: ...
+
+    def is_read(self, task: ReadTask) -> bool:
+        """Whether the task's rows go on, or are only compared with."""
+        return True
+
+
+class ReadCompared(beam.PTransform):
+    """Read tasks to blocks."""
+
+    def __init__(self, comparison: Comparison, *, temp_folder: str, groups: int) -> None:
+        super().__init__()
+        self._setting = comparison, temp_folder, np.arange(groups + 1) * (KEY_SPACE // groups)
+        self._setting[2][-1] = KEY_SPACE
+
+    def expand(self, tasks: beam.PCollection[Any]) -> beam.PCollection[Any]:
+        notes = (
+            tasks
+            | "Hash" >> beam.ParDo(_Hash(*self._setting))
+            | "GroupHashes" >> beam.GroupByKey()
+            | "Compare" >> beam.ParDo(_Compare(*self._setting))
+        )
+        return (
+            (notes, tasks | "Address" >> beam.Map(_addressed))
+            | beam.Flatten()
+            | "GroupNotes" >> beam.GroupByKey()
+            | "ReadBlocks" >> beam.ParDo(_ReadWithNotes(*self._setting[:2])).with_output_types(Block)
+        )
+
+
+def _addressed(task: Any) -> tuple[tuple[str, int], Any]:
+    return ("", group_of(task)), task
+
+
+class _Comparing(SpillingStage):
+    def __init__(self, comparison: Comparison, temp_folder: str, borders: np.ndarray) -> None:
+        super().__init__(temp_folder)
+        self._comparison, self._borders = comparison, borders
+
+
+class _Hash(_Comparing):
+    def apply(self, task: ReadTask, *_: Any) -> Iterator[tuple[tuple[str, int], Any]]:
+        for entries in self._comparison.entries(task):
+            yield from self.spill("", self._borders, entries)
+
+
+class _Compare(_Comparing):
+    def apply(self, group: tuple[tuple[str, int], Iterable[Any]], *_: Any) -> Iterator[tuple[tuple[str, int], Any]]:
+        (_name, number), addresses = group
+        low, high = self._borders[number : number + 2].tolist()
+        for entries in in_key_order([Parcel(*address) for address in addresses], low, high, self.temp_folder):
+            yield from self.spill("", NOTE_BORDERS, self._comparison.notes(entries))
+
+
+class _ReadWithNotes(Stage):
+    def __init__(self, comparison: Comparison, temp_folder: str) -> None:
+        self._comparison, self._temp_folder = comparison, temp_folder
+
+    def apply(self, group: tuple[tuple[str, int], Iterable[Any]], *_: Any) -> Iterator[Block]:
+        (_name, number), items = group[0], list(group[1])
+        parcels = [Parcel(*item) for item in items if isinstance(item, tuple)]
+        tasks = [item for item in items if isinstance(item, ReadTask) and self._comparison.is_read(item)]
+        low, high = NOTE_BORDERS[number : number + 2].tolist()
+        notes = Stream(in_key_order(parcels, low, high, self._temp_folder))
+        for task in sorted(tasks, key=lambda task: task.number):
+            for block, found, places in with_notes(task, notes):
+                count("rows_read", len(block) + len(block.rejects))
+                yield drop_unreadable(self._comparison.apply(block, found, places))

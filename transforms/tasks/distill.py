@@ -1,0 +1,71 @@
+"""A caption's ids beside a teacher's embedding."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from transforms.block import Block
+from transforms.ragged import Ragged
+from transforms.table import Table
+from transforms.tasks.base import Feature, Task
+from transforms.tfrecord import Encoded, Padded
+from transforms.tokenizers.base import Tokenizer
+from transforms.tokenizers.specials import find_specials
+
+
+class Distill(Task):
+    name = "distill"
+
+    def __init__(
+        self,
+        tokenizers: Mapping[str, Tokenizer],
+        *,
+        width: int,
+        sequence_length: int = 32,
+        overlong: str = "drop",
+        special_tokens: Mapping[str, str] | None = None,
+    ) -> None:
+        self.length, self.overlong, self.width = sequence_length, overlong, width
+        named = special_tokens or {}
+        specials = find_specials(tokenizers["text"], tuple(role for role in ("start", "end") if role in named), named)
+        before, after = tokenizers["text"].template()
+        self.before = [specials.start] if "start" in named else before
+        self.after = [specials.end] if "end" in named else after
+        self.specials = {"text": specials}
+        self.require_room(self.limits()["text"] > 0)
+
+    def features(self) -> dict[str, Feature]:
+        ids = Feature("int64", (self.length,))
+        return {"input_ids": ids, "attention_mask": ids, "embedding": Feature("float32", (self.width,))}
+
+    def main_features(self) -> dict[str, str]:
+        return {"text": "input_ids"}
+
+    def limits(self) -> dict[str, int]:
+        return {"text": self.length - len(self.before) - len(self.after)}
+
+    def admit(self, block: Block) -> Block:
+        block = block.drop(_vectors(block).lengths != 4 * self.width, "bad_shape")
+        floats = _vectors(block).compact().values.view("<f4").reshape(-1, self.width)
+        return super().admit(block.drop(~np.isfinite(floats).all(axis=1), "not_finite"))
+
+    def examples(self, block: Block) -> Table:
+        return super().examples(block).with_columns(embedding=_vectors(block))
+
+    def lay_out(self, examples: Table, *, seed: str | None) -> dict[str, Padded | Encoded]:
+        ids = examples["text"]
+        for token in reversed(self.before):
+            ids = ids.wrap(start=token)
+        for token in self.after:
+            ids = ids.wrap(end=token)
+        return {
+            "input_ids": Padded(ids, self.length, self.specials["text"].pad),
+            "attention_mask": Padded.ones(ids.lengths, self.length),
+            "embedding": Encoded(examples["embedding"], "float32"),
+        }
+
+
+def _vectors(block: Block) -> Ragged:
+    if block.vectors is None:
+        raise TypeError("These rows have no embeddings.")
+    return block.vectors

@@ -1,0 +1,1 @@
+"""Pretrained word vectors, of which only the rows that a vocabulary needs are parsed."""
