@@ -30,6 +30,7 @@ setup(
         "numpy>=2",
         "pyarrow>=20",
         "pyyaml>=6",
+        "rensa>=0.5,<0.6",  # stored state holds its hashes
         "sentencepiece>=0.2.1",
         "tensorflow>=2.21",
         "tensorflow-text>=2.21",
@@ -40,6 +41,7 @@ setup(
     extras_require={
         "s3": ["apache-beam[aws]"],
         "torch": ["torch>=2.4"],
+        "language": ["py3langid>=0.4"],
         "gcs": ["apache-beam[gcp]"],
         "test": [
             "apache-beam[aws,gcp]",
@@ -49,8 +51,7 @@ setup(
             "psutil",
             "pytest",
             "pytest-timeout",
-            "pytest-xdist",
-            "torch",
+            "pytest-xdist", "py3langid",
         ],
         "lint": ["mypy", "ruff", "types-PyYAML"],
     },

@@ -31,6 +31,10 @@ def flags_of(settings: Any) -> dict[str, tuple[Flag, Any]]:
     return {f.name: (f.metadata["flag"], f.default) for f in dataclasses.fields(settings) if "flag" in f.metadata}
 
 
+def shown_default(default: Any) -> str:
+    return f" (default: {default})" if default not in (None, ()) and default is not False else ""
+
+
 def number(kind: type, least: float, most: float) -> Callable[[str], Any]:
     def parse(text: str) -> Any:
         try:
@@ -64,12 +68,11 @@ class Parser(argparse.ArgumentParser):
         for name, (declared, default) in flags_of(settings).items():
             if declared.group not in groups:
                 groups[declared.group] = self.add_argument_group(declared.group)
-            shown = f" (default: {default})" if default not in (None, ()) and default is not False else ""
             options: dict[str, Any] = {"action": "store_true"}
             if default is not False:
                 options = {"type": declared.parse, "metavar": declared.metavar, "choices": declared.choices or None}
                 options |= {"action": "extend", "nargs": "+"} if default == () else {}
-            help = (declared.help + shown).replace("%", "%%")
+            help = (declared.help + shown_default(default)).replace("%", "%%")
             groups[declared.group].add_argument(f"--{name}", default=argparse.SUPPRESS, help=help, **options)
             self.names.append(name)
 

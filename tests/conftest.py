@@ -49,6 +49,11 @@ def refused(build):
 
 
 @pytest.fixture
+def torch():
+    return pytest.importorskip("torch", reason="the extra `torch` is not installed")
+
+
+@pytest.fixture
 def shrink(monkeypatch):
     """Make a small corpus cross every border that a large one does."""
 

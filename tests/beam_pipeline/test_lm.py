@@ -3,7 +3,6 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-import torch
 
 from beam_pipeline import open_dataset
 from tests.helpers import SAMPLE, lines_of, unpacked, write_lines
@@ -12,7 +11,7 @@ STOI = {"<pad>": 0, "<eos>": 1, "c": 2, "a": 3, "b": 4}
 
 
 @pytest.mark.parametrize("samples", [["abc", "c"], [[3, 4, 2, 1], [2]]])
-def test_json_files_keep_their_ids(build, tmp_path, samples):
+def test_json_files_keep_their_ids(torch, build, tmp_path, samples):
     for split, data in (("train", samples), ("valid", ["ab", "aXb"])):
         content = {"data": data, "stoi": STOI, "itos": {n: token for token, n in STOI.items()}, "vocab_size": 5}
         (tmp_path / f"{split}.json").write_text(json.dumps(content))
@@ -87,7 +86,7 @@ def test_truncating_dropping_and_the_seqio_layout(build, tmp_path):
     }
 
 
-def test_the_map_style_dataset_gives_any_record(build):
+def test_the_map_style_dataset_gives_any_record(torch, build):
     built = build("--task=lm", f"--source={SAMPLE}/train.cs", "--num_shards=4")
     records, stored = open_dataset(built.folder).torch_records("train"), built.records()
     assert len(records) == 300 and records[-1][1].tolist() == stored["targets"][-1].tolist()

@@ -5,7 +5,6 @@ from itertools import islice
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -36,7 +35,7 @@ def flat(batches):
 
 
 @pytest.mark.parametrize("reader", ["numpy", "tensorflow", "torch"])
-def test_each_reader_gives_what_is_stored_in_the_same_order(built, data, reader):
+def test_each_reader_gives_what_is_stored_in_the_same_order(torch, built, data, reader):
     batches, records = list(getattr(data, reader)("train", batch_size=16)), built.records()
     assert list(batches[0][0]) == ["encoder_inputs", "decoder_inputs"] or reader == "tensorflow"
     assert [len(targets) for _, targets in batches] == [16] * 62 + [11]
@@ -49,7 +48,7 @@ def test_each_reader_gives_what_is_stored_in_the_same_order(built, data, reader)
 
 
 @pytest.mark.parametrize("bucket", [False, True])
-def test_ranks_and_workers_get_every_record_once_an_epoch(data, bucket):
+def test_ranks_and_workers_get_every_record_once_an_epoch(torch, data, bucket):
     ranks = [data.torch("train", 8, shuffle=True, rank=rank, world_size=5, bucket=bucket) for rank in range(5)]
     assert sorted(number for rank in ranks for number in flat(rank)) == list(range(1003))
     assert numbers(torch.utils.data.DataLoader(ranks[0], batch_size=None, num_workers=2)) == numbers(ranks[0])
@@ -116,7 +115,7 @@ def test_buckets_cut_padding(data):
 
 
 @pytest.mark.parametrize("reader", ["numpy", "tensorflow"])
-def test_a_damaged_shard_is_named(built, data, reader):
+def test_a_damaged_shard_is_named(torch, built, data, reader):
     content = built.shards()[1].read_bytes()
     built.shards()[1].write_bytes(content[:5000] + b"?" + content[5001:])
     with pytest.raises(Exception, match=r"part-00001\.tfrecord is damaged: record \d+ fails its checksum"):

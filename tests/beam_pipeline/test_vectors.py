@@ -7,7 +7,6 @@ from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
-import torch
 from gensim.models import KeyedVectors
 
 from tests.helpers import DATA, SAMPLE, SAMPLE_VOCABULARIES, needs_data, write_lines
@@ -45,7 +44,7 @@ def vectors(command, tmp_path):
     ],
     ids=["plain", "header", "windows", "open end", "gzip", "zip", "large"],
 )
-def test_vectors_as_people_have_them(vectors, tmp_path, shrink, content):
+def test_vectors_as_people_have_them(torch, vectors, tmp_path, shrink, content):
     shrink()
     (tmp_path / "e").write_bytes(content or b"")
     if not content:
@@ -89,7 +88,7 @@ def test_equals_gensim(vectors, tmp_path, name):
 
 
 @pytest.mark.parametrize("zipped", [False, True])
-def test_a_vocab_pt_is_read_without_its_classes_and_runs_no_code(vectors, tmp_path, monkeypatch, zipped):
+def test_a_vocab_pt_is_read_without_its_classes_and_runs_no_code(torch, vectors, tmp_path, monkeypatch, zipped):
     module = types.ModuleType("torchtext_stand_in")
     module.Thing = type("Thing", (types.SimpleNamespace,), {"__module__": module.__name__})
     trap = type("Trap", (), {"__reduce__": lambda self: (os.mkdir, (str(tmp_path / "ran"),))})()

@@ -1,0 +1,40 @@
+"""Write docs/flags.md from the flags' declarations: `python -m tools.flags_page`."""
+
+from itertools import groupby
+from pathlib import Path
+
+from beam_pipeline.flags import flags_of, shown_default
+from beam_pipeline.settings import Settings
+
+TARGET = Path(__file__).resolve().parent.parent / "docs" / "flags.md"
+_HEAD = """\
+# Flags
+
+`python -m beam_pipeline.main [build] FLAGS` builds a dataset; an installed package also has the command `beam-pipeline`.
+With no input, it builds the bundled sample. [`vectors`](vectors.md) has flags of its own.
+
+Dashes in a flag's name work too. Beam's flags pass through, and any other flag is an error.
+
+| exit status | means |
+|---|---|
+| 0 | done, or nothing to do |
+| 1 | the job failed, and a retry may help |
+| 2 | the flags or the input are wrong |
+| 3 | another run holds the output |
+"""
+
+
+def page() -> str:
+    lines = [_HEAD]
+    for group, flags in groupby(flags_of(Settings).items(), key=lambda item: item[1][0].group):
+        lines.append(f"## {group.capitalize()}\n\n| flag | meaning |\n|---|---|")
+        for name, (declared, default) in flags:
+            choices = f": {', '.join(f'`{choice}`' for choice in declared.choices)}" if declared.choices else ""
+            value = f" {declared.metavar}" if declared.metavar else ""
+            lines.append(f"| `--{name}{value}` | {declared.help}{shown_default(default)}{choices} |")
+        lines.append("")
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    TARGET.write_text(page())
