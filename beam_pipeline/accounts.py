@@ -13,9 +13,9 @@ from beam_pipeline.errors import JobError
 from beam_pipeline.manifest import FORMAT_VERSION, Manifest
 from beam_pipeline.settings import SPLITS, Settings
 from transforms.tasks.base import Task
-from transforms.written import Written
+from transforms.written import STATE_SPLIT, Written
 
-_LIBRARIES = ("apache-beam", "sentencepiece", "tokenizers")
+_LIBRARIES = ("apache-beam", "pyarrow", "rensa", "sentencepiece", "tokenizers")
 
 
 def start_manifest(settings: Settings, task: Task, tokenizers: Mapping[str, dict[str, Any]]) -> Manifest:
@@ -51,7 +51,8 @@ def with_run(earlier: Manifest, written: Sequence[Written], inputs: list[dict[st
     manifest = copy.deepcopy(earlier)
     tallies: dict[str, Counter[str]] = {}
     for file in sorted(written, key=lambda file: (SPLITS.index(file.split.name), file.path)):
-        tallies.setdefault(file.split.name, Counter()).update(file.tally)
+        if file.split != STATE_SPLIT:
+            tallies.setdefault(file.split.name, Counter()).update(file.tally)
         entry = {"path": name_in_run(file.path, run), "bytes": file.size, "sha256": file.sha256}
         folder = file.path.partition("/")[0]
         if folder in ("rejects", "state"):
@@ -89,8 +90,10 @@ def _counts(tally: Counter[str]) -> dict[str, Any]:
 
 
 def _check_balance(added: Mapping[str, dict[str, Any]], written: Sequence[Written]) -> None:
-    for split in {file.split for file in written}:
-        if (accounted := added[split.name]["read"]) != split.rows:
+    splits = {file.split for file in written} - {STATE_SPLIT}
+    carved = sum(added[split.name]["read"] for split in splits if split.share < 1)
+    for split in (split for split in splits if split.share == 1):
+        if (accounted := added[split.name]["read"] + carved * (split.name == "train")) != split.rows:
             raise JobError(f"{split.name} has {split.rows:,} rows, but {accounted:,} were written or rejected.")
 
 
@@ -108,4 +111,4 @@ def _summed(one: Mapping[str, Any], other: Mapping[str, Any]) -> dict[str, Any]:
 def _fill(counts: Mapping[str, Any], manifest: Manifest) -> dict[str, float]:
     """The share of each side's places that hold a token."""
     places = counts["records"] * manifest["settings"]["sequence_length"]
-    return {side: round(filled / places, 4) for side, filled in counts["filled"].items()}
+    return {side: round(filled / max(places, 1), 4) for side, filled in counts["filled"].items()}

@@ -5,16 +5,22 @@ from dataclasses import dataclass
 
 import apache_beam as beam
 
+from beam_pipeline.cleaning import Cleaning
+from transforms.block import Block
+from transforms.readers.aligned import AlignedFiles
 from transforms.readers.source import Source
-from transforms.stages.annotate import Comparison
+from transforms.stages.annotate import Comparison, ReadCompared
+from transforms.stages.clean import Apply, HashHeldOut, HoldOut, Review, SaveHeldOut
 from transforms.stages.fingerprint import Fingerprint
 from transforms.stages.pack import PackBy
-from transforms.stages.read import ReadSplits
+from transforms.stages.read import PlanReading, ReadBlocks, ReadSplits
 from transforms.stages.shuffle import Routing
 from transforms.stages.tokenize import Tokenize
 from transforms.stages.write import StageFiles
 from transforms.storage import FileInfo
 from transforms.tokenizers import StoredTokenizer
+
+Results = list[beam.PCollection]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,22 +28,52 @@ class BuildGraph:
     files: Sequence[FileInfo]
     sources: Mapping[str, Sequence[Source]]
     tokenizers: Mapping[str, StoredTokenizer]
+    cleaning: Cleaning
     routing: Routing
     staging_folder: str
     comparison: Comparison | None = None
 
     def __call__(self, pipeline: beam.Pipeline) -> beam.PCollection:
-        """Gives a `Written` for each file, and the input's `Fingerprints`."""
-        rows = pipeline | "Read" >> ReadSplits(
-            self.sources,
-            temp_folder=self.routing.temp_folder,
-            comparison=self.comparison,
-            groups=self.routing.max_groups,
+        """Gives a `Written` for each file, the input's `Fingerprints`, and remarks on the input."""
+        results = [pipeline | Fingerprint(self.files)]
+        rows = self._read(pipeline, results) | "Normalize" >> _on_blocks(
+            Apply([self.cleaning.holding_out.reading.normalized])
         )
-        written = (
-            rows
-            | Tokenize(self.tokenizers)
-            | "Pack" >> PackBy(self.routing)
-            | "Write" >> StageFiles(self.staging_folder)
+        examples = rows | Tokenize(self.tokenizers) | "Filter" >> _on_blocks(Apply(self.cleaning.rules, split="train"))
+        packed = self._hold_out(examples, results) | "Pack" >> PackBy(self.routing)
+        results.append(packed | "Write" >> StageFiles(self.staging_folder))
+        aligned = any(isinstance(source, AlignedFiles) for sources in self.sources.values() for source in sources)
+        review = Review(self.tokenizers, aligned=aligned and self.routing.task.name == "translation")
+        return [*results, rows | "Review" >> beam.ParDo(review)] | "Results" >> beam.Flatten()
+
+    def _read(self, pipeline: beam.Pipeline, results: Results) -> beam.PCollection:
+        tasks = pipeline | "Plan" >> PlanReading(self.sources, temp_folder=self.routing.temp_folder)
+        if self.comparison is None:
+            return tasks | "ReadBlocks" >> _on_blocks(ReadBlocks())
+        compared = tasks | ReadCompared(
+            self.comparison, temp_folder=self.routing.temp_folder, groups=self.routing.max_groups
         )
-        return (written, pipeline | Fingerprint(self.files)) | "Results" >> beam.Flatten()
+        results.append(compared["state"])
+        return compared["blocks"]
+
+    def _hold_out(self, examples: beam.PCollection, results: Results) -> beam.PCollection:
+        holding_out, pipeline = self.cleaning.holding_out, examples.pipeline
+        held = {split: each for split, each in self.sources.items() if split != "train" or holding_out.carves}
+        if not held and not self.cleaning.held_out_state:
+            return examples
+        hashes = pipeline | "NoHashes" >> beam.Create([b""])
+        if held and self.routing.task.name != "distill":
+            # Read apart: a side input made from `examples` would make the runner store them all.
+            again = ReadSplits(held, temp_folder=self.routing.temp_folder, counted=False)
+            hashes = pipeline | "ReadHeldOut" >> again | beam.ParDo(HashHeldOut(holding_out))
+            if holding_out.decontaminate:
+                results.append(hashes | beam.combiners.ToList() | beam.ParDo(SaveHeldOut(self.staging_folder)))
+        stage = beam.ParDo(HoldOut(holding_out, self.cleaning.held_out_state), beam.pvalue.AsIter(hashes))
+        outputs = examples | "HoldOut" >> stage.with_outputs("overlap", main="blocks")
+        outputs.blocks.element_type = Block
+        results.append(outputs.overlap)
+        return outputs.blocks
+
+
+def _on_blocks(stage: beam.DoFn) -> beam.PTransform:
+    return beam.ParDo(stage).with_output_types(Block)

@@ -5,10 +5,15 @@ import sys
 _CONNECTOR_LIBRARIES = ("google.cloud", "google.auth", "google.api_core", "apitools", "boto3", "pymongo", "pandas")
 
 
+class _Hider:
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name in _CONNECTOR_LIBRARIES:
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+
+
 def hide_connectors() -> None:
     """Let Beam find none of them. Only for a process of our own that uses no cloud service."""
-    for name in _CONNECTOR_LIBRARIES:
-        sys.modules.setdefault(name, None)  # type: ignore[arg-type]
+    sys.meta_path.insert(0, _Hider())
 
 
 def is_all_local(arguments: list[str]) -> bool:

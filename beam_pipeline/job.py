@@ -5,8 +5,9 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from beam_pipeline import __version__, accounts, console, corpus, serving
+from beam_pipeline import __version__, accounts, console, corpus, gates, serving
 from beam_pipeline.changes import Work
+from beam_pipeline.cleaning import cleaning_of, duplicates_of, reading_of
 from beam_pipeline.errors import JobError
 from beam_pipeline.graph import BuildGraph
 from beam_pipeline.learning import learn_labels, learn_tokenizers
@@ -20,6 +21,7 @@ from transforms.captions import CAPTIONS, CaptionJoin
 from transforms.errors import InputError
 from transforms.labels import Labels
 from transforms.order import Order
+from transforms.stages.annotate import Comparison
 from transforms.stages.fingerprint import Fingerprints
 from transforms.stages.shuffle import Routing
 from transforms.tasks.base import Task
@@ -36,6 +38,7 @@ class Job:
         self._run = output.manifest["runs"][-1]["run"] + 1 if output.manifest else 1
         self._files = [file for item in work.inputs for file in item.files.values()]
         self._sources = corpus.sources_by_split(work.inputs, settings)
+        self._reading = reading_of(settings, corpus.tokenized_sides(self._sources))
         self._staging = output.staging_folder(self._plan())
         self._staged: dict[str, str] = {}  # where each new file of the dataset waits
 
@@ -43,15 +46,21 @@ class Job:
         tokenizers = self._tokenizers()
         task = self._task(tokenizers)
         base = self._work.base
-        with serving.exporting(task, tokenizers, wanted=not self._settings.no_serving_graph and not base) as export:
+        with serving.exporting(
+            task, tokenizers, self._reading.normalization, wanted=not self._settings.no_serving_graph and not base
+        ) as export:
             if base:
                 stored = stored_tokenizers(self._output.folder, base)
             else:
                 base, stored = self._start_dataset(task, tokenizers)
-            written, fingerprints = self._build(task, stored)
+            results = self._build(task, stored)
+            written = [result for result in results if isinstance(result, Written)]
+            fingerprints = next(result for result in results if isinstance(result, Fingerprints)).by_path
             inputs = [item.entry(fingerprints) for item in self._work.inputs]
             manifest = accounts.with_run(base, written, inputs, run=self._run)
-            self._check(manifest)
+            for remark in gates.remarks(results, manifest):
+                console.warn(remark)
+            self._check(manifest, written)
             for path, content in export.files().items():
                 self._stage(manifest, path, content)
         self._staged |= {accounts.name_in_run(file.path, self._run): file.staged for file in written}
@@ -134,7 +143,7 @@ class Job:
         self._put(path, content)
         manifest["other_files"] = sorted({*manifest["other_files"], path})
 
-    def _build(self, task: Task, tokenizers: Mapping[str, StoredTokenizer]) -> tuple[list[Written], dict[str, str]]:
+    def _build(self, task: Task, tokenizers: Mapping[str, StoredTokenizer]) -> list[Any]:
         settings, temp_folder = self._settings, self._output.temp_folder
         if finished := finished_files(self._staging):
             console.note(f"Taking over {len(finished):,} shards that an interrupted run had finished.")
@@ -142,26 +151,29 @@ class Job:
         routing = Routing(
             task, order, temp_folder, self._runner.max_groups, frozenset((f.split.name, f.shard) for f in finished)
         )
-        captions = [source.paths["text"] for source in self._sources.get(CAPTIONS, ())]
+        cleaning = cleaning_of(settings, task, self._work, self._output.folder)
         graph = BuildGraph(
-            comparison=CaptionJoin(captions) if captions else None,
             files=self._files,
             sources=self._sources,
             tokenizers=tokenizers,
+            cleaning=cleaning,
+            comparison=self._comparison(),
             routing=routing,
             staging_folder=self._staging,
         )
         results = self._runner.collect(graph, title="building", temp_folder=temp_folder)
         self._output.clear_temp()
-        fingerprints = next(result for result in results if isinstance(result, Fingerprints))
-        return finished + [result for result in results if isinstance(result, Written)], fingerprints.by_path
+        return finished + results
 
-    def _check(self, manifest: Manifest) -> None:
+    def _comparison(self) -> Comparison | None:
+        if CAPTIONS in self._sources:
+            return CaptionJoin([source.paths["text"] for source in self._sources[CAPTIONS]])
+        if self._settings.dedup != "none":
+            return duplicates_of(self._settings, self._reading, self._work, self._output.folder, self._staging)
+        return None
+
+    def _check(self, manifest: Manifest, written: list[Written]) -> None:
         if changed := corpus.changed_file(self._work.inputs):
             raise JobError(f"{changed} changed while it was being read, so nothing was published.")
-        if not (train := manifest["splits"]["train"])["examples"]:
-            reasons = ", ".join(f"{count:,} as {reason}" for reason, count in train["dropped"].items())
-            hint = " If the text is not UTF-8, pass --encoding." if "bad_encoding" in train["dropped"] else ""
-            raise InputError(
-                f"Every row of train was dropped: {reasons}. Check {self._files[0].path} and the flags.{hint}"
-            )
+        gates.check_readable(written, self._settings)
+        gates.check_gates(manifest, self._settings, self._files[0].path)

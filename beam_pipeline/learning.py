@@ -6,14 +6,17 @@ from typing import Any
 
 import apache_beam as beam
 
+from beam_pipeline.cleaning import reading_of
 from beam_pipeline.running.runner import Runner
 from beam_pipeline.settings import Settings
+from transforms.block import Block
 from transforms.errors import InputError
 from transforms.labels import Labels
 from transforms.learning.counts import wordpiece_words
 from transforms.learning.sentencepiece import learn_sentencepiece
 from transforms.learning.wordpiece import SPECIAL_TOKENS, learn_wordpiece
 from transforms.readers.source import Source
+from transforms.stages.clean import Apply
 from transforms.stages.learn import CountCharacters, CountWords, GatherLabels, SampleRows
 from transforms.stages.read import ReadSplits
 from transforms.tokenizers import tokenizer_class
@@ -93,7 +96,8 @@ def learn_tokenizers(
 
     def graph(pipeline: beam.Pipeline) -> beam.PCollection:
         rows = pipeline | "Read" >> ReadSplits({"train": train}, temp_folder=temp_folder)
-        return rows | method.gather(feeds, settings, temp_folder)
+        normalize = beam.ParDo(Apply([reading_of(settings, sides).normalized])).with_output_types(Block)
+        return rows | normalize | method.gather(feeds, settings, temp_folder)
 
     gathered = runner.collect(graph, title="learning", temp_folder=temp_folder)
 

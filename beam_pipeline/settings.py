@@ -10,6 +10,7 @@ from transforms.errors import InputError
 
 SPLITS = ("train", "valid", "test")
 _INPUT, _TOKENS, _RECORDS, _OUTPUT, _RUNNING = "input", "tokenizing", "records", "output", "running"
+_CLEANING, _GATES = "cleaning and splitting", "gates"
 
 _DEFAULTS_BY_TASK: dict[str, dict[str, Any]] = {
     "translation": {"sequence_length": 64, "overlong": "truncate"},
@@ -23,7 +24,7 @@ _TASKS_BY_FLAG = {
     **dict.fromkeys(("label_file", "label_field"), ("bert",)),
     **dict.fromkeys(("source_vocab", "target_vocab", "end_source"), ("translation",)),
     **dict.fromkeys(("pack", "layout"), ("translation", "lm")),
-    "source": ("translation", "bert", "lm"),
+    **dict.fromkeys(("source", "dedup", "decontaminate"), ("translation", "bert", "lm")),
     "text_field": ("distill", "lm"),
     "embeddings": ("distill",),
 }
@@ -39,6 +40,14 @@ def _encoding(name: str) -> str:
 
 def _paths(help: str) -> Any:
     return flag((), _INPUT, help, metavar="PATH", shapes_output=False)  # the files count, not how they are named
+
+
+def _count(help: str) -> Any:
+    return flag(None, _CLEANING, help, parse=number(int, 1, 10**9), metavar="N")
+
+
+def _share(default: float | None, group: str, help: str, **details: Any) -> Any:
+    return flag(default, group, help, parse=number(float, 0, 1), metavar="SHARE", **details)
 
 
 def _field(holds: str) -> Any:
@@ -106,6 +115,35 @@ class Settings:
     start_token: str | None = flag(None, _TOKENS, "starts a sequence, likewise", metavar="TOKEN")
     end_token: str | None = flag(None, _TOKENS, "ends a sequence, likewise", metavar="TOKEN")
 
+    normalize: str | None = flag(None, _CLEANING, "Unicode normalization", choices=("nfc", "nfkc"))
+    fold_spaces: bool = flag(
+        False, _CLEANING, "turn odd spaces and control characters into spaces, and remove invisible ones"
+    )
+    min_length: int | None = _count("drop rows with a shorter side")
+    max_length: int | None = _count("drop rows with a longer side")
+    max_length_ratio: float | None = flag(
+        None,
+        _CLEANING,
+        "drop pairs whose lengths differ by more than this factor",
+        parse=number(float, 1, 10**6),
+        metavar="X",
+    )
+    length_unit: str = flag("token", _CLEANING, "of those three", choices=("token", "word", "char"))
+    drop_untranslated: bool = flag(False, _CLEANING, "drop pairs whose sides are equal")
+    max_unknown_share: float | None = _share(
+        None, _CLEANING, "drop rows with a side that has a larger share of unknown tokens"
+    )
+    source_language: str | None = flag(
+        None, _CLEANING, "drop rows whose source, or only text, is not in it", metavar="CODE"
+    )
+    target_language: str | None = flag(None, _CLEANING, "likewise for the target", metavar="CODE")
+    dedup: str = flag(
+        "none", _CLEANING, "keep only the first of rows that are alike", choices=("none", "exact", "near")
+    )
+    decontaminate: bool = flag(False, _CLEANING, "drop rows of train with a side that also stands in valid or test")
+    valid_fraction: float = _share(0, _CLEANING, "carve valid out of train, by a hash of the text")
+    test_fraction: float = _share(0, _CLEANING, "likewise test")
+
     sequence_length: int = flag(
         None,
         _RECORDS,
@@ -132,6 +170,15 @@ class Settings:
     append: bool = flag(False, _OUTPUT, "add the input files that were not seen before", shapes_output=False)
     overwrite: bool = flag(False, _OUTPUT, "replace a dataset that was built otherwise", shapes_output=False)
     no_serving_graph: bool = flag(False, _OUTPUT, "skip the tf.Transform output", shapes_output=False)
+
+    max_unreadable: float = _share(
+        0.1, _GATES, "fail if more of a file is malformed or badly encoded", shapes_output=False
+    )
+    max_dropped: float = _share(1, _GATES, "fail if more of train's new rows are dropped", shapes_output=False)
+    max_unknown_rate: float = _share(1, _GATES, "fail if more of a side's new tokens are unknown", shapes_output=False)
+    min_rows: int = flag(
+        0, _GATES, "fail if train gets fewer new rows", parse=number(int, 0, 10**15), metavar="N", shapes_output=False
+    )
 
     runner_option: tuple[str, ...] = flag(
         (), _RUNNING, "an option that only the runner's job server knows", metavar="NAME=VALUE", shapes_output=False
@@ -193,6 +240,15 @@ def _check_input(settings: Settings) -> None:
         for one, other in needs:
             if settings.patterns(split, one) and not settings.patterns(split, other):
                 raise InputError(f"--{input_flag(split, one)} needs --{input_flag(split, other)} beside it.")
+    for split in SPLITS[1:]:
+        if getattr(settings, f"{split}_fraction") and any(
+            settings.patterns(split, kind) for kind in ("source", "input", "embeddings")
+        ):
+            raise InputError(
+                f"--{split}_fraction carves {split} out of train, but {split} also has files. Give one or the other."
+            )
+    if settings.valid_fraction + settings.test_fraction >= 1:
+        raise InputError("--valid_fraction and --test_fraction leave nothing for train. Lower them.")
     if settings.task == "distill" and not (settings.input and settings.embeddings):
         raise InputError("--task=distill needs the captions as --input, and --embeddings.")
     if not settings.source and not settings.input:

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +23,7 @@ class Run:
     command: Sequence[object]
     environment: Mapping[str, str] = field(default_factory=dict)
     fresh: Sequence[Path] = ()  # folders to remove before and after
+    check: Callable[[], None] | None = None  # looks at the output, untimed
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ def measure(run: Run) -> Cost:
         if status:
             log.seek(0)
             sys.exit(f"{run.name} failed:\n{log.read().decode(errors='replace')[-3000:]}")
+    if run.check:
+        run.check()
     _remove(run.fresh)
     waited_for = after.children_user + after.children_system - before.children_user - before.children_system
     return Cost(wall, max(waited_for, sum(sampled.values())), peak / 1e6)

@@ -1,6 +1,9 @@
 """What is compared. The first run of each table is the one that the ratios refer to."""
 
+import json
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from benchmarks import corpora
@@ -35,6 +38,7 @@ def tuned(work: Path, pairs: int) -> Tables:
         _ours(work, "the defaults", *flags),
         _ours(work, "the defaults, first export of the serving graph", *flags, cold=True),
         _ours(work, "`--pack`", *flags, "--pack"),
+        _ours(work, "`--dedup=exact`", *flags, "--dedup=exact"),
         _ours(work, "`--no_shuffle`, one worker", *flags, "--no_shuffle", "--direct_num_workers=1"),
     ]
     yield f"{pairs:,} pairs", runs
@@ -88,7 +92,7 @@ def learning(work: Path, pairs: int) -> Tables:
 
 def huggingface(work: Path, pairs: int) -> Tables:
     """GPT-2's tokenizer beside datatrove, which needs an environment of its own."""
-    environment = corpora.made(work / "datatrove", _install_datatrove)
+    environment = corpora.made(work / "datatrove", partial(_install, ["datatrove", "tokenizers<1", "orjson", "regex"]))
     corpus, out, name = corpora.plain(work, pairs // 4), work / "out", "openai-community/gpt2"
     command = [
         environment / "bin" / "python",
@@ -101,10 +105,10 @@ def huggingface(work: Path, pairs: int) -> Tables:
     yield f"{pairs // 4:,} pairs, {name}", runs
 
 
-def _install_datatrove(folder: Path) -> None:
+def _install(packages: list[str], folder: Path) -> None:
     python = job()[0]
     prepare([python, "-m", "venv", folder])
-    prepare([folder / "bin" / "python", "-m", "pip", "install", "datatrove", "tokenizers<1", "orjson", "regex"])
+    prepare([folder / "bin" / "python", "-m", "pip", "install", *packages])
 
 
 def distill(work: Path, pairs: int) -> Tables:
@@ -136,7 +140,41 @@ def formats(work: Path, pairs: int) -> Tables:
     yield f"{pairs:,} pairs", runs
 
 
-SUITES = {suite.__name__: suite for suite in (tuned, peers, scale, learning, huggingface, distill, vectors, formats)}
+def cleaning(work: Path, pairs: int) -> Tables:
+    """Length, ratio and duplicate rules beside OpusFilter, after a check that both keep the same rows."""
+    environment = corpora.made(work / "opusfilter", partial(_install, ["opusfilter"]))
+    corpus, out = corpora.plain(work, pairs), work / "out"
+    theirs = [
+        environment / "bin" / "python",
+        *peer("opusfilter_script.py", corpus / "train.en", corpus / "train.cs", out)[1:],
+    ]
+    rules = ["--length_unit=word", "--min_length=3", "--max_length=50", "--max_length_ratio=2", "--dedup=exact"]
+    flags = [*sides(corpus), *WORDPIECE[:2], *rules]
+    yield (
+        f"{pairs:,} pairs",
+        [
+            Run("OpusFilter", theirs, fresh=[out], check=partial(_note_kept, out)),
+            replace(_ours(work, "cleaning and building", *flags), check=partial(_check_kept, out, corpus)),
+        ],
+    )
+
+
+def _note_kept(out: Path) -> None:
+    (out / "kept.cs").replace(out.parent / "kept.cs")
+
+
+def _check_kept(out: Path, corpus: Path) -> None:
+    dropped = {json.loads(line)["line"] for path in out.glob("rejects/*") for line in path.read_text().splitlines()}
+    with open(corpus / "train.cs", "rb") as lines, open(out.parent / "kept.cs", "rb") as theirs:
+        ours = (line for number, line in enumerate(lines, 1) if number not in dropped)
+        if not dropped or any(one.rstrip() != other.rstrip() for one, other in zip(ours, theirs, strict=True)):
+            raise SystemExit("OpusFilter kept other rows.")
+    print(f"Both dropped the same {len(dropped):,} rows.")
+
+
+SUITES = {
+    suite.__name__: suite for suite in (tuned, peers, scale, learning, huggingface, distill, vectors, formats, cleaning)
+}
 
 
 def warm_up(work: Path) -> list[Run]:

@@ -10,8 +10,9 @@ TARGET = Path(__file__).resolve().parent.parent / "docs" / "flags.md"
 _HEAD = """\
 # Flags
 
-`python -m beam_pipeline.main [build] FLAGS` builds a dataset; an installed package also has the command `beam-pipeline`.
-With no input, it builds the bundled sample. [`vectors`](vectors.md) has flags of its own.
+`python -m beam_pipeline.main [build] FLAGS` builds a dataset. Once installed, `beam-pipeline` is the same command.
+With no input, it builds the bundled sample. [`vectors`](vectors.md) has flags of its own, and
+`verify FOLDER` checks every file of a dataset against its manifest.
 
 Dashes in a flag's name work too. Beam's flags pass through, and any other flag is an error.
 

@@ -36,6 +36,10 @@ def alphanumeric(char: str) -> bool:
     return unicodedata.category(char)[0] in "LN"
 
 
+def letter(char: str) -> bool:
+    return unicodedata.category(char)[0] in "LM"
+
+
 # Python does not expose the two properties behind the final sigma, so they are read off its behaviour.
 def cased(char: str) -> bool:
     return f"{char}Σ".lower().endswith("ς")
@@ -60,7 +64,7 @@ def spans_of(test: Callable[[str], bool]) -> list[list[int]]:
 def main() -> None:
     if unicodedata.unidata_version != "14.0.0":
         sys.exit("Run this with Python 3.11: other versions know other letters.")
-    tests = (separates, stands_alone, cased, case_ignorable, str.isspace, alphanumeric)
+    tests = (separates, stands_alone, cased, case_ignorable, str.isspace, alphanumeric, letter)
     tables = {test.__name__: spans_of(test) for test in tests}
     lowered = ((code, ord(chr(code).lower()[0])) for code in range(sys.maxunicode + 1))
     tables["lower"] = [[code, lower] for code, lower in lowered if code != lower]

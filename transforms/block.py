@@ -1,11 +1,12 @@
 """The element between reading and packing: thousands of rows, each knowing where it came from."""
 
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from transforms.ragged import Ragged
 from transforms.table import Table
@@ -21,6 +22,7 @@ class Split:
     name: str
     rows: int
     text_bytes: int
+    share: float = 1  # below 1 for a split that is carved out of train, whose counts these then are
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Origin:
     first_row: int
     files: Mapping[str, str]
     source: int = 0  # their number among the split's inputs
+    rows: int = 0  # in the whole of them
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +60,10 @@ class Block:
     def nbytes(self) -> int:
         return sum(part.nbytes for part in (self.text, self.vectors, self.ids) if part is not None)
 
-    def places(self) -> np.ndarray:
+    def places(self, *, first_source: int = 0) -> np.ndarray:
         """Each row's input and line as one number, which sorts in input order."""
         origins = np.searchsorted([origin.first_row for origin in self.origins], self.rows, "right") - 1
-        return np.array([origin.source for origin in self.origins])[origins] << _LINE_BITS | self.lines
+        return np.array([first_source + origin.source for origin in self.origins])[origins] << _LINE_BITS | self.lines
 
     @staticmethod
     def source_and_line(place: int) -> tuple[int, int]:
@@ -71,17 +74,31 @@ class Block:
             raise TypeError("These rows have no ids yet. Put Tokenize before this stage.")
         return self.ids
 
-    def drop(self, mask: np.ndarray, reason: str, *, side: str | None = None) -> "Block":
-        """Move the rows where `mask` is true to the rejects. `side` is the one at fault, if one is."""
+    def origin_of(self, row: int) -> Origin:
+        return self.origins[bisect_right(self.origins, row, key=lambda origin: origin.first_row) - 1]
+
+    def drop(
+        self, mask: ArrayLike, reason: str, *, side: str | None = None, details: Sequence[Mapping[str, Any]] = ()
+    ) -> "Block":
+        """Move the rows where `mask` is true to the rejects.
+
+        `side` is the one at fault, if one is. `details` may add fields to each dropped row's entry.
+        """
         mask = np.asarray(mask, dtype=bool)
         if not mask.any():
             return self
         quotes = {name: _quoted(column[mask]) for name, column in self.text.columns.items()}
-        rejects = tuple(
-            self._reject(row, line, reason, side) | {name: texts[n] for name, texts in quotes.items()}
-            for n, (row, line) in enumerate(zip(self.rows[mask].tolist(), self.lines[mask].tolist(), strict=True))
-        )
-        kept = ~mask
+        rejects = []
+        for n, (row, line) in enumerate(zip(self.rows[mask].tolist(), self.lines[mask].tolist(), strict=True)):
+            files = self.origin_of(row).files
+            file = files.get(side or "") or next(iter(files.values()))
+            reject = {"split": self.split.name, "file": file, "line": line, "reason": reason, "row": row}
+            reject.update(details[n] if details else {})
+            rejects.append(reject | {name: texts[n] for name, texts in quotes.items()})
+        return replace(self.select(~mask), rejects=(*self.rejects, *rejects))
+
+    def select(self, kept: np.ndarray) -> "Block":
+        """Only for rows that go on in another block."""
         return replace(
             self,
             rows=self.rows[kept],
@@ -89,13 +106,7 @@ class Block:
             text=self.text.take(kept),
             vectors=None if self.vectors is None else self.vectors[kept],
             ids=None if self.ids is None else self.ids.take(kept),
-            rejects=self.rejects + rejects,
         )
-
-    def _reject(self, row: int, line: int, reason: str, side: str | None) -> dict[str, Any]:
-        origin = self.origins[bisect_right(self.origins, row, key=lambda origin: origin.first_row) - 1]
-        file = origin.files.get(side or "") or next(iter(origin.files.values()))
-        return {"split": self.split.name, "file": file, "line": line, "reason": reason, "row": row}
 
 
 def _quoted(text: Ragged) -> list[str]:

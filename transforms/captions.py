@@ -51,14 +51,14 @@ class CaptionJoin(Comparison):
             )
             yield entries.take(ids.lengths > 0)
 
-    def notes(self, entries: Table) -> Table:
+    def compare(self, entries: Table, group: int) -> tuple[Table, bytes]:
         entries = entries.take(np.lexsort((entries["place"], ~entries["is_caption"], entries["check"], entries[KEY])))
         opens = np.append(True, (np.diff(entries[KEY]) != 0) | (np.diff(entries["check"]) != 0))
         if len(twice := np.flatnonzero(entries["is_caption"] & ~opens)):
             raise self._repeated(entries.take(slice(twice[0] - 1, twice[0] + 1)))
         firsts = np.flatnonzero(opens)[np.cumsum(opens) - 1]
         joined = entries["is_caption"][firsts] & ~entries["is_caption"]
-        return Table({KEY: entries["place"][joined], "text": entries["text"][firsts[joined]]}).compact()
+        return Table({KEY: entries["place"][joined], "text": entries["text"][firsts[joined]]}).compact(), b""
 
     def _repeated(self, two: Table) -> InputError:
         places = (

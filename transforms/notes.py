@@ -33,5 +33,7 @@ def with_notes(task: ReadTask, notes: Stream) -> Iterator[tuple[Block, Table | N
         if found is None:
             yield block, None, np.full(len(block), -1)
         else:
+            # Of several notes on a row, the least by the other columns counts.
+            found = found.take(np.lexsort([c for c in found.columns.values() if isinstance(c, np.ndarray)][::-1]))
             places = found[KEY].searchsorted(keys).clip(max=len(found) - 1)
             yield block, found, np.where(found[KEY][places] == keys, places, -1)

@@ -38,5 +38,5 @@ class Order:
         return permuted(places, count, seed=str(self.seed)) if self.shuffles(split) else places
 
     def shards(self, split: Split, *, row_bytes: int) -> int:
-        by_size = min(MAX_SHARDS, max(1, -(-split.rows * row_bytes // SHARD_BYTES)))
+        by_size = min(MAX_SHARDS, max(1, -(-int(split.rows * split.share) * row_bytes // SHARD_BYTES)))
         return self.num_shards if self.num_shards and split.name == "train" else by_size

@@ -3,7 +3,7 @@
 import numpy as np
 
 from transforms import unicode
-from transforms.kernels import lowercase, utf8
+from transforms.kernels import characters, lowercase, utf8
 from transforms.ragged import Ragged
 
 
@@ -24,3 +24,23 @@ def lower(text: Ragged) -> Ragged:
     out = np.empty(text.lengths.sum() * lowercase.GROWTH, np.uint8)
     lengths = lowercase.lower_rows(text.values, text.starts, text.stops, unicode.properties(), out)
     return Ragged.from_lengths(out[: lengths.sum()], lengths)
+
+
+def count_words(text: Ragged) -> np.ndarray:
+    return characters.count_units(text.values, text.starts, text.stops, unicode.properties(), True)
+
+
+def count_characters(text: Ragged) -> np.ndarray:
+    return characters.count_units(text.values, text.starts, text.stops, unicode.properties(), False)
+
+
+def letters(text: Ragged) -> Ragged:
+    """Each row without its spaces, digits, punctuation and symbols.
+
+    >>> letters(Ragged.of_text(["Už 3×, ne?"])).strings()
+    ['Užne']
+    """
+    out = np.empty(text.lengths.sum(), np.uint8)
+    return Ragged.from_lengths(
+        out, characters.keep_letters(text.values, text.starts, text.stops, unicode.properties(), out)
+    )

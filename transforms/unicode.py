@@ -8,13 +8,14 @@ import numpy as np
 
 # An entry of `properties()` is the character's lower case, with these flags above it.
 LOWER_MASK = (1 << 21) - 1
-SEPARATES, STANDS_ALONE, CASED, CASE_IGNORABLE, SPACE = (1 << bit for bit in range(21, 26))
+SEPARATES, STANDS_ALONE, CASED, CASE_IGNORABLE, SPACE, LETTER = (1 << bit for bit in range(21, 27))
 _FLAGS = {
     "separates": SEPARATES,
     "stands_alone": STANDS_ALONE,
     "cased": CASED,
     "case_ignorable": CASE_IGNORABLE,
     "isspace": SPACE,
+    "letter": LETTER,
 }
 
 

@@ -9,6 +9,7 @@ from transforms import storage
 from transforms.block import Split
 
 _RECEIPT = ".receipt"
+STATE_SPLIT = Split("train", 0, 0)  # of files that hold no rows
 
 
 def shard_path(split: str, shard: int) -> str:

@@ -3,4 +3,5 @@
 COMMANDS = {
     "build": "build a dataset (the default)",
     "vectors": "align pretrained word vectors with a vocabulary",
+    "verify": "check every file of a dataset against its manifest",
 }

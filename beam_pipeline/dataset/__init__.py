@@ -11,6 +11,7 @@ from beam_pipeline.dataset.indexed import IndexedRecords
 from beam_pipeline.dataset.reading import Batches, Options, Reading
 from beam_pipeline.manifest import Manifest, require_manifest, stored_tokenizers
 from transforms import storage
+from transforms.cleaning.normalization import Normalization
 from transforms.ragged import Ragged
 from transforms.tfrecord import Padded
 from transforms.tokenizers.base import NO_ID, Tokenizer
@@ -65,7 +66,11 @@ class Dataset:
         """For lm: `(x, y)` for these samples, padded to the longest, as PyTorch tensors or else NumPy arrays."""
         if self.manifest["task"] != "lm" or isinstance(texts, str):
             raise ValueError("encode is for the task lm, and takes a list of strings.")
-        entry, ids = self.manifest["tokenizers"]["text"], self._tokenizers["text"].encode(Ragged.of_text(texts))
+        settings = self.manifest["settings"]
+        text = Normalization(form=settings["normalize"], fold_spaces=settings["fold_spaces"]).rewrite(
+            Ragged.of_text(texts)
+        )
+        entry, ids = self.manifest["tokenizers"]["text"], self._tokenizers["text"].encode(text)
         if len(strange := np.flatnonzero(ids.count(NO_ID))):
             raise ValueError(
                 f"{texts[strange[0]]!r} has text that is not in the vocabulary, which has no unknown token."

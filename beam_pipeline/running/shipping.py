@@ -3,6 +3,7 @@
 import base64
 import copy
 import hashlib
+import sys
 import zipfile
 from importlib import metadata
 from pathlib import Path
@@ -13,7 +14,7 @@ import transforms
 from beam_pipeline import __version__
 
 # What `transforms` imports beyond Beam. Workers get the launcher's versions, and never TensorFlow.
-WORKER_NEEDS = ("ijson", "numba", "llvmlite", "numpy", "pyarrow", "sentencepiece", "tokenizers")
+WORKER_NEEDS = ("ijson", "numba", "llvmlite", "numpy", "pyarrow", "rensa", "sentencepiece", "tokenizers")
 _NAME = "beam_pipeline_worker"
 
 
@@ -29,7 +30,7 @@ def write_wheel(folder: Path) -> Path:
     sources = sorted(path for path in package.rglob("*") if path.suffix in (".py", ".json"))
     files = {path.relative_to(package.parent).as_posix(): path.read_bytes() for path in sources}
     about = f"{_NAME}-{__version__}.dist-info"
-    needs = "".join(f"Requires-Dist: {name}=={metadata.version(name)}\n" for name in WORKER_NEEDS)
+    needs = "".join(f"Requires-Dist: {name}=={metadata.version(name)}\n" for name in WORKER_NEEDS + _extras())
     files[f"{about}/METADATA"] = f"Metadata-Version: 2.1\nName: {_NAME}\nVersion: {__version__}\n{needs}".encode()
     files[f"{about}/WHEEL"] = (
         b"Wheel-Version: 1.0\nGenerator: beam_pipeline\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
@@ -41,6 +42,11 @@ def write_wheel(folder: Path) -> Path:
         for name, content in files.items():
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
     return wheel
+
+
+def _extras() -> tuple[str, ...]:
+    """Those that this job has imported."""
+    return ("py3langid",) if "py3langid" in sys.modules else ()
 
 
 def _digest(content: bytes) -> str:

@@ -19,6 +19,7 @@ from pathlib import Path
 from beam_pipeline import __version__
 from beam_pipeline.errors import JobError
 from beam_pipeline.manifest import Manifest
+from transforms.cleaning.normalization import Normalization
 from transforms.errors import InputError
 from transforms.tasks.base import Task
 from transforms.tokenizers.base import Tokenizer
@@ -61,18 +62,20 @@ class Export:
 
 
 @contextmanager
-def exporting(task: Task, tokenizers: Mapping[str, Tokenizer], *, wanted: bool) -> Iterator[Export]:
+def exporting(
+    task: Task, tokenizers: Mapping[str, Tokenizer], normalization: Normalization, *, wanted: bool
+) -> Iterator[Export]:
     if not wanted or obstacle(task.name, [tokenizer.kind for tokenizer in tokenizers.values()]):
         yield Export()
         return
-    cached = _cache_folder() / _key(task, tokenizers)
+    cached = _cache_folder() / _key(task, tokenizers, normalization)
     if cached.is_dir():
         with suppress(OSError):
             cached.touch()
         yield Export(cached)
         return
     with tempfile.TemporaryDirectory(prefix="beam_pipeline-") as work, open(Path(work, "log"), "wb") as log:
-        Path(work, "request").write_bytes(pickle.dumps((task, dict(tokenizers))))
+        Path(work, "request").write_bytes(pickle.dumps((task, dict(tokenizers), normalization)))
         environment = os.environ | {"CUDA_VISIBLE_DEVICES": "", "PYTHONPATH": os.pathsep.join(sys.path)}
         command = [sys.executable, "-m", "beam_pipeline.serving.export", work]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment) as process:
@@ -86,13 +89,13 @@ def _cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "beam_pipeline", "serving")
 
 
-def _key(task: Task, tokenizers: Mapping[str, Tokenizer]) -> str:
+def _key(task: Task, tokenizers: Mapping[str, Tokenizer], normalization: Normalization) -> str:
     try:
         versions = [__version__, *map(metadata.version, _LIBRARIES)]
     except metadata.PackageNotFoundError as error:
         raise InputError(f"The serving graph needs {error.name}. Install it, or pass --no_serving_graph.") from None
     described = [(side, tokenizer.kind, tokenizer.lowercase) for side, tokenizer in tokenizers.items()]
-    digest = hashlib.sha256(repr((versions, task.name, vars(task), described)).encode())
+    digest = hashlib.sha256(repr((versions, task.name, vars(task), described, normalization)).encode())
     code = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
     for content in code + [tokenizer.model for tokenizer in tokenizers.values()]:
         digest.update(hashlib.sha256(content).digest())

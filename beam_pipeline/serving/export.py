@@ -26,10 +26,10 @@ def main(folder: Path) -> None:
 
     from beam_pipeline.serving.features import preprocessing_fn
 
-    task, tokenizers = pickle.loads((folder / "request").read_bytes())
+    task, tokenizers, normalization = pickle.loads((folder / "request").read_bytes())
     # The function has no analyzers, so tf.Transform can export it without a pipeline.
     impl_helper.analyze_in_place(
-        preprocessing_fn(task, tokenizers),
+        preprocessing_fn(task, tokenizers, normalization),
         force_tf_compat_v1=False,
         feature_specs={side: tf.io.FixedLenFeature([], tf.string) for side in tokenizers},
         type_specs={side: tf.TensorSpec([None], tf.string) for side in tokenizers},

@@ -5,7 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from beam_pipeline.serving.text import encode
+from beam_pipeline.serving.text import encode, normalized
+from transforms.cleaning.normalization import Normalization
 from transforms.tasks.base import Task
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.specials import Specials
@@ -13,9 +14,14 @@ from transforms.tokenizers.specials import Specials
 Features = dict[str, tf.Tensor]
 
 
-def preprocessing_fn(task: Task, tokenizers: Mapping[str, Tokenizer]) -> Callable[[Features], Features]:
+def preprocessing_fn(
+    task: Task, tokenizers: Mapping[str, Tokenizer], normalization: Normalization
+) -> Callable[[Features], Features]:
     def preprocess(raw: Features) -> Features:
-        ids = {side: encode(raw[side], tokenizer, name=side) for side, tokenizer in tokenizers.items()}
+        ids = {
+            side: encode(normalized(raw[side], normalization), tokenizer, name=side)
+            for side, tokenizer in tokenizers.items()
+        }
         return _BY_TASK[task.name](task, ids)
 
     return preprocess

@@ -8,6 +8,7 @@ import tensorflow_text as tf_text
 import tensorflow_transform as tft
 
 from transforms import unicode
+from transforms.cleaning.normalization import FOLDS, Normalization
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.byte import FIRST_BYTE_ID
 from transforms.tokenizers.wordpiece import CONTINUES
@@ -15,6 +16,12 @@ from transforms.tokenizers.wordpiece import CONTINUES
 
 def encode(text: tf.Tensor, tokenizer: Tokenizer, *, name: str) -> tf.RaggedTensor:
     return tf.cast(_ENCODERS[tokenizer.kind](lower(text) if tokenizer.lowercase else text, tokenizer, name), tf.int64)
+
+
+def normalized(text: tf.Tensor, normalization: Normalization) -> tf.Tensor:
+    for pattern, replacement in FOLDS if normalization.fold_spaces else ():
+        text = tf.strings.regex_replace(text, pattern, replacement)
+    return tf_text.normalize_utf8(text, normalization.form.upper()) if normalization.form else text
 
 
 def _class_of(*names: str) -> str:

@@ -30,6 +30,15 @@ def test_the_bare_command_builds_the_sample_quietly_and_again_does_nothing(tmp_p
     assert (built.folder / "transform_fn/saved_model.pb").exists()
 
 
+def test_arrow_works_in_a_process_that_hides_pandas_from_beam(tmp_path):
+    flags = [
+        f"--input={PROJECT}/examples/data/captions.jsonl",
+        f"--embeddings={PROJECT}/examples/data/embeddings.jsonl",
+    ]
+    ended = run_python("-m", "beam_pipeline.main", "--task=distill", *flags, "--output=out", cwd=tmp_path)
+    assert (ended.returncode, Built(tmp_path / "out").counts()["examples"]) == (0, 3)
+
+
 def test_help_imports_nothing_heavy(tmp_path):
     result = run_python("-X", "importtime", "-m", "beam_pipeline.main", "--help", cwd=tmp_path)
     assert "--sequence_length" in result.stdout and "examples:" in result.stdout

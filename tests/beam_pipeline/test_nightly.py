@@ -165,3 +165,15 @@ def test_a_real_kill_while_shards_are_written(build, tmp_path, sent):
     assert "Taking over" in build(*flags, output=folder).err
     assert tree_of(folder) == tree_of(build(*flags).folder)
     assert sorted(row_numbers(Built(folder).records()["encoder_inputs"])) == list(range(60_000))
+
+
+def test_verify_names_a_damaged_a_missing_and_a_stray_file(build, command, flags):
+    built = build(*flags)
+    assert "is whole" in command("verify", built.folder).out
+    built.shards()[0].write_bytes(built.shards()[1].read_bytes())
+    built.shards()[1].rename(built.folder / "train/extra.tfrecord")
+    message = command("--runner=DirectRunner", "verify", built.folder, status=2).err
+    assert all(
+        part in message
+        for part in ("part-00000.tfrecord is damaged", "part-00001.tfrecord is missing", "extra.tfrecord is stray")
+    )

@@ -33,10 +33,11 @@ assert not {"beam_pipeline", "transforms"} & set(sys.modules)
 print("checked", len(sys.argv) - 1)
 """
 ODD = [
+    "z\u030c ﬁ ①\xad x\u3000y",
     "ΟΔΟΣ ΟΔΟΣ. Σ aΣ'b İSTANBUL ẞ \U00010570",
     "a\0b [START] </s> <eos>",
     "10\xa0km\u2028x\ty",
-    "\u200b",
+    "\u200d",
     "dlouhé " * 99,
 ]
 
@@ -54,7 +55,7 @@ def test_raw_strings_become_the_ids_in_the_shards_after_a_move_and_without_our_p
     rows["target"] = rows["source"][::-1]
     flags = [f"--{side}={write_lines(tmp_path / side, texts)}" for side, texts in rows.items()]
     variants = [
-        ["--lowercase"],
+        ["--lowercase", "--normalize=nfkc", "--fold_spaces"],
         ["--tokenizer=sentencepiece", "--lowercase", "--shared_vocab", "--layout=seqio", "--end_source"],
         ["--tokenizer=char", "--lowercase", "--vocab_size=900"],
         ["--tokenizer=byte", "--sequence_length=200"],

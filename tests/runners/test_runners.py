@@ -55,6 +55,13 @@ def test_a_learned_vocabulary(assert_same_as_direct):
     )
 
 
+def test_cleaning_of_a_table(assert_same_as_direct, tmp_path):
+    pairs = zip(lines_of(SAMPLE / "train.en"), lines_of(SAMPLE / "train.cs"), strict=True)
+    write_lines(tmp_path / "rows.tsv", [f"{en}\t{cs}" for en, cs in pairs] * 2)
+    flags = ["--input=rows.tsv", "--tokenizer=byte", "--dedup=exact", "--valid_fraction=0.1", "--decontaminate"]
+    assert assert_same_as_direct(*flags).counts()["dropped"] == {"duplicate": 300}
+
+
 def test_wrong_input_found_on_a_worker_exits_2_with_its_message(cluster, tmp_path):
     flags = numbered_corpus(tmp_path, 10)
     write_lines(tmp_path / "train.cs", ["x"] * 9)

@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from transforms.kernels.intrinsics import load_word, store_word
 from transforms.kernels.jit import helper, kernel
 from transforms.kernels.utf8 import decode_at, encode_at
 from transforms.unicode import CASE_IGNORABLE, CASED, LOWER_MASK
 
 _CAPITAL_SIGMA, _FINAL_SIGMA = 0x3A3, 0x3C2
 _DOTTED_CAPITAL_I, _COMBINING_DOT = 0x130, 0x307
+_ONES, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
 GROWTH = 2  # lower-casing makes text at most 1.5 times as long
 
 
@@ -26,6 +28,14 @@ def lower_span(text: np.ndarray, at: int, stop: int, properties: np.ndarray, out
     """Write `text[at:stop]` in lower case from `out[end]`, and return where it ends."""
     after_cased = False
     while at < stop:
+        if at + 8 <= stop and end + 8 <= len(out):
+            word = load_word(text, at)
+            last = properties[text[at + 7] & 0x7F]
+            if not word & _HIGH_BITS and not last & CASE_IGNORABLE:  # eight ASCII characters at once
+                capitals = word + _ONES * np.uint64(0x80 - 65) & ~(word + _ONES * np.uint64(0x7F - 90)) & _HIGH_BITS
+                store_word(out, end, word | capitals >> np.uint64(2))
+                at, end, after_cased = at + 8, end + 8, last & CASED != 0
+                continue
         char, width = decode_at(text, at)
         at += width
         entry = np.int64(properties[char])

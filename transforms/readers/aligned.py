@@ -7,6 +7,7 @@ import numpy as np
 
 from transforms import text
 from transforms.errors import InputError
+from transforms.readers.drift import describe_drift
 from transforms.readers.lines import LineIndex, Pages, Stretch, block_spans, surveys_of
 from transforms.readers.source import Rows, Survey
 from transforms.storage import FileInfo
@@ -60,5 +61,5 @@ def _common_lines(indexes: list[LineIndex]) -> int:
 def _unequal(one: LineIndex, other: LineIndex) -> InputError:
     return InputError(
         f"{one.text.path} has {one.lines:,} lines but {other.text.path} has {other.lines:,}.\n"
-        "Line n of one must be the translation of line n of the other; look for a missing or broken line."
+        + describe_drift(one, other)
     )

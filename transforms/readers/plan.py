@@ -92,8 +92,10 @@ def read_tasks(splits: Mapping[str, Sequence[Source]], findings: Iterable[tuple[
 def _split_tasks(split: str, sources: Sequence[Source], by_source: list[list[Any]]) -> list[ReadTask]:
     placed, rows = [], 0
     for number, (source, found) in enumerate(zip(sources, by_source, strict=True)):
-        for extent in source.extents(found):
-            placed.append((Origin(rows, source.paths, number), extent))
+        extents = source.extents(found)
+        source_rows = sum(extent.rows for extent in extents)
+        for extent in extents:
+            placed.append((Origin(rows, source.paths, number, source_rows), extent))
             rows += extent.rows
     if not rows:
         named = " and ".join(dict.fromkeys(sources[0].paths.values()))

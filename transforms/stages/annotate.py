@@ -17,6 +17,7 @@ from transforms.readers.plan import ReadTask, drop_unreadable
 from transforms.spill import Parcel, Stream, in_key_order
 from transforms.stages.base import SpillingStage, Stage, count
 from transforms.table import Table
+from transforms.written import StagedFile
 
 
 class Comparison(ABC):
@@ -25,8 +26,8 @@ class Comparison(ABC):
         """Tables whose key is a hash."""
 
     @abstractmethod
-    def notes(self, entries: Table) -> Table:
-        """Notes, given entries that are sorted by key and hold every entry of each key in them."""
+    def compare(self, entries: Table, group: int) -> tuple[Table, bytes]:
+        """Notes, and bytes for the state file, given sorted entries that hold every entry of each key in them."""
 
     @abstractmethod
     def apply(self, block: Block, notes: Table | None, places: np.ndarray) -> Block: ...
@@ -35,28 +36,41 @@ class Comparison(ABC):
         """Whether the task's rows go on, or are only compared with."""
         return True
 
+    def groups(self, most: int) -> int:
+        """Into how many ranges the hashes are cut."""
+        return most
+
+    def state_file(self, group: int) -> StagedFile | None:
+        return None
+
 
 class ReadCompared(beam.PTransform):
-    """Read tasks to blocks."""
+    """Read tasks to `{"blocks": ..., "state": ...}`, the latter a `Written` for each state file."""
 
     def __init__(self, comparison: Comparison, *, temp_folder: str, groups: int) -> None:
         super().__init__()
-        self._setting = comparison, temp_folder, np.arange(groups + 1) * (KEY_SPACE // groups)
-        self._setting[2][-1] = KEY_SPACE
+        groups = comparison.groups(groups)
+        self._setting = comparison, temp_folder, np.array([n * KEY_SPACE // groups for n in range(groups + 1)])
 
-    def expand(self, tasks: beam.PCollection[Any]) -> beam.PCollection[Any]:
-        notes = (
+    def expand(self, tasks: beam.PCollection[Any]) -> Any:
+        compared = (
             tasks
             | "Hash" >> beam.ParDo(_Hash(*self._setting))
             | "GroupHashes" >> beam.GroupByKey()
-            | "Compare" >> beam.ParDo(_Compare(*self._setting))
+            | "Compare" >> beam.ParDo(_Compare(*self._setting)).with_outputs("state", main="notes")
         )
-        return (
-            (notes, tasks | "Address" >> beam.Map(_addressed))
+        blocks = (
+            (compared.notes | "Notes" >> beam.Map(_unchanged), tasks | "Address" >> beam.Map(_addressed))
             | beam.Flatten()
             | "GroupNotes" >> beam.GroupByKey()
             | "ReadBlocks" >> beam.ParDo(_ReadWithNotes(*self._setting[:2])).with_output_types(Block)
         )
+        return {"blocks": blocks, "state": compared.state}
+
+
+def _unchanged(note: Any) -> tuple[tuple[str, int], Any]:
+    """Gives the notes the type, and so the key coder, of the tasks."""
+    return note
 
 
 def _addressed(task: Any) -> tuple[tuple[str, int], Any]:
@@ -76,11 +90,17 @@ class _Hash(_Comparing):
 
 
 class _Compare(_Comparing):
-    def apply(self, group: tuple[tuple[str, int], Iterable[Any]], *_: Any) -> Iterator[tuple[tuple[str, int], Any]]:
+    def apply(self, group: tuple[tuple[str, int], Iterable[Any]], *_: Any) -> Iterator[Any]:
         (_name, number), addresses = group
         low, high = self._borders[number : number + 2].tolist()
+        state = self._comparison.state_file(number)
         for entries in in_key_order([Parcel(*address) for address in addresses], low, high, self.temp_folder):
-            yield from self.spill("", NOTE_BORDERS, self._comparison.notes(entries))
+            notes, kept = self._comparison.compare(entries, number)
+            yield from self.spill("", NOTE_BORDERS, notes)
+            if state:
+                state.write(kept)
+        if state:
+            yield beam.pvalue.TaggedOutput("state", state.finish())
 
 
 class _ReadWithNotes(Stage):

@@ -5,6 +5,7 @@ import pickle
 import shutil
 import tempfile
 import uuid
+import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -88,6 +89,16 @@ def Deal(tasks: beam.PCollection[Any]) -> beam.PCollection[Any]:
 
 def _values(group: tuple[Any, Iterable[Any]]) -> Iterable[Any]:
     return group[1]
+
+
+class Parcelled:
+    """A value of many small objects, pickled once. Beam pickles and unpickles each DoFn several times."""
+
+    def __init__(self, value: Any) -> None:
+        self._data = zlib.compress(pickle.dumps(value), 1)
+
+    def open(self) -> Any:
+        return pickle.loads(zlib.decompress(self._data))
 
 
 class SaveResult(Stage):

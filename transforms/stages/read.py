@@ -12,41 +12,42 @@ from transforms.readers.aligned import AlignedFiles
 from transforms.readers.files import pair_files
 from transforms.readers.plan import ReadTask, SurveyKey, drop_unreadable, read_tasks, survey_tasks
 from transforms.readers.source import Source, Survey
-from transforms.spill import MAX_GROUPS
-from transforms.stages.annotate import Comparison, ReadCompared
-from transforms.stages.base import Deal, Stage, count, temp_folder_for
+from transforms.stages.base import Deal, Parcelled, Stage, count, temp_folder_for
 
 
-class ReadSplits(beam.PTransform):
-    """Count the rows of each split's sources, then read them as blocks on all workers."""
+class PlanReading(beam.PTransform):
+    """Count the rows of each split's sources, and deal out a `ReadTask` for each block.
+
+    Rows that are not `counted` do not show in the progress.
+    """
 
     def __init__(
-        self,
-        sources: Mapping[str, Sequence[Source]],
-        *,
-        temp_folder: str | None,
-        comparison: Comparison | None = None,
-        groups: int = MAX_GROUPS,
+        self, sources: Mapping[str, Sequence[Source]], *, temp_folder: str | None, counted: bool = True
     ) -> None:
         super().__init__()
-        self._sources, self._temp_folder = sources, temp_folder
-        self._comparison, self._groups = comparison, groups
+        self._sources, self._temp_folder, self._counted = sources, temp_folder, counted
 
     def expand(self, begin: Any) -> beam.PCollection[Any]:
-        temp_folder = temp_folder_for(begin.pipeline, self._temp_folder)
-        tasks = (
+        sources = Parcelled(self._sources)
+        return (
             begin
             | beam.Impulse()
-            | "ListSurveys" >> beam.ParDo(_ListSurveys(self._sources))
+            | "ListSurveys" >> beam.ParDo(_ListSurveys(sources))
             | "DealSurveys" >> Deal()
-            | "CountRows" >> beam.ParDo(_RunSurveys(temp_folder))
+            | "CountRows" >> beam.ParDo(_RunSurveys(temp_folder_for(begin.pipeline, self._temp_folder)))
             | "GatherCounts" >> beam.GroupByKey()
-            | "PlanBlocks" >> beam.ParDo(_PlanBlocks(self._sources))
+            | "PlanBlocks" >> beam.ParDo(_PlanBlocks(sources, counted=self._counted))
             | "DealBlocks" >> Deal()
         )
-        if self._comparison:
-            return tasks | ReadCompared(self._comparison, temp_folder=temp_folder, groups=self._groups)
-        return tasks | "ReadBlocks" >> beam.ParDo(_ReadBlocks()).with_output_types(Block)
+
+
+class ReadSplits(PlanReading):
+    """Read each split's sources as blocks, on all workers."""
+
+    def expand(self, begin: Any) -> beam.PCollection[Any]:
+        return super().expand(begin) | "ReadBlocks" >> beam.ParDo(ReadBlocks(counted=self._counted)).with_output_types(
+            Block
+        )
 
 
 class ReadParallelText(ReadSplits):
@@ -70,11 +71,11 @@ class ReadParallelText(ReadSplits):
 
 
 class _ListSurveys(Stage):
-    def __init__(self, sources: Mapping[str, Sequence[Source]]) -> None:
-        self._tasks = survey_tasks(sources)
+    def __init__(self, sources: Parcelled) -> None:
+        self._sources = sources
 
     def apply(self, impulse: bytes, *_: Any) -> Iterable[tuple[int, Any]]:
-        return enumerate(self._tasks)
+        return enumerate(survey_tasks(self._sources.open()))
 
 
 class _RunSurveys(Stage):
@@ -91,17 +92,23 @@ class _RunSurveys(Stage):
 
 
 class _PlanBlocks(Stage):
-    def __init__(self, sources: Mapping[str, Sequence[Source]]) -> None:
-        self._sources = sources
+    def __init__(self, sources: Parcelled, *, counted: bool) -> None:
+        self._sources, self._counted = sources, counted
 
     def apply(self, group: tuple[int, Iterable[list[Any]]], *_: Any) -> Iterable[tuple[int, Any]]:
-        tasks = read_tasks(self._sources, (finding for findings in group[1] for finding in findings))
-        count("rows_found", sum(split.rows for split in {task.split for task in tasks} if split.name != CAPTIONS))
+        tasks = read_tasks(self._sources.open(), (finding for findings in group[1] for finding in findings))
+        count(
+            "rows_found",
+            self._counted * sum(split.rows for split in {task.split for task in tasks} if split.name != CAPTIONS),
+        )
         return enumerate(tasks)
 
 
-class _ReadBlocks(Stage):
+class ReadBlocks(Stage):
+    def __init__(self, *, counted: bool = True) -> None:
+        self._counted = counted
+
     def apply(self, task: ReadTask, *_: Any) -> Iterator[Block]:
         for block in task.blocks():
-            count("rows_read", len(block) + len(block.rejects))
+            count("rows_read", self._counted * (len(block) + len(block.rejects)))
             yield drop_unreadable(block)

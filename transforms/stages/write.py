@@ -9,7 +9,7 @@ from typing import Any
 import apache_beam as beam
 
 from transforms import storage, tfrecord
-from transforms.block import Block, Split
+from transforms.block import Block
 from transforms.stages.base import Stage, count
 from transforms.stages.pack import Records
 from transforms.written import StagedFile, Written, shard_path
@@ -96,12 +96,14 @@ class _WriteRejects(Stage):
 
     def apply(self, block: Block, *_: Any) -> Iterator[Written]:
         if block.rejects:
-            yield write_rejects(self._folder, block.split, f"{block.first_row:012d}", list(block.rejects))
+            yield _write_rejects(self._folder, block)
 
 
-def write_rejects(folder: str, split: Split, name: str, rejects: list[dict[str, Any]]) -> Written:
-    file = StagedFile(folder, split=split, path=f"rejects/{split.name}-{name}.jsonl")
-    rejects.sort(key=itemgetter("row"))
+def _write_rejects(folder: str, block: Block) -> Written:
+    file = StagedFile(folder, split=block.split, path=f"rejects/{block.split.name}-{block.first_row:012d}.jsonl")
+    rejects = sorted(block.rejects, key=itemgetter("row"))
+    for reject in (reject for reject in rejects if reject["reason"] in ("bad_encoding", "malformed")):
+        file.tally[f"unreadable/{reject['reason']}/{block.origin_of(reject['row']).rows}/{reject['file']}"] += 1
     # Escapes keep U+2028 and its kin from ending a line in other people's readers.
     file.write("".join(json.dumps(reject) + "\n" for reject in rejects).encode())
     for reason, rows in Counter(reject["reason"] for reject in rejects).items():

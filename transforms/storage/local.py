@@ -45,6 +45,16 @@ class LocalStore(Store):
     def open(self, path: str) -> BinaryIO:
         return open(path, "rb")
 
+    def read_into(self, path: str, start: int, buffer: memoryview) -> int:
+        # Bare calls: each lets go of the GIL, which adds up over thousands of small files.
+        descriptor, filled = os.open(path, os.O_RDONLY), 0
+        try:
+            while filled < len(buffer) and (count := os.preadv(descriptor, [buffer[filled:]], start + filled)):
+                filled += count
+        finally:
+            os.close(descriptor)
+        return filled
+
     def create(self, path: str) -> Writer:
         os.makedirs(os.path.dirname(path), exist_ok=True)
         return Writer(open(path, "wb"))

@@ -1,0 +1,23 @@
+"""Check every file of a dataset against its manifest."""
+
+from collections.abc import Sequence
+
+from beam_pipeline import console
+from beam_pipeline.flags import Parser
+from beam_pipeline.running.options import beam_options, quiet_libraries
+from transforms.errors import InputError
+
+
+def run(arguments: Sequence[str]) -> int:
+    parser = Parser("verify", f"{__doc__} Exits 2 if one is damaged, missing or stray.")
+    parser.add_argument("folder", metavar="FOLDER")
+    given, others = parser.parse(arguments)
+    quiet_libraries(verbose=False)
+    beam_options(others, our_flags=[])
+
+    from beam_pipeline.verification import problems_of  # only now, so that --help is quick
+
+    if problems := list(problems_of(given["folder"])):
+        raise InputError("\n".join([f"{given['folder']} is not as its manifest says:", *problems]))
+    console.show(f"{given['folder']} is whole.")
+    return 0

@@ -1,0 +1,1 @@
+"""Cleaning: a concern a file. Each dropped row gets a reason of its own."""

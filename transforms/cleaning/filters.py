@@ -1,0 +1,60 @@
+"""Rules that look at one row at a time. Each takes a tokenized block, and drops from it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute
+
+from transforms import text as texts
+from transforms.arrow import column_to_arrow
+from transforms.block import Block
+from transforms.cleaning.normalization import Reading
+
+Rule = Callable[[Block], Block]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lengths:
+    unit: str = "token"
+    least: int | None = None
+    most: int | None = None
+    ratio: float | None = None
+
+    def _of(self, block: Block, side: str) -> np.ndarray:
+        if self.unit == "token":
+            return block.tokenized()[side].lengths
+        return (texts.count_words if self.unit == "word" else texts.count_characters)(block.text[side])
+
+    def __call__(self, block: Block) -> Block:
+        lengths = np.array([self._of(block, side) for side in block.tokenized().columns])
+        rows, shortest, longest = block.rows, lengths.min(axis=0), lengths.max(axis=0)
+        faults = {
+            "too_short": shortest < (self.least or 0),
+            "too_long": longest > (self.most or np.inf),
+            "length_ratio": longest > self.ratio * shortest if self.ratio else np.zeros(len(rows), bool),
+        }
+        for reason, mask in faults.items():
+            block = block.drop(mask[rows.searchsorted(block.rows)], reason) if mask.any() else block
+        return block
+
+
+@dataclass(frozen=True)
+class Untranslated:
+    reading: Reading
+
+    def __call__(self, block: Block) -> Block:
+        same = pyarrow.compute.equal(*map(column_to_arrow, self.reading.columns(block)))
+        return block.drop(same.to_numpy(zero_copy_only=False), "untranslated")
+
+
+@dataclass(frozen=True)
+class Unknowns:
+    unknown_ids: Mapping[str, int]
+    share: float
+
+    def __call__(self, block: Block) -> Block:
+        for side, unknown in self.unknown_ids.items():
+            ids = block.tokenized()[side]
+            block = block.drop(ids.count(unknown) > self.share * ids.lengths, "unknown_share", side=side)
+        return block

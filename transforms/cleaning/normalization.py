@@ -1,0 +1,57 @@
+"""Rewriting text before it is tokenized. The serving graph applies the same patterns."""
+
+import unicodedata
+from dataclasses import dataclass, replace
+
+import pyarrow
+import pyarrow.compute
+
+from transforms import text as texts
+from transforms.arrow import column_to_arrow, from_arrow
+from transforms.block import Block
+from transforms.ragged import Ragged
+from transforms.readers.plan import drop_unreadable
+
+# The two joiners U+200C and U+200D stay: Persian, Indic scripts and emoji need them.
+INVISIBLE = r"[\x{AD}\x{200B}\x{200E}\x{200F}\x{202A}-\x{202E}\x{2060}-\x{2064}\x{2066}-\x{2069}\x{FEFF}]"
+ODD_SPACE = r"[\x00-\x09\x0B-\x1F\x{7F}-\x{A0}\x{1680}\x{2000}-\x{200A}\x{2028}\x{2029}\x{202F}\x{205F}\x{3000}]"
+FOLDS = ((INVISIBLE, ""), (ODD_SPACE, " "))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Normalization:
+    form: str | None = None  # "nfc" or "nfkc"
+    fold_spaces: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.form or self.fold_spaces)
+
+    def rewrite(self, text: Ragged) -> Ragged:
+        if self.fold_spaces:
+            array = column_to_arrow(text).view(pyarrow.large_string())
+            for pattern, replacement in FOLDS:
+                array = pyarrow.compute.replace_substring_regex(array, pattern, replacement)
+            text = from_arrow(array)
+        if self.form:  # Arrow's utf8_normalize does not compose
+            text = Ragged.of_text(
+                unicodedata.normalize("NFC" if self.form == "nfc" else "NFKC", row) for row in text.strings()
+            )
+        return text
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How rows are read for comparing: the tokenized sides, normalized, and in lower case if tokenizing is."""
+
+    sides: tuple[str, ...]
+    normalization: Normalization
+    lowercase: bool
+
+    def normalized(self, block: Block) -> Block:
+        if not self.normalization:
+            return block
+        columns = {side: self.normalization.rewrite(block.text[side]) for side in self.sides}
+        return drop_unreadable(replace(block, text=block.text.with_columns(**columns)))
+
+    def columns(self, normalized: Block) -> list[Ragged]:
+        return [texts.lower(normalized.text[side]) if self.lowercase else normalized.text[side] for side in self.sides]

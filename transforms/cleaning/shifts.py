@@ -1,0 +1,52 @@
+"""Noticing that one side is some lines off the other, by the fact that long sentences have long translations."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from transforms.block import Block
+
+_SHIFTS = (1, -1, 2, -2, 3, -3)
+_LEAST_ROWS = 50
+_MARGIN, _EVIDENCE = 0.25, 9.0  # in units of the mean misfit of unrelated lines
+_SURE_ROWS = 300
+
+
+class Shift(NamedTuple):
+    file: str
+    first_line: int
+    last_line: int
+
+
+def log_lengths(lengths: np.ndarray) -> np.ndarray:
+    return np.log(lengths + 3, dtype=np.float32)
+
+
+def misfit(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """How badly centred log lengths agree, line by line: about 1 for unrelated lines, and at most 2.5."""
+    return np.minimum(np.square(one - other) / np.float32(one.var() + other.var() + 1e-6), 2.5)
+
+
+def shifts_in(block: Block) -> Iterator[Shift]:
+    if len(block) < _LEAST_ROWS:
+        return
+    source, target = (
+        logs - logs.mean() for logs in (log_lengths(block.text[side].lengths) for side in ("source", "target"))
+    )
+    in_step = misfit(source, target)
+    for shift in _SHIFTS:
+        shifted = misfit(source, np.roll(target, shift))
+        gains = np.append(0, np.cumsum(in_step - shifted - _MARGIN, dtype=np.float64))
+        stop = int((gains - np.minimum.accumulate(gains)).argmax())
+        first = int(gains[: stop + 1].argmin())
+        # Where lengths say little about each other, a short stretch proves nothing.
+        telling = in_step.mean() < 0.55 or stop - first >= _SURE_ROWS
+        if gains[stop] - gains[first] > _EVIDENCE and shifted[first:stop].mean() < 0.5 and telling:
+            origin = block.origin_of(int(block.rows[(first + stop) // 2]))
+            lines = [
+                int(block.lines[n])
+                for n in (first, (first + stop) // 2, stop - 1)
+                if block.origin_of(int(block.rows[n])).files == origin.files
+            ]
+            yield Shift(origin.files["source"], min(lines), max(lines))
