@@ -60,7 +60,7 @@ def with_run(earlier: Manifest, written: Sequence[Written], inputs: list[dict[st
         else:
             split = manifest["splits"].setdefault(folder, {"files": []})
             split["files"].append({"path": entry["path"], "records": file.tally["records"]} | entry)
-    added = {name: _counts(tally) for name, tally in tallies.items()}
+    added = {name: _counts(tally, manifest) for name, tally in tallies.items()}
     _check_balance(added, written)
     for name, counts in added.items():
         files = manifest["splits"][name].pop("files")
@@ -73,7 +73,7 @@ def with_run(earlier: Manifest, written: Sequence[Written], inputs: list[dict[st
     return manifest
 
 
-def _counts(tally: Counter[str]) -> dict[str, Any]:
+def _counts(tally: Counter[str], manifest: Manifest) -> dict[str, Any]:
     def under(prefix: str) -> dict[str, int]:
         return {key.partition("/")[2]: value for key, value in sorted(tally.items()) if key.startswith(f"{prefix}/")}
 
@@ -86,6 +86,10 @@ def _counts(tally: Counter[str]) -> dict[str, Any]:
         "tokens": under("tokens"),
         "unknown": under("unknown"),
         "filled": under("filled"),
+        "corpora": {
+            corpus["name"]: {name: tally[f"corpus/{n}/{name}"] for name in ("examples", "dropped", "repeats")}
+            for n, corpus in enumerate(manifest["settings"]["corpora"] if under("corpus") else ())
+        },
     }
 
 
@@ -99,11 +103,9 @@ def _check_balance(added: Mapping[str, dict[str, Any]], written: Sequence[Writte
 
 def _summed(one: Mapping[str, Any], other: Mapping[str, Any]) -> dict[str, Any]:
     def add(left: Any, right: Any) -> Any:
-        return (
-            {k: left.get(k, 0) + right.get(k, 0) for k in sorted(left | right)}
-            if isinstance(left, dict)
-            else left + right
-        )
+        if not isinstance(left, dict):
+            return left + right
+        return left | right | {key: add(left[key], right[key]) for key in left if key in right}
 
     return {key: add(value, other[key]) if key in other else value for key, value in one.items()}
 

@@ -7,11 +7,11 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from beam_pipeline import corpus, serving
 from beam_pipeline.changes import work_to_do
 from beam_pipeline.job import Job
-from beam_pipeline.manifest import read_manifest
+from beam_pipeline.manifest import read_manifest, require_manifest
 from beam_pipeline.publishing.output import has_litter, hold_output
 from beam_pipeline.running.runner import Runner
 from beam_pipeline.settings import Settings
-from beam_pipeline.summary import summary
+from beam_pipeline.summary import summary, up_to_date
 from beam_pipeline.vocabularies import given_tokenizers
 from transforms import storage
 
@@ -22,19 +22,18 @@ def build(settings: Settings, options: PipelineOptions, *, started: float) -> st
     runner.check_reach([folder, *settings.all_patterns()])
     inputs = corpus.find_inputs(settings)
     given = given_tokenizers(settings, inputs)
-    up_to_date = f"Nothing to do: the dataset in {settings.output} is up to date."
     seen = read_manifest(folder)
     is_quiet = not has_litter(folder)
     work = work_to_do(settings, inputs, given, seen) if is_quiet else None
-    if is_quiet and work is None:
-        return up_to_date
+    if seen and is_quiet and work is None:
+        return up_to_date(seen, settings)
     with hold_output(folder, runner.temp_location) as output:
         output.refuse_strangers()
         if not is_quiet or output.manifest != seen:
             work = work_to_do(settings, inputs, given, output.manifest)
         if work is None:
-            return up_to_date
+            return up_to_date(require_manifest(folder), settings)
         corpus.warn_of_likely_mistakes(work.inputs)
         manifest = Job(settings, work, given, output, runner).run()
     notes = [] if settings.no_serving_graph else serving.notes(manifest)
-    return summary(manifest, folder=settings.output, seconds=time.monotonic() - started, notes=notes)
+    return summary(manifest, settings, seconds=time.monotonic() - started, notes=notes)

@@ -40,7 +40,7 @@ def cleaning_of(settings: Settings, task: Task, work: Work, folder: str) -> Clea
         and (holding_out.carves or any(item.split != "train" for item in work.inputs))
     ):
         raise InputError(
-            "With --decontaminate, --append cannot add to valid or test: the new rows might stand in train's old shards. "
+            "With --decontaminate, --append cannot add to valid or test: new rows might stand in train's shards. "
             "Append to train alone, with valid and test as files of their own, or rebuild with --overwrite."
         )
     state = [path for path in _state_files(work, folder) if path.endswith(HELD_OUT_STATE)]

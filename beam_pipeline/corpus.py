@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from beam_pipeline import console
@@ -32,6 +32,7 @@ class Input:
 
     split: str
     files: Mapping[str, FileInfo]
+    corpus: str | None = None
 
     @property
     def identity(self) -> tuple[str, ...]:
@@ -43,11 +44,13 @@ class Input:
             kind: {"path": f.path, "bytes": f.size, "modified": f.modified, "fingerprint": fingerprints[f.path]}
             for kind, f in self.files.items()
         }
-        return {"split": self.split, "files": files}
+        return {"split": self.split, "corpus": self.corpus, "files": files}
 
 
 def find_inputs(settings: Settings) -> list[Input]:
-    inputs = []
+    inputs = [
+        replace(found, corpus=each.name) for each in settings.corpora for found in find_inputs(each.within(settings))
+    ]
     for split in SPLITS:
         if kinds := [kind for kind in ALIGNED_KINDS if settings.patterns(split, kind)]:
             pairs = pair_files({f"--{input_flag(split, kind)}": settings.patterns(split, kind) for kind in kinds})
@@ -71,8 +74,9 @@ def warn_of_likely_mistakes(inputs: list[Input]) -> None:
 def sources_by_split(inputs: list[Input], settings: Settings) -> dict[str, list[Source]]:
     sources: dict[str, list[Source]] = {}
     firsts: dict[bool, Source] = {}
+    by_corpus = {each.name: each.within(settings) for each in settings.corpora}
     for given in inputs:
-        source = _source_of(given, settings)
+        source = _source_of(given, by_corpus.get(given.corpus or "", settings))
         sources.setdefault(given.split, []).append(source)
         first = firsts.setdefault(given.split == CAPTIONS, source)
         if source.paths.keys() != first.paths.keys():

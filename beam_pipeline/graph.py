@@ -32,6 +32,7 @@ class BuildGraph:
     routing: Routing
     staging_folder: str
     comparison: Comparison | None = None
+    corpora: Sequence[int] = ()  # of each source of train
 
     def __call__(self, pipeline: beam.Pipeline) -> beam.PCollection:
         """Gives a `Written` for each file, the input's `Fingerprints`, and remarks on the input."""
@@ -47,7 +48,9 @@ class BuildGraph:
         return [*results, rows | "Review" >> beam.ParDo(review)] | "Results" >> beam.Flatten()
 
     def _read(self, pipeline: beam.Pipeline, results: Results) -> beam.PCollection:
-        tasks = pipeline | "Plan" >> PlanReading(self.sources, temp_folder=self.routing.temp_folder)
+        tasks = pipeline | "Plan" >> PlanReading(
+            self.sources, temp_folder=self.routing.temp_folder, corpora=self.corpora
+        )
         if self.comparison is None:
             return tasks | "ReadBlocks" >> _on_blocks(ReadBlocks())
         compared = tasks | ReadCompared(

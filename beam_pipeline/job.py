@@ -15,11 +15,12 @@ from beam_pipeline.manifest import Manifest, stored_tokenizers
 from beam_pipeline.publishing.output import Output
 from beam_pipeline.running.runner import Runner
 from beam_pipeline.settings import Settings
-from beam_pipeline.tasks import embedding_width, make_task
+from beam_pipeline.tasks import embedding_width, make_mixing, make_task
 from transforms import storage
 from transforms.captions import CAPTIONS, CaptionJoin
 from transforms.errors import InputError
 from transforms.labels import Labels
+from transforms.mixing import Mixing
 from transforms.order import Order
 from transforms.stages.annotate import Comparison
 from transforms.stages.fingerprint import Fingerprints
@@ -53,7 +54,7 @@ class Job:
                 stored = stored_tokenizers(self._output.folder, base)
             else:
                 base, stored = self._start_dataset(task, tokenizers)
-            results = self._build(task, stored)
+            results = self._build(task, stored, make_mixing(self._settings, next(iter(tokenizers.values()))))
             written = [result for result in results if isinstance(result, Written)]
             fingerprints = next(result for result in results if isinstance(result, Fingerprints)).by_path
             inputs = [item.entry(fingerprints) for item in self._work.inputs]
@@ -143,21 +144,28 @@ class Job:
         self._put(path, content)
         manifest["other_files"] = sorted({*manifest["other_files"], path})
 
-    def _build(self, task: Task, tokenizers: Mapping[str, StoredTokenizer]) -> list[Any]:
+    def _build(self, task: Task, tokenizers: Mapping[str, StoredTokenizer], mixing: Mixing | None) -> list[Any]:
         settings, temp_folder = self._settings, self._output.temp_folder
         if finished := finished_files(self._staging):
             console.note(f"Taking over {len(finished):,} shards that an interrupted run had finished.")
         order = Order(shuffle=not settings.no_shuffle, seed=settings.seed, num_shards=settings.num_shards)
         routing = Routing(
-            task, order, temp_folder, self._runner.max_groups, frozenset((f.split.name, f.shard) for f in finished)
+            task,
+            order,
+            temp_folder,
+            self._runner.max_groups,
+            frozenset((f.split.name, f.shard) for f in finished),
+            mixing,
         )
         cleaning = cleaning_of(settings, task, self._work, self._output.folder)
+        names = [each.name for each in settings.corpora]
         graph = BuildGraph(
             files=self._files,
             sources=self._sources,
             tokenizers=tokenizers,
             cleaning=cleaning,
             comparison=self._comparison(),
+            corpora=[names.index(item.corpus) for item in self._work.inputs if item.corpus],
             routing=routing,
             staging_folder=self._staging,
         )

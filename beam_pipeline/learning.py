@@ -49,7 +49,7 @@ def _learn_wordpiece(found: list[Any], settings: Settings) -> bytes:
 
 
 def _specials(settings: Settings) -> tuple[str, ...]:
-    return _BERT_SPECIALS if settings.task == "bert" else SPECIAL_TOKENS
+    return (*(_BERT_SPECIALS if settings.task == "bert" else SPECIAL_TOKENS), *settings.tags())
 
 
 def _learn_alnum(found: list[Any], settings: Settings) -> bytes:
@@ -65,7 +65,7 @@ def _gather_sample(sides: Mapping[str, str], settings: Settings, temp_folder: st
 
 def _learn_sentencepiece(found: list[Any], settings: Settings) -> bytes:
     return learn_sentencepiece(
-        sorted(row for part in found for row in part.strings("ignore")), size=settings.vocab_size
+        sorted(row for part in found for row in part.strings("ignore")), size=settings.vocab_size, tags=settings.tags()
     )
 
 
@@ -76,7 +76,7 @@ def _gather_characters(sides: Mapping[str, str], settings: Settings, temp_folder
 def _learn_characters(found: list[Any], settings: Settings) -> bytes:
     counts = found[0]
     frequent = sorted(counts, key=lambda char: (-counts[char], char))[: settings.vocab_size - 3]
-    return model_of([*_CHARACTER_SPECIALS, *sorted(frequent), "<unk>"])
+    return model_of([*_CHARACTER_SPECIALS, *sorted(frequent), *settings.tags(), "<unk>"])
 
 
 _METHODS = {

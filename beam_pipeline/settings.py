@@ -24,7 +24,7 @@ _TASKS_BY_FLAG = {
     **dict.fromkeys(("label_file", "label_field"), ("bert",)),
     **dict.fromkeys(("source_vocab", "target_vocab", "end_source"), ("translation",)),
     **dict.fromkeys(("pack", "layout"), ("translation", "lm")),
-    **dict.fromkeys(("source", "dedup", "decontaminate"), ("translation", "bert", "lm")),
+    **dict.fromkeys(("source", "dedup", "decontaminate", "corpora"), ("translation", "bert", "lm")),
     "text_field": ("distill", "lm"),
     "embeddings": ("distill",),
 }
@@ -63,6 +63,34 @@ def _vocabulary(help: str) -> Any:
     return flag(None, _TOKENS, help, metavar="PATH", shapes_output=False)  # likewise its content
 
 
+_FORMATS = ("text", "document", "tsv", "csv", "jsonl", "json", "tmx", "parquet", "arrow")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Corpus:
+    """An entry of a config file's `corpora`. What it leaves open about its files is as in the settings."""
+
+    name: str = flag("", _INPUT, "for the manifest's counts")
+    weight: float = flag(1, _INPUT, "how often each row is written", parse=number(float, 0, 1000))
+    tag: str | None = flag(None, _INPUT, "a token to put before the source")
+    source: tuple[str, ...] = _paths("as --source")
+    target: tuple[str, ...] = _paths("as --target")
+    label_file: tuple[str, ...] = _paths("as --label_file")
+    input: tuple[str, ...] = _paths("as --input")
+    source_field: str | None = _field("the source")
+    target_field: str | None = _field("the target")
+    text_field: str | None = _field("the text")
+    label_field: str | None = _field("the label")
+    format: str | None = flag(None, _INPUT, "as --format", choices=_FORMATS)
+    header: str | None = flag(None, _INPUT, "as --header", choices=("auto", "yes", "no"))
+    encoding: str | None = flag(None, _INPUT, "as --encoding", parse=_encoding)
+
+    def within(self, settings: "Settings") -> "Settings":
+        """The settings of a build of this corpus alone."""
+        own = {name: value for name, value in vars(self).items() if value and hasattr(settings, name)}
+        return replace(settings, corpora=(), **dict.fromkeys(INPUT_FLAGS, ()) | own)  # type: ignore[arg-type]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     task: str = flag("translation", _INPUT, "what to build", choices=tuple(_DEFAULTS_BY_TASK))
@@ -81,6 +109,10 @@ class Settings:
     test_label_file: tuple[str, ...] = _paths("as --label_file, for the split test")
     test_input: tuple[str, ...] = _paths("as --input, for the split test")
     test_embeddings: tuple[str, ...] = _paths("as --embeddings, for the split test")
+    corpora: tuple[Corpus, ...] = ()  # only a config file can give these
+    temperature: float = flag(
+        1, _INPUT, "above 1, repeats the smaller of a config's corpora", parse=number(float, 1, 1000), metavar="T"
+    )
     source_field: str | None = _field("the source")
     target_field: str | None = _field("the target")
     text_field: str | None = _field("the text")
@@ -89,7 +121,7 @@ class Settings:
         None,
         _INPUT,
         "of --input; `document` makes a whole file one row (default: by content and name)",
-        choices=("text", "document", "tsv", "csv", "jsonl", "json", "tmx", "parquet", "arrow"),
+        choices=_FORMATS,
     )
     header: str = flag("auto", _INPUT, "whether TSV and CSV files have one", choices=("auto", "yes", "no"))
     encoding: str | None = flag(
@@ -180,6 +212,14 @@ class Settings:
         0, _GATES, "fail if train gets fewer new rows", parse=number(int, 0, 10**15), metavar="N", shapes_output=False
     )
 
+    config: str | None = flag(
+        None,
+        _RUNNING,
+        "a YAML file with the same keys, or a manifest.json to rebuild; flags win",
+        metavar="PATH",
+        shapes_output=False,
+    )
+    json: bool = flag(False, _RUNNING, "print the summary as JSON", shapes_output=False)
     runner_option: tuple[str, ...] = flag(
         (), _RUNNING, "an option that only the runner's job server knows", metavar="NAME=VALUE", shapes_output=False
     )
@@ -189,7 +229,12 @@ class Settings:
         return getattr(self, input_flag(split, kind))
 
     def all_patterns(self) -> list[str]:
-        return [pattern for name in INPUT_FLAGS for pattern in getattr(self, name)]
+        return [
+            pattern for each in (self, *self.corpora) for name in INPUT_FLAGS for pattern in getattr(each, name, ())
+        ]
+
+    def tags(self) -> list[str]:
+        return list(dict.fromkeys(corpus.tag for corpus in self.corpora if corpus.tag))
 
     def special_tokens(self) -> dict[str, str]:
         named = {"pad": self.pad_token, "start": self.start_token, "end": self.end_token}
@@ -197,7 +242,11 @@ class Settings:
 
     def shaping(self) -> dict[str, Any]:
         """The settings on which the dataset's bytes depend."""
-        return {name: getattr(self, name) for name, (declared, _) in flags_of(self).items() if declared.shapes_output}
+        return _shaping(self) | {"corpora": list(map(_shaping, self.corpora))}
+
+
+def _shaping(values: Any) -> dict[str, Any]:
+    return {name: getattr(values, name) for name, (declared, _) in flags_of(values).items() if declared.shapes_output}
 
 
 def input_flag(split: str, kind: str) -> str:
@@ -215,6 +264,7 @@ def checked(given: dict[str, Any]) -> Settings:
         raise InputError("--output is missing. Name the folder for the dataset.")
     _check_task(settings, given)
     _check_input(settings)
+    _check_corpora(settings)
     if settings.append and settings.overwrite:
         raise InputError("--append and --overwrite exclude each other. Give one.")
     sided = settings.source_vocab or settings.target_vocab
@@ -251,5 +301,22 @@ def _check_input(settings: Settings) -> None:
         raise InputError("--valid_fraction and --test_fraction leave nothing for train. Lower them.")
     if settings.task == "distill" and not (settings.input and settings.embeddings):
         raise InputError("--task=distill needs the captions as --input, and --embeddings.")
-    if not settings.source and not settings.input:
+    if not settings.source and not settings.input and not settings.corpora:
         raise InputError("There is no input for train. Give --source and --target, or --input.")
+
+
+def _check_corpora(settings: Settings) -> None:
+    names = [corpus.name for corpus in settings.corpora]
+    if not names and settings.temperature != 1:
+        raise InputError("--temperature weighs the `corpora` of a config file, and there are none. Leave it out.")
+    if names and (settings.source or settings.input):
+        raise InputError("train comes from the config's corpora. Move --source or --input into one of them.")
+    if not all(names) or len(set(names)) < len(names):
+        raise InputError("Each of the config's corpora needs a name of its own.")
+    for corpus in settings.corpora:
+        try:
+            alone = replace(corpus.within(settings), valid_fraction=0, test_fraction=0)
+            _check_task(alone, {name: value for name, value in vars(corpus).items() if value})
+            _check_input(alone)
+        except InputError as error:
+            raise InputError(f"In the corpus {corpus.name}: {error}") from None

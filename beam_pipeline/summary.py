@@ -1,9 +1,11 @@
 """What a run says when it ends."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
 from beam_pipeline.manifest import Manifest
+from beam_pipeline.settings import Settings
 
 
 def unknown_rate(counts: Mapping[str, Any], side: str) -> float:
@@ -32,9 +34,28 @@ def table(splits: Mapping[str, Mapping[str, Any]], manifest: Manifest) -> list[s
     return [*lines, f"Fill of train: {fill}."]
 
 
-def summary(manifest: Manifest, *, folder: str, seconds: float, notes: list[str]) -> str:
+def _as_json(status: str, manifest: Manifest, settings: Settings, **more: Any) -> str:
+    totals = {
+        name: {key: value for key, value in counts.items() if key != "files"}
+        for name, counts in manifest["splits"].items()
+    }
+    return json.dumps({"status": status, "output": settings.output, "splits": totals, **more})
+
+
+def up_to_date(manifest: Manifest, settings: Settings) -> str:
+    if settings.json:
+        return _as_json("up_to_date", manifest, settings, added={})
+    return f"Nothing to do: the dataset in {settings.output} is up to date."
+
+
+def summary(manifest: Manifest, settings: Settings, *, seconds: float, notes: list[str]) -> str:
+    if settings.json:
+        status = "appended" if len(manifest["runs"]) > 1 else "built"
+        return _as_json(
+            status, manifest, settings, added=manifest["runs"][-1]["splits"], seconds=round(seconds, 1), notes=notes
+        )
     lines = table(manifest["runs"][-1]["splits"], manifest)
     if len(manifest["runs"]) > 1:
         totals = ", ".join(f"{name} {counts['examples']:,}" for name, counts in manifest["splits"].items())
         lines.append(f"Appended. The dataset's examples are now: {totals}.")
-    return "\n".join([*lines, *notes, f"Done in {seconds:.1f} s. The dataset is in {folder}"])
+    return "\n".join([*lines, *notes, f"Done in {seconds:.1f} s. The dataset is in {settings.output}"])

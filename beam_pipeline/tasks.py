@@ -8,6 +8,7 @@ import numpy as np
 from beam_pipeline.settings import Settings
 from transforms.errors import InputError
 from transforms.labels import Labels
+from transforms.mixing import Mixing
 from transforms.readers.fields import VECTOR
 from transforms.readers.source import Source
 from transforms.readers.staged import StagedSource
@@ -34,6 +35,15 @@ def make_task(
     if settings.task == "lm":
         return LanguageModel(tokenizers, pack=settings.pack, layout=settings.layout, **common)
     return Translation(tokenizers, pack=settings.pack, layout=settings.layout, end_source=settings.end_source, **common)
+
+
+def make_mixing(settings: Settings, tokenizer: Tokenizer) -> Mixing | None:
+    if missing := [tag for tag in settings.tags() if tokenizer.token_to_id(tag) is None]:
+        raise InputError(f"{tokenizer.name} has no token {missing[0]}, which is a corpus's tag. Add it as a last line.")
+    tags = tuple(tokenizer.token_to_id(corpus.tag) if corpus.tag else None for corpus in settings.corpora)
+    return (
+        Mixing(tuple(c.weight for c in settings.corpora), tags, settings.temperature, settings.seed) if tags else None
+    )
 
 
 def embedding_width(source: Source) -> int:

@@ -23,7 +23,7 @@ class Run:
     command: Sequence[object]
     environment: Mapping[str, str] = field(default_factory=dict)
     fresh: Sequence[Path] = ()  # folders to remove before and after
-    check: Callable[[], None] | None = None  # looks at the output, untimed
+    check: Callable[[], object] | None = None  # looks at the output, untimed
 
 
 @dataclass(frozen=True)

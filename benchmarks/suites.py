@@ -1,6 +1,7 @@
 """What is compared. The first run of each table is the one that the ratios refer to."""
 
 import json
+import shutil
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -172,8 +173,27 @@ def _check_kept(out: Path, corpus: Path) -> None:
     print(f"Both dropped the same {len(dropped):,} rows.")
 
 
+def append(work: Path, pairs: int) -> Tables:
+    """Adding 1% to two and a half times the pairs, with deduplication against all of them."""
+    pairs, out = pairs * 5 // 2, work / "appended"
+    corpus, night = corpora.plain(work, pairs), corpora.plain(work, pairs // 100)
+    flags = [*WORDPIECE, "--dedup=exact", "--no_serving_graph", "--append"]
+    runs = [
+        Run(
+            "the full build",
+            job(*sides(corpus), *flags, f"--output={work / 'out'}"),
+            fresh=[work / "out"],
+            check=partial((work / "out").replace, out),
+        ),
+        Run("`--append` of 1%", job(*sides(night), *flags, f"--output={out}"), check=partial(shutil.rmtree, out)),
+        _ours(work, "start-up: 1,000 pairs", *sides(corpora.plain(work, 1000)), *flags),
+    ]
+    yield f"{pairs:,} pairs", runs
+
+
 SUITES = {
-    suite.__name__: suite for suite in (tuned, peers, scale, learning, huggingface, distill, vectors, formats, cleaning)
+    suite.__name__: suite
+    for suite in (tuned, peers, scale, learning, huggingface, distill, vectors, formats, cleaning, append)
 }
 
 

@@ -23,6 +23,10 @@ class Split:
     rows: int
     text_bytes: int
     share: float = 1  # below 1 for a split that is carved out of train, whose counts these then are
+    corpus_rows: tuple[int, ...] = ()  # where train mixes several corpora
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "corpus_rows", tuple(self.corpus_rows))  # JSON gives a list
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Origin:
     files: Mapping[str, str]
     source: int = 0  # their number among the split's inputs
     rows: int = 0  # in the whole of them
+    corpus: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +67,15 @@ class Block:
 
     def places(self, *, first_source: int = 0) -> np.ndarray:
         """Each row's input and line as one number, which sorts in input order."""
-        origins = np.searchsorted([origin.first_row for origin in self.origins], self.rows, "right") - 1
-        return np.array([first_source + origin.source for origin in self.origins])[origins] << _LINE_BITS | self.lines
+        return self._by_row([first_source + origin.source for origin in self.origins]) << _LINE_BITS | self.lines
+
+    def corpora(self) -> np.ndarray:
+        return self._by_row([origin.corpus for origin in self.origins])
+
+    def _by_row(self, by_origin: list[int]) -> np.ndarray:
+        return np.array(by_origin)[
+            np.searchsorted([origin.first_row for origin in self.origins], self.rows, "right") - 1
+        ]
 
     @staticmethod
     def source_and_line(place: int) -> tuple[int, int]:

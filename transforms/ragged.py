@@ -105,6 +105,16 @@ class Ragged:
         return _restore, (narrowed(compact.values), narrowed(compact.lengths), self.values.dtype.str)
 
 
+def numbered_repeats(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each index `counts` times, and which of those times it is.
+
+    >>> [each.tolist() for each in numbered_repeats(np.array([2, 0, 1]))]
+    [[0, 0, 2], [0, 1, 0]]
+    """
+    owners = np.repeat(np.arange(len(counts)), counts)
+    return owners, np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
+
+
 def narrowed(values: np.ndarray) -> np.ndarray:
     """Most ids and lengths fit two bytes, which halves what is spilled."""
     small = values.itemsize > 2 and len(values) and 0 <= np.bitwise_or.reduce(values) < 1 << 16

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from typing import Any
 
 from beam_pipeline import console, sample
 from beam_pipeline.commands import COMMANDS
@@ -24,19 +23,19 @@ examples:
 """
 
 
-def parse(
-    command: str, arguments: Sequence[str], description: str = _DESCRIPTION
-) -> tuple[dict[str, Any], list[str], Parser]:
-    parser = Parser(command, description, _EPILOG)
-    parser.add_fields(Settings)
-    return *parser.parse(arguments), parser
-
-
 def run(arguments: Sequence[str]) -> int:
     started = time.monotonic()
-    given, others, parser = parse("build", arguments)
+    parser = Parser("build", _DESCRIPTION, _EPILOG)
+    parser.add_fields(Settings)
+    given, others = parser.parse(arguments)
     quiet_libraries(verbose=given.get("verbose", False))
     options = beam_options(others, our_flags=parser.names, runner_options=given.get("runner_option", ()))
+    if "config" in given:  # after Beam's flags, which may hold the credentials for reading it
+        from beam_pipeline.config import read_config
+
+        given = read_config(given["config"]) | given
+        quiet_libraries(verbose=given.get("verbose", False))
+        options = beam_options(others, our_flags=parser.names, runner_options=given.get("runner_option", ()))
     settings = checked(sample.fill_in(given))
 
     from beam_pipeline.build import build  # only now, so that --help is quick

@@ -12,11 +12,13 @@ from transforms.errors import InputError
 
 def quiet_libraries(*, verbose: bool) -> None:
     """Call this before Beam is imported."""
-    logging.basicConfig(level=logging.INFO if verbose else logging.CRITICAL)
+    logging.basicConfig()
     if not verbose:
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")
         logging.captureWarnings(True)
-        logging.getLogger().handlers[0].setLevel(logging.CRITICAL)  # some of Beam's loggers set their own level
+    level = logging.INFO if verbose else logging.CRITICAL
+    logging.getLogger().setLevel(level)
+    logging.getLogger().handlers[0].setLevel(level)  # some of Beam's loggers set their own
 
 
 def beam_options(arguments: Sequence[str], *, our_flags: Sequence[str], runner_options: Sequence[str] = ()) -> Any:

@@ -12,7 +12,7 @@ OUTPUT = "output/sample"
 
 def fill_in(given: dict[str, Any]) -> dict[str, Any]:
     """The flags as given, or those of the sample if they name no input."""
-    if given.keys() & set(INPUT_FLAGS):
+    if given.keys() & {*INPUT_FLAGS, "config"}:
         return given
     if given.get("task", "translation") != "translation":
         return given

@@ -81,27 +81,39 @@ def drop_unreadable(block: Block) -> Block:
     return block
 
 
-def read_tasks(splits: Mapping[str, Sequence[Source]], findings: Iterable[tuple[SurveyKey, Any]]) -> list[ReadTask]:
+def read_tasks(
+    splits: Mapping[str, Sequence[Source]], findings: Iterable[tuple[SurveyKey, Any]], corpora: Sequence[int] = ()
+) -> list[ReadTask]:
+    """`corpora` gives the corpus of each source of train, where there are several."""
     found: dict[str, list[list[Any]]] = {split: [[] for _ in sources] for split, sources in splits.items()}
     for (split, source_number, _), finding in sorted(findings, key=lambda item: item[0]):
         found[split][source_number].append(finding)
-    tasks = [task for split, sources in splits.items() for task in _split_tasks(split, sources, found[split])]
+    tasks = [
+        task
+        for split, sources in splits.items()
+        for task in _split_tasks(split, sources, found[split], corpora if split == "train" else ())
+    ]
     return [replace(task, number=number, total=len(tasks)) for number, task in enumerate(tasks)]
 
 
-def _split_tasks(split: str, sources: Sequence[Source], by_source: list[list[Any]]) -> list[ReadTask]:
-    placed, rows = [], 0
+def _split_tasks(
+    split: str, sources: Sequence[Source], by_source: list[list[Any]], corpora: Sequence[int]
+) -> list[ReadTask]:
+    placed, rows, corpus_rows = [], 0, [0] * (max(corpora, default=-1) + 1)
     for number, (source, found) in enumerate(zip(sources, by_source, strict=True)):
         extents = source.extents(found)
         source_rows = sum(extent.rows for extent in extents)
+        corpus = corpora[number] if corpora else 0
+        if corpora:
+            corpus_rows[corpus] += source_rows
         for extent in extents:
-            placed.append((Origin(rows, source.paths, number, source_rows), extent))
+            placed.append((Origin(rows, source.paths, number, source_rows, corpus), extent))
             rows += extent.rows
     if not rows:
         named = " and ".join(dict.fromkeys(sources[0].paths.values()))
         others = f", nor in the {len(sources) - 1:,} other inputs" if len(sources) > 1 else ""
         raise InputError(f"The {split} input is empty: there are no rows in {named}{others}. Check the paths.")
-    counted = Split(split, rows, sum(extent.nbytes for _, extent in placed))
+    counted = Split(split, rows, sum(extent.nbytes for _, extent in placed), corpus_rows=tuple(corpus_rows))
     return [
         ReadTask(counted, batch) for batch in batches(placed, lambda item: item[1].nbytes + item[1].rows * ROW_WEIGHT)
     ]

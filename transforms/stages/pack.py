@@ -66,7 +66,7 @@ class PackBy(beam.PTransform):
 
     def expand(self, blocks: beam.PCollection[Any]) -> Any:
         routing = self._routing
-        admitted = blocks | "Admit" >> beam.ParDo(_Admit(routing.task)).with_output_types(Block)
+        admitted = blocks | "Admit" >> beam.ParDo(_Admit(routing)).with_output_types(Block)
         records = (
             admitted
             | "Spill" >> beam.ParDo(SpillExamples(routing)).with_output_types(tuple[Group, Any])
@@ -78,11 +78,11 @@ class PackBy(beam.PTransform):
 
 
 class _Admit(Stage):
-    def __init__(self, task: Task) -> None:
-        self._task = task
+    def __init__(self, routing: Routing) -> None:
+        self._task, self._mixing = routing.task, routing.mixing
 
     def apply(self, block: Block, *_: Any) -> Iterator[Block]:
-        yield self._task.admit(block)
+        yield self._task.admit(self._mixing.apply(block) if self._mixing and block.split.corpus_rows else block)
 
 
 class _LayOut(Stage):

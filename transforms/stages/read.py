@@ -22,9 +22,15 @@ class PlanReading(beam.PTransform):
     """
 
     def __init__(
-        self, sources: Mapping[str, Sequence[Source]], *, temp_folder: str | None, counted: bool = True
+        self,
+        sources: Mapping[str, Sequence[Source]],
+        *,
+        temp_folder: str | None,
+        counted: bool = True,
+        corpora: Sequence[int] = (),
     ) -> None:
         super().__init__()
+        self._corpora = corpora
         self._sources, self._temp_folder, self._counted = sources, temp_folder, counted
 
     def expand(self, begin: Any) -> beam.PCollection[Any]:
@@ -36,7 +42,7 @@ class PlanReading(beam.PTransform):
             | "DealSurveys" >> Deal()
             | "CountRows" >> beam.ParDo(_RunSurveys(temp_folder_for(begin.pipeline, self._temp_folder)))
             | "GatherCounts" >> beam.GroupByKey()
-            | "PlanBlocks" >> beam.ParDo(_PlanBlocks(sources, counted=self._counted))
+            | "PlanBlocks" >> beam.ParDo(_PlanBlocks(sources, self._corpora, counted=self._counted))
             | "DealBlocks" >> Deal()
         )
 
@@ -92,11 +98,13 @@ class _RunSurveys(Stage):
 
 
 class _PlanBlocks(Stage):
-    def __init__(self, sources: Parcelled, *, counted: bool) -> None:
-        self._sources, self._counted = sources, counted
+    def __init__(self, sources: Parcelled, corpora: Sequence[int], *, counted: bool) -> None:
+        self._sources, self._corpora, self._counted = sources, corpora, counted
 
     def apply(self, group: tuple[int, Iterable[list[Any]]], *_: Any) -> Iterable[tuple[int, Any]]:
-        tasks = read_tasks(self._sources.open(), (finding for findings in group[1] for finding in findings))
+        tasks = read_tasks(
+            self._sources.open(), (finding for findings in group[1] for finding in findings), self._corpora
+        )
         count(
             "rows_found",
             self._counted * sum(split.rows for split in {task.split for task in tasks} if split.name != CAPTIONS),

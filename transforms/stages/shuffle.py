@@ -9,7 +9,9 @@ import apache_beam as beam
 import numpy as np
 
 from transforms.block import Block, Split
+from transforms.mixing import COPY, CORPUS, Mixing
 from transforms.order import Order
+from transforms.ragged import numbered_repeats
 from transforms.shards import Window, windows_of
 from transforms.spill import KEY, MAX_GROUPS, Parcel, in_key_order
 from transforms.stages.base import SizedCoder, SpillingStage, Stage
@@ -29,27 +31,41 @@ class Routing:
     temp_folder: str
     max_groups: int = MAX_GROUPS
     finished: frozenset[tuple[str, int]] = frozenset()  # the shards, by split, that an earlier attempt wrote
+    mixing: Mixing | None = None
 
     def _pieces(self, split: Split) -> int:
-        """How many positions each row has: one, or room for all its pieces."""
-        return 1 << 62 - split.rows.bit_length() if self.task.overlong == "split" else 1
+        """How many positions each row has: room for all its copies, and for all their pieces."""
+        return 1 << 62 - split.rows.bit_length() if self.task.overlong == "split" else self._copies(split)
+
+    def _copies(self, split: Split) -> int:
+        return self.mixing.most_copies(split) if self.mixing and split.corpus_rows else 1
+
+    def _shards(self, split: Split) -> int:
+        growth = self.mixing.growth(split) if self.mixing and split.corpus_rows else 1
+        return self.order.shards(split, row_bytes=round(self.task.row_bytes(split) * growth))
 
     def keyed_examples(self, block: Block) -> Table:
         columns, pieces = dict(self.task.examples(block).columns), self._pieces(block.split)
-        places = columns.pop(ROW, block.rows) * pieces + columns.get(PIECE, 0)
-        return Table(columns | {KEY: self.order.positions(block.split, places, block.split.rows * pieces)})
+        rows, examples = columns.pop(ROW, block.rows), Table(columns)
+        places = rows * pieces + columns.get(PIECE, 0) * self._copies(block.split)
+        if self.mixing and block.split.corpus_rows:
+            owners = block.rows.searchsorted(rows)
+            repeated, copies = numbered_repeats(self.mixing.copies(block)[owners])
+            examples = examples.take(repeated).with_columns(**{CORPUS: block.corpora()[owners[repeated]], COPY: copies})
+            places = places[repeated] + copies
+        return examples.with_columns(**{KEY: self.order.positions(block.split, places, block.split.rows * pieces)})
 
     def shard_borders(self, split: Split) -> np.ndarray:
         """Shard `n` holds the positions from `borders[n]` up to `borders[n + 1]`."""
         shards, positions = (
-            self.order.shards(split, row_bytes=self.task.row_bytes(split)),
+            self._shards(split),
             split.rows * self._pieces(split),
         )
         return np.array([shard * positions // shards for shard in range(shards + 1)])
 
     def first_shards(self, split: Split) -> np.ndarray:
         """Group `n` has the shards from `first_shards[n]` up to `first_shards[n + 1]`."""
-        shards = self.order.shards(split, row_bytes=self.task.row_bytes(split))
+        shards = self._shards(split)
         groups = min(shards, self.max_groups)
         return np.arange(groups + 1) * shards // groups
 

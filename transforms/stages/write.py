@@ -104,6 +104,8 @@ def _write_rejects(folder: str, block: Block) -> Written:
     rejects = sorted(block.rejects, key=itemgetter("row"))
     for reject in (reject for reject in rejects if reject["reason"] in ("bad_encoding", "malformed")):
         file.tally[f"unreadable/{reject['reason']}/{block.origin_of(reject['row']).rows}/{reject['file']}"] += 1
+    if block.split.corpus_rows:
+        file.tally.update(f"corpus/{block.origin_of(reject['row']).corpus}/dropped" for reject in rejects)
     # Escapes keep U+2028 and its kin from ending a line in other people's readers.
     file.write("".join(json.dumps(reject) + "\n" for reject in rejects).encode())
     for reason, rows in Counter(reject["reason"] for reject in rejects).items():

@@ -10,6 +10,7 @@ import numpy as np
 
 from transforms.block import Block, Split
 from transforms.errors import InputError
+from transforms.mixing import COPY, CORPUS
 from transforms.table import Table
 from transforms.tfrecord import Encoded, Padded
 from transforms.tokenizers.specials import Specials
@@ -74,7 +75,15 @@ class Task(ABC):
         )
 
     def tally(self, examples: Table, features: Mapping[str, Padded | Encoded]) -> Counter[str]:
-        counts = Counter(examples=len(examples), cut=int(np.count_nonzero(examples[CUT])))
+        zeros = np.zeros(len(examples), np.int64)
+        opens, is_first = (examples.columns.get(name, zeros) == 0 for name in (PIECE, COPY))
+        counts = Counter(examples=int((opens & is_first).sum()), cut=int((examples[CUT] & is_first).sum()))
+        for name, rows in (
+            (("examples", opens & is_first), ("repeats", opens & ~is_first)) if CORPUS in examples.columns else ()
+        ):
+            counts.update(
+                {f"corpus/{n}/{name}": int(count) for n, count in enumerate(np.bincount(examples[CORPUS][rows]))}
+            )
         for side, specials in self.specials.items():
             ids = examples[side].compact().values
             counts[f"tokens/{side}"] = len(ids)

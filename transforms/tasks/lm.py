@@ -8,7 +8,7 @@ import numpy as np
 
 from transforms.block import Block, Split
 from transforms.packing import pack
-from transforms.ragged import Ragged
+from transforms.ragged import Ragged, numbered_repeats
 from transforms.table import Table
 from transforms.tasks.base import CUT, PIECE, ROW, Feature, Task
 from transforms.tasks.decoder import decoder_names, shifted_features
@@ -65,20 +65,16 @@ class LanguageModel(Task):
         """A piece starts with the last id of the piece before, so every id but a sample's first is a target once."""
         whole = block.tokenized() if self.overlong == "split" else super().examples(block)
         sequences = whole["text"].wrap(start=self.start, end=self.specials["text"].end)
-        counts = (sequences.lengths - 2) // self.length + 1
-        owners = np.repeat(np.arange(len(block)), counts)
-        numbers = np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
+        owners, numbers = numbered_repeats((sequences.lengths - 2) // self.length + 1)
         pieces = Ragged(sequences.values, sequences.starts[owners] + numbers * self.length, sequences.stops[owners])
         cut = np.zeros(len(owners), bool) if self.overlong == "split" else whole[CUT]
         return Table({"text": pieces.cut(self.length + 1), CUT: cut, ROW: block.rows[owners], PIECE: numbers})
 
     def tally(self, examples: Table, features: Mapping[str, Padded | Encoded]) -> Counter[str]:
         pieces = examples["text"]
-        counts = super().tally(
+        return super().tally(
             examples.with_columns(text=Ragged(pieces.values, pieces.starts, pieces.stops - 1)), features
         )
-        counts["examples"] = int(np.count_nonzero(examples[PIECE] == 0))
-        return counts
 
     def lay_out(self, examples: Table, *, seed: str | None) -> dict[str, Padded | Encoded]:
         lengths = examples["text"].lengths - 1

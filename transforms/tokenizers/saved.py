@@ -15,7 +15,7 @@ def decoded(model: bytes, name: str) -> str:
         return model.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         line = model.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{name}, line {line:,}: the vocabulary is not UTF-8. Save it as UTF-8.") from None
+        raise InputError(f"{name}, line {line:,}: the file is not UTF-8. Save it as UTF-8.") from None
 
 
 def parsed_json(model: bytes, name: str) -> Any:
