@@ -128,6 +128,7 @@ class Job:
             stored[side] = StoredTokenizer(
                 tokenizer.kind, self._put(path, tokenizer.model), sha256, tokenizer.lowercase
             )
+            stored[side].offer(tokenizer)
             if path != fixed_name:
                 fixed_names[fixed_name] = tokenizer.model
         manifest = accounts.start_manifest(self._settings, task, entries)

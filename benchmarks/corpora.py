@@ -77,7 +77,7 @@ def tables(work: Path, pairs: int) -> list[Path]:
     return [tsv(work, pairs), folder / "train.jsonl", folder / "train.parquet"]
 
 
-def captioned(work: Path, rows: int) -> tuple[Path, Path]:
+def captioned(work: Path, rows: int) -> tuple[Path, list[Path]]:
     """Multi30k's captions over and over, and random embeddings in another order."""
 
     def make(folder: Path) -> None:
@@ -92,8 +92,15 @@ def captioned(work: Path, rows: int) -> tuple[Path, Path]:
                 floats = pyarrow.FixedSizeListArray.from_arrays(random.standard_normal(len(ids) * 768, np.float32), 768)
                 writer.write_table(pyarrow.table([ids, floats], schema=schema))
 
+    def as_arrow(target: Path) -> None:
+        parquet = pyarrow.parquet.ParquetFile(folder / "embeddings.parquet")
+        with pyarrow.ipc.new_file(target / "embeddings.arrow", parquet.schema_arrow) as writer:
+            for batch in parquet.iter_batches(1000):
+                writer.write_batch(batch)
+
     folder = made(work / f"captioned-{rows}", make)
-    return folder / "captions.parquet", folder / "embeddings.parquet"
+    arrow = made(work / f"captioned-arrow-{rows}", as_arrow) / "embeddings.arrow"
+    return folder / "captions.parquet", [arrow, folder / "embeddings.parquet"]
 
 
 def word_vectors(work: Path, words: int) -> Path:

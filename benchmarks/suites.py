@@ -115,10 +115,11 @@ def _install(packages: list[str], folder: Path) -> None:
 def distill(work: Path, pairs: int) -> Tables:
     """Joining captions to embeddings of 768 floats, beside a row-by-row generator."""
     rows, name, out = pairs // 8, "google-bert/bert-base-multilingual-cased", work / "out"
-    captions, embeddings = corpora.captioned(work, rows)
-    flags = ["--task=distill", f"--input={captions}", f"--embeddings={embeddings}", f"--vocab=hf:{name}"]
-    generator = Run("row_generator.py", peer("row_generator.py", captions, embeddings, name, out), fresh=[out])
-    yield f"{rows:,} embeddings", [generator, _ours(work, "`--task=distill`", *flags)]
+    captions, forms = corpora.captioned(work, rows)
+    for embeddings in forms:
+        flags = ["--task=distill", f"--input={captions}", f"--embeddings={embeddings}", f"--vocab=hf:{name}"]
+        generator = Run("row_generator.py", peer("row_generator.py", captions, embeddings, name, out), fresh=[out])
+        yield f"{rows:,} embeddings in {embeddings.suffix}", [generator, _ours(work, "`--task=distill`", *flags)]
 
 
 def vectors(work: Path, pairs: int) -> Tables:

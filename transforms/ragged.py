@@ -122,4 +122,4 @@ def narrowed(values: np.ndarray) -> np.ndarray:
 
 
 def _restore(values: np.ndarray, lengths: np.ndarray, dtype: str) -> Ragged:
-    return Ragged.from_lengths(values.astype(dtype), lengths)
+    return Ragged.from_lengths(values.astype(dtype, copy=False), lengths)

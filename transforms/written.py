@@ -82,6 +82,7 @@ class StagedFile:
 
     def finish(self) -> Written:
         self._writer.close()
+        storage.start_saving(self._staged)
         return Written(self._split, self.path, self._staged, self._size, self._hash.hexdigest(), dict(self.tally))
 
     def abandon(self) -> None:

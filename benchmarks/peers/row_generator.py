@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """The one-machine way to distillation records: a Python generator, a row at a time. It shuffles nothing.
 
-Usage: row_generator.py CAPTIONS_PARQUET EMBEDDINGS_PARQUET TOKENIZER OUTPUT
+Usage: row_generator.py CAPTIONS_PARQUET EMBEDDINGS TOKENIZER OUTPUT
 """
 
 import os
@@ -14,10 +14,17 @@ from tokenizers import Tokenizer
 LENGTH = 32
 
 
+def batches(path):
+    if path.endswith(".parquet"):
+        return pyarrow.parquet.ParquetFile(path).iter_batches(1024)
+    reader = pyarrow.ipc.open_file(pyarrow.OSFile(path))
+    return map(reader.get_batch, range(reader.num_record_batches))
+
+
 def rows(captions_path, embeddings_path, name):
     tokenizer = Tokenizer.from_pretrained(name).compile()
     captions = pyarrow.parquet.read_table(captions_path)["caption_multi"].to_pylist()
-    for batch in pyarrow.parquet.ParquetFile(embeddings_path).iter_batches(1024):
+    for batch in batches(embeddings_path):
         for row in batch.to_pylist():
             ids = tokenizer.encode(captions[row["id"]]).ids
             if len(ids) <= LENGTH:

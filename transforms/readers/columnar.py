@@ -130,24 +130,32 @@ class Parquet(_ArrowBacked):
 class Arrow(_ArrowBacked):
     """Feather files, whose batches can be read alone, and streams, as Hugging Face's `datasets` saves them."""
 
-    def _reader(self, stream: BinaryIO) -> Any:
+    def _reader(self, stream: BinaryIO, fields: list[int] | None = None) -> Any:
+        options = pyarrow.ipc.IpcReadOptions(included_fields=fields, use_threads=False)
+        stream.seek(0)
         is_file = stream.read(6) == b"ARROW1"
         stream.seek(0)
-        return pyarrow.ipc.open_file(stream) if is_file else pyarrow.ipc.open_stream(stream)
+        return (pyarrow.ipc.open_file if is_file else pyarrow.ipc.open_stream)(stream, options=options)
 
     def choose(self, stream: BinaryIO, fields: Fields) -> Sequence[str]:
-        return self.choose_in(self._reader(stream).schema, fields)
+        schema = self._reader(stream).schema
+        self._top_names = schema.names
+        return self.choose_in(schema, fields)
 
     def parts(self, stream: BinaryIO) -> Iterator[tuple[Any, int, int]]:
         reader = self._reader(stream)
         if isinstance(reader, pyarrow.ipc.RecordBatchFileReader):
-            batches = map(reader.get_batch, range(reader.num_record_batches))
-            yield from ((number, len(batch), batch.nbytes) for number, batch in enumerate(batches))
+            first = self._reader(stream, fields=[0])  # enough to count the rows
+            counts = [len(first.get_batch(number)) for number in range(first.num_record_batches)]
+            row_bytes = self.file.size // max(sum(counts), 1)
+            yield from ((number, rows, rows * row_bytes) for number, rows in enumerate(counts))
         else:
             yield None, sum(map(len, reader)), self.file.size
 
     def load(self, stream: BinaryIO, part: Part, step: int, sides: Sequence[str]) -> Iterator[Rows]:
-        reader = self._reader(stream)
+        names = [self.names[side] for side in sides]
+        wanted = [n for n, top in enumerate(self._top_names) if any(f"{name}.".startswith(f"{top}.") for name in names)]
+        reader = self._reader(stream, wanted or [0])
         return self.rows_of(
             reader if part.address is None else iter([reader.get_batch(part.address)]), part.first, step, sides
         )

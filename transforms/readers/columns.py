@@ -80,19 +80,14 @@ def _texts(column: pyarrow.ChunkedArray) -> Ragged:
 
 
 def _vectors(column: pyarrow.ChunkedArray) -> Ragged:
-    array = column.combine_chunks()
+    array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     values, starts, stops = _spans(array.storage if isinstance(array, pyarrow.ExtensionArray) else array)
     if types.is_nested(values.type):  # rows of shape [1, D]
         values, inner_starts, inner_stops = _spans(values)
         only = np.where(stops - starts == 1, starts, len(inner_starts))
         starts, stops = np.append(inner_starts, 0)[only], np.append(inner_stops, 0)[only]
     first, last = (int(starts[starts < stops].min()), int(stops.max())) if (starts < stops).any() else (0, 0)
-    floats = (
-        values[first:last]
-        .cast(pyarrow.float32(), safe=False)
-        .fill_null(np.nan)
-        .to_numpy(zero_copy_only=False, writable=True)
-    )
+    floats = values[first:last].cast(pyarrow.float32(), safe=False).to_numpy(zero_copy_only=False)  # a null is a NaN
     return Ragged(floats.view(np.uint8), 4 * (starts.clip(first, last) - first), 4 * (stops.clip(first, last) - first))
 
 

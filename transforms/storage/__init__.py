@@ -138,6 +138,13 @@ def make_durable(path: str) -> None:
     store_of(path).make_durable(path)
 
 
+def start_saving(path: str) -> None:
+    """Let the disk begin on a finished file now, so that `make_durable` has little left to wait for."""
+    if is_local(path) and hasattr(os, "posix_fadvise"):
+        with open(path, "rb", buffering=0) as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def for_each(action: Callable[[str], _Result], paths: Sequence[str]) -> list[_Result]:
     """An object store is slow to answer, but answers many at once."""
     if not paths or is_local(paths[0]):

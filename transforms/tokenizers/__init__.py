@@ -2,7 +2,9 @@
 
 import hashlib
 import importlib
+import threading
 from dataclasses import dataclass
+from weakref import WeakValueDictionary
 
 from transforms import storage
 from transforms.errors import InputError
@@ -17,6 +19,10 @@ _CLASSES = {
     "char": "Characters",
     "byte": "Bytes",
 }
+
+
+_LOADED: WeakValueDictionary["StoredTokenizer", Tokenizer] = WeakValueDictionary()
+_LOADING = threading.Lock()
 
 
 def tokenizer_class(kind: str) -> type[Tokenizer]:
@@ -34,7 +40,18 @@ class StoredTokenizer:
     sha256: str
     lowercase: bool
 
+    def offer(self, tokenizer: Tokenizer) -> None:
+        """Workers in this process may use `tokenizer` for as long as it lives."""
+        _LOADED[self] = tokenizer
+
     def load(self) -> Tokenizer:
+        """A large model takes a second and hundreds of megabytes, so a process's threads share it."""
+        with _LOADING:
+            if (tokenizer := _LOADED.get(self)) is None:
+                tokenizer = _LOADED[self] = self._read()
+            return tokenizer
+
+    def _read(self) -> Tokenizer:
         model = storage.read(self.path)
         if hashlib.sha256(model).hexdigest() != self.sha256:
             raise InputError(
