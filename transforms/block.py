@@ -1,7 +1,7 @@
 """The element between reading and packing: thousands of rows, each knowing where it came from."""
 
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from transforms.ragged import Ragged
+from transforms.rejects import Rejects, as_json, chosen_json, quoted
 from transforms.table import Table
 
-QUOTED_BYTES = 500
 _LINE_BITS = 38
 
 
@@ -39,6 +39,9 @@ class Origin:
     rows: int = 0  # in the whole of them
     corpus: int = 0
 
+    def file_of(self, side: str | None) -> str:
+        return self.files.get(side or "") or next(iter(self.files.values()))
+
 
 @dataclass(frozen=True, eq=False)
 class Block:
@@ -56,7 +59,7 @@ class Block:
     text: Table
     vectors: Ragged | None = None  # the bytes of float32 embeddings
     ids: Table | None = None
-    rejects: tuple[dict[str, Any], ...] = ()
+    rejects: tuple[Rejects, ...] = ()
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -73,12 +76,10 @@ class Block:
         return self._by_row([origin.corpus for origin in self.origins])
 
     def _by_row(self, by_origin: list[int]) -> np.ndarray:
-        return np.array(by_origin)[
-            np.searchsorted([origin.first_row for origin in self.origins], self.rows, "right") - 1
-        ]
+        return np.array(by_origin)[self.origin_numbers(self.rows)]
 
     @staticmethod
-    def source_and_line(place: int) -> tuple[int, int]:
+    def source_and_line(place: Any) -> tuple[Any, Any]:
         return divmod(place, 1 << _LINE_BITS)
 
     def tokenized(self) -> Table:
@@ -89,25 +90,36 @@ class Block:
     def origin_of(self, row: int) -> Origin:
         return self.origins[bisect_right(self.origins, row, key=lambda origin: origin.first_row) - 1]
 
-    def drop(
-        self, mask: ArrayLike, reason: str, *, side: str | None = None, details: Sequence[Mapping[str, Any]] = ()
-    ) -> "Block":
-        """Move the rows where `mask` is true to the rejects.
+    def origin_numbers(self, rows: np.ndarray) -> np.ndarray:
+        return np.searchsorted([origin.first_row for origin in self.origins], rows, "right") - 1
 
-        `side` is the one at fault, if one is. `details` may add fields to each dropped row's entry.
-        """
+    @property
+    def rows_read(self) -> int:
+        return len(self) + sum(len(rejects.rows) for rejects in self.rejects)
+
+    def drop(self, mask: ArrayLike, reason: str, *, side: str | None = None) -> "Block":
+        """Move the rows where `mask` is true to the rejects. `side` is the one at fault, if one is."""
         mask = np.asarray(mask, dtype=bool)
         if not mask.any():
             return self
-        quotes = {name: _quoted(column[mask]) for name, column in self.text.columns.items()}
-        rejects = []
-        for n, (row, line) in enumerate(zip(self.rows[mask].tolist(), self.lines[mask].tolist(), strict=True)):
-            files = self.origin_of(row).files
-            file = files.get(side or "") or next(iter(files.values()))
-            reject = {"split": self.split.name, "file": file, "line": line, "reason": reason, "row": row}
-            reject.update(details[n] if details else {})
-            rejects.append(reject | {name: texts[n] for name, texts in quotes.items()})
-        return replace(self.select(~mask), rejects=(*self.rejects, *rejects))
+        return self.drop_with(mask, reason, self.quotes(mask), side=side)
+
+    def quotes(self, mask: np.ndarray) -> dict[str, list[str]]:
+        return {name: quoted(column[mask]) for name, column in self.text.columns.items()}
+
+    def drop_with(
+        self, mask: np.ndarray, reason: str, details: Mapping[str, Any], *, side: str | None = None
+    ) -> "Block":
+        """As `drop`, with these fields of `Rejects` in place of the rows' text."""
+        rows = self.rows[mask]
+        fields = {
+            "split": [as_json(self.split.name)] * len(rows),
+            "file": chosen_json([origin.file_of(side) for origin in self.origins], self.origin_numbers(rows)),
+            "line": self.lines[mask].tolist(),
+            "reason": [as_json(reason)] * len(rows),
+            "row": rows.tolist(),
+        }
+        return replace(self.select(~mask), rejects=(*self.rejects, Rejects(reason, side, rows, {**fields, **details})))
 
     def select(self, kept: np.ndarray) -> "Block":
         """Only for rows that go on in another block."""
@@ -119,7 +131,3 @@ class Block:
             vectors=None if self.vectors is None else self.vectors[kept],
             ids=None if self.ids is None else self.ids.take(kept),
         )
-
-
-def _quoted(text: Ragged) -> list[str]:
-    return text.cut(QUOTED_BYTES).strings(errors="backslashreplace")

@@ -12,6 +12,7 @@ from transforms.cleaning.normalization import Reading
 from transforms.hashing import hashes_of, keys_of
 from transforms.notes import note_keys
 from transforms.readers.plan import ReadTask, drop_unreadable
+from transforms.rejects import chosen_json
 from transforms.spill import KEY
 from transforms.stages.annotate import Comparison
 from transforms.table import Table
@@ -90,8 +91,8 @@ class Duplicates(Comparison):
         for near, reason in enumerate(_REASONS):
             noted = places[rows.searchsorted(block.rows)]
             mask = (noted >= 0) & (notes["near"][noted] == near)
-            kept = map(Block.source_and_line, notes["kept"][noted[mask]].tolist())
-            block = block.drop(
-                mask, reason, details=[{"kept_file": self.files[source], "kept_line": line} for source, line in kept]
-            )
+            if mask.any():
+                sources, lines = Block.source_and_line(notes["kept"][noted[mask]])
+                kept = {"kept_file": chosen_json(self.files, sources), "kept_line": lines.tolist()}
+                block = block.drop_with(mask, reason, kept | (block.quotes(mask) if near else {}))
         return block

@@ -115,5 +115,5 @@ class _ReadWithNotes(Stage):
         notes = Stream(in_key_order(parcels, low, high, self._temp_folder))
         for task in sorted(tasks, key=lambda task: task.number):
             for block, found, places in with_notes(task, notes):
-                count("rows_read", len(block) + len(block.rejects))
+                count("rows_read", block.rows_read)
                 yield drop_unreadable(self._comparison.apply(block, found, places))

@@ -118,5 +118,5 @@ class ReadBlocks(Stage):
 
     def apply(self, task: ReadTask, *_: Any) -> Iterator[Block]:
         for block in task.blocks():
-            count("rows_read", self._counted * (len(block) + len(block.rejects)))
+            count("rows_read", self._counted * block.rows_read)
             yield drop_unreadable(block)

@@ -1,15 +1,14 @@
 """Records to shards, and rejects to JSON lines."""
 
-import json
-from collections import Counter
 from collections.abc import Iterator
-from operator import itemgetter
 from typing import Any
 
 import apache_beam as beam
+import numpy as np
 
 from transforms import storage, tfrecord
 from transforms.block import Block
+from transforms.rejects import in_input_order
 from transforms.stages.base import Stage, count
 from transforms.stages.pack import Records
 from transforms.written import StagedFile, Written, shard_path
@@ -101,17 +100,16 @@ class _WriteRejects(Stage):
 
 def _write_rejects(folder: str, block: Block) -> Written:
     file = StagedFile(folder, split=block.split, path=f"rejects/{block.split.name}-{block.first_row:012d}.jsonl")
-    rejects = sorted(block.rejects, key=itemgetter("row"))
-    for reject in (reject for reject in rejects if reject["reason"] in ("bad_encoding", "malformed")):
-        file.tally[f"unreadable/{reject['reason']}/{block.origin_of(reject['row']).rows}/{reject['file']}"] += 1
-    if block.split.corpus_rows:
-        file.tally.update(f"corpus/{block.origin_of(reject['row']).corpus}/dropped" for reject in rejects)
-    # Escapes keep U+2028 and its kin from ending a line in other people's readers.
-    file.write("".join(json.dumps(reject) + "\n" for reject in rejects).encode())
-    for reason, rows in Counter(reject["reason"] for reject in rejects).items():
-        file.tally[f"dropped/{reason}"] = rows
-        count(f"dropped_{reason}", rows)
-    count("rows_dropped", len(rejects))
+    file.write(in_input_order(block.rejects))
+    for rejects in block.rejects:
+        file.tally[f"dropped/{rejects.reason}"] += len(rejects.rows)
+        count(f"dropped_{rejects.reason}", len(rejects.rows))
+        count("rows_dropped", len(rejects.rows))
+        for origin, rows in zip(block.origins, np.bincount(block.origin_numbers(rejects.rows)).tolist(), strict=False):
+            if rows and rejects.reason in ("bad_encoding", "malformed"):
+                file.tally[f"unreadable/{rejects.reason}/{origin.rows}/{origin.file_of(rejects.side)}"] += rows
+            if block.split.corpus_rows:
+                file.tally[f"corpus/{origin.corpus}/dropped"] += rows
     return file.finish()
 
 
