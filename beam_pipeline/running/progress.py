@@ -18,17 +18,15 @@ def describe(counts: Mapping[str, int], seconds: float, *, writes: bool) -> tupl
     """The share that is done, and a line on it. `seconds` have passed since the rows were counted.
 
     >>> describe({"rows_found": 1000, "rows_read": 500}, 5, writes=True)
-    (0.25, '500 of 1,000 rows read, 0 written, 50 rows/s, 00:15 left')
+    (0.25, '50 rows/s, 00:15 left, 500 of 1,000 read, 0 written')
     """
     found, read, written = (counts.get(f"rows_{name}", 0) for name in ("found", "read", "written"))
     if not found or not read:
         return 0.0, f"counting rows, {counts.get('bytes_counted', 0) / 1e6:,.0f} MB so far" if counts else "running"
     done = min(1.0, (read + written + counts.get("rows_dropped", 0)) / (2 * found) if writes else read / found)
     rate, left = done * found / max(seconds, 1e-3), tqdm.format_interval(seconds * (1 - done) / done)
-    return (
-        done,
-        f"{read:,} of {found:,} rows read, {f'{written:,} written, ' if writes else ''}{rate:,.0f} rows/s, {left} left",
-    )
+    line = f"{rate:,.0f} rows/s, {left} left, {read:,} of {found:,} read"  # a narrow terminal cuts off the end
+    return done, f"{line}, {written:,} written" if writes else line
 
 
 class Progress:

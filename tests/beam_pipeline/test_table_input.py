@@ -70,6 +70,7 @@ FORMS = {
     "packed.tsv.gz": (gzip.compress(tsv(PAIRS)), []),
     "quoted.csv": (as_csv([("en", "cs"), *PAIRS]), []),
     "semicolons.csv": (as_csv([("Export",), (), ("", ""), ("EN", "CS "), *PAIRS], delimiter=";"), NAMED),
+    "typed.csv": (as_csv([("en", "cs"), *PAIRS], quoting=csv.QUOTE_ALL).replace(b'","', b'", "'), NAMED),
     "hinted.csv": (b"sep=;\r\n" + as_csv(PAIRS, delimiter=";"), []),
     "flat.jsonl": (jsonl(OBJECTS), []),
     "nested.jsonl": (jsonl(NESTED, "\r\n\n  \n"), ["--source_field=translation.en", "--target_field=translation.cs"]),

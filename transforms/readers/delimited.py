@@ -108,6 +108,12 @@ class Csv(StagedSource):
         hint = re.match(r"sep=([,;\t|])\r?\n", head)  # Excel's
         self._mark = hint[1] if hint else max(tables, key=evenness)
         rows = [[], *tables[self._mark][1:]] if hint else tables[self._mark]
+        later_cells = [cell for cells in rows for cell in cells[1:] if cell]
+        self._spaced = bool(later_cells) and all(cell.startswith(" ") for cell in later_cells)  # typed as `a, "b"`
+        if self._spaced and not hint:
+            rows = list(
+                islice(csv.reader(io.StringIO(head, newline=""), delimiter=self._mark, skipinitialspace=True), 500)
+            )
         self._layout = _Layout(rows, fields, self.file.path)
         self._skipped = int(bool(hint)) if self._layout.header is None else self._layout.header + 1
         return list(self._layout.columns)
@@ -119,7 +125,12 @@ class Csv(StagedSource):
         csv.field_size_limit(MAX_LINE_BYTES)
         stream = io.BufferedReader(streams.ChunkReader(streams.read_utf8(self.file.path, self.encoding)))
         text = io.TextIOWrapper(stream, "utf-8-sig", "mark_invalid", newline="")
-        reader = csv.reader(iter(lambda: text.readline(MAX_LINE_BYTES + 2), ""), delimiter=self._mark, strict=True)
+        reader = csv.reader(
+            iter(lambda: text.readline(MAX_LINE_BYTES + 2), ""),
+            delimiter=self._mark,
+            strict=True,
+            skipinitialspace=self._spaced,
+        )
         wanted, line, number = list(self._layout.columns.values()), 1, 0
         while True:
             try:
