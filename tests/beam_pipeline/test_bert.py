@@ -42,7 +42,7 @@ def test_trimming_equals_keras_nlps(build, tmp_path, length):
     )
     segments = [tf.ragged.constant([[14] + [5 + n] * (size[n] - 1) for size in sizes]) for n in (0, 1)]
     packer = keras_nlp.layers.MultiSegmentPacker(length, start_value=2, end_value=3, truncate="round_robin")
-    ids, segment_ids = tf.function(lambda: packer(segments))()
+    ids, segment_ids = tf.function(lambda: packer(tuple(segments)))()
     np.testing.assert_array_equal(built.records()["input_ids"], ids)
     np.testing.assert_array_equal(built.records()["segment_ids"], segment_ids)
     assert built.counts()["cut"] == sum(a + b + 3 > length for a, b in sizes)
