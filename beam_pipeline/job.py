@@ -157,6 +157,7 @@ class Job:
             self._runner.max_groups,
             frozenset((f.split.name, f.shard) for f in finished),
             mixing,
+            may_retry=not self._runner.is_local,
         )
         cleaning = cleaning_of(settings, task, self._work, self._output.folder)
         names = [each.name for each in settings.corpora]

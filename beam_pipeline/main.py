@@ -8,7 +8,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from beam_pipeline import console, imports
+from beam_pipeline import console, process
 from beam_pipeline.commands import COMMANDS
 from beam_pipeline.errors import BusyError, JobError, explained
 from transforms.errors import InputError
@@ -47,10 +47,10 @@ def _split_command(arguments: list[str]) -> tuple[str, list[str]]:
 
 def run_as_program() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # Importing Beam makes half a million objects, and the collector would walk them again and again.
-    gc.set_threshold(200_000, 20, 100)
-    if imports.is_all_local(sys.argv[1:]):
-        imports.hide_connectors()
+    process.collect_less_often()
+    process.reuse_freed_memory()
+    if process.is_all_local(sys.argv[1:]):
+        process.hide(*process.CONNECTORS, *process.NUMBA_EXTRAS)
     status = main()
     gc.freeze()
     sys.exit(status)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from transforms.ragged import Ragged
-from transforms.rejects import Rejects, as_json, chosen_json, quoted
+from transforms.rejects import Field, Rejects, chosen, quoted
 from transforms.table import Table
 
 _LINE_BITS = 38
@@ -91,6 +91,8 @@ class Block:
         return self.origins[bisect_right(self.origins, row, key=lambda origin: origin.first_row) - 1]
 
     def origin_numbers(self, rows: np.ndarray) -> np.ndarray:
+        if len(self.origins) == 1:
+            return np.zeros(len(rows), np.int64)
         return np.searchsorted([origin.first_row for origin in self.origins], rows, "right") - 1
 
     @property
@@ -104,22 +106,25 @@ class Block:
             return self
         return self.drop_with(mask, reason, self.quotes(mask), side=side)
 
-    def quotes(self, mask: np.ndarray) -> dict[str, list[str]]:
+    def quotes(self, mask: np.ndarray) -> dict[str, Field]:
         return {name: quoted(column[mask]) for name, column in self.text.columns.items()}
 
     def drop_with(
-        self, mask: np.ndarray, reason: str, details: Mapping[str, Any], *, side: str | None = None
+        self, mask: np.ndarray, reason: str, details: Mapping[str, Field], *, side: str | None = None
     ) -> "Block":
         """As `drop`, with these fields of `Rejects` in place of the rows' text."""
         rows = self.rows[mask]
         fields = {
-            "split": [as_json(self.split.name)] * len(rows),
-            "file": chosen_json([origin.file_of(side) for origin in self.origins], self.origin_numbers(rows)),
-            "line": self.lines[mask].tolist(),
-            "reason": [as_json(reason)] * len(rows),
-            "row": rows.tolist(),
+            "split": self.split.name,
+            "file": chosen([origin.file_of(side) for origin in self.origins], self.origin_numbers(rows)),
+            "line": self.lines[mask],
+            "reason": reason,
+            "row": rows,
         }
-        return replace(self.select(~mask), rejects=(*self.rejects, Rejects(reason, side, rows, {**fields, **details})))
+        return replace(
+            self.select(np.flatnonzero(~mask)),
+            rejects=(*self.rejects, Rejects(reason, side, rows, {**fields, **details})),
+        )
 
     def select(self, kept: np.ndarray) -> "Block":
         """Only for rows that go on in another block."""

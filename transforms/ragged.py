@@ -47,6 +47,18 @@ class Ragged:
             np.concatenate([part.stops + shift for part, shift in zip(parts, shifts, strict=True)]),
         )
 
+    @classmethod
+    def gather(cls, parts: Sequence["Ragged"], order: np.ndarray) -> "Ragged":
+        """As `concatenate(parts)[order].compact()` for a permutation, with one copy in place of two."""
+        lengths = np.concatenate([part.lengths for part in parts])[order]
+        gathered = cls.from_lengths(np.empty(lengths.sum(), parts[0].values.dtype), lengths)
+        places, first = np.empty(len(order), np.int64), 0
+        places[order] = gathered.starts
+        for part in parts:
+            copy_rows(part.values, part.starts, part.stops, gathered.values, places[first : first + len(part)])
+            first += len(part)
+        return gathered
+
     def __len__(self) -> int:
         return len(self.starts)
 

@@ -4,14 +4,15 @@ Rows are tables with a "key" column. They leave as parcels, stretches of a spill
 parcels' addresses go through the runner's own shuffle.
 """
 
-import pickle
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from transforms import storage
+from transforms import pickling, storage
+from transforms.batching import batches
+from transforms.kernels.groups import order_by_group
 from transforms.table import Table
 
 KEY = "key"
@@ -26,16 +27,21 @@ class Parcel(NamedTuple):
     start: int
     stop: int
     memory: int  # about what it takes once loaded
+    single_use: bool = False  # its file holds one group, and goes once that is read
 
     def load(self) -> Table:
-        return pickle.loads(storage.read_range(self.path, self.start, self.stop).data)
+        return pickling.load(self.path, self.start, self.stop)
 
 
 class Spiller:
-    """Deals rows into groups: group `n` has the keys from `borders[n]` up to `borders[n + 1]`."""
+    """Deals rows into groups: group `n` has the keys from `borders[n]` up to `borders[n + 1]`.
 
-    def __init__(self, folder: str, borders: np.ndarray) -> None:
-        self._folder, self._borders = folder, borders
+    `single_use` is for a local folder and a runner that never retries. The spill then shrinks as the output grows.
+    """
+
+    def __init__(self, folder: str, borders: np.ndarray, *, single_use: bool = False) -> None:
+        self._folder, self._borders, self._single_use = folder, borders, single_use
+        self._files: dict[int, tuple[str, int]] = {}  # of each group, with its size
         self._held: list[Table] = []
         self._held_bytes = 0
 
@@ -48,19 +54,34 @@ class Spiller:
     def flush(self) -> list[tuple[int, Parcel]]:
         if not self._held:
             return []
-        table = Table.concatenate(self._held)
+        order, cuts = order_by_group(_keys(self._held), self._borders)
+        table = Table.gather(self._held, order)
         self._held, self._held_bytes = [], 0
-        order = np.argsort(table[KEY])
-        cuts = table[KEY][order].searchsorted(self._borders)
-        path, parcels, offset = storage.unique_path(self._folder), [], 0
+        groups = np.flatnonzero(np.diff(cuts)).tolist()
+        dealt = ((group, table.take(slice(cuts[group], cuts[group + 1])).compact()) for group in groups)
+        return list(self._append(dealt) if self._single_use else self._write(dealt))
+
+    def _write(self, dealt: Iterable[tuple[int, Table]]) -> Iterator[tuple[int, Parcel]]:
+        path, stop = storage.unique_path(self._folder), 0
         with storage.create(path) as writer:
-            for group in np.flatnonzero(np.diff(cuts)).tolist():
-                rows = table.take(order[cuts[group] : cuts[group + 1]]).compact()
-                data = pickle.dumps(rows, protocol=5)
-                writer.write(data)
-                parcels.append((group, Parcel(path, offset, offset + len(data), rows.nbytes)))
-                offset += len(data)
-        return parcels
+            for group, rows in dealt:
+                start, stop = stop, stop + pickling.dump(rows, writer)
+                yield group, Parcel(path, start, stop, rows.nbytes)
+
+    def _append(self, dealt: Iterable[tuple[int, Table]]) -> Iterator[tuple[int, Parcel]]:
+        for group, rows in dealt:
+            path, start = self._files.get(group) or (storage.unique_path(self._folder), 0)
+            with storage.Writer(open(path, "ab")) if start else storage.create(path) as writer:
+                self._files[group] = path, start + pickling.dump(rows, writer)
+            yield group, Parcel(path, start, self._files[group][1], rows.nbytes, single_use=True)
+
+
+def _keys(tables: Sequence[Table]) -> np.ndarray:
+    return np.concatenate([table[KEY] for table in tables])
+
+
+def _sorted(tables: Sequence[Table]) -> Table:
+    return Table.gather(tables, np.argsort(_keys(tables)))
 
 
 def in_key_order(parcels: Sequence[Parcel], low: int, high: int, folder: str) -> Iterator[Table]:
@@ -70,8 +91,7 @@ def in_key_order(parcels: Sequence[Parcel], low: int, high: int, folder: str) ->
     """
     if sum(parcel.memory for parcel in parcels) <= SORT_BYTES or high - low <= 1:
         if parcels:
-            table = Table.concatenate(list(load_all(parcels)))
-            yield table.take(np.argsort(table[KEY]))
+            yield _sorted(list(load_all(parcels)))
         return
     borders = sorted({low + (high - low) * step // _REDIVIDE_WAYS for step in range(_REDIVIDE_WAYS + 1)})
     groups = _redivide(parcels, Spiller(folder, np.array(borders)), len(borders) - 1)
@@ -93,20 +113,10 @@ def _redivide(parcels: Sequence[Parcel], spiller: Spiller, ways: int) -> list[li
 def load_all(parcels: Sequence[Parcel]) -> Iterator[Table]:
     if not parcels or storage.is_local(parcels[0].path):
         yield from map(Parcel.load, parcels)
+        storage.delete(list({parcel.path for parcel in parcels if parcel.single_use}))
         return
-    for batch in _within_buffer(parcels):
+    for batch in batches(parcels, lambda parcel: parcel.memory, BUFFER_BYTES):
         yield from storage.remote_pool().map(Parcel.load, batch)
-
-
-def _within_buffer(parcels: Iterable[Parcel]) -> Iterator[list[Parcel]]:
-    batch, memory = [], 0
-    for parcel in parcels:
-        batch.append(parcel)
-        memory += parcel.memory
-        if memory >= BUFFER_BYTES:
-            yield batch
-            batch, memory = [], 0
-    yield batch
 
 
 class Stream:

@@ -21,6 +21,17 @@ class Table:
             return tables[0]
         return cls({name: _joined([table[name] for table in tables]) for name in tables[0].columns})
 
+    @classmethod
+    def gather(cls, tables: Sequence["Table"], order: np.ndarray) -> "Table":
+        """All the tables' rows in this order, side by side."""
+        parts = {name: [table[name] for table in tables] for name in tables[0].columns}
+        return cls(
+            {
+                name: Ragged.gather(each, order) if isinstance(each[0], Ragged) else np.concatenate(each)[order]
+                for name, each in parts.items()
+            }
+        )
+
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
 

@@ -27,11 +27,11 @@ def lower(text: Ragged) -> Ragged:
 
 
 def count_words(text: Ragged) -> np.ndarray:
-    return characters.count_units(text.values, text.starts, text.stops, unicode.properties(), True)
+    return characters.count_words(text.values, text.starts, text.stops, unicode.properties())
 
 
 def count_characters(text: Ragged) -> np.ndarray:
-    return characters.count_units(text.values, text.starts, text.stops, unicode.properties(), False)
+    return characters.count_characters(text.values, text.starts, text.stops)
 
 
 def letters(text: Ragged) -> Ragged:

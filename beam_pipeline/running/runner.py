@@ -1,7 +1,6 @@
 """Starting a pipeline, waiting for it, and telling a user's mistake from a failure."""
 
 import logging
-import os
 import pickle
 import tempfile
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from apache_beam.options.pipeline_options import DirectOptions, GoogleCloudOptio
 from apache_beam.runners.runner import PipelineState, create_runner
 
 from beam_pipeline.errors import JobError, explained
+from beam_pipeline.process import usable_cores
 from beam_pipeline.running.progress import Progress
 from beam_pipeline.running.shipping import ship_code
 from transforms import storage
@@ -44,7 +44,7 @@ class Runner:
             standard.runner = "FnApiRunner"
             direct = options.view_as(DirectOptions)
             if not direct.direct_num_workers or not any("direct_num_workers" in flag for flag in options._flags):
-                direct.direct_num_workers = _usable_cores()
+                direct.direct_num_workers = usable_cores()
             self.max_groups = max(_LOCAL_GROUPS, 4 * direct.direct_num_workers)
         try:
             create_runner(standard.runner)
@@ -99,10 +99,6 @@ class Runner:
             raise explained(ACTIVITY.failure or error) from None
         finally:
             ACTIVITY.release()
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _remote_counts(result: Any) -> dict[str, int]:

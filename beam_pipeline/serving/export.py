@@ -1,6 +1,5 @@
 """The process that writes the serving graph: `python -m beam_pipeline.serving.export FOLDER`."""
 
-import gc
 import os
 import pickle
 import shutil
@@ -8,7 +7,7 @@ import sys
 import threading
 from pathlib import Path
 
-from beam_pipeline.imports import hide_connectors
+from beam_pipeline import process
 
 
 def _end_with_the_launcher(folder: Path) -> None:
@@ -19,8 +18,8 @@ def _end_with_the_launcher(folder: Path) -> None:
 
 def main(folder: Path) -> None:
     threading.Thread(target=_end_with_the_launcher, args=(folder,), daemon=True).start()
-    gc.set_threshold(200_000, 20, 100)
-    hide_connectors()
+    process.collect_less_often()
+    process.hide(*process.CONNECTORS)
     import tensorflow as tf
     from tensorflow_transform import impl_helper
 

@@ -12,7 +12,7 @@ from transforms.cleaning.normalization import Reading
 from transforms.hashing import hashes_of, keys_of
 from transforms.notes import note_keys
 from transforms.readers.plan import ReadTask, drop_unreadable
-from transforms.rejects import chosen_json
+from transforms.rejects import chosen
 from transforms.spill import KEY
 from transforms.stages.annotate import Comparison
 from transforms.table import Table
@@ -93,6 +93,6 @@ class Duplicates(Comparison):
             mask = (noted >= 0) & (notes["near"][noted] == near)
             if mask.any():
                 sources, lines = Block.source_and_line(notes["kept"][noted[mask]])
-                kept = {"kept_file": chosen_json(self.files, sources), "kept_line": lines.tolist()}
+                kept = {"kept_file": chosen(self.files, sources), "kept_line": lines}
                 block = block.drop_with(mask, reason, kept | (block.quotes(mask) if near else {}))
         return block

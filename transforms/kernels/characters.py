@@ -2,25 +2,39 @@
 
 import numpy as np
 
+from transforms.kernels.intrinsics import count_bits, lowest_bit
 from transforms.kernels.jit import kernel
 from transforms.kernels.utf8 import decode_at
+from transforms.kernels.windows import WINDOW, bytes_within
 from transforms.unicode import LETTER, SPACE
 
 
 @kernel
-def count_units(
-    text: np.ndarray, starts: np.ndarray, stops: np.ndarray, properties: np.ndarray, words: bool
-) -> np.ndarray:
-    """Each row's characters, or its words as `str.split` finds them."""
+def count_characters(text: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    counts = stops - starts
+    for row in range(len(starts)):
+        for at in range(starts[row], stops[row], WINDOW):
+            counts[row] -= count_bits(bytes_within(text, at, stops[row], 0x80, 0xBF))
+    return counts
+
+
+@kernel
+def count_words(text: np.ndarray, starts: np.ndarray, stops: np.ndarray, properties: np.ndarray) -> np.ndarray:
+    """As `str.split` finds them."""
     counts = np.zeros(len(starts), np.int64)
     for row in range(len(starts)):
-        at, count, in_word = starts[row], 0, False
-        while at < stops[row]:
-            char, width = decode_at(text, at)
-            solid = properties[char] & SPACE == 0
-            count += (solid & (not in_word)) | (not words)
-            at, in_word = at + width, solid
-        counts[row] = count
+        stop, spaces, in_word = stops[row], 0, 0
+        for at in range(starts[row], stop, WINDOW):
+            spaces |= bytes_within(text, at, stop, 0x09, 0x0D) | bytes_within(text, at, stop, 0x1C, 0x20)
+            # Every other space starts with one of these bytes.
+            leads = bytes_within(text, at, stop, 0xC2, 0xC2) | bytes_within(text, at, stop, 0xE1, 0xE3)
+            while leads:
+                char, width = decode_at(text, at + lowest_bit(leads))
+                spaces |= (1 << width) - 1 << lowest_bit(leads) if properties[char] & SPACE else 0
+                leads &= leads - 1
+            solid = ~spaces & (1 << min(stop - at, WINDOW)) - 1
+            counts[row] += count_bits(solid & ~(solid << 1 | in_word))
+            spaces, in_word = spaces >> WINDOW, solid >> WINDOW - 1
     return counts
 
 

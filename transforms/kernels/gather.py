@@ -2,14 +2,19 @@
 
 import numpy as np
 
+from transforms.kernels.intrinsics import copy_items, prefetch
 from transforms.kernels.jit import kernel
+
+_ROWS_AHEAD = 8
 
 
 @kernel
 def copy_rows(values: np.ndarray, starts: np.ndarray, stops: np.ndarray, out: np.ndarray, places: np.ndarray) -> None:
     """Copy each `values[start:stop]` to its place in `out`."""
     for row in range(len(starts)):
-        start, place = np.uint64(starts[row]), np.uint64(places[row])
-        # Unsigned indices spare the check for negative ones, which would keep the loop scalar.
-        for step in range(np.uint64(stops[row] - starts[row])):
-            out[place + step] = values[start + step]
+        later = min(row + _ROWS_AHEAD, len(starts) - 1)
+        if stops[later] > starts[later]:  # shuffled rows lie far apart
+            prefetch(values, starts[later])
+            prefetch(out, places[later])
+            prefetch(out, places[later] + stops[later] - starts[later] - 1)
+        copy_items(values, starts[row], out, places[row], stops[row] - starts[row])

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from transforms.kernels.intrinsics import WINDOW, find_byte
+from transforms.kernels.intrinsics import lowest_bit
 from transforms.kernels.jit import helper, kernel
+from transforms.kernels.windows import WINDOW, bytes_within
 
 _LF, _CR = 10, 13
 PAGE = 1 << 17
@@ -23,14 +24,12 @@ def count_line_ends(data: np.ndarray, page: int) -> np.ndarray:
 
 @helper
 def _line_end(data: np.ndarray, at: int) -> int:
-    while at + WINDOW <= len(data):
-        distance = find_byte(data, at, _LF)
-        if distance < WINDOW:
-            return at + distance
+    while at < len(data):
+        ends = bytes_within(data, at, len(data), _LF, _LF)
+        if ends:
+            return at + lowest_bit(ends)
         at += WINDOW
-    while at < len(data) and data[at] != _LF:
-        at += 1
-    return at
+    return len(data)
 
 
 @kernel

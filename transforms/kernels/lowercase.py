@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from transforms.kernels.intrinsics import load_word, store_word
+from transforms.kernels.intrinsics import load_word, lowest_bit, store_word
 from transforms.kernels.jit import helper, kernel
 from transforms.kernels.utf8 import decode_at, encode_at
+from transforms.kernels.windows import WINDOW, bytes_within, copy_lowered
 from transforms.unicode import CASE_IGNORABLE, CASED, LOWER_MASK
 
 _CAPITAL_SIGMA, _FINAL_SIGMA = 0x3A3, 0x3C2
@@ -50,6 +51,24 @@ def lower_span(text: np.ndarray, at: int, stop: int, properties: np.ndarray, out
     return end
 
 
+@helper
+def _lower_in_step(text: np.ndarray, start: int, stop: int, properties: np.ndarray, out: np.ndarray, end: int) -> bool:
+    """As `lower_span`, but it gives up unless every character keeps its width and needs no context."""
+    if stop + WINDOW > len(text) or end + stop - start + WINDOW > len(out):
+        return False
+    for at in range(start, stop, WINDOW):
+        copy_lowered(text, at, out, end + at - start)
+    for at in range(start, stop, WINDOW):
+        leads = bytes_within(text, at, stop, 0xC0, 0xFF)
+        while leads:
+            lead, leads = at + lowest_bit(leads), leads & leads - 1
+            char, width = decode_at(text, lead)
+            lower, place = np.int64(properties[np.uint64(char)]) & LOWER_MASK, end + lead - start
+            if lower != char and (char == _CAPITAL_SIGMA or encode_at(out, place, lower) != place + width):
+                return False
+    return True
+
+
 @kernel
 def lower_rows(
     text: np.ndarray, starts: np.ndarray, stops: np.ndarray, properties: np.ndarray, out: np.ndarray
@@ -58,6 +77,9 @@ def lower_rows(
     lengths = np.empty(len(starts), np.int64)
     end = np.int64(0)
     for row in range(len(starts)):
-        lengths[row] = lower_span(text, starts[row], stops[row], properties, out, end) - end
+        if _lower_in_step(text, starts[row], stops[row], properties, out, end):
+            lengths[row] = stops[row] - starts[row]
+        else:
+            lengths[row] = lower_span(text, starts[row], stops[row], properties, out, end) - end
         end += lengths[row]
     return lengths

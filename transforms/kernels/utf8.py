@@ -3,6 +3,7 @@
 import numpy as np
 
 from transforms.kernels.jit import helper, kernel
+from transforms.kernels.windows import WINDOW, bytes_within
 from transforms.unicode import SPACE
 
 _STATE_BITS = 6
@@ -29,14 +30,29 @@ def _transitions() -> np.ndarray:
 _TRANSITIONS = _transitions()
 
 
+@helper
+def _is_surely_valid(text: np.ndarray, at: int, stop: int) -> bool:
+    """Whether the row has only ASCII, and those leading bytes after which any continuation is right."""
+    owed = np.int64(0)  # the places that must hold continuations
+    while at < stop:
+        high, follows = bytes_within(text, at, stop, 0x80, 0xFF), bytes_within(text, at, stop, 0x80, 0xBF)
+        twos, threes = bytes_within(text, at, stop, 0xC2, 0xDF), bytes_within(text, at, stop, 0xE1, 0xEC)
+        owed |= (twos | threes) << 1 | threes << 2
+        if high != follows | twos | threes or follows != owed & (1 << WINDOW) - 1:
+            return False
+        at, owed = at + WINDOW, owed >> WINDOW
+    return owed == 0
+
+
 @kernel
 def find_invalid(text: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
     """Which rows are not UTF-8. Every other text kernel takes valid rows only."""
     invalid = np.empty(len(starts), np.bool_)
     for row in range(len(starts)):
         state = np.uint64(_ACCEPT)
-        for at in range(np.uint64(starts[row]), np.uint64(stops[row])):
-            state = _TRANSITIONS[text[at]] >> (state & np.uint64(63))
+        if not _is_surely_valid(text, starts[row], stops[row]):
+            for at in range(np.uint64(starts[row]), np.uint64(stops[row])):
+                state = _TRANSITIONS[text[at]] >> (state & np.uint64(63))
         invalid[row] = state & np.uint64(63) != _ACCEPT
     return invalid
 

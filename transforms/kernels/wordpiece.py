@@ -6,30 +6,31 @@ answered from a cache and only the rest is split and matched.
 
 import numpy as np
 
-from transforms.kernels.intrinsics import WINDOW, copy_window, find_byte, load_word, prefetch_row
+from transforms.kernels.intrinsics import lowest_bit, prefetch
 from transforms.kernels.jit import helper, kernel
 from transforms.kernels.lowercase import lower_span
 from transforms.kernels.trie import EDGE, FREE, NO_TOKEN, SUFFIX_ROOT, TOKEN, WORD_ROOT, slot_of
 from transforms.kernels.utf8 import decode_at
+from transforms.kernels.windows import WINDOW, bytes_within, copy_padded, copy_window, windows_equal
 from transforms.unicode import SEPARATES, STANDS_ALONE
 
 MAX_WORD_BYTES = 100
 _SPACE = 32
 
-# A cache entry is one 64-byte line: 31 bytes of text and their count, then 7 ids and their count.
-_CACHE_BITS = 17
+# A cache entry is one 64-byte line: up to 31 bytes of text padded with spaces, then 7 ids and their count.
+# Two entries share a hash. New text goes in the second, and moves to the first only if it comes again.
+_CACHE_BITS, _ENTRY_INTS, _KEY_INTS = 17, 16, 8
 CACHED_IDS = 7
 _SPANS_AHEAD = 128
-_SLOT, _AT, _WIDTH, _ROW = range(4, 8)  # the columns of a noted span, after its key
-_NO_KEY = np.uint64(0xFFFFFFFFFFFFFFFF)
-_MASKS = (np.tri(WINDOW, WINDOW, -1, np.uint8) * np.uint8(255)).view(np.uint64)
-_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93, 0xA0761D6478BD642F], np.uint64)
+_ENTRY, _AT, _STOP, _ROW, _COLUMNS = range(4, 9)  # of a noted span, after the four words of its key
+_NO_KEY = -1  # as a key's last word it is no UTF-8, so no entry has it
+_MIXER, _OTHER_MIXER = 0x1E3779B97F4A7C15, 0x42B2AE3D27D4EB4F
 
 
 def empty_cache() -> np.ndarray:
-    words = np.zeros((8 << _CACHE_BITS) + 8, np.uint64)
-    aligned = -words.ctypes.data % 64 // 8
-    return words[aligned : aligned + (8 << _CACHE_BITS)].reshape(-1, 8)
+    ints = np.zeros((_ENTRY_INTS << _CACHE_BITS) + _ENTRY_INTS, np.int32)
+    aligned = -ints.ctypes.data % 64 // 4
+    return ints[aligned : aligned + (_ENTRY_INTS << _CACHE_BITS)]
 
 
 @helper
@@ -90,23 +91,32 @@ def _match_span(
 
 
 @helper
-def _note_span(text: np.ndarray, at: int, stop: int, keys: np.ndarray, spans: np.ndarray, span: np.uint64) -> int:
-    """Note the text from `at` to the next space, with its key and its slot in the cache. Return its width."""
-    width = min(find_byte(text, at, _SPACE), stop - at) if at + WINDOW <= len(text) else WINDOW
-    if width < WINDOW:
-        masks = np.uint64(width)
-        a = spans[span, 0] = load_word(text, at) & _MASKS[masks, 0]
-        b = spans[span, 1] = load_word(text, at + 8) & _MASKS[masks, 1]
-        c = spans[span, 2] = load_word(text, at + 16) & _MASKS[masks, 2]
-        d = spans[span, 3] = load_word(text, at + 24) & _MASKS[masks, 3] | masks << np.uint64(56)
-        slot = (a * _MIXERS[0] + b * _MIXERS[1] + c * _MIXERS[2] + d * _MIXERS[3]) >> np.uint64(64 - _CACHE_BITS)
-        prefetch_row(keys, slot)
+def _note_span(text: np.ndarray, at: int, stop: int, cache: np.ndarray, spans: np.ndarray, span: int) -> None:
+    """Note the text between two spaces, with its key and its entry in the cache."""
+    entry = 0
+    if stop - at < WINDOW and at + WINDOW <= len(text):
+        copy_padded(text, at, spans, span, stop - at)
+        front = spans[np.uint64(span)] + spans[np.uint64(span + 2)] * 31
+        back = spans[np.uint64(span + 1)] + spans[np.uint64(span + 3)]
+        entry = ((front * _MIXER + back * _OTHER_MIXER) >> 64 - _CACHE_BITS & (1 << _CACHE_BITS) - 2) * _ENTRY_INTS
+        prefetch(cache, entry)
+        prefetch(cache, entry + _ENTRY_INTS)
     else:
-        width, slot, spans[span, 3] = 0, np.uint64(0), _NO_KEY
-        while at + width < stop and text[at + width] != _SPACE:
-            width += 1
-    spans[span, _SLOT], spans[span, _AT], spans[span, _WIDTH] = slot, at, width
-    return width
+        spans[np.uint64(span + 3)] = _NO_KEY
+    spans[np.uint64(span + _ENTRY)], spans[np.uint64(span + _AT)], spans[np.uint64(span + _STOP)] = entry, at, stop
+
+
+@helper
+def _promote(spans: np.ndarray, span: int, cache: np.ndarray, entry: int) -> bool:
+    """If the span is in the second entry, swap the two."""
+    if not windows_equal(spans, span, cache, entry + _ENTRY_INTS):
+        return False
+    copy_window(cache, entry, cache, entry + _ENTRY_INTS)
+    copy_window(spans, span, cache, entry)
+    copy_window(cache, entry + _KEY_INTS, spans, span)
+    copy_window(cache, entry + _ENTRY_INTS + _KEY_INTS, cache, entry + _KEY_INTS)
+    copy_window(spans, span, cache, entry + _ENTRY_INTS + _KEY_INTS)
+    return True
 
 
 @kernel
@@ -118,50 +128,51 @@ def encode_rows(
     properties: np.ndarray,
     trie: np.ndarray,
     unknown: int,
-    keys: np.ndarray,
-    answers: np.ndarray,
+    cache: np.ndarray,
     lowered: np.ndarray,
     ids: np.ndarray,
     ends: np.ndarray,
 ) -> None:
-    """Write the rows' ids side by side, and in `ends` where each row's end. An empty row gets no entry there.
+    """Write the rows' ids side by side, and in `ends` where each row's end.
 
-    `keys` is the cache and `answers` its flat int32 view. `lowered` has room for the longest row in
-    lower case, and `ids` for an id a byte and WINDOW more.
+    `lowered` has room for the longest row in lower case, and `ids` for an id a byte and WINDOW more.
     """
-    spans = np.empty((_SPANS_AHEAD, 8), np.uint64)
+    spans = np.empty((_SPANS_AHEAD + 2 * WINDOW) * _COLUMNS, np.int64)
     row = end = zero = np.int64(0)
-    at = starts[0] if len(starts) else 0
+    space = np.int64(_SPACE)
+    at = scanned = starts[0] if len(starts) else 0
     while row < len(starts):
         # Spans are noted well before they are looked up, so that memory has time to answer.
-        count = np.uint64(0)
-        while count < _SPANS_AHEAD and row < len(starts):
+        noted = np.int64(0)
+        while noted < _SPANS_AHEAD * _COLUMNS and row < len(starts):
             stop = stops[np.uint64(row)]
-            while count < _SPANS_AHEAD and at < stop:
-                spans[count, _ROW] = row
-                at += _note_span(text, at, stop, keys, spans, count) + 1
-                count += np.uint64(1)
-            if at >= stop:
+            borders = bytes_within(text, scanned, stop, space, space)
+            borders |= bytes_within(text, min(scanned + WINDOW, stop), stop, space, space) << WINDOW
+            borders |= 1 << stop - scanned if stop - scanned < 2 * WINDOW else 0
+            while borders:
+                border = scanned + lowest_bit(borders)
+                _note_span(text, at, border, cache, spans, noted)
+                spans[np.uint64(noted + _ROW)] = row
+                at, noted, borders = border + 1, noted + _COLUMNS, borders & borders - 1
+            scanned += 2 * WINDOW
+            if at > stop:
                 row += 1
-                at = starts[min(row, len(starts) - 1)]
-        for span in range(count):
-            slot, differs = spans[span, _SLOT], np.uint64(0)
-            answer = slot * np.uint64(16) + np.uint64(8)
-            for word in range(4):
-                differs |= keys[slot, word] ^ spans[span, word]
-            if not differs:
-                copy_window(answers, answer, ids, end)
-                end += answers[answer + np.uint64(CACHED_IDS)]
+                at = scanned = starts[np.uint64(min(row, len(starts) - 1))]
+        for span in range(0, noted, _COLUMNS):
+            entry = spans[np.uint64(span + _ENTRY)]
+            if windows_equal(spans, span, cache, entry) or _promote(spans, span, cache, entry):
+                copy_window(cache, entry + _KEY_INTS, ids, end)
+                end += cache[np.uint64(entry + _KEY_INTS + CACHED_IDS)]
             else:
-                first, start, stop = end, np.int64(spans[span, _AT]), np.int64(spans[span, _AT] + spans[span, _WIDTH])
+                first, start, stop = end, spans[span + _AT], spans[span + _STOP]
                 if lowercase:
                     size = lower_span(text, start, stop, properties, lowered, zero)
                     end = _match_span(lowered, zero, size, properties, trie, unknown, ids, end)
                 else:
                     end = _match_span(text, start, stop, properties, trie, unknown, ids, end)
-                if spans[span, 3] != _NO_KEY and end - first <= CACHED_IDS:
-                    for word in range(4):
-                        keys[slot, word] = spans[span, word]
-                    copy_window(ids, first, answers, answer)
-                    answers[answer + np.uint64(CACHED_IDS)] = end - first
-            ends[spans[span, _ROW]] = end
+                if spans[span + 3] != _NO_KEY and end - first <= CACHED_IDS:
+                    entry += _ENTRY_INTS
+                    copy_window(spans, span, cache, entry)
+                    copy_window(ids, first, cache, entry + _KEY_INTS)
+                    cache[entry + _KEY_INTS + CACHED_IDS] = end - first
+            ends[np.uint64(spans[np.uint64(span + _ROW)])] = end

@@ -1,35 +1,20 @@
 """Sharing the two passes out as tasks of even size, whether the corpus is one huge file or many small ones."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from transforms import text
+from transforms.batching import batches
 from transforms.block import Block, Origin, Split
 from transforms.errors import InputError
 from transforms.readers.fields import VECTOR
 from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT, Extent, Rows, Source, Survey
 from transforms.table import Table
 
-_FILE_WEIGHT = 1 << 15  # opening a file costs about as much as reading this many bytes
-_Item = TypeVar("_Item")
-
 SurveyKey = tuple[str, int, int]  # the split, the source's number in it, and the survey's in that
-
-
-def batches(items: Iterable[_Item], weigh: Callable[[_Item], int], limit: int | None = None) -> Iterator[list[_Item]]:
-    batch: list[_Item] = []
-    weight = 0
-    for item in items:
-        if batch and weight + weigh(item) > (limit or BLOCK_BYTES):
-            yield batch
-            batch, weight = [], 0
-        batch.append(item)
-        weight += weigh(item) + _FILE_WEIGHT
-    if batch:
-        yield batch
 
 
 def survey_tasks(splits: Mapping[str, Sequence[Source]]) -> list[list[tuple[SurveyKey, Survey]]]:
@@ -39,7 +24,7 @@ def survey_tasks(splits: Mapping[str, Sequence[Source]]) -> list[list[tuple[Surv
         for source_number, source in enumerate(sources)
         for survey_number, survey in enumerate(source.surveys())
     )
-    return list(batches(keyed, lambda item: item[1].nbytes))
+    return list(batches(keyed, lambda item: item[1].nbytes, BLOCK_BYTES))
 
 
 @dataclass(frozen=True)
@@ -114,6 +99,5 @@ def _split_tasks(
         others = f", nor in the {len(sources) - 1:,} other inputs" if len(sources) > 1 else ""
         raise InputError(f"The {split} input is empty: there are no rows in {named}{others}. Check the paths.")
     counted = Split(split, rows, sum(extent.nbytes for _, extent in placed), corpus_rows=tuple(corpus_rows))
-    return [
-        ReadTask(counted, batch) for batch in batches(placed, lambda item: item[1].nbytes + item[1].rows * ROW_WEIGHT)
-    ]
+    batched = batches(placed, lambda item: item[1].nbytes + item[1].rows * ROW_WEIGHT, BLOCK_BYTES)
+    return [ReadTask(counted, batch) for batch in batched]

@@ -1,13 +1,12 @@
 """Formats whose rows can be counted only by parsing them. The first pass keeps what it parsed in the temp folder."""
 
-import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from transforms import storage
+from transforms import pickling, storage
 from transforms.activity import ACTIVITY
 from transforms.ragged import Ragged
 from transforms.readers import lines as line_files
@@ -27,7 +26,7 @@ class StagedExtent:
     lines_before: int = 0
 
     def read(self, sides: Sequence[str] | None = None) -> Iterator[Rows]:
-        rows = pickle.loads(storage.read_range(self.path, self.start, self.start + self.nbytes).data)
+        rows = pickling.load(self.path, self.start, self.start + self.nbytes)
         yield replace(rows, lines=rows.lines + self.lines_before)
 
 
@@ -77,10 +76,9 @@ class ParseSurvey:
                 except StopIteration as end:
                     return extents, end.value or 0
                 if len(rows.lines):
-                    data = pickle.dumps(rows, protocol=5)
-                    writer.write(data)
-                    extents.append(StagedExtent(path, offset, len(data), len(rows.lines)))
-                    offset += len(data)
+                    size = pickling.dump(rows, writer)
+                    extents.append(StagedExtent(path, offset, size, len(rows.lines)))
+                    offset += size
 
 
 class LineSource(StagedSource):

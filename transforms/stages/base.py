@@ -117,15 +117,15 @@ class SaveResult(Stage):
 class SpillingStage(Stage):
     """Deals tables into groups, and gives `((name, group), parcel)` for a `GroupByKey`."""
 
-    def __init__(self, temp_folder: str) -> None:
-        self.temp_folder = temp_folder
+    def __init__(self, temp_folder: str, *, single_use: bool = False) -> None:
+        self.temp_folder, self._single_use = temp_folder, single_use
 
     def start_bundle(self) -> None:
         self._spillers: dict[Any, Spiller] = {}
 
     def spill(self, name: Any, borders: np.ndarray, table: Table) -> list[Any]:
         if name not in self._spillers:
-            self._spillers[name] = Spiller(self.temp_folder, borders)
+            self._spillers[name] = Spiller(self.temp_folder, borders, single_use=self._single_use)
         return _addressed(name, self._spillers[name].add(table))
 
     def finish_bundle(self) -> Iterator[Any]:

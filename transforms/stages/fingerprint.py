@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import apache_beam as beam
 
+from transforms.batching import batches
 from transforms.fingerprints import Piece, combined, hash_piece, pieces_of
-from transforms.readers.plan import batches
 from transforms.stages.base import Deal, Stage
 from transforms.storage import FileInfo
 

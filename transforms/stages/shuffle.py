@@ -8,6 +8,7 @@ from typing import Any
 import apache_beam as beam
 import numpy as np
 
+from transforms import storage
 from transforms.block import Block, Split
 from transforms.mixing import COPY, CORPUS, Mixing
 from transforms.order import Order
@@ -32,6 +33,7 @@ class Routing:
     max_groups: int = MAX_GROUPS
     finished: frozenset[tuple[str, int]] = frozenset()  # the shards, by split, that an earlier attempt wrote
     mixing: Mixing | None = None
+    may_retry: bool = True  # whether the runner may run a task twice
 
     def _pieces(self, split: Split) -> int:
         """How many positions each row has: room for all its copies, and for all their pieces."""
@@ -72,7 +74,9 @@ class Routing:
 
 class SpillExamples(SpillingStage):
     def __init__(self, routing: Routing) -> None:
-        super().__init__(routing.temp_folder)
+        super().__init__(
+            routing.temp_folder, single_use=storage.is_local(routing.temp_folder) and not routing.may_retry
+        )
         self._routing = routing
 
     def apply(self, block: Block, *_: Any) -> Iterator[tuple[Group, Any]]:

@@ -80,12 +80,12 @@ class WordPiece(Tokenizer):
             self._local.cache = wordpiece.empty_cache()
         cache, sizes = self._local.cache, text.lengths
         lowered = np.empty(sizes.max(initial=0) * lowercase.GROWTH, np.uint8)
-        ids, ends = np.empty(sizes.sum() + wordpiece.WINDOW, np.int32), np.zeros(len(text), np.int64)
+        ids, ends = np.empty(sizes.sum() + wordpiece.WINDOW, np.int32), np.empty(len(text), np.int64)
         wordpiece.encode_rows(
             text.values, text.starts, text.stops, self.lowercase, unicode.properties(), self._trie,
-            self._ids["[UNK]"], cache, cache.view(np.int32).ravel(), lowered, ids, ends,
+            self._ids["[UNK]"], cache, lowered, ids, ends,
         )  # fmt: skip
-        lengths = np.diff(np.maximum.accumulate(ends), prepend=0)
+        lengths = np.diff(ends, prepend=0)
         return Ragged.from_lengths(ids[: lengths.sum()], lengths)
 
 
