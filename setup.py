@@ -17,6 +17,7 @@ setup(
     packages=find_packages(include=["beam_pipeline*", "transforms*"]),
     package_data={
         "beam_pipeline": ["py.typed"],
+        "beam_pipeline.report": ["*.html", "*.css"],
         "beam_pipeline.sample": ["*.en", "*.cs"],
         "transforms": ["py.typed", "*.json"],
     },
@@ -24,6 +25,7 @@ setup(
     install_requires=[
         "apache-beam>=2.77,<3",
         "ijson>=3.3",
+        "jinja2>=3.1",
         "keras>=3.15,<3.16",  # 3.16 breaks `import keras_nlp`
         "keras-nlp>=0.32",
         "numba>=0.68",
@@ -45,14 +47,19 @@ setup(
         "gcs": ["apache-beam[gcp]"],
         "test": [
             "apache-beam[aws,gcp]",
+            "datasets",
             "gensim",
+            "grain",
             "hypothesis",
             "mmh3",
+            "playwright",
             "psutil",
             "pytest",
             "pytest-timeout",
             "pytest-xdist",
             "py3langid",
+            "tensorflow-datasets",
+            "importlib-resources",  # which it needs and does not ask for
         ],
         "lint": ["mypy", "ruff", "types-PyYAML"],
     },

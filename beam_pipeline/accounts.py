@@ -1,8 +1,9 @@
 """Making the manifest from what the workers wrote."""
 
 import copy
+import hashlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
 from importlib import metadata
 from typing import Any
@@ -11,21 +12,30 @@ from beam_pipeline import __version__
 from beam_pipeline.changes import identity_of
 from beam_pipeline.errors import JobError
 from beam_pipeline.manifest import FORMAT_VERSION, Manifest
-from beam_pipeline.settings import SPLITS, Settings
+from beam_pipeline.publishing.names import final_paths, name_in_run
+from beam_pipeline.settings import Settings
+from beam_pipeline.settings.inputs import SPLITS
 from transforms.tasks.base import Task
+from transforms.tokenizers.base import Tokenizer
 from transforms.written import STATE_SPLIT, Written
 
 _LIBRARIES = ("apache-beam", "pyarrow", "rensa", "sentencepiece", "tokenizers")
 
 
-def start_manifest(settings: Settings, task: Task, tokenizers: Mapping[str, dict[str, Any]]) -> Manifest:
+def start_manifest(
+    settings: Settings, task: Task, tokenizers: Mapping[str, Tokenizer], *, given: Collection[str], run: int
+) -> Manifest:
     labels = getattr(task, "labels", None)
     return {
         "format_version": FORMAT_VERSION,
         "task": task.name,
         "features": {name: {"dtype": f.dtype, "shape": list(f.shape)} for name, f in task.features().items()},
         "splits": {},
-        "tokenizers": {side: entry | asdict(task.specials[side]) for side, entry in tokenizers.items()},
+        "tokenizers": {
+            side: _entry_of(tokenizer, name_in_run(f"tokenizers/{side}{tokenizer.suffix}", run))
+            | {"learned": side not in given, **asdict(task.specials[side])}
+            for side, tokenizer in tokenizers.items()
+        },
         "labels": list(labels.names) if labels and labels.names else None,
         "settings": settings.shaping(),
         "inputs": [],
@@ -36,30 +46,25 @@ def start_manifest(settings: Settings, task: Task, tokenizers: Mapping[str, dict
     }
 
 
-def name_in_run(path: str, run: int) -> str:
-    """Later runs give their files names of their own, so that the dataset before them stays whole.
-
-    >>> name_in_run("train/part-00000.tfrecord", 1), name_in_run("train/part-00000.tfrecord", 2)
-    ('train/part-00000.tfrecord', 'train/run0002-part-00000.tfrecord')
-    """
-    folder, _, name = path.rpartition("/")
-    return path if run == 1 else f"{folder}/run{run:04d}-{name}"
+def _entry_of(tokenizer: Tokenizer, path: str) -> dict[str, Any]:
+    file = {"path": path, "bytes": len(tokenizer.model), "sha256": hashlib.sha256(tokenizer.model).hexdigest()}
+    return {"kind": tokenizer.kind, **file, "lowercase": tokenizer.lowercase, "size": len(tokenizer)}
 
 
 def with_run(earlier: Manifest, written: Sequence[Written], inputs: list[dict[str, Any]], *, run: int) -> Manifest:
     """The manifest after one more run. It is refused unless every row that was counted is accounted for."""
-    manifest = copy.deepcopy(earlier)
+    manifest, paths = copy.deepcopy(earlier), final_paths(written, earlier, run)
     tallies: dict[str, Counter[str]] = {}
     for file in sorted(written, key=lambda file: (SPLITS.index(file.split.name), file.path)):
         if file.split != STATE_SPLIT:
             tallies.setdefault(file.split.name, Counter()).update(file.tally)
-        entry = {"path": name_in_run(file.path, run), "bytes": file.size, "sha256": file.sha256}
+        entry = {"path": paths[file.path], "bytes": file.size, "sha256": file.sha256}
         folder = file.path.partition("/")[0]
         if folder in ("rejects", "state"):
             manifest[folder].append(entry)
         else:
             split = manifest["splits"].setdefault(folder, {"files": []})
-            split["files"].append({"path": entry["path"], "records": file.tally["records"]} | entry)
+            split["files"].append({"path": entry["path"], "records": file.tally["records"], "run": run} | entry)
     added = {name: _counts(tally, manifest) for name, tally in tallies.items()}
     _check_balance(added, written)
     for name, counts in added.items():

@@ -4,7 +4,7 @@ import time
 
 from apache_beam.options.pipeline_options import PipelineOptions
 
-from beam_pipeline import corpus, serving
+from beam_pipeline import console, corpus, serving, tfds
 from beam_pipeline.changes import work_to_do
 from beam_pipeline.job import Job
 from beam_pipeline.manifest import read_manifest, require_manifest
@@ -14,10 +14,13 @@ from beam_pipeline.settings import Settings
 from beam_pipeline.summary import summary, up_to_date
 from beam_pipeline.vocabularies import given_tokenizers
 from transforms import storage
+from transforms.errors import InputError
 
 
 def build(settings: Settings, options: PipelineOptions, *, started: float) -> str:
     """Returns the summary."""
+    if not settings.output:
+        raise InputError("--output is missing. Name the folder for the dataset.")
     runner, folder = Runner(options), storage.absolute(settings.output)
     runner.check_reach([folder, *settings.all_patterns()])
     inputs = corpus.find_inputs(settings)
@@ -33,7 +36,9 @@ def build(settings: Settings, options: PipelineOptions, *, started: float) -> st
             work = work_to_do(settings, inputs, given, output.manifest)
         if work is None:
             return up_to_date(require_manifest(folder), settings)
-        corpus.warn_of_likely_mistakes(work.inputs)
+        for mistake in corpus.likely_mistakes(work.inputs):
+            console.warn(mistake)
         manifest = Job(settings, work, given, output, runner).run()
     notes = [] if settings.no_serving_graph else serving.notes(manifest)
+    notes += [f"TensorFlow Datasets cannot open this dataset: {reason}."] if (reason := tfds.obstacle(manifest)) else []
     return summary(manifest, settings, seconds=time.monotonic() - started, notes=notes)

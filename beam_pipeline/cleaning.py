@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 from beam_pipeline.changes import Work
 from beam_pipeline.settings import Settings
 from transforms import storage
+from transforms.captions import CAPTIONS, CaptionJoin
 from transforms.cleaning.duplicates import Duplicates
 from transforms.cleaning.filters import Lengths, Rule, Unknowns, Untranslated
 from transforms.cleaning.holding_out import HoldingOut
 from transforms.cleaning.language import Languages
-from transforms.cleaning.normalization import Normalization, Reading
+from transforms.cleaning.normalization import Normalization, Spelling
 from transforms.errors import InputError
+from transforms.stages.annotate import Comparison
 from transforms.stages.clean import HELD_OUT_STATE
 from transforms.tasks.base import Task
 
@@ -25,15 +27,15 @@ class Cleaning:
     held_out_state: Sequence[str] = field(default_factory=list)
 
 
-def reading_of(settings: Settings, sides: Sequence[str]) -> Reading:
-    return Reading(
+def spelling_of(settings: Settings, sides: Sequence[str]) -> Spelling:
+    return Spelling(
         tuple(sides), Normalization(form=settings.normalize, fold_spaces=settings.fold_spaces), settings.lowercase
     )
 
 
 def cleaning_of(settings: Settings, task: Task, work: Work, folder: str) -> Cleaning:
-    reading = reading_of(settings, list(task.specials))
-    holding_out = HoldingOut(reading, settings.valid_fraction, settings.test_fraction, settings.decontaminate)
+    spelling = spelling_of(settings, list(task.specials))
+    holding_out = HoldingOut(spelling, settings.valid_fraction, settings.test_fraction, settings.decontaminate)
     if (
         work.base
         and settings.decontaminate
@@ -44,11 +46,14 @@ def cleaning_of(settings: Settings, task: Task, work: Work, folder: str) -> Clea
             "Append to train alone, with valid and test as files of their own, or rebuild with --overwrite."
         )
     state = [path for path in _state_files(work, folder) if path.endswith(HELD_OUT_STATE)]
-    return Cleaning(holding_out, _rules(settings, task, reading), state)
+    return Cleaning(holding_out, rules_of(settings, task), state)
 
 
-def _rules(settings: Settings, task: Task, reading: Reading) -> list[Rule]:
-    if len(reading.sides) < 2 and (settings.max_length_ratio or settings.drop_untranslated or settings.target_language):
+def rules_of(settings: Settings, task: Task) -> list[Rule]:
+    spelling = spelling_of(settings, list(task.specials))
+    if len(spelling.sides) < 2 and (
+        settings.max_length_ratio or settings.drop_untranslated or settings.target_language
+    ):
         raise InputError("--max_length_ratio, --drop_untranslated and --target_language need two sides.")
     rules: list[Rule] = []
     if settings.min_length or settings.max_length or settings.max_length_ratio:
@@ -61,11 +66,11 @@ def _rules(settings: Settings, task: Task, reading: Reading) -> list[Rule]:
             )
         )
     if settings.drop_untranslated:
-        rules.append(Untranslated(reading))
+        rules.append(Untranslated(spelling))
     if settings.max_unknown_share is not None:
         unknown_ids = {side: each.unknown for side, each in task.specials.items() if each.unknown is not None}
         rules.append(Unknowns(unknown_ids, settings.max_unknown_share))
-    named = zip(reading.sides, (settings.source_language, settings.target_language), strict=False)
+    named = zip(spelling.sides, (settings.source_language, settings.target_language), strict=False)
     if languages := {side: language for side, language in named if language}:
         rules.append(Languages(languages))
     return rules
@@ -75,16 +80,25 @@ def _state_files(work: Work, folder: str) -> list[str]:
     return [storage.join(folder, entry["path"]) for entry in work.base["state"]] if work.base else []
 
 
-def duplicates_of(settings: Settings, reading: Reading, work: Work, folder: str, staging_folder: str) -> Duplicates:
+def comparison_of(settings: Settings, task: Task, work: Work, folder: str, staging_folder: str) -> Comparison | None:
+    """The pass over the whole corpus that must come before reading, if any."""
+    if captions := [item.identity[1] for item in work.inputs if item.split == CAPTIONS]:
+        return CaptionJoin(captions)
+    if settings.dedup == "none":
+        return None
+    return _duplicates(settings, spelling_of(settings, list(task.specials)), work, folder, staging_folder)
+
+
+def _duplicates(settings: Settings, spelling: Spelling, work: Work, folder: str, staging_folder: str) -> Duplicates:
     """The first run fixes the number of groups, so that later ones find each hash in its group's files."""
     entries = [entry for entry in (work.base["inputs"] if work.base else ()) if entry["split"] == "train"]
     earlier = [next(iter(entry["files"].values()))["path"] for entry in entries]
     fresh = [item for item in work.inputs if item.split == "train"]
     state = [path for path in _state_files(work, folder) if not path.endswith(HELD_OUT_STATE)]
-    size = sum(file.size for item in fresh for file in item.files.values())
+    size = sum(item.size for item in fresh)
     groups = int(state[0].rpartition("-of-")[2][:4]) if state else min(1024, 2 + size // _TEXT_BYTES_A_GROUP)
     return Duplicates(
-        reading=reading,
+        spelling=spelling,
         near=settings.dedup == "near",
         files=earlier + [item.identity[1] for item in fresh],
         earlier_inputs=len(earlier),

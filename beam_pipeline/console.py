@@ -1,11 +1,31 @@
 """Lines for the user. Results go to standard output, all else to standard error."""
 
 import sys
+from collections.abc import Sequence
 
 
 def printable(text: str) -> str:
     """Control characters spelled out, so that a corpus or a file name cannot command the terminal."""
     return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
+
+
+def one_line(text: str) -> str:
+    return printable(text).replace("\n", "\\n")
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Lines with the first column to the left and the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows]
+
+
+def size(nbytes: float) -> str:
+    """
+    >>> size(999), size(12_345_678)
+    ('999 B', '12.3 MB')
+    """
+    power = min((len(str(round(nbytes))) - 1) // 3, 4)
+    return f"{nbytes / 1000**power:,.{min(power, 1)}f} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"
 
 
 def show(text: str) -> None:

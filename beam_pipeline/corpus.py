@@ -1,29 +1,22 @@
 """The files of a build, by split."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from beam_pipeline import console
-from beam_pipeline.settings import ALIGNED_KINDS, SPLITS, Settings, input_flag
+from beam_pipeline.settings import Settings
+from beam_pipeline.settings.inputs import ALIGNED_KINDS, SPLITS, input_flag
 from transforms import storage
 from transforms.captions import CAPTIONS
 from transforms.errors import InputError
 from transforms.readers.aligned import AlignedFiles
-from transforms.readers.fields import VECTOR, Fields
+from transforms.readers.fields import NOT_PROSE, VECTOR, Fields
 from transforms.readers.files import find_files, pair_files
 from transforms.readers.formats import open_table
 from transforms.readers.source import Source
 from transforms.storage import FileInfo
-
-# The sides that each task takes from a table, and those of them that it can do without.
-_SIDES = {
-    "translation": (("source", "target"), ()),
-    "bert": (("source", "target", "label"), ("target", "label")),
-    "lm": (("text",), ()),
-    "distill": (("text", "id"), ("id",)),
-}
+from transforms.tasks import task_class
 
 
 @dataclass(frozen=True)
@@ -33,6 +26,10 @@ class Input:
     split: str
     files: Mapping[str, FileInfo]
     corpus: str | None = None
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files.values())
 
     @property
     def identity(self) -> tuple[str, ...]:
@@ -49,7 +46,7 @@ class Input:
 
 def find_inputs(settings: Settings) -> list[Input]:
     inputs = [
-        replace(found, corpus=each.name) for each in settings.corpora for found in find_inputs(each.within(settings))
+        replace(found, corpus=each.name) for each in settings.corpora for found in find_inputs(settings.of_corpus(each))
     ]
     for split in SPLITS:
         if kinds := [kind for kind in ALIGNED_KINDS if settings.patterns(split, kind)]:
@@ -62,19 +59,19 @@ def find_inputs(settings: Settings) -> list[Input]:
     return inputs
 
 
-def warn_of_likely_mistakes(inputs: list[Input]) -> None:
+def likely_mistakes(inputs: list[Input]) -> Iterator[str]:
     uses = Counter(file.path for given in inputs for file in given.files.values() if given.split != CAPTIONS)
     same = [given for given in inputs if len({file.path for file in given.files.values()}) < len(given.files)]
     if same:
-        console.warn(f"Source and target are the same file, {same[0].identity[1]}. Is one of the flags mistyped?")
+        yield f"Source and target are the same file, {same[0].identity[1]}. Is one of the flags mistyped?"
     elif repeated := [path for path, times in uses.items() if times > 1]:
-        console.warn(f"{repeated[0]} is read {uses[repeated[0]]} times. Do two of the globs overlap?")
+        yield f"{repeated[0]} is read {uses[repeated[0]]} times. Do two of the globs overlap?"
 
 
 def sources_by_split(inputs: list[Input], settings: Settings) -> dict[str, list[Source]]:
     sources: dict[str, list[Source]] = {}
     firsts: dict[bool, Source] = {}
-    by_corpus = {each.name: each.within(settings) for each in settings.corpora}
+    by_corpus = {each.name: settings.of_corpus(each) for each in settings.corpora}
     for given in inputs:
         source = _source_of(given, by_corpus.get(given.corpus or "", settings))
         sources.setdefault(given.split, []).append(source)
@@ -88,7 +85,7 @@ def sources_by_split(inputs: list[Input], settings: Settings) -> dict[str, list[
 def _source_of(given: Input, settings: Settings) -> Source:
     if "embeddings" in given.files:
         return open_table(given.files["embeddings"], Fields({"id": None, VECTOR: None}, frozenset(["id"])))
-    sides, optional = _SIDES[settings.task]
+    sides, optional = task_class(settings.task).fields, task_class(settings.task).optional_fields
     if "input" in given.files:
         named = {side: getattr(settings, f"{side}_field", None) for side in sides}
         return open_table(
@@ -106,7 +103,7 @@ def text_sources(sources: Mapping[str, list[Source]]) -> list[Source]:
 
 
 def tokenized_sides(sources: Mapping[str, list[Source]]) -> list[str]:
-    return [side for side in text_sources(sources)[0].paths if side not in ("label", "id")]
+    return [side for side in text_sources(sources)[0].paths if side not in NOT_PROSE]
 
 
 def changed_file(inputs: list[Input]) -> str | None:

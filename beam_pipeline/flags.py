@@ -63,6 +63,10 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message.removeprefix('argument ')}. See --help.")
 
+    def add_folder(self) -> None:
+        self.usage = "%(prog)s FOLDER [FLAGS]"
+        self.add_argument("folder", metavar="FOLDER", help="a build's --output")
+
     def add_fields(self, settings: Any) -> None:
         groups: dict[str, Any] = {}
         for name, (declared, default) in flags_of(settings).items():

@@ -12,6 +12,7 @@ from transforms.readers.source import Source
 from transforms.stages.annotate import Comparison, ReadCompared
 from transforms.stages.clean import Apply, HashHeldOut, HoldOut, Review, SaveHeldOut
 from transforms.stages.fingerprint import Fingerprint
+from transforms.stages.measure import Measure
 from transforms.stages.pack import PackBy
 from transforms.stages.read import PlanReading, ReadBlocks, ReadSplits
 from transforms.stages.shuffle import Routing
@@ -32,27 +33,28 @@ class BuildGraph:
     routing: Routing
     staging_folder: str
     comparison: Comparison | None = None
+    gzip: bool = False
     corpora: Sequence[int] = ()  # of each source of train
 
     def __call__(self, pipeline: beam.Pipeline) -> beam.PCollection:
-        """Gives a `Written` for each file, the input's `Fingerprints`, and remarks on the input."""
-        results = [pipeline | Fingerprint(self.files)]
-        rows = self._read(pipeline, results) | "Normalize" >> _on_blocks(
-            Apply([self.cleaning.holding_out.reading.normalized])
-        )
-        examples = rows | Tokenize(self.tokenizers) | "Filter" >> _on_blocks(Apply(self.cleaning.rules, split="train"))
-        packed = self._hold_out(examples, results) | "Pack" >> PackBy(self.routing)
-        results.append(packed | "Write" >> StageFiles(self.staging_folder))
+        """Gives a `Written` for each file, the input's `Fingerprints` and `Statistics`, and remarks on it."""
+        results, task = [pipeline | Fingerprint(self.files)], self.routing.task
+        rows = self._read(pipeline, results) | "Normalize" >> Apply([self.cleaning.holding_out.spelling.normalized])
+        examples = rows | Tokenize(self.tokenizers) | "Filter" >> Apply(self.cleaning.rules, split="train")
+        examples = self._hold_out(examples, results)
+        records = examples | "Pack" >> PackBy(self.routing)
+        results.append(records | "Write" >> StageFiles(self.staging_folder, gzip=self.gzip))
+        results.append(examples | Measure(task, self.tokenizers))
         aligned = any(isinstance(source, AlignedFiles) for sources in self.sources.values() for source in sources)
-        review = Review(self.tokenizers, aligned=aligned and self.routing.task.name == "translation")
-        return [*results, rows | "Review" >> beam.ParDo(review)] | "Results" >> beam.Flatten()
+        results.append(rows | "Review" >> beam.ParDo(Review(self.tokenizers, aligned and task.name == "translation")))
+        return results | "Results" >> beam.Flatten()
 
     def _read(self, pipeline: beam.Pipeline, results: Results) -> beam.PCollection:
         tasks = pipeline | "Plan" >> PlanReading(
             self.sources, temp_folder=self.routing.temp_folder, corpora=self.corpora
         )
         if self.comparison is None:
-            return tasks | "ReadBlocks" >> _on_blocks(ReadBlocks())
+            return tasks | "ReadBlocks" >> beam.ParDo(ReadBlocks()).with_output_types(Block)
         compared = tasks | ReadCompared(
             self.comparison, temp_folder=self.routing.temp_folder, groups=self.routing.max_groups
         )
@@ -76,7 +78,3 @@ class BuildGraph:
         outputs.blocks.element_type = Block
         results.append(outputs.overlap)
         return outputs.blocks
-
-
-def _on_blocks(stage: beam.DoFn) -> beam.PTransform:
-    return beam.ParDo(stage).with_output_types(Block)

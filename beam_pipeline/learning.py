@@ -6,18 +6,20 @@ from typing import Any
 
 import apache_beam as beam
 
-from beam_pipeline.cleaning import reading_of
+from beam_pipeline.cleaning import spelling_of
 from beam_pipeline.running.runner import Runner
 from beam_pipeline.settings import Settings
-from transforms.block import Block
+from transforms import text as texts
 from transforms.errors import InputError
 from transforms.labels import Labels
-from transforms.learning.counts import wordpiece_words
+from transforms.learning.counts import Frequent, character_counts, word_counts, wordpiece_words
 from transforms.learning.sentencepiece import learn_sentencepiece
 from transforms.learning.wordpiece import SPECIAL_TOKENS, learn_wordpiece
+from transforms.ragged import Ragged
 from transforms.readers.source import Source
+from transforms.spill import KEY
 from transforms.stages.clean import Apply
-from transforms.stages.learn import CountCharacters, CountWords, GatherLabels, SampleRows
+from transforms.stages.learn import SAMPLE_ROW_BYTES, CountCharacters, CountWords, GatherLabels, SampleRows
 from transforms.stages.read import ReadSplits
 from transforms.tokenizers import tokenizer_class
 from transforms.tokenizers.alnum import alnum_words
@@ -33,12 +35,26 @@ _CHARACTER_SPECIALS = ("<pad>", "<eos>")
 @dataclass(frozen=True)
 class _Method:
     gather: Callable[[Mapping[str, str], Settings, str], beam.PTransform]
+    gather_here: Callable[[Ragged, Settings], Any]  # the same from a little text, without a pipeline
     learn: Callable[[list[Any], Settings], bytes]
 
 
+def _word_limit(settings: Settings) -> int:
+    return max(_LEAST_WORDS, _WORDS_A_TOKEN * settings.vocab_size)
+
+
+def _splitter(settings: Settings) -> Callable[[Ragged], Any]:
+    return alnum_words if settings.tokenizer == "alnum" else wordpiece_words
+
+
+def _words_in(text: Ragged, settings: Settings) -> Frequent:
+    counts, frequent = word_counts(_splitter(settings)(text)), Frequent(_word_limit(settings))
+    frequent.add_sorted(counts.take(counts[KEY].argsort()))
+    return frequent
+
+
 def _gather_words(sides: Mapping[str, str], settings: Settings, temp_folder: str) -> beam.PTransform:
-    limit = max(_LEAST_WORDS, _WORDS_A_TOKEN * settings.vocab_size)
-    split = alnum_words if settings.tokenizer == "alnum" else wordpiece_words
+    limit, split = _word_limit(settings), _splitter(settings)
     return CountWords(sides, split=split, lowercase=settings.lowercase, limit=limit, temp_folder=temp_folder)
 
 
@@ -80,38 +96,54 @@ def _learn_characters(found: list[Any], settings: Settings) -> bytes:
 
 
 _METHODS = {
-    "wordpiece": _Method(_gather_words, _learn_wordpiece),
-    "sentencepiece": _Method(_gather_sample, _learn_sentencepiece),
-    "alnum": _Method(_gather_words, _learn_alnum),
-    "char": _Method(_gather_characters, _learn_characters),
+    "wordpiece": _Method(_gather_words, _words_in, _learn_wordpiece),
+    "sentencepiece": _Method(_gather_sample, lambda text, _: text.cut(SAMPLE_ROW_BYTES), _learn_sentencepiece),
+    "alnum": _Method(_gather_words, _words_in, _learn_alnum),
+    "char": _Method(_gather_characters, lambda text, _: character_counts(text), _learn_characters),
 }
 
 
 def learn_tokenizers(
     sides: Sequence[str], train: Sequence[Source], settings: Settings, runner: Runner, temp_folder: str
 ) -> dict[str, Tokenizer]:
-    kind = settings.tokenizer or ("char" if settings.task == "lm" else "wordpiece")
-    method = _METHODS[kind]
-    feeds = {side: "shared" if settings.shared_vocab else side for side in sides}
-
     def graph(pipeline: beam.Pipeline) -> beam.PCollection:
         rows = pipeline | "Read" >> ReadSplits({"train": train}, temp_folder=temp_folder)
-        normalize = beam.ParDo(Apply([reading_of(settings, sides).normalized])).with_output_types(Block)
-        return rows | normalize | method.gather(feeds, settings, temp_folder)
+        normalized = rows | "Normalize" >> Apply([spelling_of(settings, sides).normalized])
+        return normalized | _METHODS[_kind(settings)].gather(_feeds(sides, settings), settings, temp_folder)
 
-    gathered = runner.collect(graph, title="learning", temp_folder=temp_folder)
+    return _learned(sides, runner.collect(graph, title="learning", temp_folder=temp_folder), settings)
 
-    def learn(name: str) -> Tokenizer:
+
+def learn_from_sample(sides: Mapping[str, Ragged], settings: Settings) -> dict[str, Tokenizer]:
+    feeds, gathered = _feeds(list(sides), settings), []
+    for name in set(feeds.values()):
+        text = Ragged.concatenate([sides[side] for side in sides if feeds[side] == name])
+        text = texts.lower(text) if settings.lowercase else text
+        gathered.append((name, _METHODS[_kind(settings)].gather_here(text, settings)))
+    return _learned(list(sides), gathered, settings)
+
+
+def _kind(settings: Settings) -> str:
+    return settings.tokenizer or ("char" if settings.task == "lm" else "wordpiece")
+
+
+def _feeds(sides: Sequence[str], settings: Settings) -> dict[str, str]:
+    """The name of the vocabulary that each side feeds."""
+    return {side: "shared" if settings.shared_vocab else side for side in sides}
+
+
+def _learned(sides: Sequence[str], gathered: list[tuple[str, Any]], settings: Settings) -> dict[str, Tokenizer]:
+    feeds, kind, learned = _feeds(sides, settings), _kind(settings), {}
+    for name in dict.fromkeys(feeds.values()):
         found = [result for fed, result in gathered if fed == name and result]
         if not found:
             raise InputError(
                 f"train has no readable text to learn the {name} vocabulary from. Check the input and --encoding."
             )
-        model = method.learn(found, settings)
-        return tokenizer_class(kind)(model, lowercase=settings.lowercase, name=f"the learned {name} vocabulary")
-
-    names = list(dict.fromkeys(feeds.values()))
-    learned = dict(zip(names, map(learn, names), strict=True))
+        model = _METHODS[kind].learn(found, settings)
+        learned[name] = tokenizer_class(kind)(
+            model, lowercase=settings.lowercase, name=f"the learned {name} vocabulary"
+        )
     return {side: learned[name] for side, name in feeds.items()}
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from transforms import storage
 from transforms.errors import InputError
 from transforms.tokenizers import StoredTokenizer
+from transforms.tokenizers.base import Tokenizer
 
 FORMAT_VERSION = 1
 NAME = "manifest.json"
@@ -67,3 +68,7 @@ def stored_tokenizers(folder: str, manifest: Manifest) -> dict[str, StoredTokeni
         side: StoredTokenizer(entry["kind"], storage.join(folder, entry["path"]), entry["sha256"], entry["lowercase"])
         for side, entry in manifest["tokenizers"].items()
     }
+
+
+def load_tokenizers(folder: str, manifest: Manifest) -> dict[str, Tokenizer]:
+    return {side: stored.load() for side, stored in stored_tokenizers(folder, manifest).items()}

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from beam_pipeline import console
 from beam_pipeline.manifest import Manifest
 from beam_pipeline.settings import Settings
 
@@ -24,8 +25,7 @@ def table(splits: Mapping[str, Mapping[str, Any]], manifest: Manifest) -> list[s
             counts["records"],
         )
         rows.append([name, *(f"{n:,}" for n in numbers), *(f"{unknown_rate(counts, side):.2%}" for side in sides)])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+    lines = console.table(rows)
     for name, counts in splits.items():
         if counts["dropped"]:
             reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts["dropped"].items())

@@ -1,40 +1,48 @@
 """From settings and what the input holds to the task that they describe."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
+from beam_pipeline import corpus
+from beam_pipeline.manifest import Manifest
 from beam_pipeline.settings import Settings
+from transforms.captions import CAPTIONS
 from transforms.errors import InputError
 from transforms.labels import Labels
 from transforms.mixing import Mixing
 from transforms.readers.fields import VECTOR
-from transforms.readers.source import Source
-from transforms.readers.staged import StagedSource
+from transforms.readers.source import BLOCK_BYTES, Source
+from transforms.tasks import task_class
 from transforms.tasks.base import Task
-from transforms.tasks.bert import Bert
-from transforms.tasks.distill import Distill
-from transforms.tasks.lm import LanguageModel
-from transforms.tasks.translation import Translation
 from transforms.tokenizers.base import Tokenizer
 
 
-def make_task(
-    settings: Settings, tokenizers: Mapping[str, Tokenizer], *, labels: Labels | None = None, width: int = 0
-) -> Task:
-    common: dict[str, Any] = {
-        "sequence_length": settings.sequence_length,
-        "overlong": settings.overlong,
-        "special_tokens": settings.special_tokens(),
+def make_task(settings: Settings, tokenizers: Mapping[str, Tokenizer], found: Mapping[str, Any]) -> Task:
+    """`found` is what `found_in` gave."""
+    kind: Any = task_class(settings.task)
+    options = {
+        name: (vars(settings) | dict(found)).get(name) for name in (*kind.options, "sequence_length", "overlong")
     }
-    if settings.task == "bert":
-        return Bert(tokenizers, labels=labels, **common)
-    if settings.task == "distill":
-        return Distill(tokenizers, width=width, **common)
-    if settings.task == "lm":
-        return LanguageModel(tokenizers, pack=settings.pack, layout=settings.layout, **common)
-    return Translation(tokenizers, pack=settings.pack, layout=settings.layout, end_source=settings.end_source, **common)
+    return kind(tokenizers, special_tokens=settings.special_tokens(), **options)
+
+
+def found_in(
+    sources: Mapping[str, list[Source]], base: Manifest | None, find_labels: Callable[[], Labels]
+) -> dict[str, Any]:
+    """The labels and the embeddings' width. They come from the input once, and are then frozen in `base`."""
+    sides, features = corpus.text_sources(sources)[0].paths, base["features"] if base else {}
+    if base and (
+        ("label" in sides) != ("label_ids" in features) or corpus.tokenized_sides(sources) != list(base["tokenizers"])
+    ):
+        raise InputError(f"The new files give {', '.join(sides)}, and the dataset has other fields. Build them apart.")
+    if "label" in sides:
+        frozen = Labels(features["label_ids"]["dtype"], base["labels"] and tuple(base["labels"])) if base else None
+        return {"labels": frozen or find_labels()}
+    if CAPTIONS in sources:
+        return {"width": features["embedding"]["shape"][0] if base else _embedding_width(sources["train"][0])}
+    return {}
 
 
 def make_mixing(settings: Settings, tokenizer: Tokenizer) -> Mixing | None:
@@ -46,14 +54,10 @@ def make_mixing(settings: Settings, tokenizer: Tokenizer) -> Mixing | None:
     )
 
 
-def embedding_width(source: Source) -> int:
+def _embedding_width(source: Source) -> int:
     """The commonest width among the file's first rows."""
-    if isinstance(source, StagedSource):
-        rows = next(source.parse(None), None)
-    else:
-        extents = source.extents([survey.run("") for survey in source.surveys()])
-        rows = next(extents[0].read(), None) if extents else None
-    sizes = np.zeros(0, np.int64) if rows is None else rows.text[VECTOR].lengths
+    parts = source.preview(BLOCK_BYTES // 8).parts
+    sizes = parts[0].text[VECTOR].lengths if parts else np.zeros(0, np.int64)
     if not sizes.any():
         raise InputError(
             f"{source.paths[VECTOR]} does not start with embeddings of shape [D] or [1, D]. Check the file."

@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from beam_pipeline.corpus import Input, sources_by_split, text_sources
 from beam_pipeline.settings import Settings
 from transforms.errors import InputError
+from transforms.readers.fields import NOT_PROSE
 from transforms.readers.json import Json
+from transforms.tasks import task_class
 from transforms.tokenizers import tokenizer_class
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.loading import load_tokenizer
@@ -14,7 +16,7 @@ from transforms.tokenizers.loading import load_tokenizer
 
 def given_tokenizers(settings: Settings, inputs: list[Input]) -> Mapping[str, Tokenizer]:
     """The tokenizer of each side that needs no learning."""
-    sides = ("text",) if settings.task in ("lm", "distill") else ("source", "target")
+    sides = [side for side in task_class(settings.task).fields if side not in NOT_PROSE]
     if settings.tokenizer == "byte":
         if settings.vocab or settings.source_vocab or settings.target_vocab:
             raise InputError("--tokenizer=byte takes no vocabulary. Leave one of them out.")

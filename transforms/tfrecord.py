@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow
 
 from transforms.kernels import example
 from transforms.ragged import Ragged
@@ -54,6 +55,11 @@ def encode(features: Mapping[str, Padded | Encoded]) -> Iterator[memoryview]:
     step = max(1, _IDS_AT_A_TIME // sum(feature.length for feature in features.values()))
     for first in range(0, len(next(iter(features.values()))), step):
         yield _encode(features, slice(first, first + step))
+
+
+def gzipped(data: memoryview) -> bytes:
+    """One gzip member, by the zlib inside pyarrow: Python's own differs among machines, and so would the bytes."""
+    return pyarrow.Codec("gzip", compression_level=3).compress(data, asbytes=True)
 
 
 def _encode(features: Mapping[str, Padded | Encoded], part: slice) -> memoryview:

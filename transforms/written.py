@@ -12,8 +12,8 @@ _RECEIPT = ".receipt"
 STATE_SPLIT = Split("train", 0, 0)  # of files that hold no rows
 
 
-def shard_path(split: str, shard: int) -> str:
-    return f"{split}/part-{shard:05d}.tfrecord"
+def shard_path(split: str, shard: int, *, gzip: bool) -> str:
+    return f"{split}/part-{shard:05d}.tfrecord{'.gz' if gzip else ''}"
 
 
 @dataclass(frozen=True)

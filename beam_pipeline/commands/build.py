@@ -3,11 +3,10 @@
 import time
 from collections.abc import Sequence
 
-from beam_pipeline import console, sample
+from beam_pipeline import console
 from beam_pipeline.commands import COMMANDS
 from beam_pipeline.flags import Parser
-from beam_pipeline.running.options import beam_options, quiet_libraries
-from beam_pipeline.settings import Settings, checked
+from beam_pipeline.settings.command_line import read_settings
 
 _DESCRIPTION = "Turn raw text into TFRecord shards. With no input, build the bundled sample into output/sample."
 _EPILOG = f"""\
@@ -25,18 +24,7 @@ examples:
 
 def run(arguments: Sequence[str]) -> int:
     started = time.monotonic()
-    parser = Parser("build", _DESCRIPTION, _EPILOG)
-    parser.add_fields(Settings)
-    given, others = parser.parse(arguments)
-    quiet_libraries(verbose=given.get("verbose", False))
-    options = beam_options(others, our_flags=parser.names, runner_options=given.get("runner_option", ()))
-    if "config" in given:  # after Beam's flags, which may hold the credentials for reading it
-        from beam_pipeline.config import read_config
-
-        given = read_config(given["config"]) | given
-        quiet_libraries(verbose=given.get("verbose", False))
-        options = beam_options(others, our_flags=parser.names, runner_options=given.get("runner_option", ()))
-    settings = checked(sample.fill_in(given))
+    settings, options = read_settings(Parser("build", _DESCRIPTION, _EPILOG), arguments)
 
     from beam_pipeline.build import build  # only now, so that --help is quick
 

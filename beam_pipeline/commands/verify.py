@@ -10,7 +10,7 @@ from transforms.errors import InputError
 
 def run(arguments: Sequence[str]) -> int:
     parser = Parser("verify", f"{__doc__} Exits 2 if one is damaged, missing or stray.")
-    parser.add_argument("folder", metavar="FOLDER")
+    parser.add_folder()
     given, others = parser.parse(arguments)
     quiet_libraries(verbose=False)
     beam_options(others, our_flags=[])

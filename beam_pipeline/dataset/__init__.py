@@ -9,7 +9,7 @@ import numpy as np
 
 from beam_pipeline.dataset.indexed import IndexedRecords
 from beam_pipeline.dataset.reading import Batches, Options, Reading
-from beam_pipeline.manifest import Manifest, require_manifest, stored_tokenizers
+from beam_pipeline.manifest import Manifest, load_tokenizers, require_manifest
 from transforms import storage
 from transforms.cleaning.normalization import Normalization
 from transforms.ragged import Ragged
@@ -55,12 +55,16 @@ class Dataset:
 
         return BatchDataset(self._reading(split, batch_size, options))
 
+    def records(self, split: str = "train") -> IndexedRecords:
+        """It has a length, and gives any record by its number, in NumPy arrays: a source for Grain."""
+        shape, files = self._reading(split, 1, {}).shape, self.manifest["splits"][split]["files"]
+        return IndexedRecords(self._folder, files, self.manifest["features"], shape)
+
     def torch_records(self, split: str = "train") -> Any:
-        """A map-style PyTorch dataset: it has a length, and gives any record by its number."""
+        """`records` as a map-style PyTorch dataset."""
         from beam_pipeline.dataset.for_torch import RecordDataset
 
-        shaper, files = self._reading(split, 1, {}).shaper, self.manifest["splits"][split]["files"]
-        return RecordDataset(IndexedRecords(self._folder, files, self.manifest["features"], shaper))
+        return RecordDataset(self.records(split))
 
     def encode(self, texts: Sequence[str], *, tensors: bool = True) -> Any:
         """For lm: `(x, y)` for these samples, padded to the longest, as PyTorch tensors or else NumPy arrays."""
@@ -91,7 +95,7 @@ class Dataset:
 
     @cached_property
     def _tokenizers(self) -> dict[str, Tokenizer]:
-        return {side: stored.load() for side, stored in stored_tokenizers(self._folder, self.manifest).items()}
+        return load_tokenizers(self._folder, self.manifest)
 
     def _side(self, side: str | None) -> str:
         sides = list(self.manifest["tokenizers"])

@@ -10,25 +10,27 @@ from beam_pipeline.dataset.reading import Reading
 
 
 def as_dataset(reading: Reading, features: Mapping[str, Any]) -> tf.data.Dataset:
-    options, shaper = reading.options, reading.shaper
-    example = shaper.shape(
+    options = reading.options
+    example = reading.shape(
         {name: np.ones((1, *feature["shape"]), feature["dtype"]) for name, feature in features.items()}
     )
 
     def signature(rows: int | None) -> Any:
         def spec(array: np.ndarray) -> tf.TensorSpec:
-            return tf.TensorSpec([rows, *([None] * (array.ndim - 1) if shaper.trims else array.shape[1:])], array.dtype)
+            return tf.TensorSpec(
+                [rows, *([None] * (array.ndim - 1) if reading.trims else array.shape[1:])], array.dtype
+            )
 
         return tf.nest.map_structure(spec, example)
 
     def pools() -> Iterator[Any]:
-        return map(shaper.shape, reading.pools())
+        return map(reading.shape, reading.pools())
 
     def split(*pool: Any) -> tf.data.Dataset:
         whole = tf.data.Dataset.from_tensors(pool if isinstance(example, tuple) else pool[0])
         return whole.rebatch(options.batch_size, drop_remainder=options.drop_remainder)
 
-    if shaper.trims or options.masks:
+    if reading.trims or options.masks:
         rows = options.batch_size if options.drop_remainder else None
         dataset = tf.data.Dataset.from_generator(reading.batches, output_signature=signature(rows))
     else:  # a call into Python costs more than a small batch, so each brings many

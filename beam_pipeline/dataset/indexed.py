@@ -1,11 +1,10 @@
 """Any record by its number."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from beam_pipeline.dataset.batches import Shaper
 from beam_pipeline.dataset.shard import Frames, damaged, read_frames
 from transforms import storage
 from transforms.kernels import example, parse
@@ -15,11 +14,17 @@ class IndexedRecords:
     """A shard is read through once, on its first use, to find its records. That keeps 8 bytes a record."""
 
     def __init__(
-        self, folder: str, files: Sequence[Mapping[str, Any]], features: Mapping[str, Any], shaper: Shaper
+        self, folder: str, files: Sequence[Mapping[str, Any]], features: Mapping[str, Any], shape: Callable[[Any], Any]
     ) -> None:
-        self._folder, self._files, self._features, self._shaper = folder, files, features, shaper
+        if any(file["path"].endswith(".gz") for file in files):
+            raise ValueError("GZIP shards can only be read in order. Build without --compression, or use an iterator.")
+        self._folder, self._files, self._features, self._shape = folder, files, features, shape
         self._firsts = np.cumsum([0, *(file["records"] for file in files)])
         self._offsets: dict[int, np.ndarray] = {}
+
+    def __repr__(self) -> str:
+        """Grain checks a checkpoint against this."""
+        return f"IndexedRecords({len(self)} records, the first shard {self._files[0]['sha256'][:16]})"
 
     def __len__(self) -> int:
         return int(self._firsts[-1])
@@ -41,7 +46,7 @@ class IndexedRecords:
         frames = Frames(path, data, np.empty(1, np.int64), np.empty(1, np.int64))
         if not parse.find_records(data, 0, frames.starts, frames.stops)[0]:
             raise damaged(path, f"record {record + 1:,} fails its checksum")
-        return _first_row(self._shaper.shape(frames.parse(slice(None), self._features)))
+        return _first_row(self._shape(frames.parse(slice(None), self._features)))
 
 
 def _first_row(batch: Any) -> Any:

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from beam_pipeline.dataset.batches import Arrays, Shaper
 from beam_pipeline.dataset.epoch import EpochOrder
 from beam_pipeline.dataset.schedule import Schedule, part_of, size_of
 from beam_pipeline.manifest import Manifest
 from transforms.order import permuted
+from transforms.tasks import TASKS, task_class
+from transforms.tasks.view import Arrays, View
 
 _POOL_IDS = 1 << 20
 _BUCKETED_BATCHES = 64
@@ -44,13 +45,22 @@ class Options:
             )
 
 
+def _view_of(manifest: Manifest, options: Options) -> View:
+    view = task_class(manifest["task"]).view
+    for option in ("masks", "stacked"):
+        if getattr(options, option) and option != view.option:
+            tasks = " and ".join(name for name in TASKS if task_class(name).view.option == option)
+            raise ValueError(f"{option}=True is for {tasks}, and this dataset's task is {manifest['task']}.")
+    return view(manifest, other_form=options.masks or options.stacked)
+
+
 class Reading:
     """A split, and how to read it. It holds no open file, so it can be sent to other processes."""
 
     def __init__(self, folder: str, manifest: Manifest, split: str, options: Options) -> None:
         if split not in manifest["splits"]:
             raise ValueError(f"{folder} has no split {split!r}. It has {', '.join(manifest['splits'])}.")
-        self.options, self.shaper = options, Shaper(manifest, options)
+        self.options, self._view, self.trims = options, _view_of(manifest, options), options.trim or options.bucket
         self._folder, self._features, self._files = folder, manifest["features"], manifest["splits"][split]["files"]
         self._epochs = None if options.repeat is True else int(options.repeat) or 1
         self.schedule = Schedule(
@@ -133,20 +143,21 @@ class Reading:
 
     def _bucketed(self, pool: Arrays, steps: np.ndarray, *, seed: str) -> Arrays:
         """Sort the pool by length, cut it into batches, and take those in a seeded order."""
-        rows, size = (
-            np.argsort(np.max(list(self.shaper.lengths(pool).values()), axis=0), kind="stable"),
-            self.options.batch_size,
-        )
+        lengths = np.max([self._view.lengths(pool, side) for side in self._view.tracks()], axis=0)
+        rows, size = np.argsort(lengths, kind="stable"), self.options.batch_size
         full = len(rows) // size
         places = np.append(permuted(np.arange(full), full, seed=seed), full)[steps]
         chosen = np.concatenate([rows[place * size : (place + 1) * size] for place in places])
         return {name: values[chosen] for name, values in pool.items()}
 
+    def shape(self, records: Arrays) -> Any:
+        return self._view.batch(self._view.trimmed(records) if self.trims else records)
+
     def batches(self, worker: int = 0, workers: int = 1) -> Iterator[Any]:
         size = self.options.batch_size
         for pool in self.pools(worker, workers):
             for first in range(0, len(next(iter(pool.values()))), size):
-                yield self.shaper.shape({name: values[first : first + size] for name, values in pool.items()})
+                yield self.shape({name: values[first : first + size] for name, values in pool.items()})
 
 
 class Batches:

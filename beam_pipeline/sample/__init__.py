@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from beam_pipeline import console
-from beam_pipeline.settings import INPUT_FLAGS, SPLITS, input_flag
+from beam_pipeline.settings.inputs import INPUT_FLAGS, SPLITS, input_flag
 
 FOLDER = Path(__file__).parent
 OUTPUT = "output/sample"

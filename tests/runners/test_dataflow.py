@@ -16,7 +16,7 @@ from beam_pipeline.running.runner import Runner
 from tests.helpers import SAMPLE, numbered_corpus
 from transforms import Translation, load_tokenizer
 from transforms.cleaning.holding_out import HoldingOut
-from transforms.cleaning.normalization import Normalization, Reading
+from transforms.cleaning.normalization import Normalization, Spelling
 from transforms.order import Order
 from transforms.readers.aligned import AlignedFiles
 from transforms.stages.shuffle import Routing
@@ -48,7 +48,7 @@ def test_the_job_graph_is_built_with_our_code_among_its_packages(tmp_path):
         routing=Routing(
             Translation(dict.fromkeys(files, load_tokenizer(f"{SAMPLE}/vocab.en"))), Order(), "gs://bucket/temp"
         ),
-        cleaning=Cleaning(HoldingOut(Reading(tuple(files), Normalization(), False))),
+        cleaning=Cleaning(HoldingOut(Spelling(tuple(files), Normalization(), False))),
         staging_folder="gs://bucket/out/.work",
     )
     runner = Runner(beam_options([*FLAGS, "--no_auth", "--dry_run=True"], our_flags=[]))

@@ -8,7 +8,7 @@ import numpy as np
 from transforms import storage
 from transforms.block import Block
 from transforms.cleaning.likeness import band_hashes, skeleton_hashes
-from transforms.cleaning.normalization import Reading
+from transforms.cleaning.normalization import Spelling
 from transforms.hashing import hashes_of, keys_of
 from transforms.notes import note_keys
 from transforms.readers.plan import ReadTask, drop_unreadable
@@ -26,7 +26,7 @@ _REASONS = ("duplicate", "near_duplicate")
 
 @dataclass(frozen=True, kw_only=True)
 class Duplicates(Comparison):
-    reading: Reading
+    spelling: Spelling
     near: bool
     files: Sequence[str]  # of every input of train so far, in order
     earlier_inputs: int
@@ -45,8 +45,8 @@ class Duplicates(Comparison):
 
     def entries(self, task: ReadTask) -> Iterator[Table]:
         for raw in task.blocks() if task.split.name == "train" else ():
-            block = self.reading.normalized(drop_unreadable(raw))
-            columns, every = self.reading.columns(block), np.arange(len(block))
+            block = self.spelling.normalized(drop_unreadable(raw))
+            columns, every = self.spelling.columns(block), np.arange(len(block))
             kinds = [(every, hashes_of(*columns))]
             kinds += [(every, skeleton_hashes(columns)), band_hashes(columns)] if self.near else []
             places, notes = block.places(first_source=self.earlier_inputs), note_keys(task, block.rows)

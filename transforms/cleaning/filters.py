@@ -9,7 +9,7 @@ import pyarrow.compute
 from transforms import text as texts
 from transforms.arrow import column_to_arrow
 from transforms.block import Block
-from transforms.cleaning.normalization import Reading
+from transforms.cleaning.normalization import Spelling
 
 Rule = Callable[[Block], Block]
 
@@ -41,10 +41,10 @@ class Lengths:
 
 @dataclass(frozen=True)
 class Untranslated:
-    reading: Reading
+    spelling: Spelling
 
     def __call__(self, block: Block) -> Block:
-        same = pyarrow.compute.equal(*map(column_to_arrow, self.reading.columns(block)))
+        same = pyarrow.compute.equal(*map(column_to_arrow, self.spelling.columns(block)))
         return block.drop(same.to_numpy(zero_copy_only=False), "untranslated")
 
 

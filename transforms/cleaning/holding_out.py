@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from transforms.block import Block
-from transforms.cleaning.normalization import Reading
+from transforms.cleaning.normalization import Spelling
 from transforms.hashing import hashes_of
 
 _PARTS = 1 << 53
@@ -14,7 +14,7 @@ _PARTS = 1 << 53
 
 @dataclass(frozen=True)
 class HoldingOut:
-    reading: Reading
+    spelling: Spelling
     valid_fraction: float = 0
     test_fraction: float = 0
     decontaminate: bool = False
@@ -28,7 +28,7 @@ class HoldingOut:
         if block.split.name != "train" or not self.carves:
             yield block
             return
-        shares = (hashes_of(*self.reading.columns(block))[:, 1] >> np.uint64(11)) / _PARTS
+        shares = (hashes_of(*self.spelling.columns(block))[:, 1] >> np.uint64(11)) / _PARTS
         valid, test = shares < self.valid_fraction, shares >= 1 - self.test_fraction
         yield block.select(~valid & ~test)
         for name, mask, fraction in (("valid", valid, self.valid_fraction), ("test", test, self.test_fraction)):
@@ -37,7 +37,7 @@ class HoldingOut:
 
     def side_hashes(self, block: Block) -> np.ndarray:
         """64 bits for each side of each row."""
-        return np.array([hashes_of(column)[:, 0] for column in self.reading.columns(block)])
+        return np.array([hashes_of(column)[:, 0] for column in self.spelling.columns(block)])
 
     def overlap(self, block: Block, held_out: np.ndarray) -> np.ndarray:
         """Which rows have a side whose hash is among the sorted `held_out`."""

@@ -40,8 +40,8 @@ class Normalization:
 
 
 @dataclass(frozen=True)
-class Reading:
-    """How rows are read for comparing: the tokenized sides, normalized, and in lower case if tokenizing is."""
+class Spelling:
+    """How rows are spelled for comparing: the tokenized sides, normalized, and in lower case if tokenizing is."""
 
     sides: tuple[str, ...]
     normalization: Normalization

@@ -24,14 +24,14 @@ def wordpiece_words(text: Ragged) -> pyarrow.Array:
     return arrow.to_arrow(values, offsets[: count + 1])
 
 
-def count_words(words: pyarrow.Array) -> Table:
+def word_counts(words: pyarrow.Array) -> Table:
     """Each distinct word with its count, and its hash as its key."""
     counted = pyarrow.compute.value_counts(words)
     distinct = arrow.from_arrow(counted.field("values"))
     return Table({KEY: keys_of(hashes_of(distinct)), WORD: distinct, COUNT: counted.field("counts").to_numpy().copy()})
 
 
-def count_characters(text: Ragged, weights: np.ndarray | None = None) -> Counter[str]:
+def character_counts(text: Ragged, weights: np.ndarray | None = None) -> Counter[str]:
     text = text.compact()
     codes = np.frombuffer(text.values.tobytes().decode().encode("utf-32-le"), "<u4")
     if weights is not None:
@@ -52,7 +52,7 @@ class Frequent:
         """Take counts that are sorted by key, and that hold every count of each word in them."""
         firsts = np.flatnonzero(np.diff(table[KEY], prepend=-1))
         summed = table.take(firsts).with_columns(**{COUNT: np.add.reduceat(table[COUNT], firsts)})
-        self.merge([Frequent(self.limit, summed, count_characters(summed[WORD], summed[COUNT]))])
+        self.merge([Frequent(self.limit, summed, character_counts(summed[WORD], summed[COUNT]))])
 
     def merge(self, others: Iterable["Frequent"]) -> "Frequent":
         """Take in the counts of other words."""

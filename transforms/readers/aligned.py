@@ -7,9 +7,12 @@ import numpy as np
 
 from transforms import text
 from transforms.errors import InputError
+from transforms.ragged import Ragged
 from transforms.readers.drift import describe_drift
 from transforms.readers.lines import LineIndex, Pages, Stretch, block_spans, surveys_of
-from transforms.readers.source import Rows, Survey
+from transforms.readers.source import Preview, Rows, Survey
+from transforms.readers.spans import all_lines, sample_chunks
+from transforms.readers.streams import estimate_size
 from transforms.storage import FileInfo
 from transforms.table import Table
 
@@ -31,6 +34,7 @@ class AlignedExtent:
 
 class AlignedFiles:
     def __init__(self, files: Mapping[str, FileInfo], *, encoding: str | None = None) -> None:
+        self._files, self._encoding = files, encoding
         self.paths = {side: file.path for side, file in files.items()}
         self._surveys = {side: surveys_of(file, encoding) for side, file in files.items()}
 
@@ -45,6 +49,29 @@ class AlignedFiles:
             AlignedExtent({side: index.stretch(first, stop) for side, index in indexes.items()}, first, stop - first)
             for first, stop in block_spans(list(indexes.values()), 0, rows)
         ]
+
+    def preview(self, nbytes: int) -> Preview:
+        sampled, rows, size = {}, {}, 0
+        for side, file in self._files.items():
+            stretches = (
+                list(all_lines(file, each)) for each in sample_chunks(file, self._encoding, nbytes // len(self._files))
+            )
+            parts = sampled[side] = [Ragged.concatenate(found) for found in stretches if found]
+            whole = estimate_size(file, self._encoding, looked_at=4 * nbytes)
+            densities = [len(part) / len(part.values) for part in parts]
+            rows[file.path], size = round(whole * sum(densities) / max(len(parts), 1)), size + whole
+        stretches_by_side = (dict(zip(sampled, each, strict=True)) for each in zip(*sampled.values(), strict=False))
+        return Preview([_paired(each, is_start=not n) for n, each in enumerate(stretches_by_side)], rows, size)
+
+
+def _paired(sides: Mapping[str, Ragged], *, is_start: bool) -> Rows:
+    """Without a count, lines pair up only at the start. Further on, lines of like length stand in for pairs."""
+    count = min(map(len, sides.values()))
+    columns = {side: lines[:count] for side, lines in sides.items()}
+    if not is_start:
+        ranks = next(iter(columns.values())).lengths.argsort(kind="stable").argsort()
+        columns = {side: lines[lines.lengths.argsort(kind="stable")[ranks]] for side, lines in columns.items()}
+    return Rows(Table(columns), np.arange(1, count + 1))
 
 
 def _common_lines(indexes: list[LineIndex]) -> int:

@@ -4,19 +4,19 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
 
 from transforms.errors import InputError
 from transforms.ragged import Ragged
-from transforms.readers import streams
-from transforms.readers.columns import Record, rows_of_records
+from transforms.readers.columns import Record
 from transforms.readers.fields import Fields, find_column, folded
 from transforms.readers.lines import MAX_LINE_BYTES, check_line_ends
+from transforms.readers.records import Feed, RecordSource
 from transforms.readers.source import Rows
-from transforms.readers.staged import LineSource, Span, StagedSource, head_text
+from transforms.readers.staged import LineSource, head_text
 from transforms.table import Table
 
 _HEADER_ROWS = 20  # a header is looked for this far down
@@ -93,7 +93,7 @@ class Tsv(LineSource):
         yield Rows(Table(columns).take(rows), numbers[rows], {"malformed": malformed[rows]})
 
 
-class Csv(StagedSource):
+class Csv(RecordSource):
     def choose(self, fields: Fields) -> list[str]:
         csv.field_size_limit(MAX_LINE_BYTES)
         head = head_text(self.file, self.encoding)
@@ -118,13 +118,9 @@ class Csv(StagedSource):
         self._skipped = int(bool(hint)) if self._layout.header is None else self._layout.header + 1
         return list(self._layout.columns)
 
-    def parse(self, span: Span | None) -> Generator[Rows, None, None]:
-        yield from rows_of_records(self._records(), self.sides)
-
-    def _records(self) -> Iterator[Record]:
+    def records(self, feed: Feed) -> Iterator[Record]:
         csv.field_size_limit(MAX_LINE_BYTES)
-        stream = io.BufferedReader(streams.ChunkReader(streams.read_utf8(self.file.path, self.encoding)))
-        text = io.TextIOWrapper(stream, "utf-8-sig", "mark_invalid", newline="")
+        text = io.TextIOWrapper(feed.stream(), "utf-8-sig", "mark_invalid", newline="")
         reader = csv.reader(
             iter(lambda: text.readline(MAX_LINE_BYTES + 2), ""),
             delimiter=self._mark,
@@ -149,4 +145,5 @@ class Csv(StagedSource):
                 if number >= self._skipped and _width(cells):
                     fits = max(wanted) < len(cells) and _width(cells) <= self._layout.width
                     yield line, [cells[n] for n in wanted] if fits else None
+            feed.note_row(reader.line_num)
             line, number = reader.line_num + 1, number + 1

@@ -28,3 +28,7 @@ class Document(StagedSource):
                 )
         clean = bytes(text).removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
         yield Rows(Table({self.sides[0]: Ragged.of_text([clean])}), np.array([1]))
+
+    def sample(self, nbytes: int) -> tuple[list[Rows], int]:
+        (rows,) = self.parse(None)
+        return [rows], rows.text[self.sides[0]].values.nbytes

@@ -8,11 +8,13 @@ from contextlib import suppress
 from transforms import storage
 from transforms.errors import InputError
 from transforms.readers.aligned import AlignedFiles
-from transforms.readers.columnar import Arrow, Npy, Parquet
+from transforms.readers.arrow import Arrow
 from transforms.readers.delimited import Csv, Tsv
 from transforms.readers.documents import Document
 from transforms.readers.fields import Fields
 from transforms.readers.json import Json, JsonLines
+from transforms.readers.npy import Npy
+from transforms.readers.parquet import Parquet
 from transforms.readers.source import Source
 from transforms.readers.staged import head_text
 from transforms.readers.streams import open_unpacked

@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -17,8 +17,9 @@ from transforms.ragged import Ragged
 from transforms.readers import streams
 from transforms.readers.columns import Record, rows_of_arrow, rows_of_records
 from transforms.readers.fields import Fields
-from transforms.readers.source import Rows
-from transforms.readers.staged import LineSource, Span, StagedSource, head_text
+from transforms.readers.records import Feed, RecordSource
+from transforms.readers.source import BLOCK_BYTES, Rows
+from transforms.readers.staged import LineSource, head_text
 
 Path = tuple[str | int, ...]
 _SAMPLED_ROWS = 200
@@ -120,12 +121,12 @@ class JsonLines(LineSource):
                 yield number, None
 
 
-class Json(StagedSource):
+class Json(RecordSource):
     """The list is the whole file, or stands under "data". A row's line is its number in the list."""
 
     def choose(self, fields: Fields) -> list[str]:
         self._prefix = "item" if head_text(self.file, self.encoding).lstrip().startswith("[") else "data.item"
-        sample, self._characters = list(islice(self._items(self._prefix), _SAMPLED_ROWS)), {}
+        sample, self._characters = self._first_rows(), {}
         if not sample:
             raise InputError(f'{self.file.path} has no rows. It must be a list of rows, or have one under "data".')
         if isinstance(sample[0], list) and all(type(cell) is int for cell in sample[0]) and (stoi := self.vocabulary()):
@@ -136,10 +137,23 @@ class Json(StagedSource):
         return list(chosen)
 
     def vocabulary(self) -> dict[str, int] | None:
-        return next(self._items("stoi"), None) if self._prefix != "item" else None
+        whole = io.BufferedReader(streams.ChunkReader(streams.read_utf8(self.file.path, self.encoding)))
+        return next(self._items(whole, "stoi"), None) if self._prefix != "item" else None
 
-    def _items(self, prefix: str) -> Iterator[Any]:
-        stream = io.BufferedReader(streams.ChunkReader(streams.read_utf8(self.file.path, self.encoding)))
+    def _first_rows(self) -> list[Any]:
+        rows, feed = [], self.feed()
+        for _, row in islice(self._rows(feed), _SAMPLED_ROWS):
+            rows.append(row)
+            if feed.bytes_read > BLOCK_BYTES:
+                break
+        return rows
+
+    def _rows(self, feed: Feed) -> Iterator[tuple[int, Any]]:
+        for number, row in enumerate(self._items(feed.stream(), self._prefix), 1):
+            feed.note_row(number)
+            yield number, row
+
+    def _items(self, stream: Any, prefix: str) -> Iterator[Any]:
         stream.read(3 * stream.peek(3).startswith(b"\xef\xbb\xbf"))
         try:
             yield from ijson.items(stream, prefix, use_float=True)
@@ -149,9 +163,8 @@ class Json(StagedSource):
                 "Mend it, or pass --encoding, or --format=jsonl if it has an object a line."
             ) from None
 
-    def parse(self, span: Span | None) -> Generator[Rows, None, None]:
-        rows = enumerate(self._items(self._prefix), 1)
-        yield from rows_of_records(((number, self._cells(row)) for number, row in rows), self.sides)
+    def records(self, feed: Feed) -> Iterator[Record]:
+        return ((number, self._cells(row)) for number, row in self._rows(feed))
 
     def _cells(self, row: Any) -> list[Any] | None:
         if not self._characters:

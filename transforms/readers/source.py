@@ -21,6 +21,15 @@ class Rows:
     faults: Mapping[str, np.ndarray] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, eq=False)
+class Preview:
+    """Some rows of a source, and estimates for all of it. Only the first part is sure to have its true lines."""
+
+    parts: Sequence[Rows]
+    rows_by_file: Mapping[str, int]
+    nbytes: int  # unpacked
+
+
 class Survey(Protocol):
     """A share of the first pass."""
 
@@ -54,3 +63,6 @@ class Source(Protocol):
 
     def extents(self, findings: Sequence[Any]) -> Sequence[Extent]:
         """Cut the rows into extents, given what each survey returned."""
+
+    def preview(self, nbytes: int) -> Preview:
+        """Read about `nbytes`, however large the source is."""

@@ -12,8 +12,8 @@ from transforms.ragged import Ragged
 from transforms.readers import lines as line_files
 from transforms.readers import streams
 from transforms.readers.fields import Fields
-from transforms.readers.source import Rows
-from transforms.readers.spans import Span, numbered_lines, span_chunks, spans_of
+from transforms.readers.source import Preview, Rows
+from transforms.readers.spans import Span, numbered_lines, sample_chunks, span_chunks, spans_of
 from transforms.storage import FileInfo
 
 
@@ -43,6 +43,15 @@ class StagedSource(ABC):
     @abstractmethod
     def parse(self, span: Span | None) -> Generator[Rows, None, int | None]:
         """The rows of a span of bytes, or of the whole file. A span returns how many lines it had."""
+
+    @abstractmethod
+    def sample(self, nbytes: int) -> tuple[list[Rows], int]:
+        """The rows of about `nbytes` of text, and how many bytes that was."""
+
+    def preview(self, nbytes: int) -> Preview:
+        parts, read = self.sample(nbytes)
+        size = streams.estimate_size(self.file, self.encoding, looked_at=4 * nbytes)
+        return Preview(parts, {self.file.path: sum(len(rows.lines) for rows in parts) * size // max(read, 1)}, size)
 
     def spans(self) -> Sequence[Span | None]:
         return [None]
@@ -94,14 +103,20 @@ class LineSource(StagedSource):
 
     def parse(self, span: Span | None) -> Generator[Rows, None, int]:
         chunks = span_chunks(self.file, span) if span else streams.read_utf8(self.file.path, self.encoding)
+        return self._parse(chunks, is_start=not (span and span[0]))
+
+    def _parse(self, chunks: Iterator[bytes], *, is_start: bool) -> Generator[Rows, None, int]:
         count = 0
-        for lines, numbers, so_far in numbered_lines(
-            self.file, chunks, skip=0 if span and span[0] else self.skipped_lines
-        ):
+        for lines, numbers, so_far in numbered_lines(self.file, chunks, skip=self.skipped_lines * is_start):
             count = so_far
             if len(lines):
                 yield from self.parse_lines(lines, numbers)
         return count
+
+    def sample(self, nbytes: int) -> tuple[list[Rows], int]:
+        stretches = [b"".join(chunks) for chunks in sample_chunks(self.file, self.encoding, nbytes)]
+        parsed = (self._parse(iter([text]), is_start=not number) for number, text in enumerate(stretches))
+        return [rows for each in parsed for rows in each], sum(map(len, stretches))
 
 
 def head_text(file: FileInfo, encoding: str | None, size: int = 1 << 16) -> str:

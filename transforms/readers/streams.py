@@ -15,6 +15,7 @@ import pyarrow
 
 from transforms import storage
 from transforms.errors import InputError
+from transforms.storage import FileInfo
 
 HEAD_BYTES = 1 << 16
 CHUNK_BYTES = 4 << 20
@@ -61,8 +62,13 @@ def is_plain(head: bytes, encoding: str | None) -> bool:
 @contextmanager
 def open_unpacked(path: str) -> Iterator[BinaryIO]:
     """The file's bytes, decompressed if its content says so."""
+    with storage.open_stream(path) as stored, _unpacked(stored, path) as stream:
+        yield stream
+
+
+@contextmanager
+def _unpacked(stream: BinaryIO, path: str) -> Iterator[BinaryIO]:
     with ExitStack() as stack:
-        stream = stack.enter_context(storage.open_stream(path))
         archive = archive_of(stream.read(16))
         stream.seek(0)
         try:
@@ -88,6 +94,19 @@ def read_utf8(path: str, encoding: str | None, *, chunk_bytes: int = CHUNK_BYTES
         check_is_text(path, first[:HEAD_BYTES])
         yield first
         yield from chunks
+
+
+def estimate_size(file: FileInfo, encoding: str | None, *, looked_at: int) -> int:
+    """The bytes of a file's text, going by how its start unpacks."""
+    if is_plain(storage.read_range(file.path, 0, 16).tobytes(), encoding):
+        return file.size
+    size = 0
+    with storage.open_stream(file.path) as stored, _unpacked(stored, file.path) as stream:
+        for chunk in _recoded(stream, encoding, HEAD_BYTES):
+            size += len(chunk)
+            if size >= max(looked_at, CHUNK_BYTES):  # a decompressor reads ahead, so less would mislead
+                return size * file.size // stored.tell()
+    return size
 
 
 def _recoded(stream: BinaryIO, encoding: str | None, chunk_bytes: int) -> Iterator[bytes]:

@@ -1,15 +1,14 @@
 """Translation memories. Expat loads no outside entity, and bounds the expansion of inner ones."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from xml.parsers import expat
 
 from transforms.errors import InputError
 from transforms.readers import streams
-from transforms.readers.columns import rows_of_records
+from transforms.readers.columns import Record
 from transforms.readers.fields import Fields
-from transforms.readers.source import Rows
-from transforms.readers.staged import Span, StagedSource
+from transforms.readers.records import Feed, RecordSource
 
 _NATIVE_CODE = ("bpt", "ept", "it", "ph", "ut")  # these hold the original's markup, not its text
 Unit = tuple[int, dict[str, list[str]]]
@@ -48,23 +47,25 @@ class _Units:
             self._unit[1].setdefault(self._language, []).append(text)
 
 
-class Tmx(StagedSource):
+class Tmx(RecordSource):
     def choose(self, fields: Fields) -> list[str]:
         regional = {_language(name) for name in fields.named.values() if name and "-" in _language(name)}
-        seen = (code for _, texts in islice(self._units(), 1000) for code in texts)
+        seen = (code for _, texts in islice(self._units(self.feed()), 1000) for code in texts)
         codes = list(dict.fromkeys(code if code in regional else code.partition("-")[0] for code in seen))
         named = {side: name and _language(name) for side, name in fields.named.items()}
         chosen = Fields(named, fields.optional).choose(codes, [True] * len(codes), self.file.path)
         self._codes = [codes[column] for column in chosen.values()]
         return list(chosen)
 
-    def _units(self) -> Iterator[Unit]:
+    def _units(self, feed: Feed) -> Iterator[Unit]:
         with streams.open_unpacked(self.file.path) as stream:
             recoded = streams.encoding_of(stream.read(4), self.encoding) != "utf-8"
         units = _Units("utf-8" if recoded else None)  # else the file's own declaration holds
         try:
-            for chunk in streams.read_utf8(self.file.path, self.encoding, chunk_bytes=1 << 20):
+            for chunk in feed.chunks():
                 units.parser.Parse(chunk)
+                if units.done:
+                    feed.note_row(units.done[-1][0])
                 yield from units.done
                 units.done.clear()
             units.parser.Parse(b"", True)
@@ -76,9 +77,8 @@ class Tmx(StagedSource):
             ) from None
         yield from units.done
 
-    def parse(self, span: Span | None) -> Generator[Rows, None, None]:
-        records = ((line, [self._text_in(texts, code) for code in self._codes]) for line, texts in self._units())
-        yield from rows_of_records(records, self.sides)
+    def records(self, feed: Feed) -> Iterator[Record]:
+        return ((line, [self._text_in(texts, code) for code in self._codes]) for line, texts in self._units(feed))
 
     def _text_in(self, texts: dict[str, list[str]], code: str) -> str:
         variants = (

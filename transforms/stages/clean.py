@@ -1,6 +1,6 @@
 """The cleaning stages."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import apache_beam as beam
@@ -9,6 +9,7 @@ import numpy as np
 from transforms import storage
 from transforms.block import Block
 from transforms.cleaning.advice import advice_on
+from transforms.cleaning.filters import Rule
 from transforms.cleaning.holding_out import HoldingOut
 from transforms.cleaning.shifts import shifts_in
 from transforms.stages.base import Stage
@@ -26,10 +27,16 @@ class Overlap(NamedTuple):
     rows: int
 
 
-class Apply(Stage):
+class Apply(beam.ParDo):
     """Pass each block, or each of one split, through functions."""
 
-    def __init__(self, rules: Sequence[Callable[[Block], Block]], *, split: str | None = None) -> None:
+    def __init__(self, rules: Sequence[Rule], *, split: str | None = None) -> None:
+        super().__init__(_Apply(rules, split))
+        self.with_output_types(Block)
+
+
+class _Apply(Stage):
+    def __init__(self, rules: Sequence[Rule], split: str | None) -> None:
         self._rules, self._split = rules, split
 
     def apply(self, block: Block, *_: Any) -> Iterator[Block]:
@@ -41,7 +48,7 @@ class Apply(Stage):
 class Review(Stage):
     """Gives `Shift`s and `Advice`, and changes nothing."""
 
-    def __init__(self, tokenizers: Mapping[str, StoredTokenizer], *, aligned: bool) -> None:
+    def __init__(self, tokenizers: Mapping[str, StoredTokenizer], aligned: bool) -> None:
         self._tokenizers, self._aligned = tokenizers, aligned
 
     def apply(self, block: Block, *_: Any) -> Iterator[Any]:
@@ -56,7 +63,7 @@ class HashHeldOut(Stage):
         self._holding_out = holding_out
 
     def apply(self, block: Block, *_: Any) -> Iterator[Any]:
-        for part in self._holding_out.carve(self._holding_out.reading.normalized(block)):
+        for part in self._holding_out.carve(self._holding_out.spelling.normalized(block)):
             if part.split.name != "train":
                 yield self._holding_out.side_hashes(part).astype("<u8").tobytes()
 

@@ -15,7 +15,7 @@ from transforms import labels
 from transforms import text as texts
 from transforms.block import Block
 from transforms.hashing import KEY_SPACE
-from transforms.learning.counts import Frequent, count_characters, count_words
+from transforms.learning.counts import Frequent, character_counts, word_counts
 from transforms.order import permuted
 from transforms.ragged import Ragged
 from transforms.spill import Parcel, in_key_order
@@ -70,7 +70,7 @@ class _CountWords(_BySide, SpillingStage):
 
     def apply(self, block: Block, *_: Any) -> Iterator[tuple[tuple[str, int], Any]]:
         for name, text in self.texts(block):
-            yield from self.spill(name, _WORD_BORDERS, count_words(self._split(text)))
+            yield from self.spill(name, _WORD_BORDERS, word_counts(self._split(text)))
 
 
 class _SumCounts(Stage):
@@ -103,7 +103,7 @@ def CountCharacters(
 
 class _CountCharacters(_BySide):
     def apply(self, block: Block, *_: Any) -> Iterator[tuple[str, dict[str, int]]]:
-        return ((name, dict(count_characters(text))) for name, text in self.texts(block))
+        return ((name, dict(character_counts(text))) for name, text in self.texts(block))
 
 
 def _summed(counts: Iterable[dict[str, int]]) -> dict[str, int]:

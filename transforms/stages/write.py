@@ -17,12 +17,12 @@ from transforms.written import StagedFile, Written, shard_path
 class StageFiles(beam.PTransform):
     """Write what `Pack` gives into `folder` under temporary names, and give a `Written` for each file."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, *, gzip: bool = False) -> None:
         super().__init__()
-        self._folder = folder
+        self._folder, self._gzip = folder, gzip
 
     def expand(self, packed: Any) -> beam.PCollection[Any]:
-        shards = packed["records"] | "WriteRecords" >> beam.ParDo(_WriteRecords(self._folder))
+        shards = packed["records"] | "WriteRecords" >> beam.ParDo(_WriteRecords(self._folder, self._gzip))
         rejects = packed["blocks"] | "WriteRejects" >> beam.ParDo(_WriteRejects(self._folder))
         return (shards, rejects) | beam.Flatten()
 
@@ -47,8 +47,8 @@ class WriteShards(beam.PTransform):
 class _WriteRecords(Stage):
     """A shard's windows come in order, in one bundle, because runners fuse this stage with the sort."""
 
-    def __init__(self, folder: str) -> None:
-        self._folder = folder
+    def __init__(self, folder: str, gzip: bool) -> None:
+        self._folder, self._gzip = folder, gzip
         self._file: StagedFile | None = None
         self._expected = 0
 
@@ -57,13 +57,13 @@ class _WriteRecords(Stage):
 
     def apply(self, records: Records, *_: Any) -> Iterator[Written]:
         place = records.place
-        path = shard_path(place.split.name, place.shard)
+        path = shard_path(place.split.name, place.shard, gzip=self._gzip)
         if self._file is None:
             self._file, self._expected = StagedFile(self._folder, split=place.split, path=path), 0
         if (path, place.number) != (self._file.path, self._expected):
             raise _out_of_order()
-        for data in tfrecord.encode(records.features) if records.features else ():
-            self._file.write(data)
+        for data in tfrecord.encode(records.features) if records.features else [memoryview(b"")]:
+            self._file.write(tfrecord.gzipped(data) if self._gzip else data)
         self._file.tally.update(records.tally, records=len(records))
         self._expected += 1
         count("rows_written", records.tally["examples"])

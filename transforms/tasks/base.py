@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from transforms.block import Block, Split
 from transforms.errors import InputError
 from transforms.mixing import COPY, CORPUS
 from transforms.table import Table
+from transforms.tasks.view import View
 from transforms.tfrecord import Encoded, Padded
 from transforms.tokenizers.specials import Specials
 
@@ -26,7 +27,15 @@ class Feature:
 
 
 class Task(ABC):
+    """Made from the tokenizers by side, `sequence_length`, `overlong`, `special_tokens` and its `options`."""
+
     name: ClassVar[str]
+    view: ClassVar[type[View]]
+    fields: ClassVar[tuple[str, ...]]  # the sides that it takes from a table,
+    optional_fields: ClassVar[tuple[str, ...]] = ()  # and those of them that it can do without
+    options: ClassVar[tuple[str, ...]] = ()
+    takes: ClassVar[tuple[str, ...]]  # further settings that not every task takes
+    defaults: ClassVar[dict[str, Any]]
     specials: Mapping[str, Specials]  # by side
     length: int
     overlong: str
@@ -60,8 +69,12 @@ class Task(ABC):
         if not enough:
             raise InputError(f"--sequence_length={self.length} leaves no room beside the special tokens. Raise it.")
 
+    def needs(self, ids: Table) -> dict[str, np.ndarray]:
+        """The places that each row would take if it were not cut, special tokens included."""
+        return {side: ids[side].lengths + self.length - limit for side, limit in self.limits().items()}
+
     def is_overlong(self, ids: Table) -> np.ndarray:
-        return np.logical_or.reduce([ids[side].lengths > limit for side, limit in self.limits().items()])
+        return np.maximum.reduce(list(self.needs(ids).values())) > self.length
 
     def admit(self, block: Block) -> Block:
         """Drop the rows that make no example."""
@@ -78,12 +91,10 @@ class Task(ABC):
         zeros = np.zeros(len(examples), np.int64)
         opens, is_first = (examples.columns.get(name, zeros) == 0 for name in (PIECE, COPY))
         counts = Counter(examples=int((opens & is_first).sum()), cut=int((examples[CUT] & is_first).sum()))
-        for name, rows in (
-            (("examples", opens & is_first), ("repeats", opens & ~is_first)) if CORPUS in examples.columns else ()
-        ):
-            counts.update(
-                {f"corpus/{n}/{name}": int(count) for n, count in enumerate(np.bincount(examples[CORPUS][rows]))}
-            )
+        if CORPUS in examples.columns:
+            for name, rows in (("examples", opens & is_first), ("repeats", opens & ~is_first)):
+                by_corpus = np.bincount(examples[CORPUS][rows]).tolist()
+                counts.update({f"corpus/{number}/{name}": count for number, count in enumerate(by_corpus)})
         for side, specials in self.specials.items():
             ids = examples[side].compact().values
             counts[f"tokens/{side}"] = len(ids)

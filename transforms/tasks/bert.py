@@ -1,6 +1,7 @@
 """One sentence or two for BERT, with or without a label."""
 
 from collections.abc import Mapping
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -9,9 +10,25 @@ from transforms.labels import Labels
 from transforms.ragged import Ragged
 from transforms.table import Table
 from transforms.tasks.base import CUT, Feature, Task
+from transforms.tasks.view import Arrays, Track, View
 from transforms.tfrecord import Encoded, Padded
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.specials import find_specials
+
+
+class BertView(View):
+    option, whole_features = "stacked", ("label_ids",)
+
+    def tracks(self) -> dict[str, Track]:
+        return {"source": Track("input_ids", "", "input_mask")}
+
+    def batch(self, records: Arrays) -> Any:
+        ids, mask, segments = (records[name].astype(np.int32) for name in ("input_ids", "input_mask", "segment_ids"))
+        features: Any = {"token_ids": ids, "padding_mask": mask > 0, "segment_ids": segments}
+        if self.other_form:
+            positions = np.arange(ids.shape[1], dtype=np.int32) + self.tokenizers["source"]["size"]
+            features = np.stack([ids, np.broadcast_to(positions, ids.shape), segments], -1), mask.astype(np.float32)
+        return (features, records["label_ids"]) if "label_ids" in records else features
 
 
 class Bert(Task):
@@ -22,7 +39,11 @@ class Bert(Task):
     segment_ids  0 0 0 0 1 1 0 0
     """
 
-    name = "bert"
+    name, view = "bert", BertView
+    fields, optional_fields = ("source", "target", "label"), ("target", "label")
+    options = ("labels",)
+    takes = ("source", "target", "label_file", "source_field", "target_field", "label_field")
+    defaults: ClassVar = {"sequence_length": 128, "overlong": "truncate", "shared_vocab": True}
 
     def __init__(
         self,
@@ -50,8 +71,8 @@ class Bert(Task):
     def limits(self) -> dict[str, int]:
         return dict.fromkeys(self.specials, self.room)
 
-    def is_overlong(self, ids: Table) -> np.ndarray:
-        return np.sum([ids[side].lengths for side in self.specials], axis=0) > self.room
+    def needs(self, ids: Table) -> dict[str, np.ndarray]:
+        return {"input": np.sum([ids[side].lengths for side in self.specials], axis=0) + self.length - self.room}
 
     def admit(self, block: Block) -> Block:
         if self.labels:

@@ -2,6 +2,7 @@
 
 from transforms.packing import Packing
 from transforms.ragged import Ragged
+from transforms.tasks.view import Track
 from transforms.tfrecord import Padded
 from transforms.tokenizers.specials import Specials
 
@@ -13,6 +14,12 @@ _NAMES = {
 
 def decoder_names(layout: str, packed: bool) -> list[str]:
     return _NAMES[layout] + (["decoder_segment_ids", "decoder_positions"] if packed else [])
+
+
+def decoder_track(names: list[str], prefix: str) -> Track:
+    """`names` are `decoder_names`, or stand for them."""
+    marks = [name for name in names if name.endswith(("loss_weights", "segment_ids"))]
+    return Track(names[1], prefix, marks[-1] if marks else None, inputs=names[0])
 
 
 def decoder_features(

@@ -1,6 +1,7 @@
 """A caption's ids beside a teacher's embedding."""
 
 from collections.abc import Mapping
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -8,13 +9,29 @@ from transforms.block import Block
 from transforms.ragged import Ragged
 from transforms.table import Table
 from transforms.tasks.base import Feature, Task
+from transforms.tasks.view import Arrays, Track, View
 from transforms.tfrecord import Encoded, Padded
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.specials import find_specials
 
 
+class DistillView(View):
+    whole_features = ("embedding",)
+
+    def tracks(self) -> dict[str, Track]:
+        return {"text": Track("input_ids", "", "attention_mask")}
+
+    def batch(self, records: Arrays) -> Any:
+        ids, mask = records["input_ids"].astype(np.int32), records["attention_mask"].astype(np.float32)
+        return (ids, mask), records["embedding"]
+
+
 class Distill(Task):
-    name = "distill"
+    name, view = "distill", DistillView
+    fields, optional_fields = ("text", "id"), ("id",)
+    options = ("width",)
+    takes = ("embeddings", "text_field")
+    defaults: ClassVar = {"sequence_length": 32, "overlong": "drop"}
 
     def __init__(
         self,
@@ -46,8 +63,11 @@ class Distill(Task):
 
     def admit(self, block: Block) -> Block:
         block = block.drop(_vectors(block).lengths != 4 * self.width, "bad_shape")
-        floats = _vectors(block).compact().values.view("<f4").reshape(-1, self.width)
-        return super().admit(block.drop(~np.isfinite(floats).all(axis=1), "not_finite"))
+        vectors = _vectors(block)
+        odd = 4 * np.flatnonzero(~np.isfinite(vectors.values.view("<f4")))
+        return super().admit(
+            block.drop(odd.searchsorted(vectors.stops) > odd.searchsorted(vectors.starts), "not_finite")
+        )
 
     def examples(self, block: Block) -> Table:
         return super().examples(block).with_columns(embedding=_vectors(block))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,10 +12,31 @@ from transforms.packing import pack
 from transforms.ragged import Ragged, numbered_repeats
 from transforms.table import Table
 from transforms.tasks.base import CUT, PIECE, ROW, Feature, Task
-from transforms.tasks.decoder import decoder_names, shifted_features
+from transforms.tasks.decoder import decoder_names, decoder_track, shifted_features
+from transforms.tasks.masks import attention_masks
+from transforms.tasks.view import Arrays, Track, View
 from transforms.tfrecord import Encoded, Padded
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.specials import find_specials
+
+
+def _names(layout: str, packed: bool) -> list[str]:
+    return [name.removeprefix("decoder_" if layout == "keras" else "") for name in decoder_names(layout, packed)]
+
+
+class LanguageModelView(View):
+    option = "masks"
+
+    def tracks(self) -> dict[str, Track]:
+        return {"text": decoder_track(_names(self.layout, self.is_packed), "")}
+
+    def batch(self, records: Arrays) -> Any:
+        inputs = dict(records)
+        targets = inputs.pop(self.tracks()["text"].ids)
+        if not self.other_form:
+            return inputs if len(inputs) > 1 else inputs["inputs"], targets
+        segments = self.segments(records, "text")
+        return inputs | attention_masks(None, segments), targets, (segments > 0).astype(np.float32)
 
 
 class LanguageModel(Task):
@@ -24,7 +46,11 @@ class LanguageModel(Task):
     targets  6 7 8    1 0 0
     """
 
-    name = "lm"
+    name, view = "lm", LanguageModelView
+    fields = ("text",)
+    options = ("pack", "layout")
+    takes = ("source", "text_field")
+    defaults: ClassVar = {"sequence_length": 256, "overlong": "split"}
 
     def __init__(
         self,
@@ -44,10 +70,7 @@ class LanguageModel(Task):
         self.start = specials.start if layout == "seqio" else None  # seqio's models also predict the first id
 
     def features(self) -> dict[str, Feature]:
-        names = [
-            name.removeprefix("decoder_" * (self.layout == "keras")) for name in decoder_names(self.layout, self.pack)
-        ]
-        return dict.fromkeys(names, Feature("int64", (self.length,)))
+        return dict.fromkeys(_names(self.layout, self.pack), Feature("int64", (self.length,)))
 
     def main_features(self) -> dict[str, str]:
         return {"text": list(self.features())[1]}

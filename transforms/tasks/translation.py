@@ -2,15 +2,38 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
 
 from transforms.errors import InputError
 from transforms.packing import pack
 from transforms.table import Table
 from transforms.tasks.base import Feature, Task
-from transforms.tasks.decoder import decoder_features, decoder_names
+from transforms.tasks.decoder import decoder_features, decoder_names, decoder_track
+from transforms.tasks.masks import attention_masks
+from transforms.tasks.view import Arrays, Track, View
 from transforms.tfrecord import Padded
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.specials import find_specials
+
+_ENCODER_NAMES = {"keras": "encoder_inputs", "seqio": "encoder_input_tokens"}
+
+
+class TranslationView(View):
+    option = "masks"
+
+    def tracks(self) -> dict[str, Track]:
+        source = Track(_ENCODER_NAMES[self.layout], "encoder_", "encoder_segment_ids" if self.is_packed else None)
+        return {"source": source, "target": decoder_track(decoder_names(self.layout, self.is_packed), "decoder_")}
+
+    def batch(self, records: Arrays) -> Any:
+        inputs = dict(records)
+        targets = inputs.pop(self.tracks()["target"].ids)
+        if not self.other_form:
+            return inputs, targets
+        encoder, decoder = self.segments(records, "source"), self.segments(records, "target")
+        return inputs | attention_masks(encoder, decoder), targets, (decoder > 0).astype(np.float32)
 
 
 class Translation(Task):
@@ -21,7 +44,11 @@ class Translation(Task):
     decoder_targets  9 3 0 0
     """
 
-    name = "translation"
+    name, view = "translation", TranslationView
+    fields = ("source", "target")
+    options = ("pack", "layout", "end_source")
+    takes = ("source", "target", "source_field", "target_field", "source_vocab", "target_vocab")
+    defaults: ClassVar = {"sequence_length": 64, "overlong": "truncate"}
 
     def __init__(
         self,
@@ -44,7 +71,7 @@ class Translation(Task):
         }
         if layout == "seqio":
             self.specials = {side: replace(specials, pad=0) for side, specials in self.specials.items()}
-        self._encoder_name = "encoder_inputs" if layout == "keras" else "encoder_input_tokens"
+        self._encoder_name = _ENCODER_NAMES[layout]
 
     def features(self) -> dict[str, Feature]:
         names = [self._encoder_name, *(["encoder_segment_ids", "encoder_positions"] if self.pack else [])]

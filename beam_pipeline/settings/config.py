@@ -8,7 +8,8 @@ import yaml
 
 from beam_pipeline import manifest as manifests
 from beam_pipeline.flags import Flag, flags_of, nearest
-from beam_pipeline.settings import Corpus, Settings, input_flag
+from beam_pipeline.settings import Settings
+from beam_pipeline.settings.inputs import Corpus, input_flag
 from transforms import storage
 from transforms.errors import InputError
 from transforms.tokenizers.saved import decoded

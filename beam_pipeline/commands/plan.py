@@ -1,0 +1,19 @@
+"""Check the flags and the input of a build, and estimate its lengths and sizes from a sample. It writes nothing."""
+
+from collections.abc import Sequence
+
+from beam_pipeline import console
+from beam_pipeline.flags import Parser
+from beam_pipeline.settings.command_line import read_settings
+
+_EPILOG = "example:\n  python -m beam_pipeline.main plan --source='raw/*.en.gz' --target='raw/*.cs.gz' --lowercase"
+
+
+def run(arguments: Sequence[str]) -> int:
+    settings, _ = read_settings(Parser("plan", __doc__, _EPILOG), arguments)
+
+    from beam_pipeline.planning import make_plan, wording  # only now, so that --help is quick
+
+    plan = make_plan(settings)
+    console.show(wording.as_json(plan) if settings.json else wording.as_text(plan, settings))
+    return 0

@@ -1,0 +1,52 @@
+"""Likely mistakes that show in the names of the files, or in a sample."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from beam_pipeline.cleaning import spelling_of
+from beam_pipeline.corpus import Input
+from beam_pipeline.gates import WAYS_OUT
+from beam_pipeline.settings import Settings
+from transforms.block import Block
+from transforms.hashing import hashes_of
+from transforms.tasks.base import Task
+
+_MANY_OVERLONG, _MANY_UNKNOWN, _MANY_REPEATS, _MANY_DROPPED = 0.05, 0.01, 0.05, 0.2
+
+
+def in_names(inputs: Sequence[Input]) -> Iterator[str]:
+    """Partners' names have the same numbers, as a rule."""
+    paired = [item for item in inputs if len(item.files) > 1 and item.split == "train"]
+    for item in paired if len(paired) > 1 else ():
+        if len({tuple(re.findall(r"\d+", file.path.rpartition("/")[2])) for file in item.files.values()}) > 1:
+            yield f"{' and '.join(item.identity[1:])} pair up, but their names differ. Is a file missing?"
+            return
+
+
+def in_drops(dropped: Counter[str], rows: int, settings: Settings) -> Iterator[str]:
+    for reason, count in dropped.items():
+        if reason in WAYS_OUT and count > settings.max_unreadable * rows:
+            yield f"{count / rows:.0%} of the rows {WAYS_OUT[reason]}. A build would stop."
+        elif count > _MANY_DROPPED * rows:
+            yield f"{count / rows:.0%} of the rows would be dropped as {reason}."
+
+
+def in_tokens(blocks: Sequence[Block], task: Task, needs: Mapping[str, np.ndarray]) -> Iterator[str]:
+    overlong = np.mean(np.maximum.reduce(list(needs.values())) > task.length)
+    if overlong > _MANY_OVERLONG and task.overlong == "truncate":
+        yield f"{overlong:.0%} of the rows would be cut. Raise --sequence_length."
+    for side, specials in task.specials.items():
+        ids = np.concatenate([block.tokenized()[side].compact().values for block in blocks])
+        if (rate := np.count_nonzero(ids == specials.unknown) / max(len(ids), 1)) > _MANY_UNKNOWN:
+            yield f"{rate:.1%} of the {side}'s tokens are unknown. Is the vocabulary the right one?"
+
+
+def in_repeats(blocks: Sequence[Block], task: Task, settings: Settings) -> Iterator[str]:
+    if settings.dedup == "none" and settings.task != "distill":
+        spelling = spelling_of(settings, list(task.specials))
+        hashes = np.concatenate([hashes_of(*spelling.columns(block))[:, 0] for block in blocks])
+        if (share := 1 - len(np.unique(hashes)) / len(hashes)) > _MANY_REPEATS:
+            yield f"{share:.0%} of the sampled rows repeat another. --dedup=exact drops copies."

@@ -1,0 +1,83 @@
+"""The geometry of the report's charts. Places run from 0 to 1, from the lower left."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from transforms.statistics import PAIR_BITS
+
+_MOST_BARS = 96
+Ticks = list[tuple[float, str]]
+
+
+@dataclass(frozen=True)
+class Box:
+    x: float
+    y: float
+    width: float
+    height: float
+    title: str
+    strength: float = 1
+    is_over: bool = False
+
+
+@dataclass(frozen=True)
+class Chart:
+    boxes: list[Box]
+    x_ticks: Ticks
+    y_ticks: Ticks
+    cut_off: float | None = None
+
+
+def percentile(lengths: Mapping[str, int], share: float) -> int:
+    """
+    >>> percentile({"3": 98, "50": 2}, 0.5), percentile({"3": 98, "50": 2}, 0.99)
+    (3, 50)
+    """
+    left = share * sum(lengths.values())
+    for length in sorted(map(int, lengths)):
+        left -= lengths[str(length)]
+        if left <= 0:
+            return length
+    return 0
+
+
+def histogram(lengths: Mapping[str, int], cut_off: int) -> Chart:
+    """The last bar also holds all longer rows."""
+    reach = min(max(cut_off * 5 // 4, percentile(lengths, 0.999)), max(4 * cut_off, percentile(lengths, 0.9)))
+    step = 1 << ((reach - 1) // _MOST_BARS).bit_length()
+    count, bars = reach // step + 1, Counter[int]()
+    for length, rows in lengths.items():
+        bars[min(max(int(length) - 1, 0) // step, count - 1)] += rows
+    tallest, boxes = max(bars.values()), []
+    for bar, rows in sorted(bars.items()):
+        first = bar * step + 1
+        span = f"{first:,} or more" if bar == count - 1 else f"{first:,}" + f" to {first + step - 1:,}" * (step > 1)
+        title = f"{span} tokens: {rows:,} rows"
+        boxes.append(Box(bar / count, 0, 1 / count, max(rows / tallest, 0.006), title, is_over=first > cut_off))
+    return Chart(boxes, _ticks(count * step), _ticks(tallest), cut_off / (count * step))
+
+
+def _ticks(most: int) -> Ticks:
+    step = next(step for power in range(16) for digit in (1, 2, 5) if most <= 6 * (step := digit * 10**power))
+    return [(value / most, _short(value)) for value in range(0, most + 1, step)]
+
+
+def _short(value: int) -> str:
+    return next(
+        (f"{value / size:g}{unit}" for size, unit in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if value >= size), str(value)
+    )
+
+
+def pairs(cells: Mapping[str, int]) -> Chart:
+    """Source against target length, on logarithmic axes."""
+    rows = {tuple(map(int, cell.split())): count for cell, count in cells.items()}
+    powers, most, boxes = max(map(max, rows)).bit_length(), max(rows.values()), []
+    for corner, count in sorted(rows.items()):
+        x, y = (math.log2(length) / powers for length in corner)
+        x_end, y_end = (math.log2(n + (1 << max(0, n.bit_length() - PAIR_BITS))) / powers for n in corner)
+        title = f"{corner[0]:,} and {corner[1]:,} tokens: {count:,} rows"
+        boxes.append(Box(x, y, x_end - x, y_end - y, title, 0.1 + 0.9 * (math.log1p(count) / math.log1p(most)) ** 2))
+    ticks = [(power / powers, f"{1 << power:,}") for power in range(0, powers + 1, 1 + powers // 10)]
+    return Chart(boxes, ticks, ticks)

@@ -1,0 +1,79 @@
+"""Which settings go together."""
+
+from dataclasses import replace
+from typing import Any
+
+from beam_pipeline.settings import Settings
+from beam_pipeline.settings.inputs import SPLITS, input_flag
+from transforms.errors import InputError
+from transforms.tasks import TASKS, task_class
+
+
+def checked(given: dict[str, Any]) -> Settings:
+    """Settings with the task's defaults filled in, or an error for flags that do not go together."""
+    settings = Settings(**given)
+    settings = replace(settings, **task_class(settings.task).defaults | given)
+    _check_task(settings, given)
+    _check_input(settings)
+    _check_corpora(settings)
+    if settings.append and settings.overwrite:
+        raise InputError("--append and --overwrite exclude each other. Give one.")
+    sided = settings.source_vocab or settings.target_vocab
+    if settings.vocab and sided:
+        raise InputError("--vocab is for both sides. Give it alone, or give --source_vocab and --target_vocab.")
+    if settings.shared_vocab and sided:
+        raise InputError("--shared_vocab learns one vocabulary for both sides. To use one that you have, give --vocab.")
+    return settings
+
+
+def _check_task(settings: Settings, given: dict[str, Any]) -> None:
+    for name, value in given.items():
+        kind = name.removeprefix("valid_").removeprefix("test_")
+        tasks = [task for task in TASKS if kind in (*task_class(task).takes, *task_class(task).options)]
+        if tasks and settings.task not in tasks and value != getattr(Settings, name):
+            raise InputError(f"--{name} is for --task={' or '.join(tasks)}, not {settings.task}. Leave it out.")
+    if settings.task == "distill" and (settings.dedup != "none" or settings.decontaminate or settings.corpora):
+        raise InputError(
+            "--dedup, --decontaminate and corpora are not for --task=distill: its rows are embeddings, "
+            "which have no text until they are joined, and several may rightly share a caption. Leave them out."
+        )
+    if settings.overlong == "split" and settings.task != "lm":
+        raise InputError("--overlong=split is for --task=lm. Choose truncate or drop.")
+
+
+def _check_input(settings: Settings) -> None:
+    needs = [("target", "source"), ("label_file", "source"), *[("source", "target")] * (settings.task == "translation")]
+    for split in SPLITS:
+        for one, other in needs:
+            if settings.patterns(split, one) and not settings.patterns(split, other):
+                raise InputError(f"--{input_flag(split, one)} needs --{input_flag(split, other)} beside it.")
+    for split in SPLITS[1:]:
+        if getattr(settings, f"{split}_fraction") and any(
+            settings.patterns(split, kind) for kind in ("source", "input", "embeddings")
+        ):
+            raise InputError(
+                f"--{split}_fraction carves {split} out of train, but {split} also has files. Give one or the other."
+            )
+    if settings.valid_fraction + settings.test_fraction >= 1:
+        raise InputError("--valid_fraction and --test_fraction leave nothing for train. Lower them.")
+    if settings.task == "distill" and not (settings.input and settings.embeddings):
+        raise InputError("--task=distill needs the captions as --input, and --embeddings.")
+    if not settings.source and not settings.input and not settings.corpora:
+        raise InputError("There is no input for train. Give --source and --target, or --input.")
+
+
+def _check_corpora(settings: Settings) -> None:
+    names = [corpus.name for corpus in settings.corpora]
+    if not names and settings.temperature != 1:
+        raise InputError("--temperature weighs the `corpora` of a config file, and there are none. Leave it out.")
+    if names and (settings.source or settings.input):
+        raise InputError("train comes from the config's corpora. Move --source or --input into one of them.")
+    if not all(names) or len(set(names)) < len(names):
+        raise InputError("Each of the config's corpora needs a name of its own.")
+    for corpus in settings.corpora:
+        try:
+            alone = replace(settings.of_corpus(corpus), valid_fraction=0, test_fraction=0)
+            _check_task(alone, {name: value for name, value in vars(corpus).items() if value})
+            _check_input(alone)
+        except InputError as error:
+            raise InputError(f"In the corpus {corpus.name}: {error}") from None
