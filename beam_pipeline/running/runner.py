@@ -28,6 +28,16 @@ _STOP_SECONDS = 10
 Graph = Callable[[beam.Pipeline], beam.PCollection]
 
 
+class _RememberedViews(PipelineOptions):
+    """Beam asks for hundreds of views as it builds a graph, and makes a flag parser for each. All share one dict."""
+
+    def view_as(self, cls: Any) -> Any:
+        views = self.__dict__.setdefault("_views", {})
+        if cls not in views:
+            views[cls] = super().view_as(cls)
+        return views[cls]
+
+
 class Runner:
     def __init__(self, options: PipelineOptions) -> None:
         self.options = options
@@ -70,7 +80,7 @@ class Runner:
         return pickle.loads(storage.read(path))
 
     def pipeline(self, graph: Graph, *, result_path: str, local_folder: str) -> beam.Pipeline:
-        options = self.options if self.is_local else ship_code(self.options, local_folder)
+        options = self.options.view_as(_RememberedViews) if self.is_local else ship_code(self.options, local_folder)
         try:
             pipeline = beam.Pipeline(options=options)
         except ValueError as error:  # Beam found its flags incomplete

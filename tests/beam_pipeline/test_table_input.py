@@ -11,6 +11,7 @@ import pytest
 
 from beam_pipeline import open_dataset
 from tests.helpers import SAMPLE, lines_of, write_lines
+from transforms.readers import arrow, lines
 
 ODD = [('"Yes," he said', 'Řekl "ano'), ("NA", "null"), ("007", "1e5"), ("None", "TRUE"), ("a & <b>; c", "d\\n")]
 PAIRS = [*zip(lines_of(SAMPLE / "train.en"), lines_of(SAMPLE / "train.cs"), strict=True), *ODD]
@@ -163,3 +164,23 @@ def test_no_outside_entity_is_loaded(build, tmp_path):
     built = build(f"--input={tmp_path}/t.tmx", *FLAGS)
     data, records = open_dataset(built.folder), built.records()
     assert data.decode(records["encoder_inputs"], "source") + data.decode(records["decoder_targets"]) == ["a", "bc"]
+
+
+LONG = "x" * 400_000
+PAST_THE_LIMIT = {
+    "t.json": (json.dumps([["a", "b"], ["a", LONG]]).encode(), "the row after line 1 is longer"),
+    "nested.json": (b'[["a", "b"], ' + b"[" * len(LONG), "nests deeper than the limit"),
+    "t.csv": (b"en,cs\na,b\n" + b'"a\n",' * len(LONG), "the row after line 2 is longer"),
+    "t.tmx": (tmx([[("en", "a"), ("cs", "b")], [("en", LONG)]]), "the row after line 3 is longer"),
+    "t.jsonl": (GOOD + jsonl([{"en": LONG * 20}]), "longer than the limit"),
+    "t.arrow": (saved_by(arrow_stream, pyarrow.table({"en": [LONG], "cs": ["b"]})), "smaller batches"),
+}
+
+
+@pytest.mark.parametrize("name", PAST_THE_LIMIT)
+def test_a_row_or_batch_past_the_limit_is_refused(refused, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(lines, "MAX_LINE_BYTES", 200_000)
+    monkeypatch.setattr(arrow, "MAX_BATCH_BYTES", 200_000)
+    (tmp_path / name).write_bytes(PAST_THE_LIMIT[name][0])
+    message = refused(f"--input={tmp_path / name}", *FLAGS)
+    assert name in message and PAST_THE_LIMIT[name][1] in message

@@ -7,10 +7,12 @@ import pyarrow
 
 from transforms.errors import InputError
 from transforms.readers.columnar import ArrowBacked, Part
+from transforms.readers.columns import leaves
 from transforms.readers.fields import Fields
 from transforms.readers.source import Rows
 
 MAX_BATCH_BYTES = 2 << 30
+_AS_BYTES = {"string": pyarrow.binary(), "large_string": pyarrow.large_binary(), "string_view": pyarrow.binary_view()}
 
 
 class _LimitedReads:
@@ -70,6 +72,14 @@ class Arrow(ArrowBacked):
         names = [self.names[side] for side in sides]
         wanted = [n for n, top in enumerate(self._top_names) if any(f"{name}.".startswith(f"{top}.") for name in names)]
         reader = self._reader(stream, wanted or [0])
-        return self.rows_of(
-            reader if part.address is None else iter([reader.get_batch(part.address)]), part.first, step, sides
-        )
+        batches = reader if part.address is None else [reader.get_batch(part.address)]
+        return self.rows_of(map(_sound, batches), part.first, step, sides)
+
+
+def _sound(batch: pyarrow.RecordBatch) -> pyarrow.RecordBatch:
+    """Arrow trusts a file's offsets. Text is checked as bytes, since a row that is not UTF-8 is only dropped."""
+    batch.validate()
+    for column in leaves(pyarrow.Table.from_batches([batch])).columns:
+        for chunk in column.chunks:
+            (chunk.view(_AS_BYTES[str(chunk.type)]) if str(chunk.type) in _AS_BYTES else chunk).validate(full=True)
+    return batch

@@ -3,6 +3,7 @@
 They know their row counts, so nothing is staged. A row's line is its number from 1.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -52,7 +53,13 @@ class Columnar(ABC):
             with storage.open_seekable(self.file) as stream:
                 yield stream
         except (pyarrow.ArrowException, ValueError, EOFError, OSError) as error:
-            if isinstance(error, InputError | MemoryError) or getattr(error, "errno", None):
+            # A damaged length can ask for more memory than any machine has.
+            is_absurd = re.search(r"of size -?\d{13}", str(error))
+            if (
+                isinstance(error, InputError)
+                or (isinstance(error, MemoryError) and not is_absurd)
+                or getattr(error, "errno", None)
+            ):
                 raise
             kind = type(self).__name__
             raise InputError(f"{self.file.path} cannot be read as {kind} ({error}). Copy or export it again.") from None

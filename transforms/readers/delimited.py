@@ -11,6 +11,7 @@ import numpy as np
 
 from transforms.errors import InputError
 from transforms.ragged import Ragged
+from transforms.readers import streams
 from transforms.readers.columns import Record
 from transforms.readers.fields import Fields, find_column, folded
 from transforms.readers.lines import MAX_LINE_BYTES, check_line_ends
@@ -120,7 +121,9 @@ class Csv(RecordSource):
 
     def records(self, feed: Feed) -> Iterator[Record]:
         csv.field_size_limit(MAX_LINE_BYTES)
-        text = io.TextIOWrapper(feed.stream(), "utf-8-sig", "mark_invalid", newline="")
+        text = io.TextIOWrapper(
+            io.BufferedReader(streams.ChunkReader(feed.chunks())), "utf-8-sig", "mark_invalid", newline=""
+        )
         reader = csv.reader(
             iter(lambda: text.readline(MAX_LINE_BYTES + 2), ""),
             delimiter=self._mark,

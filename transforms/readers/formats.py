@@ -12,7 +12,8 @@ from transforms.readers.arrow import Arrow
 from transforms.readers.delimited import Csv, Tsv
 from transforms.readers.documents import Document
 from transforms.readers.fields import Fields
-from transforms.readers.json import Json, JsonLines
+from transforms.readers.json import Json
+from transforms.readers.jsonl import JsonLines
 from transforms.readers.npy import Npy
 from transforms.readers.parquet import Parquet
 from transforms.readers.source import Source

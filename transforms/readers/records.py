@@ -1,6 +1,5 @@
 """Formats that a parser must read from the start, a row at a time."""
 
-import io
 from abc import abstractmethod
 from collections.abc import Generator, Iterator
 from itertools import takewhile
@@ -28,9 +27,6 @@ class Feed:
                 )
             self.bytes_read += len(chunk)
             yield chunk
-
-    def stream(self) -> io.BufferedReader:
-        return io.BufferedReader(streams.ChunkReader(self.chunks()))
 
     def note_row(self, line: int) -> None:
         self._last_row_at, self._last_line = self.bytes_read, line
