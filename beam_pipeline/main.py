@@ -47,10 +47,7 @@ def _split_command(arguments: list[str]) -> tuple[str, list[str]]:
 
 def run_as_program() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    process.collect_less_often()
-    process.reuse_freed_memory()
-    if process.is_all_local(sys.argv[1:]):
-        process.hide(*process.CONNECTORS, *process.NUMBA_EXTRAS)
+    process.tune(sys.argv[1:])
     status = main()
     gc.freeze()
     sys.exit(status)

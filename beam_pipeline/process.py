@@ -8,9 +8,16 @@ import sys
 
 # Beam imports every connector whose library is installed: a second and 150 MB.
 CONNECTORS = ("google.cloud", "google.auth", "google.api_core", "apitools", "boto3", "pymongo", "pandas")
-NUMBA_EXTRAS = ("scipy", "cffi")  # likewise Numba, for a quarter of a second
+_NUMBA_EXTRAS = ("scipy", "cffi")  # likewise Numba, for a quarter of a second
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _KEPT_BYTES = 256 << 20
+
+
+def tune(arguments: list[str]) -> None:
+    collect_less_often()
+    _reuse_freed_memory()
+    if _is_all_local(arguments):
+        hide(*CONNECTORS, *_NUMBA_EXTRAS)
 
 
 class _Hider:
@@ -26,7 +33,7 @@ def hide(*libraries: str) -> None:
     sys.meta_path.insert(0, _Hider(libraries))
 
 
-def is_all_local(arguments: list[str]) -> bool:
+def _is_all_local(arguments: list[str]) -> bool:
     """Whether the command line surely names no other runner and no remote path."""
     others = [argument for argument in arguments if argument != "--runner=DirectRunner"]
     return not any("://" in argument or argument.startswith(("--runner", "--config")) for argument in others)
@@ -37,7 +44,7 @@ def collect_less_often() -> None:
     gc.set_threshold(200_000, 20, 100)
 
 
-def reuse_freed_memory() -> None:
+def _reuse_freed_memory() -> None:
     """glibc hands large buffers back at once, and the system must then clear fresh pages for every block."""
     if platform.libc_ver()[0] == "glibc":
         set_option = ctypes.CDLL(None).mallopt

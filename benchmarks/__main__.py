@@ -5,8 +5,8 @@ import os
 import sys
 from pathlib import Path
 
-from benchmarks.measure import DATA, compare, measure
-from benchmarks.suites import SUITES, warm_up
+from benchmarks.measure import DATA, compare
+from benchmarks.suites import SUITES
 
 
 def main() -> None:
@@ -22,8 +22,6 @@ def main() -> None:
     if not DATA.is_dir():
         sys.exit(f"The public corpora are not in {DATA}. Set BEAM_PIPELINE_DATA; docs/development.md has the layout.")
     work = flags.work.resolve()
-    for run in warm_up(work):
-        measure(run)
     print(f"{os.cpu_count()} cores, median of {flags.repeat}")
     for name in flags.suites:
         for title, runs in SUITES[name](work, flags.pairs):

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet
 
-from benchmarks.measure import DATA, peer, prepare
+from benchmarks.measure import DATA, output_of, peer
 
 LANGUAGES = ("en", "cs")
 
@@ -26,7 +26,7 @@ def made(folder: Path, make: Callable[[Path], object]) -> Path:
 
 
 def plain(work: Path, pairs: int) -> Path:
-    return made(work / f"plain-{pairs}", lambda folder: prepare(peer("make_corpus.py", pairs, folder)))
+    return made(work / f"plain-{pairs}", lambda folder: output_of(peer("make_corpus.py", pairs, folder)))
 
 
 def gzipped(work: Path, pairs: int) -> Path:
@@ -75,6 +75,20 @@ def tables(work: Path, pairs: int) -> list[Path]:
 
     folder = made(work / f"tables-{pairs}", make)
     return [tsv(work, pairs), folder / "train.jsonl", folder / "train.parquet"]
+
+
+def news(work: Path, pairs: int, language: str) -> tuple[Path, Path]:
+    """NTREX's sentences over and over. Each is spliced from two, in the middle of a word as a rule."""
+
+    def make(folder: Path) -> None:
+        for name in ("eng", language):
+            lines = (DATA / "ntrex" / f"{name}.txt").read_bytes().decode().split("\r\n")[:-1]
+            picks = np.random.default_rng(0).integers(len(lines), size=(pairs, 2)).tolist()
+            with open(folder / name, "w", encoding="utf-8") as out:
+                out.writelines(f"{lines[a][: len(lines[a]) // 2]}{lines[b][len(lines[b]) // 2 :]}\n" for a, b in picks)
+
+    folder = made(work / f"news-{language}-{pairs}", make)
+    return folder / "eng", folder / language
 
 
 def captioned(work: Path, rows: int) -> tuple[Path, list[Path]]:

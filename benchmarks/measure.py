@@ -8,7 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import psutil
@@ -24,6 +24,7 @@ class Run:
     environment: Mapping[str, str] = field(default_factory=dict)
     fresh: Sequence[Path] = ()  # folders to remove before and after
     check: Callable[[], object] | None = None  # looks at the output, untimed
+    rehearse: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ def _remove(folders: Sequence[Path]) -> None:
 
 def compare(title: str, runs: Sequence[Run], *, repeat: int) -> None:
     """Print each run's median beside the first run's. Rounds alternate, so that a slow minute hits all alike."""
+    for run in (run for run in runs if run.rehearse):
+        measure(replace(run, check=None))
     rounds = [[measure(run) for run in runs] for _ in range(repeat)]
     costs = [sorted(taken, key=lambda cost: cost.wall)[repeat // 2] for taken in zip(*rounds, strict=True)]
     print(f"\n{title}\n\n| run | wall s | CPU s | peak MB | speed | speed per core |\n|---|--:|--:|--:|--:|--:|")
@@ -82,5 +85,7 @@ def job(*arguments: object) -> list[object]:
     return [sys.executable, "-m", "beam_pipeline.main", *arguments]
 
 
-def prepare(command: Sequence[object]) -> None:
-    subprocess.run(list(map(str, command)), check=True, capture_output=True)
+def output_of(command: Sequence[object], environment: Mapping[str, str] | None = None) -> str:
+    return subprocess.run(
+        list(map(str, command)), check=True, capture_output=True, text=True, env=os.environ | dict(environment or {})
+    ).stdout

@@ -1,6 +1,7 @@
 """What is compared. The first run of each table is the one that the ratios refer to."""
 
 import json
+import shlex
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,16 +10,16 @@ from pathlib import Path
 
 from benchmarks import corpora
 from benchmarks.corpora import VOCABULARIES, WORDPIECE, sides
-from benchmarks.measure import DATA, Run, job, peer, prepare
+from benchmarks.measure import DATA, Run, job, measure, output_of, peer
 
 Tables = Iterator[tuple[str, list[Run]]]
 
 
 def _ours(work: Path, name: str, *flags: object, cold: bool = False) -> Run:
-    """The serving graph comes from the cache, as on every night but the first, unless the run is `cold`."""
+    """It is run once untimed. So the kernels and the serving graph are cached, as on every night but the first."""
     cache = work / ("cold-cache" if cold else "cache")
     fresh = [work / "out", *([cache] if cold else [])]
-    return Run(name, job(*flags, f"--output={work / 'out'}"), {"XDG_CACHE_HOME": str(cache)}, fresh)
+    return Run(name, job(*flags, f"--output={work / 'out'}"), {"XDG_CACHE_HOME": str(cache)}, fresh, rehearse=not cold)
 
 
 def _script(work: Path, name: str, script: str, corpus: Path, *more: object) -> Run:
@@ -40,9 +41,72 @@ def tuned(work: Path, pairs: int) -> Tables:
         _ours(work, "the defaults, first export of the serving graph", *flags, cold=True),
         _ours(work, "`--pack`", *flags, "--pack"),
         _ours(work, "`--dedup=exact`", *flags, "--dedup=exact"),
-        _ours(work, "`--no_shuffle`, one worker", *flags, "--no_shuffle", "--direct_num_workers=1"),
+        _ours(work, "`--pack --dedup=exact`", *flags, "--pack", "--dedup=exact"),
     ]
     yield f"{pairs:,} pairs", runs
+
+
+def workers(work: Path, pairs: int) -> Tables:
+    """One worker and two, on two and a half times the pairs. Two jobs at once show what the machine allows."""
+    pairs = pairs * 5 // 2
+    flags = [*sides(corpora.plain(work, pairs)), *WORDPIECE, "--no_shuffle"]
+    one, two = (_ours(work, f"{n} worker{'s' * (n - 1)}", *flags, f"--direct_num_workers={n}") for n in (1, 2))
+    half = job(*sides(corpora.plain(work, pairs // 2)), *flags[2:], "--direct_num_workers=1", f"--output={work}/out/")
+    both = f"{shlex.join(map(str, half))}a & {shlex.join(map(str, half))}b && wait $!"
+    apart = replace(one, name="two jobs of one worker at once, on half each", command=["sh", "-c", both])
+    start = _ours(work, "start-up: 1,000 pairs", *sides(corpora.plain(work, 1000)), *flags[2:])
+    yield f"{pairs:,} pairs, `--no_shuffle`", [one, two, apart, start]
+
+
+def scripts(work: Path, pairs: int) -> Tables:
+    """English into Ukrainian, Chinese and Hindi beside the fastest peer, on a quarter of the pairs."""
+    vocabulary, out = DATA / "vocab" / "multi.txt", work / "out"
+    for language in ("ukr", "zho-CN", "hin"):
+        source, target = corpora.news(work, pairs // 4, language)
+        theirs = Run(
+            "tuned_script.py", peer("tuned_script.py", source, target, vocabulary, vocabulary, out), fresh=[out]
+        )
+        flags = [f"--source={source}", f"--target={target}", f"--vocab={vocabulary}", "--lowercase"]
+        yield f"{pairs // 4:,} pairs, {language}", [theirs, _ours(work, "the defaults", *flags)]
+
+
+def stages(work: Path, pairs: int) -> Tables:
+    """CPU time by stage with the defaults, beside the floor of reading and writing."""
+    measure(run := _ours(work, "rehearsal", *sides(corpora.plain(work, pairs)), *WORDPIECE))
+    print(output_of([job()[0], "-m", "benchmarks.stages", work / "out", *run.command[3:-1]], run.environment))
+    shutil.rmtree(work / "out")
+    yield from ()
+
+
+def readers(work: Path, pairs: int) -> Tables:
+    """Records a second on one core, beside a plain TFRecordDataset with batched parsing."""
+    out, names = work / "out", ("TFRecordDataset", "numpy", "torch", "tensorflow")
+    corpus, (captions, embeddings) = corpora.plain(work, pairs // 4), corpora.captioned(work, pairs // 8)
+    forms = {
+        "translation": [*sides(corpus), *WORDPIECE],
+        "translation, packed": [*sides(corpus), *WORDPIECE, "--pack"],
+        "bert": ["--task=bert", *sides(corpus), f"--vocab={VOCABULARIES[0]}"],
+        "distill": [
+            "--task=distill",
+            f"--input={captions}",
+            f"--embeddings={embeddings[0]}",
+            f"--vocab={VOCABULARIES[1]}",
+        ],
+        "lm": ["--task=lm", sides(corpus)[0]],
+        "lm, packed": ["--task=lm", sides(corpus)[0], "--pack"],
+    }
+    print(f"\n| records a second | {' | '.join(names)} |\n|---|{'--:|' * len(names)}")
+    for form, flags in forms.items():
+        output_of(job(*flags, "--no_serving_graph", f"--output={out}"))
+        for shard in out.glob("train/*"):  # so that the first reader does not pay for the disk
+            shard.read_bytes()
+        rates = [float(output_of([job()[0], "-m", "benchmarks.reading", name, out])) for name in names]
+        print(
+            f"| {form} | " + " | ".join(f"{round(rate, -3):,.0f} ({rate / rates[0]:.1f}×)" for rate in rates) + " |",
+            flush=True,
+        )
+        shutil.rmtree(out)
+    yield from ()
 
 
 def peers(work: Path, pairs: int) -> Tables:
@@ -108,8 +172,8 @@ def huggingface(work: Path, pairs: int) -> Tables:
 
 def _install(packages: list[str], folder: Path) -> None:
     python = job()[0]
-    prepare([python, "-m", "venv", folder])
-    prepare([folder / "bin" / "python", "-m", "pip", "install", *packages])
+    output_of([python, "-m", "venv", folder])
+    output_of([folder / "bin" / "python", "-m", "pip", "install", *packages])
 
 
 def distill(work: Path, pairs: int) -> Tables:
@@ -194,11 +258,9 @@ def append(work: Path, pairs: int) -> Tables:
 
 SUITES = {
     suite.__name__: suite
-    for suite in (tuned, peers, scale, learning, huggingface, distill, vectors, formats, cleaning, append)
+    for group in (
+        (tuned, workers, scripts, stages, readers, peers, scale),
+        (learning, huggingface, distill, vectors, formats, cleaning, append),
+    )
+    for suite in group
 }
-
-
-def warm_up(work: Path) -> list[Run]:
-    """Compile the kernels and fill the serving graph's cache, as a first run on a machine does."""
-    flags = [*sides(corpora.plain(work, 1000)), *WORDPIECE]
-    return [_ours(work, "warm-up", *flags, *more) for more in ([], ["--pack"])]

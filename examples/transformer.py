@@ -9,21 +9,17 @@ def make_transformer(
 ) -> keras.Model:
     """Takes the inputs of a reader with `masks=True`, and gives logits."""
     sides = ("encoder", "decoder")
-    inputs = {f"{side}_inputs": keras.Input((None,), dtype="int64") for side in sides}
-    inputs |= {f"{name}_attention_mask": keras.Input((None, None), dtype="bool") for name in (*sides, "cross")}
-    if packed:
-        inputs |= {
-            f"{side}_{name}": keras.Input((None,), dtype="int64")
-            for side in sides
-            for name in ("positions", "segment_ids")
-        }
+    kinds = ("inputs", "positions", "segment_ids") if packed else ("inputs",)
+    ids = [f"{side}_{kind}" for side in sides for kind in kinds]
+    masks = [f"{name}_attention_mask" for name in (*sides, "cross")]
+    inputs = {name: keras.Input((None,), dtype="int64", name=name) for name in ids}
+    inputs |= {name: keras.Input((None, None), dtype="bool", name=name) for name in masks}
 
     def embed(side: str, size: int) -> keras.KerasTensor:
         ids = inputs[f"{side}_inputs"]
         positions = inputs[f"{side}_positions"] if packed else keras.ops.cumsum(keras.ops.ones_like(ids), axis=1) - 1
-        return keras.layers.Embedding(size, width, name=f"{side}_tokens")(ids) + keras.layers.Embedding(
-            length, width, name=f"{side}_places"
-        )(positions)
+        tokens = keras.layers.Embedding(size, width, name=f"{side}_tokens")(ids)
+        return tokens + keras.layers.Embedding(length, width, name=f"{side}_places")(positions)
 
     encoded, decoded = embed("encoder", source_size), embed("decoder", target_size)
     for layer in range(depth):

@@ -1,6 +1,7 @@
 import json
 from itertools import islice
 
+import datasets
 import numpy as np
 import pyarrow
 import pyarrow.feather
@@ -39,11 +40,8 @@ def save(folder, form):
     elif form == "feather":
         fixed = pyarrow.FixedSizeListArray.from_arrays(VECTORS[ORDER].ravel(), 6)
         pyarrow.feather.write_feather(table.set_column(1, "embedding", fixed), path, chunksize=500)
-    else:  # as `datasets.Dataset.save_to_disk` lays it out
-        write_lines(path / "state.json", [json.dumps({"_data_files": [{"filename": f"{n}.arrow"} for n in (0, 1)]})])
-        for n in (0, 1):
-            with pyarrow.ipc.new_stream(path / f"{n}.arrow", table.schema) as writer:
-                writer.write_table(table.slice(n * 700, 700), max_chunksize=100)
+    else:
+        datasets.Dataset(table).save_to_disk(path, num_shards=2)
     return path
 
 

@@ -67,7 +67,8 @@ def test_append_adds_new_files_alone_with_the_learned_vocabulary(build, flags, t
     for archived in tmp_path.glob("in/night1.*"):
         archived.unlink()
     build(*flags, "--append", output=built.folder)
-    del before["manifest.json"]
+    for rewritten in ("manifest.json", "dataset_info.json", "report.html", "statistics.json"):
+        del before[rewritten]
     assert before.items() <= tree_of(built.folder).items()
     assert [built.counts()[name] for name in ("read", "examples", "records")] == [80] * 3
     decoded = open_dataset(built.folder).decode(built.records()["encoder_inputs"], "source")

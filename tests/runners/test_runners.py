@@ -1,4 +1,4 @@
-"""The same bytes on real runners. Flink is the default; RUNNERS=flink,spark,prism runs them all."""
+"""The same bytes on real runners. Flink is the default; RUNNERS=flink,spark,prism runs them all, with every task."""
 
 import os
 
@@ -6,6 +6,8 @@ import pytest
 
 from tests.helpers import SAMPLE, Built, lines_of, numbered_corpus, tree_of, write_lines
 from tests.runners import cluster as clusters
+from tests.tasks import ALL_AT_ONCE, input_of
+from transforms.tasks import TASKS
 
 pytestmark = pytest.mark.xdist_group("runners")
 
@@ -49,17 +51,10 @@ def test_bundles_that_fail_halfway_leave_no_duplicate_gap_or_wrong_count(cluster
     assert list(cluster.workers.glob("*.started"))
 
 
-def test_a_learned_vocabulary(assert_same_as_direct):
-    assert_same_as_direct(
-        f"--source={SAMPLE}/train.en", f"--target={SAMPLE}/train.cs", "--vocab_size=300", "--layout=seqio"
-    )
-
-
-def test_cleaning_of_a_table(assert_same_as_direct, tmp_path):
-    pairs = zip(lines_of(SAMPLE / "train.en"), lines_of(SAMPLE / "train.cs"), strict=True)
-    write_lines(tmp_path / "rows.tsv", [f"{en}\t{cs}" for en, cs in pairs] * 2)
-    flags = ["--input=rows.tsv", "--tokenizer=byte", "--dedup=exact", "--valid_fraction=0.1", "--decontaminate"]
-    assert assert_same_as_direct(*flags).counts()["dropped"] == {"duplicate": 300}
+@pytest.mark.parametrize("task", TASKS if "RUNNERS" in os.environ else ["translation"])
+def test_all_features_at_once(assert_same_as_direct, tmp_path, task):
+    built = assert_same_as_direct(*input_of(task, tmp_path), *ALL_AT_ONCE[task])
+    assert len(built.counts()["dropped"]) > 1 and built.counts("valid")["examples"]
 
 
 def test_wrong_input_found_on_a_worker_exits_2_with_its_message(cluster, tmp_path):

@@ -121,7 +121,7 @@ def test_input_vocabulary_spill_and_output_on_s3_give_the_local_bytes(build, buc
     output = f"{bucket.url}/out [1]"
     build(*flags, output=output)
     tree = bucket.tree("out [1]")
-    assert shards_of(tree) == shards_of(tree_of(local.folder)) and len(tree) == 5 and not bucket.tree("temp")
+    assert shards_of(tree) == shards_of(tree_of(local.folder)) and len(tree) == 9 and not bucket.tree("temp")
     assert len(tree["train/part-00000.tfrecord"]) > remote._S3Writer.FIRST_PART_BYTES
     assert "Nothing to do" in build(*flags, output=output).out
     inputs, _ = next(open_dataset(output).numpy("train", 8))

@@ -1,0 +1,41 @@
+"""Print the records a second that one reader gives on one core: `python -m benchmarks.reading READER DATASET`."""
+
+import os
+import sys
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from beam_pipeline import Dataset, open_dataset
+
+BATCH = 128
+
+
+def plain_tfrecords(data: Dataset, folder: str) -> Iterable[Any]:
+    import tensorflow as tf
+
+    spec = {
+        name: tf.io.FixedLenFeature(each["shape"], each["dtype"]) for name, each in data.manifest["features"].items()
+    }
+    shards = [f"{folder}/{file['path']}" for file in data.manifest["splits"]["train"]["files"]]
+    return tf.data.TFRecordDataset(shards).batch(BATCH).map(lambda batch: tf.io.parse_example(batch, spec))
+
+
+def main(reader: str, folder: str) -> None:
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    data = open_dataset(folder)
+
+    def batches() -> Iterable[Any]:
+        if reader == "TFRecordDataset":
+            return plain_tfrecords(data, folder)
+        return getattr(data, reader)("train", BATCH, shuffle=True)
+
+    next(iter(batches()))  # imports, and loads the kernels
+    started = time.monotonic()
+    for _ in batches():
+        pass
+    print(data.manifest["splits"]["train"]["records"] / (time.monotonic() - started))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,44 @@
+import re
+import subprocess
+import sys
+
+import pytest
+
+from examples import own_pipeline, translate
+from tests.helpers import PROJECT, SAMPLE, SAMPLE_VOCABULARIES, lines_of, write_lines
+
+PAIRS = {"Good morning": "dobré ráno", "The dog sleeps": "pes spí"}
+
+
+def losses(printed):
+    return list(map(float, re.findall(r"train loss ([\d.]+)", printed)))
+
+
+@pytest.mark.parametrize("more", [[], ["--pack"]])
+def test_the_transformer_learns_to_translate_raw_text(build, capsys, tmp_path, more):
+    source, target = write_lines(tmp_path / "s", [*PAIRS] * 120), write_lines(tmp_path / "t", [*PAIRS.values()] * 120)
+    flags = [f"--source={source}", f"--target={target}", *SAMPLE_VOCABULARIES, "--sequence_length=16", *more]
+    built = build(*flags, serving=True)
+    translate.main([str(built.folder), *map(str.upper, PAIRS), "--epochs=4", "--examples_a_batch=4", "--width=32"])
+    printed = capsys.readouterr().out
+    assert losses(printed)[-1] < losses(printed)[0] / 4
+    assert printed.endswith("".join(f"{english.upper()} -> {czech}\n" for english, czech in PAIRS.items()))
+
+
+def test_the_character_model_learns(torch, build):
+    """In a process of its own: PyTorch's compiler aborts one that has loaded TensorFlow."""
+    built = build("--task=lm", f"--input={SAMPLE}/train.en")
+    command = [sys.executable, "-m", "examples.character_model", built.folder, "The ", "--epochs=4", "--width=64"]
+    printed = subprocess.check_output(command, cwd=PROJECT, text=True)
+    assert losses(printed)[-1] < 0.8 * losses(printed)[0] and printed.splitlines()[-1].startswith("The ")
+
+
+def test_the_own_pipeline_lists_what_its_stage_drops(tmp_path, monkeypatch):
+    for language in ("en", "cs"):
+        (tmp_path / f"vocab.{language}").symlink_to(SAMPLE / f"vocab.{language}")
+    write_lines(tmp_path / "train.en", ["Who?", "Why?", "Yes."])
+    write_lines(tmp_path / "train.cs", ["Kdo?", "Proto.", "Ano."])
+    monkeypatch.setattr(own_pipeline, "SAMPLE", tmp_path)
+    own_pipeline.main([str(tmp_path / "out")])
+    (reject,) = lines_of(next(tmp_path.glob("out/rejects/*")))
+    assert '"line": 2, "reason": "lone_question"' in reject and (tmp_path / "out/train/part-00000.tfrecord").exists()
