@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -29,7 +30,7 @@ def test_the_character_model_learns(torch, build):
     """In a process of its own: PyTorch's compiler aborts one that has loaded TensorFlow."""
     built = build("--task=lm", f"--input={SAMPLE}/train.en")
     command = [sys.executable, "-m", "examples.character_model", built.folder, "The ", "--epochs=4", "--width=64"]
-    printed = subprocess.check_output(command, cwd=PROJECT, text=True)
+    printed = subprocess.check_output(command, cwd=PROJECT, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
     assert losses(printed)[-1] < 0.8 * losses(printed)[0] and printed.splitlines()[-1].startswith("The ")
 
 
