@@ -83,7 +83,7 @@ def _state_files(work: Work, folder: str) -> list[str]:
 def comparison_of(settings: Settings, task: Task, work: Work, folder: str, staging_folder: str) -> Comparison | None:
     """The pass over the whole corpus that must come before reading, if any."""
     if captions := [item.identity[1] for item in work.inputs if item.split == CAPTIONS]:
-        return CaptionJoin(captions)
+        return CaptionJoin(captions, input_bytes=sum(item.size for item in work.inputs))
     if settings.dedup == "none":
         return None
     return _duplicates(settings, spelling_of(settings, list(task.specials)), work, folder, staging_folder)

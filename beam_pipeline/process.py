@@ -16,6 +16,7 @@ _KEPT_BYTES = 256 << 20
 def tune(arguments: list[str]) -> None:
     collect_less_often()
     _reuse_freed_memory()
+    sys.setswitchinterval(0.0002)  # else a thread that returns from a kernel waits 5 ms for one that runs Python
     if _is_all_local(arguments):
         hide(*CONNECTORS, *_NUMBA_EXTRAS)
 

@@ -18,6 +18,7 @@ from transforms.stages.annotate import Comparison
 from transforms.table import Table
 
 CAPTIONS = "captions"  # read like a split, but only embeddings are rows
+_INPUT_BYTES_A_GROUP = 128 << 20
 
 
 def _ids(block: Block) -> Ragged:
@@ -28,8 +29,11 @@ def _ids(block: Block) -> Ragged:
 
 
 class CaptionJoin(Comparison):
-    def __init__(self, caption_files: Sequence[str]) -> None:
-        self._files = caption_files
+    def __init__(self, caption_files: Sequence[str], *, input_bytes: int) -> None:
+        self._files, self._input_bytes = caption_files, input_bytes
+
+    def groups(self, most: int) -> int:
+        return min(most, 2 + self._input_bytes // _INPUT_BYTES_A_GROUP)
 
     def is_read(self, task: ReadTask) -> bool:
         return task.split.name != CAPTIONS

@@ -1,8 +1,8 @@
 """Rows of unequal length in one buffer: lines of text as UTF-8 bytes, or token ids."""
 
+from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,10 @@ class Ragged:
     @classmethod
     def of(cls, rows: Sequence[Sequence[int]]) -> "Ragged":
         lengths = np.fromiter(map(len, rows), np.int64, len(rows))
-        return cls.from_lengths(np.fromiter(chain.from_iterable(rows), np.int32, lengths.sum()), lengths)
+        values = array("i")  # it takes Python's numbers faster than NumPy does
+        for row in rows:
+            values.fromlist(row if isinstance(row, list) else list(row))
+        return cls.from_lengths(np.array(values, np.int32), lengths)
 
     @classmethod
     def of_text(cls, rows: Iterable[str | bytes]) -> "Ragged":
@@ -107,10 +110,11 @@ class Ragged:
         return [self.values[start:stop].tolist() for start, stop in zip(self.starts, self.stops, strict=True)]
 
     def strings(self, errors: str = "strict") -> list[str]:
-        text = self.compact()
-        data = text.values.tobytes()
-        spans = zip(text.starts.tolist(), text.stops.tolist(), strict=True)
-        return [data[start:stop].decode("utf-8", errors) for start, stop in spans]
+        rows = str(self.wrap(end=0).values.data, "utf-8", errors).split("\0")[:-1]
+        if len(rows) == len(self):  # else some row holds a NUL itself
+            return rows
+        spans = zip(self.starts.tolist(), self.stops.tolist(), strict=True)
+        return [str(self.values[start:stop].data, "utf-8", errors) for start, stop in spans]
 
     def __reduce__(self) -> tuple[Any, ...]:
         compact = self.compact()

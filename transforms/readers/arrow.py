@@ -42,7 +42,8 @@ class Arrow(ArrowBacked):
         is_file = stream.read(6) == b"ARROW1"
         stream.seek(0)
         open_reader = pyarrow.ipc.open_file if is_file else pyarrow.ipc.open_stream
-        return open_reader(_LimitedReads(stream, self.file.path), options=options)
+        is_native = isinstance(stream, pyarrow.NativeFile) and self.file.size <= MAX_BATCH_BYTES
+        return open_reader(stream if is_native else _LimitedReads(stream, self.file.path), options=options)
 
     def choose(self, stream: BinaryIO, fields: Fields) -> Sequence[str]:
         schema = self._reader(stream).schema

@@ -50,7 +50,8 @@ class Columnar(ABC):
     @contextmanager
     def opened(self) -> Iterator[BinaryIO]:
         try:
-            with storage.open_seekable(self.file) as stream:
+            is_local = storage.is_local(self.file.path)  # Arrow reads its own files without the GIL
+            with pyarrow.OSFile(self.file.path) if is_local else storage.open_seekable(self.file) as stream:
                 yield stream
         except (pyarrow.ArrowException, ValueError, EOFError, OSError) as error:
             # A damaged length can ask for more memory than any machine has.
