@@ -56,7 +56,10 @@ class BuildGraph:
         if self.comparison is None:
             return tasks | "ReadBlocks" >> beam.ParDo(ReadBlocks()).with_output_types(Block)
         compared = tasks | ReadCompared(
-            self.comparison, temp_folder=self.routing.temp_folder, groups=self.routing.max_groups
+            self.comparison,
+            temp_folder=self.routing.temp_folder,
+            groups=self.routing.max_groups,
+            in_order=bool(self.routing.relay),
         )
         results.append(compared["state"])
         return compared["blocks"]

@@ -22,6 +22,7 @@ from beam_pipeline.settings import Settings
 from beam_pipeline.tasks import found_in, make_mixing, make_task
 from transforms.mixing import Mixing
 from transforms.order import Order
+from transforms.relay import Relay
 from transforms.stages.fingerprint import Fingerprints
 from transforms.stages.shuffle import Routing
 from transforms.tasks.base import Task
@@ -81,6 +82,8 @@ class Job:
         settings, work, output, staging = self._settings, self._work, self._output, self._new.folder
         if finished := finished_files(staging):
             console.note(f"Taking over {len(finished):,} shards that an interrupted run had finished.")
+        cleaning = cleaning_of(settings, task, work, output.folder)
+        in_order = settings.no_shuffle and not cleaning.holding_out.carves
         routing = Routing(
             task,
             Order(shuffle=not settings.no_shuffle, seed=settings.seed, num_shards=settings.num_shards),
@@ -89,13 +92,14 @@ class Job:
             finished=frozenset((file.split.name, file.shard) for file in finished),
             mixing=mixing,
             may_retry=not self._runner.is_local,
+            relay=Relay() if in_order and self._runner.is_one_process else None,
         )
         names = [each.name for each in settings.corpora]
         graph = BuildGraph(
             files=self._files,
             sources=self._sources,
             tokenizers=tokenizers,
-            cleaning=cleaning_of(settings, task, work, output.folder),
+            cleaning=cleaning,
             comparison=comparison_of(settings, task, work, output.folder, staging),
             corpora=[names.index(item.corpus) for item in work.inputs if item.corpus],
             routing=routing,

@@ -22,7 +22,7 @@ def main() -> None:
     if not DATA.is_dir():
         sys.exit(f"The public corpora are not in {DATA}. Set BEAM_PIPELINE_DATA; docs/development.md has the layout.")
     work = flags.work.resolve()
-    print(f"{os.cpu_count()} cores, median of {flags.repeat}")
+    print(f"{os.cpu_count()} cores, median of {flags.repeat}; ours of {flags.repeat + 2}")
     for name in flags.suites:
         for title, runs in SUITES[name](work, flags.pairs):
             compare(title, runs, repeat=flags.repeat)

@@ -24,7 +24,7 @@ class Run:
     environment: Mapping[str, str] = field(default_factory=dict)
     fresh: Sequence[Path] = ()  # folders to remove before and after
     check: Callable[[], object] | None = None  # looks at the output, untimed
-    rehearse: bool = False
+    cheap: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,11 +66,15 @@ def _remove(folders: Sequence[Path]) -> None:
 
 
 def compare(title: str, runs: Sequence[Run], *, repeat: int) -> None:
-    """Print each run's median beside the first run's. Rounds alternate, so that a slow minute hits all alike."""
-    for run in (run for run in runs if run.rehearse):
-        measure(replace(run, check=None))
-    rounds = [[measure(run) for run in runs] for _ in range(repeat)]
-    costs = [sorted(taken, key=lambda cost: cost.wall)[repeat // 2] for taken in zip(*rounds, strict=True)]
+    """Print each run's median beside the first run's. Rounds alternate, so that a slow minute hits all alike.
+
+    A run that is `cheap` gets two more rounds, one before the others and one after.
+    """
+    taken: dict[str, list[Cost]] = {run.name: [] for run in runs}
+    for number in range(repeat + 2):
+        for run in runs if 0 < number <= repeat else (replace(run, check=None) for run in runs if run.cheap):
+            taken[run.name].append(measure(run))
+    costs = [sorted(each, key=lambda cost: cost.wall)[len(each) // 2] for each in taken.values()]
     print(f"\n{title}\n\n| run | wall s | CPU s | peak MB | speed | speed per core |\n|---|--:|--:|--:|--:|--:|")
     for run, cost in zip(runs, costs, strict=True):
         ratios = f"{costs[0].wall / cost.wall:.2f}× | {costs[0].cpu / cost.cpu:.2f}×"

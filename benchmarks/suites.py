@@ -16,10 +16,10 @@ Tables = Iterator[tuple[str, list[Run]]]
 
 
 def _ours(work: Path, name: str, *flags: object, cold: bool = False) -> Run:
-    """It is run once untimed. So the kernels and the serving graph are cached, as on every night but the first."""
+    """Its first round fills the caches of kernels and serving graph, unless it is `cold`. The median hides that."""
     cache = work / ("cold-cache" if cold else "cache")
     fresh = [work / "out", *([cache] if cold else [])]
-    return Run(name, job(*flags, f"--output={work / 'out'}"), {"XDG_CACHE_HOME": str(cache)}, fresh, rehearse=not cold)
+    return Run(name, job(*flags, f"--output={work / 'out'}"), {"XDG_CACHE_HOME": str(cache)}, fresh, cheap=not cold)
 
 
 def _script(work: Path, name: str, script: str, corpus: Path, *more: object) -> Run:
@@ -39,7 +39,6 @@ def tuned(work: Path, pairs: int) -> Tables:
         _ours(work, "`--no_shuffle`", *flags, "--no_shuffle"),
         _ours(work, "the defaults", *flags),
         _ours(work, "the defaults, first export of the serving graph", *flags, cold=True),
-        _ours(work, "`--pack`", *flags, "--pack"),
         _ours(work, "`--dedup=exact`", *flags, "--dedup=exact"),
         _ours(work, "`--pack --dedup=exact`", *flags, "--pack", "--dedup=exact"),
     ]
@@ -183,7 +182,12 @@ def distill(work: Path, pairs: int) -> Tables:
     for embeddings in forms:
         flags = ["--task=distill", f"--input={captions}", f"--embeddings={embeddings}", f"--vocab=hf:{name}"]
         generator = Run("row_generator.py", peer("row_generator.py", captions, embeddings, name, out), fresh=[out])
-        yield f"{rows:,} embeddings in {embeddings.suffix}", [generator, _ours(work, "`--task=distill`", *flags)]
+        runs = [
+            generator,
+            _ours(work, "`--no_shuffle`, as the generator", *flags, "--no_shuffle"),
+            _ours(work, "shuffled", *flags),
+        ]
+        yield f"{rows:,} embeddings in {embeddings.suffix}", runs
 
 
 def vectors(work: Path, pairs: int) -> Tables:

@@ -3,6 +3,8 @@
 import re
 import shlex
 
+import tensorflow_datasets as tfds
+
 from beam_pipeline.main import main
 from tests.helpers import PROJECT, SAMPLE
 from tools import flags_page
@@ -20,6 +22,7 @@ def test_links_lead_somewhere():
 
 
 def test_every_example_runs(torch, tmp_path, monkeypatch):
+    monkeypatch.setattr(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True)
     monkeypatch.chdir(tmp_path)
     for name in ("beam_pipeline", "examples"):
         (tmp_path / name).symlink_to(PROJECT / name)

@@ -11,8 +11,9 @@ _HEAD = """\
 # Flags
 
 `python -m beam_pipeline.main [build] FLAGS` builds a dataset. Once installed, `beam-pipeline` is the same command.
-With no input, it builds the bundled sample. [`vectors`](vectors.md) has flags of its own, and
-`verify FOLDER` checks every file of a dataset against its manifest.
+With no input, it builds the bundled sample. [`plan`](looking.md) takes the same flags.
+[`inspect`](looking.md#after-it-inspect), [`vectors`](vectors.md) and
+[`verify`](scheduling.md#gates-and-checks) have their own.
 
 Dashes in a flag's name work too. Beam's flags pass through, and any other flag is an error.
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from transforms.kernels.gather import copy_rows
+from transforms.kernels.scans import count_in_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,8 +82,7 @@ class Ragged:
 
     def count(self, value: int) -> np.ndarray:
         """How often `value` stands in each row."""
-        places = np.flatnonzero(self.values == value)
-        return places.searchsorted(self.stops) - places.searchsorted(self.starts)
+        return count_in_rows(self.values, self.starts, self.stops, value)
 
     def wrap(self, *, start: int | None = None, end: int | None = None) -> "Ragged":
         """Copy the rows side by side into a new buffer, each after `start` and before `end` where given.

@@ -19,6 +19,8 @@ examples:
   python -m beam_pipeline.main --source=train.en --target=train.cs --output=data/en-cs
   python -m beam_pipeline.main --source='raw/*.en.gz' --target='raw/*.cs.gz' --vocab=hf:google-t5/t5-small \\
       --pack --sequence_length=256 --output=data/en-cs --append
+  python -m beam_pipeline.main plan --task=lm --input='books/*.txt'
+  python -m beam_pipeline.main inspect data/en-cs --tokens
 """
 
 

@@ -9,10 +9,17 @@ import numpy as np
 from beam_pipeline.cleaning import spelling_of
 from beam_pipeline.corpus import Input
 from beam_pipeline.gates import WAYS_OUT
+from beam_pipeline.planning.sampling import Sample
+from beam_pipeline.remarks import remarks_on_input
 from beam_pipeline.settings import Settings
 from transforms.block import Block
+from transforms.cleaning.advice import advice_on
+from transforms.cleaning.shifts import shifts_in
 from transforms.hashing import hashes_of
+from transforms.readers.aligned import AlignedFiles
+from transforms.readers.plan import drop_unreadable
 from transforms.tasks.base import Task
+from transforms.tokenizers.base import Tokenizer
 
 _MANY_OVERLONG, _MANY_UNKNOWN, _MANY_REPEATS, _MANY_DROPPED = 0.05, 0.01, 0.05, 0.2
 
@@ -32,6 +39,15 @@ def in_drops(dropped: Counter[str], rows: int, settings: Settings) -> Iterator[s
             yield f"{count / rows:.0%} of the rows {WAYS_OUT[reason]}. A build would stop."
         elif count > _MANY_DROPPED * rows:
             yield f"{count / rows:.0%} of the rows would be dropped as {reason}."
+
+
+def in_starts(sample: Sample, tokenizers: Mapping[str, Tokenizer], settings: Settings) -> Iterator[str]:
+    """The warnings that a build would give on these rows."""
+    spelling = spelling_of(settings, list(tokenizers))
+    starts = [block for raw in sample.starts if len(block := spelling.normalized(drop_unreadable(raw)))]
+    yield from advice_on(starts[0], tokenizers) if starts else ()
+    if settings.task == "translation" and any(isinstance(source, AlignedFiles) for source in sample.sources):
+        yield from remarks_on_input([shift for block in starts for shift in shifts_in(block)])
 
 
 def in_tokens(blocks: Sequence[Block], task: Task, needs: Mapping[str, np.ndarray]) -> Iterator[str]:

@@ -45,7 +45,7 @@ class Runner:
         name = (standard.runner or "DirectRunner").lower().rpartition(".")[2].removesuffix("runner")
         self.is_local, self.is_dataflow = name in _LOCAL_NAMES, name == "dataflow"
         self.temp_location: str | None = options.view_as(GoogleCloudOptions).temp_location
-        self.max_groups = MAX_GROUPS
+        self.max_groups, self.is_one_process = MAX_GROUPS, False
         if standard.streaming:
             raise InputError("This is a batch job. Leave out --streaming.")
         if self.is_local:
@@ -56,6 +56,7 @@ class Runner:
             if not direct.direct_num_workers or not any("direct_num_workers" in flag for flag in options._flags):
                 direct.direct_num_workers = usable_cores()
             self.max_groups = max(_LOCAL_GROUPS, 4 * direct.direct_num_workers)
+            self.is_one_process = direct.direct_running_mode != "multi_processing"
         try:
             create_runner(standard.runner)
         except (ValueError, ImportError) as error:

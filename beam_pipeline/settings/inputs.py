@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from beam_pipeline.flags import flag, number
+from transforms.readers import FORMATS
 
 SPLITS = ("train", "valid", "test")
 ALIGNED_KINDS = ("source", "target", "label_file")
-_FORMATS = ("text", "document", "tsv", "csv", "jsonl", "json", "tmx", "parquet", "arrow")
+_FORMATS = tuple(name for name in FORMATS if name != "npy")  # which holds no text
 _INPUT = "input"
 
 

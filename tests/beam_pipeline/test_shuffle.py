@@ -3,7 +3,7 @@ import pytest
 
 from beam_pipeline.running import runner
 from tests.helpers import lines_of, numbered_corpus, row_numbers, unpacked, write_lines
-from transforms import order, shards
+from transforms import order, relay, shards, spill
 
 
 def numbers_of(built, split="train"):
@@ -74,3 +74,22 @@ def test_packed_records_hold_the_unpacked_examples(build, tmp_path):
         assert not positions[segments == 0].any() and not packed[f"{side}_inputs"][segments == 0].any()
     assert built.counts()["fill"]["target"] == round(np.mean(packed["decoder_segment_ids"] > 0), 4)
     assert f"target {built.counts()['fill']['target']:.1%}" in built.out
+
+
+@pytest.mark.parametrize("task", ["translation", "lm"])
+def test_unshuffled_shards_are_the_same_from_memory_and_through_the_spill(build, tmp_path, shrink, monkeypatch, task):
+    flags = numbered_corpus(tmp_path, 6000)
+    write_lines(
+        tmp_path / "train.en", ["" if n % 7 == 0 or 900 < n < 2100 else f"{n} x x" * (n % 9) for n in range(6000)]
+    )
+    flags = [*(flags if task == "translation" else ["--task=lm", flags[0], flags[2]]), "--sequence_length=8"]
+    shrink()
+    hashes, spilled, add = [], [], spill.Spiller.add
+    monkeypatch.setattr(spill.Spiller, "add", lambda self, table: spilled.append(len(table)) or add(self, table))
+    for room, workers in ((1 << 28, 1), (1 << 28, 3), (80_000, 3), (0, 2)):
+        monkeypatch.setattr(relay, "HELD_BYTES", room)
+        hashes.append(
+            build(*flags, "--no_shuffle", "--pack", "--num_shards=11", f"--direct_num_workers={workers}").hashes()
+        )
+        assert bool(sum(spilled)) == (room < 1 << 28) or room == 80_000
+    assert hashes[1:] == hashes[:-1]

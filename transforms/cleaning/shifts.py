@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from transforms.block import Block
+from transforms.kernels.scans import best_stretch
 
 _SHIFTS = (1, -1, 2, -2, 3, -3)
 _LEAST_ROWS = 50
@@ -37,12 +38,10 @@ def shifts_in(block: Block) -> Iterator[Shift]:
     in_step = misfit(source, target)
     for shift in _SHIFTS:
         shifted = misfit(source, np.roll(target, shift))
-        gains = np.append(0, np.cumsum(in_step - shifted - _MARGIN, dtype=np.float64))
-        stop = int((gains - np.minimum.accumulate(gains)).argmax())
-        first = int(gains[: stop + 1].argmin())
+        first, stop, gain = best_stretch(in_step - shifted - _MARGIN)
         # Where lengths say little about each other, a short stretch proves nothing.
         telling = in_step.mean() < 0.55 or stop - first >= _SURE_ROWS
-        if gains[stop] - gains[first] > _EVIDENCE and shifted[first:stop].mean() < 0.5 and telling:
+        if gain > _EVIDENCE and shifted[first:stop].mean() < 0.5 and telling:
             origin = block.origin_of(int(block.rows[(first + stop) // 2]))
             lines = [
                 int(block.lines[n])

@@ -9,6 +9,7 @@ from transforms import text
 from transforms.errors import InputError
 from transforms.ragged import Ragged
 from transforms.readers.drift import describe_drift
+from transforms.readers.fields import Fields
 from transforms.readers.lines import LineIndex, Pages, Stretch, block_spans, surveys_of
 from transforms.readers.source import Preview, Rows, Survey
 from transforms.readers.spans import all_lines, sample_chunks
@@ -62,6 +63,15 @@ class AlignedFiles:
             rows[file.path], size = round(whole * sum(densities) / max(len(parts), 1)), size + whole
         stretches_by_side = (dict(zip(sampled, each, strict=True)) for each in zip(*sampled.values(), strict=False))
         return Preview([_paired(each, is_start=not n) for n, each in enumerate(stretches_by_side)], rows, size)
+
+
+def one_column(file: FileInfo, fields: Fields) -> AlignedFiles:
+    needed = [side for side in fields.named if side not in fields.optional]
+    if len(needed) > 1:
+        raise InputError(
+            f"{file.path} has one column of text. Give --source and --target, or name its format with --format."
+        )
+    return AlignedFiles({needed[0]: file}, encoding=fields.encoding)
 
 
 def _paired(sides: Mapping[str, Ragged], *, is_start: bool) -> Rows:

@@ -1,55 +1,25 @@
 """Telling a file's format, by its content where that is certain and else by its name."""
 
 import json
+import pkgutil
 import re
-from collections.abc import Callable
 from contextlib import suppress
 
 from transforms import storage
 from transforms.errors import InputError
-from transforms.readers.aligned import AlignedFiles
-from transforms.readers.arrow import Arrow
-from transforms.readers.delimited import Csv, Tsv
-from transforms.readers.documents import Document
+from transforms.readers import FORMATS
 from transforms.readers.fields import Fields
-from transforms.readers.json import Json
-from transforms.readers.jsonl import JsonLines
-from transforms.readers.npy import Npy
-from transforms.readers.parquet import Parquet
 from transforms.readers.source import Source
 from transforms.readers.staged import head_text
 from transforms.readers.streams import open_unpacked
-from transforms.readers.tmx import Tmx
 from transforms.storage import FileInfo
 
-
-def _text(file: FileInfo, fields: Fields) -> Source:
-    needed = [side for side in fields.named if side not in fields.optional]
-    if len(needed) > 1:
-        raise InputError(
-            f"{file.path} has one column of text. Give --source and --target, or name its format with --format."
-        )
-    return AlignedFiles({needed[0]: file}, encoding=fields.encoding)
-
-
-FORMATS: dict[str, Callable[[FileInfo, Fields], Source]] = {
-    "text": _text,
-    "document": Document,
-    "tsv": Tsv,
-    "csv": Csv,
-    "jsonl": JsonLines,
-    "json": Json,
-    "tmx": Tmx,
-    "parquet": Parquet,
-    "arrow": Arrow,
-    "npy": Npy,
-}
 _MAGIC = {b"PAR1": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow", b"\x93NUMPY": "npy"}
 _ENDINGS = {"ndjson": "jsonl", "tab": "tsv", "feather": "arrow", "xml": "tmx"} | {name: name for name in FORMATS}
 
 
 def open_table(file: FileInfo, fields: Fields, given_format: str | None = None) -> Source:
-    return FORMATS[given_format or _format_of(file, fields)](file, fields)
+    return pkgutil.resolve_name(f"{__package__}.{FORMATS[given_format or _format_of(file, fields)]}")(file, fields)
 
 
 def _format_of(file: FileInfo, fields: Fields) -> str:

@@ -15,7 +15,7 @@ from transforms.hashing import KEY_SPACE
 from transforms.notes import NOTE_BORDERS, group_of, with_notes
 from transforms.readers.plan import ReadTask, drop_unreadable
 from transforms.spill import Parcel, Stream, in_key_order
-from transforms.stages.base import SpillingStage, Stage, count
+from transforms.stages.base import Deal, SpillingStage, Stage, count
 from transforms.table import Table
 from transforms.written import StagedFile
 
@@ -45,10 +45,14 @@ class Comparison(ABC):
 
 
 class ReadCompared(beam.PTransform):
-    """Read tasks to `{"blocks": ..., "state": ...}`, the latter a `Written` for each state file."""
+    """Read tasks to `{"blocks": ..., "state": ...}`, the latter a `Written` for each state file.
 
-    def __init__(self, comparison: Comparison, *, temp_folder: str, groups: int) -> None:
+    `in_order` is for the local runner: it then reads the blocks about in input order, as a `Relay` needs.
+    """
+
+    def __init__(self, comparison: Comparison, *, temp_folder: str, groups: int, in_order: bool = False) -> None:
         super().__init__()
+        self._in_order = in_order
         groups = comparison.groups(groups)
         self._setting = comparison, temp_folder, np.array([n * KEY_SPACE // groups for n in range(groups + 1)])
 
@@ -59,12 +63,14 @@ class ReadCompared(beam.PTransform):
             | "GroupHashes" >> beam.GroupByKey()
             | "Compare" >> beam.ParDo(_Compare(*self._setting)).with_outputs("state", main="notes")
         )
-        blocks = (
+        grouped = (
             (compared.notes | "Notes" >> beam.Map(_unchanged), tasks | "Address" >> beam.Map(_addressed))
             | beam.Flatten()
             | "GroupNotes" >> beam.GroupByKey()
-            | "ReadBlocks" >> beam.ParDo(_ReadWithNotes(*self._setting[:2])).with_output_types(Block)
         )
+        if self._in_order:
+            grouped = grouped | beam.Map(_gathered) | "Gather" >> beam.GroupByKey() | beam.FlatMap(_numbered) | Deal()
+        blocks = grouped | "ReadBlocks" >> beam.ParDo(_ReadWithNotes(*self._setting[:2])).with_output_types(Block)
         return {"blocks": blocks, "state": compared.state}
 
 
@@ -75,6 +81,14 @@ def _unchanged(note: Any) -> tuple[tuple[str, int], Any]:
 
 def _addressed(task: Any) -> tuple[tuple[str, int], Any]:
     return ("", group_of(task)), task
+
+
+def _gathered(group: Any) -> tuple[int, Any]:
+    return 0, (group[0], list(group[1]))
+
+
+def _numbered(gathered: Any) -> Iterable[tuple[int, Any]]:
+    return enumerate(sorted(gathered[1], key=lambda group: group[0]))
 
 
 class _Comparing(SpillingStage):

@@ -11,7 +11,7 @@ from transforms.block import Block
 from transforms.order import Order
 from transforms.shards import Place, Window
 from transforms.stages.base import SizedCoder, Stage, temp_folder_for
-from transforms.stages.shuffle import Group, Routing, SortExamples, SpillExamples
+from transforms.stages.shuffle import Routing, SortExamples, SpillExamples
 from transforms.tasks.base import Task
 from transforms.tfrecord import Encoded, Padded
 
@@ -33,6 +33,9 @@ class Records:
 
 
 beam.coders.registry.register_coder(Records, SizedCoder)
+
+
+_ADDRESS = beam.typehints.Tuple[beam.typehints.Tuple[str, int], beam.typehints.Any]
 
 
 class Pack(beam.PTransform):
@@ -67,14 +70,17 @@ class PackBy(beam.PTransform):
     def expand(self, blocks: beam.PCollection[Any]) -> Any:
         routing = self._routing
         admitted = blocks | "Admit" >> beam.ParDo(_Admit(routing)).with_output_types(Block)
-        records = (
-            admitted
-            | "Spill" >> beam.ParDo(SpillExamples(routing)).with_output_types(tuple[Group, Any])
-            | "Group" >> beam.GroupByKey()
-            | "Sort" >> beam.ParDo(SortExamples(routing)).with_output_types(Window)
-            | "LayOut" >> beam.ParDo(_LayOut(routing.task, routing.order)).with_output_types(Records)
-        )
-        return {"records": records, "blocks": admitted}
+        spill = beam.ParDo(SpillExamples(routing)).with_outputs("relayed", main="addresses")
+        spilled = admitted | "Spill" >> spill
+        spilled.addresses.element_type, spilled.relayed.element_type = _ADDRESS, Window
+        groups = spilled.addresses | "Group" >> beam.GroupByKey()
+        windows = {"records": groups | "Sort" >> beam.ParDo(SortExamples(routing)).with_output_types(Window)}
+        windows |= {"relayed": spilled.relayed} if routing.relay else {}
+        lay_out = _LayOut(routing.task, routing.order)
+        return {"blocks": admitted} | {
+            name: each | f"LayOut {name}" >> beam.ParDo(lay_out).with_output_types(Records)
+            for name, each in windows.items()
+        }
 
 
 class _Admit(Stage):

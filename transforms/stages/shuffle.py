@@ -13,6 +13,7 @@ from transforms.block import Block, Split
 from transforms.mixing import COPY, CORPUS, Mixing
 from transforms.order import Order
 from transforms.ragged import numbered_repeats
+from transforms.relay import Relay
 from transforms.shards import Window, windows_of
 from transforms.spill import KEY, MAX_GROUPS, Parcel, in_key_order
 from transforms.stages.base import SizedCoder, SpillingStage, Stage
@@ -34,6 +35,7 @@ class Routing:
     finished: frozenset[tuple[str, int]] = frozenset()  # the shards, by split, that an earlier attempt wrote
     mixing: Mixing | None = None
     may_retry: bool = True  # whether the runner may run a task twice
+    relay: Relay | None = None
 
     def _pieces(self, split: Split) -> int:
         """How many positions each row has: room for all its copies, and for all their pieces."""
@@ -59,11 +61,20 @@ class Routing:
 
     def shard_borders(self, split: Split) -> np.ndarray:
         """Shard `n` holds the positions from `borders[n]` up to `borders[n + 1]`."""
-        shards, positions = (
-            self._shards(split),
-            split.rows * self._pieces(split),
-        )
+        shards, positions = self._shards(split), split.rows * self._pieces(split)
         return np.array([shard * positions // shards for shard in range(shards + 1)])
+
+    def windows(self, tables: Iterator[Table], split: Split, first: int, stop: int) -> Iterator[Window]:
+        """Of the shards from `first` up to `stop`, whose sorted examples the tables are."""
+        borders = self.shard_borders(split)[first : stop + 1].tolist()
+        return windows_of(tables, split=split, first_shard=first, borders=borders, length=self.task.window_cost())
+
+    def spans(self, block: Block) -> Iterator[tuple[int, int, int, int]]:
+        """Each shard that the block's unshuffled rows reach, their first and last border in it, and its size."""
+        borders, pieces = self.shard_borders(block.split), self._pieces(block.split)
+        cuts = borders.clip(block.first_row * pieces, (block.first_row + block.rows_read) * pieces)
+        for shard in np.flatnonzero(np.diff(cuts)).tolist():
+            yield shard, int(cuts[shard]), int(cuts[shard + 1]), int(borders[shard + 1] - borders[shard])
 
     def first_shards(self, split: Split) -> np.ndarray:
         """Group `n` has the shards from `first_shards[n]` up to `first_shards[n + 1]`."""
@@ -73,13 +84,15 @@ class Routing:
 
 
 class SpillExamples(SpillingStage):
+    """Gives the addresses of parcels, and under the tag "relayed" the windows of shards that need no spill."""
+
     def __init__(self, routing: Routing) -> None:
         super().__init__(
             routing.temp_folder, single_use=storage.is_local(routing.temp_folder) and not routing.may_retry
         )
         self._routing = routing
 
-    def apply(self, block: Block, *_: Any) -> Iterator[tuple[Group, Any]]:
+    def apply(self, block: Block, *_: Any) -> Iterator[Any]:
         routing, split, name = self._routing, block.split, json.dumps(astuple(block.split))
         shard_borders = routing.shard_borders(split)
         borders, examples = shard_borders[routing.first_shards(split)], routing.keyed_examples(block)
@@ -87,7 +100,19 @@ class SpillExamples(SpillingStage):
             yield from (((name, group), None) for group in range(len(borders) - 1))
         if finished := [shard for other, shard in routing.finished if other == split.name]:
             examples = examples.take(~np.isin(shard_borders.searchsorted(examples[KEY], "right") - 1, finished))
-        yield from self.spill(name, borders, examples)
+        if routing.relay is None or routing.order.shuffles(split):
+            yield from self.spill(name, borders, examples)
+            return
+        for shard, low, high, size in routing.spans(block):
+            part = examples.take(slice(*examples[KEY].searchsorted((low, high))))
+            part = Table.gather([part], np.arange(len(part)))  # a copy, which lets go of the block's buffers
+            if shard not in finished:
+                for table in routing.relay.hand_in((split, shard), part, positions=high - low, of=size):
+                    yield from self.spill(name, borders, table)
+        if complete := routing.relay.take_complete(split, block.first_row):
+            (split, shard), tables = complete
+            for window in routing.windows(tables, split, shard, shard + 1):
+                yield beam.pvalue.TaggedOutput("relayed", window)
 
 
 class SortExamples(Stage):
@@ -98,8 +123,11 @@ class SortExamples(Stage):
         (name, number), addresses = group
         routing, split = self._routing, Split(*json.loads(name))
         first, stop = routing.first_shards(split)[number : number + 2].tolist()
-        borders = routing.shard_borders(split)[first : stop + 1].tolist()
-        parcels = [Parcel(*address) for address in addresses if address]
-        tables = in_key_order(parcels, borders[0], borders[-1], routing.temp_folder)
-        windows = windows_of(tables, split=split, first_shard=first, borders=borders, length=routing.task.window_cost())
-        yield from (window for window in windows if (split.name, window.place.shard) not in routing.finished)
+        low, high = routing.shard_borders(split)[[first, stop]].tolist()
+        tables = in_key_order([Parcel(*address) for address in addresses if address], low, high, routing.temp_folder)
+        for window in routing.windows(tables, split, first, stop):
+            shard, relay = window.place.shard, routing.relay
+            if relay and (held := relay.take_rest((split, shard))):
+                yield from routing.windows(held, split, shard, shard + 1)
+            elif (split.name, shard) not in routing.finished and not (relay and relay.was_taken((split, shard))):
+                yield window

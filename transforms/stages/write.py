@@ -22,9 +22,13 @@ class StageFiles(beam.PTransform):
         self._folder, self._gzip = folder, gzip
 
     def expand(self, packed: Any) -> beam.PCollection[Any]:
-        shards = packed["records"] | "WriteRecords" >> beam.ParDo(_WriteRecords(self._folder, self._gzip))
+        shards = [  # not flattened first: that would part a shard's windows from the stage that makes them
+            packed[name] | f"Write {name}" >> beam.ParDo(_WriteRecords(self._folder, self._gzip))
+            for name in ("records", "relayed")
+            if name in packed
+        ]
         rejects = packed["blocks"] | "WriteRejects" >> beam.ParDo(_WriteRejects(self._folder))
-        return (shards, rejects) | beam.Flatten()
+        return (*shards, rejects) | beam.Flatten()
 
 
 class WriteShards(beam.PTransform):

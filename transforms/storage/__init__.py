@@ -141,8 +141,18 @@ def make_durable(path: str) -> None:
 def start_saving(path: str) -> None:
     """Let the disk begin on a finished file now, so that `make_durable` has little left to wait for."""
     if is_local(path) and hasattr(os, "posix_fadvise"):
-        with open(path, "rb", buffering=0) as file:
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        _saver().submit(_let_go, path)
+
+
+@cache
+def _saver() -> ThreadPoolExecutor:
+    """Even the advice waits for a busy disk."""
+    return ThreadPoolExecutor(1)
+
+
+def _let_go(path: str) -> None:
+    with open(path, "rb", buffering=0) as file:  # it may have moved meanwhile, and then nobody minds the error
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def for_each(action: Callable[[str], _Result], paths: Sequence[str]) -> list[_Result]:

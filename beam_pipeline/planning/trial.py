@@ -1,0 +1,92 @@
+"""A sample on its way through the build's own steps, up to the records."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from beam_pipeline import corpus
+from beam_pipeline.cleaning import rules_of, spelling_of
+from beam_pipeline.learning import learn_from_sample
+from beam_pipeline.manifest import Manifest
+from beam_pipeline.planning import mistakes
+from beam_pipeline.planning.sampling import Sample
+from beam_pipeline.settings import Settings
+from beam_pipeline.tasks import found_in, make_task
+from transforms import labels
+from transforms.block import Block
+from transforms.captions import CAPTIONS
+from transforms.errors import InputError
+from transforms.ragged import Ragged
+from transforms.readers.plan import drop_unreadable
+from transforms.stages.tokenize import tokenize
+from transforms.tasks.base import Task
+from transforms.tokenizers.base import Tokenizer
+
+_LANGUAGE_ROWS = 2000  # the language rules are slow
+
+
+class Trial:
+    """`blocks` are the tokenized rows that pass the cleaning. Each stands for `weight` of the `read` rows."""
+
+    def __init__(
+        self, samples: Mapping[str, Sample], given: Mapping[str, Tokenizer], settings: Settings, base: Manifest | None
+    ) -> None:
+        self.sample, self._settings = samples.get(CAPTIONS) or samples["train"], settings
+        sources = {name: sample.sources for name, sample in samples.items()}
+        sides = corpus.tokenized_sides(sources)
+        readable = [spelling_of(settings, sides).normalized(drop_unreadable(block)) for block in self.sample.blocks]
+        self.read, self.dropped = sum(block.rows_read for block in readable), _drops(readable)
+        self._require_rows(readable)
+        self.learned = [side for side in sides if side not in given]
+        learning, tried = self._divide(readable)
+        texts = {side: Ragged.concatenate([block.text[side] for block in learning]) for side in self.learned}
+        known = {**given, **learn_from_sample(texts, settings)}
+        self.tokenizers = {side: known[side] for side in sides}
+        self._found = found_in(sources, base, lambda: _labels_in(readable))
+        self.task, self.weight = self.task_with(), sum(map(len, readable)) / sum(map(len, tried))
+        self.blocks = list(map(self._cleaned, tried))
+        later = _drops(list(map(self.task.admit, self.blocks)))
+        self.dropped.update({reason: round(count * self.weight) for reason, count in later.items()})
+        self._require_rows(self.blocks)
+
+    def task_with(self, **changes: Any) -> Task:
+        return make_task(replace(self._settings, **changes), self.tokenizers, self._found)
+
+    def _divide(self, blocks: list[Block]) -> tuple[list[Block], list[Block]]:
+        """The rows to learn from, and those to try. On its own rows, a vocabulary seems better than it is."""
+        halve = bool(self.learned) and self.read < self.sample.rows and max(map(len, blocks)) > 1
+        is_slow = self._settings.source_language or self._settings.target_language
+        step = max(1 + halve, self.read // _LANGUAGE_ROWS if is_slow else 1)
+        return (
+            [block.select(np.arange(0, len(block), 1 + halve)) for block in blocks],
+            [replace(block.select(np.arange(int(halve), len(block), step)), rejects=()) for block in blocks],
+        )
+
+    def _cleaned(self, block: Block) -> Block:
+        block = tokenize(block, self.tokenizers)
+        for rule in rules_of(self._settings, self.task):
+            block = rule(block)
+        return _with_vectors(block, self._found["width"]) if "width" in self._found else block
+
+    def _require_rows(self, blocks: list[Block]) -> None:
+        if not any(map(len, blocks)):
+            causes = " ".join(mistakes.in_drops(self.dropped, self.read, self._settings))
+            raise InputError(f"No row of the sample is left for train. {causes} Check the input and the flags.")
+
+
+def _drops(blocks: Sequence[Block]) -> Counter[str]:
+    return sum((Counter({each.reason: len(each.rows)}) for block in blocks for each in block.rejects), Counter())
+
+
+def _labels_in(blocks: Sequence[Block]) -> labels.Labels:
+    return labels.Labels.of(labels.thinned({name for block in blocks for name in labels.distinct(block.text["label"])}))
+
+
+def _with_vectors(captions: Block, width: int) -> Block:
+    """Random floats take the room of real ones, compressed too."""
+    floats = np.random.default_rng(0).standard_normal(64 * width, np.float32)
+    vectors = Ragged.from_lengths(floats.view(np.uint8), np.full(64, 4 * width))
+    return replace(captions, vectors=vectors[np.arange(len(captions)) % 64])

@@ -1,0 +1,29 @@
+"""Single passes that NumPy would make in several."""
+
+import numpy as np
+
+from transforms.kernels.jit import kernel
+
+
+@kernel
+def count_in_rows(values: np.ndarray, starts: np.ndarray, stops: np.ndarray, value: int) -> np.ndarray:
+    counts = np.empty(len(starts), np.int64)
+    for row in range(len(starts)):
+        count = 0
+        for at in range(np.uint64(starts[row]), np.uint64(stops[row])):
+            count += values[at] == value
+        counts[row] = count
+    return counts
+
+
+@kernel
+def best_stretch(gains: np.ndarray) -> tuple[int, int, float]:
+    """The start, the stop and the sum of the stretch with the greatest sum."""
+    first = stop = start = 0
+    best = total = 0.0
+    for at in range(len(gains)):
+        total += gains[at]
+        start, total = start if total >= 0 else at + 1, max(total, 0.0)
+        if total > best:
+            first, stop, best = start, at + 1, total
+    return first, stop, best
