@@ -3,6 +3,10 @@ import tempfile
 
 import hypothesis
 
+from beam_pipeline import process
+
+process.collect_less_often()
+
 # No test may let a cloud client look for credentials or metadata, or touch the user's cache.
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", NO_GCE_CHECK="true", TF_CPP_MIN_LOG_LEVEL="3")
 os.environ.setdefault("HF_HOME", os.path.expanduser("~/.cache/huggingface"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 import jinja2
@@ -36,6 +37,7 @@ def files(
     return {NAME: page.encode(), facts.NAME: known.encoded()}
 
 
+@cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, ""),
