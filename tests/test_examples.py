@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from examples import own_pipeline, translate
-from tests.helpers import PROJECT, SAMPLE, SAMPLE_VOCABULARIES, lines_of, write_lines
+from tests.helpers import PROJECT, SAMPLE, SAMPLE_VOCABULARIES, THOROUGH, lines_of, write_lines
 
 PAIRS = {"Good morning": "dobré ráno", "The dog sleeps": "pes spí"}
 
@@ -15,7 +15,7 @@ def losses(printed):
     return list(map(float, re.findall(r"train loss ([\d.]+)", printed)))
 
 
-@pytest.mark.parametrize("more", [[], ["--pack"]])
+@pytest.mark.parametrize("more", [["--pack"], []] if THOROUGH else [["--pack"]])
 def test_the_transformer_learns_to_translate_raw_text(build, capsys, tmp_path, more):
     source, target = write_lines(tmp_path / "s", [*PAIRS] * 120), write_lines(tmp_path / "t", [*PAIRS.values()] * 120)
     flags = [f"--source={source}", f"--target={target}", *SAMPLE_VOCABULARIES, "--sequence_length=16", *more]

@@ -12,7 +12,7 @@ import pytest
 from beam_pipeline import corpus, open_dataset
 from beam_pipeline.publishing.lock import locked
 from beam_pipeline.publishing.output import Output
-from tests.helpers import PROJECT, SPECIALS, Built, numbered_corpus, row_numbers, tree_of, write_lines
+from tests.helpers import PROJECT, SPECIALS, THOROUGH, Built, numbered_corpus, row_numbers, tree_of, write_lines
 from transforms.storage.base import Writer
 from transforms.storage.local import LocalStore
 
@@ -114,8 +114,10 @@ def as_readers_see(folder):
     return [text for inputs, _ in data.numpy("train", 99) for text in data.decode(inputs["encoder_inputs"], "source")]
 
 
-@pytest.mark.parametrize("abrupt", [False, True])
-@pytest.mark.parametrize("mode", ["build", "append", "overwrite"])
+FAULTS = [("build", True), ("append", False), ("overwrite", True)]
+
+
+@pytest.mark.parametrize(("mode", "abrupt"), FAULTS + [(mode, not abrupt) for mode, abrupt in FAULTS] * THOROUGH)
 def test_a_fault_at_any_step_leaves_a_whole_dataset_and_the_same_command_finishes(
     build, flags, tmp_path, monkeypatch, mode, abrupt
 ):
