@@ -54,7 +54,7 @@ def workers(work: Path, pairs: int) -> Tables:
     both = f"{shlex.join(map(str, half))}a & {shlex.join(map(str, half))}b && wait $!"
     apart = replace(one, name="two jobs of one worker at once, on half each", command=["sh", "-c", both])
     start = _ours(work, "start-up: 1,000 pairs", *sides(corpora.plain(work, 1000)), *flags[2:])
-    yield f"{pairs:,} pairs, `--no_shuffle`", [one, two, apart, start]
+    yield f"{pairs:,} pairs, `--no_shuffle`", [replace(run, cheap=False) for run in (one, two, apart)] + [start]
 
 
 def scripts(work: Path, pairs: int) -> Tables:

@@ -32,6 +32,8 @@ class _LimitedReads:
             )
         return self._stream.read(size)
 
+    read_buffer = read  # Arrow prefers this name
+
 
 class Arrow(ArrowBacked):
     """Feather files, whose batches can be read alone, and streams, as Hugging Face's `datasets` saves them."""

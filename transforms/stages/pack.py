@@ -78,7 +78,7 @@ class PackBy(beam.PTransform):
         windows |= {"relayed": spilled.relayed} if routing.relay else {}
         lay_out = _LayOut(routing.task, routing.order)
         return {"blocks": admitted} | {
-            name: each | f"LayOut {name}" >> beam.ParDo(lay_out).with_output_types(Records)
+            name: each | f"LayOut{name.title()}" >> beam.ParDo(lay_out).with_output_types(Records)
             for name, each in windows.items()
         }
 

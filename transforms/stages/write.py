@@ -23,7 +23,7 @@ class StageFiles(beam.PTransform):
 
     def expand(self, packed: Any) -> beam.PCollection[Any]:
         shards = [  # not flattened first: that would part a shard's windows from the stage that makes them
-            packed[name] | f"Write {name}" >> beam.ParDo(_WriteRecords(self._folder, self._gzip))
+            packed[name] | f"Write{name.title()}" >> beam.ParDo(_WriteRecords(self._folder, self._gzip))
             for name in ("records", "relayed")
             if name in packed
         ]
