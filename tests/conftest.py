@@ -1,11 +1,29 @@
 import itertools
+from unittest import mock
 
 import pytest
+from apache_beam.transforms import core
 
 from beam_pipeline.main import main
 from tests.helpers import Built
 from transforms import spill
 from transforms.readers import lines, plan
+
+
+@pytest.fixture(scope="session", autouse=True)
+def remembered_signatures():
+    """Beam inspects each method of each DoFn several times a pipeline, and the tests make a thousand pipelines."""
+    inspect, known = core.get_function_args_defaults, {}
+
+    def remembered(method):
+        if (function := getattr(method, "__func__", None)) is None:
+            return inspect(method)
+        if function not in known:
+            known[function] = inspect(method)
+        return tuple(map(list, known[function]))
+
+    with mock.patch.object(core, "get_function_args_defaults", remembered):
+        yield
 
 
 @pytest.fixture

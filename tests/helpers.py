@@ -18,6 +18,7 @@ PROJECT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("BEAM_PIPELINE_DATA") or PROJECT.parent / "shared" / "data")
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public corpora are absent: see docs/development.md")
 THOROUGH = bool(os.environ.get("THOROUGH"))  # adds the slow cases that CI has no time for
+thorough = pytest.mark.skipif(not THOROUGH, reason="slow: THOROUGH=1 runs it")
 NTREX = [
     "amh",
     "arb",

@@ -114,10 +114,11 @@ def as_readers_see(folder):
     return [text for inputs, _ in data.numpy("train", 99) for text in data.decode(inputs["encoder_inputs"], "source")]
 
 
-FAULTS = [("build", True), ("append", False), ("overwrite", True)]
+FAULTS = [("append", False), ("overwrite", True)]
+MORE_FAULTS = [("build", False), ("build", True), ("append", True), ("overwrite", False)]
 
 
-@pytest.mark.parametrize(("mode", "abrupt"), FAULTS + [(mode, not abrupt) for mode, abrupt in FAULTS] * THOROUGH)
+@pytest.mark.parametrize(("mode", "abrupt"), FAULTS + MORE_FAULTS * THOROUGH)
 def test_a_fault_at_any_step_leaves_a_whole_dataset_and_the_same_command_finishes(
     build, flags, tmp_path, monkeypatch, mode, abrupt
 ):

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.helpers import SAMPLE, THOROUGH, Built, lines_of, numbered_corpus, tree_of, write_lines
+from tests.helpers import SAMPLE, Built, lines_of, numbered_corpus, thorough, tree_of, write_lines
 from tests.runners import cluster as clusters
 from tests.tasks import ALL_AT_ONCE, input_of
 from transforms.tasks import TASKS
@@ -51,7 +51,8 @@ def test_bundles_that_fail_halfway_leave_no_duplicate_gap_or_wrong_count(cluster
     assert list(cluster.workers.glob("*.started"))
 
 
-@pytest.mark.parametrize("task", TASKS if THOROUGH else ["translation"])
+@thorough
+@pytest.mark.parametrize("task", TASKS)
 def test_all_features_at_once(assert_same_as_direct, tmp_path, task):
     built = assert_same_as_direct(*input_of(task, tmp_path), *ALL_AT_ONCE[task])
     assert len(built.counts()["dropped"]) > 1 and built.counts("valid")["examples"]

@@ -16,7 +16,7 @@ from botocore.config import Config
 
 from beam_pipeline import open_dataset
 from beam_pipeline.publishing import lock
-from tests.helpers import PROJECT, numbered_corpus, row_numbers, tree_of, write_lines
+from tests.helpers import PROJECT, numbered_corpus, row_numbers, thorough, tree_of, write_lines
 from transforms import storage
 from transforms.storage import remote
 
@@ -132,6 +132,7 @@ def test_input_vocabulary_spill_and_output_on_s3_give_the_local_bytes(build, buc
     ]
 
 
+@thorough
 def test_a_listing_of_over_a_thousand_files(build, bucket, tmp_path):
     for part in range(520):
         vocabulary = numbered_corpus(tmp_path / "in", 2, first=2 * part, name=f"p{part:04d}")[2]
