@@ -1,6 +1,11 @@
-"""Batches as a `tf.data.Dataset`."""
+"""Batches as a `tf.data.Dataset`.
 
-from collections.abc import Iterator, Mapping
+`from_generator` would halve the speed: it makes the whole process hand freed memory back at once.
+"""
+
+import itertools
+import threading
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,34 +13,65 @@ import tensorflow as tf
 
 from beam_pipeline.dataset.reading import Reading
 
+_OPEN_PASSES = 4
+
+
+class _Passes:
+    """Passes over one sequence. Nobody tells of one that is given up, so only the latest stay open."""
+
+    def __init__(self, start: Callable[[], Iterator[Any]], nothing: Any) -> None:
+        self._start, self._nothing = start, nothing
+        self._numbers, self._lock = itertools.count(), threading.Lock()
+        self._open: dict[int, Iterator[Any]] = {}
+
+    def begin(self) -> np.int64:
+        return np.int64(next(self._numbers))
+
+    def item(self, number: np.int64, place: np.int64) -> list[np.ndarray]:
+        with self._lock:
+            items = self._open.pop(int(number), None) or itertools.islice(self._start(), int(place), None)
+            if (item := next(items, None)) is None:
+                return tf.nest.flatten(self._nothing)
+            self._open = dict([*self._open.items(), (int(number), items)][-_OPEN_PASSES:])
+            return tf.nest.flatten(item)
+
 
 def as_dataset(reading: Reading, features: Mapping[str, Any]) -> tf.data.Dataset:
-    options = reading.options
-    example = reading.shape(
-        {name: np.ones((1, *feature["shape"]), feature["dtype"]) for name, feature in features.items()}
-    )
+    example = reading.shape({name: np.ones((1, *each["shape"]), each["dtype"]) for name, each in features.items()})
+    passes, arrays = _Passes(lambda: _stacks(reading), _stacked(example, 0, 0, 1)), tf.nest.flatten(example)
+    rows = reading.options.batch_size if reading.options.drop_remainder else None
 
-    def signature(rows: int | None) -> Any:
-        def spec(array: np.ndarray) -> tf.TensorSpec:
-            return tf.TensorSpec(
-                [rows, *([None] * (array.ndim - 1) if reading.trims else array.shape[1:])], array.dtype
-            )
+    def one_pass(_: tf.Tensor) -> tf.data.Dataset:
+        number, types = tf.numpy_function(passes.begin, [], tf.int64), [array.dtype for array in arrays]
+        stacks = tf.data.Dataset.counter().map(
+            lambda place: tuple(tf.numpy_function(passes.item, [number, place], types))
+        )
+        return stacks.take_while(lambda first, *_: tf.shape(first)[0] > 0)
 
-        return tf.nest.map_structure(spec, example)
+    def shaped(*stack: tf.Tensor) -> Any:
+        for tensor, array in zip(stack, arrays, strict=True):
+            tensor.set_shape([None, rows, *([None] * (array.ndim - 1) if reading.trims else array.shape[1:])])
+        return tf.nest.pack_sequence_as(example, stack)
 
-    def pools() -> Iterator[Any]:
-        return map(reading.shape, reading.pools())
+    dataset, steps = tf.data.Dataset.range(1).flat_map(one_pass).map(shaped).prefetch(1).unbatch(), reading.steps()
+    cardinality = tf.data.INFINITE_CARDINALITY if steps is None else steps
+    return dataset.apply(tf.data.experimental.assert_cardinality(cardinality))
 
-    def split(*pool: Any) -> tf.data.Dataset:
-        whole = tf.data.Dataset.from_tensors(pool if isinstance(example, tuple) else pool[0])
-        return whole.rebatch(options.batch_size, drop_remainder=options.drop_remainder)
 
-    if reading.trims or options.masks:
-        rows = options.batch_size if options.drop_remainder else None
-        dataset = tf.data.Dataset.from_generator(reading.batches, output_signature=signature(rows))
-    else:  # a call into Python costs more than a small batch, so each brings many
-        dataset = tf.data.Dataset.from_generator(pools, output_signature=signature(None)).prefetch(1).flat_map(split)
-    steps = reading.steps()
-    return dataset.apply(
-        tf.data.experimental.assert_cardinality(tf.data.INFINITE_CARDINALITY if steps is None else steps)
-    )
+def _stacks(reading: Reading) -> Iterator[Any]:
+    """A call into Python costs more than a small batch, so each brings many, where they have one shape."""
+    size = reading.options.batch_size
+    if reading.trims or reading.options.masks:
+        yield from (tf.nest.map_structure(lambda array: array[None], batch) for batch in reading.batches())
+        return
+    for pool in reading.pools():
+        full, rest = divmod(len(next(iter(pool.values()))), size)
+        shaped = reading.shape(pool)
+        yield from [_stacked(shaped, 0, full, size)] if full else ()
+        yield from [_stacked(shaped, full * size, 1, rest)] if rest else ()
+
+
+def _stacked(rows: Any, first: int, count: int, size: int) -> Any:
+    """`count` batches of `size` rows, along a new first axis."""
+    stop = first + count * size
+    return tf.nest.map_structure(lambda array: array[first:stop].reshape(count, size, *array.shape[1:]), rows)

@@ -132,3 +132,8 @@ def test_opening_reading_and_decoding_import_neither_beam_nor_tensorflow(built):
         subprocess.check_output([sys.executable, "-c", code, built.folder], cwd=PROJECT, text=True)
         == "0 0 0 0 0 7 set()\n"
     )
+
+
+def test_many_passes_over_one_tensorflow_dataset_can_be_open_at_once(data):
+    dataset, expected = data.tensorflow("train", 16, shuffle=True), numbers(data.numpy("train", 16, shuffle=True))
+    assert [numbers(each) for each in zip(*zip(*[dataset] * 6, strict=True), strict=True)] == [expected] * 6
