@@ -12,7 +12,7 @@ from beam_pipeline import __version__
 from beam_pipeline.changes import identity_of
 from beam_pipeline.errors import JobError
 from beam_pipeline.manifest import FORMAT_VERSION, Manifest
-from beam_pipeline.publishing.names import final_paths, name_in_run
+from beam_pipeline.publishing.names import name_in_run
 from beam_pipeline.settings import Settings
 from beam_pipeline.settings.inputs import SPLITS
 from transforms.tasks.base import Task
@@ -51,9 +51,11 @@ def _entry_of(tokenizer: Tokenizer, path: str) -> dict[str, Any]:
     return {"kind": tokenizer.kind, **file, "lowercase": tokenizer.lowercase, "size": len(tokenizer)}
 
 
-def with_run(earlier: Manifest, written: Sequence[Written], inputs: list[dict[str, Any]], *, run: int) -> Manifest:
+def with_run(
+    earlier: Manifest, written: Sequence[Written], paths: Mapping[str, str], inputs: list[dict[str, Any]], *, run: int
+) -> Manifest:
     """The manifest after one more run. It is refused unless every row that was counted is accounted for."""
-    manifest, paths = copy.deepcopy(earlier), final_paths(written, earlier, run)
+    manifest = copy.deepcopy(earlier)
     tallies: dict[str, Counter[str]] = {}
     for file in sorted(written, key=lambda file: (SPLITS.index(file.split.name), file.path)):
         if file.split != STATE_SPLIT:

@@ -40,8 +40,7 @@ def work_to_do(
     else:
         differences += _listing_changes(inputs, fresh, list(recorded))
     if not differences:
-        rows = [item for item in fresh if item.split != CAPTIONS]  # new embeddings may join old captions
-        return Work([item for item in inputs if item.split == CAPTIONS] + rows, manifest) if rows else None
+        return Work(added, manifest) if (added := to_append(inputs, manifest)) else None
     if settings.overwrite:
         return Work(inputs)
     listed = differences[:_SHOWN] + ([f"and {len(differences) - _SHOWN:,} more"] if len(differences) > _SHOWN else [])
@@ -57,6 +56,13 @@ def work_to_do(
         + "".join(f"  {line}\n" for line in listed)
         + f"{way_out}{instead} to replace the dataset."
     )
+
+
+def to_append(inputs: list[Input], manifest: Manifest) -> list[Input]:
+    """The inputs with rows that the dataset lacks, after all captions: new embeddings may join old ones."""
+    taken = set(map(identity_of, manifest["inputs"]))
+    fresh = [item for item in inputs if item.identity not in taken and item.split != CAPTIONS]
+    return fresh and [item for item in inputs if item.split == CAPTIONS] + fresh
 
 
 def identity_of(entry: Mapping[str, Any]) -> tuple[str, ...]:

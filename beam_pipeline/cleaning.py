@@ -14,7 +14,7 @@ from transforms.cleaning.language import Languages
 from transforms.cleaning.normalization import Normalization, Spelling
 from transforms.errors import InputError
 from transforms.stages.annotate import Comparison
-from transforms.stages.clean import HELD_OUT_STATE
+from transforms.stages.hold_out import HELD_OUT_STATE
 from transforms.tasks.base import Task
 
 _TEXT_BYTES_A_GROUP = 64 << 20

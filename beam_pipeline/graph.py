@@ -10,11 +10,13 @@ from transforms.block import Block
 from transforms.readers.aligned import AlignedFiles
 from transforms.readers.source import Source
 from transforms.stages.annotate import Comparison, ReadCompared
-from transforms.stages.clean import Apply, HashHeldOut, HoldOut, Review, SaveHeldOut
+from transforms.stages.clean import Apply
 from transforms.stages.fingerprint import Fingerprint
+from transforms.stages.hold_out import HashHeldOut, HoldOut, SaveHeldOut
 from transforms.stages.measure import Measure
 from transforms.stages.pack import PackBy
 from transforms.stages.read import PlanReading, ReadBlocks, ReadSplits
+from transforms.stages.review import Review
 from transforms.stages.shuffle import Routing
 from transforms.stages.tokenize import Tokenize
 from transforms.stages.write import StageFiles

@@ -42,22 +42,16 @@ class Job:
         self._new = NewFiles(output.staging_folder(self._plan()))
 
     def run(self) -> Manifest:
-        settings, base, new, tokenizers = self._settings, self._work.base, self._new, self._tokenizers()
-        find_labels = partial(learn_labels, self._sources, self._runner, self._output.temp_folder)
-        task = make_task(settings, tokenizers, found_in(self._sources, base, find_labels))
-        normalization = spelling_of(settings, list(tokenizers)).normalization
-        with serving.exporting(
-            task, tokenizers, normalization, wanted=not (settings.no_serving_graph or base)
-        ) as export:
-            before = base or accounts.start_manifest(settings, task, tokenizers, given=self._given, run=self._run)
-            stored = stored_tokenizers(self._output.folder, base) if base else new.add_tokenizers(before, tokenizers)
+        settings, base, tokenizers = self._settings, self._work.base, self._tokenizers()
+        task, normalization = self._task(tokenizers), spelling_of(settings, list(tokenizers)).normalization
+        wants_graph = not (settings.no_serving_graph or base)
+        with serving.exporting(task, tokenizers, normalization, wanted=wants_graph) as export:
+            before, stored = self._starting_point(task, tokenizers)
             results = self._build(task, stored, make_mixing(settings, next(iter(tokenizers.values()))))
             manifest = self._account(before, results)
-            new.add_others(manifest, export.files())
-        earlier = self._output.folder if base else None
-        manifest["other_files"] = [path for path in manifest["other_files"] if path not in tfds.NAMES]
-        new.add_others(manifest, tfds.files(manifest) | report.files(manifest, results, tokenizers, earlier=earlier))
-        self._output.publish(manifest, new.staged)
+            self._new.add_others(manifest, export.files())
+        self._describe(manifest, results, tokenizers)
+        self._output.publish(manifest, self._new.staged)
         return manifest
 
     def _plan(self) -> str:
@@ -77,6 +71,19 @@ class Job:
             known |= learn_tokenizers(missing, train, self._settings, self._runner, self._output.temp_folder)
             self._output.clear_temp()
         return {side: known[side] for side in sides}
+
+    def _task(self, tokenizers: Mapping[str, Tokenizer]) -> Task:
+        find_labels = partial(learn_labels, self._sources, self._runner, self._output.temp_folder)
+        return make_task(self._settings, tokenizers, found_in(self._sources, self._work.base, find_labels))
+
+    def _starting_point(
+        self, task: Task, tokenizers: Mapping[str, Tokenizer]
+    ) -> tuple[Manifest, dict[str, StoredTokenizer]]:
+        """The manifest that this run adds to, and where the workers find the tokenizers."""
+        if base := self._work.base:
+            return base, stored_tokenizers(self._output.folder, base)
+        empty = accounts.start_manifest(self._settings, task, tokenizers, given=self._given, run=self._run)
+        return empty, self._new.add_tokenizers(empty, tokenizers)
 
     def _build(self, task: Task, tokenizers: Mapping[str, StoredTokenizer], mixing: Mixing | None) -> list[Any]:
         settings, work, output, staging = self._settings, self._work, self._output, self._new.folder
@@ -115,13 +122,20 @@ class Job:
         written = [result for result in results if isinstance(result, Written)]
         fingerprints = next(result for result in results if isinstance(result, Fingerprints)).by_path
         inputs = [item.entry(fingerprints) for item in self._work.inputs]
-        manifest = accounts.with_run(before, written, inputs, run=self._run)
+        paths = final_paths(written, before, self._run)
+        manifest = accounts.with_run(before, written, paths, inputs, run=self._run)
         for remark in remarks(results, manifest):
             console.warn(remark)
         if changed := corpus.changed_file(self._work.inputs):
             raise JobError(f"{changed} changed while it was being read, so nothing was published.")
         gates.check_readable(written, self._settings)
         gates.check_gates(manifest, self._settings, self._files[0].path)
-        paths = final_paths(written, before, self._run)
         self._new.staged |= {paths[file.path]: file.staged for file in written}
         return manifest
+
+    def _describe(self, manifest: Manifest, results: list[Any], tokenizers: Mapping[str, Tokenizer]) -> None:
+        """Add the report, and the files for TensorFlow Datasets if it can still open the dataset."""
+        manifest["other_files"] = [path for path in manifest["other_files"] if path not in tfds.NAMES]
+        self._new.add_others(manifest, tfds.files(manifest))
+        earlier = self._output.folder if self._work.base else None
+        self._new.add_others(manifest, report.files(manifest, results, tokenizers, earlier=earlier))

@@ -6,7 +6,8 @@ from typing import Any
 from beam_pipeline.manifest import Manifest
 from beam_pipeline.summary import unknown_rate
 from transforms.cleaning.shifts import Shift
-from transforms.stages.clean import Advice, Overlap
+from transforms.stages.hold_out import Overlap
+from transforms.stages.review import Advice
 
 _SHOWN_SHIFTS = 5
 

@@ -8,6 +8,8 @@ from beam_pipeline import console
 from beam_pipeline.manifest import Manifest
 from beam_pipeline.settings import Settings
 
+OVERLONG_WORDS = {"truncate": "cut", "drop": "dropped", "split": "split"}
+
 
 def unknown_rate(counts: Mapping[str, Any], side: str) -> float:
     return counts["unknown"].get(side, 0) / max(counts["tokens"].get(side, 0), 1)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from beam_pipeline import corpus
-from beam_pipeline.changes import identity_of
+from beam_pipeline.changes import to_append
 from beam_pipeline.corpus import Input
 from beam_pipeline.manifest import load_tokenizers, read_manifest
 from beam_pipeline.planning import estimates, mistakes
@@ -15,7 +15,6 @@ from beam_pipeline.tasks import make_mixing
 from beam_pipeline.vocabularies import given_tokenizers
 from transforms import storage
 from transforms.block import Split
-from transforms.captions import CAPTIONS
 from transforms.tokenizers.base import Tokenizer
 
 
@@ -39,10 +38,7 @@ def make_plan(settings: Settings) -> Plan:
     given = given_tokenizers(settings, inputs)
     base = read_manifest(storage.absolute(settings.output)) if settings.append and settings.output else None
     if base:
-        taken = set(map(identity_of, base["inputs"]))
-        fresh = [item for item in inputs if item.identity not in taken and item.split != CAPTIONS]
-        inputs = fresh and [item for item in inputs if item.split == CAPTIONS] + fresh
-        given = load_tokenizers(storage.absolute(settings.output), base)
+        inputs, given = to_append(inputs, base), load_tokenizers(storage.absolute(settings.output), base)
     splits = dict.fromkeys(item.split for item in inputs)
     samples = {name: sample_of([item for item in inputs if item.split == name], settings) for name in splits}
     corpus.sources_by_split(list({item.split: item for item in inputs}.values()), settings)  # their fields must agree

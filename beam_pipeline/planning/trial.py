@@ -18,6 +18,7 @@ from beam_pipeline.tasks import found_in, make_task
 from transforms import labels
 from transforms.block import Block
 from transforms.captions import CAPTIONS
+from transforms.cleaning.filters import apply_rules
 from transforms.errors import InputError
 from transforms.ragged import Ragged
 from transforms.readers.plan import drop_unreadable
@@ -47,7 +48,10 @@ class Trial:
         self.tokenizers = {side: known[side] for side in sides}
         self._found = found_in(sources, base, lambda: _labels_in(readable))
         self.task, self.weight = self.task_with(), sum(map(len, readable)) / sum(map(len, tried))
-        self.blocks = list(map(self._cleaned, tried))
+        rules = rules_of(settings, self.task)
+        self.blocks = [apply_rules(tokenize(block, self.tokenizers), rules) for block in tried]
+        if width := self._found.get("width"):
+            self.blocks = [_with_vectors(block, width) for block in self.blocks]
         later = _drops(list(map(self.task.admit, self.blocks)))
         self.dropped.update({reason: round(count * self.weight) for reason, count in later.items()})
         self._require_rows(self.blocks)
@@ -64,12 +68,6 @@ class Trial:
             [block.select(np.arange(0, len(block), 1 + halve)) for block in blocks],
             [replace(block.select(np.arange(int(halve), len(block), step)), rejects=()) for block in blocks],
         )
-
-    def _cleaned(self, block: Block) -> Block:
-        block = tokenize(block, self.tokenizers)
-        for rule in rules_of(self._settings, self.task):
-            block = rule(block)
-        return _with_vectors(block, self._found["width"]) if "width" in self._found else block
 
     def _require_rows(self, blocks: list[Block]) -> None:
         if not any(map(len, blocks)):

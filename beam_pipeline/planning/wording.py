@@ -8,9 +8,9 @@ from beam_pipeline import console
 from beam_pipeline.planning import Plan
 from beam_pipeline.planning.estimates import PERCENTILES, Candidate, Outcome
 from beam_pipeline.settings import Settings
+from beam_pipeline.summary import OVERLONG_WORDS
 
 _SHOWN_INPUTS = 4
-_OVERLONG = {"truncate": "cut", "drop": "dropped", "split": "split"}
 
 
 def as_json(plan: Plan) -> str:
@@ -54,7 +54,7 @@ def _lengths(plan: Plan) -> Iterator[str]:
 def _candidates(plan: Plan, settings: Settings) -> Iterator[str]:
     unseen = [f"--{name}" for name in ("dedup", "decontaminate") if getattr(settings, name) not in ("none", False)]
     yield f"Estimates for train{' before ' + ' and '.join(unseen) if unseen else ''}; * marks your length:"
-    head = ["--sequence_length", f"rows {_OVERLONG[settings.overlong]}", "records", "size", "fill"]
+    head = ["--sequence_length", f"rows {OVERLONG_WORDS[settings.overlong]}", "records", "size", "fill"]
     head += ["with --pack", "size", "fill", "gain"] if plan.candidates[0].packed else []
     rows = [_row(candidate, settings) for candidate in plan.candidates]
     yield from (f"  {line}" for line in console.table([head, *rows]))

@@ -12,7 +12,7 @@ from beam_pipeline import console
 from beam_pipeline.manifest import Manifest
 from beam_pipeline.remarks import remarks
 from beam_pipeline.report import charts, facts
-from beam_pipeline.summary import unknown_rate
+from beam_pipeline.summary import OVERLONG_WORDS, unknown_rate
 from transforms.tokenizers.base import Tokenizer
 
 NAME = "report.html"
@@ -47,7 +47,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"charts": charts, "unknown_rate": unknown_rate}
+    environment.globals |= {"charts": charts, "unknown_rate": unknown_rate, "overlong_words": OVERLONG_WORDS}
     environment.filters |= {"n": "{:,}".format, "share": _share, "size": console.size}
     return environment
 

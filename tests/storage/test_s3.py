@@ -19,6 +19,7 @@ from beam_pipeline.publishing import lock
 from tests.helpers import PROJECT, numbered_corpus, row_numbers, thorough, tree_of, write_lines
 from transforms import storage
 from transforms.storage import remote
+from transforms.storage.s3 import _S3Writer
 
 pytestmark = pytest.mark.xdist_group("s3")
 KEYS = {"access_key_id": "test", "secret_access_key": "test-secret"}
@@ -122,7 +123,7 @@ def test_input_vocabulary_spill_and_output_on_s3_give_the_local_bytes(build, buc
     build(*flags, output=output)
     tree = bucket.tree("out [1]")
     assert shards_of(tree) == shards_of(tree_of(local.folder)) and len(tree) == 9 and not bucket.tree("temp")
-    assert len(tree["train/part-00000.tfrecord"]) > remote._S3Writer.FIRST_PART_BYTES
+    assert len(tree["train/part-00000.tfrecord"]) > _S3Writer.FIRST_PART_BYTES
     assert "Nothing to do" in build(*flags, output=output).out
     inputs, _ = next(open_dataset(output).numpy("train", 8))
     assert row_numbers(inputs["encoder_inputs"]) == row_numbers(local.records()["encoder_inputs"][:8])

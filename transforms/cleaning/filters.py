@@ -1,6 +1,6 @@
 """Rules that look at one row at a time. Each takes a tokenized block, and drops from it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,12 @@ from transforms.block import Block
 from transforms.cleaning.normalization import Spelling
 
 Rule = Callable[[Block], Block]
+
+
+def apply_rules(block: Block, rules: Sequence[Rule]) -> Block:
+    for rule in rules:
+        block = rule(block)
+    return block
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,8 +4,8 @@
 FORMATS = {
     "text": "aligned:one_column",
     "document": "documents:Document",
-    "tsv": "delimited:Tsv",
-    "csv": "delimited:Csv",
+    "tsv": "tsv:Tsv",
+    "csv": "csv:Csv",
     "jsonl": "jsonl:JsonLines",
     "json": "json:Json",
     "tmx": "tmx:Tmx",

@@ -13,7 +13,7 @@ from typing import BinaryIO, TypeVar
 
 import numpy as np
 
-from transforms.storage.base import FileInfo, Store, Writer
+from transforms.storage.base import FileInfo, RangeReader, Store, Writer
 from transforms.storage.local import LocalStore
 
 __all__ = ["FileInfo", "Writer"]
@@ -95,28 +95,7 @@ def read_range(path: str, start: int, stop: int) -> np.ndarray:
 
 def open_seekable(file: FileInfo) -> BinaryIO:
     """For formats that jump about: each read fetches its own bytes and no more."""
-    return open_stream(file.path) if is_local(file.path) else io.BufferedReader(_RangeReader(file))
-
-
-class _RangeReader(io.RawIOBase):
-    def __init__(self, file: FileInfo) -> None:
-        self._file, self._at = file, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._at = offset + (0, self._at, self._file.size)[whence]
-        return self._at
-
-    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        wanted = memoryview(buffer)[: max(0, self._file.size - self._at)]
-        count = store_of(self._file.path).read_into(self._file.path, self._at, wanted) if wanted else 0
-        self._at += count
-        return count
+    return open_stream(file.path) if is_local(file.path) else io.BufferedReader(RangeReader(store_of(file.path), file))
 
 
 def create(path: str) -> Writer:
@@ -140,19 +119,7 @@ def make_durable(path: str) -> None:
 
 def start_saving(path: str) -> None:
     """Let the disk begin on a finished file now, so that `make_durable` has little left to wait for."""
-    if is_local(path) and hasattr(os, "posix_fadvise"):
-        _saver().submit(_let_go, path)
-
-
-@cache
-def _saver() -> ThreadPoolExecutor:
-    """Even the advice waits for a busy disk."""
-    return ThreadPoolExecutor(1)
-
-
-def _let_go(path: str) -> None:
-    with open(path, "rb", buffering=0) as file:  # it may have moved meanwhile, and then nobody minds the error
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    store_of(path).start_saving(path)
 
 
 def for_each(action: Callable[[str], _Result], paths: Sequence[str]) -> list[_Result]:

@@ -1,5 +1,6 @@
 """What the job needs from a file system."""
 
+import io
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from contextlib import suppress
@@ -78,6 +79,9 @@ class Store(ABC):
     @abstractmethod
     def delete_tree(self, folder: str) -> None: ...
 
+    def start_saving(self, path: str) -> None:  # noqa: B027
+        """Only a disk has anything left to do for a closed file."""
+
     def read_into(self, path: str, start: int, buffer: memoryview) -> int:
         with self.open(path) as stream:
             stream.seek(start)
@@ -90,3 +94,24 @@ def fill(buffer: memoryview, stream: BinaryIO) -> int:
     while filled < len(buffer) and (count := stream.readinto(buffer[filled:])):  # type: ignore[attr-defined]
         filled += count
     return filled
+
+
+class RangeReader(io.RawIOBase):
+    def __init__(self, store: Store, file: FileInfo) -> None:
+        self._store, self._file, self._at = store, file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._at = offset + (0, self._at, self._file.size)[whence]
+        return self._at
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        wanted = memoryview(buffer)[: max(0, self._file.size - self._at)]
+        count = self._store.read_into(self._file.path, self._at, wanted) if wanted else 0
+        self._at += count
+        return count

@@ -9,7 +9,9 @@ import os
 import shutil
 import stat
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from typing import BinaryIO
 
 from transforms.errors import InputError
@@ -70,6 +72,10 @@ class LocalStore(Store):
         finally:
             os.close(descriptor)
 
+    def start_saving(self, path: str) -> None:
+        if hasattr(os, "posix_fadvise"):
+            _saver().submit(_let_go, path)
+
     def delete(self, paths: list[str]) -> None:
         for path in paths:
             with suppress(FileNotFoundError):
@@ -78,3 +84,14 @@ class LocalStore(Store):
     def delete_tree(self, folder: str) -> None:
         with suppress(FileNotFoundError):
             shutil.rmtree(folder)
+
+
+@cache
+def _saver() -> ThreadPoolExecutor:
+    """Even the advice waits for a busy disk."""
+    return ThreadPoolExecutor(1)
+
+
+def _let_go(path: str) -> None:
+    with open(path, "rb", buffering=0) as file:  # it may have moved meanwhile, and then nobody minds the error
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

@@ -1,0 +1,74 @@
+"""Rows whose cells may stand in quotes, between commas, semicolons, tabs or bars."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from transforms.errors import InputError
+from transforms.readers import streams
+from transforms.readers.columns import Record
+from transforms.readers.fields import Fields
+from transforms.readers.layout import Layout, commonest_width, width_of
+from transforms.readers.lines import MAX_LINE_BYTES
+from transforms.readers.records import Feed, RecordSource
+from transforms.readers.staged import head_text
+
+
+class Csv(RecordSource):
+    def choose(self, fields: Fields) -> list[str]:
+        csv.field_size_limit(MAX_LINE_BYTES)
+        head = head_text(self.file, self.encoding)
+        tables = {
+            mark: list(islice(csv.reader(io.StringIO(head, newline=""), delimiter=mark), 500)) for mark in ",;\t|"
+        }
+
+        def evenness(mark: str) -> tuple[bool, int]:
+            width = commonest_width(tables[mark])
+            return width > 1, sum(width_of(cells) == width for cells in tables[mark])
+
+        hint = re.match(r"sep=([,;\t|])\r?\n", head)  # Excel's
+        self._mark = hint[1] if hint else max(tables, key=evenness)
+        rows = [[], *tables[self._mark][1:]] if hint else tables[self._mark]
+        later_cells = [cell for cells in rows for cell in cells[1:] if cell]
+        self._spaced = bool(later_cells) and all(cell.startswith(" ") for cell in later_cells)  # typed as `a, "b"`
+        if self._spaced and not hint:
+            rows = list(
+                islice(csv.reader(io.StringIO(head, newline=""), delimiter=self._mark, skipinitialspace=True), 500)
+            )
+        self._layout = Layout(rows, fields, self.file.path)
+        self._skipped = int(bool(hint)) if self._layout.header is None else self._layout.header + 1
+        return list(self._layout.columns)
+
+    def records(self, feed: Feed) -> Iterator[Record]:
+        csv.field_size_limit(MAX_LINE_BYTES)
+        text = io.TextIOWrapper(
+            io.BufferedReader(streams.ChunkReader(feed.chunks())), "utf-8-sig", "mark_invalid", newline=""
+        )
+        reader = csv.reader(
+            iter(lambda: text.readline(MAX_LINE_BYTES + 2), ""),
+            delimiter=self._mark,
+            strict=True,
+            skipinitialspace=self._spaced,
+        )
+        wanted, line, number = list(self._layout.columns.values()), 1, 0
+        while True:
+            try:
+                cells = next(reader, None)
+            except csv.Error as error:
+                if reader.line_num > line or "expected after" not in str(error):
+                    raise InputError(
+                        f"{self.file.path}, line {line:,}: a quote is not closed properly, "
+                        f"or a cell is too long ({error}). "
+                        'Put a cell that holds quotes in quotes, and double them as "".'
+                    ) from None
+                yield line, None
+            else:
+                if cells is None:
+                    return
+                if number >= self._skipped and width_of(cells):
+                    fits = max(wanted) < len(cells) and width_of(cells) <= self._layout.width
+                    yield line, [cells[n] for n in wanted] if fits else None
+            feed.note_row(reader.line_num)
+            line, number = reader.line_num + 1, number + 1
