@@ -7,7 +7,8 @@ import platform
 import sys
 
 # Beam imports every connector whose library is installed: a second and 150 MB.
-CONNECTORS = ("google.cloud", "google.auth", "google.api_core", "apitools", "boto3", "pymongo", "pandas")
+CONNECTORS = ("google.cloud", "google.auth", "google.api_core", "apitools", "boto3", "pymongo", "bson", "pandas")
+_BIGQUERY = "apache_beam.io.gcp.bigquery"
 _NUMBA_EXTRAS = ("scipy", "cffi")  # likewise Numba, for a quarter of a second
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _KEPT_BYTES = 256 << 20
@@ -18,7 +19,7 @@ def tune(arguments: list[str]) -> None:
     _reuse_freed_memory()
     sys.setswitchinterval(0.0002)  # else a thread that returns from a kernel waits 5 ms for one that runs Python
     if _is_all_local(arguments):
-        hide(*CONNECTORS, *_NUMBA_EXTRAS)
+        hide(*CONNECTORS, _BIGQUERY, *_NUMBA_EXTRAS)
 
 
 class _Hider:
