@@ -10,6 +10,7 @@ from transforms.block import Block
 from transforms.readers.aligned import AlignedFiles
 from transforms.readers.source import Source
 from transforms.stages.annotate import Comparison, ReadCompared
+from transforms.stages.base import Gather
 from transforms.stages.clean import Apply
 from transforms.stages.fingerprint import Fingerprint
 from transforms.stages.hold_out import HashHeldOut, HoldOut, SaveHeldOut
@@ -77,7 +78,7 @@ class BuildGraph:
             again = ReadSplits(held, temp_folder=self.routing.temp_folder, counted=False)
             hashes = pipeline | "ReadHeldOut" >> again | beam.ParDo(HashHeldOut(holding_out))
             if holding_out.decontaminate:
-                results.append(hashes | beam.combiners.ToList() | beam.ParDo(SaveHeldOut(self.staging_folder)))
+                results.append(hashes | "GatherHeldOut" >> Gather() | beam.ParDo(SaveHeldOut(self.staging_folder)))
         stage = beam.ParDo(HoldOut(holding_out, self.cleaning.held_out_state), beam.pvalue.AsIter(hashes))
         outputs = examples | "HoldOut" >> stage.with_outputs("overlap", main="blocks")
         outputs.blocks.element_type = Block

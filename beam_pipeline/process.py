@@ -43,7 +43,7 @@ def _is_all_local(arguments: list[str]) -> bool:
 
 def collect_less_often() -> None:
     """Importing Beam makes half a million objects, and the collector would walk them again and again."""
-    gc.set_threshold(200_000, 20, 100)
+    gc.set_threshold(700_000, 20, 100)
 
 
 def _reuse_freed_memory() -> None:

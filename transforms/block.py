@@ -106,18 +106,28 @@ class Block:
             return self
         return self.drop_with(mask, reason, self.quotes(mask), side=side)
 
+    def drop_each(self, masks: Mapping[str, np.ndarray]) -> "Block":
+        """`masks` are by reason, and all over the rows as they are now. A row goes for the first that has it."""
+        block, left = self, np.ones(len(self), bool)
+        for reason, mask in masks.items():
+            if mask.any():
+                block = block.drop(mask[left], reason)
+                left &= ~mask
+        return block
+
     def quotes(self, mask: np.ndarray) -> dict[str, Field]:
-        return {name: quoted(column[mask]) for name, column in self.text.columns.items()}
+        return {name: quoted(column) for name, column in self.text.take(mask).columns.items()}
 
     def drop_with(
         self, mask: np.ndarray, reason: str, details: Mapping[str, Field], *, side: str | None = None
     ) -> "Block":
         """As `drop`, with these fields of `Rejects` in place of the rows' text."""
-        rows = self.rows[mask]
+        dropped = np.flatnonzero(mask)
+        rows = self.rows[dropped]
         fields = {
             "split": self.split.name,
             "file": chosen([origin.file_of(side) for origin in self.origins], self.origin_numbers(rows)),
-            "line": self.lines[mask],
+            "line": self.lines[dropped],
             "reason": reason,
             "row": rows,
         }

@@ -28,12 +28,12 @@ def note_keys(task: ReadTask, rows: np.ndarray) -> np.ndarray:
 def with_notes(task: ReadTask, notes: Stream) -> Iterator[tuple[Block, Table | None, np.ndarray]]:
     """Each block, its notes, and for each of its rows the number of a note on it, or -1."""
     for block in task.blocks():
-        keys = note_keys(task, block.rows)
-        found = notes.take(1 << 62, before=keys[-1] + 1) if len(block) else None
-        if found is None:
-            yield block, None, np.full(len(block), -1)
-        else:
-            # Of several notes on a row, the least by the other columns counts.
-            found = found.take(np.lexsort([c for c in found.columns.values() if isinstance(c, np.ndarray)][::-1]))
-            places = found[KEY].searchsorted(keys).clip(max=len(found) - 1)
-            yield block, found, np.where(found[KEY][places] == keys, places, -1)
+        first_key = int(note_keys(task, np.array(block.first_row)))
+        found = notes.take(1 << 62, before=first_key + block.rows_read)
+        places = np.full(block.rows_read, -1)
+        if found is not None:
+            if not np.diff(found[KEY]).all():  # of several notes on a row, the least by the other columns counts
+                found = found.take(np.lexsort([c for c in found.columns.values() if isinstance(c, np.ndarray)][::-1]))
+            firsts = np.flatnonzero(np.diff(found[KEY], prepend=-1))
+            places[found[KEY][firsts] - first_key] = firsts
+        yield block, found, places[block.rows - block.first_row]

@@ -81,7 +81,15 @@ def _keys(tables: Sequence[Table]) -> np.ndarray:
 
 
 def _sorted(tables: Sequence[Table]) -> Table:
-    return Table.gather(tables, np.argsort(_keys(tables)))
+    return Table.gather(tables, _sorting_order(_keys(tables)))
+
+
+def _sorting_order(keys: np.ndarray) -> np.ndarray:
+    """As `argsort`, by sorting each key's leading bits together with its place. NumPy does that much faster."""
+    place_bits, low = len(keys).bit_length(), keys.min()
+    lost_bits = max(0, int(keys.max() - low).bit_length() + place_bits - 63)
+    order = np.sort(keys - low >> lost_bits << place_bits | np.arange(len(keys))) & (1 << place_bits) - 1
+    return order[np.argsort(keys[order], kind="stable")] if lost_bits else order  # quick, since few are out of order
 
 
 def in_key_order(parcels: Sequence[Parcel], low: int, high: int, folder: str) -> Iterator[Table]:
@@ -116,7 +124,7 @@ def load_all(parcels: Sequence[Parcel]) -> Iterator[Table]:
         storage.delete(list({parcel.path for parcel in parcels if parcel.single_use}))
         return
     for batch in batches(parcels, lambda parcel: parcel.memory, BUFFER_BYTES):
-        yield from storage.remote_pool().map(Parcel.load, batch)
+        yield from storage.waiting_pool().map(Parcel.load, batch)
 
 
 class Stream:

@@ -43,6 +43,8 @@ class Table:
         return sum(column.nbytes for column in self.columns.values())
 
     def take(self, rows: slice | np.ndarray) -> "Table":
+        if isinstance(rows, np.ndarray) and rows.dtype == bool:
+            rows = np.flatnonzero(rows)  # NumPy is slow to apply a mask
         return Table({name: column[rows] for name, column in self.columns.items()})
 
     def with_columns(self, **columns: Any) -> "Table":

@@ -38,7 +38,7 @@ def commit(folder: str, manifest: Manifest, staged: Mapping[str, str], *, earlie
         after={path: place for path, place in moves.items() if path in in_use},
         obsolete=sorted(in_use - manifests.owned_paths(manifest)),
     )
-    storage.for_each(storage.make_durable, list(staged.values()))
+    list(storage.waiting_pool().map(storage.make_durable, staged.values()))  # a disk saves them in one go
     _replace(folder, _JOURNAL, json.dumps(asdict(journal)).encode())
     _move_all(folder, {place: path for path, place in journal.before.items()})
     _replace(folder, manifests.NAME, content)

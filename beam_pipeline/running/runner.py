@@ -19,7 +19,7 @@ from transforms import storage
 from transforms.activity import ACTIVITY
 from transforms.errors import InputError
 from transforms.spill import MAX_GROUPS
-from transforms.stages.base import COUNTER_NAMESPACE, SaveResult
+from transforms.stages.base import COUNTER_NAMESPACE, Gather, SaveResult
 
 _LOCAL_NAMES = ("direct", "switchingdirect", "fnapi")
 _LOCAL_GROUPS = 128  # the local runner keeps every parcel's address in memory
@@ -86,7 +86,7 @@ class Runner:
             pipeline = beam.Pipeline(options=options)
         except ValueError as error:  # Beam found its flags incomplete
             raise InputError(str(error)) from None
-        _ = graph(pipeline) | "Collect" >> beam.combiners.ToList() | "Report" >> beam.ParDo(SaveResult(result_path))
+        _ = graph(pipeline) | "Collect" >> Gather() | "Report" >> beam.ParDo(SaveResult(result_path))
         return pipeline
 
     def _run(self, pipeline: beam.Pipeline, title: str) -> None:

@@ -4,6 +4,7 @@ import json
 import struct
 
 import numpy as np
+import pytest
 import tensorflow as tf
 
 from beam_pipeline.dataset.shard import DamagedShardError, Frames
@@ -12,6 +13,7 @@ from transforms import text, tfrecord, unicode
 from transforms.block import Block, Origin, Split
 from transforms.kernels import groups, parse
 from transforms.kernels.nesting import deepest
+from transforms.kernels.scans import best_stretch
 from transforms.learning.counts import wordpiece_words
 from transforms.packing import pack
 from transforms.ragged import Ragged
@@ -159,5 +161,38 @@ def test_the_depth_of_json():
         depth, state = noise.randrange(9), np.zeros(3, np.int64)
         data = np.frombuffer(json.dumps(nested(noise, depth)).encode(), np.uint8)
         assert max(deepest(part, state) for part in np.split(data, [noise.randrange(len(data))])) == depth
+
+    cases.run(check)
+
+
+def test_scans():
+    def check(noise):
+        rows = [noise.choices(range(-1, 3), k=noise.randrange(70)) for _ in range(noise.randrange(9))]
+        length = noise.randrange(70)
+        assert Ragged.of(rows)[::-1].cut(length).count(-1).tolist() == [row[:length].count(-1) for row in rows[::-1]]
+
+        gains = np.float32(noise.choices(range(-4, 4), k=noise.randrange(30)))
+        first, stop, best = best_stretch(gains)
+        sums = np.append(0, gains.cumsum())
+        assert best == gains[first:stop].sum() == np.triu(sums - sums[:, None]).max()
+
+    cases.run(check)
+
+
+def test_any_int64_is_read_as_protobuf_wrote_it():
+    def check(noise):
+        widths = noise.choices([7, 7, 7, 14, 21, 22, 35, 64], k=noise.randrange(1, 4))
+        drawn = [noise.getrandbits(noise.choice(widths)) for _ in range(noise.randrange(1, 40))]
+        values = np.array(drawn, np.uint64).view(np.int64).tolist()
+        example = tf.train.Example(features={"feature": {"ids": {"int64_list": {"value": values}}}}).SerializeToString()
+        data = np.frombuffer(bytearray(example + noise.randbytes(noise.choice([0, 3, 20]))), np.uint8)
+        frames = Frames("shard", data, np.array([0]), np.array([len(example)]))
+
+        def read(length):
+            return frames.parse(slice(None), {"ids": {"dtype": "int64", "shape": [length]}})["ids"].tolist()
+
+        assert read(len(values)) == [values]
+        with pytest.raises(DamagedShardError):
+            read(noise.choice([length for length in range(1, 50) if length != len(values)]))
 
     cases.run(check)

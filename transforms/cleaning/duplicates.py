@@ -58,18 +58,17 @@ class Duplicates(Comparison):
                 )
 
     def compare(self, entries: Table, group: int) -> tuple[Table, bytes]:
-        order, tied = np.arange(len(entries)), np.diff(entries[KEY]) == 0
-        tied = np.flatnonzero(np.append(tied, False) | np.append(False, tied))
-        order[tied] = tied[np.lexsort([entries[name][tied] for name in ("place", "check", KEY)])]
-        entries = entries.take(order)
+        if ((np.diff(entries[KEY]) == 0) & (np.diff(entries["check"]) != 0)).any():  # rare, but for near duplicates
+            entries = entries.take(np.lexsort((entries["check"], entries[KEY])))
         opens = np.append(True, (np.diff(entries[KEY]) != 0) | (np.diff(entries["check"]) != 0))
-        firsts = np.empty(np.count_nonzero(opens), STATE)
-        for name in (KEY, "check", "place"):
-            firsts[name] = entries[name][opens]
+        starts = np.flatnonzero(opens)
+        firsts = np.empty(len(starts), STATE)
+        firsts[KEY], firsts["check"] = entries[KEY][starts], entries["check"][starts]
+        firsts["place"] = np.minimum.reduceat(entries["place"], starts)
         known = self._take_earlier_places(firsts, group)
         kept = firsts["place"][np.cumsum(opens) - 1]
-        notes = Table({KEY: entries["note"], "near": entries["near"], "kept": kept}).take(kept != entries["place"])
-        return notes, firsts[~known].tobytes()
+        notes = Table({KEY: entries["note"], "near": entries["near"], "kept": kept})
+        return notes.take(kept != entries["place"]), (firsts[~known] if known.any() else firsts).tobytes()
 
     def _take_earlier_places(self, firsts: np.ndarray, group: int) -> np.ndarray:
         known, keys = np.zeros(len(firsts), bool), firsts[KEY].copy()
@@ -87,12 +86,11 @@ class Duplicates(Comparison):
     def apply(self, block: Block, notes: Table | None, places: np.ndarray) -> Block:
         if notes is None:
             return block
-        rows = block.rows
         for near, reason in enumerate(_REASONS):
-            noted = places[rows.searchsorted(block.rows)]
-            mask = (noted >= 0) & (notes["near"][noted] == near)
+            mask = (places >= 0) & (notes["near"][places] == near)
             if mask.any():
-                sources, lines = Block.source_and_line(notes["kept"][noted[mask]])
+                sources, lines = Block.source_and_line(notes["kept"][places[mask]])
                 kept = {"kept_file": chosen(self.files, sources), "kept_line": lines}
                 block = block.drop_with(mask, reason, kept | (block.quotes(mask) if near else {}))
+                places = places[~mask]
         return block

@@ -34,15 +34,13 @@ class Lengths:
 
     def __call__(self, block: Block) -> Block:
         lengths = np.array([self._of(block, side) for side in block.tokenized().columns])
-        rows, shortest, longest = block.rows, lengths.min(axis=0), lengths.max(axis=0)
+        shortest, longest = lengths.min(axis=0), lengths.max(axis=0)
         faults = {
             "too_short": shortest < (self.least or 0),
             "too_long": longest > (self.most or np.inf),
-            "length_ratio": longest > self.ratio * shortest if self.ratio else np.zeros(len(rows), bool),
+            "length_ratio": longest > self.ratio * shortest if self.ratio else np.zeros(len(block), bool),
         }
-        for reason, mask in faults.items():
-            block = block.drop(mask[rows.searchsorted(block.rows)], reason) if mask.any() else block
-        return block
+        return block.drop_each(faults)
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,12 @@ import numpy as np
 
 from transforms.kernels.crc32c import masked_crc32c
 from transforms.kernels.example import FOOTER_BYTES, HEADER_BYTES
-from transforms.kernels.intrinsics import load_word
+from transforms.kernels.intrinsics import load_word, lowest_bit, prefetch
 from transforms.kernels.jit import helper, kernel
 
 _HIGH_HALF = np.uint64(32)
+_HIGH_BITS = 0x8080808080808080 - (1 << 64)
+_RECORDS_AHEAD = 4
 
 
 @kernel
@@ -70,17 +72,36 @@ def _values_of(data: np.ndarray, at: int, stop: int, name: np.ndarray, kind: int
     return -1, -1
 
 
+@helper
+def _read_varints(data: np.ndarray, at: int, stop: int, out: np.ndarray) -> int:
+    """Fill `out`, and return where its values end. That lies past `stop` if they are cut short."""
+    place = 0
+    while place < len(out) and at <= stop:
+        word = np.int64(load_word(data, at)) if at + 8 <= len(data) else -1
+        ends = ~word & _HIGH_BITS
+        if ends == _HIGH_BITS and place + 8 <= len(out):  # padding, masks and positions
+            for step in range(8):
+                out[np.uint64(place + step)] = word >> 8 * step & 0x7F
+            at, place = at + 8, place + 8
+        elif ends & 0xFFFFFF:  # an id of up to three bytes, with no branch on how many
+            word &= ends ^ (ends - 1)
+            out[np.uint64(place)] = word & 0x7F | word >> 1 & 0x3F80 | word >> 2 & 0x1FC000
+            at, place = at + (lowest_bit(ends) >> 3) + 1, place + 1
+        else:
+            out[place], at = _varint(data, at, stop)
+            place += 1
+    return at
+
+
 @kernel
 def read_ints(data: np.ndarray, starts: np.ndarray, stops: np.ndarray, name: np.ndarray, out: np.ndarray) -> int:
     """Fill a row of `out` from each record. Return the first record that lacks so many values, or -1."""
     for record in range(len(starts)):
+        later = min(record + _RECORDS_AHEAD, len(starts) - 1)
+        for line in range(starts[later], min(stops[later], starts[later] + 1024), 64):  # shuffled ones lie far apart
+            prefetch(data, line)
         at, stop = _values_of(data, starts[record], stops[record], name, np.int64(3))
-        for place in range(out.shape[1]):
-            if 0 <= at < stop and data[at] < 0x80:
-                out[record, place], at = data[at], at + 1
-            else:
-                out[record, place], at = _varint(data, at, stop)
-        if at != stop:
+        if at < 0 or _read_varints(data, at, stop, out[record]) != stop:
             return record
     return -1
 

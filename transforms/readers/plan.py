@@ -53,10 +53,11 @@ class ReadTask:
         columns = dict(Table.concatenate([rows.text for _, rows in parts]).columns)
         vectors, origins = columns.pop(VECTOR, None), tuple(origin for origin, _ in parts)
         block = Block(self.split, first, origins, first + np.arange(len(lines)), lines, Table(columns), vectors)
-        for reason in {reason for _, rows in parts for reason in rows.faults}:
-            mask = np.concatenate([rows.faults.get(reason, np.zeros(len(rows.lines), bool)) for _, rows in parts])
-            block = block.drop(mask[block.rows - first], reason)
-        return block
+        masks = {
+            reason: np.concatenate([rows.faults.get(reason, np.zeros(len(rows.lines), bool)) for _, rows in parts])
+            for reason in sorted({reason for _, rows in parts for reason in rows.faults})
+        }
+        return block.drop_each(masks)
 
 
 def drop_unreadable(block: Block) -> Block:

@@ -91,6 +91,25 @@ def _values(group: tuple[Any, Iterable[Any]]) -> Iterable[Any]:
     return group[1]
 
 
+@beam.ptransform_fn
+def Gather(elements: beam.PCollection[Any]) -> beam.PCollection[Any]:
+    """One list of all elements, which may be empty. `ToList` takes five stages, and this two."""
+    nothing = elements.pipeline | beam.Impulse() | "Nothing" >> beam.Map(_keyed_nothing)
+    return (elements | "Key" >> beam.Map(_keyed), nothing) | beam.Flatten() | beam.GroupByKey() | beam.Map(_unpickled)
+
+
+def _keyed(element: Any) -> tuple[int, bytes]:
+    return 0, pickle.dumps(element)
+
+
+def _keyed_nothing(impulse: bytes) -> tuple[int, bytes]:
+    return 0, b""
+
+
+def _unpickled(group: tuple[int, Iterable[bytes]]) -> Any:
+    return [pickle.loads(data) for data in group[1] if data]
+
+
 class Parcelled:
     """A value of many small objects, pickled once. Beam pickles and unpickles each DoFn several times."""
 

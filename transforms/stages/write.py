@@ -9,7 +9,7 @@ import numpy as np
 from transforms import storage, tfrecord
 from transforms.block import Block
 from transforms.rejects import in_input_order
-from transforms.stages.base import Stage, count
+from transforms.stages.base import Gather, Stage, count
 from transforms.stages.pack import Records
 from transforms.written import StagedFile, Written, shard_path
 
@@ -43,7 +43,7 @@ class WriteShards(beam.PTransform):
         return (
             packed
             | StageFiles(staging)
-            | beam.combiners.ToList()
+            | Gather()
             | "Rename" >> beam.ParDo(_Rename(staging, self._folder)).with_output_types(str)
         )
 

@@ -126,12 +126,12 @@ def for_each(action: Callable[[str], _Result], paths: Sequence[str]) -> list[_Re
     """An object store is slow to answer, but answers many at once."""
     if not paths or is_local(paths[0]):
         return [action(path) for path in paths]
-    return list(remote_pool().map(action, paths))
+    return list(waiting_pool().map(action, paths))
 
 
 @cache
-def remote_pool() -> ThreadPoolExecutor:
-    """Its threads last, and so do their connections."""
+def waiting_pool() -> ThreadPoolExecutor:
+    """For calls that mostly wait. Its threads last, and so do their connections."""
     return ThreadPoolExecutor(16)
 
 
