@@ -1,6 +1,7 @@
 """Print the records a second that one reader gives on one core: `python -m benchmarks.reading READER DATASET`."""
 
 import os
+import statistics
 import sys
 import time
 from collections.abc import Iterable
@@ -30,11 +31,13 @@ def main(reader: str, folder: str) -> None:
             return plain_tfrecords(data, folder)
         return getattr(data, reader)("train", BATCH, shuffle=True)
 
+    def seconds() -> float:
+        """Up to the last batch: tf.data may then sleep for half a second before it ends."""
+        started = time.monotonic()
+        return max(time.monotonic() for _ in batches()) - started
+
     next(iter(batches()))  # imports, and loads the kernels
-    started = time.monotonic()
-    for _ in batches():
-        pass
-    print(data.manifest["splits"]["train"]["records"] / (time.monotonic() - started))
+    print(data.manifest["splits"]["train"]["records"] / statistics.median(seconds() for _ in range(3)))
 
 
 if __name__ == "__main__":

@@ -19,7 +19,9 @@ except ModuleNotFoundError:
 def as_tensors(batch: Any) -> Any:
     if isinstance(batch, dict):
         return {name: as_tensors(value) for name, value in batch.items()}
-    return tuple(map(as_tensors, batch)) if isinstance(batch, tuple) else torch.from_numpy(np.array(batch))
+    if isinstance(batch, tuple):
+        return tuple(map(as_tensors, batch))
+    return torch.from_numpy(np.asarray(batch, order="C"))
 
 
 class BatchDataset(data.IterableDataset):

@@ -14,7 +14,7 @@ from transforms.order import permuted
 from transforms.tasks import TASKS, task_class
 from transforms.tasks.view import Arrays, View
 
-_POOL_IDS = 1 << 20
+_POOL_IDS = 1 << 18  # small enough to stay in the processor's cache
 _BUCKETED_BATCHES = 64
 
 
