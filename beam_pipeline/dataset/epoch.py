@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from beam_pipeline.dataset.schedule import Span
-from beam_pipeline.dataset.shard import Frames, read_frames
+from beam_pipeline.dataset.shard import Frames, Room, read_frames
 from transforms import storage
 from transforms.order import permuted
 
@@ -28,7 +28,7 @@ class EpochOrder:
         self._shard, self._first = -1, 0  # the window in memory starts at this record of this shard
         self._windows: Iterator[Frames] = iter(())
         self._frames: Frames | None = None
-        self._rows = np.empty(0, np.int64)
+        self._rows, self._room = np.empty(0, np.int64), Room()
 
     def _order(self, count: int, name: str) -> np.ndarray:
         places = np.arange(count)
@@ -53,7 +53,9 @@ class EpochOrder:
         shard = int(self._borders.searchsorted(place, "right")) - 1
         record, file = place - int(self._borders[shard]), self._files[shard]
         if shard != self._shard or record < self._first:
-            self._windows = read_frames(storage.join(self._folder, file["path"]), file, at_a_time=self._window)
+            self._windows = read_frames(
+                storage.join(self._folder, file["path"]), file, at_a_time=self._window, room=self._room
+            )
             self._shard, self._first, self._frames = shard, -self._window, None
         while self._frames is None or record >= self._first + self._window:
             self._frames, self._first = next(self._windows), self._first + self._window

@@ -15,30 +15,33 @@ from beam_pipeline.dataset.reading import Reading
 
 _OPEN_PASSES = 4
 
+Stack = list[np.ndarray]  # the arrays of a batch, each for several batches along a new first axis
+
 
 class _Passes:
     """Passes over one sequence. Nobody tells of one that is given up, so only the latest stay open."""
 
-    def __init__(self, start: Callable[[], Iterator[Any]], nothing: Any) -> None:
+    def __init__(self, start: Callable[[], Iterator[Stack]], nothing: Stack) -> None:
         self._start, self._nothing = start, nothing
         self._numbers, self._lock = itertools.count(), threading.Lock()
-        self._open: dict[int, Iterator[Any]] = {}
+        self._open: dict[int, Iterator[Stack]] = {}
 
     def begin(self) -> np.int64:
         return np.int64(next(self._numbers))
 
-    def item(self, number: np.int64, place: np.int64) -> list[np.ndarray]:
+    def item(self, number: np.int64, place: np.int64) -> Stack:
         with self._lock:
             items = self._open.pop(int(number), None) or itertools.islice(self._start(), int(place), None)
             if (item := next(items, None)) is None:
-                return tf.nest.flatten(self._nothing)
+                return self._nothing
             self._open = dict([*self._open.items(), (int(number), items)][-_OPEN_PASSES:])
-            return tf.nest.flatten(item)
+            return item
 
 
 def as_dataset(reading: Reading, features: Mapping[str, Any]) -> tf.data.Dataset:
     example = reading.shape({name: np.ones((1, *each["shape"]), each["dtype"]) for name, each in features.items()})
-    passes, arrays = _Passes(lambda: _stacks(reading), _stacked(example, 0, 0, 1)), tf.nest.flatten(example)
+    arrays = tf.nest.flatten(example)
+    passes = _Passes(lambda: _stacks(reading), _stacked(arrays, 0, 0, 1))
     rows = reading.options.batch_size if reading.options.drop_remainder else None
 
     def one_pass(_: tf.Tensor) -> tf.data.Dataset:
@@ -58,20 +61,19 @@ def as_dataset(reading: Reading, features: Mapping[str, Any]) -> tf.data.Dataset
     return dataset.apply(tf.data.experimental.assert_cardinality(cardinality))
 
 
-def _stacks(reading: Reading) -> Iterator[Any]:
+def _stacks(reading: Reading) -> Iterator[Stack]:
     """A call into Python costs more than a small batch, so each brings many, where they have one shape."""
     size = reading.options.batch_size
     if reading.trims or reading.options.masks:
-        yield from (tf.nest.map_structure(lambda array: array[None], batch) for batch in reading.batches())
+        yield from ([array[None] for array in tf.nest.flatten(batch)] for batch in reading.batches())
         return
     for pool in reading.pools():
         full, rest = divmod(len(next(iter(pool.values()))), size)
-        shaped = reading.shape(pool)
+        shaped = tf.nest.flatten(reading.shape(pool))
         yield from [_stacked(shaped, 0, full, size)] if full else ()
         yield from [_stacked(shaped, full * size, 1, rest)] if rest else ()
 
 
-def _stacked(rows: Any, first: int, count: int, size: int) -> Any:
-    """`count` batches of `size` rows, along a new first axis."""
-    stop = first + count * size
-    return tf.nest.map_structure(lambda array: array[first:stop].reshape(count, size, *array.shape[1:]), rows)
+def _stacked(arrays: list[np.ndarray], first: int, count: int, size: int) -> Stack:
+    """`count` batches of `size` rows."""
+    return [array[first : first + count * size].reshape(count, size, *array.shape[1:]) for array in arrays]

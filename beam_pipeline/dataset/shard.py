@@ -1,6 +1,7 @@
 """Reading one shard, with every checksum checked."""
 
 import gzip
+import math
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
@@ -14,6 +15,7 @@ from transforms.kernels import parse
 from transforms.storage.base import fill
 
 _LEAST_READ = 1 << 16
+_ALIGNMENT = 64
 
 
 class DamagedShardError(OSError):
@@ -38,7 +40,7 @@ class Frames:
     def parse(self, rows: np.ndarray | slice, features: Mapping[str, Any]) -> dict[str, np.ndarray]:
         starts, stops, parsed = self.starts[rows], self.stops[rows], {}
         for name, feature in features.items():
-            out = np.empty((len(starts), int(np.prod(feature["shape"]))), feature["dtype"])
+            out = _aligned_matrix(len(starts), math.prod(feature["shape"]), feature["dtype"])
             read, target = (
                 (parse.read_ints, out) if feature["dtype"] == "int64" else (parse.read_floats, out.view(np.uint8))
             )
@@ -48,8 +50,28 @@ class Frames:
         return parsed
 
 
-def read_frames(path: str, entry: Mapping[str, Any], *, at_a_time: int) -> Iterator[Frames]:
-    """The records of the manifest's `entry`, `at_a_time` and then the rest."""
+def _aligned_matrix(rows: int, columns: int, dtype: str) -> np.ndarray:
+    """TensorFlow takes an aligned array without copying it."""
+    raw = np.empty(rows * columns * np.dtype(dtype).itemsize + _ALIGNMENT, np.uint8)
+    return np.ndarray((rows, columns), dtype, raw, -raw.ctypes.data % _ALIGNMENT)
+
+
+class Room:
+    """Memory for one `Frames` after another. The system would take as long to clear fresh pages as to fill them."""
+
+    def __init__(self) -> None:
+        self._bytes = np.empty(0, np.uint8)
+
+    def holding(self, start: np.ndarray, size: int) -> np.ndarray:
+        if len(self._bytes) < size:
+            self._bytes = np.empty(size + size // 16, np.uint8)
+        self._bytes[: len(start)] = start
+        return self._bytes[:size]
+
+
+def read_frames(path: str, entry: Mapping[str, Any], *, at_a_time: int, room: Room | None = None) -> Iterator[Frames]:
+    """The records of the manifest's `entry`, `at_a_time` and then the rest. Each overwrites those before it."""
+    room = room or Room()
     try:
         with ExitStack() as stack:
             stream: Any = stack.enter_context(storage.open_stream(path))
@@ -58,7 +80,8 @@ def read_frames(path: str, entry: Mapping[str, Any], *, at_a_time: int) -> Itera
             rest, records = np.empty(0, np.uint8), entry["records"]
             for first in range(0, records, at_a_time):
                 count = min(at_a_time, records - first)
-                frames, rest = _next_frames(path, stream, rest, first, count, entry["bytes"] * count // records)
+                guess = entry["bytes"] * count // records
+                frames, rest = _next_frames(path, stream, rest, room, first=first, count=count, guess=guess)
                 yield frames
             if len(rest) or stream.read(1):
                 raise damaged(path, f"it goes on after its {records:,} records")
@@ -69,7 +92,7 @@ def read_frames(path: str, entry: Mapping[str, Any], *, at_a_time: int) -> Itera
 
 
 def _next_frames(
-    path: str, stream: BinaryIO, data: np.ndarray, first: int, count: int, guess: int
+    path: str, stream: BinaryIO, data: np.ndarray, room: Room, *, first: int, count: int, guess: int
 ) -> tuple[Frames, np.ndarray]:
     starts, stops = np.empty(count, np.int64), np.empty(count, np.int64)
     found, end, wanted = 0, 0, guess + guess // 16
@@ -80,8 +103,7 @@ def _next_frames(
             raise damaged(path, f"record {first + found + 1:,} fails its checksum")
         if found == count:
             return Frames(path, data, starts, stops), data[end:].copy()
-        larger = np.empty(max(wanted, 2 * len(data)) + _LEAST_READ, np.uint8)
-        larger[: len(data)] = data
+        larger = room.holding(data, max(wanted, 2 * len(data)) + _LEAST_READ)
         if not (added := fill(larger[len(data) :].data, stream)):
             raise damaged(path, f"it ends after {first + found:,} records")
         data = larger[: len(data) + added]

@@ -4,12 +4,12 @@ import numpy as np
 
 from transforms.kernels.crc32c import masked_crc32c
 from transforms.kernels.example import FOOTER_BYTES, HEADER_BYTES
-from transforms.kernels.intrinsics import load_word, lowest_bit, prefetch
+from transforms.kernels.intrinsics import copy_items, load_word, lowest_bit, prefetch
 from transforms.kernels.jit import helper, kernel
 
 _HIGH_HALF = np.uint64(32)
 _HIGH_BITS = 0x8080808080808080 - (1 << 64)
-_RECORDS_AHEAD = 4
+_RECORDS_AHEAD, _BYTES_AHEAD = 4, 1024
 
 
 @kernel
@@ -93,13 +93,19 @@ def _read_varints(data: np.ndarray, at: int, stop: int, out: np.ndarray) -> int:
     return at
 
 
+@helper
+def _fetch_ahead(data: np.ndarray, starts: np.ndarray, stops: np.ndarray, record: int) -> None:
+    """Shuffled records lie far apart."""
+    later = min(record + _RECORDS_AHEAD, len(starts) - 1)
+    for line in range(starts[later], min(stops[later], starts[later] + _BYTES_AHEAD), 64):
+        prefetch(data, line)
+
+
 @kernel
 def read_ints(data: np.ndarray, starts: np.ndarray, stops: np.ndarray, name: np.ndarray, out: np.ndarray) -> int:
     """Fill a row of `out` from each record. Return the first record that lacks so many values, or -1."""
     for record in range(len(starts)):
-        later = min(record + _RECORDS_AHEAD, len(starts) - 1)
-        for line in range(starts[later], min(stops[later], starts[later] + 1024), 64):  # shuffled ones lie far apart
-            prefetch(data, line)
+        _fetch_ahead(data, starts, stops, record)
         at, stop = _values_of(data, starts[record], stops[record], name, np.int64(3))
         if at < 0 or _read_varints(data, at, stop, out[record]) != stop:
             return record
@@ -110,9 +116,9 @@ def read_ints(data: np.ndarray, starts: np.ndarray, stops: np.ndarray, name: np.
 def read_floats(data: np.ndarray, starts: np.ndarray, stops: np.ndarray, name: np.ndarray, out: np.ndarray) -> int:
     """As `read_ints`, for the bytes of a matrix of float32."""
     for record in range(len(starts)):
+        _fetch_ahead(data, starts, stops, record)
         at, stop = _values_of(data, starts[record], stops[record], name, np.int64(2))
-        if stop - at != out.shape[1]:
+        if at < 0 or stop - at != out.shape[1]:
             return record
-        for place in range(np.uint64(out.shape[1])):
-            out[record, place] = data[np.uint64(at) + place]
+        copy_items(data, at, out[record], 0, stop - at)
     return -1
