@@ -1,5 +1,6 @@
 """Running commands as whole processes, and printing what they took."""
 
+import itertools
 import os
 import shutil
 import subprocess
@@ -41,9 +42,11 @@ def measure(run: Run) -> Cost:
         before, started, peak = os.times(), time.monotonic(), 0
         sampled = {}  # the CPU time of processes that nobody waits for is known only while they live
         process = psutil.Popen(list(map(str, run.command)), stdout=log, stderr=log, env=os.environ | run.environment)
-        while True:
+        for number in itertools.count():
             with suppress(psutil.Error):
-                family = [process, *process.children(recursive=True)]
+                if not number % 5:  # it takes milliseconds, from a command that may need every core
+                    family = [process, *process.children(recursive=True)]
+                family = [each for each in family if each.is_running()]
                 peak = max(peak, sum(each.memory_info().rss for each in family))
                 sampled |= {each.pid: sum(each.cpu_times()[:2]) for each in family}
             with suppress(psutil.TimeoutExpired):

@@ -9,6 +9,7 @@ from transforms import storage
 from transforms.block import Split
 
 _RECEIPT = ".receipt"
+_SAVING_BYTES = 16 << 20
 STATE_SPLIT = Split("train", 0, 0)  # of files that hold no rows
 
 
@@ -79,6 +80,8 @@ class StagedFile:
         self._hash.update(data)
         self._writer.write(data)
         self._size += len(data)
+        if self._size % _SAVING_BYTES < len(data):
+            storage.start_saving(self._staged)
 
     def finish(self) -> Written:
         self._writer.close()

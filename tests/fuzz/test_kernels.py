@@ -138,12 +138,13 @@ def test_rejects_are_the_lines_that_json_writes():
     def check(noise):
         rows = [cases.mutated(noise, cases.text(noise).encode()) for _ in range(noise.randrange(1, 9))]
         files, numbers = [cases.text(noise) + "%s" for _ in rows], np.arange(len(rows))
+        lines = np.array([noise.getrandbits(noise.randrange(64)) for _ in rows])
         origins = tuple(Origin(n, {"source": file}) for n, file in enumerate(files))
-        block = Block(Split("train", 9, 9), 0, origins, numbers, numbers + 1, Table({"source": Ragged.of_text(rows)}))
+        block = Block(Split("train", 9, 9), 0, origins, numbers, lines, Table({"source": Ragged.of_text(rows)}))
         block = block.drop(numbers % 2 == 0, 'e"ven')
         block = block.drop(np.ones(len(block)), "odd")
         expected = [
-            {"split": "train", "file": files[n], "line": n + 1, "reason": ['e"ven', "odd"][n % 2], "row": n}
+            {"split": "train", "file": files[n], "line": int(lines[n]), "reason": ['e"ven', "odd"][n % 2], "row": n}
             | {"source": row[:500].decode(errors="backslashreplace")}
             for n, row in enumerate(rows)
         ]

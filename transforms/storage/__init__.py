@@ -118,7 +118,7 @@ def make_durable(path: str) -> None:
 
 
 def start_saving(path: str) -> None:
-    """Let the disk begin on a finished file now, so that `make_durable` has little left to wait for."""
+    """Let the disk begin on what a file holds so far, so that `make_durable` has little left to wait for."""
     store_of(path).start_saving(path)
 
 

@@ -80,7 +80,7 @@ class Store(ABC):
     def delete_tree(self, folder: str) -> None: ...
 
     def start_saving(self, path: str) -> None:  # noqa: B027
-        """Only a disk has anything left to do for a closed file."""
+        """Only a disk can get ahead with this."""
 
     def read_into(self, path: str, start: int, buffer: memoryview) -> int:
         with self.open(path) as stream:
