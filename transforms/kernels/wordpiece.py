@@ -4,6 +4,9 @@ The text between two spaces always gives the same ids, lower-casing included, so
 answered from a cache and only the rest is split and matched.
 """
 
+import mmap
+from contextlib import suppress
+
 import numpy as np
 
 from transforms.kernels.intrinsics import lowest_bit, prefetch
@@ -28,9 +31,11 @@ _MIXER, _OTHER_MIXER = 0x1E3779B97F4A7C15, 0x42B2AE3D27D4EB4F
 
 
 def empty_cache() -> np.ndarray:
-    ints = np.zeros((_ENTRY_INTS << _CACHE_BITS) + _ENTRY_INTS, np.int32)
-    aligned = -ints.ctypes.data % 64 // 4
-    return ints[aligned : aligned + (_ENTRY_INTS << _CACHE_BITS)]
+    """Pages of its own, and huge ones where the system has them: every word would else cost a walk of the page table."""
+    pages = mmap.mmap(-1, 4 * _ENTRY_INTS << _CACHE_BITS, mmap.MAP_PRIVATE)
+    with suppress(AttributeError, OSError):
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(pages, np.int32)
 
 
 @helper
