@@ -13,7 +13,7 @@ from transforms.errors import InputError
 from transforms.readers.aligned import AlignedFiles
 from transforms.readers.fields import NOT_PROSE, VECTOR, Fields
 from transforms.readers.files import find_files, pair_files
-from transforms.readers.formats import open_table
+from transforms.readers.formats import is_empty, open_table
 from transforms.readers.source import Source
 from transforms.storage import FileInfo
 from transforms.tasks import task_class
@@ -69,17 +69,33 @@ def likely_mistakes(inputs: list[Input]) -> Iterator[str]:
 
 
 def sources_by_split(inputs: list[Input], settings: Settings) -> dict[str, list[Source]]:
-    sources: dict[str, list[Source]] = {}
-    firsts: dict[bool, Source] = {}
     by_corpus = {each.name: settings.of_corpus(each) for each in settings.corpora}
-    for given in inputs:
-        source = _source_of(given, by_corpus.get(given.corpus or "", settings))
-        sources.setdefault(given.split, []).append(source)
-        first = firsts.setdefault(given.split == CAPTIONS, source)
-        if source.paths.keys() != first.paths.keys():
+    opened = [
+        None if _is_empty_table(given) else _source_of(given, by_corpus.get(given.corpus or "", settings))
+        for given in inputs
+    ]
+    firsts: dict[bool, Source] = {}
+    for given, source in zip(inputs, opened, strict=True):
+        if source and source.paths.keys() != (first := firsts.setdefault(given.split == CAPTIONS, source)).paths.keys():
             holds = (f"{next(iter(each.paths.values()))} gives {', '.join(each.paths)}" for each in (first, source))
             raise InputError(f"{' but '.join(holds)}. All input must give the same fields; build the others apart.")
+    sources: dict[str, list[Source]] = {}
+    for given, source in zip(inputs, opened, strict=True):
+        sources.setdefault(given.split, []).append(
+            source or _no_rows(given, firsts.get(given.split == CAPTIONS), settings)
+        )
     return sources
+
+
+def _is_empty_table(given: Input) -> bool:
+    return "input" in given.files and is_empty(given.files["input"])
+
+
+def _no_rows(given: Input, other: Source | None, settings: Settings) -> Source:
+    """An empty file shows no fields, so it gets those of another."""
+    task = task_class(settings.task)
+    sides = other.paths if other else [side for side in task.fields if side not in task.optional_fields]
+    return AlignedFiles(dict.fromkeys(sides, given.files["input"]))
 
 
 def _source_of(given: Input, settings: Settings) -> Source:

@@ -10,6 +10,7 @@ import pyarrow.parquet
 import pytest
 
 from beam_pipeline import open_dataset
+from beam_pipeline.main import main
 from tests.helpers import SAMPLE, lines_of, write_lines
 from transforms.readers import arrow, lines
 
@@ -68,6 +69,8 @@ FORMS = {
     "known header.tsv": (tsv([("source", "target"), *PAIRS, ("", "")]), []),
     "tatoeba.txt": (tsv((*pair, "CC-BY 2.0") for pair in PAIRS), NUMBERED),
     "excel.tsv": (tsv([("en", "cs"), *PAIRS]).decode().encode("utf-16"), NAMED),
+    "pandas.tsv": (as_csv([("en", "cs"), *PAIRS], delimiter="\t", lineterminator="\n"), []),
+    "all quoted.tsv": (as_csv(PAIRS, delimiter="\t", quoting=csv.QUOTE_ALL), []),
     "packed.tsv.gz": (gzip.compress(tsv(PAIRS)), []),
     "quoted.csv": (as_csv([("en", "cs"), *PAIRS]), []),
     "semicolons.csv": (as_csv([("Export",), (), ("", ""), ("EN", "CS "), *PAIRS], delimiter=";"), NAMED),
@@ -145,7 +148,9 @@ BROKEN = {
     "cut.arrow": (FORMS["stream.arrow"][0][:-900], [], "cannot be read as Arrow"),
     "cut.tmx": (FORMS["memory.tmx"][0][:-50], [], "line 307"),
     "one.txt": (b"a\nb\n", [], "has one column"),
-    "empty.tsv": (b"", [], "fields are: none"),
+    "empty.tsv": (b"", [], "input is empty"),
+    "commas.tsv": (b"a,b\n", [], "--format=csv"),
+    "mac.jsonl": (GOOD.replace(b"\n", b"\r") * 3, [], "CR alone"),
 }
 
 
@@ -154,6 +159,36 @@ def test_a_broken_table_is_named_with_the_cause(refused, tmp_path, name):
     (tmp_path / name).write_bytes(BROKEN[name][0])
     message = refused(f"--input={tmp_path / name}", *BROKEN[name][1], *FLAGS)
     assert name in message and BROKEN[name][2] in message
+
+
+SPELLED = {
+    "speech.tsv": (b'"Hi."\t"Ahoj."\n""\tb\n', [], [('"Hi."', '"Ahoj."'), ('""', "b")]),
+    "bare.tsv": (b'"a ""b"""\tc\n5" disk\td\n', [], [('"a ""b"""', "c"), ('5" disk', "d")]),
+    "told.tsv": (b'"a ""b"""\tc\n', ["--format=tsv"], [('"a ""b"""', "c")]),
+    "excel.tsv": (b'"a, ""b"""\tc\r\n"d,\te"\t"f\ng"', [], [('a, "b"', "c"), ("d,\te", "f\ng")]),
+    "spaced.csv": (b'a, "1,5"\n"b,c", d\n', [], [("a", "1,5"), ("b,c", "d")]),
+}
+
+
+@pytest.mark.parametrize("name", SPELLED)
+def test_quotes_are_text_unless_they_surely_quote(build, tmp_path, name):
+    content, flags, expected = SPELLED[name]
+    (tmp_path / name).write_bytes(content)
+    built = build(f"--input={tmp_path / name}", *flags, *FLAGS, "--no_shuffle")
+    data, records = open_dataset(built.folder), built.records()
+    sides = data.decode(records["encoder_inputs"], "source"), data.decode(records["decoder_targets"])
+    assert list(zip(*sides, strict=True)) == expected
+
+
+@pytest.mark.parametrize("task", ["translation", "bert"])
+def test_empty_parts_among_others_have_no_rows(build, tmp_path, task):
+    parts = {"0.jsonl": b"", "1.jsonl": jsonl(OBJECTS), "2.csv.gz": gzip.compress(b""), "3.parquet": b""}
+    for name, content in parts.items():
+        (tmp_path / f"part-{name}").write_bytes(content)
+    flags = [f"--task={task}", *NAMED, *FLAGS]
+    expected = build(f"--input={tmp_path}/part-1.jsonl", *flags).hashes()
+    assert build(f"--input={tmp_path}/part-*", *flags).hashes() == expected
+    assert main(["plan", f"--input={tmp_path}/part-*", *flags]) == 0
 
 
 def test_no_outside_entity_is_loaded(build, tmp_path):

@@ -31,7 +31,7 @@ _MIXER, _OTHER_MIXER = 0x1E3779B97F4A7C15, 0x42B2AE3D27D4EB4F
 
 
 def empty_cache() -> np.ndarray:
-    """Pages of its own, and huge ones where the system has them: every word would else cost a walk of the page table."""
+    """Pages of its own, and huge ones where the system has them: else each word costs a walk of the page table."""
     pages = mmap.mmap(-1, 4 * _ENTRY_INTS << _CACHE_BITS, mmap.MAP_PRIVATE)
     with suppress(AttributeError, OSError):
         pages.madvise(mmap.MADV_HUGEPAGE)

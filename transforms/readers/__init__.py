@@ -5,6 +5,7 @@ FORMATS = {
     "text": "aligned:one_column",
     "document": "documents:Document",
     "tsv": "tsv:Tsv",
+    "quoted_tsv": "tsv:QuotedTsv",
     "csv": "csv:Csv",
     "jsonl": "jsonl:JsonLines",
     "json": "json:Json",

@@ -15,29 +15,20 @@ from transforms.readers.lines import MAX_LINE_BYTES
 from transforms.readers.records import Feed, RecordSource
 from transforms.readers.staged import head_text
 
+QUOTED_CELL = r'"(?:[^"]|"")*+"'
+
 
 class Csv(RecordSource):
+    marks = ",;\t|"
+
     def choose(self, fields: Fields) -> list[str]:
         csv.field_size_limit(MAX_LINE_BYTES)
         head = head_text(self.file, self.encoding)
-        tables = {
-            mark: list(islice(csv.reader(io.StringIO(head, newline=""), delimiter=mark), 500)) for mark in ",;\t|"
-        }
-
-        def evenness(mark: str) -> tuple[bool, int]:
-            width = commonest_width(tables[mark])
-            return width > 1, sum(width_of(cells) == width for cells in tables[mark])
-
         hint = re.match(r"sep=([,;\t|])\r?\n", head)  # Excel's
-        self._mark = hint[1] if hint else max(tables, key=evenness)
-        rows = [[], *tables[self._mark][1:]] if hint else tables[self._mark]
-        later_cells = [cell for cells in rows for cell in cells[1:] if cell]
-        self._spaced = bool(later_cells) and all(cell.startswith(" ") for cell in later_cells)  # typed as `a, "b"`
-        if self._spaced and not hint:
-            rows = list(
-                islice(csv.reader(io.StringIO(head, newline=""), delimiter=self._mark, skipinitialspace=True), 500)
-            )
-        self._layout = Layout(rows, fields, self.file.path)
+        self._mark = hint[1] if hint else max(self.marks, key=lambda mark: _evenness(_first_rows(head, mark)))
+        self._spaced = _is_spaced(head, self._mark)
+        rows = _first_rows(head, self._mark)
+        self._layout = Layout([[], *rows[1:]] if hint else rows, fields, self.file.path)
         self._skipped = int(bool(hint)) if self._layout.header is None else self._layout.header + 1
         return list(self._layout.columns)
 
@@ -72,3 +63,19 @@ class Csv(RecordSource):
                     yield line, [cells[n] for n in wanted] if fits else None
             feed.note_row(reader.line_num)
             line, number = reader.line_num + 1, number + 1
+
+
+def _is_spaced(head: str, mark: str) -> bool:
+    """Whether every cell stands after a space, as in `a, "b"`."""
+    followers = re.findall(rf"{re.escape(mark)}+([^{mark}\r\n])", re.sub(QUOTED_CELL, "x", head))
+    return set(followers) == {" "}
+
+
+def _first_rows(head: str, mark: str) -> list[list[str]]:
+    rows = csv.reader(io.StringIO(head, newline=""), delimiter=mark, skipinitialspace=_is_spaced(head, mark))
+    return list(islice(rows, 500))
+
+
+def _evenness(rows: list[list[str]]) -> tuple[bool, int]:
+    width = commonest_width(rows)
+    return width > 1, sum(width_of(cells) == width for cells in rows)

@@ -12,9 +12,11 @@ from transforms.readers.fields import Fields
 from transforms.readers.source import Source
 from transforms.readers.staged import head_text
 from transforms.readers.streams import open_unpacked
+from transforms.readers.tsv import is_quoted
 from transforms.storage import FileInfo
 
 _MAGIC = {b"PAR1": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow", b"\x93NUMPY": "npy"}
+_EMPTY_ARCHIVE_BYTES = 300  # gzip notes the file's name
 _ENDINGS = {"ndjson": "jsonl", "tab": "tsv", "feather": "arrow", "xml": "tmx"} | {name: name for name in FORMATS}
 
 
@@ -32,9 +34,14 @@ def _format_of(file: FileInfo, fields: Fields) -> str:
             )
         return binary
     named = _ENDINGS.get(re.sub(r"\.(gz|bz2|xz|zst|zstd)$", "", file.path.lower()).rpartition(".")[2])
-    if named and named != "json":
+    if named and named not in ("json", "tsv"):
         return named
-    head = head_text(file, fields.encoding).lstrip()
+    head = head_text(file, fields.encoding)
+    text_format = "tsv" if named == "tsv" else _text_format(head.lstrip(), named, fields)
+    return "quoted_tsv" if text_format == "tsv" and is_quoted(head) else text_format
+
+
+def _text_format(head: str, named: str | None, fields: Fields) -> str:
     with suppress(ValueError, RecursionError):
         first = json.loads(head.partition("\n")[0])
         if isinstance(first, dict) and not isinstance(first.get("data"), list):
@@ -43,3 +50,11 @@ def _format_of(file: FileInfo, fields: Fields) -> str:
         return named or "tmx"
     wants_columns = any(fields.named.values()) or len(fields.named) - len(fields.optional) > 1
     return "tsv" if wants_columns and "\t" in head else "text"
+
+
+def is_empty(file: FileInfo) -> bool:
+    """Jobs that write many parts leave some without a byte."""
+    if file.size > _EMPTY_ARCHIVE_BYTES:
+        return False
+    with open_unpacked(file.path) as stream:
+        return not stream.read(1)

@@ -14,6 +14,7 @@ from transforms.ragged import Ragged
 from transforms.readers.columns import Record, rows_of_arrow, rows_of_records
 from transforms.readers.fields import Fields
 from transforms.readers.json_fields import SAMPLED_ROWS, Path, cells_at, choose_paths
+from transforms.readers.lines import check_line_ends
 from transforms.readers.source import Rows
 from transforms.readers.staged import LineSource, head_text
 
@@ -33,11 +34,12 @@ def _arrow_fields(typed: dict[Path, pyarrow.DataType]) -> list[tuple[Any, pyarro
 
 class JsonLines(LineSource):
     def choose(self, fields: Fields) -> list[str]:
-        sample = []
-        for line in head_text(self.file, self.encoding).split("\n")[:SAMPLED_ROWS]:
+        sample, head = [], head_text(self.file, self.encoding)
+        for line in head.split("\n")[:SAMPLED_ROWS]:
             with suppress(ValueError, RecursionError):
                 sample.append(json.loads(line))
         if not sample:
+            check_line_ends(self.file.path, head.encode())
             raise InputError(
                 f"{self.file.path} does not start with lines of JSON. If it is another format, pass --format."
             )
