@@ -35,7 +35,7 @@ class _KernelCache(FunctionCache):
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile `function` on first use, and keep the machine code on disk where that is possible."""
     compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
-    with suppress(RuntimeError):  # neither the install folder nor the user's cache folder is writable
+    with suppress(RuntimeError, OSError):  # no folder is writable, or the package is zipped
         compiled._cache = _KernelCache(function)
     return compiled
 
