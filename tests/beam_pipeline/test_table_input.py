@@ -147,6 +147,7 @@ BROKEN = {
     "cut.parquet": (FORMS["nested.parquet"][0][:-50], [], "cannot be read as Parquet"),
     "cut.arrow": (FORMS["stream.arrow"][0][:-900], [], "cannot be read as Arrow"),
     "cut.tmx": (FORMS["memory.tmx"][0][:-50], [], "line 307"),
+    "misspelt.tmx": (tmx(UNITS).replace(b"UTF-8", b"UFT-8"), [], "line 1: unknown encoding: UFT-8"),
     "one.txt": (b"a\nb\n", [], "has one column"),
     "empty.tsv": (b"", [], "input is empty"),
     "commas.tsv": (b"a,b\n", [], "--format=csv"),

@@ -66,7 +66,11 @@ def test_the_line_index(tmp_path):
 def test_tables(tmp_path):
     def check(noise):
         name = noise.choice(list(FORMS))
-        file = saved(tmp_path / name, cases.mutated(noise, FORMS[name][0]))
+        content = FORMS[name][0]
+        reach = noise.choice([100, 1000, len(content)])  # most of a reader's choices are made at the top
+        file = saved(
+            tmp_path / name, cases.mutated(noise, content[:reach]) + content[reach : noise.choice([2000, None])]
+        )
         named = [flag.partition("=")[2] for flag in FORMS[name][1]] or [None, None]
         try:
             source = open_table(file, Fields(dict(zip(("source", "target"), named, strict=True))))

@@ -69,6 +69,8 @@ class Tmx(RecordSource):
                 yield from units.done
                 units.done.clear()
             units.parser.Parse(b"", True)
+        except LookupError as error:
+            raise InputError(f"{self.file.path}, line 1: {error}. Mend the declaration, or pass --encoding.") from None
         except (expat.ExpatError, ValueError) as error:
             if isinstance(error, InputError):
                 raise
