@@ -219,12 +219,13 @@ def cleaning(work: Path, pairs: int) -> Tables:
         *peer("opusfilter_script.py", corpus / "train.en", corpus / "train.cs", out)[1:],
     ]
     rules = ["--length_unit=word", "--min_length=3", "--max_length=50", "--max_length_ratio=2", "--dedup=exact"]
-    flags = [*sides(corpus), *WORDPIECE[:2], *rules]
+    flags, check = [*sides(corpus), *WORDPIECE[:2], *rules], partial(_check_kept, out, corpus)
     yield (
         f"{pairs:,} pairs",
         [
             Run("OpusFilter", theirs, fresh=[out], check=partial(_note_kept, out)),
-            replace(_ours(work, "cleaning and building", *flags), check=partial(_check_kept, out, corpus)),
+            replace(_ours(work, "`--no_shuffle`, as OpusFilter", *flags, "--no_shuffle"), check=check),
+            replace(_ours(work, "shuffled", *flags), check=check),
         ],
     )
 

@@ -23,25 +23,30 @@ def count_line_ends(data: np.ndarray, page: int) -> np.ndarray:
 
 
 @helper
-def _line_end(data: np.ndarray, at: int) -> int:
-    while at < len(data):
-        ends = bytes_within(data, at, len(data), _LF, _LF)
-        if ends:
-            return at + lowest_bit(ends)
+def _note_ends(data: np.ndarray, at: int, ends: np.ndarray) -> int:
+    """Note the LFs from `at` on, as many as fit, and return their count."""
+    count = 0
+    while at < len(data) and count < len(ends):
+        bits = bytes_within(data, at, len(data), _LF, _LF)
+        ends[np.uint64(count)] = at + lowest_bit(bits)  # also if there is none: a branch would often be guessed wrong
+        count, bits = count + (bits != 0), bits & bits - 1
+        while bits and count < len(ends):
+            ends[count], count, bits = at + lowest_bit(bits), count + 1, bits & bits - 1
         at += WINDOW
-    return len(data)
+    return count
 
 
 @kernel
 def find_lines(data: np.ndarray, skip: int, starts: np.ndarray, stops: np.ndarray) -> int:
     """Pass `skip` LFs, then note each line without its CRs and byte order mark. Return how many were found."""
-    at = np.int64(0)
-    for _ in range(skip):
-        at = _line_end(data, at) + 1
+    at, skipped = np.int64(0), np.empty(skip, np.int64)
+    if skip:
+        at = skipped[-1] + 1 if _note_ends(data, at, skipped) == skip else len(data)
+    ended = _note_ends(data, at, stops)
     for line in range(len(starts)):
         if at >= len(data):
             return line
-        start, stop = at, _line_end(data, at)
+        start, stop = at, stops[line] if line < ended else len(data)
         at = stop + 1
         while stop > start and data[stop - 1] == _CR:
             stop -= 1
