@@ -70,10 +70,7 @@ def likely_mistakes(inputs: list[Input]) -> Iterator[str]:
 
 def sources_by_split(inputs: list[Input], settings: Settings) -> dict[str, list[Source]]:
     by_corpus = {each.name: settings.of_corpus(each) for each in settings.corpora}
-    opened = [
-        None if _is_empty_table(given) else _source_of(given, by_corpus.get(given.corpus or "", settings))
-        for given in inputs
-    ]
+    opened = [_source_of(given, by_corpus.get(given.corpus or "", settings)) for given in inputs]
     firsts: dict[bool, Source] = {}
     for given, source in zip(inputs, opened, strict=True):
         if source and source.paths.keys() != (first := firsts.setdefault(given.split == CAPTIONS, source)).paths.keys():
@@ -87,10 +84,6 @@ def sources_by_split(inputs: list[Input], settings: Settings) -> dict[str, list[
     return sources
 
 
-def _is_empty_table(given: Input) -> bool:
-    return "input" in given.files and is_empty(given.files["input"])
-
-
 def _no_rows(given: Input, other: Source | None, settings: Settings) -> Source:
     """An empty file shows no fields, so it gets those of another."""
     task = task_class(settings.task)
@@ -98,11 +91,14 @@ def _no_rows(given: Input, other: Source | None, settings: Settings) -> Source:
     return AlignedFiles(dict.fromkeys(sides, given.files["input"]))
 
 
-def _source_of(given: Input, settings: Settings) -> Source:
+def _source_of(given: Input, settings: Settings) -> Source | None:
+    """None for an empty table. An empty document is a row, and is listed in the rejects."""
     if "embeddings" in given.files:
         return open_table(given.files["embeddings"], Fields({"id": None, VECTOR: None}, frozenset(["id"])))
     sides, optional = task_class(settings.task).fields, task_class(settings.task).optional_fields
     if "input" in given.files:
+        if settings.format != "document" and is_empty(given.files["input"]):
+            return None
         named = {side: getattr(settings, f"{side}_field", None) for side in sides}
         return open_table(
             given.files["input"],

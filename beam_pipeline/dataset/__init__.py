@@ -87,7 +87,7 @@ class Dataset:
             return rows[:, :-1], rows[:, 1:]
         from beam_pipeline.dataset.for_torch import as_tensors
 
-        return as_tensors((rows[:, :-1], rows[:, 1:]))
+        return as_tensors((rows[:, :-1].copy(), rows[:, 1:].copy()))
 
     def state_after(self, steps: int, split: str = "train", batch_size: int = 16, **options: Any) -> dict[str, Any]:
         """The `state=` with which a reader goes on where one with these options stands after `steps` batches."""
