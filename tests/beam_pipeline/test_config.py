@@ -1,12 +1,11 @@
 import json
-import shutil
 from collections import Counter
 
 import pytest
 import yaml
 
 from beam_pipeline import open_dataset
-from tests.helpers import PROJECT, SAMPLE, SPECIALS, Built, lines_of, numbered_corpus, row_numbers, tree_of, write_lines
+from tests.helpers import SAMPLE, SPECIALS, numbered_corpus, row_numbers, write_lines
 
 
 @pytest.fixture
@@ -103,44 +102,3 @@ def test_the_summary_as_json(build, tmp_path):
         ("appended", 6),
     ]
     assert summaries[2]["added"]["train"]["examples"] == 2
-
-
-FORMAT_1_FLAGS = [
-    "--lowercase",
-    "--vocab_size=200",
-    "--sequence_length=48",
-    "--dedup=near",
-    "--decontaminate",
-    "--pack",
-]
-
-
-def test_a_dataset_of_format_1_opens_and_takes_an_append(build, command, tmp_path):
-    """It holds the sample's test split as train, and its valid split. Never build it anew."""
-    old = Built(shutil.copytree(PROJECT / "tests/format-1", tmp_path / "old"))
-    before, data = tree_of(old.folder), open_dataset(old.folder)
-    assert data.decode(next(data.numpy("valid", 1))[1][0]).replace(" ", "") == lines_of(SAMPLE / "valid.cs")[
-        0
-    ].lower().replace(" ", "")
-    flags = []
-    for side, end in (("source", "en"), ("target", "cs")):
-        rows = [lines_of(SAMPLE / f"{split}.{end}")[0] for split in ("train", "test", "valid")]
-        flags.append(f"--{side}={write_lines(tmp_path / end, [*rows, rows[1] + '!'])}")
-    build(*flags, *FORMAT_1_FLAGS, "--append", output=old.folder)
-    assert (
-        old.reasons() == [(2, "duplicate"), (3, "contaminated"), (4, "near_duplicate")]
-        and old.counts()["examples"] == 31
-    )
-    assert {path for path, content in tree_of(old.folder).items() if before.get(path, content) != content} == {
-        "manifest.json"
-    }
-    command("verify", old.folder)
-
-
-def test_the_same_input_still_gives_the_shards_of_format_1(build):
-    flags = [
-        f"--{prefix}{side}={SAMPLE}/{split}.{end}"
-        for prefix, split in (("", "test"), ("valid_", "valid"))
-        for side, end in (("source", "en"), ("target", "cs"))
-    ]
-    assert build(*flags, *FORMAT_1_FLAGS).hashes() == Built(PROJECT / "tests/format-1").hashes()

@@ -1,0 +1,81 @@
+"""What users stored with a release opens whole, and can be added to."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from beam_pipeline import open_dataset
+from tests.helpers import SAMPLE, Built, lines_of, tree_of, write_lines
+from tests.released import cases
+
+EARLIEST = Path(__file__).parent / "earliest"
+EARLIEST_FLAGS = [
+    "--lowercase",
+    "--vocab_size=200",
+    "--sequence_length=48",
+    "--dedup=near",
+    "--decontaminate",
+    "--pack",
+]
+
+
+@pytest.mark.parametrize("name", cases.DATASETS)
+def test_it_verifies_and_gives_the_batches_that_it_gave(name, unpacked, recorded, command):
+    assert "is whole" in command("verify", unpacked / name).out
+    assert "train, record 1:" in command("inspect", unpacked / name).out
+    data = open_dataset(unpacked / name)
+    assert data.manifest == json.loads((unpacked / name / "manifest.json").read_text())
+    for reading, options in cases.READINGS.items():
+        then = recorded["readings"][name][reading]
+        assert cases.digest_of(data.numpy("train", **options)) == then["batches"]
+        assert cases.digest_of(data.numpy("train", **options, state=then["state"])) == then["resumed"]
+
+
+@pytest.mark.parametrize("name", cases.DATASETS)
+def test_it_is_up_to_date_and_takes_an_append_as_the_release_would(name, stored, corpus, recorded, build, command):
+    folder, flags = stored(name), cases.flags_for(cases.DATASETS[name], corpus)
+    if name in cases.APPENDED_TO:
+        cases.write_night(corpus, 2)
+    before = tree_of(folder)
+    assert "Nothing to do" in build(*flags, output=folder).out and tree_of(folder) == before
+    for night in (2, 3):
+        cases.write_night(corpus, night)
+    build(*flags, "--append", output=folder)
+    assert cases.hashes_in(folder) == recorded["appended"][name]
+    rewritten = {path for path, content in before.items() if tree_of(folder)[path] != content}
+    assert rewritten <= {"manifest.json", "dataset_info.json", "report.html", "statistics.json"}
+    assert "is whole" in command("verify", folder).out
+
+
+def test_a_run_that_was_killed_while_it_published_is_finished(stored, corpus, build, command):
+    folder, flags = stored("interrupted"), cases.flags_for(cases.DATASETS["translation-packed"], corpus)
+    assert (folder / ".work/journal.json").exists() and Built(folder).counts()["read"] == 64
+    cases.write_night(corpus, 2)
+    undisturbed = build(*flags, "--append", output=stored("translation-packed"))
+    assert build(*flags, "--append", output=folder).hashes() == undisturbed.hashes()
+    assert "is whole" in command("verify", folder).out and not list(folder.glob(".*"))
+
+
+def test_the_earliest_dataset_opens_and_takes_an_append(build, command, tmp_path):
+    """It holds the sample's test split as train, and its valid split."""
+    old = Built(shutil.copytree(EARLIEST, tmp_path / "old"))
+    before, data = tree_of(old.folder), open_dataset(old.folder)
+    decoded = data.decode(next(data.numpy("valid", 1))[1][0])
+    assert decoded.replace(" ", "") == lines_of(SAMPLE / "valid.cs")[0].lower().replace(" ", "")
+    flags = []
+    for side, language in (("source", "en"), ("target", "cs")):
+        rows = [lines_of(SAMPLE / f"{split}.{language}")[0] for split in ("train", "test", "valid")]
+        flags.append(f"--{side}={write_lines(tmp_path / language, [*rows, rows[1] + '!'])}")
+    build(*flags, *EARLIEST_FLAGS, "--append", output=old.folder)
+    assert old.reasons() == [(2, "duplicate"), (3, "contaminated"), (4, "near_duplicate")]
+    assert old.counts()["examples"] == 31
+    assert {path for path, content in before.items() if tree_of(old.folder)[path] != content} == {"manifest.json"}
+    command("verify", old.folder)
+
+
+def test_the_same_input_still_gives_the_earliest_shards(build):
+    train = [f"--source={SAMPLE}/test.en", f"--target={SAMPLE}/test.cs"]
+    valid = [f"--valid_source={SAMPLE}/valid.en", f"--valid_target={SAMPLE}/valid.cs"]
+    assert build(*train, *valid, *EARLIEST_FLAGS).hashes() == Built(EARLIEST).hashes()
