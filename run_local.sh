@@ -20,7 +20,7 @@ find_python() {
 # Installs once for each set of extras, and again when the requirements change or the folder moves.
 install() {
   local extras=$1 stamp=$venv/.installed$1 wanted python
-  wanted="$project $(cat "$project/setup.py" "$project/constraints.txt" | cksum)"
+  wanted="$project $(cat "$project/pyproject.toml" "$project/constraints.txt" | cksum)"
   [ "$(cat "$stamp" 2>/dev/null)" != "$wanted" ] || return 0
   echo "Installing into $venv. This happens once, and takes a few minutes." >&2
   if [ ! -x "$venv/bin/python" ]; then
@@ -38,7 +38,7 @@ if [ "${1:-}" = test ]; then
   shift
   install '[test]'
   cd "$project"
-  exec "$venv/bin/python" -m pytest "$@"
+  exec "$venv/bin/python" -m pytest --numprocesses=2 --dist=loadgroup "$@"
 fi
 install ''
 exec "$venv/bin/python" -m beam_pipeline.main --runner=DirectRunner "$@"

@@ -1,3 +1,4 @@
+import importlib
 import itertools
 from unittest import mock
 
@@ -68,7 +69,8 @@ def refused(build):
 
 @pytest.fixture
 def torch():
-    return pytest.importorskip("torch", reason="the extra `torch` is not installed")
+    """Import PyTorch only for the tests that use it."""
+    return importlib.import_module("torch")
 
 
 @pytest.fixture

@@ -19,6 +19,13 @@ DATA = Path(os.environ.get("BEAM_PIPELINE_DATA") or PROJECT.parent / "shared" / 
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public corpora are absent: see docs/development.md")
 THOROUGH = bool(os.environ.get("THOROUGH"))  # adds the slow cases that CI has no time for
 thorough = pytest.mark.skipif(not THOROUGH, reason="slow: THOROUGH=1 runs it")
+
+
+def lacks(reason):
+    """Skip a test that needs an outside program. CI sets REQUIRE_PROGRAMS, so that nothing is skipped unnoticed."""
+    (pytest.fail if os.environ.get("REQUIRE_PROGRAMS") else pytest.skip)(reason)
+
+
 NTREX = [
     "amh",
     "arb",

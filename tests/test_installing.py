@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ from tests.helpers import PROJECT, Built
 
 
 @pytest.mark.skipif(not (PROJECT / ".git").exists(), reason="it installs the last commit, and this is no clone")
+@pytest.mark.skipif(not shutil.which("git"), reason="git is not on the path")
 def test_pip_installs_a_command_that_builds_the_sample_outside_the_checkout(tmp_path):
     """pip builds a wheel on the way. The libraries are those of this environment."""
     target, empty = tmp_path / "installed", tmp_path / "empty"

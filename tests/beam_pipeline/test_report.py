@@ -1,7 +1,6 @@
 """The report, as Chromium shows it."""
 
 import json
-import os
 import shutil
 from collections import Counter
 
@@ -12,7 +11,7 @@ from hypothesis import strategies as st
 from playwright.sync_api import sync_playwright
 
 from beam_pipeline.report import charts
-from tests.helpers import digits_vocabulary, lines_of, numbered_corpus, write_lines
+from tests.helpers import digits_vocabulary, lacks, lines_of, numbered_corpus, write_lines
 from tests.tasks import VOCABULARY, input_of
 from transforms import statistics
 from transforms.tasks import TASKS
@@ -24,7 +23,7 @@ MARKUP = "</td><script>document.title='ran'</script><img src=x onerror=alert(1)>
 @pytest.fixture(scope="module")
 def browser():
     if not (path := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the path")
+        lacks("chromium is not on the path")
     with sync_playwright() as playwright:
         offline = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
         yield playwright.chromium.launch(executable_path=path, args=offline)

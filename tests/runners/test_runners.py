@@ -1,10 +1,10 @@
-"""The same bytes on real runners. Flink is the default; RUNNERS=flink,spark,prism runs them all."""
+"""The same bytes on real runners. They are slow, so RUNNERS names those to run: flink, spark or prism."""
 
 import os
 
 import pytest
 
-from tests.helpers import SAMPLE, Built, lines_of, numbered_corpus, thorough, tree_of, write_lines
+from tests.helpers import SAMPLE, Built, lacks, lines_of, numbered_corpus, thorough, tree_of, write_lines
 from tests.runners import cluster as clusters
 from tests.tasks import ALL_AT_ONCE, input_of
 from transforms.tasks import TASKS
@@ -12,10 +12,12 @@ from transforms.tasks import TASKS
 pytestmark = pytest.mark.xdist_group("runners")
 
 
-@pytest.fixture(scope="module", params=os.environ.get("RUNNERS", "flink").split(","))
+@pytest.fixture(scope="module", params=os.environ.get("RUNNERS", "").split(","))
 def cluster(request, tmp_path_factory):
+    if not request.param:
+        pytest.skip("slow: RUNNERS=flink runs it")
     if reason := clusters.obstacle(request.param):
-        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+        lacks(reason)
     return clusters.Cluster(request.param, tmp_path_factory.mktemp(request.param))
 
 

@@ -1,5 +1,6 @@
 """Against a real S3 server: SeaweedFS, on loopback."""
 
+import gzip
 import json
 import os
 import shutil
@@ -16,7 +17,7 @@ from botocore.config import Config
 
 from beam_pipeline import open_dataset
 from beam_pipeline.publishing import lock
-from tests.helpers import PROJECT, numbered_corpus, row_numbers, thorough, tree_of, write_lines
+from tests.helpers import PROJECT, lacks, numbered_corpus, row_numbers, thorough, tree_of, write_lines
 from transforms import storage
 from transforms.storage import remote
 from transforms.storage.s3 import _S3Writer
@@ -34,7 +35,7 @@ def free_ports(count):
 def server(tmp_path_factory):
     weed = shutil.which("weed", path=f"{PROJECT}/build/seaweedfs/bin{os.pathsep}{os.environ['PATH']}")
     if not weed:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("SeaweedFS (`weed`) is not installed")
+        lacks("SeaweedFS (`weed`) is not installed")
     folder = tmp_path_factory.mktemp("s3")
     credentials = [{"accessKey": KEYS["access_key_id"], "secretKey": KEYS["secret_access_key"]}]
     (folder / "s3.json").write_text(
@@ -111,7 +112,7 @@ def shards_of(tree):
 
 def test_input_vocabulary_spill_and_output_on_s3_give_the_local_bytes(build, bucket, tmp_path):
     local = build(*numbered_corpus(tmp_path / "in", 90_000), "--num_shards=2")
-    subprocess.run(["gzip", tmp_path / "in/train.cs"], check=True)
+    (tmp_path / "in/train.cs.gz").write_bytes(gzip.compress((tmp_path / "in/train.cs").read_bytes()))
     bucket.upload(tmp_path / "in")
     flags = [
         f"--source={bucket.url}/train.en",
