@@ -1,17 +1,12 @@
 """Raw text to training data, on Apache Beam."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from beam_pipeline.version import __version__ as __version__
+from transforms.core.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from beam_pipeline.dataset import Dataset, open_dataset
+    from beam_pipeline.dataset.dataset import Dataset, open_dataset
 
-__version__ = "0.1.0"
 __all__ = ["Dataset", "open_dataset"]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from beam_pipeline import dataset  # on first use, so that --help needs no NumPy
-
-    return getattr(dataset, name)
+__getattr__ = lazy_exports(__name__, {"Dataset": "dataset.dataset", "open_dataset": "dataset.dataset"})

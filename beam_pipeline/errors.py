@@ -2,7 +2,7 @@
 
 import re
 
-from transforms.errors import InputError
+from transforms.core.errors import InputError
 
 _WRONG_PATH = (PermissionError, NotADirectoryError, IsADirectoryError, FileExistsError)
 # Storage clients are wrapped by Beam and then by the runner, so their errors are known by their text.
@@ -26,7 +26,9 @@ class BusyError(RuntimeError):
 def explained(error: Exception) -> InputError | JobError | BusyError:
     """A worker's error reaches the launcher as text, inside the runner's own."""
     text = str(error)
-    if found := re.findall(r"(?s)transforms\.errors\.InputError: (.*?)(?: \[while running|\n\n|\Z)", text):
+    if found := re.findall(
+        rf"(?s){re.escape(InputError.__module__)}\.InputError: (.*?)(?: \[while running|\n\n|\Z)", text
+    ):
         return InputError(found[-1])
     message = text.partition(" [while running")[0]
     if isinstance(error, InputError | JobError | BusyError):

@@ -9,9 +9,9 @@ import sys
 from collections.abc import Sequence
 
 from beam_pipeline import console, process
-from beam_pipeline.commands import COMMANDS
+from beam_pipeline.commands.registry import COMMANDS
 from beam_pipeline.errors import BusyError, JobError, explained
-from transforms.errors import InputError
+from transforms.core.errors import InputError
 
 EXIT_FAILED, EXIT_WRONG_INPUT, EXIT_BUSY = 1, 2, 3
 

@@ -7,8 +7,8 @@ from apache_beam.transforms import core
 
 from beam_pipeline.main import main
 from tests.helpers import Built
-from transforms import spill
 from transforms.readers import lines, plan
+from transforms.shuffle import spill
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -80,7 +80,7 @@ def shrink(monkeypatch):
     def apply():
         for name, value in (
             ("PAGE_BYTES", 256),
-            ("SURVEY_BYTES", 4096),
+            ("SCAN_BYTES", 4096),
             ("SMALL_BYTES", 1024),
             ("BLOCK_BYTES", 30_000),
         ):

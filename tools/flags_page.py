@@ -3,8 +3,9 @@
 from itertools import groupby
 from pathlib import Path
 
-from beam_pipeline.flags import flags_of, shown_default
-from beam_pipeline.settings import Settings
+from beam_pipeline.settings.build import Settings
+from beam_pipeline.settings.parser import shown_default
+from transforms.core.flags import flags_of
 
 TARGET = Path(__file__).resolve().parent.parent / "docs" / "flags.md"
 _HEAD = """\
@@ -28,12 +29,12 @@ Dashes in a flag's name work too. Beam's flags pass through, and any other flag 
 
 def page() -> str:
     lines = [_HEAD]
-    for group, flags in groupby(flags_of(Settings).items(), key=lambda item: item[1][0].group):
+    for group, flags in groupby(flags_of(Settings).items(), key=lambda item: item[1].group):
         lines.append(f"## {group.capitalize()}\n\n| flag | meaning |\n|---|---|")
-        for name, (declared, default) in flags:
+        for name, declared in flags:
             choices = f": {', '.join(f'`{choice}`' for choice in declared.choices)}" if declared.choices else ""
             value = f" {declared.metavar}" if declared.metavar else ""
-            lines.append(f"| `--{name}{value}` | {declared.help}{shown_default(default)}{choices} |")
+            lines.append(f"| `--{name}{value}` | {declared.help}{shown_default(declared.default)}{choices} |")
         lines.append("")
     return "\n".join(lines)
 

@@ -1,4 +1,4 @@
-"""Write transforms/unicode_tables.json. Run it with Python 3.11, which knows Unicode 14.0.
+"""Write transforms/kernels/unicode_tables.json. Run it with Python 3.11, which knows Unicode 14.0.
 
 The tables are frozen so that a worker's Python version cannot change an id.
 """
@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 
-TARGET = Path(__file__).resolve().parent.parent / "transforms" / "unicode_tables.json"
+TARGET = Path(__file__).resolve().parent.parent / "transforms" / "kernels" / "unicode_tables.json"
 
 # keras_nlp splits with a regex engine that knows Unicode 15, which added these.
 NEWER_FORMAT = [(0x13439, 0x1343F)]

@@ -1,11 +1,12 @@
 """The stages of the job, for your own Beam pipeline. docs/python.md shows them at work."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from transforms.core.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from transforms.block import Block
-    from transforms.errors import InputError
+    from transforms.core.block import Block
+    from transforms.core.errors import InputError
     from transforms.stages.pack import Pack
     from transforms.stages.read import ReadParallelText
     from transforms.stages.tokenize import Tokenize
@@ -28,21 +29,18 @@ __all__ = [
 ]
 
 # Imported on first use, so that reading a dataset never imports Beam.
-_MODULES = {
-    "Block": "block",
-    "InputError": "errors",
-    "Pack": "stages.pack",
-    "ReadParallelText": "stages.read",
-    "Tokenize": "stages.tokenize",
-    "Translation": "tasks.translation",
-    "WriteShards": "stages.write",
-    "detokenize": "tokenizers.alnum",
-    "tokenize": "tokenizers.alnum",
-    "load_tokenizer": "tokenizers.loading",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        "Block": "core.block",
+        "InputError": "core.errors",
+        "Pack": "stages.pack",
+        "ReadParallelText": "stages.read",
+        "Tokenize": "stages.tokenize",
+        "Translation": "tasks.translation",
+        "WriteShards": "stages.write",
+        "detokenize": "tokenizers.alnum",
+        "load_tokenizer": "tokenizers.loading",
+        "tokenize": "tokenizers.alnum",
+    },
+)

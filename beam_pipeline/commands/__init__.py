@@ -1,9 +1,1 @@
-"""A command a file. Each has `run(flags)`, which returns the exit status."""
-
-COMMANDS = {
-    "build": "build a dataset (the default)",
-    "plan": "check flags and input, and estimate lengths and sizes from a sample",
-    "inspect": "show a dataset's counts and decoded records",
-    "vectors": "align pretrained word vectors with a vocabulary",
-    "verify": "check every file of a dataset against its manifest",
-}
+"""The commands, one in each file. Each has `run(arguments)`, which returns the exit status."""

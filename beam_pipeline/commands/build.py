@@ -4,9 +4,9 @@ import time
 from collections.abc import Sequence
 
 from beam_pipeline import console
-from beam_pipeline.commands import COMMANDS
-from beam_pipeline.flags import Parser
-from beam_pipeline.settings.command_line import read_settings
+from beam_pipeline.commands.command_line import read_settings
+from beam_pipeline.commands.registry import COMMANDS
+from beam_pipeline.settings.parser import Parser
 
 _DESCRIPTION = "Turn raw text into TFRecord shards. With no input, build the bundled sample into output/sample."
 _EPILOG = f"""\
@@ -28,7 +28,7 @@ def run(arguments: Sequence[str]) -> int:
     started = time.monotonic()
     settings, options = read_settings(Parser("build", _DESCRIPTION, _EPILOG), arguments)
 
-    from beam_pipeline.build import build  # only now, so that --help is quick
+    from beam_pipeline.job.build import build  # only now, so that --help is quick
 
     console.show(build(settings, options, started=started))
     return 0

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from beam_pipeline import console
-from beam_pipeline.flags import Parser, flag, number
 from beam_pipeline.running.options import beam_options, quiet_libraries
+from beam_pipeline.settings.parser import Parser
+from transforms.core.flags import flag, number
 
 _SHOWN = "what to show"
 
@@ -28,7 +29,7 @@ def run(arguments: Sequence[str]) -> int:
     if "://" in folder or set(others) - {"--runner=DirectRunner"}:  # else Beam need not be imported
         beam_options(others, our_flags=parser.names)
 
-    from beam_pipeline.inspection import describe  # only now, so that --help is quick
+    from beam_pipeline.report.inspection import describe  # only now, so that --help is quick
 
     console.show("\n".join(describe(folder, **vars(Selection(**given)))))
     return 0

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from beam_pipeline import console
-from beam_pipeline.flags import Parser
-from beam_pipeline.settings.command_line import read_settings
+from beam_pipeline.commands.command_line import read_settings
+from beam_pipeline.settings.parser import Parser
 
 _EPILOG = "example:\n  python -m beam_pipeline.main plan --source='raw/*.en.gz' --target='raw/*.cs.gz' --lowercase"
 
@@ -12,7 +12,8 @@ _EPILOG = "example:\n  python -m beam_pipeline.main plan --source='raw/*.en.gz' 
 def run(arguments: Sequence[str]) -> int:
     settings, options = read_settings(Parser("plan", __doc__, _EPILOG), arguments)
 
-    from beam_pipeline.planning import make_plan, wording  # only now, so that --help is quick
+    from beam_pipeline.planning import wording  # only now, so that --help is quick
+    from beam_pipeline.planning.plan import make_plan
     from beam_pipeline.running.runner import Runner
 
     Runner(options).check_reach(settings.all_patterns())

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from beam_pipeline import console
-from beam_pipeline.flags import Parser
 from beam_pipeline.running.options import beam_options, quiet_libraries
-from transforms.errors import InputError
+from beam_pipeline.settings.parser import Parser
+from transforms.core.errors import InputError
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -15,7 +15,7 @@ def run(arguments: Sequence[str]) -> int:
     quiet_libraries(verbose=False)
     beam_options(others, our_flags=[])
 
-    from beam_pipeline.verification import problems_of  # only now, so that --help is quick
+    from beam_pipeline.dataset.verification import problems_of  # only now, so that --help is quick
 
     if problems := list(problems_of(given["folder"])):
         raise InputError("\n".join([f"{given['folder']} is not as its manifest says:", *problems]))

@@ -11,7 +11,7 @@ import numpy as np
 from beam_pipeline.dataset.schedule import Span
 from beam_pipeline.dataset.shard import Frames, Room, read_frames
 from transforms import storage
-from transforms.order import permuted
+from transforms.core.permutation import permuted
 
 _WINDOW_BYTES = 96 << 20  # a larger shard is shuffled a window at a time
 

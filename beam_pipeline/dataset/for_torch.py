@@ -7,7 +7,7 @@ import numpy as np
 
 from beam_pipeline.dataset.indexed import IndexedRecords
 from beam_pipeline.dataset.reading import Reading
-from transforms.errors import missing_extra
+from transforms.core.errors import missing_extra
 
 try:
     import torch

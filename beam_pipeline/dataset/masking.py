@@ -5,7 +5,7 @@ from typing import Any
 import keras_nlp
 import tensorflow as tf
 
-from beam_pipeline.manifest import Manifest
+from beam_pipeline.publishing.manifest import Manifest
 from transforms.tokenizers.base import Tokenizer
 
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from beam_pipeline.dataset.epoch import EpochOrder
 from beam_pipeline.dataset.schedule import Schedule, part_of, size_of
-from beam_pipeline.manifest import Manifest
-from transforms.order import permuted
-from transforms.tasks import TASKS, task_class
+from beam_pipeline.publishing.manifest import Manifest
+from transforms.core.permutation import permuted
+from transforms.tasks.registry import TASKS
 from transforms.tasks.view import Arrays, View
 
 _POOL_IDS = 1 << 18  # small enough to stay in the processor's cache
@@ -46,10 +46,10 @@ class Options:
 
 
 def _view_of(manifest: Manifest, options: Options) -> View:
-    view = task_class(manifest["task"]).view
+    view = TASKS.load(manifest["task"]).view
     for option in ("masks", "stacked"):
         if getattr(options, option) and option != view.option:
-            tasks = " and ".join(name for name in TASKS if task_class(name).view.option == option)
+            tasks = " and ".join(name for name in TASKS if TASKS.load(name).view.option == option)
             raise ValueError(f"{option}=True is for {tasks}, and this dataset's task is {manifest['task']}.")
     return view(manifest, other_form=options.masks or options.stacked)
 

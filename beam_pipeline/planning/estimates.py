@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from transforms import tfrecord
-from transforms.block import Block
-from transforms.errors import InputError
-from transforms.table import Table
+from transforms.core.block import Block
+from transforms.core.errors import InputError
+from transforms.core.table import Table
 from transforms.tasks.base import Task
+from transforms.writers import tfrecord
 
 PERCENTILES = (50, 90, 95, 99, 100)
 _CANDIDATES = 6

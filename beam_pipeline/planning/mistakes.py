@@ -6,16 +6,16 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from beam_pipeline.cleaning import spelling_of
-from beam_pipeline.corpus import Input
-from beam_pipeline.gates import WAYS_OUT
+from beam_pipeline.inputs.files import Input
+from beam_pipeline.job.cleaning import normalizer_of
+from beam_pipeline.job.gates import WAYS_OUT
 from beam_pipeline.planning.sampling import Sample
-from beam_pipeline.remarks import remarks_on_input
-from beam_pipeline.settings import Settings
-from transforms.block import Block
-from transforms.cleaning.advice import advice_on
-from transforms.cleaning.shifts import shifts_in
-from transforms.hashing import hashes_of
+from beam_pipeline.report.warnings import remarks_on_input
+from beam_pipeline.settings.build import Settings
+from transforms.core.block import Block
+from transforms.core.hashing import hashes_of
+from transforms.diagnostics.misalignment import shifts_in
+from transforms.diagnostics.vocabulary_fit import advice_on
 from transforms.readers.aligned import AlignedFiles
 from transforms.readers.plan import drop_unreadable
 from transforms.tasks.base import Task
@@ -43,7 +43,7 @@ def in_drops(dropped: Counter[str], rows: int, settings: Settings) -> Iterator[s
 
 def in_starts(sample: Sample, tokenizers: Mapping[str, Tokenizer], settings: Settings) -> Iterator[str]:
     """The warnings that a build would give on these rows."""
-    spelling = spelling_of(settings, list(tokenizers))
+    spelling = normalizer_of(settings, list(tokenizers))
     starts = [block for raw in sample.starts if len(block := spelling.normalized(drop_unreadable(raw)))]
     yield from advice_on(starts[0], tokenizers) if starts else ()
     if settings.task == "translation" and any(isinstance(source, AlignedFiles) for source in sample.sources):
@@ -62,7 +62,7 @@ def in_tokens(blocks: Sequence[Block], task: Task, needs: Mapping[str, np.ndarra
 
 def in_repeats(blocks: Sequence[Block], task: Task, settings: Settings) -> Iterator[str]:
     if settings.dedup == "none" and settings.task != "distill":
-        spelling = spelling_of(settings, list(task.specials))
+        spelling = normalizer_of(settings, list(task.specials))
         hashes = np.concatenate([hashes_of(*spelling.columns(block))[:, 0] for block in blocks])
         if (share := 1 - len(np.unique(hashes)) / len(hashes)) > _MANY_REPEATS:
             yield f"{share:.0%} of the sampled rows repeat another. --dedup=exact drops copies."

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beam_pipeline.corpus import Input, sources_by_split
-from beam_pipeline.settings import Settings
-from transforms.block import Block, Origin, Split
-from transforms.errors import InputError
+from beam_pipeline.inputs.files import Input
+from beam_pipeline.inputs.sources import sources_by_split
+from beam_pipeline.settings.build import Settings
+from transforms.core.block import Block, Origin, Split
+from transforms.core.errors import InputError
 from transforms.readers.plan import ReadTask
 from transforms.readers.source import Preview, Rows, Source
 
@@ -31,7 +32,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class _Held:
-    """An extent that is in memory."""
+    """An row_range that is in memory."""
 
     held: Rows
     rows = nbytes = 0
@@ -81,9 +82,9 @@ def _look_at(source: Source, share: float) -> tuple[Preview, bool]:
     if preview.nbytes > COUNTED_BYTES * share:
         return preview, False
     with tempfile.TemporaryDirectory(prefix="beam_pipeline-") as folder:
-        extents = source.extents([survey.run(folder) for survey in source.surveys()])
-        parts = [rows for extent in extents for rows in extent.read()]
-    counts = dict.fromkeys(preview.rows_by_file, sum(extent.rows for extent in extents))
+        row_ranges = source.row_ranges([scan.run(folder) for scan in source.scans()])
+        parts = [rows for row_range in row_ranges for rows in row_range.read()]
+    counts = dict.fromkeys(preview.rows_by_file, sum(row_range.rows for row_range in row_ranges))
     return Preview(parts, counts, preview.nbytes), True
 
 

@@ -7,22 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from beam_pipeline import corpus
-from beam_pipeline.cleaning import rules_of, spelling_of
-from beam_pipeline.learning import learn_from_sample
-from beam_pipeline.manifest import Manifest
+from beam_pipeline.inputs.sources import tokenized_sides
+from beam_pipeline.job.cleaning import normalizer_of, rules_of
+from beam_pipeline.job.learning import learn_from_sample
+from beam_pipeline.job.task import found_in, make_task
 from beam_pipeline.planning import mistakes
 from beam_pipeline.planning.sampling import Sample
-from beam_pipeline.settings import Settings
-from beam_pipeline.tasks import found_in, make_task
-from transforms import labels
-from transforms.block import Block
-from transforms.captions import CAPTIONS
+from beam_pipeline.publishing.manifest import Manifest
+from beam_pipeline.settings.build import Settings
 from transforms.cleaning.filters import apply_rules
-from transforms.errors import InputError
-from transforms.ragged import Ragged
+from transforms.core.block import CAPTIONS, Block
+from transforms.core.errors import InputError
+from transforms.core.ragged import Ragged
 from transforms.readers.plan import drop_unreadable
 from transforms.stages.tokenize import tokenize
+from transforms.tasks import labels
 from transforms.tasks.base import Task
 from transforms.tokenizers.base import Tokenizer
 
@@ -37,8 +36,8 @@ class Trial:
     ) -> None:
         self.sample, self._settings = samples.get(CAPTIONS) or samples["train"], settings
         sources = {name: sample.sources for name, sample in samples.items()}
-        sides = corpus.tokenized_sides(sources)
-        readable = [spelling_of(settings, sides).normalized(drop_unreadable(block)) for block in self.sample.blocks]
+        sides = tokenized_sides(sources)
+        readable = [normalizer_of(settings, sides).normalized(drop_unreadable(block)) for block in self.sample.blocks]
         self.read, self.dropped = sum(block.rows_read for block in readable), _drops(readable)
         self._require_rows(readable)
         self.learned = [side for side in sides if side not in given]

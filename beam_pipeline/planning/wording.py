@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from beam_pipeline import console
-from beam_pipeline.planning import Plan
 from beam_pipeline.planning.estimates import PERCENTILES, Candidate, Outcome
-from beam_pipeline.settings import Settings
-from beam_pipeline.summary import OVERLONG_WORDS
+from beam_pipeline.planning.plan import Plan
+from beam_pipeline.report.summary import OVERLONG_WORDS
+from beam_pipeline.settings.build import Settings
 
 _SHOWN_INPUTS = 4
 

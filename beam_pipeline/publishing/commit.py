@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 
-from beam_pipeline import manifest as manifests
-from beam_pipeline.manifest import Manifest
+from beam_pipeline.publishing import manifest as manifests
+from beam_pipeline.publishing.manifest import Manifest
 from transforms import storage
 
 WORK = ".work"

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from beam_pipeline.manifest import Manifest
-from transforms.written import Written
+from beam_pipeline.publishing.manifest import Manifest
+from transforms.writers.staging import WrittenFile
 
 
 def name_in_run(path: str, run: int) -> str:
@@ -26,7 +26,7 @@ def numbering_of(shards: Sequence[Mapping[str, Any]]) -> str | None:
     return pattern if all(shard["path"] == pattern.format(n) for n, shard in enumerate(shards)) else None
 
 
-def final_paths(written: Sequence[Written], base: Manifest, run: int) -> dict[str, str]:
+def final_paths(written: Sequence[WrittenFile], base: Manifest, run: int) -> dict[str, str]:
     """Appended shards go on with their split's numbers, since TensorFlow Datasets finds shards by number alone."""
     paths = {file.path: name_in_run(file.path, run) for file in written}
     for name, split in base["splits"].items():

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from beam_pipeline.manifest import Manifest
+from beam_pipeline.publishing.manifest import Manifest
 from transforms import storage
-from transforms.tokenizers import StoredTokenizer
 from transforms.tokenizers.base import Tokenizer
+from transforms.tokenizers.stored import StoredTokenizer
 
 
 class NewFiles:

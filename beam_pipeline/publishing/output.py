@@ -5,14 +5,14 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
-from beam_pipeline import manifest as manifests
-from beam_pipeline.manifest import Manifest
 from beam_pipeline.publishing import commit
+from beam_pipeline.publishing import manifest as manifests
 from beam_pipeline.publishing.commit import WORK
 from beam_pipeline.publishing.lock import LEASES, locked
+from beam_pipeline.publishing.manifest import Manifest
 from transforms import storage
-from transforms.errors import InputError
-from transforms.written import remove_unfinished
+from transforms.core.errors import InputError
+from transforms.writers.staging import remove_unfinished
 
 
 def has_litter(folder: str) -> bool:

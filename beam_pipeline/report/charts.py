@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from transforms.statistics import PAIR_BITS
+from transforms.diagnostics.statistics import PAIR_BITS
 
 _MOST_BARS = 96
 Ticks = list[tuple[float, str]]

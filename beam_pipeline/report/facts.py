@@ -8,8 +8,8 @@ from itertools import islice
 from typing import Any
 
 from transforms import storage
-from transforms.statistics import Statistics, merged
-from transforms.written import Written
+from transforms.diagnostics.statistics import Statistics, merged
+from transforms.writers.staging import WrittenFile
 
 NAME = "statistics.json"
 _KEPT_WORDS, _SAMPLE_REJECTS = 1000, 4
@@ -43,7 +43,7 @@ def with_run(earlier: Facts, results: Sequence[Any]) -> Facts:
     """Counts add up, and new samples replace the old."""
     whole = merged([Statistics(earlier.counts), *(result for result in results if isinstance(result, Statistics))])
     counts = {name: _in_order(name, each) for name, each in sorted(whole.counts.items())}
-    rejects = earlier.rejects | dict(_sample_rejects([result for result in results if isinstance(result, Written)]))
+    rejects = earlier.rejects | dict(_sample_rejects([result for result in results if isinstance(result, WrittenFile)]))
     rows = sorted(whole.rows, key=lambda row: row["row"]) or earlier.rows
     return Facts(counts, rows, dict(sorted(rejects.items())), earlier.runs + 1)
 
@@ -53,7 +53,7 @@ def _in_order(name: str, counts: Counter[str]) -> Counter[str]:
     return Counter(dict(ranked[:_KEPT_WORDS] if name.startswith("unknown/") else ranked))
 
 
-def _sample_rejects(written: list[Written]) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+def _sample_rejects(written: list[WrittenFile]) -> Iterator[tuple[str, list[dict[str, Any]]]]:
     files = sorted(written, key=lambda file: (file.split.name != "train", file.path))
     for key in {key for file in files for key in file.tally if key.startswith("dropped/")}:
         reason = key.removeprefix("dropped/")

@@ -6,8 +6,8 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from beam_pipeline.flags import Parser, unknown_argument
-from transforms.errors import InputError
+from beam_pipeline.settings.parser import Parser, unknown_argument
+from transforms.core.errors import InputError
 
 
 def quiet_libraries(*, verbose: bool) -> None:

@@ -16,9 +16,9 @@ from beam_pipeline.process import usable_cores
 from beam_pipeline.running.progress import Progress
 from beam_pipeline.running.shipping import ship_code
 from transforms import storage
-from transforms.activity import ACTIVITY
-from transforms.errors import InputError
-from transforms.spill import MAX_GROUPS
+from transforms.core.activity import ACTIVITY
+from transforms.core.errors import InputError
+from transforms.shuffle.spill import MAX_GROUPS
 from transforms.stages.base import COUNTER_NAMESPACE, Gather, SaveResult
 
 _LOCAL_NAMES = ("direct", "switchingdirect", "fnapi")

@@ -11,7 +11,7 @@ from pathlib import Path
 from apache_beam.options.pipeline_options import PipelineOptions, SetupOptions
 
 import transforms
-from beam_pipeline import __version__
+from beam_pipeline.version import __version__
 
 # What `transforms` imports beyond Beam. Workers get the launcher's versions, and never TensorFlow.
 WORKER_NEEDS = ("ijson", "numba", "llvmlite", "numpy", "pyarrow", "rensa", "sentencepiece", "tokenizers")

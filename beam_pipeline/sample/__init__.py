@@ -1,32 +1,5 @@
 """A small English-Czech corpus, written by a language model, with vocabularies learned from it."""
 
 from pathlib import Path
-from typing import Any
-
-from beam_pipeline import console
-from beam_pipeline.settings.inputs import INPUT_FLAGS, SPLITS, input_flag
 
 FOLDER = Path(__file__).parent
-OUTPUT = "output/sample"
-
-
-def fill_in(given: dict[str, Any]) -> dict[str, Any]:
-    """The flags as given, or those of the sample if they name no input."""
-    if given.keys() & {*INPUT_FLAGS, "config"}:
-        return given
-    if given.get("task", "translation") != "translation":
-        return given
-    sample: dict[str, Any] = {"output": OUTPUT}
-    for split in SPLITS:
-        sample[input_flag(split, "source")] = (str(FOLDER / f"{split}.en"),)
-        sample[input_flag(split, "target")] = (str(FOLDER / f"{split}.cs"),)
-    if not given.keys() & {"vocab", "source_vocab", "target_vocab", "tokenizer", "vocab_size", "shared_vocab"}:
-        sample |= {
-            "source_vocab": str(FOLDER / "vocab.en"),
-            "target_vocab": str(FOLDER / "vocab.cs"),
-            "lowercase": True,
-        }
-    # Only in its own folder may the sample replace what it finds: a lost flag must not cost a real dataset.
-    sample["overwrite"] = not given.keys() & {"output", "append"}
-    console.note(f"No input was given, so this is the bundled English-Czech sample, for {(sample | given)['output']}.")
-    return sample | given

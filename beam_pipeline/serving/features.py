@@ -9,7 +9,7 @@ from beam_pipeline.serving.text import encode, normalized
 from transforms.cleaning.normalization import Normalization
 from transforms.tasks.base import Task
 from transforms.tokenizers.base import Tokenizer
-from transforms.tokenizers.specials import Specials
+from transforms.tokenizers.specials import SpecialIds
 
 Features = dict[str, tf.Tensor]
 
@@ -47,7 +47,7 @@ def _marks(ids: tf.RaggedTensor, length: int) -> list[tf.Tensor]:
     return [_ones(ids, length), _ones(ids, length) * tf.range(length, dtype=tf.int64)]
 
 
-def _shifted(sequences: tf.RaggedTensor, specials: Specials, task: Any) -> list[tf.Tensor]:
+def _shifted(sequences: tf.RaggedTensor, specials: SpecialIds, task: Any) -> list[tf.Tensor]:
     inputs, targets = sequences[:, :-1] if task.pack else sequences, sequences[:, 1:]
     if task.pack and task.layout == "seqio":
         inputs = _wrapped(inputs, end=specials.start)

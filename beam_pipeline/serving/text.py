@@ -7,8 +7,8 @@ import tensorflow as tf
 import tensorflow_text as tf_text
 import tensorflow_transform as tft
 
-from transforms import unicode
 from transforms.cleaning.normalization import FOLDS, Normalization
+from transforms.kernels import unicode
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.byte import FIRST_BYTE_ID
 from transforms.tokenizers.wordpiece import CONTINUES

@@ -3,16 +3,16 @@
 from dataclasses import replace
 from typing import Any
 
-from beam_pipeline.settings import Settings
+from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.inputs import SPLITS, input_flag
-from transforms.errors import InputError
-from transforms.tasks import TASKS, task_class
+from transforms.core.errors import InputError
+from transforms.tasks.registry import TASKS
 
 
 def checked(given: dict[str, Any]) -> Settings:
     """Settings with the task's defaults filled in, or an error for flags that do not go together."""
     settings = Settings(**given)
-    settings = replace(settings, **task_class(settings.task).defaults | given)
+    settings = replace(settings, **TASKS.load(settings.task).defaults | given)
     _check_task(settings, given)
     _check_input(settings)
     _check_corpora(settings)
@@ -29,7 +29,7 @@ def checked(given: dict[str, Any]) -> Settings:
 def _check_task(settings: Settings, given: dict[str, Any]) -> None:
     for name, value in given.items():
         kind = name.removeprefix("valid_").removeprefix("test_")
-        tasks = [task for task in TASKS if kind in (*task_class(task).takes, *task_class(task).options)]
+        tasks = [task for task in TASKS if kind in (*TASKS.load(task).takes, *TASKS.load(task).options)]
         if tasks and settings.task not in tasks and value != getattr(Settings, name):
             raise InputError(f"--{name} is for --task={' or '.join(tasks)}, not {settings.task}. Leave it out.")
     if settings.task == "distill" and (settings.dedup != "none" or settings.decontaminate or settings.corpora):

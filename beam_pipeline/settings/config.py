@@ -6,12 +6,13 @@ from typing import Any
 
 import yaml
 
-from beam_pipeline import manifest as manifests
-from beam_pipeline.flags import Flag, flags_of, nearest
-from beam_pipeline.settings import Settings
+from beam_pipeline.publishing import manifest as manifests
+from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.inputs import Corpus, input_flag
+from beam_pipeline.settings.parser import nearest
 from transforms import storage
-from transforms.errors import InputError
+from transforms.core.errors import InputError
+from transforms.core.flags import Flag, flags_of
 from transforms.tokenizers.saved import decoded
 
 _SWITCH_VALUES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -53,7 +54,7 @@ def _values(mapping: yaml.Node, declared: type, file: str) -> dict[str, Any]:
             values[name] = tuple(Corpus(**_values(item, Corpus, file)) for item in items)
         elif not (isinstance(node, yaml.ScalarNode) and not node.style and node.value in ("", "~", "null")):
             try:
-                values[name] = _value(node, *flags[name])
+                values[name] = _value(node, flags[name], flags[name].default)
             except ArgumentTypeError as error:
                 raise _wrong(file, node, f"{name}: {error}.") from None
     return values

@@ -5,8 +5,8 @@ from argparse import ArgumentTypeError
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from beam_pipeline.flags import flag, number
-from transforms.readers import FORMATS
+from transforms.core.flags import flag, number
+from transforms.readers.registry import FORMATS
 
 SPLITS = ("train", "valid", "test")
 ALIGNED_KINDS = ("source", "target", "label_file")

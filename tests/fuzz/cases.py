@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 
-from transforms.ragged import Ragged
+from transforms.core.ragged import Ragged
 
 _SEEDED = 150
 # Each of these takes a path of its own in some kernel: by its width, its case, or as a space.

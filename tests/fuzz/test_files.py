@@ -8,21 +8,21 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from tests.beam_pipeline.test_table_input import FORMS
 from tests.fuzz import cases
+from tests.transforms.readers.test_table_input import FORMS
 from transforms import storage
-from transforms.errors import InputError
+from transforms.core.errors import InputError
 from transforms.readers import lines
 from transforms.readers.aligned import AlignedFiles
+from transforms.readers.detection import open_table
 from transforms.readers.fields import Fields
-from transforms.readers.formats import open_table
 from transforms.readers.plan import drop_unreadable, read_tasks
 from transforms.vectors.files import Found, VectorFile
 
 
 @pytest.fixture(autouse=True)
 def small_pages():
-    with mock.patch.multiple(lines, PAGE_BYTES=32, SURVEY_BYTES=256, SMALL_BYTES=100, BLOCK_BYTES=2000):
+    with mock.patch.multiple(lines, PAGE_BYTES=32, SCAN_BYTES=256, SMALL_BYTES=100, BLOCK_BYTES=2000):
         yield
 
 
@@ -32,8 +32,8 @@ def saved(path, content):
 
 
 def blocks_of(source, folder):
-    findings = [(("train", 0, n), survey.run(str(folder))) for n, survey in enumerate(source.surveys())]
-    tasks = read_tasks({"train": [source]}, findings)
+    scan_results = [(("train", 0, n), scan.run(str(folder))) for n, scan in enumerate(source.scans())]
+    tasks = read_tasks({"train": [source]}, scan_results)
     blocks = [block for task in tasks for block in task.blocks()]
     assert sum(drop_unreadable(block).rows_read for block in blocks) == tasks[0].split.rows
     storage.delete_tree(str(folder))

@@ -9,17 +9,19 @@ import tensorflow as tf
 
 from beam_pipeline.dataset.shard import DamagedShardError, Frames
 from tests.fuzz import cases
-from transforms import text, tfrecord, unicode
-from transforms.block import Block, Origin, Split
-from transforms.kernels import groups, parse
+from transforms.core import text
+from transforms.core.block import Block, Origin, Split
+from transforms.core.features import Encoded, Padded
+from transforms.core.ragged import Ragged
+from transforms.core.rejects import in_input_order
+from transforms.core.table import Table
+from transforms.kernels import groups, parse, unicode
 from transforms.kernels.nesting import deepest
 from transforms.kernels.scans import best_stretch
-from transforms.learning.counts import wordpiece_words
-from transforms.packing import pack
-from transforms.ragged import Ragged
-from transforms.rejects import in_input_order
-from transforms.table import Table
+from transforms.shuffle.packing import pack
+from transforms.tokenizers.training.counts import wordpiece_words
 from transforms.tokenizers.wordpiece import WordPiece
+from transforms.writers import tfrecord
 
 
 def test_utf8():
@@ -86,9 +88,9 @@ def test_tfrecords_are_written_as_protobuf_reads_them_and_damage_is_never_read()
         rows = [[noise.getrandbits(noise.randrange(1, 32)) for _ in range(noise.randrange(70))] for _ in range(count)]
         ids, floats = Ragged.of(rows), [struct.pack("<2f", noise.random(), 1) for _ in rows]
         features = {
-            "ids": tfrecord.Padded(ids, length, noise.choice([0, 127, 128, 2**31 - 1])),
-            "floats": tfrecord.Encoded(cases.scattered(noise, floats), "float32"),
-            "ž" * noise.randrange(1, 80): tfrecord.Padded(ids[::-1], length),
+            "ids": Padded(ids, length, noise.choice([0, 127, 128, 2**31 - 1])),
+            "floats": Encoded(cases.scattered(noise, floats), "float32"),
+            "ž" * noise.randrange(1, 80): Padded(ids[::-1], length),
         }
         content = b"".join(tfrecord.encode(features))
         frames = frames_of(content, count)

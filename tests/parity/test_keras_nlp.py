@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from benchmarks.peers.keras_script import encoder
 from tests.helpers import DATA, NTREX, SAMPLE, SPECIALS, assert_same_records, lines_of, needs_data, write_lines
-from transforms.ragged import Ragged
+from transforms.core.ragged import Ragged
 from transforms.tokenizers.wordpiece import WordPiece
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from beam_pipeline.serving import text as serving_text
 from tests.helpers import DATA, SAMPLE, SAMPLE_VOCABULARIES, lines_of, ntrex_lines, tree_of, write_lines
-from transforms.ragged import Ragged
+from transforms.core.ragged import Ragged
 from transforms.tokenizers.wordpiece import WordPiece
 
 SERVE = """

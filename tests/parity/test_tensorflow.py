@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 
 from beam_pipeline.dataset.shard import DamagedShardError, read_frames
 from tests.helpers import PROJECT
-from transforms import tfrecord
-from transforms.ragged import Ragged
+from transforms.core.features import Padded
+from transforms.core.ragged import Ragged
+from transforms.writers import tfrecord
 
 IDS = st.sampled_from([0, 127, 128, 2**14 - 1, 2**14, 2**21 - 1, 2**21, 2**28 - 1, 2**28, 2**31 - 1]) | st.integers(
     0, 2**31 - 1
@@ -26,7 +27,7 @@ IDS = st.sampled_from([0, 127, 128, 2**14 - 1, 2**14, 2**21 - 1, 2**21, 2**28 - 
 def features(draw):
     count = draw(st.integers(1, 6))
     rows = st.lists(st.lists(IDS, max_size=8), min_size=count, max_size=count).map(Ragged.of)
-    padded = st.builds(tfrecord.Padded, rows, st.sampled_from([1, 2, 5, 120, 127, 128, 17_000]), IDS)
+    padded = st.builds(Padded, rows, st.sampled_from([1, 2, 5, 120, 127, 128, 17_000]), IDS)
     return draw(st.dictionaries(st.text("abž_", min_size=1, max_size=140), padded, min_size=1, max_size=3))
 
 
@@ -50,7 +51,7 @@ def test_tensorflow_reads_what_we_write(given_features):
 def test_processors_without_a_crc_instruction_write_the_same_bytes(tmp_path):
     code = (
         "from transforms import tfrecord, ragged; from transforms.kernels import crc32c\n"
-        "records = tfrecord.encode({'a': tfrecord.Padded(ragged.Ragged.of([range(300)]), 301)})\n"
+        "records = tfrecord.encode({'a': Padded(ragged.Ragged.of([range(300)]), 301)})\n"
         "print(crc32c._feed_word.__name__, b''.join(records).hex())"
     )
     environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
@@ -58,7 +59,7 @@ def test_processors_without_a_crc_instruction_write_the_same_bytes(tmp_path):
         [sys.executable, "-c", code], env=environment, cwd=PROJECT, text=True
     ).split()
     assert used == "_table_crc32c"
-    assert written == b"".join(tfrecord.encode({"a": tfrecord.Padded(Ragged.of([range(300)]), 301)})).hex()
+    assert written == b"".join(tfrecord.encode({"a": Padded(Ragged.of([range(300)]), 301)})).hex()
 
 
 SPEC = {"ids": {"dtype": "int64", "shape": [3]}, "floats": {"dtype": "float32", "shape": [2]}}

@@ -9,19 +9,19 @@ import pytest
 from apache_beam.internal.gcp import auth
 from apache_beam.portability.api import beam_runner_api_pb2
 
-from beam_pipeline.cleaning import Cleaning
-from beam_pipeline.graph import BuildGraph
+from beam_pipeline.job.cleaning import Cleaning
+from beam_pipeline.job.graph import BuildGraph
 from beam_pipeline.running.options import beam_options
 from beam_pipeline.running.runner import Runner
 from tests.helpers import SAMPLE, numbered_corpus
 from transforms import Translation, load_tokenizer
-from transforms.cleaning.holding_out import HoldingOut
-from transforms.cleaning.normalization import Normalization, Spelling
-from transforms.order import Order
+from transforms.cleaning.normalization import Normalization, TextNormalizer
+from transforms.cleaning.splits import Splitter
 from transforms.readers.aligned import AlignedFiles
+from transforms.shuffle.order import Order
 from transforms.stages.shuffle import Routing
 from transforms.storage import FileInfo
-from transforms.tokenizers import StoredTokenizer
+from transforms.tokenizers.stored import StoredTokenizer
 
 FLAGS = ["--runner=DataflowRunner", "--project=a-project", "--region=europe-west1", "--temp_location=gs://bucket/temp"]
 
@@ -48,7 +48,7 @@ def test_the_job_graph_is_built_with_our_code_among_its_packages(tmp_path):
         routing=Routing(
             Translation(dict.fromkeys(files, load_tokenizer(f"{SAMPLE}/vocab.en"))), Order(), "gs://bucket/temp"
         ),
-        cleaning=Cleaning(HoldingOut(Spelling(tuple(files), Normalization(), False))),
+        cleaning=Cleaning(Splitter(TextNormalizer(tuple(files), Normalization(), False))),
         staging_folder="gs://bucket/out/.work",
     )
     runner = Runner(beam_options([*FLAGS, "--no_auth", "--dry_run=True"], our_flags=[]))
@@ -65,7 +65,9 @@ def test_the_job_graph_is_built_with_our_code_among_its_packages(tmp_path):
         for artifact in environment.dependencies
     ]
     (wheel,) = {path for path in staged if Path(path).name.startswith("beam_pipeline_worker")}
-    assert {"transforms/spill.py", "transforms/unicode_tables.json"} <= set(zipfile.ZipFile(wheel).namelist())
+    assert {"transforms/shuffle/spill.py", "transforms/kernels/unicode_tables.json"} <= set(
+        zipfile.ZipFile(wheel).namelist()
+    )
 
 
 def test_local_paths_are_refused(refused, tmp_path):

@@ -7,7 +7,7 @@ import pytest
 from tests.helpers import SAMPLE, Built, lacks, lines_of, numbered_corpus, thorough, tree_of, write_lines
 from tests.runners import cluster as clusters
 from tests.tasks import ALL_AT_ONCE, input_of
-from transforms.tasks import TASKS
+from transforms.tasks.registry import TASKS
 
 pytestmark = pytest.mark.xdist_group("runners")
 

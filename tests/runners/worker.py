@@ -63,11 +63,11 @@ def main():
     sys.path.insert(0, str(home / "site"))
     assert Path(importlib.util.find_spec("transforms").origin).is_relative_to(home)
 
-    from transforms.spill import Spiller
-    from transforms.written import Written
+    from transforms.shuffle.spill import Spiller
+    from transforms.writers.staging import WrittenFile
 
     fail_once(Spiller, "flush", home / "spill", after=0)
-    fail_once(Written, "leave_receipt", home / "write", after=1)
+    fail_once(WrittenFile, "leave_receipt", home / "write", after=1)
     (home / f"{os.getpid()}.started").touch()
     os.environ.update(
         WORKER_ID=flags.id,

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from transforms import storage
-from transforms.block import Block
-from transforms.cleaning.likeness import band_hashes, skeleton_hashes
-from transforms.cleaning.normalization import Spelling
-from transforms.hashing import hashes_of, keys_of
-from transforms.notes import note_keys
+from transforms.cleaning.near_duplicates import band_hashes, skeleton_hashes
+from transforms.cleaning.normalization import TextNormalizer
+from transforms.core.block import Block
+from transforms.core.hashing import hashes_of, keys_of
+from transforms.core.rejects import chosen
+from transforms.core.table import Table
+from transforms.joins.annotations import note_keys
+from transforms.joins.base import CorpusWideCheck
 from transforms.readers.plan import ReadTask, drop_unreadable
-from transforms.rejects import chosen
-from transforms.spill import KEY
-from transforms.stages.annotate import Comparison
-from transforms.table import Table
-from transforms.written import STATE_SPLIT, StagedFile
+from transforms.shuffle.spill import KEY
+from transforms.writers.staging import STATE_SPLIT, StagedFile
 
 # What a run keeps of each distinct hash, in key order: 126 bits of it, and where it first stood.
 STATE = np.dtype([(KEY, "<i8"), ("check", "<u8"), ("place", "<i8")])
@@ -25,8 +25,8 @@ _REASONS = ("duplicate", "near_duplicate")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Duplicates(Comparison):
-    spelling: Spelling
+class Duplicates(CorpusWideCheck):
+    spelling: TextNormalizer
     near: bool
     files: Sequence[str]  # of every input of train so far, in order
     earlier_inputs: int

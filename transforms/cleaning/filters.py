@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute
 
-from transforms import text as texts
-from transforms.arrow import column_to_arrow
-from transforms.block import Block
-from transforms.cleaning.normalization import Spelling
+from transforms.cleaning.normalization import TextNormalizer
+from transforms.core import text as texts
+from transforms.core.arrow import column_to_arrow
+from transforms.core.block import Block
 
 Rule = Callable[[Block], Block]
 
@@ -45,7 +45,7 @@ class Lengths:
 
 @dataclass(frozen=True)
 class Untranslated:
-    spelling: Spelling
+    spelling: TextNormalizer
 
     def __call__(self, block: Block) -> Block:
         same = pyarrow.compute.equal(*map(column_to_arrow, self.spelling.columns(block)))

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from transforms.block import Block
-from transforms.errors import InputError, missing_extra
+from transforms.core.block import Block
+from transforms.core.errors import InputError, missing_extra
 
 _LEAST_LIKELIHOOD = (
     0.001  # short sentences are often ambiguous, so a row goes only if its language is all but ruled out

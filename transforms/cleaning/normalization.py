@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import pyarrow
 import pyarrow.compute
 
-from transforms import text as texts
-from transforms.arrow import column_to_arrow, from_arrow
-from transforms.block import Block
-from transforms.ragged import Ragged
+from transforms.core import text as texts
+from transforms.core.arrow import column_to_arrow, from_arrow
+from transforms.core.block import Block
+from transforms.core.ragged import Ragged
 from transforms.readers.plan import drop_unreadable
 
 # The two joiners U+200C and U+200D stay: Persian, Indic scripts and emoji need them.
@@ -40,7 +40,7 @@ class Normalization:
 
 
 @dataclass(frozen=True)
-class Spelling:
+class TextNormalizer:
     """How rows are spelled for comparing: the tokenized sides, normalized, and in lower case if tokenizing is."""
 
     sides: tuple[str, ...]

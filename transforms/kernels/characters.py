@@ -4,9 +4,9 @@ import numpy as np
 
 from transforms.kernels.intrinsics import count_bits, lowest_bit
 from transforms.kernels.jit import kernel
+from transforms.kernels.unicode import LETTER, SPACE
 from transforms.kernels.utf8 import decode_at
 from transforms.kernels.windows import WINDOW, bytes_within
-from transforms.unicode import LETTER, SPACE
 
 
 @kernel

@@ -1,8 +1,8 @@
 """The masked CRC32C that frames a TFRecord."""
 
 import numpy as np
-from numba.core import codegen, config
 
+from transforms.compat.numba import cpu_has
 from transforms.kernels.intrinsics import load_word, x86_crc32c
 from transforms.kernels.jit import helper
 
@@ -33,8 +33,7 @@ def _table_crc32c(crc: np.uint64, word: np.uint64) -> np.uint64:
     return crc
 
 
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-_feed_word = x86_crc32c if "+sse4.2" in _FEATURES else _table_crc32c
+_feed_word = x86_crc32c if cpu_has("sse4.2") else _table_crc32c
 
 
 @helper

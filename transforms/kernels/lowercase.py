@@ -4,9 +4,9 @@ import numpy as np
 
 from transforms.kernels.intrinsics import load_word, lowest_bit, store_word
 from transforms.kernels.jit import helper, kernel
+from transforms.kernels.unicode import CASE_IGNORABLE, CASED, LOWER_MASK
 from transforms.kernels.utf8 import decode_at, encode_at
 from transforms.kernels.windows import WINDOW, bytes_within, copy_lowered
-from transforms.unicode import CASE_IGNORABLE, CASED, LOWER_MASK
 
 _CAPITAL_SIGMA, _FINAL_SIGMA = 0x3A3, 0x3C2
 _DOTTED_CAPITAL_I, _COMBINING_DOT = 0x130, 0x307

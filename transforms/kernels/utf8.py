@@ -3,8 +3,8 @@
 import numpy as np
 
 from transforms.kernels.jit import helper, kernel
+from transforms.kernels.unicode import SPACE
 from transforms.kernels.windows import WINDOW, bytes_within
-from transforms.unicode import SPACE
 
 _STATE_BITS = 6
 _ACCEPT = _STATE_BITS

@@ -13,9 +13,9 @@ from transforms.kernels.intrinsics import lowest_bit, prefetch
 from transforms.kernels.jit import helper, kernel
 from transforms.kernels.lowercase import lower_span
 from transforms.kernels.trie import EDGE, FREE, NO_TOKEN, SUFFIX_ROOT, TOKEN, WORD_ROOT, slot_of
+from transforms.kernels.unicode import SEPARATES, STANDS_ALONE
 from transforms.kernels.utf8 import decode_at
 from transforms.kernels.windows import WINDOW, bytes_within, copy_padded, copy_window, windows_equal
-from transforms.unicode import SEPARATES, STANDS_ALONE
 
 MAX_WORD_BYTES = 100
 _SPACE = 32

@@ -5,22 +5,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from transforms import text
-from transforms.errors import InputError
-from transforms.ragged import Ragged
+from transforms.core import text
+from transforms.core.errors import InputError
+from transforms.core.ragged import Ragged
+from transforms.core.table import Table
 from transforms.readers.drift import describe_drift
 from transforms.readers.fields import Fields
-from transforms.readers.lines import LineIndex, Pages, Stretch, block_spans, surveys_of
-from transforms.readers.source import Preview, Rows, Survey
+from transforms.readers.lines import LineIndex, LineRange, Pages, block_spans, scans_of
+from transforms.readers.source import Preview, Rows, Scan
 from transforms.readers.spans import all_lines, sample_chunks
 from transforms.readers.streams import estimate_size
 from transforms.storage import FileInfo
-from transforms.table import Table
 
 
 @dataclass(frozen=True)
-class AlignedExtent:
-    stretches: Mapping[str, Stretch]
+class AlignedRange:
+    stretches: Mapping[str, LineRange]
     first: int
     rows: int
 
@@ -37,17 +37,17 @@ class AlignedFiles:
     def __init__(self, files: Mapping[str, FileInfo], *, encoding: str | None = None) -> None:
         self._files, self._encoding = files, encoding
         self.paths = {side: file.path for side, file in files.items()}
-        self._surveys = {side: surveys_of(file, encoding) for side, file in files.items()}
+        self._scans = {side: scans_of(file, encoding) for side, file in files.items()}
 
-    def surveys(self) -> list[Survey]:
-        return [survey for surveys in self._surveys.values() for survey in surveys]
+    def scans(self) -> list[Scan]:
+        return [scan for scans in self._scans.values() for scan in scans]
 
-    def extents(self, findings: Sequence[Pages]) -> list[AlignedExtent]:
-        remaining = iter(findings)
-        indexes = {side: LineIndex([next(remaining) for _ in surveys]) for side, surveys in self._surveys.items()}
+    def row_ranges(self, scan_results: Sequence[Pages]) -> list[AlignedRange]:
+        remaining = iter(scan_results)
+        indexes = {side: LineIndex([next(remaining) for _ in scans]) for side, scans in self._scans.items()}
         rows = _common_lines(list(indexes.values()))
         return [
-            AlignedExtent({side: index.stretch(first, stop) for side, index in indexes.items()}, first, stop - first)
+            AlignedRange({side: index.stretch(first, stop) for side, index in indexes.items()}, first, stop - first)
             for first, stop in block_spans(list(indexes.values()), 0, rows)
         ]
 

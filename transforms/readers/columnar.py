@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow
 
 from transforms import storage
-from transforms.errors import InputError
+from transforms.core.errors import InputError
 from transforms.readers.columns import is_prose, leaves, rows_of_arrow
 from transforms.readers.fields import VECTOR, Fields
 from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT, Preview, Rows
@@ -40,7 +40,7 @@ class Part:
 
 
 class Columnar(ABC):
-    """It is its own survey."""
+    """It is its own scan."""
 
     def __init__(self, file: FileInfo, fields: Fields) -> None:
         self.file, self.nbytes = file, file.size
@@ -75,18 +75,18 @@ class Columnar(ABC):
     @abstractmethod
     def load(self, stream: BinaryIO, part: Part, step: int, sides: Sequence[str]) -> Iterator[Rows]: ...
 
-    def surveys(self) -> list["Columnar"]:
+    def scans(self) -> list["Columnar"]:
         return [self]
 
     def run(self, temp_folder: str) -> list[tuple[Any, int, int]]:
         with self.opened() as stream:
             return [part for part in self.parts(stream) if part[1]]
 
-    def extents(self, findings: Sequence[list[tuple[Any, int, int]]]) -> list[Part]:
-        firsts = np.cumsum([0, *(rows for _, rows, _ in findings[0])]).tolist()
+    def row_ranges(self, scan_results: Sequence[list[tuple[Any, int, int]]]) -> list[Part]:
+        firsts = np.cumsum([0, *(rows for _, rows, _ in scan_results[0])]).tolist()
         return [
             Part(self, address, first, rows, size)
-            for (address, rows, size), first in zip(findings[0], firsts, strict=False)
+            for (address, rows, size), first in zip(scan_results[0], firsts, strict=False)
         ]
 
     def guess_parts(self, stream: BinaryIO) -> Iterator[tuple[Any, int, int]]:
@@ -95,7 +95,7 @@ class Columnar(ABC):
 
     def preview(self, nbytes: int) -> Preview:
         with self.opened() as stream:
-            parts = self.extents([[part for part in self.guess_parts(stream) if part[1]]])
+            parts = self.row_ranges([[part for part in self.guess_parts(stream) if part[1]]])
         chosen = parts[:: -(-len(parts) // max(1, min(_PREVIEWED_PARTS, nbytes >> 19))) or 1]
         sampled = [rows for part in chosen for rows in islice(part.read(block_bytes=nbytes // len(chosen)), 1)]
         return Preview(sampled, {self.file.path: sum(part.rows for part in parts)}, sum(part.nbytes for part in parts))

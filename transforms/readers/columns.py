@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow
 from pyarrow import types
 
-from transforms.arrow import from_arrow
-from transforms.ragged import Ragged
+from transforms.core.arrow import from_arrow
+from transforms.core.ragged import Ragged
+from transforms.core.table import Table
 from transforms.readers.fields import VECTOR
 from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT, Rows
-from transforms.table import Table
 
 Record = tuple[int, Sequence[Any] | None]  # a line, and a cell for each side, or None if the row is malformed
 

@@ -2,11 +2,19 @@
 
 import numpy as np
 
-from transforms.cleaning.shifts import log_lengths, misfit
 from transforms.readers.lines import LineIndex, block_spans
 
 _SHOWN_ROWS, _SHOWN_BYTES = 7, 100
 _LEAST_LINES = 10
+
+
+def log_lengths(lengths: np.ndarray) -> np.ndarray:
+    return np.log(lengths + 3, dtype=np.float32)
+
+
+def misfit(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """How badly centred log lengths agree, line by line: about 1 for unrelated lines, and at most 2.5."""
+    return np.minimum(np.square(one - other) / np.float32(one.var() + other.var() + 1e-6), 2.5)
 
 
 def drift_line(one: LineIndex, other: LineIndex) -> int:

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from transforms.errors import InputError
+from transforms.core.errors import InputError
 
 VECTOR = "embedding"  # the one side that is not text
-NOT_PROSE = ("label", "id", VECTOR)
+NOT_TOKENIZED = ("label", "id", VECTOR)
 _CUSTOMARY = {
     "source": ("source", "src", "text_a", "sentence1"),
     "target": ("target", "tgt", "text_b", "sentence2"),
@@ -35,9 +35,9 @@ class Fields:
         left = [
             n
             for n, column in enumerate(columns)
-            if prose[n] and n not in chosen.values() and folded(column) not in NOT_PROSE
+            if prose[n] and n not in chosen.values() and folded(column) not in NOT_TOKENIZED
         ]
-        open_sides = [side for side in self.named if side not in chosen and side not in NOT_PROSE]
+        open_sides = [side for side in self.named if side not in chosen and side not in NOT_TOKENIZED]
         needed = [side for side in open_sides if side not in self.optional]
         if needed and len(needed) <= len(left) <= len(open_sides):
             chosen |= zip(open_sides, left, strict=False)

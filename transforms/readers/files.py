@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 
 from transforms import storage
-from transforms.errors import InputError
+from transforms.core.errors import InputError
 from transforms.storage import FileInfo
 
 

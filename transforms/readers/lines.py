@@ -11,15 +11,15 @@ from itertools import chain, pairwise
 import numpy as np
 
 from transforms import storage
-from transforms.errors import InputError
+from transforms.core.errors import InputError
+from transforms.core.ragged import Ragged
 from transforms.kernels.lines import PAGE, count_line_ends, find_lines
-from transforms.ragged import Ragged
 from transforms.readers import streams
 from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT
 from transforms.storage import FileInfo
 
 PAGE_BYTES = PAGE
-SURVEY_BYTES = 1 << 25
+SCAN_BYTES = 1 << 25
 SMALL_BYTES = 1 << 20
 MAX_LINE_BYTES = 1 << 26
 
@@ -48,7 +48,7 @@ class Pages:
 
 
 @dataclass(frozen=True)
-class RangeSurvey:
+class RangeScan:
     path: str
     start: int
     nbytes: int
@@ -61,7 +61,7 @@ class RangeSurvey:
 
 
 @dataclass(frozen=True)
-class StreamSurvey:
+class StreamScan:
     path: str
     encoding: str | None
     nbytes: int
@@ -123,7 +123,7 @@ def _too_long(path: str, line: int) -> InputError:
     )
 
 
-def surveys_of(file: FileInfo, encoding: str | None) -> list[RangeSurvey | StreamSurvey]:
+def scans_of(file: FileInfo, encoding: str | None) -> list[RangeScan | StreamScan]:
     if file.size > SMALL_BYTES:
         head = storage.read_range(file.path, 0, streams.HEAD_BYTES).tobytes()
         if streams.is_plain(head, encoding):
@@ -131,15 +131,12 @@ def surveys_of(file: FileInfo, encoding: str | None) -> list[RangeSurvey | Strea
             check_line_ends(
                 file.path, head if b"\n" in head else storage.read_range(file.path, 0, SMALL_BYTES).tobytes()
             )
-            return [
-                RangeSurvey(file.path, at, min(SURVEY_BYTES, file.size - at))
-                for at in range(0, file.size, SURVEY_BYTES)
-            ]
-    return [StreamSurvey(file.path, encoding, file.size)]
+            return [RangeScan(file.path, at, min(SCAN_BYTES, file.size - at)) for at in range(0, file.size, SCAN_BYTES)]
+    return [StreamScan(file.path, encoding, file.size)]
 
 
 @dataclass(frozen=True)
-class Stretch:
+class LineRange:
     """`count` lines, which start after `skip` of the `line_ends` in a range of bytes."""
 
     text: Text
@@ -159,12 +156,12 @@ class Stretch:
 
 
 class LineIndex:
-    def __init__(self, findings: Sequence[Pages]) -> None:
-        self.text = findings[0].text
-        self.size = sum(pages.size for pages in findings)
+    def __init__(self, scan_results: Sequence[Pages]) -> None:
+        self.text = scan_results[0].text
+        self.size = sum(pages.size for pages in scan_results)
         # ends_before[n] line ends stand before page n.
-        self.ends_before = np.cumsum(np.concatenate([[0], *(pages.line_ends for pages in findings)]))
-        self.lines = int(self.ends_before[-1]) + findings[-1].ends_open
+        self.ends_before = np.cumsum(np.concatenate([[0], *(pages.line_ends for pages in scan_results)]))
+        self.lines = int(self.ends_before[-1]) + scan_results[-1].ends_open
         if self.size > MAX_LINE_BYTES:
             counts, pages = np.unique(self.ends_before, return_counts=True)
             if (pages.max() - 2) * PAGE_BYTES > MAX_LINE_BYTES:
@@ -174,13 +171,13 @@ class LineIndex:
         """About where each line starts: at most a page early."""
         return np.maximum(np.searchsorted(self.ends_before, lines) - 1, 0) * PAGE_BYTES
 
-    def stretch(self, first: int, stop: int) -> Stretch:
+    def stretch(self, first: int, stop: int) -> LineRange:
         """Lines `first` up to `stop`, counted from 0."""
         first_page, stop_page = self.ends_before.searchsorted((first, stop)).tolist()
         first_page, stop_page = max(first_page - 1, 0), min(stop_page, len(self.ends_before) - 1)
         before, after = int(self.ends_before[first_page]), int(self.ends_before[stop_page])
         start, end = first_page * PAGE_BYTES, min(stop_page * PAGE_BYTES, self.size)
-        return Stretch(self.text, start, end, after - before, first - before, stop - first)
+        return LineRange(self.text, start, end, after - before, first - before, stop - first)
 
 
 def block_spans(indexes: Sequence[LineIndex], first: int, stop: int) -> list[tuple[int, int]]:

@@ -6,44 +6,44 @@ from typing import Any
 
 import numpy as np
 
-from transforms import text
-from transforms.batching import batches
-from transforms.block import Block, Origin, Split
-from transforms.errors import InputError
+from transforms.core import text
+from transforms.core.batching import batches
+from transforms.core.block import Block, Origin, Split
+from transforms.core.errors import InputError
+from transforms.core.table import Table
 from transforms.readers.fields import VECTOR
-from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT, Extent, Rows, Source, Survey
-from transforms.table import Table
+from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT, RowRange, Rows, Scan, Source
 
-SurveyKey = tuple[str, int, int]  # the split, the source's number in it, and the survey's in that
+ScanKey = tuple[str, int, int]  # the split, the source's number in it, and the scan's in that
 
 
-def survey_tasks(splits: Mapping[str, Sequence[Source]]) -> list[list[tuple[SurveyKey, Survey]]]:
+def scan_tasks(splits: Mapping[str, Sequence[Source]]) -> list[list[tuple[ScanKey, Scan]]]:
     keyed = (
-        ((split, source_number, survey_number), survey)
+        ((split, source_number, scan_number), scan)
         for split, sources in splits.items()
         for source_number, source in enumerate(sources)
-        for survey_number, survey in enumerate(source.surveys())
+        for scan_number, scan in enumerate(source.scans())
     )
     return list(batches(keyed, lambda item: item[1].nbytes, BLOCK_BYTES))
 
 
 @dataclass(frozen=True)
 class ReadTask:
-    """Consecutive extents of a split. Most tasks make one block."""
+    """Consecutive row_ranges of a split. Most tasks make one block."""
 
     split: Split
-    extents: Sequence[tuple[Origin, Extent]]
+    row_ranges: Sequence[tuple[Origin, RowRange]]
     number: int = 0  # among all tasks,
     total: int = 1  # of which there are so many
 
     @property
     def first_row(self) -> int:
-        return self.extents[0][0].first_row
+        return self.row_ranges[0][0].first_row
 
     def blocks(self, sides: Sequence[str] | None = None) -> Iterator[Block]:
         """The rows, less those that are malformed. A format may leave out all but `sides` to save work."""
         first = self.first_row
-        parts = ((origin, rows) for origin, extent in self.extents for rows in extent.read(sides))
+        parts = ((origin, rows) for origin, row_range in self.row_ranges for rows in row_range.read(sides))
         for batch in batches(parts, lambda part: part[1].text.nbytes, 2 * BLOCK_BYTES):
             yield self._block(batch, first)
             first += sum(len(rows.lines) for _, rows in batch)
@@ -68,12 +68,12 @@ def drop_unreadable(block: Block) -> Block:
 
 
 def read_tasks(
-    splits: Mapping[str, Sequence[Source]], findings: Iterable[tuple[SurveyKey, Any]], corpora: Sequence[int] = ()
+    splits: Mapping[str, Sequence[Source]], scan_results: Iterable[tuple[ScanKey, Any]], corpora: Sequence[int] = ()
 ) -> list[ReadTask]:
     """`corpora` gives the corpus of each source of train, where there are several."""
     found: dict[str, list[list[Any]]] = {split: [[] for _ in sources] for split, sources in splits.items()}
-    for (split, source_number, _), finding in sorted(findings, key=lambda item: item[0]):
-        found[split][source_number].append(finding)
+    for (split, source_number, _), scan_result in sorted(scan_results, key=lambda item: item[0]):
+        found[split][source_number].append(scan_result)
     tasks = [
         task
         for split, sources in splits.items()
@@ -87,18 +87,18 @@ def _split_tasks(
 ) -> list[ReadTask]:
     placed, rows, corpus_rows = [], 0, [0] * (max(corpora, default=-1) + 1)
     for number, (source, found) in enumerate(zip(sources, by_source, strict=True)):
-        extents = source.extents(found)
-        source_rows = sum(extent.rows for extent in extents)
+        row_ranges = source.row_ranges(found)
+        source_rows = sum(row_range.rows for row_range in row_ranges)
         corpus = corpora[number] if corpora else 0
         if corpora:
             corpus_rows[corpus] += source_rows
-        for extent in extents:
-            placed.append((Origin(rows, source.paths, number, source_rows, corpus), extent))
-            rows += extent.rows
+        for row_range in row_ranges:
+            placed.append((Origin(rows, source.paths, number, source_rows, corpus), row_range))
+            rows += row_range.rows
     if not rows:
         named = " and ".join(dict.fromkeys(sources[0].paths.values()))
         others = f", nor in the {len(sources) - 1:,} other inputs" if len(sources) > 1 else ""
         raise InputError(f"The {split} input is empty: there are no rows in {named}{others}. Check the paths.")
-    counted = Split(split, rows, sum(extent.nbytes for _, extent in placed), corpus_rows=tuple(corpus_rows))
+    counted = Split(split, rows, sum(row_range.nbytes for _, row_range in placed), corpus_rows=tuple(corpus_rows))
     batched = batches(placed, lambda item: item[1].nbytes + item[1].rows * ROW_WEIGHT, BLOCK_BYTES)
     return [ReadTask(counted, batch) for batch in batched]

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Generator, Iterator
 from itertools import takewhile
 
-from transforms.errors import InputError
+from transforms.core.errors import InputError
 from transforms.readers import lines, streams
 from transforms.readers.columns import Record, rows_of_records
 from transforms.readers.source import Rows

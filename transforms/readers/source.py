@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from transforms.table import Table
+from transforms.core.table import Table
 
 BLOCK_BYTES = 8 << 20
 ROW_WEIGHT = 64  # what a row costs beside its text, so that a block of empty lines is bounded too
@@ -30,7 +30,7 @@ class Preview:
     nbytes: int  # unpacked
 
 
-class Survey(Protocol):
+class Scan(Protocol):
     """A share of the first pass."""
 
     @property
@@ -39,7 +39,7 @@ class Survey(Protocol):
     def run(self, temp_folder: str) -> Any: ...
 
 
-class Extent(Protocol):
+class RowRange(Protocol):
     """A share of the second pass: consecutive rows."""
 
     @property
@@ -59,10 +59,10 @@ class Source(Protocol):
     def paths(self) -> Mapping[str, str]:
         """The file that holds each side."""
 
-    def surveys(self) -> Sequence[Survey]: ...
+    def scans(self) -> Sequence[Scan]: ...
 
-    def extents(self, findings: Sequence[Any]) -> Sequence[Extent]:
-        """Cut the rows into extents, given what each survey returned."""
+    def row_ranges(self, scan_results: Sequence[Any]) -> Sequence[RowRange]:
+        """Cut the rows into row_ranges, given what each scan returned."""
 
     def preview(self, nbytes: int) -> Preview:
         """Read about `nbytes`, however large the source is."""

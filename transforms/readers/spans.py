@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from transforms import storage
-from transforms.errors import InputError
+from transforms.core.errors import InputError
+from transforms.core.ragged import Ragged
 from transforms.kernels.lines import PAGE, count_line_ends, find_lines
-from transforms.ragged import Ragged
 from transforms.readers import lines, streams
 from transforms.storage import FileInfo
 
@@ -17,8 +17,8 @@ _SPREAD = 8
 
 def spans_of(file: FileInfo, encoding: str | None) -> list[Span | None]:
     """One None stands for a file that can only be read whole."""
-    ranges = [survey for survey in lines.surveys_of(file, encoding) if isinstance(survey, lines.RangeSurvey)]
-    return [(survey.start, survey.start + survey.nbytes) for survey in ranges] or [None]
+    ranges = [scan for scan in lines.scans_of(file, encoding) if isinstance(scan, lines.RangeScan)]
+    return [(scan.start, scan.start + scan.nbytes) for scan in ranges] or [None]
 
 
 def spread_spans(file: FileInfo, nbytes: int) -> list[Span]:

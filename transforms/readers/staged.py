@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from transforms import pickling, storage
-from transforms.activity import ACTIVITY
-from transforms.ragged import Ragged
+from transforms import storage
+from transforms.core.activity import ACTIVITY
+from transforms.core.ragged import Ragged
 from transforms.readers import lines as line_files
 from transforms.readers import streams
 from transforms.readers.fields import Fields
 from transforms.readers.source import Preview, Rows
 from transforms.readers.spans import Span, numbered_lines, sample_chunks, span_chunks, spans_of
-from transforms.storage import FileInfo
+from transforms.storage import FileInfo, pickling
 
 
 @dataclass(frozen=True)
-class StagedExtent:
+class StagedRange:
     path: str
     start: int
     nbytes: int
@@ -56,26 +56,26 @@ class StagedSource(ABC):
     def spans(self) -> Sequence[Span | None]:
         return [None]
 
-    def surveys(self) -> list["ParseSurvey"]:
-        return [ParseSurvey(self, span, span[1] - span[0] if span else self.file.size) for span in self.spans()]
+    def scans(self) -> list["ParseScan"]:
+        return [ParseScan(self, span, span[1] - span[0] if span else self.file.size) for span in self.spans()]
 
-    def extents(self, findings: Sequence[tuple[list[StagedExtent], int]]) -> list[StagedExtent]:
-        firsts = np.cumsum([0, *(lines for _, lines in findings)]).tolist()
+    def row_ranges(self, scan_results: Sequence[tuple[list[StagedRange], int]]) -> list[StagedRange]:
+        firsts = np.cumsum([0, *(lines for _, lines in scan_results)]).tolist()
         return [
-            replace(extent, lines_before=first)
-            for (found, _), first in zip(findings, firsts, strict=False)
-            for extent in found
+            replace(row_range, lines_before=first)
+            for (found, _), first in zip(scan_results, firsts, strict=False)
+            for row_range in found
         ]
 
 
 @dataclass(frozen=True)
-class ParseSurvey:
+class ParseScan:
     source: StagedSource
     span: Span | None
     nbytes: int
 
-    def run(self, temp_folder: str) -> tuple[list[StagedExtent], int]:
-        extents: list[StagedExtent] = []
+    def run(self, temp_folder: str) -> tuple[list[StagedRange], int]:
+        row_ranges: list[StagedRange] = []
         path, offset, parsed = storage.unique_path(temp_folder), 0, self.source.parse(self.span)
         with storage.create(path) as writer:
             while True:
@@ -83,10 +83,10 @@ class ParseSurvey:
                 try:
                     rows = next(parsed)
                 except StopIteration as end:
-                    return extents, end.value or 0
+                    return row_ranges, end.value or 0
                 if len(rows.lines):
                     size = pickling.dump(rows, writer)
-                    extents.append(StagedExtent(path, offset, size, len(rows.lines)))
+                    row_ranges.append(StagedRange(path, offset, size, len(rows.lines)))
                     offset += size
 
 

@@ -1,34 +1,19 @@
 """Files as people save them, as one stream of UTF-8."""
 
-import bz2
 import codecs
-import gzip
 import io
-import lzma
 import re
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any, BinaryIO
-
-import pyarrow
+from collections.abc import Iterator
+from typing import BinaryIO
 
 from transforms import storage
-from transforms.errors import InputError
+from transforms.core.errors import InputError
+from transforms.readers.compression import compression_of, decompressed, open_decompressed
 from transforms.storage import FileInfo
 
 HEAD_BYTES = 1 << 16
 CHUNK_BYTES = 4 << 20
 
-_ARCHIVES: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
-    "gzip": (rb"\x1f\x8b", lambda stream: gzip.GzipFile(fileobj=stream)),
-    "bzip2": (rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", bz2.BZ2File),
-    "xz": (rb"\xfd7zXZ\x00", lzma.LZMAFile),
-    "zstd": (
-        rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
-        lambda stream: pyarrow.CompressedInputStream(stream, "zstd"),
-    ),
-}
 # UTF-32 comes first: its little-endian mark starts with UTF-16's.
 _BYTE_ORDER_MARKS = {
     (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "utf-32",
@@ -45,10 +30,6 @@ _CONTROL_BYTES = bytes([*range(9), *range(14, 27), *range(28, 32)])
 codecs.register_error("mark_invalid", lambda error: ("\udcff", error.end))
 
 
-def archive_of(head: bytes) -> str | None:
-    return next((name for name, (magic, _) in _ARCHIVES.items() if re.match(magic, head)), None)
-
-
 def encoding_of(head: bytes, given: str | None) -> str:
     marked = next((name for marks, name in _BYTE_ORDER_MARKS.items() if head.startswith(marks)), None)
     return marked or codecs.lookup(given or "utf-8").name.removesuffix("-sig")
@@ -56,39 +37,12 @@ def encoding_of(head: bytes, given: str | None) -> str:
 
 def is_plain(head: bytes, encoding: str | None) -> bool:
     """Whether the file's own bytes are its UTF-8, so that any stretch can be read alone."""
-    return archive_of(head) is None and encoding_of(head, encoding) == "utf-8"
-
-
-@contextmanager
-def open_unpacked(path: str) -> Iterator[BinaryIO]:
-    """The file's bytes, decompressed if its content says so."""
-    with storage.open_stream(path) as stored, _unpacked(stored, path) as stream:
-        yield stream
-
-
-@contextmanager
-def _unpacked(stream: BinaryIO, path: str) -> Iterator[BinaryIO]:
-    with ExitStack() as stack:
-        archive = archive_of(stream.read(16))
-        stream.seek(0)
-        try:
-            yield stack.enter_context(_ARCHIVES[archive][1](stream)) if archive else stream
-        except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
-            if not archive or not _is_damage(error):
-                raise
-            raise InputError(
-                f"{path} is a damaged or unfinished {archive} file ({error}). Copy or download it again."
-            ) from None
-
-
-def _is_damage(error: Exception) -> bool:
-    """Decompressors raise bare OSErrors; those of a disk or a network carry a number or a class of their own."""
-    return not isinstance(error, OSError) or (type(error) in (OSError, gzip.BadGzipFile) and error.errno is None)
+    return compression_of(head) is None and encoding_of(head, encoding) == "utf-8"
 
 
 def read_utf8(path: str, encoding: str | None, *, chunk_bytes: int = CHUNK_BYTES) -> Iterator[bytes]:
     """The file's text in chunks, the first of which is checked to be text."""
-    with open_unpacked(path) as stream:
+    with open_decompressed(path) as stream:
         chunks = _recoded(stream, encoding, chunk_bytes)
         first = next(chunks, b"")
         check_is_text(path, first[:HEAD_BYTES])
@@ -101,7 +55,7 @@ def estimate_size(file: FileInfo, encoding: str | None, *, looked_at: int) -> in
     if is_plain(storage.read_range(file.path, 0, 16).tobytes(), encoding):
         return file.size
     size = 0
-    with storage.open_stream(file.path) as stored, _unpacked(stored, file.path) as stream:
+    with storage.open_stream(file.path) as stored, decompressed(stored, file.path) as stream:
         for chunk in _recoded(stream, encoding, HEAD_BYTES):
             size += len(chunk)
             if size >= max(looked_at, CHUNK_BYTES):  # a decompressor reads ahead, so less would mislead

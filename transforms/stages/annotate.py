@@ -3,54 +3,28 @@
 Only hashes and notes go through the exchange, never the rows themselves.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import apache_beam as beam
 import numpy as np
 
-from transforms.block import Block
-from transforms.hashing import KEY_SPACE
-from transforms.notes import NOTE_BORDERS, group_of, with_notes
+from transforms.core.block import Block
+from transforms.core.hashing import KEY_SPACE
+from transforms.joins.annotations import NOTE_BORDERS, group_of, with_notes
+from transforms.joins.base import CorpusWideCheck
 from transforms.readers.plan import ReadTask, drop_unreadable
-from transforms.spill import Parcel, Stream, in_key_order
-from transforms.stages.base import Deal, SpillingStage, Stage, count
-from transforms.table import Table
-from transforms.written import StagedFile
-
-
-class Comparison(ABC):
-    @abstractmethod
-    def entries(self, task: ReadTask) -> Iterator[Table]:
-        """Tables whose key is a hash."""
-
-    @abstractmethod
-    def compare(self, entries: Table, group: int) -> tuple[Table, bytes]:
-        """Notes, and bytes for the state file, given sorted entries that hold every entry of each key in them."""
-
-    @abstractmethod
-    def apply(self, block: Block, notes: Table | None, places: np.ndarray) -> Block: ...
-
-    def is_read(self, task: ReadTask) -> bool:
-        """Whether the task's rows go on, or are only compared with."""
-        return True
-
-    def groups(self, most: int) -> int:
-        """Into how many ranges the hashes are cut."""
-        return most
-
-    def state_file(self, group: int) -> StagedFile | None:
-        return None
+from transforms.shuffle.spill import SpillRef, Stream, in_key_order
+from transforms.stages.base import Distribute, SpillingStage, Stage, count
 
 
 class ReadCompared(beam.PTransform):
-    """Read tasks to `{"blocks": ..., "state": ...}`, the latter a `Written` for each state file.
+    """Read tasks to `{"blocks": ..., "state": ...}`, the latter a `WrittenFile` for each state file.
 
     `in_order` is for the local runner: it then reads the blocks about in input order, as a `Relay` needs.
     """
 
-    def __init__(self, comparison: Comparison, *, temp_folder: str, groups: int, in_order: bool = False) -> None:
+    def __init__(self, comparison: CorpusWideCheck, *, temp_folder: str, groups: int, in_order: bool = False) -> None:
         super().__init__()
         self._in_order = in_order
         groups = comparison.groups(groups)
@@ -69,7 +43,9 @@ class ReadCompared(beam.PTransform):
             | "GroupNotes" >> beam.GroupByKey()
         )
         if self._in_order:
-            grouped = grouped | beam.Map(_gathered) | "Gather" >> beam.GroupByKey() | beam.FlatMap(_numbered) | Deal()
+            grouped = (
+                grouped | beam.Map(_gathered) | "Gather" >> beam.GroupByKey() | beam.FlatMap(_numbered) | Distribute()
+            )
         blocks = grouped | "ReadBlocks" >> beam.ParDo(_ReadWithNotes(*self._setting[:2])).with_output_types(Block)
         return {"blocks": blocks, "state": compared.state}
 
@@ -92,7 +68,7 @@ def _numbered(gathered: Any) -> Iterable[tuple[int, Any]]:
 
 
 class _Comparing(SpillingStage):
-    def __init__(self, comparison: Comparison, temp_folder: str, borders: np.ndarray) -> None:
+    def __init__(self, comparison: CorpusWideCheck, temp_folder: str, borders: np.ndarray) -> None:
         super().__init__(temp_folder)
         self._comparison, self._borders = comparison, borders
 
@@ -108,7 +84,7 @@ class _Compare(_Comparing):
         (_name, number), addresses = group
         low, high = self._borders[number : number + 2].tolist()
         state = self._comparison.state_file(number)
-        for entries in in_key_order([Parcel(*address) for address in addresses], low, high, self.temp_folder):
+        for entries in in_key_order([SpillRef(*address) for address in addresses], low, high, self.temp_folder):
             notes, kept = self._comparison.compare(entries, number)
             yield from self.spill("", NOTE_BORDERS, notes)
             if state:
@@ -118,12 +94,12 @@ class _Compare(_Comparing):
 
 
 class _ReadWithNotes(Stage):
-    def __init__(self, comparison: Comparison, temp_folder: str) -> None:
+    def __init__(self, comparison: CorpusWideCheck, temp_folder: str) -> None:
         self._comparison, self._temp_folder = comparison, temp_folder
 
     def apply(self, group: tuple[tuple[str, int], Iterable[Any]], *_: Any) -> Iterator[Block]:
         (_name, number), items = group[0], list(group[1])
-        parcels = [Parcel(*item) for item in items if isinstance(item, tuple)]
+        parcels = [SpillRef(*item) for item in items if isinstance(item, tuple)]
         tasks = [item for item in items if isinstance(item, ReadTask) and self._comparison.is_read(item)]
         low, high = NOTE_BORDERS[number : number + 2].tolist()
         notes = Stream(in_key_order(parcels, low, high, self._temp_folder))

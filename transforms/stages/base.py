@@ -15,10 +15,10 @@ from apache_beam.options.pipeline_options import GoogleCloudOptions
 from apache_beam.transforms.window import GlobalWindows
 
 from transforms import storage
-from transforms.activity import ACTIVITY
-from transforms.block import Block
-from transforms.spill import Parcel, Spiller
-from transforms.table import Table
+from transforms.core.activity import ACTIVITY
+from transforms.core.block import Block
+from transforms.core.table import Table
+from transforms.shuffle.spill import Spiller, SpillRef
 
 COUNTER_NAMESPACE = "beam_pipeline"
 _END = object()
@@ -79,7 +79,7 @@ def temp_folder_for(pipeline: beam.Pipeline, given: str | None) -> str:
 
 
 @beam.ptransform_fn
-def Deal(tasks: beam.PCollection[Any]) -> beam.PCollection[Any]:
+def Distribute(tasks: beam.PCollection[Any]) -> beam.PCollection[Any]:
     """Spread numbered tasks, `(number, task)`, over all workers.
 
     Unlike `Reshuffle` it uses no random keys, so the local runner's workers get even shares.
@@ -110,7 +110,7 @@ def _unpickled(group: tuple[int, Iterable[bytes]]) -> Any:
     return [pickle.loads(data) for data in group[1] if data]
 
 
-class Parcelled:
+class PickledOnce:
     """A value of many small objects, pickled once. Beam pickles and unpickles each DoFn several times."""
 
     def __init__(self, value: Any) -> None:
@@ -153,5 +153,5 @@ class SpillingStage(Stage):
         yield from map(GlobalWindows.windowed_value, rest)
 
 
-def _addressed(name: Any, parcels: list[tuple[int, Parcel]]) -> list[Any]:
+def _addressed(name: Any, parcels: list[tuple[int, SpillRef]]) -> list[Any]:
     return [((name, group), tuple(parcel)) for group, parcel in parcels]

@@ -5,8 +5,8 @@ from typing import Any
 
 import apache_beam as beam
 
-from transforms.block import Block
 from transforms.cleaning.filters import Rule, apply_rules
+from transforms.core.block import Block
 from transforms.stages.base import Stage
 
 

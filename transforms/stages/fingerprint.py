@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import apache_beam as beam
 
-from transforms.batching import batches
-from transforms.fingerprints import Piece, combined, hash_piece, pieces_of
-from transforms.stages.base import Deal, Stage
+from transforms.core.batching import batches
+from transforms.stages.base import Distribute, Stage
 from transforms.storage import FileInfo
+from transforms.storage.fingerprints import Piece, combined, hash_piece, pieces_of
 
 _TASK_BYTES = 1 << 25
 
@@ -24,7 +24,7 @@ def Fingerprint(begin: Any, files: Sequence[FileInfo]) -> beam.PCollection[Any]:
         begin
         | beam.Impulse()
         | "ListPieces" >> beam.ParDo(_ListPieces(files))
-        | Deal()
+        | Distribute()
         | "HashPieces" >> beam.ParDo(_HashPieces())
         | "Gather" >> beam.GroupByKey()
         | "Combine" >> beam.ParDo(_Combine()).with_output_types(Any)

@@ -7,10 +7,10 @@ import apache_beam as beam
 import numpy as np
 
 from transforms import storage
-from transforms.block import Block
-from transforms.cleaning.holding_out import HoldingOut
+from transforms.cleaning.splits import Splitter
+from transforms.core.block import Block
 from transforms.stages.base import Stage
-from transforms.written import STATE_SPLIT, StagedFile
+from transforms.writers.staging import STATE_SPLIT, StagedFile
 
 HELD_OUT_STATE = "held-out.bin"
 
@@ -20,13 +20,13 @@ class Overlap(NamedTuple):
 
 
 class HashHeldOut(Stage):
-    def __init__(self, holding_out: HoldingOut) -> None:
-        self._holding_out = holding_out
+    def __init__(self, splitter: Splitter) -> None:
+        self._splitter = splitter
 
     def apply(self, block: Block, *_: Any) -> Iterator[Any]:
-        for part in self._holding_out.carve(self._holding_out.spelling.normalized(block)):
+        for part in self._splitter.carve(self._splitter.spelling.normalized(block)):
             if part.split.name != "train":
-                yield self._holding_out.side_hashes(part).astype("<u8").tobytes()
+                yield self._splitter.side_hashes(part).astype("<u8").tobytes()
 
 
 def sorted_hashes(parts: Iterable[bytes]) -> np.ndarray:
@@ -46,17 +46,17 @@ class SaveHeldOut(Stage):
 class HoldOut(Stage):
     """Takes the held-out hashes as a side input. Gives blocks, and under the tag "overlap" their `Overlap`."""
 
-    def __init__(self, holding_out: HoldingOut, earlier_state: Sequence[str]) -> None:
-        self._holding_out, self._earlier_state = holding_out, earlier_state
+    def __init__(self, splitter: Splitter, earlier_state: Sequence[str]) -> None:
+        self._splitter, self._earlier_state = splitter, earlier_state
         self._held_out: np.ndarray | None = None
 
     def apply(self, block: Block, *side_inputs: Any) -> Iterator[Any]:
         if self._held_out is None:
             self._held_out = sorted_hashes([*side_inputs[0], *map(storage.read, self._earlier_state)])
-        for part in self._holding_out.carve(block):
+        for part in self._splitter.carve(block):
             if part.split.name == "train" and len(self._held_out):
-                overlap = self._holding_out.overlap(part, self._held_out)
-                if self._holding_out.decontaminate:
+                overlap = self._splitter.overlap(part, self._held_out)
+                if self._splitter.decontaminate:
                     part = part.drop(overlap, "contaminated")
                 elif overlap.any():
                     yield beam.pvalue.TaggedOutput("overlap", Overlap(int(overlap.sum())))

@@ -11,15 +11,15 @@ import apache_beam as beam
 import numpy as np
 import pyarrow
 
-from transforms import labels
-from transforms import text as texts
-from transforms.block import Block
-from transforms.hashing import KEY_SPACE
-from transforms.learning.counts import Frequent, character_counts, word_counts
-from transforms.order import permuted
-from transforms.ragged import Ragged
-from transforms.spill import Parcel, in_key_order
+from transforms.core import text as texts
+from transforms.core.block import Block
+from transforms.core.hashing import KEY_SPACE
+from transforms.core.permutation import permuted
+from transforms.core.ragged import Ragged
+from transforms.shuffle.spill import SpillRef, in_key_order
 from transforms.stages.base import SpillingStage, Stage
+from transforms.tasks import labels
+from transforms.tokenizers.training.counts import Frequent, character_counts, word_counts
 
 _WORD_GROUPS = 32
 SAMPLE_ROWS = 500_000
@@ -81,7 +81,7 @@ class _SumCounts(Stage):
         (name, number), addresses = group
         frequent = Frequent(self._limit)
         low, high = _WORD_BORDERS[number : number + 2].tolist()
-        for table in in_key_order([Parcel(*address) for address in addresses], low, high, self._temp_folder):
+        for table in in_key_order([SpillRef(*address) for address in addresses], low, high, self._temp_folder):
             frequent.add_sorted(table)
         yield name, frequent
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import apache_beam as beam
 
-from transforms.block import Block
+from transforms.core.block import Block
+from transforms.diagnostics.statistics import Statistics, measure, merged
 from transforms.stages.base import Stage
-from transforms.statistics import Statistics, measure, merged
 from transforms.tasks.base import Task
-from transforms.tokenizers import StoredTokenizer
+from transforms.tokenizers.stored import StoredTokenizer
 
 
 class Measure(beam.PTransform):

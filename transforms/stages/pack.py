@@ -7,13 +7,13 @@ from typing import Any
 
 import apache_beam as beam
 
-from transforms.block import Block
-from transforms.order import Order
-from transforms.shards import Place, Window
+from transforms.core.block import Block
+from transforms.core.features import Encoded, Padded
+from transforms.shuffle.chunks import Place, Window
+from transforms.shuffle.order import Order
 from transforms.stages.base import SizedCoder, Stage, temp_folder_for
 from transforms.stages.shuffle import Routing, SortExamples, SpillExamples
 from transforms.tasks.base import Task
-from transforms.tfrecord import Encoded, Padded
 
 
 @dataclass(frozen=True, eq=False)

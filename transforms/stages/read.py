@@ -5,14 +5,13 @@ from typing import Any
 
 import apache_beam as beam
 
-from transforms.activity import ACTIVITY
-from transforms.block import Block
-from transforms.captions import CAPTIONS
+from transforms.core.activity import ACTIVITY
+from transforms.core.block import CAPTIONS, Block
 from transforms.readers.aligned import AlignedFiles
 from transforms.readers.files import pair_files
-from transforms.readers.plan import ReadTask, SurveyKey, drop_unreadable, read_tasks, survey_tasks
-from transforms.readers.source import Source, Survey
-from transforms.stages.base import Deal, Parcelled, Stage, count, temp_folder_for
+from transforms.readers.plan import ReadTask, ScanKey, drop_unreadable, read_tasks, scan_tasks
+from transforms.readers.source import Scan, Source
+from transforms.stages.base import Distribute, PickledOnce, Stage, count, temp_folder_for
 
 
 class PlanReading(beam.PTransform):
@@ -34,16 +33,16 @@ class PlanReading(beam.PTransform):
         self._sources, self._temp_folder, self._counted = sources, temp_folder, counted
 
     def expand(self, begin: Any) -> beam.PCollection[Any]:
-        sources = Parcelled(self._sources)
+        sources = PickledOnce(self._sources)
         return (
             begin
             | beam.Impulse()
             | "ListSurveys" >> beam.ParDo(_ListSurveys(sources))
-            | "DealSurveys" >> Deal()
+            | "DealSurveys" >> Distribute()
             | "CountRows" >> beam.ParDo(_RunSurveys(temp_folder_for(begin.pipeline, self._temp_folder)))
             | "GatherCounts" >> beam.GroupByKey()
             | "PlanBlocks" >> beam.ParDo(_PlanBlocks(sources, self._corpora, counted=self._counted))
-            | "DealBlocks" >> Deal()
+            | "DealBlocks" >> Distribute()
         )
 
 
@@ -77,33 +76,35 @@ class ReadParallelText(ReadSplits):
 
 
 class _ListSurveys(Stage):
-    def __init__(self, sources: Parcelled) -> None:
+    def __init__(self, sources: PickledOnce) -> None:
         self._sources = sources
 
     def apply(self, impulse: bytes, *_: Any) -> Iterable[tuple[int, Any]]:
-        return enumerate(survey_tasks(self._sources.open()))
+        return enumerate(scan_tasks(self._sources.open()))
 
 
 class _RunSurveys(Stage):
     def __init__(self, temp_folder: str) -> None:
         self._temp_folder = temp_folder
 
-    def apply(self, task: list[tuple[SurveyKey, Survey]], *_: Any) -> Iterator[tuple[int, Any]]:
-        findings = []
-        for key, survey in task:
+    def apply(self, task: list[tuple[ScanKey, Scan]], *_: Any) -> Iterator[tuple[int, Any]]:
+        scan_results = []
+        for key, scan in task:
             ACTIVITY.check()
-            findings.append((key, survey.run(self._temp_folder)))
-        count("bytes_counted", sum(survey.nbytes for _, survey in task))
-        yield 0, findings
+            scan_results.append((key, scan.run(self._temp_folder)))
+        count("bytes_counted", sum(scan.nbytes for _, scan in task))
+        yield 0, scan_results
 
 
 class _PlanBlocks(Stage):
-    def __init__(self, sources: Parcelled, corpora: Sequence[int], *, counted: bool) -> None:
+    def __init__(self, sources: PickledOnce, corpora: Sequence[int], *, counted: bool) -> None:
         self._sources, self._corpora, self._counted = sources, corpora, counted
 
     def apply(self, group: tuple[int, Iterable[list[Any]]], *_: Any) -> Iterable[tuple[int, Any]]:
         tasks = read_tasks(
-            self._sources.open(), (finding for findings in group[1] for finding in findings), self._corpora
+            self._sources.open(),
+            (scan_result for scan_results in group[1] for scan_result in scan_results),
+            self._corpora,
         )
         count(
             "rows_found",

@@ -9,15 +9,15 @@ import apache_beam as beam
 import numpy as np
 
 from transforms import storage
-from transforms.block import Block, Split
-from transforms.mixing import COPY, CORPUS, Mixing
-from transforms.order import Order
-from transforms.ragged import numbered_repeats
-from transforms.relay import Relay
-from transforms.shards import Window, windows_of
-from transforms.spill import KEY, MAX_GROUPS, Parcel, in_key_order
+from transforms.core.block import Block, Split
+from transforms.core.ragged import numbered_repeats
+from transforms.core.table import Table
+from transforms.shuffle.chunks import Window, windows_of
+from transforms.shuffle.mixing import COPY, CORPUS, Mixing
+from transforms.shuffle.order import Order
+from transforms.shuffle.relay import Relay
+from transforms.shuffle.spill import KEY, MAX_GROUPS, SpillRef, in_key_order
 from transforms.stages.base import SizedCoder, SpillingStage, Stage
-from transforms.table import Table
 from transforms.tasks.base import PIECE, ROW, Task
 
 beam.coders.registry.register_coder(Window, SizedCoder)
@@ -124,7 +124,7 @@ class SortExamples(Stage):
         routing, split = self._routing, Split(*json.loads(name))
         first, stop = routing.first_shards(split)[number : number + 2].tolist()
         low, high = routing.shard_borders(split)[[first, stop]].tolist()
-        tables = in_key_order([Parcel(*address) for address in addresses if address], low, high, routing.temp_folder)
+        tables = in_key_order([SpillRef(*address) for address in addresses if address], low, high, routing.temp_folder)
         for window in routing.windows(tables, split, first, stop):
             shard, relay = window.place.shard, routing.relay
             if relay and (held := relay.take_rest((split, shard))):

@@ -6,11 +6,11 @@ from typing import Any
 
 import apache_beam as beam
 
-from transforms.block import Block
+from transforms.core.block import Block
+from transforms.core.table import Table
 from transforms.stages.base import Stage
-from transforms.table import Table
-from transforms.tokenizers import StoredTokenizer
 from transforms.tokenizers.base import NO_ID, Tokenizer
+from transforms.tokenizers.stored import StoredTokenizer
 
 
 class Tokenize(beam.PTransform):

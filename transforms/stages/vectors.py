@@ -5,7 +5,7 @@ from typing import Any
 
 import apache_beam as beam
 
-from transforms.stages.base import Deal, Stage, count
+from transforms.stages.base import Distribute, Stage, count
 from transforms.vectors.files import VectorFile
 
 
@@ -15,7 +15,7 @@ def FindVectors(begin: Any, searches: Sequence[tuple[VectorFile, list[str]]]) ->
     tasks = [
         (search, number, span) for search, (file, _) in enumerate(searches) for number, span in enumerate(file.spans())
     ]
-    return begin | beam.Create(list(enumerate(tasks)), reshuffle=False) | Deal() | beam.ParDo(_Find(searches))
+    return begin | beam.Create(list(enumerate(tasks)), reshuffle=False) | Distribute() | beam.ParDo(_Find(searches))
 
 
 class _Find(Stage):

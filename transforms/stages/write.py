@@ -6,16 +6,17 @@ from typing import Any
 import apache_beam as beam
 import numpy as np
 
-from transforms import storage, tfrecord
-from transforms.block import Block
-from transforms.rejects import in_input_order
+from transforms import storage
+from transforms.core.block import Block
+from transforms.core.rejects import in_input_order
 from transforms.stages.base import Gather, Stage, count
 from transforms.stages.pack import Records
-from transforms.written import StagedFile, Written, shard_path
+from transforms.writers import tfrecord
+from transforms.writers.staging import StagedFile, WrittenFile, shard_path
 
 
 class StageFiles(beam.PTransform):
-    """Write what `Pack` gives into `folder` under temporary names, and give a `Written` for each file."""
+    """Write what `Pack` gives into `folder` under temporary names, and give a `WrittenFile` for each file."""
 
     def __init__(self, folder: str, *, gzip: bool = False) -> None:
         super().__init__()
@@ -59,7 +60,7 @@ class _WriteRecords(Stage):
     def start_bundle(self) -> None:
         self.teardown()
 
-    def apply(self, records: Records, *_: Any) -> Iterator[Written]:
+    def apply(self, records: Records, *_: Any) -> Iterator[WrittenFile]:
         place = records.place
         path = shard_path(place.split.name, place.shard, gzip=self._gzip)
         if self._file is None:
@@ -97,12 +98,12 @@ class _WriteRejects(Stage):
     def __init__(self, folder: str) -> None:
         self._folder = folder
 
-    def apply(self, block: Block, *_: Any) -> Iterator[Written]:
+    def apply(self, block: Block, *_: Any) -> Iterator[WrittenFile]:
         if block.rejects:
             yield _write_rejects(self._folder, block)
 
 
-def _write_rejects(folder: str, block: Block) -> Written:
+def _write_rejects(folder: str, block: Block) -> WrittenFile:
     file = StagedFile(folder, split=block.split, path=f"rejects/{block.split.name}-{block.first_row:012d}.jsonl")
     file.write(in_input_order(block.rejects))
     for rejects in block.rejects:
@@ -121,7 +122,7 @@ class _Rename(Stage):
     def __init__(self, staging: str, folder: str) -> None:
         self._staging, self._folder = staging, folder
 
-    def apply(self, files: list[Written], *_: Any) -> list[str]:
+    def apply(self, files: list[WrittenFile], *_: Any) -> list[str]:
         targets = {storage.join(self._folder, file.path): file.staged for file in files}
         for target, staged in targets.items():
             if storage.info(staged) or not storage.info(target):  # else an earlier attempt moved it

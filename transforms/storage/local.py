@@ -14,7 +14,7 @@ from contextlib import suppress
 from functools import cache
 from typing import BinaryIO
 
-from transforms.errors import InputError
+from transforms.core.errors import InputError
 from transforms.storage.base import FileInfo, Store, Writer
 
 

@@ -13,7 +13,7 @@ from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.options.value_provider import RuntimeValueProvider
 
-from transforms.errors import InputError, missing_extra
+from transforms.core.errors import InputError, missing_extra
 from transforms.storage.base import FileInfo, Store, Writer
 
 _RAW = CompressionTypes.UNCOMPRESSED  # compression is told by content, never by name

@@ -8,13 +8,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from transforms.block import Block, Split
-from transforms.errors import InputError
-from transforms.mixing import COPY, CORPUS
-from transforms.table import Table
+from transforms.core.block import Block, Split
+from transforms.core.errors import InputError
+from transforms.core.features import Encoded, Padded
+from transforms.core.table import Table
+from transforms.shuffle.mixing import COPY, CORPUS
 from transforms.tasks.view import View
-from transforms.tfrecord import Encoded, Padded
-from transforms.tokenizers.specials import Specials
+from transforms.tokenizers.specials import SpecialIds
 
 CUT = "cut"  # the column that marks examples that lost tokens
 ROW, PIECE = "row", "piece"  # where a row makes several examples: its number, and which of them this is
@@ -36,7 +36,7 @@ class Task(ABC):
     options: ClassVar[tuple[str, ...]] = ()
     takes: ClassVar[tuple[str, ...]]  # further settings that not every task takes
     defaults: ClassVar[dict[str, Any]]
-    specials: Mapping[str, Specials]  # by side
+    specials: Mapping[str, SpecialIds]  # by side
     length: int
     overlong: str
     pack: bool = False

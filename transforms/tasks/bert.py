@@ -5,15 +5,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from transforms.block import Block
-from transforms.labels import Labels
-from transforms.ragged import Ragged
-from transforms.table import Table
+from transforms.core.block import Block
+from transforms.core.features import Encoded, Padded
+from transforms.core.ragged import Ragged
+from transforms.core.table import Table
 from transforms.tasks.base import CUT, Feature, Task
+from transforms.tasks.labels import Labels
 from transforms.tasks.view import Arrays, Track, View
-from transforms.tfrecord import Encoded, Padded
 from transforms.tokenizers.base import Tokenizer
-from transforms.tokenizers.specials import find_specials
+from transforms.tokenizers.specials import find_special_ids
 
 
 class BertView(View):
@@ -56,7 +56,7 @@ class Bert(Task):
     ) -> None:
         self.length, self.overlong, self.labels = sequence_length, overlong, labels
         self.specials = {
-            side: find_specials(each, ("start", "end"), special_tokens) for side, each in tokenizers.items()
+            side: find_special_ids(each, ("start", "end"), special_tokens) for side, each in tokenizers.items()
         }
         self.room = sequence_length - 1 - len(tokenizers)
         self.require_room(self.room >= len(tokenizers))

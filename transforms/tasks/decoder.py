@@ -1,10 +1,10 @@
 """A decoder's inputs and targets: the same ids, one step apart."""
 
-from transforms.packing import Packing
-from transforms.ragged import Ragged
+from transforms.core.features import Padded
+from transforms.core.ragged import Ragged
+from transforms.shuffle.packing import Packing
 from transforms.tasks.view import Track
-from transforms.tfrecord import Padded
-from transforms.tokenizers.specials import Specials
+from transforms.tokenizers.specials import SpecialIds
 
 _NAMES = {
     "keras": ["decoder_inputs", "decoder_targets"],
@@ -23,7 +23,7 @@ def decoder_track(names: list[str], prefix: str) -> Track:
 
 
 def decoder_features(
-    ids: Ragged, specials: Specials, packing: Packing | None, *, length: int, layout: str
+    ids: Ragged, specials: SpecialIds, packing: Packing | None, *, length: int, layout: str
 ) -> dict[str, Padded]:
     return shifted_features(
         ids.wrap(start=specials.start, end=specials.end), specials, packing, length=length, layout=layout
@@ -31,7 +31,7 @@ def decoder_features(
 
 
 def shifted_features(
-    sequences: Ragged, specials: Specials, packing: Packing | None, *, length: int, layout: str
+    sequences: Ragged, specials: SpecialIds, packing: Packing | None, *, length: int, layout: str
 ) -> dict[str, Padded]:
     """Each sequence but for its last id is the input, and but for its first the target."""
     targets = Ragged(sequences.values, sequences.starts + 1, sequences.stops)

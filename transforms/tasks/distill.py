@@ -5,14 +5,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from transforms.block import Block
-from transforms.ragged import Ragged
-from transforms.table import Table
+from transforms.core.block import Block
+from transforms.core.features import Encoded, Padded
+from transforms.core.ragged import Ragged
+from transforms.core.table import Table
 from transforms.tasks.base import Feature, Task
 from transforms.tasks.view import Arrays, Track, View
-from transforms.tfrecord import Encoded, Padded
 from transforms.tokenizers.base import Tokenizer
-from transforms.tokenizers.specials import find_specials
+from transforms.tokenizers.specials import find_special_ids
 
 
 class DistillView(View):
@@ -44,7 +44,9 @@ class Distill(Task):
     ) -> None:
         self.length, self.overlong, self.width = sequence_length, overlong, width
         named = special_tokens or {}
-        specials = find_specials(tokenizers["text"], tuple(role for role in ("start", "end") if role in named), named)
+        specials = find_special_ids(
+            tokenizers["text"], tuple(role for role in ("start", "end") if role in named), named
+        )
         before, after = tokenizers["text"].template()
         self.before = [specials.start] if "start" in named else before
         self.after = [specials.end] if "end" in named else after

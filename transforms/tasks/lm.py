@@ -7,17 +7,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from transforms.block import Block, Split
-from transforms.packing import pack
-from transforms.ragged import Ragged, numbered_repeats
-from transforms.table import Table
+from transforms.core.block import Block, Split
+from transforms.core.features import Encoded, Padded
+from transforms.core.ragged import Ragged, numbered_repeats
+from transforms.core.table import Table
+from transforms.shuffle.packing import pack
 from transforms.tasks.base import CUT, PIECE, ROW, Feature, Task
 from transforms.tasks.decoder import decoder_names, decoder_track, shifted_features
 from transforms.tasks.masks import attention_masks
 from transforms.tasks.view import Arrays, Track, View
-from transforms.tfrecord import Encoded, Padded
 from transforms.tokenizers.base import Tokenizer
-from transforms.tokenizers.specials import find_specials
+from transforms.tokenizers.specials import find_special_ids
 
 
 def _names(layout: str, packed: bool) -> list[str]:
@@ -63,7 +63,7 @@ class LanguageModel(Task):
         special_tokens: Mapping[str, str] | None = None,
     ) -> None:
         self.length, self.overlong, self.pack, self.layout = sequence_length, overlong, pack, layout
-        specials = find_specials(
+        specials = find_special_ids(
             tokenizers["text"], ("start", "end") if layout == "seqio" else ("end",), special_tokens
         )
         self.specials = {"text": replace(specials, pad=0) if layout == "seqio" else specials}

@@ -6,16 +6,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from transforms.errors import InputError
-from transforms.packing import pack
-from transforms.table import Table
+from transforms.core.errors import InputError
+from transforms.core.features import Padded
+from transforms.core.table import Table
+from transforms.shuffle.packing import pack
 from transforms.tasks.base import Feature, Task
 from transforms.tasks.decoder import decoder_features, decoder_names, decoder_track
 from transforms.tasks.masks import attention_masks
 from transforms.tasks.view import Arrays, Track, View
-from transforms.tfrecord import Padded
 from transforms.tokenizers.base import Tokenizer
-from transforms.tokenizers.specials import find_specials
+from transforms.tokenizers.specials import find_special_ids
 
 _ENCODER_NAMES = {"keras": "encoder_inputs", "seqio": "encoder_input_tokens"}
 
@@ -66,8 +66,8 @@ class Translation(Task):
         self.length, self.overlong, self.pack = sequence_length, overlong, pack
         self.layout, self.end_source = layout, end_source
         self.specials = {
-            "source": find_specials(tokenizers["source"], ("end",) if end_source else (), special_tokens),
-            "target": find_specials(tokenizers["target"], ("start", "end"), special_tokens),
+            "source": find_special_ids(tokenizers["source"], ("end",) if end_source else (), special_tokens),
+            "target": find_special_ids(tokenizers["target"], ("start", "end"), special_tokens),
         }
         if layout == "seqio":
             self.specials = {side: replace(specials, pad=0) for side, specials in self.specials.items()}

@@ -8,8 +8,8 @@ from typing import ClassVar
 
 import pyarrow
 
-from transforms import unicode
-from transforms.ragged import Ragged
+from transforms.core.ragged import Ragged
+from transforms.kernels import unicode
 from transforms.tokenizers.base import in_batches
 from transforms.tokenizers.mapped import MappedTokenizer
 

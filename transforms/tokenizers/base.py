@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
-from transforms import text as texts
-from transforms.ragged import Ragged
+from transforms.core import text as texts
+from transforms.core.ragged import Ragged
 
 _BATCH_ROWS = 4096
 NO_ID = -1  # stands for text that a tokenizer without an unknown token cannot encode

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from transforms.ragged import Ragged
+from transforms.core.ragged import Ragged
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.mapped import model_of
 

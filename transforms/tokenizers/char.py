@@ -6,8 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from transforms.core.ragged import Ragged
 from transforms.kernels.lookup import look_up_characters
-from transforms.ragged import Ragged
 from transforms.tokenizers.mapped import MappedTokenizer
 
 

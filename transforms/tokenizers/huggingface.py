@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 
 import tokenizers
 
-from transforms.errors import InputError
-from transforms.ragged import Ragged
+from transforms.core.errors import InputError
+from transforms.core.ragged import Ragged
 from transforms.tokenizers.base import Tokenizer, in_batches
 from transforms.tokenizers.saved import decoded
 

@@ -4,10 +4,11 @@ import re
 from pathlib import Path
 
 from transforms import storage
-from transforms.errors import InputError
-from transforms.readers.streams import encoding_of, open_unpacked
-from transforms.tokenizers import tokenizer_class
+from transforms.core.errors import InputError
+from transforms.readers.compression import open_decompressed
+from transforms.readers.streams import encoding_of
 from transforms.tokenizers.base import Tokenizer
+from transforms.tokenizers.registry import TOKENIZERS
 from transforms.tokenizers.saved import parsed_json
 
 HUB_PREFIX = "hf:"
@@ -20,7 +21,7 @@ def load_tokenizer(vocabulary: str, *, kind: str | None = None, lowercase: bool 
     The kind is told from the content unless it is given.
     """
     model = read_model(vocabulary)
-    return tokenizer_class(kind or kind_of(model, vocabulary))(model, lowercase=lowercase, name=vocabulary)
+    return TOKENIZERS.load(kind or kind_of(model, vocabulary))(model, lowercase=lowercase, name=vocabulary)
 
 
 def read_model(vocabulary: str) -> bytes:
@@ -34,7 +35,7 @@ def read_model(vocabulary: str) -> bytes:
             f"The vocabulary {vocabulary} does not exist or is no file. Check the path; "
             f"a model on the Hugging Face Hub is named as {HUB_PREFIX}NAME."
         )
-    with open_unpacked(path) as stream:
+    with open_decompressed(path) as stream:
         model = stream.read(MAX_MODEL_BYTES + 1)
     if len(model) > MAX_MODEL_BYTES:
         raise InputError(

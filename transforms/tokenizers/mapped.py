@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 
-from transforms.errors import InputError
+from transforms.core.errors import InputError
 from transforms.tokenizers.base import NO_ID, Tokenizer
 from transforms.tokenizers.saved import parsed_json
 

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from transforms.errors import InputError
+from transforms.core.errors import InputError
 from transforms.readers.streams import check_is_text, encoding_of
 
 

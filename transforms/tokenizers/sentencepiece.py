@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import sentencepiece
 
-from transforms.errors import InputError
-from transforms.ragged import Ragged
+from transforms.core.errors import InputError
+from transforms.core.ragged import Ragged
 from transforms.tokenizers.base import Tokenizer, in_batches
 
 

@@ -3,23 +3,25 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from transforms.errors import InputError
+from transforms.core.errors import InputError
 from transforms.tokenizers.base import Tokenizer
 
 
 @dataclass(frozen=True)
-class Specials:
+class SpecialIds:
     pad: int
     start: int | None = None
     end: int | None = None
     unknown: int | None = None
 
 
-def find_specials(tokenizer: Tokenizer, needed: tuple[str, ...], named: Mapping[str, str] | None = None) -> Specials:
+def find_special_ids(
+    tokenizer: Tokenizer, needed: tuple[str, ...], named: Mapping[str, str] | None = None
+) -> SpecialIds:
     """Padding and the `needed` roles must be filled. `named` gives tokens by role, in place of the tokenizer's own."""
     ids = {role: tokenizer.special_id(role) for role in ("start", "end", "unknown")}
     needs = {role: _needed_id(tokenizer, role, (named or {}).get(role)) for role in ("pad", *needed)}
-    return Specials(needs.pop("pad"), **(ids | needs))
+    return SpecialIds(needs.pop("pad"), **(ids | needs))
 
 
 def _needed_id(tokenizer: Tokenizer, role: str, named: str | None) -> int:

@@ -7,10 +7,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from transforms import unicode
-from transforms.errors import InputError
-from transforms.kernels import lowercase, trie, wordpiece
-from transforms.ragged import Ragged
+from transforms.core.errors import InputError
+from transforms.core.ragged import Ragged
+from transforms.kernels import lowercase, trie, unicode, wordpiece
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.saved import decoded
 

@@ -10,12 +10,14 @@ from typing import IO
 
 import numpy as np
 
-from transforms import storage, text
-from transforms.errors import InputError
-from transforms.hashing import hashes_of
+from transforms import storage
+from transforms.core import text
+from transforms.core.errors import InputError
+from transforms.core.hashing import hashes_of
+from transforms.core.ragged import Ragged
 from transforms.kernels.vector_lines import find_words
-from transforms.ragged import Ragged
 from transforms.readers import streams
+from transforms.readers.compression import compression_of, open_decompressed
 from transforms.readers.spans import Span, numbered_lines, span_chunks, spans_of
 from transforms.storage import FileInfo
 
@@ -55,7 +57,7 @@ class VectorFile:
     @contextmanager
     def _opened(self) -> Iterator[IO[bytes]]:
         if not self._is_zip:
-            with streams.open_unpacked(self.file.path) as stream:
+            with open_decompressed(self.file.path) as stream:
                 yield stream
             return
         try:
@@ -89,7 +91,7 @@ class VectorFile:
         )
         body = head[len(lines[0]) + 1 :][:4096]
         self._is_binary = header == 0 and not widths[self.width] and bool(re.search(rb"[\x00-\x08\x0e-\x1f]", body))
-        self._is_plain = not (self._is_zip or self._is_binary or streams.archive_of(start))
+        self._is_plain = not (self._is_zip or self._is_binary or compression_of(start))
         if not self._is_binary:
             streams.check_is_text(self.file.path, head)
         if not self.width or not (self._is_binary or widths[self.width]):

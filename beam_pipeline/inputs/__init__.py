@@ -1,0 +1,1 @@
+"""Finding the input files, and what has changed since the last run."""

@@ -1,0 +1,44 @@
+"""The tokenizers that the user gave, or that come with the input."""
+
+import json
+from collections.abc import Mapping
+
+from beam_pipeline.inputs.files import Input
+from beam_pipeline.inputs.sources import sources_by_split, text_sources
+from beam_pipeline.settings.build import Settings
+from transforms.core.errors import InputError
+from transforms.readers.fields import NOT_TOKENIZED
+from transforms.readers.formats.json import Json
+from transforms.tasks.registry import TASKS
+from transforms.tokenizers.base import Tokenizer
+from transforms.tokenizers.loading import load_tokenizer
+from transforms.tokenizers.registry import TOKENIZERS
+
+
+def given_tokenizers(settings: Settings, inputs: list[Input]) -> Mapping[str, Tokenizer]:
+    """The tokenizer of each side that needs no learning."""
+    sides = [side for side in TASKS.load(settings.task).fields if side not in NOT_TOKENIZED]
+    if settings.tokenizer == "byte":
+        if settings.vocab or settings.source_vocab or settings.target_vocab:
+            raise InputError("--tokenizer=byte takes no vocabulary. Leave one of them out.")
+        return dict.fromkeys(sides, TOKENIZERS.load("byte")(b"", lowercase=settings.lowercase))
+    named = {side: name for side in sides if (name := settings.vocab or getattr(settings, f"{side}_vocab", None))}
+    if settings.tokenizer == "huggingface" and len(named) < len(sides):
+        raise InputError("A Hugging Face tokenizer cannot be learned here. Give --vocab=hf:NAME or a tokenizer.json.")
+    if settings.task == "lm" and not named and settings.tokenizer in (None, "char"):
+        return _from_input(settings, inputs)
+    loaded = {
+        name: load_tokenizer(name, kind=settings.tokenizer, lowercase=settings.lowercase)
+        for name in set(named.values())
+    }
+    return {side: loaded[name] for side, name in named.items()}
+
+
+def _from_input(settings: Settings, inputs: list[Input]) -> dict[str, Tokenizer]:
+    """A JSON file with "stoi" keeps its ids."""
+    first = text_sources(sources_by_split(inputs[:1], settings))[0]
+    if not isinstance(first, Json) or not (stoi := first.vocabulary()):
+        return {}
+    return {
+        "text": TOKENIZERS.load("char")(json.dumps(stoi).encode(), lowercase=settings.lowercase, name=first.file.path)
+    }

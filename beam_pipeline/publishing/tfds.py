@@ -1,0 +1,48 @@
+"""The two files by which `tfds.builder_from_directory` opens a dataset."""
+
+import json
+from typing import Any
+
+from beam_pipeline.publishing.manifest import Manifest
+from beam_pipeline.publishing.names import numbering_of
+from transforms.shuffle.order import MAX_SHARDS
+
+NAMES = ("dataset_info.json", "features.json")
+_CLASSES = "tensorflow_datasets.core.features"
+
+
+def obstacle(manifest: Manifest) -> str | None:
+    if manifest["settings"].get("compression") == "gzip":
+        return "it reads no GZIP shards"
+    if any(
+        len(split["files"]) > MAX_SHARDS or not numbering_of(split["files"]) for split in manifest["splits"].values()
+    ):
+        return "its shards are not numbered in one row; --overwrite mends that"
+    return None
+
+
+def files(manifest: Manifest) -> dict[str, bytes]:
+    if obstacle(manifest):
+        return {}
+    splits = [_split(name, split["files"]) for name, split in manifest["splits"].items()]
+    info = {"name": f"beam_pipeline_{manifest['task']}", "version": "1.0.0", "fileFormat": "tfrecord", "splits": splits}
+    tensors = {name: _tensor(feature) for name, feature in manifest["features"].items()}
+    features = {"pythonClassName": f"{_CLASSES}.features_dict.FeaturesDict", "featuresDict": {"features": tensors}}
+    return {
+        name: json.dumps(each, indent=1).encode() + b"\n" for name, each in zip(NAMES, (info, features), strict=True)
+    }
+
+
+def _split(name: str, shards: list[dict[str, Any]]) -> dict[str, Any]:
+    start = shards[0]["path"].removeprefix(name).removesuffix("00000.tfrecord")
+    return {
+        "name": name,
+        "filepathTemplate": f"{{SPLIT}}{start}{{SHARD_INDEX}}.{{FILEFORMAT}}",
+        "numBytes": str(sum(shard["bytes"] for shard in shards)),
+        "shardLengths": [str(shard["records"]) for shard in shards],
+    }
+
+
+def _tensor(feature: dict[str, Any]) -> dict[str, Any]:
+    tensor = {"dtype": feature["dtype"], "encoding": "none", "shape": {"dimensions": list(map(str, feature["shape"]))}}
+    return {"pythonClassName": f"{_CLASSES}.tensor_feature.Tensor", "tensor": tensor}

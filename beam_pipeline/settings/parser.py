@@ -1,0 +1,70 @@
+"""Command-line flags, made from the fields of a dataclass."""
+
+import argparse
+import difflib
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, NoReturn
+
+from transforms.core.errors import InputError
+from transforms.core.flags import flags_of
+
+
+def shown_default(default: Any) -> str:
+    return f" (default: {default})" if default not in (None, ()) and default is not False else ""
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, command: str, description: str, epilog: str = "") -> None:
+        super().__init__(
+            prog=f"python -m beam_pipeline.main {command}",
+            usage="%(prog)s FLAGS",
+            description=description,
+            epilog=epilog,
+            allow_abbrev=False,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        self.names: list[str] = []
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message.removeprefix('argument ')}. See --help.")
+
+    def add_folder(self) -> None:
+        self.usage = "%(prog)s FOLDER [FLAGS]"
+        self.add_argument("folder", metavar="FOLDER", help="a build's --output")
+
+    def add_fields(self, settings: Any) -> None:
+        groups: dict[str, Any] = {}
+        for name, declared in flags_of(settings).items():
+            default = declared.default
+            if declared.group not in groups:
+                groups[declared.group] = self.add_argument_group(declared.group)
+            options: dict[str, Any] = {"action": "store_true"}
+            if default is not False:
+                options = {"type": declared.parse, "metavar": declared.metavar, "choices": declared.choices or None}
+                options |= {"action": "extend", "nargs": "+"} if default == () else {}
+            help = (declared.help + shown_default(default)).replace("%", "%%")
+            groups[declared.group].add_argument(f"--{name}", default=argparse.SUPPRESS, help=help, **options)
+            self.names.append(name)
+
+    def parse(self, arguments: Sequence[str]) -> tuple[dict[str, Any], list[str]]:
+        """The values that were given, and the arguments that are not ours."""
+        known, others = self.parse_known_args([with_underscores(argument) for argument in arguments])
+        return {name: tuple(value) if isinstance(value, list) else value for name, value in vars(known).items()}, others
+
+
+def with_underscores(argument: str) -> str:
+    return re.sub(r"(?<=^--)[\w-]+", lambda name: name[0].replace("-", "_"), argument)
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    return difflib.get_close_matches(name, list(known), n=1, cutoff=0)[0]
+
+
+def unknown_argument(argument: str, known: Iterable[str]) -> InputError:
+    if not argument.startswith("-"):
+        return InputError(
+            f"{argument!r} belongs to no flag. Write flags as --name=value, and put quotes around spaces."
+        )
+    typed = argument.partition("=")[0]
+    return InputError(f"There is no flag {typed}. Did you mean --{nearest(typed.lstrip('-'), known)}?")

@@ -1,0 +1,1 @@
+"""Aligning pretrained word vectors with a vocabulary."""

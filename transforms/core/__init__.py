@@ -1,0 +1,1 @@
+"""The types and small operations that every other folder uses."""

@@ -1,0 +1,45 @@
+"""Declaring a setting once, for the command line, config files, the manifest and the manual."""
+
+import dataclasses
+from argparse import ArgumentTypeError
+from collections.abc import Callable, Collection
+from typing import Any
+
+
+@dataclasses.dataclass(frozen=True)
+class Flag:
+    """A default of False makes a switch, and a default of () makes a flag that can be repeated."""
+
+    default: Any
+    help: str
+    _: dataclasses.KW_ONLY
+    group: str = ""  # the heading under which --help shows it
+    parse: Callable[[str], Any] = str
+    metavar: str | None = None
+    choices: Collection[str] = ()
+    shapes_output: bool = True  # whether another value makes another dataset
+
+
+def flag(default: Any, group: str, help: str, **details: Any) -> Any:
+    """Declare a field of a dataclass that is also a flag."""
+    return dataclasses.field(default=default, metadata={"flag": Flag(default, help, group=group, **details)})
+
+
+def flags_of(settings: Any) -> dict[str, Flag]:
+    """Return the flags among the fields of a dataclass, by name."""
+    return {field.name: field.metadata["flag"] for field in dataclasses.fields(settings) if "flag" in field.metadata}
+
+
+def number(kind: type, least: float, most: float) -> Callable[[str], Any]:
+    """Return a parser for an `int` or a `float` from `least` to `most`."""
+
+    def parse(text: str) -> Any:
+        try:
+            if least <= (value := kind(text)) <= most:
+                return value
+        except ValueError:
+            pass
+        noun = "a whole number" if kind is int else "a number"
+        raise ArgumentTypeError(f"{text!r} is not {noun} from {least:,} to {most:,}")
+
+    return parse

@@ -1,0 +1,65 @@
+"""The account of dropped rows. Half of a corpus may be dropped, so no row gets a Python object for its line."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from json.encoder import encode_basestring_ascii as as_json  # escapes keep U+2028 from ending a line for others
+from typing import TypeAlias
+
+import numpy as np
+
+from transforms.core.ragged import Ragged
+from transforms.kernels.decimal import write_decimals
+from transforms.kernels.gather import copy_rows
+
+QUOTED_BYTES = 500
+Field: TypeAlias = str | np.ndarray | Ragged  # one text for all rows, whole numbers, or JSON for each row
+
+
+@dataclass(frozen=True, eq=False)
+class Rejects:
+    """Rows that were dropped for one reason."""
+
+    reason: str
+    side: str | None
+    rows: np.ndarray
+    fields: Mapping[str, Field]
+
+    def pieces(self) -> Iterator[Ragged]:
+        """The rows' lines of JSON, from left to right."""
+        between = "{"
+        for name, field in self.fields.items():
+            if isinstance(field, str):
+                between += f"{as_json(name)}: {as_json(field)}, "
+            else:
+                yield self._in_each_row(f"{between}{as_json(name)}: ")
+                yield field if isinstance(field, Ragged) else Ragged(*write_decimals(np.asarray(field, np.int64)))
+                between = ", "
+        yield self._in_each_row(between[:-2] + "}\n")
+
+    def _in_each_row(self, text: str) -> Ragged:
+        values = np.frombuffer(bytearray(text.encode()), np.uint8)
+        return Ragged(values, np.zeros(len(self.rows), np.int64), np.full(len(self.rows), len(values)))
+
+
+def chosen(texts: Sequence[str], choices: np.ndarray) -> Field:
+    used = np.flatnonzero(np.bincount(choices))
+    if len(used) == 1:
+        return texts[used[0]]
+    return Ragged.of_text(as_json(texts[choice]) for choice in used.tolist())[used.searchsorted(choices)]
+
+
+def quoted(text: Ragged) -> Field:
+    return Ragged.of_text(map(as_json, text.cut(QUOTED_BYTES).strings(errors="backslashreplace")))
+
+
+def in_input_order(all_rejects: Sequence[Rejects]) -> memoryview:
+    pieces = [list(rejects.pieces()) for rejects in all_rejects]
+    order = np.argsort(np.concatenate([rejects.rows for rejects in all_rejects]), kind="stable")
+    lengths = np.concatenate([sum(piece.lengths for piece in each) for each in pieces])
+    lines, starts = Ragged.from_lengths(np.empty(lengths.sum(), np.uint8), lengths[order]), np.empty_like(order)
+    starts[order] = lines.starts
+    for each, places in zip(pieces, np.split(starts, np.cumsum([len(each[0]) for each in pieces])), strict=False):
+        for piece in each:
+            copy_rows(piece.values, piece.starts, piece.stops, lines.values, places)
+            places += piece.lengths
+    return lines.values.data

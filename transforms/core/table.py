@@ -1,0 +1,59 @@
+"""Named columns of equally many rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from transforms.core.ragged import Ragged
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Each column is a `Ragged` or a NumPy array."""
+
+    columns: dict[str, Any]
+
+    @classmethod
+    def concatenate(cls, tables: Sequence["Table"]) -> "Table":
+        if len(tables) == 1:
+            return tables[0]
+        return cls({name: _joined([table[name] for table in tables]) for name in tables[0].columns})
+
+    @classmethod
+    def gather(cls, tables: Sequence["Table"], order: np.ndarray) -> "Table":
+        """All the tables' rows in this order, side by side."""
+        parts = {name: [table[name] for table in tables] for name in tables[0].columns}
+        return cls(
+            {
+                name: Ragged.gather(each, order) if isinstance(each[0], Ragged) else np.concatenate(each)[order]
+                for name, each in parts.items()
+            }
+        )
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def __getitem__(self, name: str) -> Any:
+        return self.columns[name]
+
+    @property
+    def nbytes(self) -> int:
+        return sum(column.nbytes for column in self.columns.values())
+
+    def take(self, rows: slice | np.ndarray) -> "Table":
+        if isinstance(rows, np.ndarray) and rows.dtype == bool:
+            rows = np.flatnonzero(rows)  # NumPy is slow to apply a mask
+        return Table({name: column[rows] for name, column in self.columns.items()})
+
+    def with_columns(self, **columns: Any) -> "Table":
+        return Table(self.columns | columns)
+
+    def compact(self) -> "Table":
+        """The same rows, with the values of each ragged column side by side."""
+        return Table({name: c.compact() if isinstance(c, Ragged) else c for name, c in self.columns.items()})
+
+
+def _joined(parts: list[Any]) -> Any:
+    return Ragged.concatenate(parts) if isinstance(parts[0], Ragged) else np.concatenate(parts)

@@ -1,0 +1,1 @@
+"""Statistics and likely mistakes. Nothing here changes a row."""

@@ -1,0 +1,110 @@
+"""What the report shows of train. It is small, and the same in whatever order the blocks are merged."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from transforms.core import text as texts
+from transforms.core.block import Block
+from transforms.core.ragged import Ragged
+from transforms.tasks.base import Task
+from transforms.tokenizers.base import Tokenizer
+from transforms.tokenizers.training.counts import COUNT, WORD, word_counts, wordpiece_words
+
+LENGTH_BITS, PAIR_BITS = 9, 4  # the leading bits of a length that are kept
+SAMPLE_ROWS, SHOWN_BYTES, SHOWN_IDS = 8, 400, 100
+_SEARCHED_ROWS, _SEARCHED_BYTES = 4000, 4000  # for unknown words, in the whole split and in a row
+
+
+@dataclass
+class Statistics:
+    """`counts` has "lengths/SIDE", "overlong", "pairs" and "unknown/SIDE". Keys are text, as in JSON."""
+
+    counts: dict[str, Counter[str]] = field(default_factory=dict)
+    rows: list[dict[str, Any]] = field(default_factory=list)
+
+
+def merged(parts: Iterable[Statistics]) -> Statistics:
+    whole = Statistics()
+    for part in parts:
+        whole.rows += part.rows
+        for name, counts in part.counts.items():
+            whole.counts.setdefault(name, Counter()).update(counts)
+    return whole
+
+
+def measure(block: Block, task: Task, tokenizers: Mapping[str, Tokenizer]) -> Statistics:
+    ids, needs = block.tokenized(), task.needs(block.tokenized())
+    counts = {f"lengths/{name}": _histogram(lengths) for name, lengths in needs.items()}
+    counts["overlong"] = Counter({name: int((lengths > task.length).sum()) for name, lengths in needs.items()})
+    if len(tokenizers) == 2:
+        counts["pairs"] = _pairs(*(ids[side].lengths for side in tokenizers))
+    for side, tokenizer in tokenizers.items():
+        if (unknown := task.specials[side].unknown) is not None:
+            counts[f"unknown/{side}"] = _unknown_words(block, side, tokenizer, unknown)
+    return Statistics(counts, _sample(block))
+
+
+def _histogram(lengths: np.ndarray) -> Counter[str]:
+    """Longer rows are rounded up."""
+    short = np.bincount(np.minimum(lengths, 1 << LENGTH_BITS))[: 1 << LENGTH_BITS]
+    counts = Counter({str(length): int(short[length]) for length in np.flatnonzero(short).tolist()})
+    long = lengths[lengths >= 1 << LENGTH_BITS]
+    dropped_bits = np.frexp(long)[1] - LENGTH_BITS
+    return counts + Counter(map(str, (-(-long >> dropped_bits) << dropped_bits).tolist()))
+
+
+def _pairs(first: np.ndarray, second: np.ndarray) -> Counter[str]:
+    """Cells of a logarithmic grid, as "first second". A float's leading bits number them."""
+    shift, one = 24 - PAIR_BITS, np.float32(1).view(np.int32)
+    x, y = (np.maximum(lengths, 1).astype(np.float32).view(np.int32) - one >> shift for lengths in (first, second))
+    height = int(y.max(initial=0)) + 1
+    grid = np.bincount(x * height + y)
+    cells = np.flatnonzero(grid)
+    corners = (((each << shift) + one).astype(np.int32).view(np.float32).tolist() for each in divmod(cells, height))
+    return Counter({f"{a:.0f} {b:.0f}": n for a, b, n in zip(*corners, grid[cells].tolist(), strict=True)})
+
+
+def _unknown_words(block: Block, side: str, tokenizer: Tokenizer, unknown: int) -> Counter[str]:
+    """Exact where few rows have one. Else a block's share of the rows is searched, and the counts are scaled up."""
+    rows = np.flatnonzero(block.tokenized()[side].count(unknown))
+    if not len(rows):
+        return Counter()
+    searched = rows[:: -(-len(rows) // -(-_SEARCHED_ROWS * block.rows_read // block.split.rows))]
+    text = Ragged.of_text(block.text[side][searched].cut(_SEARCHED_BYTES).strings("ignore"))
+    words = word_counts(wordpiece_words(texts.lower(text) if tokenizer.lowercase else text))
+    words = words.take(tokenizer.encode(words[WORD]).count(unknown) > 0)
+    counts: Counter[str] = Counter()
+    for word, count in zip(words[WORD].cut(60).strings("ignore"), words[COUNT].tolist(), strict=True):
+        counts[word] += count * len(rows) // len(searched)
+    return counts
+
+
+def _sample(block: Block) -> list[dict[str, Any]]:
+    """The first row kept at or after each of some evenly spaced places in the split."""
+    wanted = (2 * np.arange(SAMPLE_ROWS) + 1) * block.split.rows // (2 * SAMPLE_ROWS)
+    places = np.unique(block.rows.searchsorted(wanted[wanted >= block.first_row]))
+    chosen = block.select(places[places < len(block)])
+    sides = {
+        side: zip(
+            chosen.text[side].cut(SHOWN_BYTES).strings("ignore"),
+            ids.cut(SHOWN_IDS).tolist(),
+            ids.lengths.tolist(),
+            strict=True,
+        )
+        for side, ids in chosen.tokenized().columns.items()
+    }
+    return [
+        {
+            "row": row,
+            "file": chosen.origin_of(row).file_of(None),
+            "line": line,
+            "sides": {
+                side: dict(zip(("text", "ids", "tokens"), next(each), strict=True)) for side, each in sides.items()
+            },
+        }
+        for row, line in zip(chosen.rows.tolist(), chosen.lines.tolist(), strict=True)
+    ]

@@ -1,0 +1,22 @@
+"""The table of input formats."""
+
+from typing import Any
+
+from transforms.core.registry import Registry
+
+FORMATS: Registry[Any] = Registry(
+    "input format",
+    {
+        "text": "transforms.readers.aligned:one_column",
+        "document": "transforms.readers.formats.documents:Document",
+        "tsv": "transforms.readers.formats.tsv:Tsv",
+        "quoted_tsv": "transforms.readers.formats.tsv:QuotedTsv",
+        "csv": "transforms.readers.formats.csv:Csv",
+        "jsonl": "transforms.readers.formats.jsonl:JsonLines",
+        "json": "transforms.readers.formats.json:Json",
+        "tmx": "transforms.readers.formats.tmx:Tmx",
+        "parquet": "transforms.readers.formats.parquet:Parquet",
+        "arrow": "transforms.readers.formats.arrow:Arrow",
+        "npy": "transforms.readers.formats.npy:Npy",
+    },
+)

@@ -1,0 +1,1 @@
+"""Putting examples in their final order, in shards and in packed records."""

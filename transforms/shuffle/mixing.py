@@ -1,0 +1,54 @@
+"""Several corpora in one train split, each with a weight and a tag."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from transforms.core.block import Block, Split
+from transforms.core.permutation import permuted
+from transforms.core.ragged import Ragged
+
+CORPUS, COPY = "corpus", "copy"  # columns of the examples
+MAX_WEIGHT = 1000
+_DRAWS = 1 << 48
+
+
+@dataclass(frozen=True)
+class Mixing:
+    weights: tuple[float, ...]
+    tags: tuple[int | None, ...]
+    temperature: float = 1
+    seed: int = 0
+
+    def weights_in(self, split: Split) -> np.ndarray:
+        """How often a row of each corpus is written. A temperature lifts the smaller ones towards the largest."""
+        rows = np.maximum(np.pad(split.corpus_rows, (0, len(self.weights) - len(split.corpus_rows))), 1)
+        lift = (rows.max() / rows) ** (1 - 1 / self.temperature)
+        return np.minimum(self.weights * lift, MAX_WEIGHT).round(6)  # the last bits of a power differ among machines
+
+    def most_copies(self, split: Split) -> int:
+        return (
+            max(1, int(np.ceil(self.weights_in(split)[: len(split.corpus_rows)].max()))) if split.name == "train" else 1
+        )
+
+    def growth(self, split: Split) -> float:
+        rows = np.array(split.corpus_rows)
+        return float(self.weights_in(split)[: len(rows)] @ rows / split.rows) if split.name == "train" else 1
+
+    def copies(self, block: Block) -> np.ndarray:
+        """The weight's whole part, and one more by a seeded draw. Held-out rows are written once."""
+        if block.split.name != "train":
+            return np.ones(len(block), np.int64)
+        draws = permuted(block.rows, _DRAWS, seed=f"mixing/{self.seed}") / _DRAWS
+        return (self.weights_in(block.split)[block.corpora()] + draws).astype(np.int64)
+
+    def apply(self, block: Block) -> Block:
+        """Drop the rows that get no copy, and put each tag before the ids of its rows' first side."""
+        block = block.drop(self.copies(block) == 0, "sampled_out")
+        tags = np.array([-1 if tag is None else tag for tag in self.tags], np.int32)[block.corpora()]
+        side, ids = next(iter(block.tokenized().columns.items()))
+        ids = ids.wrap(start=0)
+        ids.values[ids.starts] = tags
+        return replace(
+            block, ids=block.tokenized().with_columns(**{side: Ragged(ids.values, ids.starts + (tags < 0), ids.stops)})
+        )

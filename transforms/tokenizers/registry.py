@@ -1,0 +1,16 @@
+"""The table of tokenizers."""
+
+from transforms.core.registry import Registry
+from transforms.tokenizers.base import Tokenizer
+
+TOKENIZERS: Registry[type[Tokenizer]] = Registry(
+    "tokenizer",
+    {
+        "wordpiece": "transforms.tokenizers.wordpiece:WordPiece",
+        "sentencepiece": "transforms.tokenizers.sentencepiece:SentencePiece",
+        "huggingface": "transforms.tokenizers.huggingface:HuggingFace",
+        "alnum": "transforms.tokenizers.alnum:Alnum",
+        "char": "transforms.tokenizers.char:Characters",
+        "byte": "transforms.tokenizers.byte:Bytes",
+    },
+)

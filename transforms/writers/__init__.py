@@ -1,0 +1,1 @@
+"""Writing shards, in each output format."""
