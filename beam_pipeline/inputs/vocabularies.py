@@ -18,14 +18,17 @@ from transforms.tokenizers.registry import TOKENIZERS
 def given_tokenizers(settings: Settings, inputs: list[Input]) -> Mapping[str, Tokenizer]:
     """The tokenizer of each side that needs no learning."""
     sides = [side for side in TASKS.load(settings.task).fields if side not in NOT_TOKENIZED]
-    if settings.tokenizer == "byte":
-        if settings.vocab or settings.source_vocab or settings.target_vocab:
-            raise InputError("--tokenizer=byte takes no vocabulary. Leave one of them out.")
-        return dict.fromkeys(sides, TOKENIZERS.load("byte")(b"", lowercase=settings.lowercase))
+    kind = TOKENIZERS.load(settings.tokenizer or TASKS.load(settings.task).default_tokenizer)
     named = {side: name for side in sides if (name := settings.vocab or getattr(settings, f"{side}_vocab", None))}
-    if settings.tokenizer == "huggingface" and len(named) < len(sides):
-        raise InputError("A Hugging Face tokenizer cannot be learned here. Give --vocab=hf:NAME or a tokenizer.json.")
-    if settings.task == "lm" and not named and settings.tokenizer in (None, "char"):
+    if not kind.needs_vocabulary:
+        if named:
+            raise InputError(f"--tokenizer={kind.kind} takes no vocabulary. Leave one of them out.")
+        return dict.fromkeys(sides, kind(b"", lowercase=settings.lowercase))
+    if kind.learns_from is None and len(named) < len(sides):
+        raise InputError(
+            f"A {kind.kind} tokenizer cannot be learned here. Give --vocab its file, or hf:NAME for one on the Hub."
+        )
+    if not named and kind.kind == TASKS.load(settings.task).default_tokenizer == "char":
         return _from_input(settings, inputs)
     loaded = {
         name: load_tokenizer(name, kind=settings.tokenizer, lowercase=settings.lowercase)

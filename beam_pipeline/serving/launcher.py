@@ -5,6 +5,7 @@ runs, and kept in the user's cache folder for every later build with the same to
 """
 
 import hashlib
+import inspect
 import os
 import pickle
 import shutil
@@ -16,24 +17,25 @@ from contextlib import contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
 
+import transforms.serving
 from beam_pipeline.errors import JobError
 from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.version import __version__
 from transforms.cleaning.normalization import Normalization
 from transforms.core.errors import InputError
 from transforms.tasks.base import Task
+from transforms.tasks.registry import TASKS
 from transforms.tokenizers.base import Tokenizer
+from transforms.tokenizers.registry import TOKENIZERS
 
-KINDS = ("wordpiece", "sentencepiece", "char", "byte")
-TASKS = ("translation",)
 _LIBRARIES = ("tensorflow", "tensorflow-text", "tensorflow-transform")
 _CACHED_GRAPHS = 16
 
 
 def obstacle(task: str, kinds: list[str]) -> str | None:
-    if formless := [kind for kind in kinds if kind not in KINDS]:
+    if formless := [kind for kind in kinds if not TOKENIZERS.load(kind).can_serve]:
         return f"the {formless[0]} tokenizer has no TensorFlow form"
-    return None if task in TASKS else f"the task {task} has none"
+    return None if TASKS.load(task).can_serve else f"the task {task} has none"
 
 
 def notes(manifest: Manifest) -> list[str]:
@@ -96,7 +98,10 @@ def _key(task: Task, tokenizers: Mapping[str, Tokenizer], normalization: Normali
         raise InputError(f"The serving graph needs {error.name}. Install it, or pass --no_serving_graph.") from None
     described = [(side, tokenizer.kind, tokenizer.lowercase) for side, tokenizer in tokenizers.items()]
     digest = hashlib.sha256(repr((versions, task.name, vars(task), described, normalization)).encode())
-    code = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    folders = (Path(__file__).parent, Path(transforms.serving.__file__).parent)
+    sources = [path for folder in folders for path in sorted(folder.glob("*.py"))]
+    sources += [Path(inspect.getfile(type(each))) for each in (task, *tokenizers.values())]
+    code = [path.read_bytes() for path in sources]
     for content in code + [tokenizer.model for tokenizer in tokenizers.values()]:
         digest.update(hashlib.sha256(content).digest())
     return digest.hexdigest()[:32]

@@ -6,6 +6,7 @@ from typing import Any
 from beam_pipeline.settings.inputs import InputSettings
 from transforms.core.flags import flag, flags_of, number
 from transforms.tasks.registry import TASKS
+from transforms.tokenizers.registry import TOKENIZERS
 
 _TOKENS, _RECORDS, _OUTPUT, _RUNNING = "tokenizing", "records", "output", "running"
 _CLEANING, _GATES = "cleaning and splitting", "gates"
@@ -35,7 +36,7 @@ class Settings(InputSettings):
         None,
         _TOKENS,
         "the kind (default: by the vocabulary's form, else char for lm and wordpiece for the rest)",
-        choices=("wordpiece", "sentencepiece", "huggingface", "alnum", "char", "byte"),
+        choices=TOKENIZERS,
     )
     vocab_size: int = flag(16000, _TOKENS, "size of a learned vocabulary", parse=number(int, 8, 500_000), metavar="N")
     shared_vocab: bool = flag(False, _TOKENS, "learn one vocabulary for both sides")

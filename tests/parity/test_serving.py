@@ -10,7 +10,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from beam_pipeline.serving import text as serving_text
+from beam_pipeline.serving import features as serving_text
 from tests.helpers import DATA, SAMPLE, SAMPLE_VOCABULARIES, lines_of, ntrex_lines, tree_of, write_lines
 from transforms.core.ragged import Ragged
 from transforms.tokenizers.wordpiece import WordPiece

@@ -17,6 +17,7 @@ from transforms.kernels.unicode import SEPARATES, STANDS_ALONE
 from transforms.kernels.utf8 import decode_at
 from transforms.kernels.windows import WINDOW, bytes_within, copy_padded, copy_window, windows_equal
 
+CONTINUES = "##"  # the prefix of a token that continues a word
 MAX_WORD_BYTES = 100
 _SPACE = 32
 

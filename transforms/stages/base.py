@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import apache_beam as beam
@@ -33,8 +33,7 @@ def count(name: str, amount: int) -> None:
 class Stage(beam.DoFn):
     """A DoFn that a launcher in the same process can stop between two outputs."""
 
-    def apply(self, element: Any, *side_inputs: Any) -> Iterable[Any]:
-        raise NotImplementedError
+    apply: Callable[..., Iterable[Any]]  # takes an element and the side inputs, as `process` does
 
     def process(self, element: Any, *side_inputs: Any) -> Iterator[Any]:
         with ACTIVITY.working():

@@ -1,134 +1,176 @@
-"""What a vocabulary is learned from, gathered over the whole of `train`.
+"""Gathering what a vocabulary is learned from, over the whole of `train`."""
 
-`sides` maps each side to the name of the vocabulary that it feeds, and each transform gives `(name, result)`.
-"""
-
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import apache_beam as beam
 import numpy as np
-import pyarrow
 
 from transforms.core import text as texts
 from transforms.core.block import Block
 from transforms.core.hashing import KEY_SPACE
 from transforms.core.permutation import permuted
 from transforms.core.ragged import Ragged
-from transforms.shuffle.spill import SpillRef, in_key_order
+from transforms.core.table import Table
+from transforms.shuffle.spill import KEY, SpillRef, in_key_order
 from transforms.stages.base import SpillingStage, Stage
 from transforms.tasks import labels
-from transforms.tokenizers.training.counts import Frequent, character_counts, word_counts
+from transforms.tokenizers.base import Tokenizer
+from transforms.tokenizers.training.base import TrainingData
+from transforms.tokenizers.training.counts import FrequentWords, character_counts, word_counts
 
-_WORD_GROUPS = 32
 SAMPLE_ROWS = 500_000
 SAMPLE_ROW_BYTES = 4096
-
-
-class _BySide(Stage):
-    def __init__(self, sides: Mapping[str, str], *, lowercase: bool) -> None:
-        self._sides, self._lowercase = sides, lowercase
-
-    def texts(self, block: Block, rows: slice | np.ndarray = slice(None)) -> Iterator[tuple[str, Ragged]]:
-        for side, name in self._sides.items():
-            text = block.text[side][rows]
-            yield name, texts.lower(text) if self._lowercase else text
-
-
-@beam.ptransform_fn
-def CountWords(
-    blocks: beam.PCollection[Any],
-    sides: Mapping[str, str],
-    *,
-    split: Callable[[Ragged], pyarrow.Array],
-    lowercase: bool,
-    limit: int,
-    temp_folder: str,
-) -> beam.PCollection[Any]:
-    """The `limit` most frequent words with their exact counts, as `Frequent`."""
-    return (
-        blocks
-        | "Count" >> beam.ParDo(_CountWords(sides, lowercase=lowercase, split=split, temp_folder=temp_folder))
-        | "Group" >> beam.GroupByKey()
-        | "Sum" >> beam.ParDo(_SumCounts(limit, temp_folder))
-        | "Gather" >> beam.GroupByKey()
-        | "KeepFrequent" >> beam.ParDo(_KeepFrequent(limit))
-    )
-
-
+_WORDS_PER_TOKEN = 16  # how many of the most frequent words are kept for each token that is wanted
+_LEAST_WORDS = 200_000
+_WORD_GROUPS = 32
 _WORD_BORDERS = np.arange(_WORD_GROUPS + 1) * (KEY_SPACE // _WORD_GROUPS)
 
 
-class _CountWords(_BySide, SpillingStage):
-    def __init__(
-        self, sides: Mapping[str, str], *, lowercase: bool, split: Callable[[Ragged], pyarrow.Array], temp_folder: str
-    ) -> None:
-        _BySide.__init__(self, sides, lowercase=lowercase)
-        SpillingStage.__init__(self, temp_folder)
-        self._split = split
+@dataclass(frozen=True)
+class Gatherer(ABC):
+    """Gathers one kind of `TrainingData`, in a pipeline or from a little text."""
 
-    def apply(self, block: Block, *_: Any) -> Iterator[tuple[tuple[str, int], Any]]:
-        for name, text in self.texts(block):
-            yield from self.spill(name, _WORD_BORDERS, word_counts(self._split(text)))
+    kind: type[Tokenizer]
+    vocab_size: int
+    lowercase: bool
+    seed: int
+
+    @abstractmethod
+    def gather(self, text: Ragged) -> Any:
+        """Return the part that this text gives."""
+
+    @abstractmethod
+    def transform(self, names: Mapping[str, str], temp_folder: str) -> beam.PTransform:
+        """Return a transform from blocks to `(name, part)`. `names` maps each side to the name of its vocabulary."""
+
+    def training_data(self, parts: list[Any]) -> Any:
+        """Join the parts of one vocabulary into what `Tokenizer.train` takes."""
+        return parts[0]
+
+    def texts(
+        self, block: Block, names: Mapping[str, str], rows: slice | np.ndarray = slice(None)
+    ) -> Iterator[tuple[str, Ragged]]:
+        for side, name in names.items():
+            text = block.text[side][rows]
+            yield name, texts.lower(text) if self.lowercase else text
+
+
+class _Words(Gatherer):
+    """Counts the words exactly, and keeps the most frequent."""
+
+    def count(self, text: Ragged) -> Table:
+        return word_counts(self.kind.split_words(text))
+
+    def no_words(self) -> FrequentWords:
+        return FrequentWords(max(_LEAST_WORDS, _WORDS_PER_TOKEN * self.vocab_size))
+
+    def gather(self, text: Ragged) -> FrequentWords:
+        counts, frequent = self.count(text), self.no_words()
+        frequent.add_sorted(counts.take(counts[KEY].argsort()))
+        return frequent
+
+    def transform(self, names: Mapping[str, str], temp_folder: str) -> beam.PTransform:
+        return (
+            "Count" >> beam.ParDo(_CountWords(self, names, temp_folder))
+            | "Group" >> beam.GroupByKey()
+            | "Sum" >> beam.ParDo(_SumCounts(self, temp_folder))
+            | "Gather" >> beam.GroupByKey()
+            | "KeepFrequent" >> beam.ParDo(_KeepFrequent(self))
+        )
+
+
+class _CountWords(SpillingStage):
+    def __init__(self, words: _Words, names: Mapping[str, str], temp_folder: str) -> None:
+        super().__init__(temp_folder)
+        self._words, self._names = words, names
+
+    def apply(self, block: Block) -> Iterator[tuple[tuple[str, int], Any]]:
+        for name, text in self._words.texts(block, self._names):
+            yield from self.spill(name, _WORD_BORDERS, self._words.count(text))
 
 
 class _SumCounts(Stage):
-    def __init__(self, limit: int, temp_folder: str) -> None:
-        self._limit, self._temp_folder = limit, temp_folder
+    def __init__(self, words: _Words, temp_folder: str) -> None:
+        self._words, self._temp_folder = words, temp_folder
 
-    def apply(self, group: tuple[tuple[str, int], Iterable[Any]], *_: Any) -> Iterator[tuple[str, Frequent]]:
-        (name, number), addresses = group
-        frequent = Frequent(self._limit)
+    def apply(self, group: tuple[tuple[str, int], Iterable[Any]]) -> Iterator[tuple[str, FrequentWords]]:
+        (name, number), refs = group
+        frequent = self._words.no_words()
         low, high = _WORD_BORDERS[number : number + 2].tolist()
-        for table in in_key_order([SpillRef(*address) for address in addresses], low, high, self._temp_folder):
+        for table in in_key_order([SpillRef(*ref) for ref in refs], low, high, self._temp_folder):
             frequent.add_sorted(table)
         yield name, frequent
 
 
 class _KeepFrequent(Stage):
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
+    def __init__(self, words: _Words) -> None:
+        self._words = words
 
-    def apply(self, group: tuple[str, Iterable[Frequent]], *_: Any) -> Iterator[tuple[str, Frequent]]:
-        yield group[0], Frequent(self._limit).merge(group[1])
-
-
-@beam.ptransform_fn
-def CountCharacters(
-    blocks: beam.PCollection[Any], sides: Mapping[str, str], *, lowercase: bool
-) -> beam.PCollection[Any]:
-    return blocks | beam.ParDo(_CountCharacters(sides, lowercase=lowercase)) | beam.CombinePerKey(_summed)
+    def apply(self, group: tuple[str, Iterable[FrequentWords]]) -> Iterator[tuple[str, FrequentWords]]:
+        name, parts = group
+        yield name, self._words.no_words().merge(parts)
 
 
-class _CountCharacters(_BySide):
-    def apply(self, block: Block, *_: Any) -> Iterator[tuple[str, dict[str, int]]]:
-        return ((name, dict(character_counts(text))) for name, text in self.texts(block))
+class _Characters(Gatherer):
+    def gather(self, text: Ragged) -> dict[str, int]:
+        return dict(character_counts(text))
+
+    def transform(self, names: Mapping[str, str], temp_folder: str) -> beam.PTransform:
+        return "Count" >> beam.ParDo(_CountCharacters(self, names)) | "Sum" >> beam.CombinePerKey(_sum_counts)
 
 
-def _summed(counts: Iterable[dict[str, int]]) -> dict[str, int]:
+class _CountCharacters(Stage):
+    def __init__(self, characters: _Characters, names: Mapping[str, str]) -> None:
+        self._characters, self._names = characters, names
+
+    def apply(self, block: Block) -> Iterator[tuple[str, dict[str, int]]]:
+        for name, text in self._characters.texts(block, self._names):
+            yield name, self._characters.gather(text)
+
+
+def _sum_counts(counts: Iterable[dict[str, int]]) -> dict[str, int]:
     total: Counter[str] = Counter()
     for part in counts:
         total.update(part)
     return dict(total)
 
 
-@beam.ptransform_fn
-def SampleRows(
-    blocks: beam.PCollection[Any], sides: Mapping[str, str], *, lowercase: bool, seed: int
-) -> beam.PCollection[Any]:
-    """A seeded sample of SAMPLE_ROWS rows, each cut to SAMPLE_ROW_BYTES, in parts."""
-    return blocks | beam.ParDo(_SampleRows(sides, lowercase=lowercase, seed=seed))
+class _Rows(Gatherer):
+    """Takes a seeded sample of SAMPLE_ROWS rows, and cuts each to SAMPLE_ROW_BYTES."""
+
+    def gather(self, text: Ragged) -> Ragged:
+        return text.cut(SAMPLE_ROW_BYTES)
+
+    def transform(self, names: Mapping[str, str], temp_folder: str) -> beam.PTransform:
+        return beam.ParDo(_SampleRows(self, names))
+
+    def training_data(self, parts: list[Ragged]) -> list[str]:
+        return sorted(row for part in parts for row in part.strings("ignore"))
 
 
-class _SampleRows(_BySide):
-    def __init__(self, sides: Mapping[str, str], *, lowercase: bool, seed: int) -> None:
-        super().__init__(sides, lowercase=lowercase)
-        self._seed = seed
+class _SampleRows(Stage):
+    def __init__(self, rows: _Rows, names: Mapping[str, str]) -> None:
+        self._rows, self._names = rows, names
 
-    def apply(self, block: Block, *_: Any) -> Iterator[tuple[str, Ragged]]:
-        chosen = permuted(block.rows, block.split.rows, seed=f"sample/{self._seed}") < SAMPLE_ROWS
-        return ((name, text.cut(SAMPLE_ROW_BYTES)) for name, text in self.texts(block, chosen))
+    def apply(self, block: Block) -> Iterator[tuple[str, Ragged]]:
+        chosen = permuted(block.rows, block.split.rows, seed=f"sample/{self._rows.seed}") < SAMPLE_ROWS
+        for name, text in self._rows.texts(block, self._names, chosen):
+            yield name, self._rows.gather(text)
+
+
+_GATHERERS: dict[TrainingData | None, type[Gatherer]] = {
+    TrainingData.WORD_COUNTS: _Words,
+    TrainingData.CHARACTER_COUNTS: _Characters,
+    TrainingData.SAMPLED_ROWS: _Rows,
+}
+
+
+def gatherer_for(kind: type[Tokenizer], *, vocab_size: int, lowercase: bool, seed: int) -> Gatherer:
+    return _GATHERERS[kind.learns_from](kind, vocab_size, lowercase, seed)
 
 
 @beam.ptransform_fn

@@ -36,6 +36,9 @@ class Task(ABC):
     options: ClassVar[tuple[str, ...]] = ()
     takes: ClassVar[tuple[str, ...]]  # further settings that not every task takes
     defaults: ClassVar[dict[str, Any]]
+    default_tokenizer: ClassVar[str] = "wordpiece"
+    vocabulary_specials: ClassVar[tuple[str, ...]] = ("[PAD]", "[UNK]", "[START]", "[END]")
+    can_serve: ClassVar[bool] = False
     specials: Mapping[str, SpecialIds]  # by side
     length: int
     overlong: str
@@ -55,6 +58,10 @@ class Task(ABC):
     @abstractmethod
     def lay_out(self, examples: Table, *, seed: str | None) -> Mapping[str, Padded | Encoded]:
         """Turn examples into records. Packed records are ordered by `seed`, or else by their first example."""
+
+    def serving_features(self, ids: Mapping[str, Any]) -> dict[str, Any]:
+        """Lay out each side's ragged tensor of ids in TensorFlow operations, for a task that `can_serve`."""
+        raise NotImplementedError
 
     def row_bytes(self, split: Split) -> int:
         """About what a row takes in a shard. It sets the number of shards, so it must never change."""

@@ -43,6 +43,7 @@ class Bert(Task):
     fields, optional_fields = ("source", "target", "label"), ("target", "label")
     options = ("labels",)
     takes = ("source", "target", "label_file", "source_field", "target_field", "label_field")
+    vocabulary_specials = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
     defaults: ClassVar = {"sequence_length": 128, "overlong": "truncate", "shared_vocab": True}
 
     def __init__(

@@ -50,6 +50,7 @@ class LanguageModel(Task):
     fields = ("text",)
     options = ("pack", "layout")
     takes = ("source", "text_field")
+    default_tokenizer = "char"
     defaults: ClassVar = {"sequence_length": 256, "overlong": "split"}
 
     def __init__(

@@ -48,6 +48,7 @@ class Translation(Task):
     fields = ("source", "target")
     options = ("pack", "layout", "end_source")
     takes = ("source", "target", "source_field", "target_field", "source_vocab", "target_vocab")
+    can_serve = True
     defaults: ClassVar = {"sequence_length": 64, "overlong": "truncate"}
 
     def __init__(
@@ -95,3 +96,24 @@ class Translation(Task):
             encoder["encoder_segment_ids"] = Padded(segments, self.length)
             encoder["encoder_positions"] = Padded(positions, self.length)
         return encoder | decoder_features(examples["target"], target, packing, length=self.length, layout=self.layout)
+
+    def serving_features(self, ids: Mapping[str, Any]) -> dict[str, Any]:
+        from transforms.serving.features import mask, pad, segments_and_positions, wrap  # They import TensorFlow.
+
+        source, target, limits = self.specials["source"], self.specials["target"], self.limits()
+        sources = wrap(ids["source"][:, : limits["source"]], end=source.end if self.end_source else None)
+        features = [pad(sources, self.length, source.pad)]
+        if self.pack:
+            features += segments_and_positions(sources, self.length)
+
+        sequences = wrap(ids["target"][:, : limits["target"]], start=target.start, end=target.end)
+        inputs = sequences[:, :-1] if self.pack else sequences
+        targets = sequences[:, 1:]
+        if self.pack and self.layout == "seqio":
+            inputs = wrap(inputs, end=target.start)
+        features += [pad(inputs, self.length, target.pad), pad(targets, self.length, target.pad)]
+        if self.layout == "seqio":
+            features.append(mask(targets, self.length))
+        if self.pack:
+            features += segments_and_positions(targets, self.length)
+        return dict(zip(self.features(), features, strict=True))

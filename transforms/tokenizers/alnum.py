@@ -11,7 +11,10 @@ import pyarrow
 from transforms.core.ragged import Ragged
 from transforms.kernels import unicode
 from transforms.tokenizers.base import in_batches
-from transforms.tokenizers.mapped import MappedTokenizer
+from transforms.tokenizers.mapped import MappedTokenizer, model_of
+from transforms.tokenizers.saved import json_object
+from transforms.tokenizers.training.base import TrainingData, TrainingOptions
+from transforms.tokenizers.training.counts import FrequentWords
 
 
 @cache
@@ -37,18 +40,31 @@ def detokenize(tokens: Iterable[str]) -> str:
     )
 
 
-def alnum_words(text: Ragged) -> pyarrow.Array:
-    return pyarrow.array([token for row in text.strings() for token in tokenize(row)], pyarrow.large_string())
-
-
 class Alnum(MappedTokenizer):
     kind = "alnum"
-    customary: ClassVar = {
+    learns_from = TrainingData.WORD_COUNTS
+    default_special_tokens: ClassVar = {
         "pad": ("[PAD]", "<pad>"),
         "start": ("[START]", "[CLS]", "<s>"),
         "end": ("[END]", "[SEP]", "<EOS>", "<eos>", "</s>"),
         "unknown": ("[UNK]", "<unk>", "<UNK>"),
     }
+
+    @classmethod
+    def recognizes(cls, model: bytes, name: str) -> bool:
+        content = json_object(model, name)
+        has_words = any(len(token) > 1 and not re.fullmatch(r"<.*>|\[.*\]", token) for token in content)
+        return has_words and not isinstance(content.get("stoi"), dict)
+
+    @classmethod
+    def split_words(cls, text: Ragged) -> pyarrow.Array:
+        return pyarrow.array([token for row in text.strings() for token in tokenize(row)], pyarrow.large_string())
+
+    @classmethod
+    def train(cls, data: FrequentWords, options: TrainingOptions) -> bytes:
+        counts = data.as_dict()
+        words = sorted(counts, key=lambda word: (-counts[word], word))
+        return model_of([*options.special_tokens, *options.tags, *words][: options.size])
 
     def _encode(self, text: Ragged) -> Ragged:
         id_of, unknown = self.ids.get, self.unknown_id

@@ -1,27 +1,55 @@
-"""The one protocol behind every tokenizer."""
+"""What every tokenizer offers: loading, encoding, decoding, and where possible learning and serving."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
+import pyarrow
+
 from transforms.core import text as texts
 from transforms.core.ragged import Ragged
+from transforms.tokenizers.training.base import TrainingData, TrainingOptions
 
 _BATCH_ROWS = 4096
 NO_ID = -1  # stands for text that a tokenizer without an unknown token cannot encode
 
 
 class Tokenizer(ABC):
-    """Made from the bytes of its vocabulary or model file. `name` says where they came from, for messages."""
+    """A tokenizer is made from the bytes of its vocabulary or model file. Messages call that file `name`."""
 
     kind: ClassVar[str]
-    suffix: ClassVar[str]  # of the file in a dataset's tokenizers/ folder
-    # For each role, the tokens that play it by custom, best first.
-    customary: ClassVar[dict[str, tuple[str, ...]]] = {}
+    suffix: ClassVar[str]  # the ending of its file in a dataset's tokenizers/ folder
+    needs_vocabulary: ClassVar[bool] = True
+    learns_from: ClassVar[TrainingData | None] = None  # None if it cannot be learned here
+    can_serve: ClassVar[bool] = False  # whether it has `serving_ids`
+    # For each role, the tokens that usually have it. The first that the vocabulary holds is taken.
+    default_special_tokens: ClassVar[dict[str, tuple[str, ...]]] = {}
 
     def __init__(self, model: bytes, *, lowercase: bool = False, name: str = "the vocabulary") -> None:
         self.model, self.lowercase, self.name = model, lowercase, name
         self._load()
+
+    @classmethod
+    def recognizes(cls, model: bytes, name: str) -> bool:
+        """Return whether a file is of this kind. The kinds are asked in the order of their table."""
+        return False
+
+    @classmethod
+    def split_words(cls, text: Ragged) -> pyarrow.Array:
+        """Return the words of all rows, for a kind that learns from word counts."""
+        raise NotImplementedError
+
+    @classmethod
+    def train(cls, data: Any, options: TrainingOptions) -> bytes:
+        """Return the file of a new vocabulary. `data` is what `learns_from` names."""
+        raise NotImplementedError
+
+    def serving_ids(self, text: Any, name: str) -> Any:
+        """Encode a tensor of strings in TensorFlow operations. `name` is unique within the graph.
+
+        Import TensorFlow inside this method, because workers do not have it.
+        """
+        raise NotImplementedError
 
     @abstractmethod
     def _load(self) -> None:
@@ -43,21 +71,21 @@ class Tokenizer(ABC):
     def _encode(self, text: Ragged) -> Ragged: ...
 
     def encode(self, text: Ragged) -> Ragged:
-        """Rows of valid UTF-8 to rows of int32 ids, with no special tokens added."""
+        """Turn rows of valid UTF-8 into rows of int32 ids. No special tokens are added."""
         return self._encode(texts.lower(text) if self.lowercase else text)
 
     def special_id(self, role: str) -> int | None:
-        """The tokenizer's own "pad", "start", "end" or "unknown" token."""
-        ids = (self.token_to_id(token) for token in self.customary.get(role, ()))
+        """Return the id of the tokenizer's own "pad", "start", "end" or "unknown" token."""
+        ids = (self.token_to_id(token) for token in self.default_special_tokens.get(role, ()))
         return next((token_id for token_id in ids if token_id is not None), None)
 
     def template(self) -> tuple[list[int], list[int]]:
-        """The ids that the tokenizer puts before and after a single text."""
+        """Return the ids that the tokenizer puts before and after a single text."""
         start, end = self.special_id("start"), self.special_id("end")
         return [] if start is None else [start], [] if end is None else [end]
 
-    def stand_in(self, role: str) -> int | None:
-        """The id that plays a role for which the tokenizer has no token.
+    def fallback_id(self, role: str) -> int | None:
+        """Return the id to use in a role for which the tokenizer has no token.
 
         The end token pads, as with GPT-2, and the padding starts, as with T5.
         """

@@ -1,7 +1,7 @@
-"""A token a byte of UTF-8, with ByT5's ids."""
+"""One token for each byte of UTF-8, with ByT5's ids."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -17,7 +17,9 @@ _TOKENS = (*_SPECIALS, *(f"<0x{byte:02X}>" for byte in range(256)))
 class Bytes(Tokenizer):
     kind = "byte"
     suffix = ".json"
-    customary: ClassVar = {"pad": ("<pad>",), "end": ("</s>",), "unknown": ("<unk>",)}
+    needs_vocabulary = False
+    can_serve = True
+    default_special_tokens: ClassVar = {"pad": ("<pad>",), "end": ("</s>",), "unknown": ("<unk>",)}
 
     def _load(self) -> None:
         self.model = model_of(_TOKENS)
@@ -37,3 +39,10 @@ class Bytes(Tokenizer):
 
     def decode(self, ids: Sequence[int]) -> str:
         return bytes(token_id - FIRST_BYTE_ID for token_id in ids if token_id >= FIRST_BYTE_ID).decode(errors="replace")
+
+    def serving_ids(self, text: Any, name: str) -> Any:
+        import tensorflow as tf
+
+        single = tf.strings.bytes_split(text)
+        values = tf.io.decode_raw(single.flat_values, tf.uint8, fixed_length=1)[:, 0]
+        return single.with_flat_values(tf.cast(values, tf.int32) + FIRST_BYTE_ID)

@@ -11,18 +11,22 @@ import tokenizers
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
 from transforms.tokenizers.base import Tokenizer, in_batches
-from transforms.tokenizers.saved import decoded
+from transforms.tokenizers.saved import decoded, json_object
 
 
 class HuggingFace(Tokenizer):
     kind = "huggingface"
     suffix = ".json"
-    customary: ClassVar = {
+    default_special_tokens: ClassVar = {
         "pad": ("[PAD]", "<pad>", "<|pad|>", "<|padding|>"),
         "start": ("[START]", "[CLS]", "<s>", "<bos>", "<|begin_of_text|>", "<|startoftext|>"),
         "end": ("[END]", "[SEP]", "</s>", "<eos>", "<|end_of_text|>", "<|endoftext|>"),
         "unknown": ("[UNK]", "<unk>"),
     }
+
+    @classmethod
+    def recognizes(cls, model: bytes, name: str) -> bool:
+        return isinstance(json_object(model, name).get("model"), dict)
 
     def _load(self) -> None:
         spec = decoded(self.model, self.name)
@@ -57,7 +61,7 @@ class HuggingFace(Tokenizer):
         if framing := {"start": before[:1], "end": after[-1:]}.get(role):
             return framing[0]
         # In a large vocabulary "<s>" may be a piece of HTML, so tokens marked as special come first.
-        marked = (self._reserved[token] for token in self.customary[role] if token in self._reserved)
+        marked = (self._reserved[token] for token in self.default_special_tokens[role] if token in self._reserved)
         return next(marked, None) if self._reserved else super().special_id(role)
 
     @cached_property

@@ -1,15 +1,12 @@
 """From what a user names to a tokenizer."""
 
-import re
 from pathlib import Path
 
 from transforms import storage
 from transforms.core.errors import InputError
 from transforms.readers.compression import open_decompressed
-from transforms.readers.streams import encoding_of
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.registry import TOKENIZERS
-from transforms.tokenizers.saved import parsed_json
 
 HUB_PREFIX = "hf:"
 MAX_MODEL_BYTES = 256 << 20
@@ -61,13 +58,5 @@ def _download(name: str) -> bytes:
 
 
 def kind_of(model: bytes, name: str) -> str:
-    # A SentencePiece model starts with its first piece: two nested fields numbered 1, then a score.
-    if name.endswith(".model") or re.match(rb"(?s)\n.\n.{2,64}\x15", model):
-        return "sentencepiece"
-    if not re.match(r'\ufeff?\s*\{\s*"[^\n]*"\s*:', model[:4096].decode(encoding_of(model, None), "ignore")):
-        return "wordpiece"
-    content = parsed_json(model, name)
-    if isinstance(content.get("model"), dict):
-        return "huggingface"
-    words = [token for token in content if len(token) > 1 and not re.fullmatch(r"<.*>|\[.*\]", token)]
-    return "alnum" if words and not isinstance(content.get("stoi"), dict) else "char"
+    """Tell a vocabulary's kind by its content. A list of tokens has no mark, so it is what no other kind claims."""
+    return next((kind for kind in TOKENIZERS if TOKENIZERS.load(kind).recognizes(model, name)), "wordpiece")

@@ -1,6 +1,7 @@
 """Vocabulary files as people save them."""
 
 import json
+import re
 from typing import Any
 
 from transforms.core.errors import InputError
@@ -25,3 +26,9 @@ def parsed_json(model: bytes, name: str) -> Any:
         raise InputError(
             f"{name}, line {error.lineno:,}: this is not JSON ({error.msg}). Mend or replace the file."
         ) from None
+
+
+def json_object(model: bytes, name: str) -> dict[str, Any]:
+    """Return the JSON object that a file holds, or an empty one if the file does not start like one."""
+    start = model[:4096].decode(encoding_of(model, None), "ignore")
+    return parsed_json(model, name) if re.match(r'\ufeff?\s*\{\s*"[^\n]*"\s*:', start) else {}

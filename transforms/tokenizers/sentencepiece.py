@@ -1,17 +1,32 @@
 """SentencePiece models, through their own library."""
 
+import re
 from collections.abc import Sequence
+from typing import Any
 
 import sentencepiece
 
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
 from transforms.tokenizers.base import Tokenizer, in_batches
+from transforms.tokenizers.training.base import TrainingData, TrainingOptions
+from transforms.tokenizers.training.sentencepiece import learn_sentencepiece
 
 
 class SentencePiece(Tokenizer):
     kind = "sentencepiece"
     suffix = ".model"
+    learns_from = TrainingData.SAMPLED_ROWS
+    can_serve = True
+
+    @classmethod
+    def recognizes(cls, model: bytes, name: str) -> bool:
+        """A model starts with its first piece: two nested fields that are numbered 1, and then a score."""
+        return name.endswith(".model") or bool(re.match(rb"(?s)\n.\n.{2,64}\x15", model))
+
+    @classmethod
+    def train(cls, data: list[str], options: TrainingOptions) -> bytes:
+        return learn_sentencepiece(data, size=options.size, tags=options.tags)
 
     def _load(self) -> None:
         self._processor = sentencepiece.SentencePieceProcessor()
@@ -42,3 +57,9 @@ class SentencePiece(Tokenizer):
 
     def decode(self, ids: Sequence[int]) -> str:
         return self._processor.decode(list(ids))
+
+    def serving_ids(self, text: Any, name: str) -> Any:
+        import tensorflow_text as tf_text
+        import tensorflow_transform as tft
+
+        return tft.make_and_track_object(lambda: tf_text.SentencepieceTokenizer(self.model), name=name).tokenize(text)

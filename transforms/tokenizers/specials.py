@@ -31,8 +31,8 @@ def _needed_id(tokenizer: Tokenizer, role: str, named: str | None) -> int:
                 f"{tokenizer.name} has no token {named}, which --{role}_token names. Name one that it has."
             )
         return found
-    for found in (tokenizer.special_id(role), tokenizer.stand_in(role)):
+    for found in (tokenizer.special_id(role), tokenizer.fallback_id(role)):
         if found is not None:
             return found
-    token = next(iter(tokenizer.customary.get(role, ())), role)
+    token = next(iter(tokenizer.default_special_tokens.get(role, ())), role)
     raise InputError(f"{tokenizer.name} has no {token} token. Add it at the end, or name another with --{role}_token.")

@@ -3,17 +3,20 @@
 import threading
 from collections.abc import Sequence
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+import pyarrow
 
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
 from transforms.kernels import lowercase, trie, unicode, wordpiece
+from transforms.kernels.wordpiece import CONTINUES
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.saved import decoded
-
-CONTINUES = "##"
+from transforms.tokenizers.training.base import TrainingData, TrainingOptions
+from transforms.tokenizers.training.counts import FrequentWords, wordpiece_words
+from transforms.tokenizers.training.wordpiece import learn_wordpiece
 
 
 class WordPiece(Tokenizer):
@@ -21,12 +24,23 @@ class WordPiece(Tokenizer):
 
     kind = "wordpiece"
     suffix = ".txt"
-    customary: ClassVar = {
+    learns_from = TrainingData.WORD_COUNTS
+    can_serve = True
+    default_special_tokens: ClassVar = {
         "pad": ("[PAD]",),
         "start": ("[START]", "[CLS]"),
         "end": ("[END]", "[SEP]"),
         "unknown": ("[UNK]",),
     }
+
+    @classmethod
+    def split_words(cls, text: Ragged) -> pyarrow.Array:
+        return wordpiece_words(text)
+
+    @classmethod
+    def train(cls, data: FrequentWords, options: TrainingOptions) -> bytes:
+        specials = (*options.special_tokens, *options.tags)
+        return learn_wordpiece(data.as_dict(), data.characters, size=options.size, specials=specials, load=cls)
 
     def _load(self) -> None:
         lines = decoded(self.model, self.name).replace("\r\n", "\n").replace("\r", "\n")
@@ -53,8 +67,8 @@ class WordPiece(Tokenizer):
     def id_to_token(self, token_id: int) -> str:
         return self.tokens[token_id]
 
-    def stand_in(self, role: str) -> int | None:
-        return None  # a missing line is likelier a mistake than a custom
+    def fallback_id(self, role: str) -> int | None:
+        return None  # A WordPiece vocabulary that lacks a special token is most likely a mistake.
 
     def decode(self, ids: Sequence[int]) -> str:
         tokens = (self.tokens[token_id] for token_id in ids)
@@ -86,6 +100,23 @@ class WordPiece(Tokenizer):
         )  # fmt: skip
         lengths = np.diff(ends, prepend=0)
         return Ragged.from_lengths(ids[: lengths.sum()], lengths)
+
+    def serving_ids(self, text: Any, name: str) -> Any:
+        """Run the two operations that keras_nlp's WordPieceTokenizer runs."""
+        import tensorflow as tf
+        import tensorflow_text as tf_text
+
+        from transforms.serving.text import character_class
+
+        text = tf.strings.regex_replace(text, r"\x00", " ")  # regex_split would stop at a NUL.
+        words = tf_text.regex_split(text, character_class("separates", "stands_alone"), character_class("stands_alone"))
+        # The operation refuses empty and repeated tokens. No word holds a space, so their replacements never match.
+        tokens = [
+            token if token.removeprefix(CONTINUES) and self.token_to_id(token) == number else f"unused {number}"
+            for number, token in enumerate(self.tokens)
+        ]
+        matcher = tf_text.FastWordpieceTokenizer(tokens, token_out_type=tf.int64, no_pretokenization=True)
+        return matcher.tokenize(words).merge_dims(1, 2)
 
 
 def _continues(token: str) -> bool:

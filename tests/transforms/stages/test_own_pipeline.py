@@ -63,5 +63,6 @@ def test_workers_import_neither_the_job_nor_tensorflow():
     modules = [
         ".".join(path.relative_to(PROJECT).with_suffix("").parts) for path in PROJECT.glob("transforms/**/[a-z]*.py")
     ]
+    modules = [name for name in modules if not name.startswith("transforms.serving.")]  # Only the export uses these.
     code = f"import sys, {', '.join(modules)}; print({{'beam_pipeline', 'tensorflow', 'keras'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=PROJECT, text=True).strip() == "set()"

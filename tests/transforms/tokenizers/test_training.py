@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.helpers import DATA, SAMPLE, lines_of, needs_data, tree_of, write_lines
 from transforms.core.ragged import Ragged
 from transforms.stages import learn
-from transforms.tokenizers.training.counts import Frequent, word_counts, wordpiece_words
+from transforms.tokenizers.training.counts import FrequentWords, word_counts, wordpiece_words
 
 SAMPLE_FLAGS = [f"--source={SAMPLE}/train.en", f"--target={SAMPLE}/train.cs"]
 MULTI30K = [
@@ -23,7 +23,7 @@ MULTI30K = [
 @given(st.lists(st.text("abž .", max_size=30), min_size=1), st.integers(1, 8))
 def test_word_counts_are_exact(rows, limit):
     words = Counter(word for row in rows for word in row.replace(".", " . ").split())
-    table, frequent = word_counts(wordpiece_words(Ragged.of_text(rows))), Frequent(limit)
+    table, frequent = word_counts(wordpiece_words(Ragged.of_text(rows))), FrequentWords(limit)
     if words:
         frequent.add_sorted(table.take(np.argsort(np.tile(table["key"], 2)) % len(table)))
     assert frequent.as_dict().items() <= (words + words).items()

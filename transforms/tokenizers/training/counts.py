@@ -42,7 +42,7 @@ def character_counts(text: Ragged, weights: np.ndarray | None = None) -> Counter
 
 
 @dataclass(eq=False)
-class Frequent:
+class FrequentWords:
     """The most frequent words, and the characters of all words."""
 
     limit: int
@@ -53,9 +53,9 @@ class Frequent:
         """Take counts that are sorted by key, and that hold every count of each word in them."""
         firsts = np.flatnonzero(np.diff(table[KEY], prepend=-1))
         summed = table.take(firsts).with_columns(**{COUNT: np.add.reduceat(table[COUNT], firsts)})
-        self.merge([Frequent(self.limit, summed, character_counts(summed[WORD], summed[COUNT]))])
+        self.merge([FrequentWords(self.limit, summed, character_counts(summed[WORD], summed[COUNT]))])
 
-    def merge(self, others: Iterable["Frequent"]) -> "Frequent":
+    def merge(self, others: Iterable["FrequentWords"]) -> "FrequentWords":
         """Take in the counts of other words."""
         for other in others:
             self.characters.update(other.characters)

@@ -6,7 +6,7 @@ towards longer ones, so those that save greedy matching the fewest tokens are th
 
 import io
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +15,9 @@ import sentencepiece
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
 from transforms.kernels import unicode
-from transforms.kernels.wordpiece import MAX_WORD_BYTES
-from transforms.tokenizers.wordpiece import CONTINUES, WordPiece
+from transforms.kernels.wordpiece import CONTINUES, MAX_WORD_BYTES
+from transforms.tokenizers.base import Tokenizer
 
-SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[START]", "[END]")
 _WORD_START = "▁"
 _PROPOSED = 2.0  # times the size wanted
 _PRUNED_A_ROUND = 0.06
@@ -26,9 +25,17 @@ _ALPHABET_SHARE = 0.75  # of the vocabulary, at most
 
 
 def learn_wordpiece(
-    words: Mapping[str, int], characters: Mapping[str, int], *, size: int, specials: tuple[str, ...] = SPECIAL_TOKENS
+    words: Mapping[str, int],
+    characters: Mapping[str, int],
+    *,
+    size: int,
+    specials: tuple[str, ...],
+    load: Callable[[bytes], Tokenizer],
 ) -> bytes:
-    """A vocabulary file of `size` tokens, or of fewer where each word already is one token."""
+    """Return a vocabulary file of `size` tokens, or of fewer where each word already is one token.
+
+    `load` makes a WordPiece tokenizer from such a file.
+    """
     if size < len(specials) + 4:
         raise InputError(f"--vocab_size={size} leaves no room beside the special tokens. Raise it.")
     alphabet = _alphabet(characters, room=int((size - len(specials)) * _ALPHABET_SHARE))
@@ -42,7 +49,7 @@ def learn_wordpiece(
     room = size - len(fixed)
     frequent = sorted(words, key=lambda word: -words[word])[:room]
     pieces = list(dict.fromkeys(_proposed(words, int(size * _PROPOSED) + len(spelled)) + frequent)) if words else []
-    return _file_of(fixed + _pruned(fixed, pieces, words, room))
+    return _file_of(fixed + _pruned(fixed, pieces, words, room, load))
 
 
 def _file_of(tokens: list[str]) -> bytes:
@@ -84,10 +91,12 @@ def _proposed(words: Mapping[str, int], size: int) -> list[str]:
     ]
 
 
-def _pruned(fixed: list[str], pieces: list[str], words: Mapping[str, int], room: int) -> list[str]:
+def _pruned(
+    fixed: list[str], pieces: list[str], words: Mapping[str, int], room: int, load: Callable[[bytes], Tokenizer]
+) -> list[str]:
     text, counts = Ragged.of_text(words), np.array(list(words.values()), np.float64)
     while len(pieces) > room:
-        tokenizer = WordPiece(_file_of(fixed + pieces))
+        tokenizer = load(_file_of(fixed + pieces))
         ids = tokenizer.encode(text)
         uses = np.bincount(ids.values, np.repeat(counts, ids.lengths), len(tokenizer))[len(fixed) :]
         savings = [
@@ -101,7 +110,7 @@ def _pruned(fixed: list[str], pieces: list[str], words: Mapping[str, int], room:
     return pieces
 
 
-def _length_without(piece: str, tokenizer: WordPiece) -> int:
+def _length_without(piece: str, tokenizer: Tokenizer) -> int:
     """Into how many tokens `piece` would fall if it were gone."""
     prefix = CONTINUES if piece.startswith(CONTINUES) else ""
     rest, length = piece.removeprefix(prefix), 0

@@ -1,0 +1,19 @@
+"""What a tokenizer is told when it learns a vocabulary."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+
+class TrainingData(Enum):
+    """What the job gathers from `train` for a tokenizer to learn from."""
+
+    WORD_COUNTS = auto()  # a `FrequentWords`, of the words that the tokenizer's `split_words` finds
+    CHARACTER_COUNTS = auto()  # a dict from each character to its count
+    SAMPLED_ROWS = auto()  # a sorted list of strings
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingOptions:
+    size: int
+    special_tokens: tuple[str, ...]  # those that the task's models expect at the top of a word vocabulary
+    tags: tuple[str, ...] = ()
