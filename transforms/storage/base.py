@@ -79,6 +79,9 @@ class Store(ABC):
     @abstractmethod
     def delete_tree(self, folder: str) -> None: ...
 
+    def is_seekable(self, path: str) -> bool:
+        return True
+
     def start_saving(self, path: str) -> None:  # noqa: B027
         """Only a disk can get ahead with this."""
 

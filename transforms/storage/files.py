@@ -69,6 +69,11 @@ def list_tree(folder: str) -> dict[str, FileInfo]:
     return {file.path.removeprefix(prefix): file for file in store_of(folder).list_tree(prefix)}
 
 
+def is_seekable(path: str) -> bool:
+    """Return whether any range of the file can be read without reading what comes before it."""
+    return store_of(path).is_seekable(path)
+
+
 def open_stream(path: str) -> BinaryIO:
     return store_of(path).open(path)
 
