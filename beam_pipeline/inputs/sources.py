@@ -7,7 +7,7 @@ from beam_pipeline.settings.build import Settings
 from transforms.core.block import CAPTIONS
 from transforms.core.errors import InputError
 from transforms.readers.aligned import AlignedFiles
-from transforms.readers.detection import is_empty, open_table
+from transforms.readers.detection import has_no_rows, open_table
 from transforms.readers.fields import NOT_TOKENIZED, VECTOR, Fields
 from transforms.readers.source import Source
 from transforms.tasks.registry import TASKS
@@ -42,7 +42,7 @@ def _source_of(given: Input, settings: Settings) -> Source | None:
         return open_table(given.files["embeddings"], Fields({"id": None, VECTOR: None}, frozenset(["id"])))
     sides, optional = TASKS.load(settings.task).fields, TASKS.load(settings.task).optional_fields
     if "input" in given.files:
-        if settings.format != "document" and is_empty(given.files["input"]):
+        if has_no_rows(given.files["input"], settings.format):
             return None
         named = {side: getattr(settings, f"{side}_field", None) for side in sides}
         return open_table(

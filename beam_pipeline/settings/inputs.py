@@ -1,16 +1,15 @@
 """The settings that name the input."""
 
-import codecs
 from argparse import ArgumentTypeError
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from transforms.core.flags import flag, number
+from transforms.readers import decoding
 from transforms.readers.registry import FORMATS
 
 SPLITS = ("train", "valid", "test")
 ALIGNED_KINDS = ("source", "target", "label_file")
-_FORMATS = tuple(name for name in FORMATS if name != "npy")  # which holds no text
 _INPUT = "input"
 
 
@@ -23,10 +22,9 @@ INPUT_FLAGS = [input_flag(split, kind) for split in SPLITS for kind in (*ALIGNED
 
 def _encoding(name: str) -> str:
     try:
-        b"a".decode(name, "ignore")
+        return decoding.canonical_name(name)
     except LookupError:
         raise ArgumentTypeError(f"{name!r} is no text encoding; try one such as cp1250, latin2 or utf-16-le") from None
-    return codecs.lookup(name).name
 
 
 def _paths(help: str) -> Any:
@@ -58,7 +56,7 @@ class _Files:
         None,
         _INPUT,
         "of --input; `document` makes a whole file one row (default: by content and name)",
-        choices=_FORMATS,
+        choices=FORMATS,
     )
     header: str = flag("auto", _INPUT, "whether TSV and CSV files have one", choices=("auto", "yes", "no"))
     encoding: str | None = flag(

@@ -10,8 +10,7 @@ from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
 from transforms.readers.drift import describe_drift
-from transforms.readers.fields import Fields
-from transforms.readers.lines import LineIndex, LineRange, Pages, block_spans, scans_of
+from transforms.readers.lines import LineIndex, LineRange, PageCounts, block_spans, scans_of
 from transforms.readers.source import Preview, Rows, Scan
 from transforms.readers.spans import all_lines, sample_chunks
 from transforms.readers.streams import estimate_size
@@ -42,12 +41,12 @@ class AlignedFiles:
     def scans(self) -> list[Scan]:
         return [scan for scans in self._scans.values() for scan in scans]
 
-    def row_ranges(self, scan_results: Sequence[Pages]) -> list[AlignedRange]:
+    def row_ranges(self, scan_results: Sequence[PageCounts]) -> list[AlignedRange]:
         remaining = iter(scan_results)
         indexes = {side: LineIndex([next(remaining) for _ in scans]) for side, scans in self._scans.items()}
         rows = _common_lines(list(indexes.values()))
         return [
-            AlignedRange({side: index.stretch(first, stop) for side, index in indexes.items()}, first, stop - first)
+            AlignedRange({side: index.line_range(first, stop) for side, index in indexes.items()}, first, stop - first)
             for first, stop in block_spans(list(indexes.values()), 0, rows)
         ]
 
@@ -65,15 +64,6 @@ class AlignedFiles:
         return Preview([_paired(each, is_start=not n) for n, each in enumerate(stretches_by_side)], rows, size)
 
 
-def one_column(file: FileInfo, fields: Fields) -> AlignedFiles:
-    needed = [side for side in fields.named if side not in fields.optional]
-    if len(needed) > 1:
-        raise InputError(
-            f"{file.path} has one column of text. Give --source and --target, or name its format with --format."
-        )
-    return AlignedFiles({needed[0]: file}, encoding=fields.encoding)
-
-
 def _paired(sides: Mapping[str, Ragged], *, is_start: bool) -> Rows:
     """Without a count, lines pair up only at the start. Further on, lines of like length stand in for pairs."""
     count = min(map(len, sides.values()))
@@ -89,7 +79,7 @@ def _common_lines(indexes: list[LineIndex]) -> int:
     shortest = min(indexes, key=lambda index: index.lines)
     for index in indexes:
         for span in block_spans([index], shortest.lines, index.lines) if index.lines > shortest.lines else []:
-            extra = index.stretch(*span).read()
+            extra = index.line_range(*span).read()
             if text.is_invalid(extra).any() or not text.is_blank(extra).all():
                 raise _unequal(*sorted([shortest, index], key=indexes.index))
     return shortest.lines
@@ -97,6 +87,6 @@ def _common_lines(indexes: list[LineIndex]) -> int:
 
 def _unequal(one: LineIndex, other: LineIndex) -> InputError:
     return InputError(
-        f"{one.text.path} has {one.lines:,} lines but {other.text.path} has {other.lines:,}.\n"
+        f"{one.file.path} has {one.lines:,} lines but {other.file.path} has {other.lines:,}.\n"
         + describe_drift(one, other)
     )

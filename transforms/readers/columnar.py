@@ -16,7 +16,9 @@ import pyarrow
 
 from transforms import storage
 from transforms.core.errors import InputError
-from transforms.readers.columns import is_prose, leaves, rows_of_arrow
+from transforms.readers.base import Format
+from transforms.readers.cells import is_prose, leaves, rows_of_arrow
+from transforms.readers.compression import compression_of
 from transforms.readers.fields import VECTOR, Fields
 from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT, Preview, Rows
 from transforms.storage import FileInfo
@@ -39,11 +41,15 @@ class Part:
             yield from self.source.load(stream, self, step, wanted)
 
 
-class Columnar(ABC):
+class Columnar(Format, ABC):
     """It is its own scan."""
 
     def __init__(self, file: FileInfo, fields: Fields) -> None:
         self.file, self.nbytes = file, file.size
+        if not storage.is_seekable(file.path) or compression_of(storage.read_range(file.path, 0, 16).tobytes()):
+            raise InputError(
+                f"{file.path} is {type(self).__name__} inside an archive, which cannot be read in parts. Decompress it."
+            )
         with self.opened() as stream:
             self.paths = dict.fromkeys(self.choose(stream, fields), file.path)
 

@@ -1,60 +1,64 @@
-"""Where two files of unequal length stop matching."""
+"""Finding where two files with different numbers of lines stop matching, by the lengths of their lines."""
 
 import numpy as np
 
 from transforms.readers.lines import LineIndex, block_spans
 
-_SHOWN_ROWS, _SHOWN_BYTES = 7, 100
-_LEAST_LINES = 10
+_SHOWN_ROWS = 7
+_SHOWN_BYTES = 100
+_MIN_LINES = 10
+# This is below 1, so that lines that fit neither way, between two lost lines, count as misaligned.
+_WEIGHT_OF_THE_END = 0.6
 
 
 def log_lengths(lengths: np.ndarray) -> np.ndarray:
+    """Return lengths on a scale where a sentence and its translation differ by about a constant."""
     return np.log(lengths + 3, dtype=np.float32)
 
 
 def misfit(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """How badly centred log lengths agree, line by line: about 1 for unrelated lines, and at most 2.5."""
+    """Return how badly centred log lengths agree, line by line: about 1 for unrelated lines, and at most 2.5."""
     return np.minimum(np.square(one - other) / np.float32(one.var() + other.var() + 1e-6), 2.5)
 
 
 def drift_line(one: LineIndex, other: LineIndex) -> int:
-    """The number of leading lines that fit better as they stand than with the files' ends lined up."""
+    """Return how many leading lines fit better as they stand than with the ends of the files lined up."""
     common = min(one.lines, other.lines)
-    total = least = 0.0
+    total = 0.0
+    least = 0.0
     found = 0
     for first, stop in block_spans([one, other], 0, common):
-        as_they_stand, from_the_end = (
-            [
-                log_lengths(index.stretch(first + skip, stop + skip).read().lengths)
-                for index, skip in zip((one, other), skips, strict=True)
-            ]
-            for skips in ((0, 0), (one.lines - common, other.lines - common))
+        from_the_start = misfit(*(_centred_lengths(index, first, stop, skip=0) for index in (one, other)))
+        from_the_end = misfit(
+            *(_centred_lengths(index, first, stop, skip=index.lines - common) for index in (one, other))
         )
-        # Below 1, so that a stretch that fits neither way, between two lost lines, counts as adrift.
-        sums = total + np.cumsum(_misfit(*as_they_stand) - 0.6 * _misfit(*from_the_end), dtype=np.float64)
+        sums = total + np.cumsum(from_the_start - _WEIGHT_OF_THE_END * from_the_end, dtype=np.float64)
         if sums.min() < least:
-            least, found = sums.min(), first + int(sums.argmin()) + 1
+            least = sums.min()
+            found = first + int(sums.argmin()) + 1
         total = sums[-1]
     return found
 
 
-def _misfit(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return misfit(one - one.mean(), other - other.mean())
+def _centred_lengths(index: LineIndex, first: int, stop: int, *, skip: int) -> np.ndarray:
+    lengths = log_lengths(index.line_range(first + skip, stop + skip).read().lengths)
+    return lengths - lengths.mean()
 
 
 def describe_drift(one: LineIndex, other: LineIndex) -> str:
+    """Return a message that says where the files stop matching, and shows their lines there."""
     common = min(one.lines, other.lines)
-    if common < _LEAST_LINES:
+    if common < _MIN_LINES:
         return "Line n of one must belong to line n of the other; look for a missing or broken line."
     line = drift_line(one, other)
     first = max(0, min(line - _SHOWN_ROWS // 2, common - _SHOWN_ROWS))
-    sides = [
-        index.stretch(first, first + _SHOWN_ROWS).read().cut(_SHOWN_BYTES).strings("ignore") for index in (one, other)
-    ]
-    rows = (
-        f"{number:>9,}  {left}\n{'':>9}  {right}"
-        for number, (left, right) in enumerate(zip(*sides, strict=True), first + 1)
-    )
-    return f"The sides stop matching near line {line + 1:,}; look there for a missing or broken line.\n" + "\n".join(
-        rows
-    )
+    message = [f"The sides stop matching near line {line + 1:,}; look there for a missing or broken line."]
+    pairs = zip(_shown_lines(one, first), _shown_lines(other, first), strict=True)
+    for number, (upper, lower) in enumerate(pairs, first + 1):
+        message.append(f"{number:>9,}  {upper}")
+        message.append(f"{'':>9}  {lower}")
+    return "\n".join(message)
+
+
+def _shown_lines(index: LineIndex, first: int) -> list[str]:
+    return index.line_range(first, first + _SHOWN_ROWS).read().cut(_SHOWN_BYTES).strings("ignore")

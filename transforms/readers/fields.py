@@ -23,6 +23,10 @@ class Fields:
     header: str = "auto"
     encoding: str | None = None
 
+    @property
+    def required(self) -> list[str]:
+        return [side for side in self.named if side not in self.optional]
+
     def choose(self, columns: Sequence[str], prose: Sequence[bool], path: str) -> dict[str, int]:
         """Each side's column. `prose` says which columns could hold sentences."""
         chosen = {}

@@ -7,7 +7,7 @@ from transforms.core.registry import Registry
 FORMATS: Registry[Any] = Registry(
     "input format",
     {
-        "text": "transforms.readers.aligned:one_column",
+        "text": "transforms.readers.formats.text:PlainText",
         "document": "transforms.readers.formats.documents:Document",
         "tsv": "transforms.readers.formats.tsv:Tsv",
         "quoted_tsv": "transforms.readers.formats.tsv:QuotedTsv",

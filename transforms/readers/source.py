@@ -1,4 +1,8 @@
-"""What a format must offer to be read in parallel."""
+"""The protocols that let a file be read in parallel.
+
+The first pass runs a source's scans, which count its rows. From their results the source makes row ranges, and the
+second pass reads each range on any worker.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,12 +13,12 @@ import numpy as np
 from transforms.core.table import Table
 
 BLOCK_BYTES = 8 << 20
-ROW_WEIGHT = 64  # what a row costs beside its text, so that a block of empty lines is bounded too
+ROW_WEIGHT = 64  # The bytes that a row costs beside its text, so that a block of empty lines is bounded too.
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Text by side, each row's line in its file, and for each reason the rows that could not be read."""
+    """Holds text by side, each row's line in its file, and for each reason a mask of the rows to drop."""
 
     text: Table
     lines: np.ndarray
@@ -23,46 +27,51 @@ class Rows:
 
 @dataclass(frozen=True, eq=False)
 class Preview:
-    """Some rows of a source, and estimates for all of it. Only the first part is sure to have its true lines."""
+    """Holds some rows of a source, and estimates for all of it. Only the first part is sure to have true lines."""
 
     parts: Sequence[Rows]
     rows_by_file: Mapping[str, int]
-    nbytes: int  # unpacked
+    nbytes: int  # The size of the whole source, once it is decompressed.
 
 
 class Scan(Protocol):
-    """A share of the first pass."""
+    """One unit of work of the first pass."""
 
     @property
-    def nbytes(self) -> int: ...
+    def nbytes(self) -> int:
+        """The stored bytes that the scan reads."""
 
-    def run(self, temp_folder: str) -> Any: ...
+    def run(self, temp_folder: str) -> Any:
+        """Count the rows, and return what the source needs to make row ranges of them."""
 
 
 class RowRange(Protocol):
-    """A share of the second pass: consecutive rows."""
+    """One unit of work of the second pass: consecutive rows."""
 
     @property
-    def rows(self) -> int: ...
+    def rows(self) -> int:
+        """The number of rows."""
 
     @property
-    def nbytes(self) -> int: ...
+    def nbytes(self) -> int:
+        """About how many bytes the rows take."""
 
     def read(self, sides: Sequence[str] | None = None) -> Iterator[Rows]:
-        """The rows, a block at most at a time. Other columns than `sides` may be left out."""
+        """Yield the rows, at most a block at a time. Columns other than `sides` may be left out."""
 
 
 class Source(Protocol):
-    """A file of rows, or a set of line-aligned files."""
+    """A file of rows, or a set of aligned files."""
 
     @property
     def paths(self) -> Mapping[str, str]:
         """The file that holds each side."""
 
-    def scans(self) -> Sequence[Scan]: ...
+    def scans(self) -> Sequence[Scan]:
+        """Return the work of the first pass."""
 
     def row_ranges(self, scan_results: Sequence[Any]) -> Sequence[RowRange]:
-        """Cut the rows into row_ranges, given what each scan returned."""
+        """Cut the rows into ranges, given what each scan returned."""
 
     def preview(self, nbytes: int) -> Preview:
         """Read about `nbytes`, however large the source is."""

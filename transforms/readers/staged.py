@@ -1,4 +1,7 @@
-"""Formats whose rows can be counted only by parsing them. The first pass keeps what it parsed in the temp folder."""
+"""Bases for formats whose rows can only be counted by parsing them.
+
+The first pass stages the rows that it parsed in the temp folder, so that the second need not parse them again.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator, Sequence
@@ -9,8 +12,8 @@ import numpy as np
 from transforms import storage
 from transforms.core.activity import ACTIVITY
 from transforms.core.ragged import Ragged
-from transforms.readers import lines as line_files
 from transforms.readers import streams
+from transforms.readers.base import Format
 from transforms.readers.fields import Fields
 from transforms.readers.source import Preview, Rows
 from transforms.readers.spans import Span, numbered_lines, sample_chunks, span_chunks, spans_of
@@ -19,6 +22,8 @@ from transforms.storage import FileInfo, pickling
 
 @dataclass(frozen=True)
 class StagedRange:
+    """Points to parsed rows in the temp folder. Their line numbers count from the start of their span."""
+
     path: str
     start: int
     nbytes: int
@@ -30,53 +35,67 @@ class StagedRange:
         yield replace(rows, lines=rows.lines + self.lines_before)
 
 
-class StagedSource(ABC):
+class StagedSource(Format, ABC):
+    """A format that parses its file in the first pass."""
+
     def __init__(self, file: FileInfo, fields: Fields) -> None:
-        self.file, self.encoding = file, fields.encoding
-        self.sides = self.choose(fields)
+        self.file = file
+        self.encoding = fields.encoding
+        self.sides = self.find_sides(fields)
         self.paths = dict.fromkeys(self.sides, file.path)
 
     @abstractmethod
-    def choose(self, fields: Fields) -> list[str]:
-        """Look at the start of the file, note where each side is, and return the sides."""
+    def find_sides(self, fields: Fields) -> list[str]:
+        """Look at the start of the file, remember where each side is, and return the sides."""
 
     @abstractmethod
     def parse(self, span: Span | None) -> Generator[Rows, None, int | None]:
-        """The rows of a span of bytes, or of the whole file. A span returns how many lines it had."""
+        """Yield the rows of a span of bytes, or of the whole file. For a span, return how many lines it had."""
 
     @abstractmethod
     def sample(self, nbytes: int) -> tuple[list[Rows], int]:
-        """The rows of about `nbytes` of text, and how many bytes that was."""
-
-    def preview(self, nbytes: int) -> Preview:
-        parts, read = self.sample(nbytes)
-        size = streams.estimate_size(self.file, self.encoding, looked_at=4 * nbytes)
-        return Preview(parts, {self.file.path: sum(len(rows.lines) for rows in parts) * size // max(read, 1)}, size)
+        """Return the rows of about `nbytes` of text, and how many bytes that was."""
 
     def spans(self) -> Sequence[Span | None]:
+        """Return the spans of bytes that can be parsed alone. None stands for the whole file."""
         return [None]
 
+    def preview(self, nbytes: int) -> Preview:
+        parts, bytes_read = self.sample(nbytes)
+        rows_read = sum(len(rows.lines) for rows in parts)
+        size = streams.estimate_size(self.file, self.encoding, looked_at=4 * nbytes)
+        return Preview(parts, {self.file.path: rows_read * size // max(bytes_read, 1)}, size)
+
     def scans(self) -> list["ParseScan"]:
-        return [ParseScan(self, span, span[1] - span[0] if span else self.file.size) for span in self.spans()]
+        return [ParseScan(self, span) for span in self.spans()]
 
     def row_ranges(self, scan_results: Sequence[tuple[list[StagedRange], int]]) -> list[StagedRange]:
-        firsts = np.cumsum([0, *(lines for _, lines in scan_results)]).tolist()
-        return [
-            replace(row_range, lines_before=first)
-            for (found, _), first in zip(scan_results, firsts, strict=False)
-            for row_range in found
-        ]
+        row_ranges = []
+        lines_before = 0
+        for staged, lines in scan_results:
+            row_ranges += [replace(row_range, lines_before=lines_before) for row_range in staged]
+            lines_before += lines
+        return row_ranges
 
 
 @dataclass(frozen=True)
 class ParseScan:
+    """Parses a span of a file, and stages its rows."""
+
     source: StagedSource
     span: Span | None
-    nbytes: int
+
+    @property
+    def nbytes(self) -> int:
+        start, stop = self.span or (0, self.source.file.size)
+        return stop - start
 
     def run(self, temp_folder: str) -> tuple[list[StagedRange], int]:
+        """Return where the rows are staged, and how many lines the span had."""
         row_ranges: list[StagedRange] = []
-        path, offset, parsed = storage.unique_path(temp_folder), 0, self.source.parse(self.span)
+        path = storage.unique_path(temp_folder)
+        offset = 0
+        parsed = self.source.parse(self.span)
         with storage.create(path) as writer:
             while True:
                 ACTIVITY.check()
@@ -91,40 +110,34 @@ class ParseScan:
 
 
 class LineSource(StagedSource):
-    """A row a line, so a plain file is parsed by many workers at once. Blank lines are no rows."""
+    """A format with one row on each line, so that many workers can parse a plain file. Blank lines are not rows."""
 
-    skipped_lines = 0  # a header, and what stands above it
+    skipped_lines = 0  # The header, and whatever stands above it.
 
     @abstractmethod
-    def parse_lines(self, lines: Ragged, numbers: np.ndarray) -> Iterator[Rows]: ...
+    def parse_lines(self, lines: Ragged, numbers: np.ndarray) -> Iterator[Rows]:
+        """Yield the rows of a batch of lines that have these line numbers."""
 
     def spans(self) -> Sequence[Span | None]:
         return spans_of(self.file, self.encoding)
 
     def parse(self, span: Span | None) -> Generator[Rows, None, int]:
-        chunks = span_chunks(self.file, span) if span else streams.read_utf8(self.file.path, self.encoding)
-        return self._parse(chunks, is_start=not (span and span[0]))
+        if span is None:
+            return self._parse_chunks(streams.read_utf8(self.file.path, self.encoding), is_start=True)
+        return self._parse_chunks(span_chunks(self.file, span), is_start=span[0] == 0)
 
-    def _parse(self, chunks: Iterator[bytes], *, is_start: bool) -> Generator[Rows, None, int]:
+    def _parse_chunks(self, chunks: Iterator[bytes], *, is_start: bool) -> Generator[Rows, None, int]:
         count = 0
-        for lines, numbers, so_far in numbered_lines(self.file, chunks, skip=self.skipped_lines * is_start):
-            count = so_far
+        skip = self.skipped_lines if is_start else 0
+        for lines, numbers, lines_so_far in numbered_lines(self.file, chunks, skip=skip):
+            count = lines_so_far
             if len(lines):
                 yield from self.parse_lines(lines, numbers)
         return count
 
     def sample(self, nbytes: int) -> tuple[list[Rows], int]:
-        stretches = [b"".join(chunks) for chunks in sample_chunks(self.file, self.encoding, nbytes)]
-        parsed = (self._parse(iter([text]), is_start=not number) for number, text in enumerate(stretches))
-        return [rows for each in parsed for rows in each], sum(map(len, stretches))
-
-
-def head_text(file: FileInfo, encoding: str | None, size: int = 1 << 16) -> str:
-    """The file's first whole lines: about `size` bytes of them, and at least one."""
-    head, chunks = b"", streams.read_utf8(file.path, encoding, chunk_bytes=1 << 18)
-    for chunk in chunks:
-        head += chunk
-        if len(head) >= size and (b"\n" in head.lstrip() or len(head) > line_files.SMALL_BYTES * 8):
-            head = head[: head.rfind(b"\n") + 1] or head
-            break
-    return head.decode(errors="replace").removeprefix("\ufeff")
+        samples = [b"".join(chunks) for chunks in sample_chunks(self.file, self.encoding, nbytes)]
+        parts: list[Rows] = []
+        for number, text in enumerate(samples):
+            parts += self._parse_chunks(iter([text]), is_start=number == 0)
+        return parts, sum(map(len, samples))

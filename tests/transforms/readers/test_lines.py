@@ -28,7 +28,7 @@ def test_any_stretch_equals_the_plain_split(content, compress, data):
         assert index.lines == len(expected)
         first = data.draw(st.integers(0, len(expected)))
         stop = data.draw(st.integers(first, len(expected)))
-        stretches = [index.stretch(*span).read() for span in lines.block_spans([index], first, stop)]
+        stretches = [index.line_range(*span).read() for span in lines.block_spans([index], first, stop)]
     assert [bytes(row) for stretch in stretches for row in stretch.tolist()] == expected[first:stop]
 
 
@@ -37,7 +37,7 @@ def test_a_file_that_changes_after_it_was_counted_is_refused(tmp_path):
     index = index_of(tmp_path / "f", tmp_path)
     (tmp_path / "f").write_bytes(b"one two\nthree\n")
     with pytest.raises(InputError, match="changed while it was being read"):
-        index.stretch(0, 3).read()
+        index.line_range(0, 3).read()
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])

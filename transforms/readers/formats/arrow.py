@@ -6,8 +6,8 @@ from typing import Any, BinaryIO
 import pyarrow
 
 from transforms.core.errors import InputError
+from transforms.readers.cells import leaves
 from transforms.readers.columnar import ArrowBacked, Part
-from transforms.readers.columns import leaves
 from transforms.readers.fields import Fields
 from transforms.readers.source import Rows
 
@@ -37,6 +37,9 @@ class _LimitedReads:
 
 class Arrow(ArrowBacked):
     """Feather files, whose batches can be read alone, and streams, as Hugging Face's `datasets` saves them."""
+
+    magic = (b"ARROW1", b"\xff\xff\xff\xff")
+    endings = ("arrow", "feather")
 
     def _reader(self, stream: BinaryIO, fields: list[int] | None = None) -> Any:
         options = pyarrow.ipc.IpcReadOptions(included_fields=fields, use_threads=False)

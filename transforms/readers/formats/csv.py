@@ -5,23 +5,25 @@ import io
 import re
 from collections.abc import Iterator
 from itertools import islice
+from typing import ClassVar
 
 from transforms.core.errors import InputError
 from transforms.readers import streams
-from transforms.readers.columns import Record
+from transforms.readers.cells import Record
 from transforms.readers.fields import Fields
 from transforms.readers.layout import Layout, commonest_width, width_of
 from transforms.readers.lines import MAX_LINE_BYTES
 from transforms.readers.records import Feed, RecordSource
-from transforms.readers.staged import head_text
+from transforms.readers.streams import head_text
 
 QUOTED_CELL = r'"(?:[^"]|"")*+"'
 
 
 class Csv(RecordSource):
+    endings: ClassVar[tuple[str, ...]] = ("csv",)
     marks = ",;\t|"
 
-    def choose(self, fields: Fields) -> list[str]:
+    def find_sides(self, fields: Fields) -> list[str]:
         csv.field_size_limit(MAX_LINE_BYTES)
         head = head_text(self.file, self.encoding)
         hint = re.match(r"sep=([,;\t|])\r?\n", head)  # Excel's
@@ -34,9 +36,7 @@ class Csv(RecordSource):
 
     def records(self, feed: Feed) -> Iterator[Record]:
         csv.field_size_limit(MAX_LINE_BYTES)
-        text = io.TextIOWrapper(
-            io.BufferedReader(streams.ChunkReader(feed.chunks())), "utf-8-sig", "mark_invalid", newline=""
-        )
+        text = streams.as_text_file(feed.chunks())
         reader = csv.reader(
             iter(lambda: text.readline(MAX_LINE_BYTES + 2), ""),
             delimiter=self._mark,

@@ -15,7 +15,9 @@ from transforms.readers.staged import Span, StagedSource
 
 
 class Document(StagedSource):
-    def choose(self, fields: Fields) -> list[str]:
+    empty_file_is_a_row = True
+
+    def find_sides(self, fields: Fields) -> list[str]:
         return list(fields.named)[:1]
 
     def parse(self, span: Span | None) -> Generator[Rows, None, None]:
@@ -26,7 +28,7 @@ class Document(StagedSource):
                 raise InputError(
                     f"{self.file.path} is over the limit of {MAX_LINE_BYTES >> 20} MiB for a document. Split it."
                 )
-        clean = bytes(text).removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+        clean = bytes(text).replace(b"\r\n", b"\n")
         yield Rows(Table({self.sides[0]: Ragged.of_text([clean])}), np.array([1]))
 
     def sample(self, nbytes: int) -> tuple[list[Rows], int]:

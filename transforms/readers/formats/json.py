@@ -11,12 +11,12 @@ import numpy as np
 from transforms.core.errors import InputError
 from transforms.kernels.nesting import deepest
 from transforms.readers import streams
-from transforms.readers.columns import Record
+from transforms.readers.cells import Record
 from transforms.readers.fields import Fields
 from transforms.readers.json_fields import SAMPLED_ROWS, cells_at, choose_paths
 from transforms.readers.records import Feed, RecordSource
 from transforms.readers.source import BLOCK_BYTES
-from transforms.readers.staged import head_text
+from transforms.readers.streams import head_text
 
 MAX_NESTING = 200
 
@@ -24,7 +24,9 @@ MAX_NESTING = 200
 class Json(RecordSource):
     """The list is the whole file, or stands under "data". A row's line is its number in the list."""
 
-    def choose(self, fields: Fields) -> list[str]:
+    endings = ("json",)
+
+    def find_sides(self, fields: Fields) -> list[str]:
         self._prefix = "item" if head_text(self.file, self.encoding).lstrip().startswith("[") else "data.item"
         sample, self._characters = self._first_rows(), {}
         if not sample:
@@ -63,7 +65,6 @@ class Json(RecordSource):
 
     def _items(self, chunks: Iterator[bytes], prefix: str) -> Iterator[Any]:
         stream = io.BufferedReader(streams.ChunkReader(self._shallow(chunks)))
-        stream.read(3 * stream.peek(3).startswith(b"\xef\xbb\xbf"))
         try:
             yield from ijson.items(stream, prefix, use_float=True)
         except (ijson.JSONError, UnicodeDecodeError) as error:

@@ -11,12 +11,15 @@ import pyarrow.json
 
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
-from transforms.readers.columns import Record, rows_of_arrow, rows_of_records
+from transforms.readers import decoding
+from transforms.readers.base import Fit, Probe
+from transforms.readers.cells import Record, rows_of_arrow, rows_of_records
 from transforms.readers.fields import Fields
 from transforms.readers.json_fields import SAMPLED_ROWS, Path, cells_at, choose_paths
 from transforms.readers.lines import check_line_ends
 from transforms.readers.source import Rows
-from transforms.readers.staged import LineSource, head_text
+from transforms.readers.staged import LineSource
+from transforms.readers.streams import head_text
 
 
 def _arrow_type(example: Any) -> pyarrow.DataType:
@@ -33,13 +36,23 @@ def _arrow_fields(typed: dict[Path, pyarrow.DataType]) -> list[tuple[Any, pyarro
 
 
 class JsonLines(LineSource):
-    def choose(self, fields: Fields) -> list[str]:
+    endings = ("jsonl", "ndjson", "json")
+
+    @classmethod
+    def fit(cls, probe: Probe) -> Fit:
+        with suppress(ValueError, RecursionError):
+            first = json.loads(probe.text.lstrip().partition("\n")[0])
+            if isinstance(first, dict) and not isinstance(first.get("data"), list):
+                return Fit.CERTAIN
+        return Fit.PLAUSIBLE if probe.ending in ("jsonl", "ndjson") else Fit.NO
+
+    def find_sides(self, fields: Fields) -> list[str]:
         sample, head = [], head_text(self.file, self.encoding)
         for line in head.split("\n")[:SAMPLED_ROWS]:
             with suppress(ValueError, RecursionError):
                 sample.append(json.loads(line))
         if not sample:
-            check_line_ends(self.file.path, head.encode())
+            check_line_ends(self.file.path, decoding.to_bytes(head))
             raise InputError(
                 f"{self.file.path} does not start with lines of JSON. If it is another format, pass --format."
             )
@@ -72,7 +85,7 @@ class JsonLines(LineSource):
 
     def _records(self, lines: Ragged, numbers: np.ndarray) -> Iterator[Record]:
         paths = [path for path, _ in self._chosen.values()]
-        for number, line in zip(numbers.tolist(), lines.strings("mark_invalid"), strict=True):
+        for number, line in zip(numbers.tolist(), lines.strings(decoding.MARK_BAD_BYTES), strict=True):
             try:
                 if line.strip():
                     yield number, cells_at(json.loads(line), paths)

@@ -17,6 +17,9 @@ from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT, Rows
 class Npy(Columnar):
     """A matrix of embeddings, whose ids are their row numbers."""
 
+    magic = (b"\x93NUMPY",)
+    endings = ("npy",)
+
     def choose(self, stream: BinaryIO, fields: Fields) -> Sequence[str]:
         version = np.lib.format.read_magic(stream)
         read_header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0

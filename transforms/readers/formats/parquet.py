@@ -14,6 +14,9 @@ _READ_BUFFER = 1 << 20
 
 
 class Parquet(ArrowBacked):
+    magic = (b"PAR1",)
+    endings = ("parquet",)
+
     def choose(self, stream: BinaryIO, fields: Fields) -> Sequence[str]:
         return self.choose_in(pyarrow.parquet.ParquetFile(stream).schema_arrow, fields)
 

@@ -1,12 +1,14 @@
 """Translation memories. Expat loads no outside entity, and bounds the expansion of inner ones."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from xml.parsers import expat
 
 from transforms.core.errors import InputError
-from transforms.readers import streams
-from transforms.readers.columns import Record
+from transforms.readers import decoding
+from transforms.readers.base import Fit, Probe
+from transforms.readers.cells import Record
 from transforms.readers.compression import open_decompressed
 from transforms.readers.fields import Fields
 from transforms.readers.records import Feed, RecordSource
@@ -49,7 +51,13 @@ class _Units:
 
 
 class Tmx(RecordSource):
-    def choose(self, fields: Fields) -> list[str]:
+    endings = ("tmx", "xml")
+
+    @classmethod
+    def fit(cls, probe: Probe) -> Fit:
+        return Fit.CERTAIN if re.search(r"<tmx[\s>]", probe.text.lstrip()[:2000]) else super().fit(probe)
+
+    def find_sides(self, fields: Fields) -> list[str]:
         regional = {_language(name) for name in fields.named.values() if name and "-" in _language(name)}
         seen = (code for _, texts in islice(self._units(self.feed()), 1000) for code in texts)
         codes = list(dict.fromkeys(code if code in regional else code.partition("-")[0] for code in seen))
@@ -60,7 +68,7 @@ class Tmx(RecordSource):
 
     def _units(self, feed: Feed) -> Iterator[Unit]:
         with open_decompressed(self.file.path) as stream:
-            recoded = streams.encoding_of(stream.read(4), self.encoding) != "utf-8"
+            recoded = decoding.encoding_of(stream.read(4), self.encoding) != "utf-8"
         units = _Units("utf-8" if recoded else None)  # else the file's own declaration holds
         try:
             for chunk in feed.chunks():

@@ -8,20 +8,32 @@ import numpy as np
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
+from transforms.readers import decoding
+from transforms.readers.base import Fit, Probe
 from transforms.readers.fields import Fields
 from transforms.readers.formats.csv import QUOTED_CELL, Csv
 from transforms.readers.layout import Layout
 from transforms.readers.lines import check_line_ends
 from transforms.readers.source import Rows
-from transforms.readers.staged import LineSource, head_text
+from transforms.readers.staged import LineSource
+from transforms.readers.streams import head_text
 
 _SURELY_ALL_QUOTED = 10  # cells
 
 
 class Tsv(LineSource):
-    def choose(self, fields: Fields) -> list[str]:
+    endings = ("tsv", "tab")
+
+    @classmethod
+    def fit(cls, probe: Probe) -> Fit:
+        wants_columns = any(probe.fields.named.values()) or len(probe.fields.required) > 1
+        if probe.ending in cls.endings or (wants_columns and "\t" in probe.text.lstrip()):
+            return Fit.PLAUSIBLE
+        return Fit.NO
+
+    def find_sides(self, fields: Fields) -> list[str]:
         head = head_text(self.file, self.encoding)
-        check_line_ends(self.file.path, head.encode())
+        check_line_ends(self.file.path, decoding.to_bytes(head))
         if head.strip() and "\t" not in head and len(fields.named) - len(fields.optional) > 1:
             raise InputError(f"{self.file.path} has no tab. If commas or semicolons part its cells, pass --format=csv.")
         self._layout = Layout(
@@ -51,7 +63,12 @@ class Tsv(LineSource):
 class QuotedTsv(Csv):
     """As Excel and pandas save it."""
 
+    endings = Tsv.endings
     marks = "\t"
+
+    @classmethod
+    def fit(cls, probe: Probe) -> Fit:
+        return Fit.LIKELY if Tsv.fit(probe) and is_quoted(probe.text) else Fit.NO
 
 
 def is_quoted(head: str) -> bool:

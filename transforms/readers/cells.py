@@ -1,6 +1,6 @@
 """Cells of Python or Arrow as the columns of `Rows`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT, Rows
 Record = tuple[int, Sequence[Any] | None]  # a line, and a cell for each side, or None if the row is malformed
 
 
-def rows_of_records(records: Iterator[Record], sides: Sequence[str]) -> Iterator[Rows]:
+def rows_of_records(records: Iterable[Record], sides: Sequence[str]) -> Iterator[Rows]:
     held, weight = [], 0
     for record in records:
         held.append(record)
