@@ -2,6 +2,7 @@
 
 import importlib.util
 import io
+import uuid
 
 import numpy as np
 from apache_beam.options.pipeline_options import PipelineOptions
@@ -44,10 +45,23 @@ def align_vectors(settings: VectorSettings, options: PipelineOptions) -> None:
     }
     for side, matrix in matrices.items():
         for ending, content in _saved_forms(matrix).items():
-            path = f"{output}.{side}.{ending}"
-            storage.write(f"{path}.partial", content)
-            storage.move(f"{path}.partial", path)
+            _replace_file(f"{output}.{side}.{ending}", content)
             console.show(f"Wrote {settings.output_file}.{side}.{ending}: {len(matrix):,} x {matrix.shape[1]}")
+
+
+def _unused_name(path: str, ending: str) -> str:
+    """Return a new name beside `path`, so that deleting it later can only delete what this run made."""
+    return f"{path}.{uuid.uuid4().hex}.{ending}"
+
+
+def _replace_file(path: str, content: bytes) -> None:
+    """Write the file under another name first, so that a failure never leaves half of it at `path`."""
+    partial = _unused_name(path, "partial")
+    try:
+        storage.write(partial, content)
+        storage.move(partial, path)
+    finally:
+        storage.delete([partial])
 
 
 def _one_file(path: str, role: str) -> FileInfo:
@@ -81,9 +95,10 @@ def _tokens_of(tokenizer: Tokenizer) -> list[str]:
 
 
 def _search(searches: list[tuple[VectorFile, list[str]]], runner: Runner, output: str) -> list[Found]:
-    temp_folder = (
-        storage.unique_path(storage.absolute(runner.temp_location)) if runner.temp_location else f"{output}.work"
-    )
+    if runner.temp_location:
+        temp_folder = storage.unique_path(storage.absolute(runner.temp_location))
+    else:
+        temp_folder = _unused_name(output, "work")
     try:
         parts = runner.collect(
             lambda pipeline: pipeline | FindVectors(searches), title="searching", temp_folder=temp_folder

@@ -1,56 +1,29 @@
-"""Reading compressed files."""
+"""Opening input files that may be compressed. Their content tells whether they are, not their name."""
 
-import bz2
-import gzip
-import lzma
-import re
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any, BinaryIO
-
-import pyarrow
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
 
 from transforms import storage
-from transforms.core.errors import InputError
+from transforms.storage.decompression import compression_of, decompress
 
-_ARCHIVES: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
-    "gzip": (rb"\x1f\x8b", lambda stream: gzip.GzipFile(fileobj=stream)),
-    "bzip2": (rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", bz2.BZ2File),
-    "xz": (rb"\xfd7zXZ\x00", lzma.LZMAFile),
-    "zstd": (
-        rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
-        lambda stream: pyarrow.CompressedInputStream(stream, "zstd"),
-    ),
-}
-
-
-def compression_of(head: bytes) -> str | None:
-    return next((name for name, (magic, _) in _ARCHIVES.items() if re.match(magic, head)), None)
+__all__ = ["compression_of", "decompressed", "open_decompressed"]
 
 
 @contextmanager
 def open_decompressed(path: str) -> Iterator[BinaryIO]:
-    """The file's bytes, decompressed if its content says so."""
+    """Open the file for reading in order, and decompress it if it is compressed."""
     with storage.open_stream(path) as stored, decompressed(stored, path) as stream:
         yield stream
 
 
 @contextmanager
 def decompressed(stream: BinaryIO, path: str) -> Iterator[BinaryIO]:
-    with ExitStack() as stack:
-        archive = compression_of(stream.read(16))
-        stream.seek(0)
-        try:
-            yield stack.enter_context(_ARCHIVES[archive][1](stream)) if archive else stream
-        except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
-            if not archive or not _is_damage(error):
-                raise
-            raise InputError(
-                f"{path} is a damaged or unfinished {archive} file ({error}). Copy or download it again."
-            ) from None
-
-
-def _is_damage(error: Exception) -> bool:
-    """Decompressors raise bare OSErrors; those of a disk or a network carry a number or a class of their own."""
-    return not isinstance(error, OSError) or (type(error) in (OSError, gzip.BadGzipFile) and error.errno is None)
+    """Yield the bytes of `stream`, decompressed if they are compressed. Errors name the file as `path`."""
+    compression = compression_of(stream.read(16))
+    stream.seek(0)
+    if compression is None:
+        yield stream
+        return
+    with decompress(stream, compression, path) as plain:
+        yield plain

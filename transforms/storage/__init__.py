@@ -1,6 +1,7 @@
-"""Files by path, on any Beam file system. Local paths need no Beam."""
+"""Reading and writing files by path, on any of Beam's file systems. Local paths do not import Beam."""
 
 from transforms.storage.base import FileInfo, Writer
+from transforms.storage.errors import StoreError
 from transforms.storage.files import (
     absolute,
     create,
@@ -30,6 +31,7 @@ from transforms.storage.files import (
 
 __all__ = [
     "FileInfo",
+    "StoreError",
     "Writer",
     "absolute",
     "create",

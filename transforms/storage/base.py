@@ -1,11 +1,16 @@
-"""What the job needs from a file system."""
+"""The interface that every file system offers to the job."""
 
 import io
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import BinaryIO, Self
+
+from transforms.storage.errors import naming_file
+
+ReadAt = Callable[[int, memoryview], int]  # fills a buffer from an offset, and returns the number of bytes read
 
 
 @dataclass(frozen=True)
@@ -15,25 +20,30 @@ class FileInfo:
     modified: float
 
     def is_like(self, other: "FileInfo | None") -> bool:
+        """Return whether `other` has the same size and modification time."""
         # S3 gives whole seconds for one file, and may give fractions in a listing.
         slack = 1 if "://" in self.path else 0
         return other is not None and self.size == other.size and abs(self.modified - other.modified) <= slack
 
 
 class Writer:
-    """A file being written. It counts only once `close` has returned."""
+    """A file that is being written. It is complete only once `close` has returned."""
 
     def __init__(self, stream: BinaryIO) -> None:
         self._stream = stream
+        self._path = getattr(stream, "name", None)
 
     def write(self, data: bytes | memoryview) -> None:
-        self._stream.write(data)
+        with naming_file(self._path):
+            self._stream.write(data)
 
     def close(self) -> None:
-        self._stream.close()
+        with naming_file(self._path):
+            self._stream.close()
 
     def abandon(self) -> None:
-        with suppress(Exception):  # the failure that led here is the one to report
+        """Give the file up after a failure. This never raises, so that the first failure is the one reported."""
+        with suppress(Exception):
             self._stream.close()
 
     def __enter__(self) -> Self:
@@ -47,7 +57,10 @@ class Writer:
 
 
 class Store(ABC):
-    """Folders are given with a final slash. Only `match` takes a glob."""
+    """A file system. Folders are given with a final slash, and only `match` reads its argument as a glob.
+
+    The functions of the same names in `transforms.storage.files` say what each method does.
+    """
 
     @abstractmethod
     def absolute(self, path: str) -> str: ...
@@ -65,34 +78,40 @@ class Store(ABC):
     def open(self, path: str) -> BinaryIO: ...
 
     @abstractmethod
+    def read_into(self, path: str, start: int, buffer: memoryview) -> int:
+        """Fill `buffer` from the offset `start`, and return the count, which is short only where the file ends."""
+
+    @abstractmethod
     def create(self, path: str) -> Writer: ...
 
     @abstractmethod
     def move(self, source: str, target: str) -> None: ...
 
     @abstractmethod
-    def make_durable(self, path: str) -> None: ...
-
-    @abstractmethod
     def delete(self, paths: list[str]) -> None: ...
 
-    @abstractmethod
-    def delete_tree(self, folder: str) -> None: ...
+    def delete_tree(self, folder: str) -> None:
+        self.delete([file.path for file in self.list_tree(folder)])
+
+    def read(self, path: str) -> bytes:
+        with self.open(path) as stream:
+            return stream.read()
+
+    def open_seekable(self, file: FileInfo) -> BinaryIO:
+        return io.BufferedReader(RangeReader(partial(self.read_into, file.path), file.size))
 
     def is_seekable(self, path: str) -> bool:
         return True
 
-    def start_saving(self, path: str) -> None:  # noqa: B027
-        """Only a disk can get ahead with this."""
+    def make_durable(self, path: str) -> None:  # noqa: B027
+        """Do nothing by default, because an object in a remote store is durable once it is closed."""
 
-    def read_into(self, path: str, start: int, buffer: memoryview) -> int:
-        with self.open(path) as stream:
-            stream.seek(start)
-            return fill(buffer, stream)
+    def start_saving(self, path: str) -> None:  # noqa: B027
+        """Do nothing by default, because only a local disk holds written data back."""
 
 
 def fill(buffer: memoryview, stream: BinaryIO) -> int:
-    """Read until `buffer` is full or the stream ends. A single read may give less."""
+    """Read until `buffer` is full or the stream ends, since a single read may return less."""
     filled = 0
     while filled < len(buffer) and (count := stream.readinto(buffer[filled:])):  # type: ignore[attr-defined]
         filled += count
@@ -100,8 +119,12 @@ def fill(buffer: memoryview, stream: BinaryIO) -> int:
 
 
 class RangeReader(io.RawIOBase):
-    def __init__(self, store: Store, file: FileInfo) -> None:
-        self._store, self._file, self._at = store, file, 0
+    """A seekable file of `size` bytes, each read of which is one call of `read_at`."""
+
+    def __init__(self, read_at: ReadAt, size: int) -> None:
+        self._read_at = read_at
+        self._size = size
+        self._position = 0
 
     def readable(self) -> bool:
         return True
@@ -110,11 +133,18 @@ class RangeReader(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._at = offset + (0, self._at, self._file.size)[whence]
-        return self._at
+        origin = {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._size}[whence]
+        if origin + offset < 0:
+            raise OSError("an offset lies before the start of the file")
+        self._position = origin + offset
+        return self._position
 
     def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        wanted = memoryview(buffer)[: max(0, self._file.size - self._at)]
-        count = self._store.read_into(self._file.path, self._at, wanted) if wanted else 0
-        self._at += count
+        wanted = memoryview(buffer)[: max(0, self._size - self._position)]
+        count = self._read_at(self._position, wanted) if wanted else 0
+        self._position += count
         return count
+
+    def readall(self) -> bytes:
+        """Read the rest in one call. The inherited method would make a request for every 8 KiB."""
+        return self.read(max(0, self._size - self._position))

@@ -1,7 +1,6 @@
-"""Files by path, on any Beam file system. Local paths need no Beam."""
+"""Operations on files by path. Each one finds the store that the path belongs to, and calls it."""
 
 import hashlib
-import io
 import os
 import re
 import uuid
@@ -13,7 +12,7 @@ from typing import BinaryIO, TypeVar
 
 import numpy as np
 
-from transforms.storage.base import FileInfo, RangeReader, Store, Writer
+from transforms.storage.base import FileInfo, Store, Writer
 from transforms.storage.local import LocalStore
 
 _Result = TypeVar("_Result")
@@ -33,13 +32,13 @@ def store_of(path: str) -> Store:
 def _store(scheme: str | None) -> Store:
     if scheme is None:
         return LocalStore()
-    from transforms.storage.remote import store_for  # imports Beam
+    from transforms.storage.remote import store_for  # This imports Beam, which local paths do not need.
 
     return store_for(scheme)
 
 
 def absolute(path: str) -> str:
-    """A spelling that means the same on a worker with another working directory."""
+    """Return a form of `path` that means the same on a worker with another working directory."""
     path = path.removeprefix("file://")
     return store_of(path).absolute(path)
 
@@ -49,22 +48,28 @@ def join(folder: str, *names: str) -> str:
 
 
 def unique_path(folder: str) -> str:
-    """A name that no other attempt at the same work will write to."""
+    """Return a path in `folder` that no other attempt at the same work will write to."""
     return join(folder, uuid.uuid4().hex)
 
 
 def info(path: str) -> FileInfo | None:
+    """Return the size and time of the file, or None if there is no file at `path`."""
     return store_of(path).info(path)
 
 
 def match(pattern: str) -> list[FileInfo]:
-    """The file of that very name, or else the files that match it as a glob, in sorted order."""
-    exact = info(pattern)
-    return [exact] if exact else sorted(store_of(pattern).match(pattern), key=lambda file: file.path)
+    """Return the file of that very name, or else the files that match it as a glob, in sorted order.
+
+    A glob means on every store what it means to Python's `glob` with `recursive=True`.
+    """
+    if exact := info(pattern):
+        return [exact]
+    found = {file.path: file for file in store_of(pattern).match(pattern)}  # With two `**`, a file can match twice.
+    return [found[path] for path in sorted(found)]
 
 
 def list_tree(folder: str) -> dict[str, FileInfo]:
-    """Every file below `folder`, by its relative path."""
+    """Return every file below `folder`, by its relative path."""
     prefix = join(folder, "")
     return {file.path.removeprefix(prefix): file for file in store_of(folder).list_tree(prefix)}
 
@@ -75,12 +80,12 @@ def is_seekable(path: str) -> bool:
 
 
 def open_stream(path: str) -> BinaryIO:
+    """Open the file for reading from start to end. A remote store reads ahead."""
     return store_of(path).open(path)
 
 
 def read(path: str) -> bytes:
-    with open_stream(path) as stream:
-        return stream.read()
+    return store_of(path).read(path)
 
 
 def sha256(path: str) -> str:
@@ -92,14 +97,17 @@ def sha256(path: str) -> str:
 
 
 def read_range(path: str, start: int, stop: int) -> np.ndarray:
-    """Bytes `start` up to `stop`, or fewer where the file ends before."""
+    """Return the bytes from `start` up to `stop`, or fewer if the file ends before `stop`."""
     buffer = np.empty(stop - start, np.uint8)
-    return buffer[: store_of(path).read_into(path, start, buffer.data)] if stop > start else buffer
+    if stop == start:
+        return buffer
+    count = store_of(path).read_into(path, start, buffer.data)
+    return buffer[:count]
 
 
 def open_seekable(file: FileInfo) -> BinaryIO:
-    """For formats that jump about: each read fetches its own bytes and no more."""
-    return open_stream(file.path) if is_local(file.path) else io.BufferedReader(RangeReader(store_of(file.path), file))
+    """Open the file for a format that jumps about in it. Each read fetches little more than its own bytes."""
+    return store_of(file.path).open_seekable(file)
 
 
 def create(path: str) -> Writer:
@@ -112,7 +120,7 @@ def write(path: str, data: bytes) -> None:
 
 
 def move(source: str, target: str) -> None:
-    """Replace `target` in one step: readers see the old file or the new one."""
+    """Replace `target` in one step, so that readers see either the old file or the new one."""
     store_of(source).move(source, target)
 
 
@@ -122,12 +130,12 @@ def make_durable(path: str) -> None:
 
 
 def start_saving(path: str) -> None:
-    """Let the disk begin on what a file holds so far, so that `make_durable` has little left to wait for."""
+    """Ask the disk to write what a file holds so far, so that `make_durable` has little left to wait for."""
     store_of(path).start_saving(path)
 
 
 def for_each(action: Callable[[str], _Result], paths: Sequence[str]) -> list[_Result]:
-    """An object store is slow to answer, but answers many at once."""
+    """Apply `action` to each path. Remote paths run in parallel, since a store is slow to answer each one."""
     if not paths or is_local(paths[0]):
         return [action(path) for path in paths]
     return list(waiting_pool().map(action, paths))
@@ -135,12 +143,15 @@ def for_each(action: Callable[[str], _Result], paths: Sequence[str]) -> list[_Re
 
 @cache
 def waiting_pool() -> ThreadPoolExecutor:
-    """For calls that mostly wait. Its threads last, and so do their connections."""
+    """Return the pool for calls that mostly wait. Its threads are kept, and so are their connections."""
     return ThreadPoolExecutor(16)
 
 
+os.register_at_fork(after_in_child=waiting_pool.cache_clear)  # A pool's threads do not survive a fork.
+
+
 def delete(paths: list[str]) -> None:
-    """Delete files by their very names. Missing ones are no error."""
+    """Delete the files of exactly these names. A missing file is not an error."""
     if paths:
         store_of(paths[0]).delete(paths)
 

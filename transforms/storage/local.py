@@ -1,7 +1,7 @@
 """The local file system.
 
-Beam's own finds nothing for a glob without a folder, walks the whole tree below one, and reads the
-brackets in a name as a glob when it deletes.
+We do not use Beam's, because it finds nothing for a glob without a folder, walks the whole tree
+below a folder for any glob, and reads the brackets in a name as a glob when it deletes.
 """
 
 import glob
@@ -16,6 +16,7 @@ from typing import BinaryIO
 
 from transforms.core.errors import InputError
 from transforms.storage.base import FileInfo, Store, Writer
+from transforms.storage.errors import naming_file
 
 
 class LocalStore(Store):
@@ -32,7 +33,7 @@ class LocalStore(Store):
         return FileInfo(path, status.st_size, status.st_mtime) if stat.S_ISREG(status.st_mode) else None
 
     def match(self, pattern: str) -> Iterable[FileInfo]:
-        # The part that exists is a name, even if it holds brackets.
+        # The longest leading part that is an existing folder is taken as a name, even if it holds brackets.
         folder = os.path.dirname(pattern)
         while folder and not os.path.isdir(folder):
             folder = os.path.dirname(folder)
@@ -47,15 +48,18 @@ class LocalStore(Store):
     def open(self, path: str) -> BinaryIO:
         return open(path, "rb")
 
+    def open_seekable(self, file: FileInfo) -> BinaryIO:
+        return self.open(file.path)
+
     def read_into(self, path: str, start: int, buffer: memoryview) -> int:
-        # Bare calls: each lets go of the GIL, which adds up over thousands of small files.
-        descriptor, filled = os.open(path, os.O_RDONLY), 0
+        # Every system call gives up the GIL and waits to get it back, which adds up over thousands
+        # of small files. A file object would make more calls than these.
+        descriptor = os.open(path, os.O_RDONLY)
         try:
-            while filled < len(buffer) and (count := os.preadv(descriptor, [buffer[filled:]], start + filled)):
-                filled += count
+            with naming_file(path):
+                return read_descriptor(descriptor, start, buffer)
         finally:
             os.close(descriptor)
-        return filled
 
     def create(self, path: str) -> Writer:
         os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -68,13 +72,14 @@ class LocalStore(Store):
     def make_durable(self, path: str) -> None:
         descriptor = os.open(path, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            with naming_file(path):
+                os.fsync(descriptor)
         finally:
             os.close(descriptor)
 
     def start_saving(self, path: str) -> None:
         if hasattr(os, "posix_fadvise"):
-            _saver().submit(_let_go, path)
+            _writeback_pool().submit(_start_writeback, path)
 
     def delete(self, paths: list[str]) -> None:
         for path in paths:
@@ -86,12 +91,24 @@ class LocalStore(Store):
             shutil.rmtree(folder)
 
 
+def read_descriptor(descriptor: int, start: int, buffer: memoryview) -> int:
+    """Fill `buffer` from an open file without moving its position, so that threads can share the file."""
+    filled = 0
+    while filled < len(buffer) and (count := os.preadv(descriptor, [buffer[filled:]], start + filled)):
+        filled += count
+    return filled
+
+
 @cache
-def _saver() -> ThreadPoolExecutor:
-    """Even the advice waits for a busy disk."""
+def _writeback_pool() -> ThreadPoolExecutor:
+    """Return the thread that asks the disk to write, because even asking blocks while the disk is busy."""
     return ThreadPoolExecutor(1)
 
 
-def _let_go(path: str) -> None:
-    with open(path, "rb", buffering=0) as file:  # it may have moved meanwhile, and then nobody minds the error
+os.register_at_fork(after_in_child=_writeback_pool.cache_clear)  # A pool's threads do not survive a fork.
+
+
+def _start_writeback(path: str) -> None:
+    """Ask the kernel to write the file's cached pages. If the file has moved meanwhile, the error is ignored."""
+    with open(path, "rb", buffering=0) as file:
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

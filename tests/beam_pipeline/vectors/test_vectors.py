@@ -137,3 +137,10 @@ def test_mistakes_are_named(vectors, tmp_path, content, flags, message):
     (tmp_path / "e").write_bytes(content)
     assert message in vectors(f"-emb_file_both={tmp_path}/e", *flags, status=2).err
     assert not list(tmp_path.glob("out/*"))
+
+
+def test_files_beside_the_output_are_left_alone(vectors, tmp_path):
+    theirs = [write_lines(tmp_path / "out" / name, ["mine"]) for name in ("v.work/notes", "v.enc.npy.partial")]
+    (tmp_path / "e").write_bytes(PLAIN)
+    vectors("-emb_file_both", tmp_path / "e")
+    assert [path.read_text() for path in theirs] == ["mine\n", "mine\n"]
