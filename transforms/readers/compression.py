@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 from transforms import storage
-from transforms.storage.decompression import compression_of, decompress
+from transforms.storage.decompression import compression_of, decompressed
 
 __all__ = ["compression_of", "decompressed", "open_decompressed"]
 
@@ -15,15 +15,3 @@ def open_decompressed(path: str) -> Iterator[BinaryIO]:
     """Open the file for reading in order, and decompress it if it is compressed."""
     with storage.open_stream(path) as stored, decompressed(stored, path) as stream:
         yield stream
-
-
-@contextmanager
-def decompressed(stream: BinaryIO, path: str) -> Iterator[BinaryIO]:
-    """Yield the bytes of `stream`, decompressed if they are compressed. Errors name the file as `path`."""
-    compression = compression_of(stream.read(16))
-    stream.seek(0)
-    if compression is None:
-        yield stream
-        return
-    with decompress(stream, compression, path) as plain:
-        yield plain

@@ -1,49 +1,87 @@
-"""From the paths and globs that a user gives to sets of files."""
+"""Finding the files that a user's paths and globs name."""
 
 import json
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from transforms import storage
 from transforms.core.errors import InputError
-from transforms.storage import FileInfo
+from transforms.storage import Archive, FileInfo
+from transforms.storage.archives.opening import has_archive_name
+
+_LISTED_MEMBERS = 30
 
 
 def find_files(patterns: str | Sequence[str], *, role: str) -> list[FileInfo]:
-    """The files of each pattern in sorted order, one pattern after another."""
+    """Return the files of each pattern in sorted order, one pattern after another. Errors name the input as `role`."""
     patterns = [patterns] if isinstance(patterns, str) else patterns
-    return [file for pattern in patterns for file in _match(pattern, role)]
+    files = [file for pattern in patterns for file in match_pattern(pattern, role=role)]
+    for file in files:
+        check_is_no_archive(file, role=role)
+    return files
 
 
-def _match(pattern: str, role: str) -> list[FileInfo]:
+def match_pattern(pattern: str, *, role: str) -> list[FileInfo]:
+    """Return the files that one path or glob names, whole archives included, or raise an error that says why none."""
     path = storage.absolute(pattern)
-    if files := storage.match(path):
-        return files
-    if storage.info(state := storage.join(path, "state.json")):  # a folder saved by Hugging Face's `datasets`
-        names = [entry["filename"] for entry in json.loads(storage.read(state)).get("_data_files", [])]
-        if names:
-            return [file for name in names for file in _match(storage.join(path, name), role)]
+    files = storage.match(path) or _files_of_saved_dataset(path, role)
+    if not files:
+        raise InputError(f"{pattern} ({role}) {_why_nothing_matches(pattern, path)}")
+    return files
+
+
+def check_is_no_archive(file: FileInfo, *, role: str) -> None:
+    """Refuse a whole archive as input, and list its members so that the user can choose among them."""
+    if has_archive_name(file.path) and (archive := storage.open_archive(file)):
+        raise InputError(f"{file.path} ({role}) is a {archive.kind} archive. {describe_members(archive)}")
+
+
+def describe_members(archive: Archive[Any]) -> str:
+    """Return the end of an error message, which lists the archive's members and shows how to name one."""
+    members = archive.members()
+    if not members:
+        return "The archive holds no file."
+    lines = [f"  {archive.name_of(file)} ({file.size:,} bytes)" for file in members[:_LISTED_MEMBERS]]
+    if len(members) > len(lines):
+        lines.append(f"  and {len(members) - len(lines):,} more")
+    if has_archive_name(archive.file.path):
+        largest = max(members, key=lambda file: file.size)
+        advice = f"Name a member by a path or a glob, as in '{largest.path}'."
+    else:
+        advice = f"Rename it to end in .{archive.kind}, and name a member as if the archive were a folder."
+    return "\n".join([f"{advice} The archive holds:", *lines])
+
+
+def _files_of_saved_dataset(folder: str, role: str) -> list[FileInfo]:
+    """Return the data files of a folder that Hugging Face's `datasets` saved, or none for any other path."""
+    state = storage.join(folder, "state.json")
+    if storage.info(state) is None:
+        return []
+    names = [entry["filename"] for entry in json.loads(storage.read(state)).get("_data_files", [])]
+    return [file for name in names for file in match_pattern(storage.join(folder, name), role=role)]
+
+
+def _why_nothing_matches(pattern: str, path: str) -> str:
     if storage.info(storage.join(path, "dataset_dict.json")):
-        raise InputError(
-            f"{pattern} ({role}) holds several splits. Name one, as in '{storage.join(pattern, 'train')}'."
-        )
+        return f"holds several splits. Name one, as in '{storage.join(pattern, 'train')}'."
+    if isinstance(archive := storage.store_of(path), Archive):
+        return f"matches no member of its archive. {describe_members(archive)}"
     if storage.match(storage.join(path, "*")):
-        raise InputError(
-            f"{pattern} ({role}) is a folder. Name the files in it, as in '{storage.join(pattern, '*.en')}'."
-        )
-    problem = "matches no file" if any(character in pattern for character in "*?") else "does not exist or is no file"
-    looked = "" if path == pattern else f" It was looked for as {path}."
-    raise InputError(f"{pattern} ({role}) {problem}. Check the path.{looked}")
+        return f"is a folder. Name the files in it, as in '{storage.join(pattern, '*.en')}'."
+    problem = "matches no file" if "*" in pattern or "?" in pattern else "does not exist or is no file"
+    looked_for = "" if path == pattern else f" It was looked for as {path}."
+    return f"{problem}. Check the path.{looked_for}"
 
 
 def pair_files(patterns: Mapping[str, str | Sequence[str]]) -> list[dict[str, FileInfo]]:
-    """Match each side's patterns, and pair the files up in order."""
+    """Find each side's files, and pair them up in order."""
     found = {side: find_files(given, role=side) for side, given in patterns.items()}
     if len({len(files) for files in found.values()}) > 1:
-        counts = " but ".join(f"{side} has {len(files):,} ({_sample(files)})" for side, files in found.items())
+        counts = " but ".join(f"{side} has {len(files):,} ({_abridged(files)})" for side, files in found.items())
         raise InputError(f"The sides have different numbers of files: {counts}. Each file needs its partner.")
     return [dict(zip(found, files, strict=True)) for files in zip(*found.values(), strict=True)]
 
 
-def _sample(files: list[FileInfo]) -> str:
+def _abridged(files: list[FileInfo]) -> str:
     paths = [file.path for file in files]
     return ", ".join(paths if len(paths) <= 3 else [paths[0], "...", paths[-1]])

@@ -1,5 +1,6 @@
 """Reading and writing files by path, on any of Beam's file systems. Local paths do not import Beam."""
 
+from transforms.storage.archives.base import Archive
 from transforms.storage.base import FileInfo, Writer
 from transforms.storage.errors import StoreError
 from transforms.storage.files import (
@@ -10,12 +11,14 @@ from transforms.storage.files import (
     for_each,
     info,
     is_local,
+    is_remote,
     is_seekable,
     join,
     list_tree,
     make_durable,
     match,
     move,
+    open_archive,
     open_seekable,
     open_stream,
     read,
@@ -30,6 +33,7 @@ from transforms.storage.files import (
 )
 
 __all__ = [
+    "Archive",
     "FileInfo",
     "StoreError",
     "Writer",
@@ -40,12 +44,14 @@ __all__ = [
     "for_each",
     "info",
     "is_local",
+    "is_remote",
     "is_seekable",
     "join",
     "list_tree",
     "make_durable",
     "match",
     "move",
+    "open_archive",
     "open_seekable",
     "open_stream",
     "read",

@@ -10,7 +10,9 @@ from typing import BinaryIO, Self
 
 from transforms.storage.errors import naming_file
 
-ReadAt = Callable[[int, memoryview], int]  # fills a buffer from an offset, and returns the number of bytes read
+# A function that fills a buffer from an offset, and returns the number of bytes that it read.
+ReadAt = Callable[[int, memoryview], int]
+_SECTION_READ_AHEAD = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,12 @@ def fill(buffer: memoryview, stream: BinaryIO) -> int:
     while filled < len(buffer) and (count := stream.readinto(buffer[filled:])):  # type: ignore[attr-defined]
         filled += count
     return filled
+
+
+def open_section(read_at: ReadAt, start: int, size: int) -> BinaryIO:
+    """Open `size` bytes from the offset `start` as a file of their own, for reading in order."""
+    section = RangeReader(lambda offset, buffer: read_at(start + offset, buffer), size)
+    return io.BufferedReader(section, min(max(size, 1), _SECTION_READ_AHEAD))
 
 
 class RangeReader(io.RawIOBase):

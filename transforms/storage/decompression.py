@@ -5,7 +5,8 @@ import io
 import lzma
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, BinaryIO
 
@@ -37,15 +38,22 @@ def compression_of(head: bytes) -> str | None:
     return next((name for name, magic in _MAGIC.items() if re.match(magic, head)), None)
 
 
-def decompress(stream: BinaryIO, compression: str, path: str) -> BinaryIO:
-    """Return the decompressed bytes of `stream`. Reading them raises an `InputError` at any damage."""
+@contextmanager
+def decompressed(stream: BinaryIO, path: str) -> Iterator[BinaryIO]:
+    """Yield the bytes of `stream`, decompressed if they are compressed. Damage is an `InputError` that names `path`."""
+    compression = compression_of(stream.read(16))
+    stream.seek(0)
+    if compression is None:
+        yield stream
+        return
     source = _GrowingReads(stream)
     reader: Any
     if compression == "gzip":  # ISA-L is faster than zlib, and releases the GIL.
         reader = igzip.GzipFile(fileobj=source, mode="rb")
     else:
         reader = _ConcatenatedStreams(source, _DECOMPRESSORS[compression])
-    return io.BufferedReader(_DamageReporter(reader, compression, path))
+    with io.BufferedReader(_DamageReporter(reader, compression, path)) as plain:
+        yield plain
 
 
 def is_damage(error: BaseException) -> bool:

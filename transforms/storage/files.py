@@ -4,15 +4,19 @@ import hashlib
 import os
 import re
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
-from typing import BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
+from transforms.core.errors import InputError
+from transforms.storage.archives import opening
+from transforms.storage.archives.base import Archive
 from transforms.storage.base import FileInfo, Store, Writer
+from transforms.storage.globs import WILDCARD
 from transforms.storage.local import LocalStore
 
 _Result = TypeVar("_Result")
@@ -20,10 +24,33 @@ _SCHEME = re.compile(r"([a-zA-Z][-a-zA-Z0-9+.]*)://")
 
 
 def is_local(path: str) -> bool:
-    return _SCHEME.match(path) is None
+    """Return whether the operating system itself can open `path`. It cannot open a member of an archive."""
+    return not is_remote(path) and isinstance(store_of(path), LocalStore)
+
+
+def is_remote(path: str) -> bool:
+    """Return whether `path` has a scheme such as s3://, and so means the same on every machine."""
+    return _SCHEME.match(path) is not None
 
 
 def store_of(path: str) -> Store:
+    """Return the store that holds `path`: the archive that the path leads into, or else its file system."""
+    store = _file_system_of(path)
+    for leading_part in opening.possible_archives(path):
+        if file := store.info(leading_part):
+            archive = opening.open_archive(store, file)
+            if archive is None:
+                raise InputError(f"{file.path} is not a zip or tar archive, so it cannot hold {path}. Check the file.")
+            store = archive
+    return store
+
+
+def open_archive(file: FileInfo) -> Archive[Any] | None:
+    """Return the zip or tar archive that `file` is by its content, or None if it is neither."""
+    return opening.open_archive(store_of(file.path), file)
+
+
+def _file_system_of(path: str) -> Store:
     scheme = _SCHEME.match(path)
     return _store(scheme[1] if scheme else None)
 
@@ -40,7 +67,7 @@ def _store(scheme: str | None) -> Store:
 def absolute(path: str) -> str:
     """Return a form of `path` that means the same on a worker with another working directory."""
     path = path.removeprefix("file://")
-    return store_of(path).absolute(path)
+    return _file_system_of(path).absolute(path)
 
 
 def join(folder: str, *names: str) -> str:
@@ -64,8 +91,17 @@ def match(pattern: str) -> list[FileInfo]:
     """
     if exact := info(pattern):
         return [exact]
-    found = {file.path: file for file in store_of(pattern).match(pattern)}  # With two `**`, a file can match twice.
-    return [found[path] for path in sorted(found)]
+    files = [*store_of(pattern).match(pattern), *_match_in_archives(pattern)]
+    by_path = {file.path: file for file in files}  # With two `**`, a file can match twice.
+    return [by_path[path] for path in sorted(by_path)]
+
+
+def _match_in_archives(pattern: str) -> Iterator[FileInfo]:
+    """Yield the members that match where the archives are themselves named by a glob, as in `raw/*.zip/*.en`."""
+    for archives in opening.possible_archives(pattern):
+        if WILDCARD.search(archives) and info(archives) is None:
+            for archive in match(archives):
+                yield from match(archive.path + pattern.removeprefix(archives))
 
 
 def list_tree(folder: str) -> dict[str, FileInfo]:
@@ -136,7 +172,7 @@ def start_saving(path: str) -> None:
 
 def for_each(action: Callable[[str], _Result], paths: Sequence[str]) -> list[_Result]:
     """Apply `action` to each path. Remote paths run in parallel, since a store is slow to answer each one."""
-    if not paths or is_local(paths[0]):
+    if not paths or not is_remote(paths[0]):
         return [action(path) for path in paths]
     return list(waiting_pool().map(action, paths))
 

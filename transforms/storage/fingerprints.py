@@ -1,4 +1,4 @@
-"""A hash of a file's bytes that many workers can share the work on. Manifests hold it, so it must never change."""
+"""A hash of a file's bytes that many workers can compute together. Manifests hold it, so it must never change."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
@@ -9,23 +9,46 @@ from transforms import storage
 from transforms.core.hashing import hashes_of
 from transforms.core.ragged import Ragged
 from transforms.storage import FileInfo
+from transforms.storage.base import fill
 
 PIECE_BYTES = 4 << 20
-Piece = tuple[str, int, int]  # a path, and a range of its bytes
+Piece = tuple[str, int, int]  # A path, and the start and stop of a range of its bytes.
 
 
 def pieces_of(file: FileInfo) -> Iterator[Piece]:
-    return ((file.path, at, min(at + PIECE_BYTES, file.size)) for at in range(0, max(file.size, 1), PIECE_BYTES))
+    """Yield the ranges that can be hashed independently. A file that can only be read in order is one range."""
+    if not storage.is_seekable(file.path):
+        yield file.path, 0, file.size
+        return
+    for start in _starts(file.size):
+        yield file.path, start, min(start + PIECE_BYTES, file.size)
 
 
 def hash_piece(piece: Piece) -> bytes:
-    data = storage.read_range(*piece)
-    return hashes_of(Ragged.from_lengths(data, np.array([len(data)]))).astype("<u8").tobytes()
+    """Return a hash for each `PIECE_BYTES` of the range, joined.
+
+    A member of an archive thus gets the same fingerprint as a plain file with the same bytes.
+    """
+    path, start, stop = piece
+    if start > 0 or storage.is_seekable(path):
+        return _hash(storage.read_range(path, start, stop))
+    buffer = np.empty(min(stop, PIECE_BYTES), np.uint8)
+    with storage.open_stream(path) as stream:
+        return b"".join(_hash(buffer[: fill(buffer.data, stream)]) for _ in _starts(stop))
 
 
 def combined(piece_hashes: Iterable[bytes]) -> str:
+    """Return a file's fingerprint from the hashes of its pieces, in their order."""
     return hashlib.sha256(b"".join(piece_hashes)).hexdigest()[:32]
 
 
 def fingerprint(file: FileInfo) -> str:
     return combined(map(hash_piece, pieces_of(file)))
+
+
+def _starts(size: int) -> range:
+    return range(0, max(size, 1), PIECE_BYTES)  # An empty file has one empty piece.
+
+
+def _hash(data: np.ndarray) -> bytes:
+    return hashes_of(Ragged.from_lengths(data, np.array([len(data)]))).astype("<u8").tobytes()

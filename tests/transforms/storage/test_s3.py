@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import os
+import shutil
 
 import pytest
 
@@ -86,3 +88,14 @@ def test_a_missing_extra_is_named(refused, tmp_path, monkeypatch, scheme, named)
     storage.files._store.cache_clear()
     message = refused(*numbered_corpus(tmp_path, 2), f"--source={scheme}://bucket/a")
     assert named in message and f"'.[{'s3' if scheme == 's3' else 'gcs'}]'" in message
+
+
+@pytest.mark.parametrize("kind", ["zip", "tar", "gztar"])
+def test_members_of_an_archive_on_s3_are_found_and_read(bucket, connect, tmp_path, kind):
+    numbered_corpus(tmp_path / "in", 100)
+    name = os.path.basename(shutil.make_archive(str(tmp_path / "up/corpus"), kind, tmp_path / "in"))
+    bucket.upload(tmp_path / "up")
+    connect(bucket.flags)
+    (file,) = storage.match(f"{bucket.url}/{name.replace('corpus', '*')}/*.en")
+    assert file == storage.info(f"{bucket.url}/{name}/train.en")
+    assert storage.read(file.path) == (tmp_path / "in/train.en").read_bytes()
