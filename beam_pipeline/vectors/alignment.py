@@ -1,4 +1,4 @@
-"""A matrix of pretrained vectors for each side's vocabulary."""
+"""Making a matrix of pretrained vectors for each side's vocabulary."""
 
 import importlib.util
 import io
@@ -11,42 +11,130 @@ from beam_pipeline import console
 from beam_pipeline.publishing.manifest import require_manifest, stored_tokenizers
 from beam_pipeline.running.runner import Runner
 from beam_pipeline.settings.vectors import VectorSettings
-from beam_pipeline.vectors import opennmt
+from beam_pipeline.vectors.vocabularies import read_dict_file, read_vocabulary, tokens_of
 from transforms import storage
 from transforms.core.errors import InputError
-from transforms.readers.files import find_files
-from transforms.stages.vectors import FindVectors
+from transforms.readers.files import check_is_no_archive, match_pattern
+from transforms.stages.vectors import FindVectors, Search
 from transforms.storage import FileInfo
-from transforms.tokenizers.base import Tokenizer
-from transforms.tokenizers.loading import kind_of, load_tokenizer, read_model
-from transforms.tokenizers.saved import decoded
-from transforms.vectors.files import Found, VectorFile
+from transforms.vectors.files import VectorFile
+from transforms.vectors.found import Found
+
+_SIDES = ("enc", "dec")
+_WORD_START_MARKS = {"▁": "SentencePiece", "Ġ": "byte-level BPE"}
 
 
 def align_vectors(settings: VectorSettings, options: PipelineOptions) -> None:
-    tokens = dict(zip(("enc", "dec"), _vocabularies(settings), strict=True))
-    files = {
-        side: _one_file(settings.emb_file_both or getattr(settings, f"emb_file_{side}"), "vectors") for side in tokens
-    }
-    readers = {file: VectorFile(file, skip_lines=settings.skip_lines) for file in dict.fromkeys(files.values())}
-    searches = [
-        (reader, sorted({t for side in tokens if files[side] == file for t in tokens[side]}))
-        for file, reader in readers.items()
-    ]
+    """Look each side's tokens up in its file of vectors, and write the matrices."""
+    tokens = dict(zip(_SIDES, _read_vocabularies(settings), strict=True))
+    files = {}
+    for side in _SIDES:
+        files[side] = _find_one_file(settings.emb_file_both or getattr(settings, f"emb_file_{side}"), "vectors")
+
+    searches = {}  # A file that serves both sides is searched only once.
+    for file in dict.fromkeys(files.values()):
+        words = {token for side in _SIDES if files[side] == file for token in tokens[side]}
+        searches[file] = Search(VectorFile(file, skip_lines=settings.skip_lines), sorted(words))
     output = storage.absolute(settings.output_file)
-    found = dict(zip(readers, _search(searches, Runner(options), output), strict=True))
-    for file, each in found.items():
-        for reason, lines in each.first_skipped.items():
-            listed = ", ".join(f"{line:,}" for line in lines) + (", ..." if each.skipped[reason] > len(lines) else "")
-            console.warn(f"{file.path}: {each.skipped[reason]:,} lines skipped as {reason}: {listed}")
-    matrices = {
-        side: _matrix(side, tokens[side], found[file], readers[file], verbose=settings.verbose)
-        for side, file in files.items()
-    }
+    found = dict(zip(searches, _run_searches(list(searches.values()), Runner(options), output), strict=True))
+    for file in found:
+        _warn_of_skipped_lines(file, found[file])
+
+    matrices = {}
+    for side, file in files.items():
+        _report_coverage(side, tokens[side], found[file], file, verbose=settings.verbose)
+        zeros = np.zeros(searches[file].vectors.width, np.float32)
+        matrices[side] = np.stack([found[file].vectors.get(token, zeros) for token in tokens[side]])
     for side, matrix in matrices.items():
-        for ending, content in _saved_forms(matrix).items():
+        for ending, content in _serialize(matrix).items():
             _replace_file(f"{output}.{side}.{ending}", content)
             console.show(f"Wrote {settings.output_file}.{side}.{ending}: {len(matrix):,} x {matrix.shape[1]}")
+
+
+def _find_one_file(path: str, role: str) -> FileInfo:
+    files = match_pattern(path, role=role)
+    if len(files) > 1:
+        raise InputError(f"{path} ({role}) matches {len(files)} files. Name one.")
+    return files[0]
+
+
+def _read_vocabularies(settings: VectorSettings) -> tuple[list[str], list[str]]:
+    if settings.dict_file:
+        file = _find_one_file(settings.dict_file, "-dict_file")
+        check_is_no_archive(file, role="-dict_file")
+        return read_dict_file(file.path)
+    if settings.dataset:
+        folder = storage.absolute(settings.dataset)
+        stored = list(stored_tokenizers(folder, require_manifest(folder)).values())
+        return tokens_of(stored[0].load()), tokens_of(stored[-1].load())
+    return read_vocabulary(settings.source_vocab or ""), read_vocabulary(settings.target_vocab or "")
+
+
+def _run_searches(searches: list[Search], runner: Runner, output: str) -> list[Found]:
+    if runner.temp_location:
+        temp_folder = storage.unique_path(storage.absolute(runner.temp_location))
+    else:
+        temp_folder = _unused_name(output, "work")
+    try:
+        spans = runner.collect(
+            lambda pipeline: pipeline | FindVectors(searches), title="searching", temp_folder=temp_folder
+        )
+    finally:
+        storage.delete_tree(temp_folder)
+    found = [Found() for _ in searches]
+    for search_number, _, in_span in sorted(spans, key=lambda span: span[:2]):
+        found[search_number].extend(in_span)
+    return found
+
+
+def _warn_of_skipped_lines(file: FileInfo, found: Found) -> None:
+    for reason, lines in found.first_skipped.items():
+        listed = [f"{line:,}" for line in lines]
+        if found.skipped[reason] > len(lines):
+            listed.append("...")
+        console.warn(f"{file.path}: {found.skipped[reason]:,} lines skipped as {reason}: {', '.join(listed)}")
+
+
+def _report_coverage(side: str, tokens: list[str], found: Found, file: FileInfo, *, verbose: bool) -> None:
+    """Print how many tokens have a vector, and raise an error if none has."""
+    missing = [token for token in tokens if token not in found.vectors]
+    mismatch = _subword_mismatch(tokens, found)
+    if len(missing) == len(tokens):
+        advice = mismatch or "Check the language and the letter case."
+        raise InputError(f"{file.path} has no word in common with the {side} vocabulary. {advice}")
+    if mismatch:
+        console.warn(f"{file.path} does not suit the {side} vocabulary. {mismatch}")
+    if verbose:
+        for token in missing:
+            console.show(f"not found in {side}: {token}")
+    matched = len(tokens) - len(missing)
+    console.show(f"{side}: {matched} match, {len(missing)} missing, ({matched / len(tokens):.2%})")
+
+
+def _subword_mismatch(tokens: list[str], found: Found) -> str | None:
+    """Return an explanation if the vocabulary marks where words start and the vectors do not."""
+    for mark, scheme in _WORD_START_MARKS.items():
+        marked = [token for token in tokens if token.startswith(mark) and token != mark]
+        is_marking = len(marked) > len(tokens) // 10  # A few words of Maltese start with Ġ too.
+        if is_marking and not any(token in found.vectors for token in marked):
+            return (
+                f"The vocabulary marks the start of a word with {mark}, as {scheme} does, and none of its tokens "
+                f"such as {marked[0]} has a vector. Use vectors that were trained on these tokens, "
+                "or a vocabulary of whole words."
+            )
+    return None
+
+
+def _serialize(matrix: np.ndarray) -> dict[str, bytes]:
+    """Return the content of each output file by its ending: .npy, and .pt if torch is installed."""
+    streams = {"npy": io.BytesIO()}
+    np.save(streams["npy"], matrix)
+    if importlib.util.find_spec("torch"):
+        import torch
+
+        streams["pt"] = io.BytesIO()
+        torch.save(torch.from_numpy(matrix), streams["pt"])
+    return {ending: stream.getvalue() for ending, stream in streams.items()}
 
 
 def _unused_name(path: str, ending: str) -> str:
@@ -62,75 +150,3 @@ def _replace_file(path: str, content: bytes) -> None:
         storage.move(partial, path)
     finally:
         storage.delete([partial])
-
-
-def _one_file(path: str, role: str) -> FileInfo:
-    files = find_files(path, role=role)
-    if len(files) > 1:
-        raise InputError(f"{path} ({role}) matches {len(files)} files. Name one.")
-    return files[0]
-
-
-def _vocabularies(settings: VectorSettings) -> tuple[list[str], list[str]]:
-    if settings.dict_file:
-        return opennmt.read_dict_file(_one_file(settings.dict_file, "-dict_file").path)
-    if settings.dataset:
-        folder = storage.absolute(settings.dataset)
-        stored = list(stored_tokenizers(folder, require_manifest(folder)).values())
-        return _tokens_of(stored[0].load()), _tokens_of(stored[-1].load())
-    return _vocabulary(settings.source_vocab or ""), _vocabulary(settings.target_vocab or "")
-
-
-def _vocabulary(name: str) -> list[str]:
-    model = read_model(name)
-    if kind_of(model, name) != "wordpiece":
-        return _tokens_of(load_tokenizer(name))
-    if opennmt.is_counted(model):
-        return opennmt.text_vocabulary(model, name)
-    return [line.rstrip() for line in decoded(model, name).removesuffix("\n").split("\n")]  # it needs no [UNK]
-
-
-def _tokens_of(tokenizer: Tokenizer) -> list[str]:
-    return list(map(tokenizer.id_to_token, range(len(tokenizer))))
-
-
-def _search(searches: list[tuple[VectorFile, list[str]]], runner: Runner, output: str) -> list[Found]:
-    if runner.temp_location:
-        temp_folder = storage.unique_path(storage.absolute(runner.temp_location))
-    else:
-        temp_folder = _unused_name(output, "work")
-    try:
-        parts = runner.collect(
-            lambda pipeline: pipeline | FindVectors(searches), title="searching", temp_folder=temp_folder
-        )
-    finally:
-        storage.delete_tree(temp_folder)
-    found = [Found() for _ in searches]
-    for search, _, part in sorted(parts, key=lambda part: part[:2]):
-        found[search].extend(part)
-    return found
-
-
-def _matrix(side: str, tokens: list[str], found: Found, file: VectorFile, *, verbose: bool) -> np.ndarray:
-    missing = [token for token in tokens if token not in found.vectors]
-    if len(missing) == len(tokens):
-        raise InputError(
-            f"{file.file.path} has no word in common with the {side} vocabulary. "
-            "Check the language and the letter case."
-        )
-    for token in missing if verbose else ():
-        console.show(f"not found in {side}: {token}")
-    matched = len(tokens) - len(missing)
-    console.show(f"{side}: {matched} match, {len(missing)} missing, ({matched / len(tokens):.2%})")
-    zeros = np.zeros(file.width, np.float32)
-    return np.stack([found.vectors.get(token, zeros) for token in tokens])
-
-
-def _saved_forms(matrix: np.ndarray) -> dict[str, bytes]:
-    forms = {"npy": io.BytesIO()}
-    np.save(forms["npy"], matrix)
-    if importlib.util.find_spec("torch"):
-        import torch
-
-        torch.save(torch.from_numpy(matrix), forms.setdefault("pt", io.BytesIO()))
-    return {ending: stream.getvalue() for ending, stream in forms.items()}

@@ -1,4 +1,4 @@
-"""OpenNMT-py's vocabularies, read without OpenNMT, torchtext or torch."""
+"""Reading OpenNMT-py's vocabularies without OpenNMT, torchtext or torch."""
 
 import io
 import pickle
@@ -6,29 +6,31 @@ import pickletools
 import re
 import zipfile
 from collections import OrderedDict
+from contextlib import suppress
 from typing import Any
 
-from transforms import storage
 from transforms.core.errors import InputError
 from transforms.tokenizers.saved import decoded
 
-_SPECIALS = ("<unk>", "<blank>", "<s>", "</s>")  # OpenNMT puts these first when it loads a text vocabulary
+_SPECIALS = ("<unk>", "<blank>", "<s>", "</s>")  # OpenNMT puts these first when it loads a text vocabulary.
+_MAX_DEPTH = 8
 _TORCH_MAGIC = pickle.dumps(0x1950A86A20F9469CFC6C, protocol=2)[2:]
 
 
-def is_counted(content: bytes) -> bool:
+def has_counts(content: bytes) -> bool:
+    """Return whether the first two lines each hold a token and a count."""
     return bool(re.match(rb"([^\n]*\S[\t ]\d+\r?(\n|\Z)){2}", content))
 
 
 def text_vocabulary(content: bytes, name: str) -> list[str]:
-    """A `token<TAB>count` or a token a line."""
+    """Return the tokens, by id, of a file whose lines each hold a token, with or without a count."""
     lines = [line.rstrip("\r") for line in decoded(content, name).split("\n") if line.strip()]
-    tokens = [re.sub(r"[\t ]\d+$", "", line) for line in lines] if is_counted(content) else lines
+    tokens = [re.sub(r"[\t ]\d+$", "", line) for line in lines] if has_counts(content) else lines
     return list(dict.fromkeys([*_SPECIALS, *tokens]))
 
 
 class _Inert:
-    """Stands for every class and function that a pickle names. It keeps state, and does nothing."""
+    """Stands in for every class and function that a pickle names. It keeps the state that it gets, and runs nothing."""
 
     state: Any = None
 
@@ -50,43 +52,49 @@ class _Unpickler(pickle.Unpickler):
         return OrderedDict if (module, name) == ("collections", "OrderedDict") else _Inert
 
     def persistent_load(self, _: Any) -> None:
-        """A tensor's storage, which no vocabulary needs."""
+        """Skip the storage of a tensor, which no vocabulary needs."""
 
 
-def _saved_object(content: bytes) -> Any:
+def _unpickle(content: bytes) -> Any:
+    """Return what `torch.save` wrote, in its zip format or its older one."""
     stream = io.BytesIO(content)
-    if zipfile.is_zipfile(stream) and content.startswith(b"PK"):
+    if content.startswith(b"PK"):
         with zipfile.ZipFile(stream) as archive:
-            stream = io.BytesIO(archive.read(next(name for name in archive.namelist() if name.endswith("data.pkl"))))
-    stream.seek(0)
-    for _ in range(3 if _TORCH_MAGIC in content[:32] else 0):  # torch's older format starts with three small pickles
-        list(pickletools.genops(stream))
+            name = next(name for name in archive.namelist() if name.endswith("data.pkl"))
+            stream = io.BytesIO(archive.read(name))
+    elif _TORCH_MAGIC in content[:32]:
+        for _ in range(3):  # The older format starts with three small pickles, which we skip.
+            list(pickletools.genops(stream))
     return _Unpickler(stream, encoding="utf-8").load()
 
 
-def _itos(field: Any, depth: int = 0) -> list[str] | None:
-    """A field holds its vocabulary, or is a list of fields of which the first has the words."""
+def _find_tokens(field: Any, depth: int = 0) -> list[str] | None:
+    """Return a field's tokens. A field either holds a vocabulary, or lists fields of which the first has the words."""
     content = field.state if isinstance(field, _Inert) else field
     if isinstance(content, dict):
         if isinstance(content.get("itos"), list):
             return content["itos"]
         content = [content.get("vocab"), content.get("fields")]
-    inner = content if isinstance(content, list | tuple) and depth < 8 else ()
-    return next(filter(None, (_itos(each, depth + 1) for each in inner)), None)
+    if isinstance(content, list | tuple) and depth < _MAX_DEPTH:
+        for inner in content:
+            if tokens := _find_tokens(inner, depth + 1):
+                return tokens
+    return None
 
 
-def read_dict_file(path: str) -> tuple[list[str], list[str]]:
-    """The source's and the target's tokens, by id. A text file serves both sides."""
-    content = storage.read(path)
-    if not content.startswith((b"PK\x03\x04", b"\x80")):
-        return (tokens := text_vocabulary(content, path)), tokens
-    try:
-        fields = dict(_saved_object(content))
-        source, target = _itos(fields["src"]), _itos(fields["tgt"])
+def is_saved_by_torch(content: bytes) -> bool:
+    """Return whether the file starts like a zip archive or a pickle."""
+    return content.startswith((b"PK\x03\x04", b"\x80"))
+
+
+def saved_vocabularies(content: bytes, path: str) -> tuple[list[str], list[str]]:
+    """Return the source's and the target's tokens, by id, from a .vocab.pt."""
+    with suppress(Exception):  # Unpickling a wrong file can raise anything.
+        fields = dict(_unpickle(content))
+        source = _find_tokens(fields["src"])
+        target = _find_tokens(fields["tgt"])
         if source and target and all(isinstance(token, str) for token in source + target):
             return source, target
-    except Exception:  # unpickling can raise anything
-        pass
     raise InputError(
         f"{path} is not a .vocab.pt of OpenNMT-py 1.x with 'src' and 'tgt'. Give --source_vocab and --target_vocab."
     )

@@ -1,1 +1,1 @@
-"""Pretrained word vectors, of which only the rows that a vocabulary needs are parsed."""
+"""Reading files of pretrained word vectors. Only the lines of the words that a vocabulary holds are parsed."""

@@ -1,12 +1,11 @@
-"""GloVe, word2vec (text and binary) and fastText files."""
+"""Reading the files of GloVe, word2vec (text and binary) and fastText."""
 
+import codecs
 import re
-import zipfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import IO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -17,149 +16,148 @@ from transforms.core.hashing import hashes_of
 from transforms.core.ragged import Ragged
 from transforms.kernels.vector_lines import find_words
 from transforms.readers import streams
-from transforms.readers.compression import compression_of, open_decompressed
+from transforms.readers.compression import decompressed
+from transforms.readers.files import describe_members
 from transforms.readers.spans import Span, numbered_lines, span_chunks, spans_of
-from transforms.storage import FileInfo
+from transforms.storage import Archive, FileInfo
+from transforms.vectors.found import Found
 
 _HEAD_BYTES = 1 << 18
+_SAMPLED_LINES = 100
 _NUMBER = re.compile(rb"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
-_NAMED_LINES = 5
-
-
-@dataclass
-class Found:
-    """What a stretch of a file holds. Lines count from the stretch's start."""
-
-    vectors: dict[str, np.ndarray] = field(default_factory=dict)
-    skipped: Counter[str] = field(default_factory=Counter)
-    first_skipped: dict[str, list[int]] = field(default_factory=dict)
-    lines: int = 0
-
-    def skip(self, reason: str, lines: list[int]) -> None:
-        if lines:
-            self.skipped[reason] += len(lines)
-            self.first_skipped[reason] = sorted(self.first_skipped.get(reason, []) + lines)[:_NAMED_LINES]
-
-    def extend(self, later: "Found") -> None:
-        """Of a word that stands twice the first wins, as in gensim."""
-        self.vectors = later.vectors | self.vectors
-        for reason, lines in later.first_skipped.items():
-            self.skip(reason, [self.lines + line for line in lines])
-            self.skipped[reason] += later.skipped[reason] - len(lines)
-        self.lines += later.lines
+_HEADER = re.compile(rb"\s*\d+\s+\d+\s*")  # It gives the number of vectors and their width.
+_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+_ACCOMPANYING_FILE = re.compile(r"^__MACOSX|(^|/)\.|readme|licen[sc]e|\.json$", re.IGNORECASE)
 
 
 class VectorFile:
+    """A file of word vectors, or an archive that holds exactly one. The format is recognized by the content."""
+
     def __init__(self, file: FileInfo, *, skip_lines: int = 0) -> None:
-        self.file, self.skipped_lines = file, skip_lines
-        self._tell_format()
+        self.file = file
+        self.skipped_lines = skip_lines
+        archive = storage.open_archive(file)
+        self._member = _only_vector_file(archive) if archive else None
+        self._detect_format()
 
     @contextmanager
-    def _opened(self) -> Iterator[IO[bytes]]:
-        if not self._is_zip:
-            with open_decompressed(self.file.path) as stream:
-                yield stream
-            return
-        try:
-            with zipfile.ZipFile(storage.open_seekable(self.file)) as archive:
-                names = [
-                    name
-                    for name in archive.namelist()
-                    if not re.search(r"/$|^__MACOSX|readme|licen[sc]e|\.json$", name, re.I)
-                ]
-                if len(names) != 1:
-                    raise InputError(
-                        f"{self.file.path} holds {len(names)} files ({', '.join(names)}). Unpack the one you want."
-                    )
-                with archive.open(names[0]) as member:
-                    yield member
-        except zipfile.BadZipFile as error:
-            raise InputError(f"{self.file.path} is a damaged zip file ({error}). Download it again.") from None
+    def _open(self) -> Iterator[BinaryIO]:
+        # The archive is asked directly, because a member's path only works if the archive is named like one.
+        archive = storage.open_archive(self.file) if self._member else None
+        path = self._member or self.file.path
+        with (archive or storage.store_of(path)).open(path) as stored, decompressed(stored, path) as stream:
+            yield stream
 
-    def _tell_format(self) -> None:
-        start = storage.read_range(self.file.path, 0, 16).tobytes()
-        self._is_zip = start.startswith(b"PK\x03\x04")
-        with self._opened() as stream:
+    def _detect_format(self) -> None:
+        """Find the header, the width of the vectors, and whether they are binary."""
+        with self._open() as stream:
             head = stream.read(_HEAD_BYTES)
-        lines = head.removeprefix(b"\xef\xbb\xbf").split(b"\n")
-        headed = (n for n in (0, self.skipped_lines) if n < len(lines) and re.fullmatch(rb"\s*\d+\s+\d+\s*", lines[n]))
-        header = next(headed, None)
-        self.skipped_lines = max(self.skipped_lines, 0 if header is None else header + 1)
-        widths = Counter(_numbers_at_end(line) for line in lines[self.skipped_lines :][:100] if line.strip())
-        self.width = (
-            int(lines[header].split()[1]) if header is not None else max(widths, key=widths.__getitem__, default=0)
-        )
-        body = head[len(lines[0]) + 1 :][:4096]
-        self._is_binary = header == 0 and not widths[self.width] and bool(re.search(rb"[\x00-\x08\x0e-\x1f]", body))
-        self._is_plain = not (self._is_zip or self._is_binary or compression_of(start))
+        lines = head.removeprefix(codecs.BOM_UTF8).split(b"\n")
+        places = [place for place in (0, self.skipped_lines) if place < len(lines)]
+        header = next((place for place in places if _HEADER.fullmatch(lines[place])), None)
+        if header is not None:
+            self.skipped_lines = max(self.skipped_lines, header + 1)
+
+        sample = lines[self.skipped_lines : self.skipped_lines + _SAMPLED_LINES]
+        widths = Counter(_count_trailing_numbers(line) for line in sample if line.strip())
+        if header is None:
+            self.width = max(widths, key=widths.__getitem__, default=0)
+        else:
+            self.width = int(lines[header].split()[1])
+
+        has_text_vectors = widths[self.width] > 0
+        after_first_line = head.partition(b"\n")[2][:4096]
+        self._is_binary = header == 0 and not has_text_vectors and bool(_CONTROL_BYTE.search(after_first_line))
         if not self._is_binary:
             streams.check_is_text(self.file.path, head)
-        if not self.width or not (self._is_binary or widths[self.width]):
+        if not self.width or not (self._is_binary or has_text_vectors):
             raise InputError(
-                f"{self.file.path} does not start with word vectors. It must be GloVe, word2vec or fastText's .vec: "
-                "a word and its numbers a line. -skip_lines passes over other lines at the top."
+                f"{self.file.path} does not start with word vectors. It must be GloVe, word2vec or fastText's .vec, "
+                "with a word and its numbers on each line. Use -skip_lines to pass over other lines at the top."
             )
 
     def spans(self) -> list[Span | None]:
-        return spans_of(self.file, None) if self._is_plain else [None]
+        """Return the spans that can be searched independently. A single None stands for the whole file."""
+        if self._member or self._is_binary:
+            return [None]
+        return spans_of(self.file, None)
 
-    def _stream(self) -> Iterator[bytes]:
-        with self._opened() as stream:
-            yield from iter(lambda: stream.read(streams.CHUNK_BYTES), b"")
+    def _chunks(self) -> Iterator[bytes]:
+        with self._open() as stream:
+            while chunk := stream.read(streams.CHUNK_BYTES):
+                yield chunk
 
     def find(self, span: Span | None, words: list[str]) -> Found:
+        """Return the vectors that one of the file's spans has for `words`."""
         found = Found()
         if self._is_binary:
-            self._find_binary({word.encode() for word in words}, found)
+            self._find_in_binary({word.encode() for word in words}, found)
             return found
-        wanted = np.sort(hashes_of(Ragged.of_text(words))[:, 0])
-        chunks = span_chunks(self.file, span) if span else self._stream()
-        for lines, numbers, count in numbered_lines(
-            self.file, chunks, skip=0 if span and span[0] else self.skipped_lines
-        ):
-            found.lines = count
-            self._find_text(lines, numbers, wanted, found)
+        wanted_hashes = np.sort(hashes_of(Ragged.of_text(words))[:, 0])
+        chunks = span_chunks(self.file, span) if span else self._chunks()
+        starts_the_file = span is None or span[0] == 0
+        skip = self.skipped_lines if starts_the_file else 0
+        for lines, line_numbers, line_count in numbered_lines(self.file, chunks, skip=skip):
+            found.line_count = line_count
+            self._find_in_lines(lines, line_numbers, wanted_hashes, found)
         return found
 
-    def _find_text(self, lines: Ragged, numbers: np.ndarray, wanted: np.ndarray, found: Found) -> None:
-        ends = find_words(lines.values, lines.starts, lines.stops, self.width)
-        words = Ragged(lines.values, lines.starts, np.maximum(ends, lines.starts))
-        wrong, invalid = ends < 0, text.is_invalid(words)
-        # Spaces in a word are rare, as in ". . .". If it ends in a number, the line has one too many.
+    def _find_in_lines(self, lines: Ragged, line_numbers: np.ndarray, wanted_hashes: np.ndarray, found: Found) -> None:
+        word_ends = find_words(lines.values, lines.starts, lines.stops, self.width)
+        words = Ragged(lines.values, lines.starts, np.maximum(word_ends, lines.starts))
+        is_malformed = word_ends < 0
+        # A few words hold spaces, as ". . ." does. If such a word ends in a number, its line has one too many.
         spaced = np.flatnonzero(words.compact().count(ord(" ")))
-        wrong[spaced] |= np.array([_numbers_at_end(bytes(word)) > 0 for word in words[spaced].tolist()], bool)
-        hashes = hashes_of(words)[:, 0]
-        for row in np.flatnonzero(
-            (wanted[wanted.searchsorted(hashes).clip(max=len(wanted) - 1)] == hashes) & ~wrong
-        ).tolist():
-            line, size = lines.values[lines.starts[row] : lines.stops[row]].tobytes(), ends[row] - lines.starts[row]
-            try:
-                vector = np.array(list(map(float, line[size:].split())), np.float32).reshape(self.width)
-                found.vectors.setdefault(line[:size].decode(), vector)
-            except ValueError:
-                wrong[row] = True
-        found.skip(f"not {self.width} numbers", numbers[wrong].tolist())
-        found.skip("not UTF-8", numbers[invalid & ~wrong].tolist())
+        ends_in_number = [_count_trailing_numbers(bytes(word)) > 0 for word in words[spaced].tolist()]
+        is_malformed[spaced] |= np.array(ends_in_number, bool)
 
-    def _find_binary(self, wanted: set[bytes], found: Found) -> None:
-        chunks, size = self._stream(), 4 * self.width
+        hashes = hashes_of(words)[:, 0]
+        nearest = wanted_hashes.searchsorted(hashes).clip(max=len(wanted_hashes) - 1)
+        is_wanted = wanted_hashes[nearest] == hashes
+        for row in np.flatnonzero(is_wanted & ~is_malformed).tolist():
+            word = lines.values[lines.starts[row] : word_ends[row]].tobytes()
+            numbers = lines.values[word_ends[row] : lines.stops[row]].tobytes().split()
+            try:
+                vector = np.array(list(map(float, numbers)), np.float32).reshape(self.width)
+                found.vectors.setdefault(word.decode(), vector)
+            except ValueError:
+                is_malformed[row] = True
+        found.skip(f"not {self.width} numbers", line_numbers[is_malformed].tolist())
+        found.skip("not UTF-8", line_numbers[text.is_invalid(words) & ~is_malformed].tolist())
+
+    def _find_in_binary(self, wanted: set[bytes], found: Found) -> None:
+        """Search word2vec's binary format, in which each word is followed by a space and its float32 values."""
+        chunks = self._chunks()
+        vector_bytes = 4 * self.width
         header, _, data = next(chunks).partition(b"\n")
-        at, promised = 0, int(header.split()[0])
-        for number in range(2, promised + 2):
-            while (space := data.find(b" ", at)) < 0 or space + size >= len(data):
-                if not (more := next(chunks, b"")) or len(data) - at > streams.CHUNK_BYTES + size:
+        stated_count = int(header.split()[0])
+        at = 0
+        for number in range(1, stated_count + 1):
+            while (space := data.find(b" ", at)) < 0 or space + vector_bytes >= len(data):
+                more = next(chunks, b"")
+                if not more or len(data) - at > streams.CHUNK_BYTES + vector_bytes:
                     raise InputError(
-                        f"{self.file.path} breaks off at vector {number - 1:,} of {promised:,}. Download it again."
+                        f"{self.file.path} breaks off at vector {number:,} of {stated_count:,}. Download it again."
                     )
-                data, at = data[at:] + more, 0
-            word, at = data[at:space].lstrip(b"\n"), space + 1 + size
+                data = data[at:] + more
+                at = 0
+            word = data[at:space].lstrip(b"\n")
+            at = space + 1 + vector_bytes
             if word in wanted:
                 found.vectors.setdefault(word.decode(), np.frombuffer(data[space + 1 : at], "<f4"))
             elif not word.isascii() and word.decode(errors="ignore").encode() != word:
-                found.skip("not UTF-8", [number])
+                found.skip("not UTF-8", [number + 1])  # The header is line 1.
 
 
-def _numbers_at_end(line: bytes) -> int:
-    """How many numbers follow the first field."""
+def _only_vector_file(archive: Archive[Any]) -> str:
+    """Return the path of the archive's only member, apart from a README, a license and their like."""
+    members = [file for file in archive.members() if not _ACCOMPANYING_FILE.search(archive.name_of(file))]
+    if len(members) != 1:
+        raise InputError(f"{archive.file.path} holds {len(members)} files of vectors. {describe_members(archive)}")
+    return members[0].path
+
+
+def _count_trailing_numbers(line: bytes) -> int:
+    """Return how many numbers end the line. Its first field is the word, even if that is a number."""
     fields = re.split(rb"[ \t]", line.rstrip())[1:]
-    return next((n for n, each in enumerate(reversed(fields)) if not _NUMBER.fullmatch(each)), len(fields))
+    return next((count for count, field in enumerate(reversed(fields)) if not _NUMBER.fullmatch(field)), len(fields))

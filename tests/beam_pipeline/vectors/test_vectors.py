@@ -1,5 +1,7 @@
 import gzip
+import json
 import os
+import shutil
 import sys
 import types
 import zipfile
@@ -7,8 +9,10 @@ from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
+import sentencepiece
 from gensim.models import KeyedVectors
 
+from beam_pipeline.vectors.vocabularies import read_dict_file, read_vocabulary
 from tests.helpers import DATA, SAMPLE, SAMPLE_VOCABULARIES, needs_data, write_lines
 
 ROWS = ["dog 1 2", ". . . 3 4", "a\xa0b 5 6e-1", "pes -7 .8", "dog 9 9", "7 0 1"]
@@ -144,3 +148,42 @@ def test_files_beside_the_output_are_left_alone(vectors, tmp_path):
     (tmp_path / "e").write_bytes(PLAIN)
     vectors("-emb_file_both", tmp_path / "e")
     assert [path.read_text() for path in theirs] == ["mine\n", "mine\n"]
+
+
+@pytest.mark.parametrize("kind", ["zip", "gztar"])
+def test_an_archive_with_one_file_is_taken_and_one_with_several_lists_them(vectors, tmp_path, kind):
+    write_lines(tmp_path / "in/README", ["Vectors."])
+    write_lines(tmp_path / "in/2d.txt", ROWS)
+    archive = shutil.make_archive(str(tmp_path / "one"), kind, tmp_path / "in")
+    assert vectors("-emb_file_both", archive).matrices[0].tolist() == ENC
+    write_lines(tmp_path / "in/1d.txt", ["dog 1"])
+    archive = shutil.make_archive(str(tmp_path / "two"), kind, tmp_path / "in")
+    assert f"as in '{archive}/2d.txt'" in vectors("-emb_file_both", archive, status=2).err
+    assert vectors("-emb_file_both", f"{archive}/2d.txt").matrices[0].tolist() == ENC
+
+
+@pytest.mark.parametrize("model_type", ["unigram", "bpe"])
+def test_sentencepieces_vocab_file_gives_the_ids_of_its_model(tmp_path, model_type):
+    sentencepiece.SentencePieceTrainer.train(
+        input=SAMPLE / "train.cs", model_prefix=tmp_path / "m", vocab_size=200, model_type=model_type, minloglevel=2
+    )
+    pieces = sentencepiece.SentencePieceProcessor(model_file=f"{tmp_path}/m.model").id_to_piece(list(range(200)))
+    assert read_vocabulary(f"{tmp_path}/m.vocab") == pieces
+    assert read_dict_file(f"{tmp_path}/m.vocab") == (pieces, pieces)
+    (tmp_path / "windows").write_bytes(b"\xef\xbb\xbf" + (tmp_path / "m.vocab").read_bytes().replace(b"\n", b"\r\n"))
+    assert read_vocabulary(f"{tmp_path}/windows") == pieces
+
+
+def test_a_byte_level_vocab_json_is_read_and_vectors_of_whole_words_are_named_as_unfit(vectors, tmp_path):
+    (tmp_path / "vocab.json").write_text(json.dumps({"Ġdog": 3, "!": 0, "model": 1}))
+    words = [f"--source_vocab={tmp_path}/vocab.json", f"--target_vocab={tmp_path}/vocab.json"]
+
+    def run(rows, status=0):
+        return vectors("-emb_file_both", write_lines(tmp_path / "e", rows), words=words, status=status)
+
+    fitting = run(["Ġdog 1 2", "model 3 4"])
+    assert fitting.matrices[0].tolist() == [[0, 0], [3, 4], [0, 0], [1, 2]] and not fitting.err
+    assert "marks the start of a word with Ġ" in run(["dog 1 2", "model 3 4"]).err
+    assert "marks the start of a word with Ġ" in run(["dog 1 2"], status=2).err
+    (tmp_path / "vocab.json").write_text(json.dumps({"the": 2_000_000_000, "dog": 5}))
+    assert "ids and not counts" in run(["dog 1 2"], status=2).err

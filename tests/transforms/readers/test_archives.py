@@ -221,7 +221,8 @@ def test_a_build_from_members_equals_one_from_plain_files(build, tmp_path, shrin
     assert build(*(flag.replace(f"{tmp_path}/in", str(archive)) for flag in flags)).hashes() == build(*flags).hashes()
 
 
-def test_tables_in_a_compressed_member_equal_plain_text(build, tmp_path, shrink, small_pieces):
+@pytest.mark.parametrize(("name", "parts"), [("a.tar", "*"), ("deflate.zip", "[23]*")])
+def test_tables_in_an_archive_equal_those_in_a_folder(build, tmp_path, shrink, small_pieces, name, parts):
     shrink()
     flags = numbered_corpus(tmp_path, 200)
     sides = {"source": "train.en", "target": "train.cs"}
@@ -233,5 +234,7 @@ def test_tables_in_a_compressed_member_equal_plain_text(build, tmp_path, shrink,
     (folder / "2.jsonl").write_text("".join(json.dumps(row) + "\n" for row in table[100:150].to_pylist()))
     rows = [table.column_names, *(row.values() for row in table[150:].to_pylist())]
     (folder / "3.csv").write_text("".join(",".join(row) + "\n" for row in rows))
-    archive = pack(tmp_path / "deflate.zip", tree_of(folder))
-    assert build(f"--input={archive}/*", flags[2], "--no_shuffle").hashes() == build(*flags, "--no_shuffle").hashes()
+    archive = pack(tmp_path / name, tree_of(folder))
+    assert (
+        build(f"--input={archive}/{parts}", flags[2]).hashes() == build(f"--input={folder}/{parts}", flags[2]).hashes()
+    )
