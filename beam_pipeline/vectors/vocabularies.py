@@ -9,13 +9,14 @@ import re
 from beam_pipeline.vectors import opennmt
 from transforms import storage
 from transforms.core.errors import InputError
+from transforms.readers.lines import check_line_ends
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.loading import kind_of, load_tokenizer, read_model
 from transforms.tokenizers.saved import decoded, json_object
 
 MAX_UNUSED_IDS = 1 << 20
 
-_SCORED_LINE = re.compile(rb"[^\n]+\t-?\d+(\.\d+)?(e[-+]?\d+)?\r?(\n|\Z)")
+_SCORED_LINE = re.compile(rb"[^\n]+\t-?\d+(\.\d+)?(e[-+]?\d+)? *(\r|\n|\Z)")
 
 
 def read_vocabulary(name: str) -> list[str]:
@@ -27,7 +28,8 @@ def read_vocabulary(name: str) -> list[str]:
         return opennmt.text_vocabulary(content, name)
     if kind_of(content, name) != "wordpiece":
         return tokens_of(load_tokenizer(name))
-    return [line.rstrip() for line in _lines(content, name)]  # Unlike a build, this needs no [UNK].
+    lines = decoded(content, name).removesuffix("\n").split("\n")
+    return [line.rstrip() for line in lines]  # Unlike a build, this needs no [UNK].
 
 
 def read_dict_file(path: str) -> tuple[list[str], list[str]]:
@@ -46,7 +48,7 @@ def tokens_of(tokenizer: Tokenizer) -> list[str]:
 def _tokens_with_stated_ids(content: bytes, name: str) -> list[str]:
     """Return the tokens of SentencePiece's .vocab or of a vocab.json, and none for any other file."""
     if _is_sentencepiece_vocab(content):
-        return [line.rpartition("\t")[0] for line in _lines(content, name)]
+        return _sentencepiece_pieces(content, name)
     ids = json_object(content, name)
     if not ids or not all(type(token_id) is int and token_id >= 0 for token_id in ids.values()):
         return []
@@ -64,5 +66,15 @@ def _is_sentencepiece_vocab(content: bytes) -> bool:
     return bool(_SCORED_LINE.match(content) and re.search(rb"\t-\d", content))
 
 
-def _lines(content: bytes, name: str) -> list[str]:
-    return decoded(content, name).rstrip("\r").removesuffix("\n").split("\n")
+def _sentencepiece_pieces(content: bytes, name: str) -> list[str]:
+    check_line_ends(name, content)
+    pieces = []
+    for number, line in enumerate(decoded(content, name).rstrip().split("\n"), 1):
+        piece, tab, _score = line.rpartition("\t")
+        if not tab:
+            raise InputError(
+                f"{name}, line {number:,}: SentencePiece's .vocab has a piece, a tab and a score on every line. "
+                "Correct the line, or give the .model file."
+            )
+        pieces.append(piece)
+    return pieces

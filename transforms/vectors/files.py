@@ -18,6 +18,7 @@ from transforms.kernels.vector_lines import find_words
 from transforms.readers import streams
 from transforms.readers.compression import decompressed
 from transforms.readers.files import describe_members
+from transforms.readers.lines import check_line_ends
 from transforms.readers.spans import Span, numbered_lines, span_chunks, spans_of
 from transforms.storage import Archive, FileInfo
 from transforms.vectors.found import Found
@@ -70,6 +71,7 @@ class VectorFile:
         self._is_binary = header == 0 and not has_text_vectors and bool(_CONTROL_BYTE.search(after_first_line))
         if not self._is_binary:
             streams.check_is_text(self.file.path, head)
+            check_line_ends(self.file.path, head)
         if not self.width or not (self._is_binary or has_text_vectors):
             raise InputError(
                 f"{self.file.path} does not start with word vectors. It must be GloVe, word2vec or fastText's .vec, "

@@ -14,6 +14,7 @@ from gensim.models import KeyedVectors
 
 from beam_pipeline.vectors.vocabularies import read_dict_file, read_vocabulary
 from tests.helpers import DATA, SAMPLE, SAMPLE_VOCABULARIES, needs_data, write_lines
+from transforms.core.errors import InputError
 
 ROWS = ["dog 1 2", ". . . 3 4", "a\xa0b 5 6e-1", "pes -7 .8", "dog 9 9", "7 0 1"]
 PLAIN = "".join(row + "\n" for row in ROWS).encode()
@@ -133,6 +134,7 @@ def test_opennmts_text_vocabulary_and_a_dataset(vectors, build, tmp_path):
         (PLAIN, ["-dict_file=x"], "Give one of"),
         (PLAIN, ["-skip_line=1"], "Did you mean --skip_lines?"),
         (b"cat 1 2\n", [], "no word in common with the enc vocabulary"),
+        (PLAIN.replace(b"\n", b"\r"), [], "CR alone"),
         (b"just some prose\n", [], "does not start with word vectors"),
         (b"3 2\ndog " + bytes(8) + b"pes \0", [], "breaks off at vector 2 of 3"),
     ],
@@ -172,6 +174,13 @@ def test_sentencepieces_vocab_file_gives_the_ids_of_its_model(tmp_path, model_ty
     assert read_dict_file(f"{tmp_path}/m.vocab") == (pieces, pieces)
     (tmp_path / "windows").write_bytes(b"\xef\xbb\xbf" + (tmp_path / "m.vocab").read_bytes().replace(b"\n", b"\r\n"))
     assert read_vocabulary(f"{tmp_path}/windows") == pieces
+
+
+def test_blank_lines_never_shift_the_ids_of_a_vocab_file(tmp_path):
+    rows = ["<unk>\t0 ", "▁a\t-1.5 "]
+    assert read_vocabulary(str(write_lines(tmp_path / "v", [*rows, "", " "]))) == ["<unk>", "▁a"]
+    with pytest.raises(InputError, match="line 3: SentencePiece"):
+        read_vocabulary(str(write_lines(tmp_path / "v", [*rows, "", "b\t-2"])))
 
 
 def test_a_byte_level_vocab_json_is_read_and_vectors_of_whole_words_are_named_as_unfit(vectors, tmp_path):
