@@ -73,16 +73,16 @@ def copy_lowered(typing_context: Any, source: Any, start: Any, target: Any, plac
 
 
 @intrinsic
-def copy_padded(typing_context: Any, source: Any, start: Any, target: Any, place: Any, width: Any) -> Any:
-    """Copy a window, with spaces in place of all but its first `width` bytes."""
+def copy_padded(typing_context: Any, source: Any, start: Any, target: Any, place: Any, width: Any, pad: Any) -> Any:
+    """Copy a window, and replace all but its first `width` bytes with the byte `pad`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         window = builder.load(_window(context, builder, signature, arguments, 0), align=1)
         kept = builder.icmp_signed("<", ir.Constant(_BYTES, list(range(WINDOW))), _repeated(builder, arguments[4]))
-        padded = builder.select(kept, window, _repeated(builder, I8(ord(" "))))
+        padded = builder.select(kept, window, _repeated(builder, arguments[5]))
         builder.store(padded, _window(context, builder, signature, arguments, 2), align=1)
 
-    return types.void(source, types.int64, target, types.int64, types.uint8), generate
+    return types.void(source, types.int64, target, types.int64, types.uint8, types.uint8), generate
 
 
 @intrinsic

@@ -4,14 +4,12 @@ The text between two spaces always gives the same ids, lower-casing included, so
 answered from a cache and only the rest is split and matched.
 """
 
-import mmap
-from contextlib import suppress
-
 import numpy as np
 
 from transforms.kernels.intrinsics import lowest_bit, prefetch
 from transforms.kernels.jit import helper, kernel
 from transforms.kernels.lowercase import lower_span
+from transforms.kernels.memory import zeros_on_huge_pages
 from transforms.kernels.trie import EDGE, FREE, NO_TOKEN, SUFFIX_ROOT, TOKEN, WORD_ROOT, slot_of
 from transforms.kernels.unicode import SEPARATES, STANDS_ALONE
 from transforms.kernels.utf8 import decode_at
@@ -32,11 +30,8 @@ _MIXER, _OTHER_MIXER = 0x1E3779B97F4A7C15, 0x42B2AE3D27D4EB4F
 
 
 def empty_cache() -> np.ndarray:
-    """Pages of its own, and huge ones where the system has them: else each word costs a walk of the page table."""
-    pages = mmap.mmap(-1, 4 * _ENTRY_INTS << _CACHE_BITS, mmap.MAP_PRIVATE)
-    with suppress(AttributeError, OSError):
-        pages.madvise(mmap.MADV_HUGEPAGE)
-    return np.frombuffer(pages, np.int32)
+    """Return a cache that holds no word. Each thread needs its own."""
+    return zeros_on_huge_pages(_ENTRY_INTS << _CACHE_BITS, np.int32)
 
 
 @helper
@@ -101,7 +96,7 @@ def _note_span(text: np.ndarray, at: int, stop: int, cache: np.ndarray, spans: n
     """Note the text between two spaces, with its key and its entry in the cache."""
     entry = 0
     if stop - at < WINDOW and at + WINDOW <= len(text):
-        copy_padded(text, at, spans, span, stop - at)
+        copy_padded(text, at, spans, span, stop - at, _SPACE)
         front = spans[np.uint64(span)] + spans[np.uint64(span + 2)] * 31
         back = spans[np.uint64(span + 1)] + spans[np.uint64(span + 3)]
         entry = ((front * _MIXER + back * _OTHER_MIXER) >> 64 - _CACHE_BITS & (1 << _CACHE_BITS) - 2) * _ENTRY_INTS

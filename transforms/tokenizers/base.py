@@ -74,6 +74,11 @@ class Tokenizer(ABC):
         """Turn rows of valid UTF-8 into rows of int32 ids. No special tokens are added."""
         return self._encode(texts.lower(text) if self.lowercase else text)
 
+    @property
+    def slow_path_reason(self) -> str | None:
+        """Return a clause that says why a library encodes all rows in place of our kernels, or None."""
+        return None
+
     def special_id(self, role: str) -> int | None:
         """Return the id of the tokenizer's own "pad", "start", "end" or "unknown" token."""
         ids = (self.token_to_id(token) for token in self.default_special_tokens.get(role, ()))

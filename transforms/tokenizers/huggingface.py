@@ -1,16 +1,16 @@
-"""Hugging Face's tokenizer.json, through its own library."""
+"""Hugging Face's tokenizer.json, with the ids of its own library."""
 
 import json
-import re
 from collections.abc import Sequence
-from functools import cached_property
-from typing import Any, ClassVar
-
-import tokenizers
+from functools import partial
+from typing import ClassVar
 
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
-from transforms.tokenizers.base import Tokenizer, in_batches
+from transforms.tokenizers.base import Tokenizer
+from transforms.tokenizers.fast.encoder import Encoder
+from transforms.tokenizers.fast.from_huggingface import huggingface_steps
+from transforms.tokenizers.huggingface_library import Library
 from transforms.tokenizers.saved import decoded, json_object
 
 
@@ -29,30 +29,29 @@ class HuggingFace(Tokenizer):
         return isinstance(json_object(model, name).get("model"), dict)
 
     def _load(self) -> None:
-        spec = decoded(self.model, self.name)
+        source = decoded(self.model, self.name)
         try:
-            self._compiled = tokenizers.Tokenizer.from_str(spec).compile()
-        except Exception as error:  # the library raises nothing narrower
+            description = json.loads(source)
+            self._library = Library(source, description)
+        except Exception as error:  # The library raises nothing narrower.
             raise InputError(
                 f"{self.name} is no tokenizer.json that Hugging Face's tokenizers can load: {error}"
             ) from None
-        # A file may be saved with padding and truncation on, and tasks do both themselves.
-        self._options: dict[str, Any] = {"encode_special_tokens": True, "padding": None, "truncation": None}
-        self._reserved = {token.content: n for n, token in self._compiled.added_tokens.items() if token.special}
+        self._encoder = Encoder(partial(huggingface_steps, description), self._library.encode_rows)
+        self._reserved = self._library.special_tokens()
 
     def __len__(self) -> int:
-        return self._compiled.get_vocab_size()
+        return len(self._library)
 
     def token_to_id(self, token: str) -> int | None:
-        return self._compiled.token_to_id(token)
+        return self._library.token_to_id(token)
 
     def id_to_token(self, token_id: int) -> str:
-        return self._compiled.id_to_token(token_id) or ""
+        return self._library.id_to_token(token_id)
 
     def template(self) -> tuple[list[int], list[int]]:
-        bare, framed = (
-            self._compiled.encode("a", add_special_tokens=add, **self._options).ids for add in (False, True)
-        )
+        bare = self._library.encode("a", add_special_tokens=False)
+        framed = self._library.encode("a", add_special_tokens=True)
         at = next((n for n in range(len(framed)) if framed[n : n + len(bare)] == bare), 0)
         return framed[:at], framed[at + len(bare) :]
 
@@ -64,26 +63,12 @@ class HuggingFace(Tokenizer):
         marked = (self._reserved[token] for token in self.default_special_tokens[role] if token in self._reserved)
         return next(marked, None) if self._reserved else super().special_id(role)
 
-    @cached_property
-    def _encoder(self) -> tokenizers.CompiledTokenizer:
-        """A Unigram model lists the special tokens among its pieces, and would match them in text."""
-        if not re.search(rb'"vocab"\s*:\s*\[', self.model):
-            return self._compiled
-        spec = json.loads(decoded(self.model, self.name))
-        hidden = {token: f"{token} \U0010ffff" for token in self._reserved}  # as good as never in a row
-        for piece in spec["model"]["vocab"]:
-            piece[0] = hidden.get(piece[0], piece[0])
-        for token in spec.get("added_tokens", []):
-            token["content"] = hidden.get(token["content"], token["content"])
-        return tokenizers.Tokenizer.from_str(json.dumps(spec)).compile()
+    @property
+    def slow_path_reason(self) -> str | None:
+        return self._encoder.slow_path_reason
 
     def _encode(self, text: Ragged) -> Ragged:
-        return in_batches(text, self._encode_batch)
-
-    def _encode_batch(self, rows: list[str]) -> list[list[int]]:
-        return [
-            encoding.ids for encoding in self._encoder.encode_batch(rows, add_special_tokens=False, **self._options)
-        ]
+        return self._encoder.encode(text)
 
     def decode(self, ids: Sequence[int]) -> str:
-        return self._compiled.decode(list(ids), skip_special_tokens=False)
+        return self._library.decode(ids)

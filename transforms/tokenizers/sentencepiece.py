@@ -1,14 +1,17 @@
-"""SentencePiece models, through their own library."""
+"""SentencePiece models, with the ids of their own library."""
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import sentencepiece
 
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
-from transforms.tokenizers.base import Tokenizer, in_batches
+from transforms.tokenizers.base import Tokenizer
+from transforms.tokenizers.fast.encoder import Encoder
+from transforms.tokenizers.fast.from_sentencepiece import sentencepiece_steps
 from transforms.tokenizers.training.base import TrainingData, TrainingOptions
 from transforms.tokenizers.training.sentencepiece import learn_sentencepiece
 
@@ -21,7 +24,7 @@ class SentencePiece(Tokenizer):
 
     @classmethod
     def recognizes(cls, model: bytes, name: str) -> bool:
-        """A model starts with its first piece: two nested fields that are numbered 1, and then a score."""
+        """Go by the name, or by the first piece of a model: two nested fields numbered 1, and then a score."""
         return name.endswith(".model") or bool(re.match(rb"(?s)\n.\n.{2,64}\x15", model))
 
     @classmethod
@@ -36,6 +39,9 @@ class SentencePiece(Tokenizer):
             raise InputError(
                 f"{self.name} is no SentencePiece model. Give the .model file, whole, not the .vocab file."
             ) from None
+        self._encoder = Encoder(
+            partial(sentencepiece_steps, self.model), partial(self._processor.encode, num_threads=1)
+        )
 
     def __len__(self) -> int:
         return self._processor.vocab_size()
@@ -52,8 +58,12 @@ class SentencePiece(Tokenizer):
         token_id = getattr(self._processor, own)()
         return token_id if token_id >= 0 else None
 
+    @property
+    def slow_path_reason(self) -> str | None:
+        return self._encoder.slow_path_reason
+
     def _encode(self, text: Ragged) -> Ragged:
-        return in_batches(text, lambda rows: self._processor.encode(rows, num_threads=1))
+        return self._encoder.encode(text)
 
     def decode(self, ids: Sequence[int]) -> str:
         return self._processor.decode(list(ids))

@@ -1,0 +1,120 @@
+"""Encoding rows by the kernels where their ids are certain, and by the tokenizer's library elsewhere."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from transforms.core.ragged import Ragged
+from transforms.kernels.memory import zeros_on_huge_pages
+from transforms.kernels.subwords import cache, pairs
+from transforms.kernels.subwords.spans import NO_LIMIT
+from transforms.kernels.subwords.unknown import fuse_unknowns
+from transforms.tokenizers.base import in_batches
+from transforms.tokenizers.fast.normalizers import decode
+from transforms.tokenizers.fast.steps import Steps, UnsupportedError
+from transforms.tokenizers.fast.tables import trie_of
+
+CACHE_ENTRIES = 1 << 18  # a power of two; each thread has this many, of 128 bytes each
+# The cache learns between batches, and the working memory is a multiple of a batch.
+BATCH_BYTES = 1 << 19
+
+
+class Encoder:
+    """Encodes rows with the ids of `library`, a function from strings to their ids.
+
+    `describe` returns the tokenizer's steps, or raises UnsupportedError. It is called once, when they are first needed.
+    """
+
+    def __init__(self, describe: Callable[[], Steps], library: Callable[[list[str]], Sequence[Sequence[int]]]) -> None:
+        self._describe: Callable[[], Steps] | None = describe
+        self._library = library
+        self._kernels: _Kernels | None = None
+        self._slow_path_reason: str | None = None
+        self._preparing = threading.Lock()
+
+    @property
+    def slow_path_reason(self) -> str | None:
+        self._prepare()
+        return self._slow_path_reason
+
+    def _prepare(self) -> None:
+        with self._preparing:
+            if self._describe is None:
+                return
+            try:
+                self._kernels = _Kernels(self._describe())
+            except UnsupportedError as reason:
+                self._slow_path_reason = str(reason)
+            self._describe = None  # It may hold a large parsed file.
+
+    def encode(self, text: Ragged) -> Ragged:
+        """Turn rows of valid UTF-8 into rows of int32 ids."""
+        self._prepare()
+        if self._kernels is None or not len(text):
+            return in_batches(text, self._library)
+        parts, uncertain_parts = zip(*map(self._kernels.encode, _batches(text)), strict=True)
+        uncertain = np.concatenate(uncertain_parts)
+        if not uncertain.any():
+            return Ragged.concatenate(parts)
+        certain_parts = [part[~dropped] for part, dropped in zip(parts, uncertain_parts, strict=True)]
+        from_library = in_batches(text[uncertain], self._library)
+        certain_before = np.cumsum(~uncertain) - 1
+        order = np.where(uncertain, certain_before[-1] + np.cumsum(uncertain), certain_before)
+        return Ragged.gather([*certain_parts, from_library], order)
+
+
+def _batches(text: Ragged) -> Iterator[Ragged]:
+    """Cut the rows into batches of about BATCH_BYTES. A row is never divided."""
+    ends = np.cumsum(text.lengths + 1)
+    cuts = np.searchsorted(ends, np.arange(BATCH_BYTES, ends[-1], BATCH_BYTES))
+    for first, stop in pairwise(sorted({0, *cuts.tolist(), len(text)})):
+        yield text[first:stop]
+
+
+class _Kernels:
+    """Runs a tokenizer's steps behind a cache for each thread."""
+
+    def __init__(self, steps: Steps) -> None:
+        self._steps = steps
+        tokens = steps.library_tokens
+        self._library_tokens = trie_of(tokens, [0] * len(tokens)) if tokens else None
+        self._local = threading.local()
+
+    def encode(self, text: Ragged) -> tuple[Ragged, np.ndarray]:
+        """Return the rows' ids, and for each row whether they are uncertain."""
+        if not hasattr(self._local, "cache"):
+            self._local.cache = [zeros_on_huge_pages(CACHE_ENTRIES * cache.ENTRY_INTS, np.int32) for _ in range(2)]
+        entries, overflow = self._local.cache
+
+        size = int(text.lengths.sum())
+        most_spans = size // 2 + len(text)
+        cached_ids = np.empty(size + most_spans + cache.SPARE_IDS, np.int32)
+        misses = np.empty((most_spans, cache.MISS_COLUMNS), np.int64)
+        ends, limits, missed = cache.look_up_spans(
+            text.values, text.starts, text.stops, entries, overflow, cached_ids, misses
+        )
+        misses, cached_ids = misses[:missed], cached_ids[: ends[-1]]
+
+        spans = Ragged(text.values, misses[:, cache.START].copy(), misses[:, cache.STOP].copy())
+        miss_limits = np.full(missed, NO_LIMIT, np.int32)
+        miss_ids, miss_borders = self._encode_spans(spans, misses[:, cache.FLAGS].copy(), miss_limits)
+        ids = np.empty(len(cached_ids) + miss_borders[-1], np.int32)
+        cache.insert_misses(
+            text.values, misses, miss_ids, miss_borders, miss_limits, entries, overflow, cached_ids, ends, limits, ids
+        )
+
+        # A limit counts each unknown character, so it is checked before they are fused.
+        uncertain = (limits < NO_LIMIT) & (np.diff(ends, prepend=0) >= limits)
+        if self._steps.fused_id is not None and np.any(ids == self._steps.fused_id):
+            fuse_unknowns(ids, ends, self._steps.fused_id)
+        return Ragged(ids[: ends[-1]], np.append(0, ends[:-1]), ends), uncertain
+
+    def _encode_spans(self, spans: Ragged, flags: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        normalized = self._steps.normalizer.normalize(spans, limits)
+        words = self._steps.pre_tokenizer.split(normalized, flags, limits)
+        if self._library_tokens is not None:
+            for strings in (decode(spans), normalized, words.by_span()):
+                pairs.decline_tokens(self._library_tokens, *strings, limits)
+        return self._steps.model.encode(words, limits)

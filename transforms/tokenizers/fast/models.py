@@ -1,0 +1,121 @@
+"""The models that the fast path knows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from transforms.kernels.subwords import bert, bpe, pairs, unigram
+from transforms.kernels.subwords.classes import CODE_POINTS
+from transforms.kernels.subwords.unknown import ABSENT
+from transforms.tokenizers.fast.steps import UnsupportedError, Words
+from transforms.tokenizers.fast.tables import pair_table, trie_of
+
+_UNKNOWN_PENALTY = 10  # Both libraries score an unknown character this much below the worst piece.
+_MAX_CHAR_BYTES = 4
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """What a character outside the vocabulary becomes: the tokens of its bytes if there are any, else one token."""
+
+    id: int
+    byte_ids: np.ndarray
+
+    @classmethod
+    def of(cls, token_id: int | None, ids: Mapping[str, int], *, byte_fallback: bool) -> "Unknown":
+        byte_ids = [ids.get(f"<0x{byte:02X}>", ABSENT) for byte in range(256)] if byte_fallback else []
+        return cls(ABSENT if token_id is None else token_id, np.array(byte_ids, np.int32))
+
+    @property
+    def id_to_fuse(self) -> int | None:
+        """Return the one token, or None if characters become bytes or there is no such token."""
+        return None if len(self.byte_ids) or self.id == ABSENT else self.id
+
+    @property
+    def most_ids(self) -> int:
+        """Return how many ids one character can become."""
+        return _MAX_CHAR_BYTES if len(self.byte_ids) else 1
+
+
+class BytePairs:
+    """A byte-pair model. Each row of `merges` holds a left id, a right id, the merged id and a rank.
+
+    The merge of the lowest rank is made first, and of equal ranks the leftmost. A word that stands in `whole_words` is
+    one token whatever the merges say.
+    """
+
+    def __init__(
+        self,
+        alphabet: Mapping[int, int],
+        merges: np.ndarray,
+        unknown: Unknown,
+        whole_words: Mapping[str, int] | None = None,
+    ) -> None:
+        self._alphabet = np.full(CODE_POINTS, ABSENT, np.int32)
+        self._alphabet[list(alphabet)] = list(alphabet.values())
+        if self._alphabet.max() >= pairs.NO_VALUE or merges.max(initial=0) >= pairs.NO_VALUE:
+            raise UnsupportedError("its vocabulary is too large for the kernels' tables")
+        lefts, rights, merged, ranks = merges.T.copy()
+        self._merges = pair_table(lefts, rights)
+        self._outcomes = np.append(ranks << bpe.RANK_SHIFT | merged, bpe.NO_MERGE)
+        self._unknown = unknown
+        self._whole_words = trie_of(whole_words, list(whole_words.values())) if whole_words else np.empty(0, np.int64)
+
+    def encode(self, words: Words, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        unknown = self._unknown
+        ids = np.empty(len(words.chars) * unknown.most_ids, np.int32)
+        borders = bpe.encode_words(
+            *words, limits, self._alphabet, self._merges, self._outcomes, self._whole_words,
+            unknown.byte_ids, unknown.id, words.longest * unknown.most_ids, ids,
+        )  # fmt: skip
+        return ids, borders
+
+
+class Unigram:
+    """A unigram model of the given pieces. `scores` are indexed by id.
+
+    `lowest_score` is what the library takes for the worst piece's score, and `epsilon` bounds its rounding errors.
+    """
+
+    def __init__(
+        self,
+        pieces: Mapping[str, int],
+        scores: Sequence[float],
+        unknown: Unknown,
+        *,
+        lowest_score: float,
+        epsilon: float,
+    ) -> None:
+        ids = np.fromiter(pieces.values(), np.int64, len(pieces))
+        self._scores = np.append(scores, -np.inf)
+        if not (np.isfinite(lowest_score) and np.all(self._scores[ids] <= 0)):
+            raise UnsupportedError("the scores of its pieces are no logarithms of probabilities")
+        self._trie = trie_of(pieces, ids)
+        self._unknown_score = float(lowest_score - _UNKNOWN_PENALTY)
+        self._epsilon = epsilon
+        self._unknown = unknown
+
+    def encode(self, words: Words, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        unknown = self._unknown
+        ids = np.empty(len(words.chars) * unknown.most_ids, np.int32)
+        borders = unigram.encode_words(
+            *words, limits, self._trie, self._scores, self._unknown_score, self._epsilon,
+            unknown.byte_ids, unknown.id, words.longest, ids,
+        )  # fmt: skip
+        return ids, borders
+
+
+class LongestMatch:
+    """Hugging Face's WordPiece model. A token that starts with `prefix` continues a word."""
+
+    def __init__(self, ids: Mapping[str, int], *, prefix: str, unknown: int, max_chars: int) -> None:
+        suffixes = {token.removeprefix(prefix): number for token, number in ids.items() if token.startswith(prefix)}
+        roots = [pairs.ROOT] * len(ids) + [pairs.SUFFIX_ROOT] * len(suffixes)
+        self._trie = trie_of([*ids, *suffixes], [*ids.values(), *suffixes.values()], roots)
+        self._unknown = unknown
+        self._max_chars = min(max_chars, np.iinfo(np.int64).max)
+
+    def encode(self, words: Words, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        ids = np.empty(len(words.chars), np.int32)
+        return ids, bert.encode_words(*words, self._trie, self._unknown, self._max_chars, ids)

@@ -1,0 +1,49 @@
+"""Building the hash tables that the kernels read."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from transforms.kernels.memory import zeros_on_huge_pages
+from transforms.kernels.subwords import pairs
+from transforms.tokenizers.fast.steps import Strings, UnsupportedError
+
+_TOO_LARGE = "its vocabulary is too large for the kernels' tables"
+_SLOTS_PER_ITEM = 4  # Most lookups find nothing, and those are quick only in a table with many free slots.
+
+
+def trie_of(tokens: Collection[str], ids: Sequence[int] | np.ndarray, roots: Sequence[int] | None = None) -> np.ndarray:
+    """Return a trie from the tokens to their ids. They stand under ROOT unless `roots` names one for each."""
+    strings = Strings.of(tokens)
+    id_array = np.array(ids, np.int64)
+    if id_array.max(initial=0) >= pairs.NO_VALUE:
+        raise UnsupportedError(_TOO_LARGE)
+    root_array = np.full(len(tokens), pairs.ROOT) if roots is None else np.array(roots, np.int64)
+    slots = _slots_for(len(tokens))
+    while slots <= pairs.MAX_SLOTS:  # The number of nodes is known only once they are inserted.
+        trie = _empty_table(slots)
+        trie[[pairs.ROOT, pairs.SUFFIX_ROOT]] = pairs.RESERVED
+        if pairs.insert_tokens(trie, *strings, root_array, id_array):
+            return trie
+        slots *= 2
+    raise UnsupportedError(_TOO_LARGE)
+
+
+def pair_table(lefts: np.ndarray, rights: np.ndarray) -> np.ndarray:
+    """Return a table from each pair of ids to its index."""
+    if max(len(lefts), lefts.max(initial=0), rights.max(initial=0)) >= pairs.NO_VALUE:
+        raise UnsupportedError(_TOO_LARGE)
+    table = _empty_table(_slots_for(len(lefts)))
+    if not pairs.insert_pairs(table, lefts, rights):
+        raise UnsupportedError("it lists a merge twice")
+    return table
+
+
+def _slots_for(items: int) -> int:
+    return min(1 << (_SLOTS_PER_ITEM * items + 1024).bit_length(), pairs.MAX_SLOTS)
+
+
+def _empty_table(slots: int) -> np.ndarray:
+    table = zeros_on_huge_pages(slots, np.int64)
+    table.fill(pairs.FREE)
+    return table
