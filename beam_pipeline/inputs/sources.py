@@ -1,63 +1,136 @@
 """Opening the input files as sources of rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.settings.build import Settings
 from transforms.core.block import CAPTIONS
 from transforms.core.errors import InputError
 from transforms.readers.aligned import AlignedFiles
-from transforms.readers.detection import has_no_rows, open_table
-from transforms.readers.fields import NOT_TOKENIZED, VECTOR, Fields
+from transforms.readers.description import Description
+from transforms.readers.detection import has_no_rows, open_aligned, open_table
+from transforms.readers.fields import LABEL, NOT_TOKENIZED, VECTOR, Fields
 from transforms.readers.source import Source
+from transforms.readers.templates import TemplatedSource, Templates
+from transforms.storage import FileInfo
 from transforms.tasks.registry import TASKS
 
+_HELD_OUT = ("valid", "test")
 
-def sources_by_split(inputs: list[Input], settings: Settings) -> dict[str, list[Source]]:
-    by_corpus = {each.name: settings.of_corpus(each) for each in settings.corpora}
-    opened = [_source_of(given, by_corpus.get(given.corpus or "", settings)) for given in inputs]
-    firsts: dict[bool, Source] = {}
-    for given, source in zip(inputs, opened, strict=True):
-        if source and source.paths.keys() != (first := firsts.setdefault(given.split == CAPTIONS, source)).paths.keys():
-            holds = (f"{next(iter(each.paths.values()))} gives {', '.join(each.paths)}" for each in (first, source))
-            raise InputError(f"{' but '.join(holds)}. All input must give the same fields; build the others apart.")
+
+def sources_by_split(
+    inputs: list[Input], settings: Settings, earlier: Iterable[Mapping[str, Any]] = ()
+) -> dict[str, list[Source]]:
+    """Open each input. The fields of a corpus's first table hold for its other tables, in every split.
+
+    `earlier` takes what `describe_inputs` gave for files that came before these, such as those of the dataset that
+    is appended to. The first tables are then among those.
+    """
+    first_tables: dict[str | None, Description] = {}
+    for stored in earlier:
+        if stored["flag"] == "input" and stored["fields"]:
+            first_tables.setdefault(stored["corpus"], Description.from_json(stored))
+    by_corpus = {corpus.name: settings.of_corpus(corpus) for corpus in settings.corpora}
+    opened = []
+    for given in inputs:
+        source = _open(given, by_corpus.get(given.corpus or "", settings), first_tables.get(given.corpus))
+        if source and "input" in given.files and source.description.fields:
+            first_tables.setdefault(given.corpus, source.description)
+        opened.append(source)
+    first_of_split = _check_sides(inputs, opened)
     sources: dict[str, list[Source]] = {}
     for given, source in zip(inputs, opened, strict=True):
-        sources.setdefault(given.split, []).append(
-            source or _no_rows(given, firsts.get(given.split == CAPTIONS), settings)
-        )
+        source = source or _EmptyTable(given.files["input"], _sides_of(given.split, first_of_split, settings))
+        sources.setdefault(given.split, []).append(source)
     return sources
 
 
-def _no_rows(given: Input, other: Source | None, settings: Settings) -> Source:
-    """An empty file shows no fields, so it gets those of another."""
-    task = TASKS.load(settings.task)
-    sides = other.paths if other else [side for side in task.fields if side not in task.optional_fields]
-    return AlignedFiles(dict.fromkeys(sides, given.files["input"]))
-
-
-def _source_of(given: Input, settings: Settings) -> Source | None:
-    """None for an empty table. An empty document is a row, and is listed in the rejects."""
+def _open(given: Input, settings: Settings, first_table: Description | None) -> Source | None:
+    """Open an input, or return None if it is a table without a byte."""
     if "embeddings" in given.files:
         return open_table(given.files["embeddings"], Fields({"id": None, VECTOR: None}, frozenset(["id"])))
-    sides, optional = TASKS.load(settings.task).fields, TASKS.load(settings.task).optional_fields
-    if "input" in given.files:
-        if has_no_rows(given.files["input"], settings.format):
-            return None
-        named = {side: getattr(settings, f"{side}_field", None) for side in sides}
-        return open_table(
-            given.files["input"],
-            Fields(named, frozenset(optional), settings.header, settings.encoding),
-            settings.format,
-        )
-    side_of = {"source": sides[0], "target": "target", "label_file": "label"}
-    return AlignedFiles({side_of[kind]: file for kind, file in given.files.items()}, encoding=settings.encoding)
+    task = TASKS.load(settings.task)
+    templates = _templates_of(settings, task.fields)
+    fields = Fields(
+        {side: getattr(settings, f"{side}_field", None) for side in task.fields},
+        frozenset(task.optional_fields),
+        header=settings.header,
+        encoding=settings.encoding,
+        drop_markup=settings.drop_markup_lines,
+        earlier=first_table,
+        may_lack=frozenset([LABEL] if given.split in _HELD_OUT and LABEL in task.optional_fields else []),
+    )
+    if "input" not in given.files:
+        side_of = {"source": task.fields[0], "target": "target", "label_file": LABEL}
+        source = open_aligned({side_of[kind]: file for kind, file in given.files.items()}, fields)
+    elif has_no_rows(given.files["input"], settings.format):
+        return None
+    else:
+        source = open_table(given.files["input"], templates.fields_to_read(fields), settings.format)
+    return TemplatedSource(source, templates) if templates.by_side else source
+
+
+def _templates_of(settings: Settings, sides: Sequence[str]) -> Templates:
+    for side in settings.templates():
+        if side not in sides:
+            own = " or ".join(f"--{each}_template" for each in sides if each not in NOT_TOKENIZED)
+            raise InputError(f"--{side}_template is not for --task={settings.task}, which has no {side}. Use {own}.")
+    return Templates(settings.templates(), sides)
+
+
+def _check_sides(inputs: Sequence[Input], opened: Sequence[Source | None]) -> dict[str, Source]:
+    """Refuse inputs that give different sides, and return the first source of each split.
+
+    A split that is held out may lack the labels, if all of its files do.
+    """
+    first_of_split: dict[str, Source] = {}
+    for given, source in zip(inputs, opened, strict=True):
+        if source and source.paths.keys() != first_of_split.setdefault(given.split, source).paths.keys():
+            raise _different_sides(first_of_split[given.split], source)
+    splits = [split for split in first_of_split if split != CAPTIONS]
+    splits.sort(key=lambda split: (split in _HELD_OUT, LABEL not in first_of_split[split].paths))
+    for split in splits[1:]:
+        first, source = first_of_split[splits[0]], first_of_split[split]
+        if source.paths.keys() not in (first.paths.keys(), first.paths.keys() - {LABEL}):
+            raise _different_sides(first, source)
+    return first_of_split
+
+
+def _different_sides(one: Source, other: Source) -> InputError:
+    gives = [f"{next(iter(source.paths.values()))} gives {', '.join(source.paths)}" for source in (one, other)]
+    return InputError(f"{' but '.join(gives)}. All input must give the same fields; build the others apart.")
+
+
+def _sides_of(split: str, first_of_split: Mapping[str, Source], settings: Settings) -> list[str]:
+    """Return the sides for an empty table, which shows no fields: those of its split, or else of a similar one."""
+    for other in (split, *first_of_split):
+        if other in first_of_split and (other == CAPTIONS) == (split == CAPTIONS):
+            return list(first_of_split[other].paths)
+    task = TASKS.load(settings.task)
+    return [side for side in task.fields if side not in task.optional_fields]
+
+
+class _EmptyTable(AlignedFiles):
+    """A table without a byte, which has no rows and whatever sides it is given."""
+
+    def __init__(self, file: FileInfo, sides: Sequence[str]) -> None:
+        super().__init__(dict.fromkeys(sides, file))
+        self._path = file.path
+
+    @property
+    def description(self) -> Description:
+        return Description("empty")
+
+    def warnings(self) -> list[str]:
+        return [f"{self._path} is empty. Check that the job that wrote it has finished."]
 
 
 def text_sources(sources: Mapping[str, list[Source]]) -> list[Source]:
-    """What a vocabulary is learned from."""
+    """Return the sources that a vocabulary is learned from."""
     return sources.get(CAPTIONS) or sources.get("train") or next(iter(sources.values()))
 
 
 def tokenized_sides(sources: Mapping[str, list[Source]]) -> list[str]:
+    """Return the sides of the input that become token ids."""
     return [side for side in text_sources(sources)[0].paths if side not in NOT_TOKENIZED]

@@ -7,13 +7,17 @@ from typing import Any, Self
 from transforms.core.flags import flag, number
 from transforms.readers import decoding
 from transforms.readers.registry import FORMATS
+from transforms.readers.templates import parse_template
 
 SPLITS = ("train", "valid", "test")
 ALIGNED_KINDS = ("source", "target", "label_file")
+_TEMPLATED_SIDES = ("source", "target", "text")
+_HEADER_CHOICES = ("auto", "yes", "no")
 _INPUT = "input"
 
 
 def input_flag(split: str, kind: str) -> str:
+    """Return the name of the flag that gives a split's files of this kind, such as `valid_source`."""
     return kind if split == "train" else f"{split}_{kind}"
 
 
@@ -27,83 +31,124 @@ def _encoding(name: str) -> str:
         raise ArgumentTypeError(f"{name!r} is no text encoding; try one such as cp1250, latin2 or utf-16-le") from None
 
 
+def _checked_template(template: str) -> str:
+    try:
+        parse_template(template)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
+    return template
+
+
 def _paths(help: str) -> Any:
-    return flag((), _INPUT, help, metavar="PATH", shapes_output=False)  # the files count, not how they are named
+    """Declare a flag for files. The files shape the output, but the way that they are named does not."""
+    return flag((), _INPUT, help, metavar="PATH", shapes_output=False)
 
 
-def _field(holds: str) -> Any:
-    return flag(
-        None,
-        _INPUT,
-        f"the column of --input that holds {holds}: a name, a number from 1 or a.dotted.path",
-        metavar="FIELD",
-    )
+def _held_out(split: str, kind: str) -> Any:
+    return _paths(f"Does what --{kind} does, for the split {split}.")
+
+
+def _field(side: str) -> Any:
+    help = f"Names the field of --input that holds the {side}, by its name, its number from 1 or a dotted path."
+    return flag(None, _INPUT, help, metavar="FIELD")
+
+
+def _template(side: str, example: str) -> Any:
+    help = f"Makes the {side} from the row's sides or fields, as in '{example}'."
+    return flag(None, _INPUT, help, parse=_checked_template, metavar="TEXT")
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Files:
-    """The files of train, and how to read them."""
+    """Holds the files of train, and how to read them."""
 
-    source: tuple[str, ...] = _paths("line-aligned text for train: paths or globs. Files pair up in sorted order")
-    target: tuple[str, ...] = _paths("the other side of --source")
-    label_file: tuple[str, ...] = _paths("for bert, a label a line, aligned with --source")
-    input: tuple[str, ...] = _paths("files of whole rows: text, TSV, CSV, JSON, JSONL, Parquet, Arrow, TMX")
-    source_field: str | None = _field("the source")
-    target_field: str | None = _field("the target")
-    text_field: str | None = _field("the text")
-    label_field: str | None = _field("the label")
+    source: tuple[str, ...] = _paths(
+        "Gives line-aligned text for train, as paths or globs. The files of the sides pair up in sorted order."
+    )
+    target: tuple[str, ...] = _paths("Gives the other side of --source.")
+    label_file: tuple[str, ...] = _paths("Gives the labels for bert, one on each line, aligned with --source.")
+    input: tuple[str, ...] = _paths("Gives files of whole rows for train, such as text, CSV, JSONL, Parquet or TMX.")
+    source_field: str | None = _field("source")
+    target_field: str | None = _field("target")
+    text_field: str | None = _field("text")
+    label_field: str | None = _field("label")
+    source_template: str | None = _template("source", "translate English to German: {source}")
+    target_template: str | None = _template("target", "{answers.text.0}")
+    text_template: str | None = _template("text", "{title}: {body}")
     format: str | None = flag(
         None,
         _INPUT,
-        "of --input; `document` makes a whole file one row (default: by content and name)",
+        "Names the format of --input, which is otherwise told by content and name. A `document` is one row.",
         choices=FORMATS,
     )
-    header: str = flag("auto", _INPUT, "whether TSV and CSV files have one", choices=("auto", "yes", "no"))
+    header: str = flag("auto", _INPUT, "Says whether TSV and CSV files have a header.", choices=_HEADER_CHOICES)
     encoding: str | None = flag(
-        None, _INPUT, "of input that is not UTF-8 and has no byte order mark", parse=_encoding, metavar="NAME"
+        None,
+        _INPUT,
+        "Names the encoding of input that is not UTF-8 and has no byte order mark.",
+        parse=_encoding,
+        metavar="NAME",
     )
+    drop_markup_lines: bool = flag(
+        False, _INPUT, "Drops the rows of plain or aligned text in which a line is markup, such as <P> or <url>a</url>."
+    )
+
+    def templates(self) -> dict[str, str]:
+        """Return the template of each side that has one."""
+        given = {side: getattr(self, f"{side}_template") for side in _TEMPLATED_SIDES}
+        return {side: template for side, template in given.items() if template}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Corpus(_Files):
-    """An entry of a config file's `corpora`. What it leaves open about its files is as in the settings."""
+    """An entry of a config file's `corpora`. Whatever it leaves open about its files is taken from the settings."""
 
-    name: str = flag("", _INPUT, "for the manifest's counts")
-    weight: float = flag(1, _INPUT, "how often each row is written", parse=number(float, 0, 1000))
-    tag: str | None = flag(None, _INPUT, "a token to put before the source")
-    header: str = flag(None, _INPUT, "as --header", choices=("auto", "yes", "no"))
+    name: str = flag("", _INPUT, "Names the corpus in the manifest's counts.")
+    weight: float = flag(1, _INPUT, "Says how often each row is written.", parse=number(float, 0, 1000))
+    tag: str | None = flag(None, _INPUT, "Gives a token to put before the source.")
+    header: str = flag(None, _INPUT, "Does what --header does, for this corpus.", choices=_HEADER_CHOICES)
 
 
 @dataclass(frozen=True, kw_only=True)
 class InputSettings(_Files):
-    embeddings: tuple[str, ...] = _paths("for distill, rows of id and embedding, or a .npy matrix")
-    valid_source: tuple[str, ...] = _paths("as --source, for the split valid")
-    valid_target: tuple[str, ...] = _paths("as --target, for the split valid")
-    valid_label_file: tuple[str, ...] = _paths("as --label_file, for the split valid")
-    valid_input: tuple[str, ...] = _paths("as --input, for the split valid")
-    valid_embeddings: tuple[str, ...] = _paths("as --embeddings, for the split valid")
-    test_source: tuple[str, ...] = _paths("as --source, for the split test")
-    test_target: tuple[str, ...] = _paths("as --target, for the split test")
-    test_label_file: tuple[str, ...] = _paths("as --label_file, for the split test")
-    test_input: tuple[str, ...] = _paths("as --input, for the split test")
-    test_embeddings: tuple[str, ...] = _paths("as --embeddings, for the split test")
-    corpora: tuple[Corpus, ...] = ()  # only a config file can give these
+    """Holds the files of every split."""
+
+    embeddings: tuple[str, ...] = _paths("Gives the embeddings for distill, as rows of id and embedding or as .npy.")
+    valid_source: tuple[str, ...] = _held_out("valid", "source")
+    valid_target: tuple[str, ...] = _held_out("valid", "target")
+    valid_label_file: tuple[str, ...] = _held_out("valid", "label_file")
+    valid_input: tuple[str, ...] = _held_out("valid", "input")
+    valid_embeddings: tuple[str, ...] = _held_out("valid", "embeddings")
+    test_source: tuple[str, ...] = _held_out("test", "source")
+    test_target: tuple[str, ...] = _held_out("test", "target")
+    test_label_file: tuple[str, ...] = _held_out("test", "label_file")
+    test_input: tuple[str, ...] = _held_out("test", "input")
+    test_embeddings: tuple[str, ...] = _held_out("test", "embeddings")
+    corpora: tuple[Corpus, ...] = ()  # Only a config file can give these.
     temperature: float = flag(
-        1, _INPUT, "above 1, repeats the smaller of a config's corpora", parse=number(float, 1, 1000), metavar="T"
+        1,
+        _INPUT,
+        "Repeats the smaller of a config's corpora, the more the further it is above 1.",
+        parse=number(float, 1, 1000),
+        metavar="T",
     )
 
     def patterns(self, split: str, kind: str) -> tuple[str, ...]:
+        """Return the paths and globs that were given for a split's files of this kind."""
         return getattr(self, input_flag(split, kind))
 
     def all_patterns(self) -> list[str]:
+        """Return every path and glob of the input, those of the corpora included."""
         return [
             pattern for each in (self, *self.corpora) for name in INPUT_FLAGS for pattern in getattr(each, name, ())
         ]
 
     def tags(self) -> list[str]:
+        """Return the distinct tags of the corpora."""
         return list(dict.fromkeys(corpus.tag for corpus in self.corpora if corpus.tag))
 
     def of_corpus(self, corpus: Corpus) -> Self:
-        """The settings of a build of this corpus alone."""
-        own: dict[str, Any] = {name: value for name, value in vars(corpus).items() if value and hasattr(self, name)}
-        return replace(self, corpora=(), **dict.fromkeys(INPUT_FLAGS, ()) | own)  # type: ignore[arg-type]
+        """Return the settings of a build of this corpus alone."""
+        changes: dict[str, Any] = dict.fromkeys([*INPUT_FLAGS, "corpora"], ())
+        changes |= {name: value for name, value in vars(corpus).items() if value and hasattr(self, name)}
+        return replace(self, **changes)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from tests.fuzz import cases
+from tests.transforms.readers.reading import CASES
 from tests.transforms.readers.test_table_input import FORMS
 from transforms import storage
 from transforms.core.errors import InputError
@@ -78,6 +79,26 @@ def test_tables(tmp_path):
             blocks_of(source, tmp_path / "t")
         except InputError as error:
             assert name in str(error)
+
+    cases.run(check)
+
+
+def test_corpora_and_labelled_tables(tmp_path):
+    tasks = [
+        Fields({"text": None}),
+        Fields({"source": None, "target": None}),
+        Fields({"source": None, "target": None, "label": None}, frozenset(["target", "label"])),
+    ]
+
+    def check(noise):
+        path = noise.choice(sorted(CASES.iterdir()))
+        file = saved(tmp_path / path.name, cases.mutated(noise, path.read_bytes()))
+        try:
+            source = open_table(file, noise.choice(tasks))
+            source.warnings()
+            blocks_of(source, tmp_path / "t")
+        except InputError as error:
+            assert path.name in str(error)
 
     cases.run(check)
 

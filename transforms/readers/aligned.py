@@ -1,4 +1,4 @@
-"""Line-aligned text: line n of each side's file is one row."""
+"""Line-aligned text, in which line n of each side's file belongs to row n."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,34 +9,68 @@ from transforms.core import text
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
+from transforms.readers.description import Description
 from transforms.readers.drift import describe_drift
 from transforms.readers.lines import LineIndex, LineRange, PageCounts, block_spans, scans_of
+from transforms.readers.markup import is_markup
 from transforms.readers.source import Preview, Rows, Scan
 from transforms.readers.spans import all_lines, sample_chunks
-from transforms.readers.streams import estimate_size
+from transforms.readers.streams import HEAD_BYTES, estimate_size
 from transforms.storage import FileInfo
 
 
 @dataclass(frozen=True)
 class AlignedRange:
-    stretches: Mapping[str, LineRange]
+    """The same range of lines in each side's file. `first` is the number of lines before it."""
+
+    line_ranges: Mapping[str, LineRange]
     first: int
     rows: int
+    drop_markup: bool = False
 
     @property
     def nbytes(self) -> int:
-        return sum(stretch.stop - stretch.start for stretch in self.stretches.values())
+        return sum(lines.stop - lines.start for lines in self.line_ranges.values())
 
     def read(self, sides: Sequence[str] | None = None) -> Iterator[Rows]:
-        columns = Table({side: stretch.read() for side, stretch in self.stretches.items()})
-        yield Rows(columns, np.arange(self.first + 1, self.first + self.rows + 1))
+        columns = {side: lines.read() for side, lines in self.line_ranges.items()}
+        yield _rows_of(columns, self.first, drop_markup=self.drop_markup)
 
 
 class AlignedFiles:
-    def __init__(self, files: Mapping[str, FileInfo], *, encoding: str | None = None) -> None:
-        self._files, self._encoding = files, encoding
-        self.paths = {side: file.path for side, file in files.items()}
+    """The source that takes each side from a text file of its own.
+
+    With `drop_markup`, a row is dropped as `markup` if the line of any side is markup.
+    """
+
+    def __init__(
+        self, files: Mapping[str, FileInfo], *, encoding: str | None = None, drop_markup: bool = False
+    ) -> None:
+        self._files = files
+        self._encoding = encoding
+        self._drop_markup = drop_markup
         self._scans = {side: scans_of(file, encoding) for side, file in files.items()}
+        self.paths = {side: file.path for side, file in files.items()}
+
+    @property
+    def description(self) -> Description:
+        title = "aligned text" if len(self._files) > 1 else "text"
+        return Description(title, list(self.paths), is_aligned=True)
+
+    def warnings(self) -> list[str]:
+        """Warn of markup among the first lines, unless it is dropped."""
+        if self._drop_markup:
+            return []
+        for file in self._files.values():
+            for lines in self._sampled_lines(file, HEAD_BYTES)[:1]:
+                found = np.flatnonzero(is_markup(lines))
+                if len(found):
+                    example = lines[found[:1]].cut(60).strings("ignore")[0]
+                    return [
+                        f"{file.path} has lines of markup, such as line {found[0] + 1:,}: {example!r}. "
+                        "They are read as text. Pass --drop_markup_lines to drop them."
+                    ]
+        return []
 
     def scans(self) -> list[Scan]:
         return [scan for scans in self._scans.values() for scan in scans]
@@ -44,49 +78,67 @@ class AlignedFiles:
     def row_ranges(self, scan_results: Sequence[PageCounts]) -> list[AlignedRange]:
         remaining = iter(scan_results)
         indexes = {side: LineIndex([next(remaining) for _ in scans]) for side, scans in self._scans.items()}
-        rows = _common_lines(list(indexes.values()))
-        return [
-            AlignedRange({side: index.line_range(first, stop) for side, index in indexes.items()}, first, stop - first)
-            for first, stop in block_spans(list(indexes.values()), 0, rows)
-        ]
+        rows = _count_rows(list(indexes.values()))
+        row_ranges = []
+        for first, stop in block_spans(list(indexes.values()), 0, rows):
+            line_ranges = {side: index.line_range(first, stop) for side, index in indexes.items()}
+            row_ranges.append(AlignedRange(line_ranges, first, stop - first, self._drop_markup))
+        return row_ranges
 
     def preview(self, nbytes: int) -> Preview:
-        sampled, rows, size = {}, {}, 0
+        samples = {}
+        rows_by_file = {}
+        total_size = 0
         for side, file in self._files.items():
-            stretches = (
-                list(all_lines(file, each)) for each in sample_chunks(file, self._encoding, nbytes // len(self._files))
-            )
-            parts = sampled[side] = [Ragged.concatenate(found) for found in stretches if found]
-            whole = estimate_size(file, self._encoding, looked_at=4 * nbytes)
-            densities = [len(part) / len(part.values) for part in parts]
-            rows[file.path], size = round(whole * sum(densities) / max(len(parts), 1)), size + whole
-        stretches_by_side = (dict(zip(sampled, each, strict=True)) for each in zip(*sampled.values(), strict=False))
-        return Preview([_paired(each, is_start=not n) for n, each in enumerate(stretches_by_side)], rows, size)
+            samples[side] = self._sampled_lines(file, nbytes // len(self._files))
+            size = estimate_size(file, self._encoding, looked_at=4 * nbytes)
+            lines_per_byte = [len(lines) / len(lines.values) for lines in samples[side]]
+            rows_by_file[file.path] = round(size * sum(lines_per_byte) / max(len(lines_per_byte), 1))
+            total_size += size
+        parts = []
+        for number, sides in enumerate(zip(*samples.values(), strict=False)):
+            columns = _paired(dict(zip(samples, sides, strict=True)), is_start=number == 0)
+            parts.append(_rows_of(columns, 0, drop_markup=self._drop_markup))
+        return Preview(parts, rows_by_file, total_size)
+
+    def _sampled_lines(self, file: FileInfo, nbytes: int) -> list[Ragged]:
+        """Return some runs of consecutive lines, of about `nbytes` in all. The first is the start of the file."""
+        runs = (list(all_lines(file, chunks)) for chunks in sample_chunks(file, self._encoding, nbytes))
+        return [Ragged.concatenate(batches) for batches in runs if batches]
 
 
-def _paired(sides: Mapping[str, Ragged], *, is_start: bool) -> Rows:
-    """Without a count, lines pair up only at the start. Further on, lines of like length stand in for pairs."""
+def _rows_of(columns: dict[str, Ragged], first: int, *, drop_markup: bool) -> Rows:
+    table = Table(columns)
+    faults = {}
+    if drop_markup:
+        faults["markup"] = np.logical_or.reduce([is_markup(lines) for lines in columns.values()])
+    return Rows(table, first + 1 + np.arange(len(table)), faults)
+
+
+def _paired(sides: Mapping[str, Ragged], *, is_start: bool) -> dict[str, Ragged]:
+    """Pair up sampled lines.
+
+    Without a count of the lines, true pairs are known only at the start. Further on, lines of similar length stand
+    in for pairs.
+    """
     count = min(map(len, sides.values()))
     columns = {side: lines[:count] for side, lines in sides.items()}
-    if not is_start:
-        ranks = next(iter(columns.values())).lengths.argsort(kind="stable").argsort()
-        columns = {side: lines[lines.lengths.argsort(kind="stable")[ranks]] for side, lines in columns.items()}
-    return Rows(Table(columns), np.arange(1, count + 1))
+    if is_start:
+        return columns
+    ranks = next(iter(columns.values())).lengths.argsort(kind="stable").argsort()
+    return {side: lines[lines.lengths.argsort(kind="stable")[ranks]] for side, lines in columns.items()}
 
 
-def _common_lines(indexes: list[LineIndex]) -> int:
-    """The number of rows. One side may go on after the other ends, but only with blank lines."""
+def _count_rows(indexes: list[LineIndex]) -> int:
+    """Return the number of rows. One side may go on after another ends, but only with blank lines."""
     shortest = min(indexes, key=lambda index: index.lines)
     for index in indexes:
-        for span in block_spans([index], shortest.lines, index.lines) if index.lines > shortest.lines else []:
-            extra = index.line_range(*span).read()
+        for first, stop in block_spans([index], shortest.lines, index.lines):
+            extra = index.line_range(first, stop).read()
             if text.is_invalid(extra).any() or not text.is_blank(extra).all():
-                raise _unequal(*sorted([shortest, index], key=indexes.index))
+                one, other = sorted([shortest, index], key=indexes.index)
+                raise InputError(
+                    f"{one.file.path} has {one.lines:,} lines but {other.file.path} has {other.lines:,}.\n"
+                    + describe_drift(one, other)
+                )
     return shortest.lines
-
-
-def _unequal(one: LineIndex, other: LineIndex) -> InputError:
-    return InputError(
-        f"{one.file.path} has {one.lines:,} lines but {other.file.path} has {other.lines:,}.\n"
-        + describe_drift(one, other)
-    )

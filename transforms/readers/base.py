@@ -1,11 +1,15 @@
 """What an input format declares about itself, so that no other file needs to know its name."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import ClassVar
 
+from transforms.readers.choosing import choose_columns
+from transforms.readers.columns import Column
+from transforms.readers.description import Description
 from transforms.readers.fields import Fields
 from transforms.readers.streams import head_text
 from transforms.storage import FileInfo
@@ -50,11 +54,49 @@ class Format:
     function that uses it.
     """
 
+    title: ClassVar[str]  # The name of the format in messages, such as "CSV".
     magic: ClassVar[tuple[bytes, ...]] = ()
     endings: ClassVar[tuple[str, ...]] = ()
     empty_file_is_a_row: ClassVar[bool] = False
+    # A format that sets this also serves --source and --target, through a class method `paired(files, encoding)`.
+    holds_one_side: ClassVar[bool] = False
+
+    paths: dict[str, str]
+    _description: Description | None = None
+    _warnings: tuple[str, ...] = ()
 
     @classmethod
     def fit(cls, probe: Probe) -> Fit:
         """Say how well this format fits a file. Override this to recognize a file by its text."""
         return Fit.PLAUSIBLE if probe.ending in cls.endings else Fit.NO
+
+    def choose(
+        self,
+        columns: Sequence[Column],
+        fields: Fields,
+        path: str,
+        *,
+        header_row: int | None = None,
+        declared: Mapping[str, str] | None = None,
+    ) -> dict[str, int]:
+        """Return the column of each side from 0, and note the choice for the description and the warnings."""
+        choice = choose_columns(columns, fields, path, declared)
+        self._warnings += tuple(choice.warnings)
+        self._description = Description(
+            self.title,
+            fields={side: choice.titles[number] for side, number in choice.columns.items()},
+            unused=[title for number, title in enumerate(choice.titles) if number not in choice.columns.values()],
+            columns=[column.name for column in columns],
+            header_row=header_row,
+        )
+        return choice.columns
+
+    @property
+    def description(self) -> Description:
+        return replace(self._description or Description(self.title), sides=list(self.paths))
+
+    def warn(self, warning: str) -> None:
+        self._warnings += (warning,)
+
+    def warnings(self) -> Sequence[str]:
+        return self._warnings

@@ -1,5 +1,6 @@
-"""Cells of Python or Arrow as the columns of `Rows`."""
+"""Turning the cells that a parser gives, as Python objects or as Arrow arrays, into `Rows`."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -10,94 +11,130 @@ from pyarrow import types
 from transforms.core.arrow import from_arrow
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
+from transforms.readers import decoding
 from transforms.readers.fields import VECTOR
 from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT, Rows
 
-Record = tuple[int, Sequence[Any] | None]  # a line, and a cell for each side, or None if the row is malformed
+# A record is a row's line, and a cell for each side. It has None in place of the cells if the row is malformed.
+Record = tuple[int, Sequence[Any] | None]
+# A path leads to a nested field. A string in it is a key, and a number is an index into a list.
+Path = tuple[str | int, ...]
 
 
 def rows_of_records(records: Iterable[Record], sides: Sequence[str]) -> Iterator[Rows]:
-    held, weight = [], 0
+    """Gather records into rows. A batch is an eighth of a block, because Python objects are large."""
+    batch = []
+    weight = 0
     for record in records:
-        held.append(record)
+        batch.append(record)
         weight += ROW_WEIGHT + sum(len(cell) for cell in record[1] or () if isinstance(cell, str | list))
-        if weight >= BLOCK_BYTES // 8:  # Python objects are large
-            yield _rows_of(held, sides)
-            held, weight = [], 0
-    if held:
-        yield _rows_of(held, sides)
+        if weight >= BLOCK_BYTES // 8:
+            yield _rows_of(batch, sides)
+            batch = []
+            weight = 0
+    if batch:
+        yield _rows_of(batch, sides)
 
 
 def _rows_of(records: list[Record], sides: Sequence[str]) -> Rows:
     malformed = np.array([cells is None for _, cells in records])
     columns = {}
     for number, side in enumerate(sides):
-        cells = [None if cells is None else cells[number] for _, cells in records]
-        if side != VECTOR:
-            malformed |= [isinstance(cell, list | dict) for cell in cells]
-        columns[side] = Ragged.of_text(map(_vector_bytes if side == VECTOR else _text_bytes, cells))
+        column = [None if cells is None else cells[number] for _, cells in records]
+        if side == VECTOR:
+            columns[side] = Ragged.of_text(map(_vector_bytes, column))
+        else:
+            malformed |= [isinstance(cell, list | dict) for cell in column]
+            columns[side] = Ragged.of_text(map(_text_bytes, column))
     return Rows(Table(columns), np.array([line for line, _ in records]), {"malformed": malformed})
 
 
 def _text_bytes(cell: Any) -> bytes:
-    text = "" if cell is None else str(cell).lower() if isinstance(cell, bool) else str(cell)
-    return text.encode("utf-8", "surrogatepass")
+    """Return a cell's text. NaN is empty, as null is, because pandas writes it for a missing value."""
+    if isinstance(cell, str):
+        return decoding.to_bytes(cell)
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+        return b""
+    if isinstance(cell, bool):
+        return b"true" if cell else b"false"
+    return decoding.to_bytes(str(cell))
 
 
 def _vector_bytes(cell: Any) -> bytes:
-    """Empty for anything but D or 1 x D numbers."""
+    """Return a cell's float32 values, or nothing if it does not have the shape [D] or [1, D]."""
     try:
         with np.errstate(over="ignore"):
             vector = np.array(cell, "<f4")
     except (ValueError, TypeError, OverflowError):
         return b""
-    return vector.tobytes() if vector.ndim == 1 or (vector.ndim == 2 and len(vector) == 1) else b""
+    is_one_vector = vector.ndim == 1 or (vector.ndim == 2 and len(vector) == 1)
+    return vector.tobytes() if is_one_vector else b""
 
 
-def leaves(table: pyarrow.Table) -> pyarrow.Table:
-    """Nested fields as columns with dotted names."""
+def flattened(table: pyarrow.Table) -> pyarrow.Table:
+    """Return a table whose nested fields are columns with dotted names."""
     while any(types.is_struct(kind) for kind in table.schema.types):
         table = table.flatten()
     return table
 
 
-def is_prose(kind: pyarrow.DataType) -> bool:
-    kind = kind.value_type if types.is_dictionary(kind) else kind
-    return any(test(kind) for test in (types.is_string, types.is_large_string, types.is_string_view, types.is_binary))
+def is_list_type(kind: pyarrow.DataType) -> bool:
+    return types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
 
 
-def rows_of_arrow(table: pyarrow.Table, names: Mapping[str, str], lines: np.ndarray) -> Rows:
-    flat = leaves(table)
-    return Rows(
-        Table({side: (_vectors if side == VECTOR else _texts)(flat[name]) for side, name in names.items()}), lines
-    )
+def column_at(flat: pyarrow.Table, path: Path) -> pyarrow.ChunkedArray:
+    """Return the column at a path that starts with a dotted name. A list that is too short gives a null."""
+    column = flat[path[0]]
+    for key in path[1:]:
+        array = column.combine_chunks()
+        if isinstance(key, str):
+            inner = array.flatten()[array.type.get_field_index(key)]
+        else:
+            values, starts, stops = _list_spans(array)
+            inner = values.take(pyarrow.array(starts + key, mask=starts + key >= stops))
+        column = pyarrow.chunked_array([inner])
+    return column
+
+
+def rows_of_arrow(table: pyarrow.Table, paths: Mapping[str, Path], lines: np.ndarray) -> Rows:
+    """Return the rows of a table, given the path to each side."""
+    flat = flattened(table)
+    columns = {}
+    for side, path in paths.items():
+        column = column_at(flat, path)
+        columns[side] = _vectors(column) if side == VECTOR else _texts(column)
+    return Rows(Table(columns), lines)
 
 
 def _texts(column: pyarrow.ChunkedArray) -> Ragged:
-    if types.is_floating(column.type):  # Arrow would print 1.0 as 1, and a float label must stay one
+    if types.is_floating(column.type):  # Arrow would print 1.0 as 1, and a float label must stay a float.
         return Ragged.of_text(map(_text_bytes, column.to_pylist()))
     return from_arrow(column if types.is_binary(column.type) else column.cast(pyarrow.large_string()))
 
 
 def _vectors(column: pyarrow.ChunkedArray) -> Ragged:
+    """Return the bytes of each row's float32 values. A null among them becomes NaN."""
     array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    values, starts, stops = _spans(array.storage if isinstance(array, pyarrow.ExtensionArray) else array)
-    if types.is_nested(values.type):  # rows of shape [1, D]
-        values, inner_starts, inner_stops = _spans(values)
-        only = np.where(stops - starts == 1, starts, len(inner_starts))
-        starts, stops = np.append(inner_starts, 0)[only], np.append(inner_stops, 0)[only]
-    first, last = (int(starts[starts < stops].min()), int(stops.max())) if (starts < stops).any() else (0, 0)
-    floats = values[first:last].cast(pyarrow.float32(), safe=False).to_numpy(zero_copy_only=False)  # a null is a NaN
+    if isinstance(array, pyarrow.ExtensionArray):
+        array = array.storage
+    values, starts, stops = _list_spans(array)
+    if types.is_nested(values.type):
+        # The rows have the shape [1, D]. A row of another shape gets the empty span that is appended here.
+        values, inner_starts, inner_stops = _list_spans(values)
+        inner = np.where(stops - starts == 1, starts, len(inner_starts))
+        starts = np.append(inner_starts, 0)[inner]
+        stops = np.append(inner_stops, 0)[inner]
+    is_filled = starts < stops
+    first, last = (int(starts[is_filled].min()), int(stops.max())) if is_filled.any() else (0, 0)
+    floats = values[first:last].cast(pyarrow.float32(), safe=False).to_numpy(zero_copy_only=False)
     return Ragged(floats.view(np.uint8), 4 * (starts.clip(first, last) - first), 4 * (stops.clip(first, last) - first))
 
 
-def _spans(lists: pyarrow.Array) -> tuple[pyarrow.Array, np.ndarray, np.ndarray]:
+def _list_spans(lists: pyarrow.Array) -> tuple[pyarrow.Array, np.ndarray, np.ndarray]:
+    """Return the values of all lists, and where each list starts and stops among them. A null is an empty list."""
     if types.is_fixed_size_list(lists.type):
         offsets = (lists.offset + np.arange(len(lists) + 1)) * lists.type.list_size
     else:
         offsets = lists.offsets.to_numpy().astype(np.int64)
-    return (
-        lists.values,
-        offsets[:-1],
-        np.where(lists.is_null().to_numpy(zero_copy_only=False), offsets[:-1], offsets[1:]),
-    )
+    is_null = lists.is_null().to_numpy(zero_copy_only=False)
+    return lists.values, offsets[:-1], np.where(is_null, offsets[:-1], offsets[1:])

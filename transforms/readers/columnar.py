@@ -1,6 +1,6 @@
-"""What Parquet, Arrow and NumPy files share.
+"""Bases for binary formats that know their numbers of rows, so that nothing needs to be staged.
 
-They know their row counts, so nothing is staged. A row's line is its number from 1.
+A row's line is its number from 1.
 """
 
 import re
@@ -8,26 +8,40 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import islice
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow
+from pyarrow import types
 
 from transforms import storage
 from transforms.core.errors import InputError
 from transforms.readers.base import Format
-from transforms.readers.cells import is_prose, leaves, rows_of_arrow
+from transforms.readers.cells import Path, flattened, is_list_type, rows_of_arrow
+from transforms.readers.columns import SAMPLED_ROWS, Column
 from transforms.readers.compression import compression_of
-from transforms.readers.fields import VECTOR, Fields
+from transforms.readers.fields import VECTOR, Fields, find_name
 from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT, Preview, Rows
 from transforms.storage import FileInfo
 
 _PREVIEWED_PARTS = 8
+_MIN_PREVIEWED_BYTES = 1 << 19  # Each previewed part gives at least this much.
+
+
+class Part(NamedTuple):
+    """A part of a file that can be read alone, such as a row group. Only its format knows what the address means."""
+
+    address: Any
+    rows: int
+    nbytes: int
 
 
 @dataclass(frozen=True)
-class Part:
+class PartRange:
+    """The rows of one part. `first` is the number of rows before it."""
+
     source: "Columnar"
     address: Any
     first: int
@@ -35,98 +49,176 @@ class Part:
     nbytes: int
 
     def read(self, sides: Sequence[str] | None = None, *, block_bytes: int = BLOCK_BYTES) -> Iterator[Rows]:
-        step = max(1, self.rows * block_bytes // (self.nbytes + self.rows * ROW_WEIGHT))
-        wanted = [side for side in self.source.paths if side in (sides or [side])]
+        batch_rows = max(1, self.rows * block_bytes // (self.nbytes + self.rows * ROW_WEIGHT))
+        wanted = [side for side in self.source.paths if not sides or side in sides]
         with self.source.opened() as stream:
-            yield from self.source.load(stream, self, step, wanted)
+            yield from self.source.load(stream, self, batch_rows, wanted)
 
 
 class Columnar(Format, ABC):
-    """It is its own scan."""
+    """A format that lists its parts. The source is also its own scan."""
 
     def __init__(self, file: FileInfo, fields: Fields) -> None:
-        self.file, self.nbytes = file, file.size
+        self.file = file
+        self.nbytes = file.size
         if not storage.is_seekable(file.path) or compression_of(storage.read_range(file.path, 0, 16).tobytes()):
             raise InputError(
-                f"{file.path} is {type(self).__name__} inside an archive, which cannot be read in parts. Decompress it."
+                f"{file.path} is {self.title} inside an archive, which cannot be read in parts. Decompress it."
             )
         with self.opened() as stream:
-            self.paths = dict.fromkeys(self.choose(stream, fields), file.path)
+            self.paths = dict.fromkeys(self.find_sides(stream, fields), file.path)
+
+    @abstractmethod
+    def find_sides(self, stream: BinaryIO, fields: Fields) -> Sequence[str]:
+        """Read the file's schema, remember where each side is, and return the sides."""
+
+    @abstractmethod
+    def parts(self, stream: BinaryIO) -> Iterator[Part]:
+        """Yield the parts of the file."""
+
+    @abstractmethod
+    def load(self, stream: BinaryIO, part: PartRange, batch_rows: int, sides: Sequence[str]) -> Iterator[Rows]:
+        """Yield the rows of a part in batches."""
+
+    def estimate_parts(self, stream: BinaryIO) -> Iterator[Part]:
+        """Yield the parts for a preview. A format that must read everything to count them overrides this."""
+        return self.parts(stream)
 
     @contextmanager
     def opened(self) -> Iterator[BinaryIO]:
+        """Open the file, and turn the errors that a damaged file causes into an InputError."""
         try:
-            is_local = storage.is_local(self.file.path)  # Arrow reads its own files without the GIL
+            is_local = storage.is_local(self.file.path)  # Arrow reads its own files without holding the GIL.
             with pyarrow.OSFile(self.file.path) if is_local else storage.open_seekable(self.file) as stream:
                 yield stream
         except (pyarrow.ArrowException, ValueError, EOFError, OSError) as error:
-            # A damaged length can ask for more memory than any machine has.
-            is_absurd = re.search(r"of size -?\d{13}", str(error))
-            if (
-                isinstance(error, InputError)
-                or (isinstance(error, MemoryError) and not is_absurd)
-                or getattr(error, "errno", None)
-            ):
+            if not _shows_damage(error):
                 raise
-            kind = type(self).__name__
-            raise InputError(f"{self.file.path} cannot be read as {kind} ({error}). Copy or export it again.") from None
-
-    @abstractmethod
-    def choose(self, stream: BinaryIO, fields: Fields) -> Sequence[str]: ...
-
-    @abstractmethod
-    def parts(self, stream: BinaryIO) -> Iterator[tuple[Any, int, int]]:
-        """The address, rows and bytes of each part that can be read alone."""
-
-    @abstractmethod
-    def load(self, stream: BinaryIO, part: Part, step: int, sides: Sequence[str]) -> Iterator[Rows]: ...
+            raise InputError(
+                f"{self.file.path} cannot be read as {self.title} ({error}). Copy or export it again."
+            ) from None
 
     def scans(self) -> list["Columnar"]:
         return [self]
 
-    def run(self, temp_folder: str) -> list[tuple[Any, int, int]]:
+    def run(self, temp_folder: str) -> list[Part]:
         with self.opened() as stream:
-            return [part for part in self.parts(stream) if part[1]]
+            return list(self.parts(stream))
 
-    def row_ranges(self, scan_results: Sequence[list[tuple[Any, int, int]]]) -> list[Part]:
-        firsts = np.cumsum([0, *(rows for _, rows, _ in scan_results[0])]).tolist()
-        return [
-            Part(self, address, first, rows, size)
-            for (address, rows, size), first in zip(scan_results[0], firsts, strict=False)
-        ]
-
-    def guess_parts(self, stream: BinaryIO) -> Iterator[tuple[Any, int, int]]:
-        """As `parts`, for a format that would have to be read through for them."""
-        return self.parts(stream)
+    def row_ranges(self, scan_results: Sequence[list[Part]]) -> list[PartRange]:
+        row_ranges = []
+        first = 0
+        for part in scan_results[0]:
+            if part.rows:
+                row_ranges.append(PartRange(self, part.address, first, part.rows, part.nbytes))
+            first += part.rows
+        return row_ranges
 
     def preview(self, nbytes: int) -> Preview:
         with self.opened() as stream:
-            parts = self.row_ranges([[part for part in self.guess_parts(stream) if part[1]]])
-        chosen = parts[:: -(-len(parts) // max(1, min(_PREVIEWED_PARTS, nbytes >> 19))) or 1]
+            parts = self.row_ranges([list(self.estimate_parts(stream))])
+        count = max(1, min(_PREVIEWED_PARTS, nbytes // _MIN_PREVIEWED_BYTES))
+        chosen = parts[:: max(1, -(-len(parts) // count))]
         sampled = [rows for part in chosen for rows in islice(part.read(block_bytes=nbytes // len(chosen)), 1)]
         return Preview(sampled, {self.file.path: sum(part.rows for part in parts)}, sum(part.nbytes for part in parts))
 
 
+def _shows_damage(error: Exception) -> bool:
+    """Return whether an error comes from the file's content, and not from the machine or from our own checks."""
+    if isinstance(error, InputError) or getattr(error, "errno", None):
+        return False
+    if isinstance(error, MemoryError):
+        # A damaged length can ask for more memory than any machine has.
+        return re.search(r"of size -?\d{13}", str(error)) is not None
+    return True
+
+
 class ArrowBacked(Columnar):
-    def choose_in(self, schema: pyarrow.Schema, fields: Fields) -> Sequence[str]:
-        flat = leaves(schema.empty_table()).schema
-        chosen = fields.choose(flat.names, [is_prose(kind) for kind in flat.types], self.file.path)
-        for side, column in chosen.items():
-            kind = getattr(flat.types[column], "storage_type", flat.types[column])
-            if pyarrow.types.is_nested(kind) != (side == VECTOR):
-                raise InputError(
-                    f"{self.file.path}: the field {flat.names[column]} holds {kind}, which is no {side}. Name another."
-                )
-        self.names = {side: flat.names[column] for side, column in chosen.items()}
+    """A format that pyarrow reads as record batches."""
+
+    @abstractmethod
+    def schema(self, stream: BinaryIO) -> pyarrow.Schema:
+        """Return the file's schema."""
+
+    @abstractmethod
+    def batches(
+        self, stream: BinaryIO, address: Any, names: list[str], batch_rows: int
+    ) -> Iterator[pyarrow.RecordBatch]:
+        """Yield a part's batches, with at least the fields of these dotted names. A batch may have more rows."""
+
+    def find_sides(self, stream: BinaryIO, fields: Fields) -> Sequence[str]:
+        schema = flattened(self.schema(stream).empty_table()).schema
+        kinds: dict[Path, pyarrow.DataType] = {(each.name,): each.type for each in schema}
+        if len(kinds) < len(schema):
+            raise ValueError("two of its fields have the same name")
+        for name in filter(None, fields.named.values()):
+            kinds |= _indexed_field(name, schema)
+        sampled_names = [each.name for each in schema if _is_sampled(each.type)]
+        first_rows = cache(partial(self._first_rows, stream, sampled_names))
+
+        def sample(path: Path) -> list[Any]:
+            if path[0] not in sampled_names or (table := first_rows()) is None:
+                return []
+            return rows_of_arrow(table, {"text": path}, np.arange(len(table))).text["text"].strings("replace")
+
+        columns = [
+            Column(".".join(map(str, path)), _is_text(kind), _is_nested(kind), partial(sample, path))
+            for path, kind in kinds.items()
+        ]
+        chosen = self.choose(columns, fields, self.file.path)
+        if VECTOR in chosen and not columns[chosen[VECTOR]].is_list:
+            name = columns[chosen[VECTOR]].name
+            raise InputError(f"{self.file.path}: the field {name} holds no lists, so it is no {VECTOR}. Name another.")
+        self._paths = {side: list(kinds)[number] for side, number in chosen.items()}
         return list(chosen)
 
-    def rows_of(
-        self, batches: Iterator[pyarrow.RecordBatch], first: int, step: int, sides: Sequence[str]
-    ) -> Iterator[Rows]:
-        for batch in batches:
-            for at in range(0, len(batch), step):
-                table = pyarrow.Table.from_batches([batch.slice(at, step)])
-                yield rows_of_arrow(
-                    table, {side: self.names[side] for side in sides}, first + 1 + np.arange(len(table))
-                )
+    def _first_rows(self, stream: BinaryIO, names: list[str]) -> pyarrow.Table | None:
+        for part in self.estimate_parts(stream):
+            for batch in self.batches(stream, part.address, names, SAMPLED_ROWS):
+                if len(batch):
+                    return pyarrow.Table.from_batches([batch.slice(0, SAMPLED_ROWS)])
+        return None
+
+    def load(self, stream: BinaryIO, part: PartRange, batch_rows: int, sides: Sequence[str]) -> Iterator[Rows]:
+        paths = {side: self._paths[side] for side in sides}
+        names = list(dict.fromkeys(str(path[0]) for path in paths.values()))
+        first = part.first
+        for batch in self.batches(stream, part.address, names, batch_rows):
+            for at in range(0, len(batch), batch_rows):
+                table = pyarrow.Table.from_batches([batch.slice(at, batch_rows)])
+                yield rows_of_arrow(table, paths, first + 1 + np.arange(len(table)))
                 first += len(table)
+
+
+def _indexed_field(name: str, schema: pyarrow.Schema) -> dict[Path, pyarrow.DataType]:
+    """Return the path and type of a field that indexes a list, such as `turns.0.text`, if the schema has it."""
+    parts = re.fullmatch(r"(.+?)\.(\d{1,9}(?:\..+)?)", name)
+    if not parts or name in schema.names or (number := find_name(parts[1], schema.names)) is None:
+        return {}
+    path: Path = (schema.names[number],)
+    kind = schema.types[number]
+    for key in parts[2].split("."):
+        if is_list_type(kind) and re.fullmatch(r"\d{1,9}", key):
+            path += (int(key),)
+            kind = kind.value_type
+        elif types.is_struct(kind) and kind.get_field_index(key) >= 0:
+            path += (key,)
+            kind = kind.field(key).type
+        else:
+            return {}
+    return {path: kind}
+
+
+def _is_nested(kind: pyarrow.DataType) -> bool:
+    return types.is_nested(getattr(kind, "storage_type", kind))
+
+
+def _is_text(kind: pyarrow.DataType) -> bool:
+    if types.is_dictionary(kind):
+        kind = kind.value_type
+    return any(test(kind) for test in (types.is_string, types.is_large_string, types.is_string_view, types.is_binary))
+
+
+def _is_sampled(kind: pyarrow.DataType) -> bool:
+    """Return whether a column's values can matter to a choice. Binary columns are left out, as they may be images."""
+    return (_is_text(kind) and not types.is_binary(kind)) or types.is_integer(kind) or types.is_boolean(kind)

@@ -1,7 +1,10 @@
 """Opening a file in the format that the user named, or else in the one that fits it best."""
 
+from collections.abc import Mapping
 from typing import Any
 
+from transforms.core.errors import InputError
+from transforms.readers.aligned import AlignedFiles
 from transforms.readers.base import Probe
 from transforms.readers.compression import open_decompressed
 from transforms.readers.fields import Fields
@@ -28,6 +31,26 @@ def _detect_format(probe: Probe) -> Any:
             return kind
     candidates = [kind for kind in formats if probe.ending in kind.endings] or formats
     return max(candidates, key=lambda kind: kind.fit(probe))
+
+
+def open_aligned(files: Mapping[str, FileInfo], fields: Fields) -> Source:
+    """Open files that hold one side each. They are plain text, unless both name and content say otherwise."""
+    kinds = {file.path: _one_sided_format(Probe(file, fields)) for file in files.values()}
+    marked_up = [path for path, kind in kinds.items() if kind]
+    if not marked_up:
+        return AlignedFiles(files, encoding=fields.encoding, drop_markup=fields.drop_markup)
+    kind = kinds[marked_up[0]]
+    for path, other_kind in kinds.items():
+        if other_kind is not kind:
+            raise InputError(f"{marked_up[0]} is {kind.title}, but {path} is not. Give every side in the same format.")
+    return kind.paired(files, fields.encoding)
+
+
+def _one_sided_format(probe: Probe) -> Any:
+    for kind in FORMATS.load_all().values():
+        if kind.holds_one_side and probe.ending in kind.endings and kind.fit(probe):
+            return kind
+    return None
 
 
 def has_no_rows(file: FileInfo, given_format: str | None = None) -> bool:

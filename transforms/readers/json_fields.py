@@ -1,45 +1,92 @@
 """Finding the sides in rows of JSON."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
+from transforms.readers.base import Format
+from transforms.readers.cells import Path
+from transforms.readers.columns import Column
 from transforms.readers.fields import Fields
 
-Path = tuple[str | int, ...]
-SAMPLED_ROWS = 200
 MAX_DEPTH = 16
 
 
-def _leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+def choose_paths(source: Format, sample: Sequence[Any], fields: Fields, file: str) -> dict[str, tuple[Path, Any]]:
+    """Return each side's path into a row, with an example of what stands there."""
+    found = dict.fromkeys(path for row in sample for path in _leaf_paths(row))
+    parents = {path[:length] for path in found for length in range(len(path))}
+    names = {path: ".".join(key for key in path if isinstance(key, str)) for path in found if path not in parents}
+    for name in filter(None, fields.named.values()):
+        indexed = next(filter(None, (_indexed_path(name, row) for row in sample)), None)
+        if indexed:
+            names[indexed] = name
+    paths = list(names)
+    examples = [_example(_values_at(sample, path)) for path in paths]
+    columns = [
+        Column(names[path], isinstance(example, str), isinstance(example, list), partial(_values_at, sample, path))
+        for path, example in zip(paths, examples, strict=True)
+    ]
+    chosen = source.choose(columns, fields, file)
+    return {side: (paths[number], examples[number]) for side, number in chosen.items()}
+
+
+def _leaf_paths(value: Any, path: Path = ()) -> Iterator[Path]:
+    """Yield the path of each field. A list is one field, unless it is the row itself."""
     if isinstance(value, dict) and len(path) < MAX_DEPTH:
         for key, inner in value.items():
-            yield from _leaves(inner, (*path, key))
+            yield from _leaf_paths(inner, (*path, key))
     elif isinstance(value, list) and not path:
-        yield from (((number,), inner) for number, inner in enumerate(value))
+        for number in range(len(value)):
+            yield (number,)
     else:
-        yield path, value
+        yield path
 
 
-def choose_paths(sample: Sequence[Any], fields: Fields, file: str) -> dict[str, tuple[Path, Any]]:
-    """Each side's path into a row, with an example of what stands there."""
-    examples: dict[Path, Any] = {}
-    for row in sample:
-        examples |= {path: value for path, value in _leaves(row) if examples.get(path) is None}
-    paths = [path for path in examples if not any(other[: len(path)] == path != other for other in examples)]
-    names = [".".join(key for key in path if isinstance(key, str)) for path in paths]
-    chosen = fields.choose(names, [isinstance(examples[path], str) for path in paths], file)
-    return {side: (paths[column], examples[paths[column]]) for side, column in chosen.items()}
+def _indexed_path(name: str, row: Any) -> Path | None:
+    """Return the path of a dotted name that indexes a list, such as `turns.0.text`, if this row has that field."""
+    path: Path = ()
+    value = row
+    for part in name.split("."):
+        if isinstance(value, dict) and part in value:
+            path += (part,)
+        elif isinstance(value, list) and path and part.isdecimal() and int(part) < len(value):
+            path += (int(part),)
+        else:
+            return None
+        value = value[path[-1]]
+    return path if any(isinstance(key, int) for key in path) else None
+
+
+def _values_at(rows: Sequence[Any], path: Path) -> list[Any]:
+    return [cells[0] for row in rows if (cells := cells_at(row, [path])) is not None]
+
+
+def _example(values: Sequence[Any]) -> Any:
+    """Return a typical value: a list if most are lists, and else the first that is neither null nor NaN."""
+    lists = [value for value in values if isinstance(value, list)]
+    others = [value for value in values if value is not None and value == value and not isinstance(value, list)]
+    if len(lists) > len(others):
+        return lists[0]
+    return others[0] if others else None
 
 
 def cells_at(row: Any, paths: Sequence[Path]) -> list[Any] | None:
-    """A missing key is a null, and a row of another form is malformed."""
+    """Return a row's value at each path, or None if the row has another form.
+
+    A missing key gives a null, and so does a list within the row that is too short.
+    """
     cells = []
     for path in paths:
         cell = row
-        try:
-            for key in path:
-                cell = None if cell is None else cell.get(key) if isinstance(key, str) else cell[:][key]
-        except (AttributeError, IndexError, KeyError, TypeError):
-            return None
+        for key in path:
+            if cell is None:
+                break
+            if isinstance(key, str) and isinstance(cell, dict):
+                cell = cell.get(key)
+            elif isinstance(key, int) and isinstance(cell, list) and (key < len(cell) or cell is not row):
+                cell = cell[key] if key < len(cell) else None
+            else:
+                return None
         cells.append(cell)
     return cells

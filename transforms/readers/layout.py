@@ -1,52 +1,123 @@
 """The header and the columns of a TSV or CSV file."""
 
-import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
-from transforms.readers.fields import Fields, find_column, folded
+from transforms.readers.base import Format
+from transforms.readers.columns import Column, has_letter
+from transforms.readers.description import NO_HEADER
+from transforms.readers.fields import Fields, find_name
+from transforms.readers.header import FirstRow, judge_first_row
 
-_HEADER_ROWS = 20  # a header is looked for this far down
-_COLUMN_NAME = re.compile(
-    r"(source|target|src|tgt|trg|text|sentence|question|label|caption|translation|premise|hypothesis|score|idx?|index)"
-    r"([ _-]?\w{1,8})?|english|czech|german|french|spanish|italian|russian|chinese|japanese"
-    r"|(en|cs|de|fr|es|it|pt|nl|pl|sk|ru|uk|zh|ja|ko|ar|hi|tr|sv|fi|hu|ro|el|vi|eng|ces|deu|fra|spa)([_-][a-z]{2})?"
-)
+LAYOUT_ROWS = 500
+_HEADER_ROWS = 20  # A header is looked for this far down.
+_OPTIONAL_SHARE = 0.1  # A last column that this share of the rows fills is no accident.
 
-
-def width_of(cells: Sequence[str]) -> int:
-    return max((n for n, cell in enumerate(cells, 1) if cell.strip()), default=0)
-
-
-def commonest_width(rows: Sequence[Sequence[str]]) -> int:
-    widths = Counter(width_of(cells) for cells in rows if width_of(cells))
-    return max(widths, key=lambda width: (widths[width], width), default=0)
+Row = Sequence[str]
 
 
+@dataclass(frozen=True)
 class Layout:
-    """Where the header is, how wide a row should be, and which column holds each side."""
+    """Says where a file's rows start, which column holds each side, and how wide a row may be.
 
-    def __init__(self, rows: Sequence[Sequence[str]], fields: Fields, path: str) -> None:
-        self.width = commonest_width(rows)
-        self.header = self._find_header(rows, fields)
-        names = [""] * self.width if self.header is None else list(rows[self.header][: width_of(rows[self.header])])
-        self.width, body = len(names), rows[0 if self.header is None else self.header + 1 :]
-        prose = [
-            not body or any(re.search(r"[^\W\d]", cells[n]) for cells in body if n < len(cells))
-            for n in range(len(names))
-        ]
-        if len(names) <= sum(side not in fields.optional for side in fields.named):
-            prose = [True] * len(names)
-        self.columns = fields.choose(names, prose, path)
-        self.width = max(self.width, max(self.columns.values()) + 1)
+    Text past the first `width` cells means that a separator stands inside a sentence, and then no cell of that row
+    can be trusted.
+    """
 
-    def _find_header(self, rows: Sequence[Sequence[str]], fields: Fields) -> int | None:
-        top = list(enumerate(rows[:_HEADER_ROWS]))
-        names = [name for name in fields.named.values() if name and not name.isdecimal()]
-        naming = (n for n, cells in top if names and all(find_column(name, cells) is not None for name in names))
-        found = next(naming, None)
-        full = next((n for n, cells in top if width_of(cells) >= self.width), None)
-        if fields.header == "no" or found is not None or full is None:
-            return None if fields.header == "no" else found
-        known = sum(bool(_COLUMN_NAME.fullmatch(folded(cell))) for cell in rows[full])
-        return full if names or fields.header == "yes" or known >= min(2, self.width) else None
+    header_row: int  # From 1, or NO_HEADER.
+    columns: dict[str, int]
+    width: int
+
+
+def width_of(cells: Row) -> int:
+    """Return the number of cells in a row, without the empty ones at its end."""
+    return max((number for number, cell in enumerate(cells, 1) if cell.strip()), default=0)
+
+
+def commonest_width(rows: Sequence[Row]) -> int:
+    return _commonest(filter(None, map(width_of, rows)))
+
+
+def _commonest(numbers: Iterable[int]) -> int:
+    counts = Counter(numbers)
+    return max(counts, key=lambda number: (counts[number], number), default=0)
+
+
+def find_layout(source: Format, rows: Sequence[Row], fields: Fields, path: str) -> Layout:
+    """Find the layout of a file from its first rows, and note in `source` how the file is read."""
+    header_row = _find_header(source, rows, fields, path)
+    body = [row for row in rows[header_row:] if width_of(row)]
+    if header_row == NO_HEADER:
+        names = [""] * _width_without_header(body)
+    else:
+        header = rows[header_row - 1]
+        names = list(header[: width_of(header)])
+        if not body:
+            source.warn(f"{path} has a header and no rows. If its only row is data, pass --header=no.")
+    columns = _columns(names, body)
+    if body and len(columns) > len(fields.required):
+        columns = [replace(column, is_text=_holds_text(column)) for column in columns]
+    chosen = source.choose(columns, fields, path, header_row=header_row)
+    width = len(names)
+    if header_row == NO_HEADER and max(chosen.values()) + 1 < width:
+        # The last column is not a side, so text in a column that is mostly empty does not show a broken sentence.
+        width = max(width, _commonest(map(len, body)))
+    return Layout(header_row, chosen, width)
+
+
+def _width_without_header(body: Sequence[Row]) -> int:
+    """Return the number of columns. Where all rows end in the same separators, the last ones may be mostly empty."""
+    cells = _commonest(map(len, body))
+    widths = Counter(width_of(row) for row in body if len(row) == cells)
+    common = [width for width, rows in widths.items() if rows > max(1, _OPTIONAL_SHARE * len(body))]
+    return max([commonest_width(body), *common])
+
+
+def _columns(names: Sequence[str], body: Sequence[Row]) -> list[Column]:
+    def column(number: int, name: str) -> Column:
+        return Column(name, sample=lambda: [row[number] if number < len(row) else "" for row in body])
+
+    return [column(number, name) for number, name in enumerate(names)]
+
+
+def _holds_text(column: Column) -> bool:
+    return any(map(has_letter, column.filled)) and not column.holds_numbers
+
+
+def _find_header(source: Format, rows: Sequence[Row], fields: Fields, path: str) -> int:
+    """Return the number of the header's row from 1, or NO_HEADER. Titles and empty rows may stand above it."""
+    if fields.header == "no":
+        return NO_HEADER
+    top = rows[:_HEADER_ROWS]
+    given = _names_to_find({side: name or "" for side, name in fields.named.items()}, fields)
+    if found := _row_with(given, top):
+        return found
+    width = commonest_width(rows)
+    first_full = next((number for number, row in enumerate(top, 1) if width_of(row) >= width), NO_HEADER)
+    if first_full == NO_HEADER or given or fields.header == "yes":
+        return first_full
+    if fields.earlier and (found := _row_with(_names_to_find(dict(fields.earlier.fields), fields), top[:first_full])):
+        return found
+    row = top[first_full - 1]
+    below = [each for each in rows[first_full:] if width_of(each)]
+    verdict = judge_first_row(row, _columns([""] * width, below))
+    if verdict is FirstRow.DOUBTFUL:
+        shown = ", ".join(map(repr, row[:width]))
+        source.warn(
+            f"{path}: row {first_full} ({shown}) may be a header, but it was read as data. "
+            "Pass --header=yes or --header=no to settle it."
+        )
+    return first_full if verdict is FirstRow.HEADER else NO_HEADER
+
+
+def _names_to_find(by_side: dict[str, str], fields: Fields) -> list[str]:
+    return [name for side, name in by_side.items() if name and not name.isdecimal() and side not in fields.may_lack]
+
+
+def _row_with(names: Sequence[str], rows: Sequence[Row]) -> int:
+    """Return the number from 1 of the first row that holds all of these names, or NO_HEADER."""
+    for number, row in enumerate(rows, 1):
+        if names and all(find_name(name, row) is not None for name in names):
+            return number
+    return NO_HEADER

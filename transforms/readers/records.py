@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator
 from transforms.core.errors import InputError
 from transforms.readers import lines, streams
 from transforms.readers.cells import Record, rows_of_records
-from transforms.readers.source import Rows
+from transforms.readers.source import Preview, Rows
 from transforms.readers.spans import Span
 from transforms.readers.staged import StagedSource
 
@@ -53,11 +53,11 @@ class RecordSource(StagedSource):
     def parse(self, span: Span | None) -> Generator[Rows, None, None]:
         yield from rows_of_records(self.records(self.feed()), self.sides)
 
-    def sample(self, nbytes: int) -> tuple[list[Rows], int]:
+    def preview(self, nbytes: int) -> Preview:
         feed = self.feed()
         records: list[Record] = []
         for record in self.records(feed):
             if records and feed.bytes_read > nbytes:
                 break
             records.append(record)
-        return list(rows_of_records(records, self.sides)), feed.bytes_read
+        return self.extrapolated(list(rows_of_records(records, self.sides)), feed.bytes_read, nbytes)

@@ -1,4 +1,4 @@
-"""The table of input formats."""
+"""The table of input formats. A new format is a file in formats/, built on `base.Format`, and a line here."""
 
 from typing import Any
 
@@ -15,6 +15,11 @@ FORMATS: Registry[Any] = Registry(
         "jsonl": "transforms.readers.formats.jsonl:JsonLines",
         "json": "transforms.readers.formats.json:Json",
         "tmx": "transforms.readers.formats.tmx:Tmx",
+        "xliff": "transforms.readers.formats.xliff:Xliff",
+        "po": "transforms.readers.formats.po:Po",
+        "wmt_xml": "transforms.readers.formats.wmt:WmtXml",
+        "wmt_sgm": "transforms.readers.formats.sgm:WmtSgm",
+        "iwslt_xml": "transforms.readers.formats.iwslt:IwsltXml",
         "parquet": "transforms.readers.formats.parquet:Parquet",
         "arrow": "transforms.readers.formats.arrow:Arrow",
         "npy": "transforms.readers.formats.npy:Npy",

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from transforms.core.table import Table
+from transforms.readers.description import Description
 
 BLOCK_BYTES = 8 << 20
 ROW_WEIGHT = 64  # The bytes that a row costs beside its text, so that a block of empty lines is bounded too.
@@ -66,6 +67,13 @@ class Source(Protocol):
     @property
     def paths(self) -> Mapping[str, str]:
         """The file that holds each side."""
+
+    @property
+    def description(self) -> Description:
+        """How the source is read."""
+
+    def warnings(self) -> Sequence[str]:
+        """Return what is doubtful about how the source is read. This may read the start of its files."""
 
     def scans(self) -> Sequence[Scan]:
         """Return the work of the first pass."""

@@ -52,16 +52,16 @@ class StagedSource(Format, ABC):
     def parse(self, span: Span | None) -> Generator[Rows, None, int | None]:
         """Yield the rows of a span of bytes, or of the whole file. For a span, return how many lines it had."""
 
-    @abstractmethod
-    def sample(self, nbytes: int) -> tuple[list[Rows], int]:
-        """Return the rows of about `nbytes` of text, and how many bytes that was."""
-
     def spans(self) -> Sequence[Span | None]:
         """Return the spans of bytes that can be parsed alone. None stands for the whole file."""
         return [None]
 
+    @abstractmethod
     def preview(self, nbytes: int) -> Preview:
-        parts, bytes_read = self.sample(nbytes)
+        """Read about `nbytes`, and estimate the rest."""
+
+    def extrapolated(self, parts: list[Rows], bytes_read: int, nbytes: int) -> Preview:
+        """Return the preview of about `nbytes` in which these parts came from `bytes_read` of the file's text."""
         rows_read = sum(len(rows.lines) for rows in parts)
         size = streams.estimate_size(self.file, self.encoding, looked_at=4 * nbytes)
         return Preview(parts, {self.file.path: rows_read * size // max(bytes_read, 1)}, size)
@@ -135,9 +135,9 @@ class LineSource(StagedSource):
                 yield from self.parse_lines(lines, numbers)
         return count
 
-    def sample(self, nbytes: int) -> tuple[list[Rows], int]:
+    def preview(self, nbytes: int) -> Preview:
         samples = [b"".join(chunks) for chunks in sample_chunks(self.file, self.encoding, nbytes)]
         parts: list[Rows] = []
         for number, text in enumerate(samples):
             parts += self._parse_chunks(iter([text]), is_start=number == 0)
-        return parts, sum(map(len, samples))
+        return self.extrapolated(parts, sum(map(len, samples)), nbytes)

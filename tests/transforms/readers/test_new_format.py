@@ -16,6 +16,7 @@ LINES = ["#arrows", *(" => ".join(pair) for pair in PAIRS), "a line without its 
 class Arrows(RecordSource):
     """A first line `#arrows`, and then lines of `source => target`."""
 
+    title = "arrows"
     endings = ("arrows",)
 
     @classmethod

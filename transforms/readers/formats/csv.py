@@ -3,79 +3,91 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import count, islice
 from typing import ClassVar
 
 from transforms.core.errors import InputError
 from transforms.readers import streams
 from transforms.readers.cells import Record
 from transforms.readers.fields import Fields
-from transforms.readers.layout import Layout, commonest_width, width_of
+from transforms.readers.layout import LAYOUT_ROWS, commonest_width, find_layout, width_of
 from transforms.readers.lines import MAX_LINE_BYTES
 from transforms.readers.records import Feed, RecordSource
-from transforms.readers.streams import head_text
 
 QUOTED_CELL = r'"(?:[^"]|"")*+"'
 
 
 class Csv(RecordSource):
+    """Reads CSV with the separator that gives the most rows of the same width, or that Excel's `sep=` line names."""
+
+    title = "CSV"
     endings: ClassVar[tuple[str, ...]] = ("csv",)
-    marks = ",;\t|"
+    separators = ",;\t|"
 
     def find_sides(self, fields: Fields) -> list[str]:
         csv.field_size_limit(MAX_LINE_BYTES)
-        head = head_text(self.file, self.encoding)
-        hint = re.match(r"sep=([,;\t|])\r?\n", head)  # Excel's
-        self._mark = hint[1] if hint else max(self.marks, key=lambda mark: _evenness(_first_rows(head, mark)))
-        self._spaced = _is_spaced(head, self._mark)
-        rows = _first_rows(head, self._mark)
-        self._layout = Layout([[], *rows[1:]] if hint else rows, fields, self.file.path)
-        self._skipped = int(bool(hint)) if self._layout.header is None else self._layout.header + 1
+        head = streams.head_text(self.file, self.encoding)
+        hint = re.match(r"sep=([,;\t|])\r?\n", head)
+        self._separator = hint[1] if hint else max(self.separators, key=partial(_evenness, head))
+        self._is_spaced = _is_spaced(head, self._separator)
+        rows = _first_rows(head, self._separator)
+        if hint:
+            rows[0] = []
+        self._layout = find_layout(self, rows, fields, self.file.path)
+        self._skipped_rows = max(self._layout.header_row, 1 if hint else 0)
         return list(self._layout.columns)
 
     def records(self, feed: Feed) -> Iterator[Record]:
         csv.field_size_limit(MAX_LINE_BYTES)
         text = streams.as_text_file(feed.chunks())
-        reader = csv.reader(
-            iter(lambda: text.readline(MAX_LINE_BYTES + 2), ""),
-            delimiter=self._mark,
-            strict=True,
-            skipinitialspace=self._spaced,
-        )
-        wanted, line, number = list(self._layout.columns.values()), 1, 0
-        while True:
+        lines = iter(partial(text.readline, MAX_LINE_BYTES + 2), "")
+        reader = csv.reader(lines, delimiter=self._separator, strict=True, skipinitialspace=self._is_spaced)
+        wanted = list(self._layout.columns.values())
+        for number in count():
+            line = reader.line_num + 1
             try:
-                cells = next(reader, None)
+                cells = next(reader)
+            except StopIteration:
+                return
             except csv.Error as error:
+                # Text after a closing quote spoils only its own line. Any other error may have swallowed rows.
                 if reader.line_num > line or "expected after" not in str(error):
-                    raise InputError(
-                        f"{self.file.path}, line {line:,}: a quote is not closed properly, "
-                        f"or a cell is too long ({error}). "
-                        'Put a cell that holds quotes in quotes, and double them as "".'
-                    ) from None
+                    raise self._unclosed_quote(line, error) from None
                 yield line, None
             else:
-                if cells is None:
-                    return
-                if number >= self._skipped and width_of(cells):
-                    fits = max(wanted) < len(cells) and width_of(cells) <= self._layout.width
-                    yield line, [cells[n] for n in wanted] if fits else None
+                if number >= self._skipped_rows and width_of(cells):
+                    yield line, self._wanted_cells(cells, wanted)
             feed.note_row(reader.line_num)
-            line, number = reader.line_num + 1, number + 1
+
+    def _wanted_cells(self, cells: Sequence[str], wanted: Sequence[int]) -> list[str] | None:
+        if len(cells) <= max(wanted) or width_of(cells) > self._layout.width:
+            return None
+        return [cells[number] for number in wanted]
+
+    def _unclosed_quote(self, line: int, error: csv.Error) -> InputError:
+        return InputError(
+            f"{self.file.path}, line {line:,}: a quote is not closed properly, or a cell is too long ({error}). "
+            'Put a cell that holds quotes in quotes, and double them as "".'
+        )
 
 
-def _is_spaced(head: str, mark: str) -> bool:
-    """Whether every cell stands after a space, as in `a, "b"`."""
-    followers = re.findall(rf"{re.escape(mark)}+([^{mark}\r\n])", re.sub(QUOTED_CELL, "x", head))
+def _is_spaced(head: str, separator: str) -> bool:
+    """Return whether every cell stands after a space, as in `a, "b"`."""
+    without_quoted = re.sub(QUOTED_CELL, "x", head)
+    followers = re.findall(rf"{re.escape(separator)}+([^{separator}\r\n])", without_quoted)
     return set(followers) == {" "}
 
 
-def _first_rows(head: str, mark: str) -> list[list[str]]:
-    rows = csv.reader(io.StringIO(head, newline=""), delimiter=mark, skipinitialspace=_is_spaced(head, mark))
-    return list(islice(rows, 500))
+def _first_rows(head: str, separator: str) -> list[list[str]]:
+    text = io.StringIO(head, newline="")
+    rows = csv.reader(text, delimiter=separator, skipinitialspace=_is_spaced(head, separator))
+    return list(islice(rows, LAYOUT_ROWS))
 
 
-def _evenness(rows: list[list[str]]) -> tuple[bool, int]:
+def _evenness(head: str, separator: str) -> tuple[bool, int]:
+    """Return whether a separator gives several columns, and how many rows it gives the commonest width."""
+    rows = _first_rows(head, separator)
     width = commonest_width(rows)
     return width > 1, sum(width_of(cells) == width for cells in rows)

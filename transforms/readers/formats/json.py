@@ -1,80 +1,73 @@
 """JSON files that hold a list of rows."""
 
-import io
+import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-import ijson
 import numpy as np
 
 from transforms.core.errors import InputError
 from transforms.kernels.nesting import deepest
-from transforms.readers import streams
+from transforms.readers import decoding
+from transforms.readers.base import Fit, Probe
 from transforms.readers.cells import Record
+from transforms.readers.columns import SAMPLED_ROWS
 from transforms.readers.fields import Fields
-from transforms.readers.json_fields import SAMPLED_ROWS, cells_at, choose_paths
+from transforms.readers.formats.jsonl import JsonLines, parsed_lines
+from transforms.readers.json_fields import cells_at, choose_paths
+from transforms.readers.json_stream import JsonStream, JsonSyntaxError
 from transforms.readers.records import Feed, RecordSource
 from transforms.readers.source import BLOCK_BYTES
-from transforms.readers.streams import head_text
 
 MAX_NESTING = 200
+_ROWS_KEY = "data"
 
 
 class Json(RecordSource):
-    """The list is the whole file, or stands under "data". A row's line is its number in the list."""
+    """Reads a list that is the whole file, or that stands under "data". A row's line is its number in the list.
 
-    endings = ("json",)
+    If the file also has a vocabulary under "stoi", a row may be a list of the ids of its characters.
+    """
+
+    title = "JSON"
+    endings = ("json", *JsonLines.own_endings)
+
+    @classmethod
+    def fit(cls, probe: Probe) -> Fit:
+        """Also take a file that is named as JSONL, if it starts a list of rows that is not one row among others."""
+        if probe.ending == "json":
+            return Fit.PLAUSIBLE
+        if probe.ending not in cls.endings or not re.match(r"\s*\[\s*[\[{\n]", probe.text):
+            return Fit.NO
+        first_line, _, rest = probe.text.strip().partition("\n")
+        return Fit.NO if rest and parsed_lines([first_line]) else Fit.LIKELY
 
     def find_sides(self, fields: Fields) -> list[str]:
-        self._prefix = "item" if head_text(self.file, self.encoding).lstrip().startswith("[") else "data.item"
-        sample, self._characters = self._first_rows(), {}
+        sample = self._first_rows()
         if not sample:
             raise InputError(f'{self.file.path} has no rows. It must be a list of rows, or have one under "data".')
-        if isinstance(sample[0], list) and all(type(cell) is int for cell in sample[0]) and (stoi := self.vocabulary()):
-            self._characters = {number: token if len(token) == 1 else "" for token, number in stoi.items()}
+        self._characters = {}
+        holds_ids = isinstance(sample[0], list) and all(type(cell) is int for cell in sample[0])
+        if holds_ids and (vocabulary := self.vocabulary()):
+            self._characters = {number: token if len(token) == 1 else "" for token, number in vocabulary.items()}
             sample = [""]
-        chosen = choose_paths(sample, fields, self.file.path)
+        chosen = choose_paths(self, sample, fields, self.file.path)
         self._paths = [path for path, _ in chosen.values()]
         return list(chosen)
 
     def vocabulary(self) -> dict[str, int] | None:
-        whole = streams.read_utf8(self.file.path, self.encoding)
-        return next(self._items(whole, "stoi"), None) if self._prefix != "item" else None
-
-    def _first_rows(self) -> list[Any]:
-        rows, feed = [], self.feed()
-        for _, row in islice(self._rows(feed), SAMPLED_ROWS):
-            rows.append(row)
-            if feed.bytes_read > BLOCK_BYTES:
+        """Return the id of each token, if the file has them under "stoi"."""
+        for key, value in self._entries(self.feed()):
+            if key is None:
                 break
-        return rows
-
-    def _rows(self, feed: Feed) -> Iterator[tuple[int, Any]]:
-        for number, row in enumerate(self._items(feed.chunks(), self._prefix), 1):
-            feed.note_row(number)
-            yield number, row
-
-    def _shallow(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
-        """The parser's time and memory grow with the square of the depth."""
-        state = np.zeros(3, np.int64)
-        for chunk in chunks:
-            if deepest(np.frombuffer(chunk, np.uint8), state) > MAX_NESTING:
-                raise InputError(f"{self.file.path} nests deeper than the limit of {MAX_NESTING} levels. Flatten it.")
-            yield chunk
-
-    def _items(self, chunks: Iterator[bytes], prefix: str) -> Iterator[Any]:
-        stream = io.BufferedReader(streams.ChunkReader(self._shallow(chunks)))
-        try:
-            yield from ijson.items(stream, prefix, use_float=True)
-        except (ijson.JSONError, UnicodeDecodeError) as error:
-            raise InputError(
-                f"{self.file.path} is not JSON in UTF-8: {' '.join(str(error).split())[:200]}. "
-                "Mend it, or pass --encoding, or --format=jsonl if it has an object a line."
-            ) from None
+            if key == "stoi" and isinstance(value, dict):
+                return value
+        return None
 
     def records(self, feed: Feed) -> Iterator[Record]:
-        return ((number, self._cells(row)) for number, row in self._rows(feed))
+        for number, row in enumerate(self._rows(feed), 1):
+            yield number, self._cells(row)
 
     def _cells(self, row: Any) -> list[Any] | None:
         if not self._characters:
@@ -83,3 +76,43 @@ class Json(RecordSource):
             return ["".join(self._characters[number] for number in row)]
         except (KeyError, TypeError):
             return None
+
+    def _first_rows(self) -> list[Any]:
+        rows = []
+        feed = self.feed()
+        for row in islice(self._rows(feed), SAMPLED_ROWS):
+            rows.append(row)
+            if feed.bytes_read > BLOCK_BYTES:
+                break
+        return rows
+
+    def _rows(self, feed: Feed) -> Iterator[Any]:
+        return (value for key, value in self._entries(feed) if key in (None, _ROWS_KEY))
+
+    def _entries(self, feed: Feed) -> Iterator[tuple[str | None, Any]]:
+        """Yield each row and each other value with its key. The key is None if the whole file is the list."""
+        stream = JsonStream(decoding.to_text_chunks(self._checked_for_depth(feed.chunks())))
+        try:
+            for key in [None] if stream.peek() == "[" else stream.keys():
+                if stream.peek() == "[":
+                    for number, value in enumerate(stream.items(), 1):
+                        feed.note_row(number)
+                        yield key, value
+                    continue
+                value = stream.value()
+                if key != _ROWS_KEY:
+                    yield key, value
+            stream.check_end()
+        except JsonSyntaxError as error:
+            raise InputError(
+                f"{self.file.path} is not JSON at line {error.line:,} ({error}). "
+                "Fix it there, or pass --format=jsonl if it has an object on each line."
+            ) from None
+
+    def _checked_for_depth(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        """Pass the chunks on, but refuse deep nesting, because the parser recurses."""
+        state = np.zeros(3, np.int64)
+        for chunk in chunks:
+            if deepest(np.frombuffer(chunk, np.uint8), state) > MAX_NESTING:
+                raise InputError(f"{self.file.path} nests deeper than the limit of {MAX_NESTING} levels. Flatten it.")
+            yield chunk

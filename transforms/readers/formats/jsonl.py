@@ -1,7 +1,7 @@
-"""A row of JSON a line."""
+"""Files with one row of JSON on each line."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -13,81 +13,117 @@ from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
 from transforms.readers import decoding
 from transforms.readers.base import Fit, Probe
-from transforms.readers.cells import Record, rows_of_arrow, rows_of_records
+from transforms.readers.cells import Path, Record, rows_of_arrow, rows_of_records
+from transforms.readers.columns import SAMPLED_ROWS
 from transforms.readers.fields import Fields
-from transforms.readers.json_fields import SAMPLED_ROWS, Path, cells_at, choose_paths
+from transforms.readers.json_fields import cells_at, choose_paths
 from transforms.readers.lines import check_line_ends
 from transforms.readers.source import Rows
 from transforms.readers.staged import LineSource
 from transforms.readers.streams import head_text
 
-
-def _arrow_type(example: Any) -> pyarrow.DataType:
-    if isinstance(example, list):
-        return pyarrow.list_(_arrow_type(example[0]) if example and isinstance(example[0], list) else pyarrow.float64())
-    return pyarrow.int64() if type(example) is int else pyarrow.string()
+_MAX_PYTHON_LINES = 256  # A larger batch that Arrow refuses is cut up, because most of its lines are likely sound.
 
 
-def _arrow_fields(typed: dict[Path, pyarrow.DataType]) -> list[tuple[Any, pyarrow.DataType]]:
-    def below(key: str | int) -> pyarrow.DataType:
-        return pyarrow.struct(_arrow_fields({path[1:]: kind for path, kind in typed.items() if path[0] == key}))
-
-    return [(key, typed.get((key,)) or below(key)) for key in dict.fromkeys(path[0] for path in typed)]
+def parsed_lines(lines: Iterable[str]) -> list[Any]:
+    """Return the values of those lines that are JSON."""
+    values = []
+    for line in lines:
+        with suppress(ValueError, RecursionError):
+            values.append(json.loads(line))
+    return values
 
 
 class JsonLines(LineSource):
-    endings = ("jsonl", "ndjson", "json")
+    """Parses batches of lines with Arrow, and with Python those lines that Arrow refuses."""
+
+    title = "JSONL"
+    own_endings = ("jsonl", "ndjson")
+    endings = (*own_endings, "json")
 
     @classmethod
     def fit(cls, probe: Probe) -> Fit:
-        with suppress(ValueError, RecursionError):
-            first = json.loads(probe.text.lstrip().partition("\n")[0])
-            if isinstance(first, dict) and not isinstance(first.get("data"), list):
-                return Fit.CERTAIN
-        return Fit.PLAUSIBLE if probe.ending in ("jsonl", "ndjson") else Fit.NO
+        """Take a .json file if its first line is an object, and a file of another name if most of its lines are."""
+        if probe.ending in cls.own_endings:
+            return Fit.PLAUSIBLE
+        judged = 1 if probe.ending in cls.endings else SAMPLED_ROWS
+        lines = [line for line in probe.text.split("\n") if line.strip()][:judged]
+        objects = parsed_lines(line for line in lines if line.lstrip().startswith("{"))
+        rows = [each for each in objects if not isinstance(each.get("data"), list)]
+        return Fit.CERTAIN if 2 * len(rows) > len(lines) else Fit.NO
 
     def find_sides(self, fields: Fields) -> list[str]:
-        sample, head = [], head_text(self.file, self.encoding)
-        for line in head.split("\n")[:SAMPLED_ROWS]:
-            with suppress(ValueError, RecursionError):
-                sample.append(json.loads(line))
+        head = head_text(self.file, self.encoding)
+        sample = parsed_lines(head.split("\n")[:SAMPLED_ROWS])
         if not sample:
             check_line_ends(self.file.path, decoding.to_bytes(head))
             raise InputError(
                 f"{self.file.path} does not start with lines of JSON. If it is another format, pass --format."
             )
-        self._chosen = choose_paths([row for row in sample if type(row) is type(sample[0])], fields, self.file.path)
-        return list(self._chosen)
+        alike = [row for row in sample if type(row) is type(sample[0])]
+        chosen = choose_paths(self, alike, fields, self.file.path)
+        self._paths = {side: path for side, (path, _) in chosen.items()}
+        self._schema = None
+        if all(path and all(_is_plain_key(key) for key in path) for path in self._paths.values()):
+            kinds = {path: _arrow_type(example) for path, example in chosen.values()}
+            self._schema = pyarrow.schema(_arrow_fields(kinds))
+        return list(chosen)
 
     def parse_lines(self, lines: Ragged, numbers: np.ndarray) -> Iterator[Rows]:
         if (rows := self._parse_with_arrow(lines, numbers)) is not None:
             yield rows
-        elif len(lines) > 256:  # most of the lines are likely sound
+        elif len(lines) > _MAX_PYTHON_LINES:
             for part in np.array_split(np.arange(len(lines)), 8):
                 yield from self.parse_lines(lines[part], numbers[part])
         else:
-            yield from rows_of_records(self._records(lines, numbers), self.sides)
+            yield from rows_of_records(self._parse_with_python(lines, numbers), self.sides)
 
     def _parse_with_arrow(self, lines: Ragged, numbers: np.ndarray) -> Rows | None:
-        typed = {path: _arrow_type(example) for path, example in self._chosen.values()}
-        objects = (lines.values[lines.starts] == ord("{")).all() and (lines.values[lines.stops - 1] == ord("}")).all()
-        if not objects or not all(path and isinstance(path[0], str) for path in typed):
+        """Return the rows, or None unless every line is one object whose fields have the expected types."""
+        all_open = (lines.values[lines.starts] == ord("{")).all()
+        all_close = (lines.values[lines.stops - 1] == ord("}")).all()
+        if self._schema is None or not (all_open and all_close):
             return None
         data = lines.values[lines.starts[0] : lines.stops[-1]]
         reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
-        parsing = pyarrow.json.ParseOptions(pyarrow.schema(_arrow_fields(typed)), unexpected_field_behavior="ignore")
+        parsing = pyarrow.json.ParseOptions(self._schema, unexpected_field_behavior="ignore")
         try:
             table = pyarrow.json.read_json(pyarrow.BufferReader(data), reading, parsing)
         except pyarrow.ArrowException:
             return None
-        names = {side: ".".join(map(str, path)) for side, (path, _) in self._chosen.items()}
-        return rows_of_arrow(table, names, numbers) if len(table) == len(lines) else None
+        if len(table) != len(lines):
+            return None
+        return rows_of_arrow(table, {side: (".".join(map(str, path)),) for side, path in self._paths.items()}, numbers)
 
-    def _records(self, lines: Ragged, numbers: np.ndarray) -> Iterator[Record]:
-        paths = [path for path, _ in self._chosen.values()]
+    def _parse_with_python(self, lines: Ragged, numbers: np.ndarray) -> Iterator[Record]:
+        paths = list(self._paths.values())
         for number, line in zip(numbers.tolist(), lines.strings(decoding.MARK_BAD_BYTES), strict=True):
+            if not line.strip():
+                continue
             try:
-                if line.strip():
-                    yield number, cells_at(json.loads(line), paths)
+                row = json.loads(line)
             except (ValueError, RecursionError):
                 yield number, None
+            else:
+                yield number, cells_at(row, paths)
+
+
+def _is_plain_key(key: str | int) -> bool:
+    """Return whether a part of a path can name a field in Arrow's schema. An index or bad bytes cannot."""
+    return isinstance(key, str) and key.isprintable()
+
+
+def _arrow_type(example: Any) -> pyarrow.DataType:
+    if isinstance(example, list):
+        is_nested = bool(example) and isinstance(example[0], list)
+        return pyarrow.list_(_arrow_type(example[0]) if is_nested else pyarrow.float64())
+    return pyarrow.int64() if type(example) is int else pyarrow.string()
+
+
+def _arrow_fields(kinds: dict[Path, pyarrow.DataType]) -> list[tuple[Any, pyarrow.DataType]]:
+    """Return the nested fields of a schema that has these types at these paths."""
+    fields = []
+    for key in dict.fromkeys(path[0] for path in kinds):
+        below = {path[1:]: kind for path, kind in kinds.items() if path[0] == key}
+        fields.append((key, below[()] if () in below else pyarrow.struct(_arrow_fields(below))))
+    return fields

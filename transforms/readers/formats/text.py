@@ -15,8 +15,12 @@ class PlainText(AlignedFiles, Format):
         return Fit.FALLBACK
 
     def __init__(self, file: FileInfo, fields: Fields) -> None:
+        if fields.required[0].startswith("{"):
+            raise InputError(
+                f"{file.path} is plain text, so it has no field {fields.required[0]}. Correct the template."
+            )
         if len(fields.required) > 1:
             raise InputError(
                 f"{file.path} has one column of text. Give --source and --target, or name its format with --format."
             )
-        super().__init__({fields.required[0]: file}, encoding=fields.encoding)
+        super().__init__({fields.required[0]: file}, encoding=fields.encoding, drop_markup=fields.drop_markup)

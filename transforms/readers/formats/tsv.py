@@ -10,72 +10,90 @@ from transforms.core.ragged import Ragged
 from transforms.core.table import Table
 from transforms.readers import decoding
 from transforms.readers.base import Fit, Probe
-from transforms.readers.fields import Fields
+from transforms.readers.columns import has_letter
+from transforms.readers.fields import LABEL, Fields
 from transforms.readers.formats.csv import QUOTED_CELL, Csv
-from transforms.readers.layout import Layout
+from transforms.readers.layout import LAYOUT_ROWS, find_layout
 from transforms.readers.lines import check_line_ends
 from transforms.readers.source import Rows
 from transforms.readers.staged import LineSource
 from transforms.readers.streams import head_text
 
-_SURELY_ALL_QUOTED = 10  # cells
+_MIN_QUOTED_CELLS = 10  # Fewer cells than this might all be speech.
 
 
 class Tsv(LineSource):
+    """Reads TSV with array operations, so that no row needs a Python object."""
+
+    title = "TSV"
     endings = ("tsv", "tab")
 
     @classmethod
     def fit(cls, probe: Probe) -> Fit:
-        wants_columns = any(probe.fields.named.values()) or len(probe.fields.required) > 1
-        if probe.ending in cls.endings or (wants_columns and "\t" in probe.text.lstrip()):
+        """Also take a file of another name for TSV, if the task can use columns and the file has them."""
+        if probe.ending in cls.endings:
             return Fit.PLAUSIBLE
-        return Fit.NO
+        fields = probe.fields
+        if any(fields.named.values()) or len(fields.required) > 1:
+            has_columns = "\t" in probe.text.lstrip()
+        else:
+            has_columns = LABEL in fields.named and _nearly_all_have_tabs(probe.text)
+        return Fit.PLAUSIBLE if has_columns else Fit.NO
 
     def find_sides(self, fields: Fields) -> list[str]:
         head = head_text(self.file, self.encoding)
         check_line_ends(self.file.path, decoding.to_bytes(head))
-        if head.strip() and "\t" not in head and len(fields.named) - len(fields.optional) > 1:
-            raise InputError(f"{self.file.path} has no tab. If commas or semicolons part its cells, pass --format=csv.")
-        self._layout = Layout(
-            [line.rstrip("\r").split("\t") for line in head.split("\n")[:500]], fields, self.file.path
-        )
-        self.skipped_lines = 0 if self._layout.header is None else self._layout.header + 1
+        if head.strip() and "\t" not in head and len(fields.required) > 1:
+            raise InputError(
+                f"{self.file.path} has no tab. If commas or semicolons separate its cells, pass --format=csv."
+            )
+        rows = [line.rstrip("\r").split("\t") for line in head.split("\n")[:LAYOUT_ROWS]]
+        self._layout = find_layout(self, rows, fields, self.file.path)
+        self.skipped_lines = self._layout.header_row
         return list(self._layout.columns)
 
     def parse_lines(self, lines: Ragged, numbers: np.ndarray) -> Iterator[Rows]:
         tabs = np.append(np.flatnonzero(lines.values == ord("\t")), len(lines.values))
-        first = tabs.searchsorted(lines.starts)
-        count = tabs.searchsorted(lines.stops) - first
+        first_tab = tabs.searchsorted(lines.starts)
+        tab_count = tabs.searchsorted(lines.stops) - first_tab
 
         def end_of(cell: int) -> np.ndarray:
-            return np.minimum(tabs[np.minimum(first + cell, len(tabs) - 1)], lines.stops)
+            return np.minimum(tabs[np.minimum(first_tab + cell, len(tabs) - 1)], lines.stops)
 
-        columns = {
-            side: Ragged(lines.values, np.minimum(end_of(n - 1) + 1, lines.stops) if n else lines.starts, end_of(n))
-            for side, n in self._layout.columns.items()
-        }
-        # Text past the last column means a tab inside a sentence, and then no cell can be trusted.
-        beyond = lines.stops - end_of(self._layout.width - 1) > np.maximum(count - self._layout.width + 1, 0)
-        malformed, rows = beyond | (count < max(self._layout.columns.values())), count < lines.lengths
-        yield Rows(Table(columns).take(rows), numbers[rows], {"malformed": malformed[rows]})
+        def start_of(cell: int) -> np.ndarray:
+            return np.minimum(end_of(cell - 1) + 1, lines.stops) if cell else lines.starts
+
+        layout = self._layout
+        columns = {side: Ragged(lines.values, start_of(cell), end_of(cell)) for side, cell in layout.columns.items()}
+        bytes_past_last_cell = lines.stops - end_of(layout.width - 1)
+        tabs_past_last_cell = np.maximum(tab_count - layout.width + 1, 0)
+        malformed = (bytes_past_last_cell > tabs_past_last_cell) | (tab_count < max(layout.columns.values()))
+        has_text = tab_count < lines.lengths
+        yield Rows(Table(columns).take(has_text), numbers[has_text], {"malformed": malformed[has_text]})
 
 
 class QuotedTsv(Csv):
-    """As Excel and pandas save it."""
+    """Reads TSV as Excel and pandas save it."""
 
+    title = "TSV with quotes"
     endings = Tsv.endings
-    marks = "\t"
+    separators = "\t"
 
     @classmethod
     def fit(cls, probe: Probe) -> Fit:
-        return Fit.LIKELY if Tsv.fit(probe) and is_quoted(probe.text) else Fit.NO
+        return Fit.LIKELY if Tsv.fit(probe) and _is_quoted(probe.text) else Fit.NO
 
 
-def is_quoted(head: str) -> bool:
-    """Whether no quote is bare, and either some are doubled within a cell or every cell has them."""
+def _nearly_all_have_tabs(head: str) -> bool:
+    lines = [line.strip() for line in head.split("\n") if line.strip()]
+    return sum("\t" in line for line in lines) > 0.9 * len(lines)
+
+
+def _is_quoted(head: str) -> bool:
+    """Return whether no quote is bare, and either some are doubled within a cell or every cell has them."""
     if '"' not in head or not re.fullmatch(rf'(?:(?:{QUOTED_CELL}|[^"\t\r\n]*+)(?:\t|\r?\n|\Z))*+', head):
         return False
-    cells, others = re.findall(QUOTED_CELL, head), re.sub(QUOTED_CELL, "", head)
-    return any('""' in cell[1:-1] for cell in cells) or (
-        len(cells) >= _SURELY_ALL_QUOTED and not re.search(r"[^\W\d]", others)
-    )
+    cells = re.findall(QUOTED_CELL, head)
+    if any('""' in cell[1:-1] for cell in cells):
+        return True
+    return len(cells) >= _MIN_QUOTED_CELLS and not has_letter(re.sub(QUOTED_CELL, "", head))

@@ -1,0 +1,127 @@
+"""Saying how the input is read, so that no guess about a format, a header or a field stays invisible."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from beam_pipeline.inputs.files import Input
+from beam_pipeline.inputs.sources import sources_by_split
+from beam_pipeline.settings.build import Settings
+from transforms.readers.description import NO_HEADER, Description
+from transforms.readers.fields import LABEL, NOT_TOKENIZED
+from transforms.readers.source import Source
+from transforms.tasks.registry import TASKS
+
+_CHECKED_PER_KIND = 8  # Looking for markup reads each file's start, which is slow for thousands of remote files.
+_SHOWN_WARNINGS = 8
+_SHOWN_FIELDS = 8
+
+Sources = Mapping[str, Sequence[Source]]
+
+
+def describe_inputs(inputs: Sequence[Input], sources: Sources) -> list[dict[str, Any]]:
+    """Return an entry of JSON for each kind of input: the files of one split and corpus that are read alike.
+
+    `sources` is what `sources_by_split` gave for these inputs.
+    """
+    entries = []
+    for given, alike in _kinds(inputs, sources):
+        entry = {
+            "split": given.split,
+            "corpus": given.corpus,
+            "flag": next(iter(given.files)),
+            "first_files": list(dict.fromkeys(alike[0].paths.values())),
+            "inputs": len(alike),
+        }
+        entries.append(entry | alike[0].description.to_json())
+    return entries
+
+
+def describe_first_tables(inputs: Sequence[Input], settings: Settings) -> list[dict[str, Any]]:
+    """Describe only the first table of each corpus, so that any subset of the inputs can be read as a build would."""
+    entries: dict[str | None, dict[str, Any]] = {}
+    for given in inputs:
+        if "input" in given.files and given.corpus not in entries:
+            (entry,) = describe_inputs([given], sources_by_split([given], settings))
+            if entry["sides"]:
+                entries[given.corpus] = entry
+    return list(entries.values())
+
+
+def input_warnings(inputs: Sequence[Input], sources: Sources) -> list[str]:
+    """Return what was doubtful about the inputs. Of many files that are read alike, only the first few are heard."""
+    warnings: dict[str, None] = {}
+    for _, alike in _kinds(inputs, sources):
+        checked = alike[:_CHECKED_PER_KIND] if alike[0].description.is_aligned else alike
+        found = [warning for source in checked for warning in source.warnings()]
+        warnings |= dict.fromkeys(found[:_SHOWN_WARNINGS])
+        if len(found) > _SHOWN_WARNINGS:
+            warnings[f"The files like {_names(alike[0].paths.values())} have {len(found):,} warnings in all."] = None
+    return list(warnings)
+
+
+def _kinds(inputs: Sequence[Input], sources: Sources) -> Iterable[tuple[Input, list[Source]]]:
+    """Return the first input of each kind, with all sources of that kind."""
+    remaining = {split: iter(each) for split, each in sources.items()}
+    kinds: dict[str, tuple[Input, list[Source]]] = {}
+    for given in inputs:
+        source = next(remaining[given.split])
+        key = json.dumps([given.split, given.corpus, source.description.to_json()])
+        kinds.setdefault(key, (given, []))[1].append(source)
+    return kinds.values()
+
+
+def description_lines(entries: Iterable[Mapping[str, Any]], task: str, *, label_note: str = "") -> list[str]:
+    """Return a line for each entry of `describe_inputs`.
+
+    `label_note` stands in brackets after the label's field, as in "2 classes: negative, positive".
+    """
+    takes_labels = LABEL in TASKS.load(task).fields
+    lines = []
+    for entry in entries:
+        description = Description.from_json(entry)
+        clauses = [_format_clause(description), ", ".join(_side_clauses(description, label_note))]
+        if takes_labels and description.sides and LABEL not in description.sides:
+            clauses.append("no labels")
+        if description.unused:
+            clauses.append(f"not used: {_listed(description.unused, description)}")
+        more = f" and {entry['inputs'] - 1:,} more" if entry["inputs"] > 1 else ""
+        lines.append(f"{_names(entry['first_files'])}{more}: {'; '.join(filter(None, clauses))}")
+    return lines
+
+
+def _names(paths: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys(path.rpartition("/")[2] for path in paths))
+
+
+def _format_clause(description: Description) -> str:
+    if description.header_row is None:
+        return description.format
+    if description.header_row == NO_HEADER:
+        return f"{description.format} without a header"
+    if description.header_row == 1:
+        return f"{description.format} with a header"
+    return f"{description.format} with a header in row {description.header_row}"
+
+
+def _side_clauses(description: Description, label_note: str) -> Iterator[str]:
+    text_sides = [side for side in description.sides if side not in NOT_TOKENIZED]
+    for side in description.sides:
+        origins = []
+        if side in description.fields:
+            origins.append(f"from {_shown(description.fields[side], description)}")
+        if side in description.templates:
+            origins.append(f"as {description.templates[side]!r}")
+        if side == LABEL and label_note:
+            origins.append(f"({label_note})")
+        if origins:
+            yield " ".join(["text" if text_sides == [side] else side, *origins])
+
+
+def _shown(field: str, description: Description) -> str:
+    return f"`{field}`" if field in description.columns else f"column {field}"
+
+
+def _listed(fields: Sequence[str], description: Description) -> str:
+    listed = ", ".join(_shown(field, description) for field in fields[:_SHOWN_FIELDS])
+    return listed if len(fields) <= _SHOWN_FIELDS else f"{listed} and {len(fields) - _SHOWN_FIELDS:,} more"

@@ -1,0 +1,70 @@
+"""The header and the width of TSV and CSV files."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.helpers import SAMPLE, lines_of
+from tests.transforms.readers.reading import read, saved
+from transforms.readers.columns import Column
+from transforms.readers.header import FirstRow, judge_first_row
+
+PAIRS = list(zip(lines_of(SAMPLE / "train.en"), lines_of(SAMPLE / "train.cs"), strict=True))
+
+
+def columns_of(rows):
+    return [Column("", sample=lambda cells=cells: cells) for cells in zip(*rows, strict=True)]
+
+
+@pytest.mark.parametrize(
+    ("row", "verdict"),
+    [
+        (("en", "cs"), FirstRow.HEADER),
+        (("Source Text", "Target Text"), FirstRow.HEADER),
+        (("sentences", "translations"), FirstRow.HEADER),
+        (("input_text", "output_text"), FirstRow.HEADER),
+        (("Introduction", "Úvod"), FirstRow.DOUBTFUL),
+        (("Hello!", "Ahoj!"), FirstRow.DATA),
+        (("Index", "Index"), FirstRow.DATA),
+        (("2024", "2025"), FirstRow.DATA),
+    ],
+)
+def test_a_first_row_over_sentences(row, verdict):
+    assert judge_first_row(row, columns_of(PAIRS)) is verdict
+
+
+@given(st.permutations([("Fine", "1"), ("Bad", "0"), ("It was good.", "NaN"), ("Not again.", "0"), ("Odd", "n/a")]))
+def test_a_row_like_the_others_is_never_a_header(rows):
+    assert judge_first_row(rows[0], columns_of(rows[1:])) is not FirstRow.HEADER
+
+
+def test_words_that_start_like_column_names_are_data(tmp_path):
+    assert read(input="glossary.tsv").pairs() == [("idea", "idea"), ("house", "dům"), ("river", "řeka")]
+    assert len(read(input=saved(tmp_path, "t.tsv", "texture\ttextura\nhouse\tdům\n")).pairs()) == 2
+
+
+def test_a_doubtful_header_gets_a_warning_that_the_flag_settles():
+    (warning,) = read(input="long_header.csv").warnings
+    assert "English words/sentences" in warning and "--header=yes" in warning
+    for header, count in (("yes", 12), ("no", 13)):
+        result = read(input="long_header.csv", header=header)
+        assert (len(result.pairs()), result.warnings) == (count, [])
+
+
+def test_rows_above_the_header_show_in_the_description(tmp_path):
+    result = read(input=saved(tmp_path, "t.csv", "Export\n\nen,cs\nYes.,Ano.\n"))
+    assert result.lines == ["t.csv: CSV with a header in row 3; source from `en`, target from `cs`"]
+
+
+def test_a_header_without_rows_gets_a_warning(tmp_path):
+    assert "has a header and no rows" in read(input=saved(tmp_path, "t.csv", "en,cs\n")).warnings[0]
+
+
+def test_columns_that_only_some_rows_fill_are_no_fault():
+    result = read(input="optional_columns.tsv", source_field="1", target_field="2")
+    assert (len(result.pairs()), result.dropped) == (120, [])
+
+
+def test_a_sentence_that_spills_into_the_padding_is_still_malformed(tmp_path):
+    path = saved(tmp_path, "t.csv", "Yes.,Ano.,\n" * 9 + "Well,no.,Ne.\n")
+    assert read(input=path).dropped == [(10, "malformed")]

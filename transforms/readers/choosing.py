@@ -1,0 +1,274 @@
+"""Choosing the column that holds each side.
+
+Each rule takes only columns that are still free, so that a column has one role. In order, a side gets:
+
+1. the field that it had in the first file, or the one that the user named,
+2. the field that the file declares for it, or one with a customary name,
+3. the next column of sentences, if there are just as many of them as there are sides,
+4. for the label, the only column of classes.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from transforms.core.errors import InputError
+from transforms.readers.columns import Column
+from transforms.readers.fields import (
+    LABEL,
+    NOT_TOKENIZED,
+    VECTOR,
+    Fields,
+    customary_names,
+    find_column,
+    find_name,
+    folded,
+)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Holds each side's column from 0, how each column is called in messages, and what was doubtful."""
+
+    columns: dict[str, int]
+    titles: list[str]
+    warnings: list[str]
+
+
+def choose_columns(
+    columns: Sequence[Column], fields: Fields, path: str, declared: Mapping[str, str] | None = None
+) -> Choice:
+    """Choose a column for each side, or raise an InputError that lists the fields.
+
+    `declared` holds the name of each side's field, where the file itself says which that is.
+    """
+    return _Chooser(columns, fields, path, declared or {}).choose()
+
+
+class _Chooser:
+    def __init__(self, columns: Sequence[Column], fields: Fields, path: str, declared: Mapping[str, str]) -> None:
+        self._columns = columns
+        self._names = [column.name for column in columns]
+        self._fields = fields
+        self._path = path
+        self._declared = declared
+        self._earlier = fields.earlier.fields if fields.earlier else {}
+        self._earlier_names = fields.earlier.columns if fields.earlier else ()
+        self._both_have_names = any(self._names) and any(self._earlier_names)
+        self._chosen: dict[str, int] = {}
+        self._warnings: list[str] = []
+
+    def choose(self) -> Choice:
+        self._take_as_earlier()
+        self._take_named()
+        self._take_customary()
+        lacks_text = any(self._is_needed(side) for side in self._open_text_sides())
+        self._take_declared()
+        if lacks_text:
+            self._take_in_order()
+        for side in self._open_sides():
+            if self._is_needed(side):
+                raise self._missing(side)
+        if LABEL in self._open_sides():
+            self._infer_label()
+        self._check_roles()
+        self._warn_of_other_names()
+        columns = {side: self._chosen[side] for side in self._fields.named if side in self._chosen}
+        return Choice(columns, [self._title(number) for number in range(len(self._columns))], self._warnings)
+
+    def _open_sides(self) -> list[str]:
+        return [side for side in self._fields.named if side not in self._chosen]
+
+    def _open_text_sides(self) -> list[str]:
+        return [side for side in self._open_sides() if side not in NOT_TOKENIZED]
+
+    def _free_columns(self) -> list[int]:
+        return [number for number in range(len(self._columns)) if number not in self._chosen.values()]
+
+    def _is_needed(self, side: str) -> bool:
+        if side in self._fields.may_lack:
+            return False
+        return side not in self._fields.optional or side in self._earlier
+
+    def _had_another_role(self, number: int) -> bool:
+        """Return whether the first file had a column of this name, where it was another side or was not used."""
+        return self._both_have_names and find_name(self._names[number], self._earlier_names) is not None
+
+    def _take_as_earlier(self) -> None:
+        for side, title in self._earlier.items():
+            given = self._fields.named.get(side)
+            if side not in self._fields.named or (given and not given.isdecimal()):
+                continue
+            found = self._find_as_earlier(title)
+            if found is not None and found in self._free_columns():
+                self._chosen[side] = found
+
+    def _find_as_earlier(self, title: str) -> int | None:
+        if self._names == list(self._earlier_names) or self._continues_without_header():
+            return find_column(title, self._earlier_names)
+        if title not in self._earlier_names:
+            return None
+        found = find_name(title, self._names)
+        last_part = title.rpartition(".")[2]
+        if found is None and not last_part.isdecimal():
+            return find_name(last_part, self._names)
+        return found
+
+    def _continues_without_header(self) -> bool:
+        """Return whether this looks like a later part of a table that has its header in the first part alone."""
+        had_header = bool(self._fields.earlier and self._fields.earlier.header_row)
+        return had_header and not any(self._names) and len(self._names) == len(self._earlier_names)
+
+    def _take_named(self) -> None:
+        for side in self._open_sides():
+            name = self._fields.named[side]
+            if not name:
+                continue
+            found = find_column(name, self._names)
+            if found is not None and name.isdecimal() and not self._number_still_holds(side, found):
+                found = None
+            if found is not None:
+                self._chosen[side] = found
+            elif side not in self._fields.may_lack:
+                raise self._missing(side)
+
+    def _number_still_holds(self, side: str, number: int) -> bool:
+        """Return whether a column's number can be trusted, although the column is unlike that of the first file."""
+        if side not in self._earlier:
+            return True
+        if side in self._fields.may_lack:
+            # A file without labels often has another column in their place, such as an index.
+            return not self._both_have_names and len(self._names) == len(self._earlier_names)
+        return not self._had_another_role(number)
+
+    def _take_customary(self) -> None:
+        for side in self._open_sides():
+            for name in customary_names(side):
+                found = find_name(name, self._names)
+                if found is not None and self._suits(side, found):
+                    self._chosen[side] = found
+                    break
+
+    def _suits(self, side: str, number: int) -> bool:
+        """Return whether a column with a side's customary name also holds what that side takes."""
+        column = self._columns[number]
+        is_optional = side in self._fields.optional
+        if number not in self._free_columns() or self._had_another_role(number):
+            return False
+        if side in NOT_TOKENIZED:
+            return not (is_optional and column.is_list)
+        if is_optional and (not column.is_text or column.is_rare):
+            return False
+        # A column called `source` or `target` often holds a corpus's name or a class. Sentences are then preferred.
+        rivals = [other for other in self._text_columns() if other != number]
+        if not is_optional:
+            rivals = [other for other in rivals if not self._has_customary_name(other)]
+        if rivals and column.holds_classes:
+            return not any(self._columns[other].holds_long_text for other in rivals)
+        return True
+
+    def _has_customary_name(self, number: int) -> bool:
+        name = folded(self._names[number])
+        return any(name in customary_names(side) for side in self._fields.named)
+
+    def _take_declared(self) -> None:
+        for side in self._open_sides():
+            found = find_name(self._declared[side], self._names) if side in self._declared else None
+            if found is not None and found in self._free_columns() and not self._had_another_role(found):
+                self._chosen[side] = found
+
+    def _text_columns(self) -> list[int]:
+        """Return the columns that hold text, but for those whose names say that they are ids or labels."""
+        reserved = [*NOT_TOKENIZED]
+        if LABEL in self._fields.named:
+            reserved += [*customary_names(LABEL), "label_text", "label_name"]
+        return [
+            number
+            for number, column in enumerate(self._columns)
+            if column.is_text and folded(column.name) not in reserved
+        ]
+
+    def _take_in_order(self) -> None:
+        sides = [side for side in self._open_text_sides() if self._is_needed(side) or not self._earlier]
+        needed = sum(map(self._is_needed, sides))
+        free = [number for number in self._text_columns() if number in self._free_columns()]
+        if self._both_have_names and (len(self._text_columns()) > 1 or any(map(self._had_another_role, free))):
+            return  # The order of columns says nothing about which of them the first file meant.
+        sentences = [number for number in free if self._columns[number].could_be_sentences]
+        common = [number for number in free if not self._columns[number].is_rare]
+        candidates = next((each for each in (sentences, common) if len(each) >= needed), free)
+        if needed <= len(candidates) <= len(sides):
+            self._chosen.update(zip(sides, candidates, strict=False))
+            self._warn_of_short_text(dict(zip(sides, candidates, strict=False)))
+
+    def _warn_of_short_text(self, guessed: Mapping[str, int]) -> None:
+        if not any(self._columns[number].holds_long_text for number in self._chosen.values()):
+            return
+        for side, number in guessed.items():
+            column = self._columns[number]
+            is_single_words = all(cell.isascii() and len(cell.split()) == 1 for cell in column.filled)
+            if column.filled and (is_single_words or not column.could_be_sentences):
+                self._warnings.append(
+                    f"{self._path}: field {self._title(number)} was taken as the {side}, but it does not hold "
+                    f"sentences (its first value is {column.filled[0][:40]!r}). Name the fields, as with "
+                    f"--{side}_field, to settle it."
+                )
+
+    def _infer_label(self) -> None:
+        """Take the only column of classes, unless the user or the first file has chosen the fields."""
+        free = self._free_columns()
+        if not self._earlier and not any(self._fields.named.values()):
+            candidates = [number for number in free if self._columns[number].could_be_labels]
+            if len(candidates) > 1:
+                way_out = "Pass --label_field, or only --source_field to build without labels."
+                raise self._error("has several fields that could be the label", way_out)
+            if candidates:
+                self._chosen[LABEL] = candidates[0]
+                return
+        if free and LABEL not in self._earlier:
+            listed = ", ".join(self._title(number) for number in free)
+            self._warnings.append(
+                f"{self._path} is read without labels. If one of its other fields ({listed}) is the label, "
+                "pass --label_field."
+            )
+
+    def _check_roles(self) -> None:
+        for side, number in self._chosen.items():
+            if self._columns[number].is_list and side != VECTOR:
+                title = self._title(number)
+                way_out = f"Name another field, or one item of the list, as in {title}.0."
+                raise self._error(f"has a list in field {title}, and a list is no {side.strip('{}')}", way_out)
+            if side != LABEL and number == self._chosen.get(LABEL):
+                problem = f"would give field {self._title(number)} as both the text and the label"
+                raise self._error(problem, "Name two different fields.")
+
+    def _warn_of_other_names(self) -> None:
+        for side, title in self._earlier.items():
+            if side not in self._chosen or title not in self._earlier_names:
+                continue
+            number = self._chosen[side]
+            if not any(self._names) or self._find_as_earlier(title) != number:
+                self._warnings.append(
+                    f"{self._path} has no field {title!r}, which is the {side} of the first file. "
+                    f"Its field {self._title(number)} was taken instead."
+                )
+
+    def _title(self, number: int) -> str:
+        """Return a column's name, or its number from 1 if it has no name of its own."""
+        name = self._names[number]
+        return name if name.strip() and self._names.count(name) == 1 else str(number + 1)
+
+    def _missing(self, side: str) -> InputError:
+        name = self._fields.named[side]
+        if side.startswith("{"):
+            return self._error(f"has no field {name!r}", f"Correct {side} in the template.")
+        way_out = f"Pass --{side}_field with a name or a number."
+        if side in ("id", VECTOR):
+            way_out = f"Name a column {side}."
+        if self._earlier.get(side) in self._earlier_names:
+            problem = f"has no field {self._earlier[side]!r}, which is the {side} of the first file"
+            return self._error(problem, "Rename its fields, or give it a corpus of its own in a config file.")
+        return self._error(f"has no field {name!r}" if name else f"does not show which field is the {side}", way_out)
+
+    def _error(self, problem: str, way_out: str) -> InputError:
+        listed = [f"{number} ({name})" if name else str(number) for number, name in enumerate(self._names, 1)]
+        return InputError(f"{self._path} {problem}. Its fields are: {', '.join(listed) or 'none'}. {way_out}")

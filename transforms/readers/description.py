@@ -1,0 +1,41 @@
+"""A record of how an input was read, which is shown to the user and stored with the dataset."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+NO_HEADER = 0
+
+
+@dataclass(frozen=True)
+class Description:
+    """Says which format a file has, and which of its fields became which side.
+
+    A field goes by its name, or by its number from 1 where it has no name of its own.
+    """
+
+    format: str
+    sides: Sequence[str] = ()
+    fields: Mapping[str, str] = field(default_factory=dict)  # By side. The side "{name}" is part of a template.
+    unused: Sequence[str] = ()
+    columns: Sequence[str] = ()  # The name of every column, or "" for one that has none.
+    header_row: int | None = None  # From 1, or NO_HEADER. It is None if the format never has a header.
+    templates: Mapping[str, str] = field(default_factory=dict)
+    is_aligned: bool = False  # Whether the rows are paired up only by their order in plain text files.
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format": self.format,
+            "sides": list(self.sides),
+            "fields": dict(self.fields),
+            "unused": list(self.unused),
+            "columns": list(self.columns),
+            "header_row": self.header_row,
+            "templates": dict(self.templates),
+            "is_aligned": self.is_aligned,
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Description":
+        """Return the description in `stored`, which may hold other keys too."""
+        return cls(**{name: stored[name] for name in cls.__dataclass_fields__ if name in stored})

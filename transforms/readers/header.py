@@ -1,0 +1,59 @@
+"""Telling whether the first row of a table is a header, by how it differs from the rows below it."""
+
+import re
+from collections.abc import Sequence
+from enum import Enum, auto
+
+from transforms.readers.columns import Column, has_letter, is_placeholder, is_short
+from transforms.readers.fields import folded
+
+_ROLE = "source|target|src|tgt|trg|text|sentence|question|label|caption|translation|premise|hypothesis|score|idx?|index"
+_LANGUAGE = (
+    "english|czech|german|french|spanish|italian|russian|chinese|japanese"
+    "|(en|cs|de|fr|es|it|pt|nl|pl|sk|ru|uk|zh|ja|ko|ar|hi|tr|sv|fi|hu|ro|el|vi|eng|ces|deu|fra|spa)([_-][a-z]{2})?"
+)
+# These are column names as a whole, such as `source`, `sentence1`, `text_a`, `Target Text` and `en-US`.
+_COLUMN_NAME = re.compile(rf"({_ROLE})(\d+|[_-]\w{{1,8}}| ?({_ROLE}|{_LANGUAGE})| \w)?|{_LANGUAGE}")
+# These only start like one, as both `sentences` and `idea` do.
+_STARTS_LIKE_A_NAME = re.compile(rf"({_ROLE})[ _-]?\w{{0,8}}|{_LANGUAGE}")
+_IDENTIFIER = re.compile(r"[a-z\d]+(_[a-z\d]+)+")
+
+
+class FirstRow(Enum):
+    HEADER = auto()
+    DATA = auto()
+    DOUBTFUL = auto()  # It is read as data, with a warning.
+
+
+def judge_first_row(row: Sequence[str], below: Sequence[Column]) -> FirstRow:
+    """Judge a table's first row, given the columns of the rows below it."""
+    named = [(cell.strip(), column) for cell, column in zip(row, below, strict=False) if cell.strip()]
+    names = [folded(cell) for cell, _ in named]
+    if len(set(names)) < len(names):
+        return FirstRow.DATA
+    enough = min(2, len(below))
+    if _count_matches(_COLUMN_NAME, names) >= enough:
+        return FirstRow.HEADER
+    if not all(_could_name(cell, column) for cell, column in named):
+        return FirstRow.DATA
+    if any(len(column.filled) > 1 and column.holds_numbers for _, column in named):
+        return FirstRow.HEADER
+    stands_over_sentences = any(column.holds_long_text for _, column in named)
+    stands_over_classes = any(column.holds_classes for _, column in named)
+    looks_like_names = max(_count_matches(_STARTS_LIKE_A_NAME, names), _count_matches(_IDENTIFIER, names)) >= enough
+    if stands_over_sentences and (stands_over_classes or looks_like_names):
+        return FirstRow.HEADER
+    if stands_over_sentences or looks_like_names:
+        return FirstRow.DOUBTFUL
+    return FirstRow.DATA
+
+
+def _count_matches(pattern: re.Pattern[str], names: Sequence[str]) -> int:
+    return sum(pattern.fullmatch(name) is not None for name in names)
+
+
+def _could_name(cell: str, column: Column) -> bool:
+    """Return whether a cell could be a column's name, rather than one of its values."""
+    if not has_letter(cell) or not is_short(cell) or is_placeholder(cell):
+        return False
+    return not (column.holds_classes and cell in column.filled)
