@@ -11,6 +11,7 @@ from transforms.kernels.windows import WINDOW, bytes_within
 
 @kernel
 def count_characters(text: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """Count each row's characters, which are its bytes without the continuation bytes."""
     counts = stops - starts
     for row in range(len(starts)):
         for at in range(starts[row], stops[row], WINDOW):
@@ -20,21 +21,23 @@ def count_characters(text: np.ndarray, starts: np.ndarray, stops: np.ndarray) ->
 
 @kernel
 def count_words(text: np.ndarray, starts: np.ndarray, stops: np.ndarray, properties: np.ndarray) -> np.ndarray:
-    """As `str.split` finds them."""
+    """Count each row's words as `str.split` finds them."""
     counts = np.zeros(len(starts), np.int64)
     for row in range(len(starts)):
-        stop, spaces, in_word = stops[row], 0, 0
+        stop, spaces, after_word = stops[row], 0, 0
         for at in range(starts[row], stop, WINDOW):
             spaces |= bytes_within(text, at, stop, 0x09, 0x0D) | bytes_within(text, at, stop, 0x1C, 0x20)
-            # Every other space starts with one of these bytes.
+            # Each space outside ASCII starts with one of these bytes.
             leads = bytes_within(text, at, stop, 0xC2, 0xC2) | bytes_within(text, at, stop, 0xE1, 0xE3)
             while leads:
                 char, width = decode_at(text, at + lowest_bit(leads))
-                spaces |= (1 << width) - 1 << lowest_bit(leads) if properties[char] & SPACE else 0
+                if properties[char] & SPACE:
+                    spaces |= (1 << width) - 1 << lowest_bit(leads)
                 leads &= leads - 1
-            solid = ~spaces & (1 << min(stop - at, WINDOW)) - 1
-            counts[row] += count_bits(solid & ~(solid << 1 | in_word))
-            spaces, in_word = spaces >> WINDOW, solid >> WINDOW - 1
+            in_words = ~spaces & (1 << min(stop - at, WINDOW)) - 1
+            counts[row] += count_bits(in_words & ~(in_words << 1 | after_word))
+            spaces >>= WINDOW
+            after_word = in_words >> WINDOW - 1
     return counts
 
 
@@ -48,8 +51,10 @@ def keep_letters(
         at, first = starts[row], end
         while at < stops[row]:
             char, width = decode_at(text, at)
-            for step in range(width if properties[char] & LETTER else 0):
-                out[end], end = text[at + step], end + 1
+            if properties[char] & LETTER:
+                for step in range(width):
+                    out[end + step] = text[at + step]
+                end += width
             at += width
         lengths[row] = end - first
     return lengths

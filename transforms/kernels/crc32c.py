@@ -12,7 +12,7 @@ _MASK_DELTA = np.uint64(0xA282EAD8)
 
 
 def _tables() -> np.ndarray:
-    """Row `n` is the CRC of each byte followed by `n` zero bytes."""
+    """Return eight tables. Table `n` holds the CRC of each byte when `n` zero bytes follow it."""
     crc, rows = np.arange(256, dtype=np.uint64), []
     for _ in range(8):
         for _ in range(8):
@@ -26,6 +26,7 @@ _TABLES = _tables()
 
 @helper
 def _table_crc32c(crc: np.uint64, word: np.uint64) -> np.uint64:
+    """Feed 8 bytes to a CRC32C on a processor that has no instruction for it."""
     word ^= crc
     crc = np.uint64(0)
     for byte in range(8):
@@ -38,6 +39,7 @@ _feed_word = x86_crc32c if cpu_has("sse4.2") else _table_crc32c
 
 @helper
 def masked_crc32c(data: np.ndarray, at: int, stop: int) -> np.uint64:
+    """Return the CRC32C of `data[at:stop]`, rotated and offset as TFRecord stores it."""
     crc = _LOW_32
     while at + 8 <= stop:
         crc = _feed_word(crc, load_word(data, at))

@@ -11,17 +11,17 @@ from transforms.kernels.jit import helper, kernel
 
 HEADER_BYTES, FOOTER_BYTES = 12, 4
 MAX_VARINT_BYTES = 5
-OVERHANG = 8  # a varint is written as a whole word, over bytes that are written later
+OVERHANG = 8  # A varint is written as a whole word, so it reaches over bytes that are written later.
 _FIELD_1, _FIELD_2 = 0x0A, 0x12
 LIST_TAGS = {"float32": 0x12, "int64": 0x1A}
-NAME_START, NAME_STOP, LIST_TAG, PAD, IS_RAW = range(5)  # what `write_records` is told of each feature
-START, STOP, PADS = range(3)  # and of each of its rows
+NAME_START, NAME_STOP, LIST_TAG, PAD, IS_RAW = range(5)  # the columns that describe a feature
+START, STOP, PADS = range(3)  # the columns that describe a feature's values in one record
 _AT_A_TIME = 1024
 
 
 @helper
 def _varint(value: int) -> int:
-    """The bytes of a value below 2**35, with their count in the highest byte. It has no branch."""
+    """Return the varint of a value below 2**35, with its size in the highest byte. It needs no branch."""
     low = value & 0x7F | (value & 0x3F80) << 1
     high = (value & 0x1FC000) << 2 | (value & 0xFE00000) << 3 | (value & 0x7F0000000) << 4
     short = (1 << 56 | 1 << 7 if value >= 1 << 7 else 0) + (1 << 56 | 1 << 15 if value >= 1 << 14 else 0)
@@ -35,9 +35,10 @@ def write_varints(ids: np.ndarray, out: np.ndarray, at: int) -> np.ndarray:
     borders, words = np.empty(len(ids) + 1, np.int32), np.empty(_AT_A_TIME, np.int64)
     for first in range(0, len(ids), _AT_A_TIME):
         count, signs = np.uint64(min(_AT_A_TIME, len(ids) - first)), 0
-        for step in range(count):  # a loop of its own, which the compiler turns into vector instructions
+        for step in range(count):  # This loop stands alone, so that the compiler turns it into vector instructions.
             value = np.int64(ids[np.uint64(first) + step])
-            words[step], signs = _varint(value), signs | value
+            words[step] = _varint(value)
+            signs |= value
         if signs < 0:
             raise ValueError("An id is negative.")
         for step in range(count):
@@ -51,11 +52,15 @@ def write_varints(ids: np.ndarray, out: np.ndarray, at: int) -> np.ndarray:
 
 @helper
 def _field_size(content: int) -> int:
-    return 1 + content + (1 + (content >= 1 << 7) if content < 1 << 14 else _varint(content) >> 56)
+    """Return the size of a field that has `content` bytes after its tag and its length."""
+    if content < 1 << 14:
+        return 2 + (content >= 1 << 7) + content
+    return 1 + (_varint(content) >> 56) + content
 
 
 @helper
 def _put_field(out: np.ndarray, at: int, tag: int, content: int) -> int:
+    """Write a field's tag and length, and return where its content starts."""
     if content < 1 << 14:
         is_long = np.int64(content >= 1 << 7)
         store_word(out, at, tag | (content & 0x7F | is_long << 7) << 8 | content >> 7 << 16)
@@ -66,13 +71,14 @@ def _put_field(out: np.ndarray, at: int, tag: int, content: int) -> int:
 
 @kernel
 def write_records(features: np.ndarray, rows: np.ndarray, packed: np.ndarray, raw: np.ndarray) -> np.ndarray:
-    """Framed Examples. `rows[feature, :, record]` is a stretch of `packed` or `raw`, and how many pads follow it.
+    """Return an Example in a TFRecord frame for each record.
 
-    The features' names stand in `packed` too.
+    `rows[feature, :, record]` gives a range of `packed` or `raw`, and the number of pads that follow it. The names of
+    the features stand in `packed` too.
     """
     count, first, second = rows.shape[2], np.int64(_FIELD_1), np.int64(_FIELD_2)
     totals, size = np.zeros(count, np.int64), 0
-    sizes = np.empty((count, len(features), 2), np.int64)  # of the values, and of the map entry
+    sizes = np.empty((count, len(features), 2), np.int64)  # the size of the values, and that of the map entry
     for feature in range(len(features)):
         name = _field_size(features[feature, NAME_STOP] - features[feature, NAME_START])
         pad_bytes = _varint(features[feature, PAD]) >> 56
@@ -87,12 +93,16 @@ def write_records(features: np.ndarray, rows: np.ndarray, packed: np.ndarray, ra
     for row in range(count):
         at = _put_field(out, start + HEADER_BYTES, first, totals[row])
         for feature in range(len(features)):
-            values, name = sizes[row, feature, 0], features[feature, NAME_STOP] - features[feature, NAME_START]
-            at = _put_field(out, _put_field(out, at, first, sizes[row, feature, 1]), first, name)
+            values = sizes[row, feature, 0]
+            name = features[feature, NAME_STOP] - features[feature, NAME_START]
+            at = _put_field(out, at, first, sizes[row, feature, 1])  # the map entry
+            at = _put_field(out, at, first, name)
             copy_items(packed, features[feature, NAME_START], out, at, name)
-            at = _put_field(out, at + name, second, _field_size(_field_size(values)))
-            at = _put_field(out, _put_field(out, at, features[feature, LIST_TAG], _field_size(values)), first, values)
-            filled, pad = rows[feature, STOP, row] - rows[feature, START, row], features[feature, PAD]
+            at = _put_field(out, at + name, second, _field_size(_field_size(values)))  # the Feature
+            at = _put_field(out, at, features[feature, LIST_TAG], _field_size(values))
+            at = _put_field(out, at, first, values)
+            filled = rows[feature, STOP, row] - rows[feature, START, row]
+            pad = features[feature, PAD]
             if features[feature, IS_RAW]:
                 copy_items(raw, rows[feature, START, row], out, at, filled)
             else:
@@ -119,7 +129,8 @@ def _frame(out: np.ndarray, totals: np.ndarray) -> None:
     """Put the length and the two checksums around each Example."""
     start = np.int64(0)
     for total in totals:
-        payload, footer = start + HEADER_BYTES, start + HEADER_BYTES + _field_size(total)
+        payload = start + HEADER_BYTES
+        footer = payload + _field_size(total)
         store_word(out, start, footer - payload)
         _put_checksum(out, start + 8, masked_crc32c(out, start, start + 8))
         _put_checksum(out, footer, masked_crc32c(out, payload, footer))

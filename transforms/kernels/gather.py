@@ -13,7 +13,7 @@ def copy_rows(values: np.ndarray, starts: np.ndarray, stops: np.ndarray, out: np
     """Copy each `values[start:stop]` to its place in `out`."""
     for row in range(len(starts)):
         later = min(row + _ROWS_AHEAD, len(starts) - 1)
-        if stops[later] > starts[later]:  # shuffled rows lie far apart
+        if stops[later] > starts[later]:  # Shuffled rows lie far apart, so they are fetched early.
             prefetch(values, starts[later])
             prefetch(out, places[later])
             prefetch(out, places[later] + stops[later] - starts[later] - 1)

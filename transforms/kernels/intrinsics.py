@@ -1,4 +1,4 @@
-"""Machine operations that Numba has no spelling for. They honour NUMBA_BOUNDSCHECK."""
+"""Machine operations that Numba does not offer. They honour NUMBA_BOUNDSCHECK."""
 
 from typing import Any
 
@@ -14,9 +14,11 @@ I8, I32, I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 def address(
     context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any, width: Any, *, at: int = 0
 ) -> Any:
-    """A pointer to `width` items of the array in `arguments[at]`, from the index in the next argument."""
+    """Return a pointer to `width` items of the array `arguments[at]`, from the index in the next argument."""
     array = context.make_array(signature.args[at])(context, builder, arguments[at])
-    index, width = arguments[at + 1], I64(width) if isinstance(width, int) else width
+    index = arguments[at + 1]
+    if isinstance(width, int):
+        width = I64(width)
     if context.enable_boundscheck:
         for checked in (index, width, builder.add(index, width)):
             cgutils.do_boundscheck(context, builder, checked, builder.add(array.nitems, I64(1)))
@@ -25,7 +27,7 @@ def address(
 
 @intrinsic
 def load_word(typing_context: Any, data: Any, index: Any) -> Any:
-    """The 8 bytes at `data[index]`, little-endian."""
+    """Read the 8 bytes at `data[index]`, little-endian."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(address(context, builder, signature, arguments, I64, 8), align=1)
@@ -45,19 +47,20 @@ def store_word(typing_context: Any, data: Any, index: Any, word: Any) -> Any:
 
 @intrinsic
 def copy_items(typing_context: Any, source: Any, start: Any, target: Any, place: Any, count: Any) -> Any:
-    """`memcpy` between two contiguous arrays of one type."""
+    """Copy `count` items between two contiguous arrays of one type, with `memcpy`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         origin, goal = (address(context, builder, signature, arguments, I8, arguments[4], at=at) for at in (0, 2))
         cgutils.raw_memcpy(builder, goal, origin, arguments[4], source.dtype.bitwidth // 8)
 
-    fits = source.dtype == target.dtype and source.layout == target.layout == "C"
-    return (types.void(source, types.int64, target, types.int64, types.int64), generate) if fits else None
+    if source.dtype != target.dtype or source.layout != "C" or target.layout != "C":
+        return None  # Numba then reports that the arguments have the wrong types.
+    return types.void(source, types.int64, target, types.int64, types.int64), generate
 
 
 @intrinsic
 def fill_bytes(typing_context: Any, data: Any, index: Any, count: Any, byte: Any) -> Any:
-    """`memset`."""
+    """Set `count` bytes from `data[index]` to `byte`, with `memset`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         start = address(context, builder, signature, arguments, I8, arguments[2])
@@ -68,7 +71,7 @@ def fill_bytes(typing_context: Any, data: Any, index: Any, count: Any, byte: Any
 
 @intrinsic
 def lowest_bit(typing_context: Any, bits: Any) -> Any:
-    """The place of the lowest bit that is set, or 64."""
+    """Return the place of the lowest bit that is set, or 64 if none is."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], ir.IntType(1)(0))
@@ -78,6 +81,8 @@ def lowest_bit(typing_context: Any, bits: Any) -> Any:
 
 @intrinsic
 def count_bits(typing_context: Any, bits: Any) -> Any:
+    """Count the bits that are set."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.ctpop(arguments[0])
 
@@ -86,7 +91,7 @@ def count_bits(typing_context: Any, bits: Any) -> Any:
 
 @intrinsic
 def x86_crc32c(typing_context: Any, crc: Any, word: Any) -> Any:
-    """Feed 8 bytes to a CRC32C. Needs SSE 4.2."""
+    """Feed 8 bytes to a CRC32C. The processor must have SSE 4.2."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         shape = ir.FunctionType(I64, [I64, I64])

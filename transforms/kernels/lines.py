@@ -12,7 +12,7 @@ PAGE = 1 << 17
 
 @kernel
 def count_line_ends(data: np.ndarray, page: int) -> np.ndarray:
-    """How many LFs each `page` bytes hold."""
+    """Count the LFs in each `page` bytes."""
     counts = np.zeros((len(data) + page - 1) // page, np.int32)
     for index in range(len(counts)):
         count = np.int32(0)
@@ -23,30 +23,35 @@ def count_line_ends(data: np.ndarray, page: int) -> np.ndarray:
 
 
 @helper
-def _note_ends(data: np.ndarray, at: int, ends: np.ndarray) -> int:
-    """Note the LFs from `at` on, as many as fit, and return their count."""
+def _find_ends(data: np.ndarray, at: int, ends: np.ndarray) -> int:
+    """Write the places of the LFs from `at` on, as many as fit, and return their number."""
     count = 0
     while at < len(data) and count < len(ends):
         bits = bytes_within(data, at, len(data), _LF, _LF)
-        ends[np.uint64(count)] = at + lowest_bit(bits)  # also if there is none: a branch would often be guessed wrong
-        count, bits = count + (bits != 0), bits & bits - 1
+        # The first is written even if there is none, because a branch would often be guessed wrong.
+        ends[np.uint64(count)] = at + lowest_bit(bits)
+        count += bits != 0
+        bits &= bits - 1
         while bits and count < len(ends):
-            ends[count], count, bits = at + lowest_bit(bits), count + 1, bits & bits - 1
+            ends[count] = at + lowest_bit(bits)
+            count += 1
+            bits &= bits - 1
         at += WINDOW
     return count
 
 
 @kernel
 def find_lines(data: np.ndarray, skip: int, starts: np.ndarray, stops: np.ndarray) -> int:
-    """Pass `skip` LFs, then note each line without its CRs and byte order mark. Return how many were found."""
+    """Skip `skip` LFs, then write each line's range without its CRs and byte order mark. Return how many were found."""
     at, skipped = np.int64(0), np.empty(skip, np.int64)
     if skip:
-        at = skipped[-1] + 1 if _note_ends(data, at, skipped) == skip else len(data)
-    ended = _note_ends(data, at, stops)
+        at = skipped[-1] + 1 if _find_ends(data, at, skipped) == skip else len(data)
+    ended = _find_ends(data, at, stops)
     for line in range(len(starts)):
         if at >= len(data):
             return line
-        start, stop = at, stops[line] if line < ended else len(data)
+        start = at
+        stop = stops[line] if line < ended else len(data)
         at = stop + 1
         while stop > start and data[stop - 1] == _CR:
             stop -= 1

@@ -1,4 +1,4 @@
-"""Characters to ids."""
+"""Looking up the id of each character."""
 
 import numpy as np
 
@@ -18,6 +18,7 @@ def look_up_characters(
         while at < stops[row]:
             char, width = decode_at(text, at)
             ids[end] = table[char]
-            at, end = at + width, end + 1
+            at += width
+            end += 1
         lengths[row] = end - first
     return lengths

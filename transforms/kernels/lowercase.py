@@ -11,11 +11,12 @@ from transforms.kernels.windows import WINDOW, bytes_within, copy_lowered
 _CAPITAL_SIGMA, _FINAL_SIGMA = 0x3A3, 0x3C2
 _DOTTED_CAPITAL_I, _COMBINING_DOT = 0x130, 0x307
 _ONES, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
-GROWTH = 2  # lower-casing makes text at most 1.5 times as long
+GROWTH = 2  # Lower-casing makes text at most 1.5 times as long.
 
 
 @helper
 def _cased_follows(text: np.ndarray, at: int, stop: int, properties: np.ndarray) -> bool:
+    """Return whether the next character that counts for case has one. A sigma is final only if it has none."""
     while at < stop:
         char, width = decode_at(text, at)
         if not properties[char] & CASE_IGNORABLE:
@@ -32,10 +33,12 @@ def lower_span(text: np.ndarray, at: int, stop: int, properties: np.ndarray, out
         if at + 8 <= stop and end + 8 <= len(out):
             word = load_word(text, at)
             last = properties[text[at + 7] & 0x7F]
-            if not word & _HIGH_BITS and not last & CASE_IGNORABLE:  # eight ASCII characters at once
+            if not word & _HIGH_BITS and not last & CASE_IGNORABLE:  # Eight ASCII characters are done at once.
                 capitals = word + _ONES * np.uint64(0x80 - 65) & ~(word + _ONES * np.uint64(0x7F - 90)) & _HIGH_BITS
                 store_word(out, end, word | capitals >> np.uint64(2))
-                at, end, after_cased = at + 8, end + 8, last & CASED != 0
+                at += 8
+                end += 8
+                after_cased = last & CASED != 0
                 continue
         char, width = decode_at(text, at)
         at += width
@@ -52,8 +55,10 @@ def lower_span(text: np.ndarray, at: int, stop: int, properties: np.ndarray, out
 
 
 @helper
-def _lower_in_step(text: np.ndarray, start: int, stop: int, properties: np.ndarray, out: np.ndarray, end: int) -> bool:
-    """As `lower_span`, but it gives up unless every character keeps its width and needs no context."""
+def _lower_same_width(
+    text: np.ndarray, start: int, stop: int, properties: np.ndarray, out: np.ndarray, end: int
+) -> bool:
+    """Try a faster `lower_span`. Return False unless every character keeps its width and needs no context."""
     if stop + WINDOW > len(text) or end + stop - start + WINDOW > len(out):
         return False
     for at in range(start, stop, WINDOW):
@@ -61,9 +66,11 @@ def _lower_in_step(text: np.ndarray, start: int, stop: int, properties: np.ndarr
     for at in range(start, stop, WINDOW):
         leads = bytes_within(text, at, stop, 0xC0, 0xFF)
         while leads:
-            lead, leads = at + lowest_bit(leads), leads & leads - 1
+            lead = at + lowest_bit(leads)
+            leads &= leads - 1
             char, width = decode_at(text, lead)
-            lower, place = np.int64(properties[np.uint64(char)]) & LOWER_MASK, end + lead - start
+            lower = np.int64(properties[np.uint64(char)]) & LOWER_MASK
+            place = end + lead - start
             if lower != char and (char == _CAPITAL_SIGMA or encode_at(out, place, lower) != place + width):
                 return False
     return True
@@ -77,7 +84,7 @@ def lower_rows(
     lengths = np.empty(len(starts), np.int64)
     end = np.int64(0)
     for row in range(len(starts)):
-        if _lower_in_step(text, starts[row], stops[row], properties, out, end):
+        if _lower_same_width(text, starts[row], stops[row], properties, out, end):
             lengths[row] = stops[row] - starts[row]
         else:
             lengths[row] = lower_span(text, starts[row], stops[row], properties, out, end) - end

@@ -22,7 +22,7 @@ def _finished(value: np.uint64) -> np.uint64:
 
 @helper
 def _last_word(data: np.ndarray, at: int, stop: int) -> np.uint64:
-    """The bytes from `at`, at most 8 and none from `stop` on."""
+    """Read at most 8 bytes from `at`, and none from `stop` on."""
     count = min(stop - at, 8)
     if count > 0 and at + 8 <= len(data):
         return load_word(data, at) & np.uint64(0xFFFFFFFFFFFFFFFF) >> np.uint64(64 - 8 * count)
@@ -34,7 +34,7 @@ def _last_word(data: np.ndarray, at: int, stop: int) -> np.uint64:
 
 @kernel
 def hash_rows(data: np.ndarray, starts: np.ndarray, stops: np.ndarray, states: np.ndarray) -> None:
-    """Replace each row of `states`, two words, with the hash that starts from it. From zeros it is seed 0."""
+    """Hash each row, starting from its two words in `states`, and store the hash there. Zeros stand for seed 0."""
     for row in range(len(starts)):
         one, two = states[row, 0], states[row, 1]
         at, stop = starts[row], stops[row]
@@ -49,4 +49,5 @@ def hash_rows(data: np.ndarray, starts: np.ndarray, stops: np.ndarray, states: n
         one += two
         two += one
         one, two = _finished(one), _finished(two)
-        states[row, 0], states[row, 1] = one + two, one + two + two
+        states[row, 0] = one + two
+        states[row, 1] = one + two + two

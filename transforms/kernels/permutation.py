@@ -7,7 +7,7 @@ from transforms.kernels.jit import helper, kernel
 
 @helper
 def mix(value: np.uint64) -> np.uint64:
-    """The finalizer of SplitMix64."""
+    """Scramble the bits of a value with the finalizer of SplitMix64."""
     value = (value ^ value >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     value = (value ^ value >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
     return value ^ value >> np.uint64(31)
@@ -15,8 +15,11 @@ def mix(value: np.uint64) -> np.uint64:
 
 @kernel
 def permute(rows: np.ndarray, count: int, round_keys: np.ndarray) -> np.ndarray:
-    """A Feistel network over the next power of two, applied again until the result is below `count`."""
-    bits = 8  # with fewer, the halves are too narrow to mix well
+    """Return each row's place in the permutation.
+
+    It is a Feistel network over the next power of two, applied again until the result is below `count`.
+    """
+    bits = 8  # With fewer bits, the halves are too narrow to mix well.
     while 1 << bits < count:
         bits += 1
     low_bits = np.uint64(bits // 2)

@@ -1,4 +1,4 @@
-"""Single passes that NumPy would make in several."""
+"""Scans that take one pass here and would take several in NumPy."""
 
 import numpy as np
 
@@ -7,6 +7,7 @@ from transforms.kernels.jit import kernel
 
 @kernel
 def count_in_rows(values: np.ndarray, starts: np.ndarray, stops: np.ndarray, value: int) -> np.ndarray:
+    """Count how often `value` stands in each row."""
     counts = np.empty(len(starts), np.int64)
     for row in range(len(starts)):
         count = 0
@@ -18,12 +19,13 @@ def count_in_rows(values: np.ndarray, starts: np.ndarray, stops: np.ndarray, val
 
 @kernel
 def best_stretch(gains: np.ndarray) -> tuple[int, int, float]:
-    """The start, the stop and the sum of the stretch with the greatest sum."""
+    """Return the start, the stop and the sum of the range with the greatest sum."""
     first = stop = start = 0
     best = total = 0.0
     for at in range(len(gains)):
         total += gains[at]
-        start, total = start if total >= 0 else at + 1, max(total, 0.0)
+        start = start if total >= 0 else at + 1
+        total = max(total, 0.0)
         if total > best:
             first, stop, best = start, at + 1, total
     return first, stop, best

@@ -1,17 +1,18 @@
-"""A byte trie in one hash table: a node is the slot that holds the edge into it."""
+"""A trie of bytes in one hash table. A node is the slot that holds the edge into it."""
 
 import numpy as np
 
 from transforms.kernels.jit import helper, kernel
 
 EDGE, TOKEN = 0, 1  # the columns of a slot
-WORD_ROOT, SUFFIX_ROOT = 0, 1  # two slots that no edge leads to
+WORD_ROOT, SUFFIX_ROOT = 0, 1  # No edge leads to these two slots.
 FREE = NO_TOKEN = -1
 _RESERVED = -2
-MAX_SLOTS = 1 << 23  # an edge is `node << 8 | byte` in 31 bits
+MAX_SLOTS = 1 << 23  # An edge is `node << 8 | byte`, which must fit 31 bits.
 
 
 def empty_trie(slots: int) -> np.ndarray:
+    """Return a trie without tokens. `slots` must be a power of two."""
     trie = np.full((slots, 2), FREE, np.int32)
     trie[[WORD_ROOT, SUFFIX_ROOT], EDGE] = _RESERVED
     return trie
@@ -19,7 +20,7 @@ def empty_trie(slots: int) -> np.ndarray:
 
 @helper
 def slot_of(trie: np.ndarray, node: int, byte: int) -> int:
-    """The slot of the edge from `node` by `byte`, which is FREE if there is no such edge."""
+    """Return the slot of the edge from `node` by `byte`. The slot is FREE if there is no such edge."""
     edge = node << 8 | byte
     mask = len(trie) - 1
     slot = (edge * 0x3779B97F4A7C15 >> 32) & mask

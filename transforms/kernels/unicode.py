@@ -21,12 +21,13 @@ _FLAGS = {
 
 @cache
 def tables() -> dict[str, list[list[int]]]:
-    """Spans `[first, last]` for each property, and pairs `[character, lower case]` under "lower"."""
+    """Return ranges `[first, last]` for each property, and pairs `[character, lower case]` under "lower"."""
     return json.loads(files("transforms.kernels").joinpath("unicode_tables.json").read_bytes())
 
 
 @cache
 def properties() -> np.ndarray:
+    """Return an entry for each code point."""
     entries = np.arange(0x110000, dtype=np.int32)
     upper, lower = np.array(tables()["lower"]).T
     entries[upper] = lower

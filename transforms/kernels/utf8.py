@@ -11,8 +11,8 @@ _ACCEPT = _STATE_BITS
 
 
 def _transitions() -> np.ndarray:
-    """The automaton of RFC 3629. A byte's entry, shifted right by the state, gives the next state."""
-    accept, one, two, three, after_e0, after_ed, after_f0, after_f4 = range(1, 9)  # 0 is failure
+    """Return the automaton of RFC 3629. A byte's entry, shifted right by the state, gives the next state."""
+    accept, one, two, three, after_e0, after_ed, after_f0, after_f4 = range(1, 9)  # State 0 is failure.
     moves = [
         (accept, 0x00, 0x7F, accept), (accept, 0xC2, 0xDF, one), (accept, 0xE0, 0xE0, after_e0),
         (accept, 0xE1, 0xEC, two), (accept, 0xED, 0xED, after_ed), (accept, 0xEE, 0xEF, two),
@@ -32,21 +32,22 @@ _TRANSITIONS = _transitions()
 
 @helper
 def _is_surely_valid(text: np.ndarray, at: int, stop: int) -> bool:
-    """Whether the row has only ASCII, and those leading bytes after which any continuation is right."""
-    owed = np.int64(0)  # the places that must hold continuations
+    """Check a row a window at a time. Return False also for a leading byte that restricts the byte after it."""
+    expected = np.int64(0)  # a bit for each place that must hold a continuation byte
     while at < stop:
-        high, follows = bytes_within(text, at, stop, 0x80, 0xFF), bytes_within(text, at, stop, 0x80, 0xBF)
+        high, continuations = bytes_within(text, at, stop, 0x80, 0xFF), bytes_within(text, at, stop, 0x80, 0xBF)
         twos, threes = bytes_within(text, at, stop, 0xC2, 0xDF), bytes_within(text, at, stop, 0xE1, 0xEC)
-        owed |= (twos | threes) << 1 | threes << 2
-        if high != follows | twos | threes or follows != owed & (1 << WINDOW) - 1:
+        expected |= (twos | threes) << 1 | threes << 2
+        if high != continuations | twos | threes or continuations != expected & (1 << WINDOW) - 1:
             return False
-        at, owed = at + WINDOW, owed >> WINDOW
-    return owed == 0
+        at += WINDOW
+        expected >>= WINDOW
+    return expected == 0
 
 
 @kernel
 def find_invalid(text: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
-    """Which rows are not UTF-8. Every other text kernel takes valid rows only."""
+    """Return for each row whether it is not UTF-8. Every other text kernel takes valid rows only."""
     invalid = np.empty(len(starts), np.bool_)
     for row in range(len(starts)):
         state = np.uint64(_ACCEPT)
@@ -59,7 +60,7 @@ def find_invalid(text: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.
 
 @helper
 def decode_at(text: np.ndarray, at: int) -> tuple[int, int]:
-    """The character that starts at `at`, and its width in bytes."""
+    """Return the character that starts at `at`, and its width in bytes."""
     lead = np.int64(text[at])
     if lead < 0x80:
         return lead, 1
@@ -87,7 +88,7 @@ def encode_at(out: np.ndarray, at: int, char: int) -> int:
 
 @kernel
 def find_blank(text: np.ndarray, starts: np.ndarray, stops: np.ndarray, properties: np.ndarray) -> np.ndarray:
-    """Which rows hold nothing but white space, as `str.isspace` knows it."""
+    """Return for each row whether it holds nothing but white space, as `str.isspace` knows it."""
     blank = np.empty(len(starts), np.bool_)
     for row in range(len(starts)):
         at = starts[row]

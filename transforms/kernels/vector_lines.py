@@ -9,7 +9,10 @@ _SPACE, _TAB = 32, 9
 
 @kernel
 def find_words(data: np.ndarray, starts: np.ndarray, stops: np.ndarray, width: int) -> np.ndarray:
-    """Where each word ends, or -1 if the line has too few fields. The word is all before the last `width` fields."""
+    """Return where each line's word ends, or -1 if the line has too few fields.
+
+    The word is everything before the last `width` fields, so it may hold spaces.
+    """
     ends = np.full(len(starts), -1, np.int64)
     for line in range(len(starts)):
         start, stop = starts[line], stops[line]
@@ -21,6 +24,7 @@ def find_words(data: np.ndarray, starts: np.ndarray, stops: np.ndarray, width: i
         at = start
         while gaps >= width and at < stop:
             if data[at] == _SPACE or data[at] == _TAB:
-                ends[line], gaps = at, gaps - 1
+                ends[line] = at
+                gaps -= 1
             at += 1
     return ends

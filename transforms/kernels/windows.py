@@ -15,16 +15,19 @@ _BYTES = ir.VectorType(I8, WINDOW)
 
 
 def _window(context: Any, builder: Any, signature: Any, arguments: Any, at: int) -> Any:
+    """Return a pointer to the window that the array `arguments[at]` and the index after it name."""
     items = 8 * WINDOW // signature.args[at].dtype.bitwidth
     return address(context, builder, signature, arguments, _BYTES, items, at=at)
 
 
 def _repeated(builder: Any, byte: Any) -> Any:
+    """Return a window filled with one byte."""
     single = builder.insert_element(ir.Constant(_BYTES, None), byte, I32(0))
     return builder.shuffle_vector(single, single, ir.Constant(ir.VectorType(I32, WINDOW), None))
 
 
 def _within(builder: Any, window: Any, low: Any, high: Any) -> Any:
+    """Return for each byte of a window whether it lies from `low` to `high`."""
     above_low = builder.sub(window, _repeated(builder, low))
     return builder.icmp_unsigned("<=", above_low, _repeated(builder, builder.sub(high, low)))
 
@@ -40,7 +43,7 @@ def _window_mask(typing_context: Any, data: Any, index: Any, low: Any, high: Any
 
 @helper
 def bytes_within(data: np.ndarray, at: int, stop: int, low: int, high: int) -> int:
-    """A bit for each byte from `low` to `high` in the window at `at`, as far as it lies before `stop`."""
+    """Return a bit for each byte from `low` to `high` in the window at `at`. Bytes from `stop` on are left out."""
     count = min(stop - at, WINDOW)
     if at + WINDOW <= len(data):
         return _window_mask(data, at, low, high) & (1 << count) - 1
@@ -52,6 +55,8 @@ def bytes_within(data: np.ndarray, at: int, stop: int, low: int, high: int) -> i
 
 @intrinsic
 def copy_window(typing_context: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
+    """Copy 32 bytes between arrays of any types."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         window = builder.load(_window(context, builder, signature, arguments, 0), align=1)
         builder.store(window, _window(context, builder, signature, arguments, 2), align=1)
@@ -87,6 +92,8 @@ def copy_padded(typing_context: Any, source: Any, start: Any, target: Any, place
 
 @intrinsic
 def windows_equal(typing_context: Any, one: Any, start: Any, other: Any, place: Any) -> Any:
+    """Return whether two arrays of any types hold the same 32 bytes at these places."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         left, right = (builder.load(_window(context, builder, signature, arguments, at), align=1) for at in (0, 2))
         return builder.icmp_unsigned("==", builder.bitcast(builder.icmp_unsigned("!=", left, right), I32), I32(0))

@@ -1,7 +1,7 @@
 """keras_nlp's WordPiece, from UTF-8 bytes to ids in one pass.
 
-The text between two spaces always gives the same ids, lower-casing included, so most of it is
-answered from a cache and only the rest is split and matched.
+The text between two spaces, a span, always gives the same ids, even with lower-casing. So most spans are answered from
+a cache, and only the rest are split and matched.
 """
 
 import numpy as np
@@ -24,8 +24,8 @@ _SPACE = 32
 _CACHE_BITS, _ENTRY_INTS, _KEY_INTS = 17, 16, 8
 CACHED_IDS = 7
 _SPANS_AHEAD = 128
-_ENTRY, _AT, _STOP, _ROW, _COLUMNS = range(4, 9)  # of a noted span, after the four words of its key
-_NO_KEY = -1  # as a key's last word it is no UTF-8, so no entry has it
+_ENTRY, _AT, _STOP, _ROW, _COLUMNS = range(4, 9)  # A queued span has these after the four words of its key.
+_NO_KEY = -1  # As the last word of a key this is no UTF-8, so no entry has it.
 _MIXER, _OTHER_MIXER = 0x1E3779B97F4A7C15, 0x42B2AE3D27D4EB4F
 
 
@@ -36,7 +36,7 @@ def empty_cache() -> np.ndarray:
 
 @helper
 def next_word(text: np.ndarray, at: int, stop: int, properties: np.ndarray) -> tuple[int, int]:
-    """The span of the first word in `text[at:stop]`, which is empty if there is none."""
+    """Return the range of the first word in `text[at:stop]`. The range is empty if there is no word."""
     start = at
     while at < stop:
         char, width = decode_at(text, at)
@@ -67,7 +67,9 @@ def _match_word(
         if token == NO_TOKEN:
             break
         ids[end] = token
-        end, start, root = end + 1, piece_stop, SUFFIX_ROOT
+        end += 1
+        start = piece_stop
+        root = SUFFIX_ROOT
     if start < stop:
         ids[first] = unknown
         return first + 1
@@ -85,6 +87,7 @@ def _match_span(
     ids: np.ndarray,
     end: int,
 ) -> int:
+    """Write the ids of all words in `text[at:stop]` from `ids[end]`, and return where they end."""
     while at < stop:
         start, at = next_word(text, at, stop, properties)
         end = _match_word(text, start, at, trie, unknown, ids, end)
@@ -92,8 +95,8 @@ def _match_span(
 
 
 @helper
-def _note_span(text: np.ndarray, at: int, stop: int, cache: np.ndarray, spans: np.ndarray, span: int) -> None:
-    """Note the text between two spaces, with its key and its entry in the cache."""
+def _queue_span(text: np.ndarray, at: int, stop: int, cache: np.ndarray, spans: np.ndarray, span: int) -> None:
+    """Put a span into the queue with its key, and start fetching its two entries of the cache."""
     entry = 0
     if stop - at < WINDOW and at + WINDOW <= len(text):
         copy_padded(text, at, spans, span, stop - at, _SPACE)
@@ -104,12 +107,14 @@ def _note_span(text: np.ndarray, at: int, stop: int, cache: np.ndarray, spans: n
         prefetch(cache, entry + _ENTRY_INTS)
     else:
         spans[np.uint64(span + 3)] = _NO_KEY
-    spans[np.uint64(span + _ENTRY)], spans[np.uint64(span + _AT)], spans[np.uint64(span + _STOP)] = entry, at, stop
+    spans[np.uint64(span + _ENTRY)] = entry
+    spans[np.uint64(span + _AT)] = at
+    spans[np.uint64(span + _STOP)] = stop
 
 
 @helper
 def _promote(spans: np.ndarray, span: int, cache: np.ndarray, entry: int) -> bool:
-    """If the span is in the second entry, swap the two."""
+    """Move the span to the first of its two entries if it is in the second, and return whether it was."""
     if not windows_equal(spans, span, cache, entry + _ENTRY_INTS):
         return False
     copy_window(cache, entry, cache, entry + _ENTRY_INTS)
@@ -134,32 +139,35 @@ def encode_rows(
     ids: np.ndarray,
     ends: np.ndarray,
 ) -> None:
-    """Write the rows' ids side by side, and in `ends` where each row's end.
+    """Write the rows' ids side by side, and write to `ends` where each row's ids end.
 
-    `lowered` has room for the longest row in lower case, and `ids` for an id a byte and WINDOW more.
+    `lowered` needs room for the longest row in lower case. `ids` needs room for an id for each byte, and WINDOW more.
     """
     spans = np.empty((_SPANS_AHEAD + 2 * WINDOW) * _COLUMNS, np.int64)
     row = end = zero = np.int64(0)
     space = np.int64(_SPACE)
     at = scanned = starts[0] if len(starts) else 0
     while row < len(starts):
-        # Spans are noted well before they are looked up, so that memory has time to answer.
-        noted = np.int64(0)
-        while noted < _SPANS_AHEAD * _COLUMNS and row < len(starts):
+        # Spans are queued well before they are looked up, so that memory has time to answer.
+        queued = np.int64(0)
+        while queued < _SPANS_AHEAD * _COLUMNS and row < len(starts):
             stop = stops[np.uint64(row)]
             borders = bytes_within(text, scanned, stop, space, space)
             borders |= bytes_within(text, min(scanned + WINDOW, stop), stop, space, space) << WINDOW
-            borders |= 1 << stop - scanned if stop - scanned < 2 * WINDOW else 0
+            if stop - scanned < 2 * WINDOW:
+                borders |= 1 << stop - scanned
             while borders:
                 border = scanned + lowest_bit(borders)
-                _note_span(text, at, border, cache, spans, noted)
-                spans[np.uint64(noted + _ROW)] = row
-                at, noted, borders = border + 1, noted + _COLUMNS, borders & borders - 1
+                _queue_span(text, at, border, cache, spans, queued)
+                spans[np.uint64(queued + _ROW)] = row
+                at = border + 1
+                queued += _COLUMNS
+                borders &= borders - 1
             scanned += 2 * WINDOW
             if at > stop:
                 row += 1
                 at = scanned = starts[np.uint64(min(row, len(starts) - 1))]
-        for span in range(0, noted, _COLUMNS):
+        for span in range(0, queued, _COLUMNS):
             entry = spans[np.uint64(span + _ENTRY)]
             if windows_equal(spans, span, cache, entry) or _promote(spans, span, cache, entry):
                 copy_window(cache, entry + _KEY_INTS, ids, end)

@@ -1,6 +1,6 @@
 """Hugging Face's tokenizer.json, with the ids of its own library."""
 
-import json
+import re
 from collections.abc import Sequence
 from functools import partial
 from typing import ClassVar
@@ -11,7 +11,9 @@ from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.fast.encoder import Encoder
 from transforms.tokenizers.fast.from_huggingface import huggingface_steps
 from transforms.tokenizers.huggingface_library import Library
-from transforms.tokenizers.saved import decoded, json_object
+from transforms.tokenizers.saved import decoded, json_object, parsed_json
+
+_SAVED_BY_LIBRARY = re.compile(rb'\{\s*"version":\s*"1\.0",\s*"truncation":')
 
 
 class HuggingFace(Tokenizer):
@@ -26,13 +28,14 @@ class HuggingFace(Tokenizer):
 
     @classmethod
     def recognizes(cls, model: bytes, name: str) -> bool:
+        if _SAVED_BY_LIBRARY.match(model):  # This spares a large file from being parsed twice.
+            return True
         return isinstance(json_object(model, name).get("model"), dict)
 
     def _load(self) -> None:
-        source = decoded(self.model, self.name)
+        description = parsed_json(self.model, self.name)
         try:
-            description = json.loads(source)
-            self._library = Library(source, description)
+            self._library = Library(decoded(self.model, self.name), description)
         except Exception as error:  # The library raises nothing narrower.
             raise InputError(
                 f"{self.name} is no tokenizer.json that Hugging Face's tokenizers can load: {error}"

@@ -20,7 +20,7 @@ from transforms.tokenizers.training.wordpiece import learn_wordpiece
 
 
 class WordPiece(Tokenizer):
-    """The vocabulary has a token a line, and a token's id is its line number from 0."""
+    """The vocabulary has one token on each line, and a token's id is its line number, counted from 0."""
 
     kind = "wordpiece"
     suffix = ".txt"
@@ -49,10 +49,10 @@ class WordPiece(Tokenizer):
         self._ids = {token: number for number, token in enumerate(self.tokens)}
         self._local = threading.local()
         if "[UNK]" not in self._ids:
-            counted = (
-                " Its lines hold more than a token; keep the first column alone." if "\t" in self.tokens[0] else ""
-            )
-            raise InputError(f"{self.name} has no [UNK] token, which WordPiece needs. Add it as a last line.{counted}")
+            message = f"{self.name} has no [UNK] token, which WordPiece needs. Add it as a last line."
+            if "\t" in self.tokens[0]:
+                message += " Its lines hold more than a token; keep the first column alone."
+            raise InputError(message)
         if len(self.model) > trie.MAX_SLOTS * 3 // 4:
             raise InputError(
                 f"{self.name} is over the limit of 6 MiB for a WordPiece vocabulary. Is it the right file?"
@@ -71,11 +71,16 @@ class WordPiece(Tokenizer):
         return None  # A WordPiece vocabulary that lacks a special token is most likely a mistake.
 
     def decode(self, ids: Sequence[int]) -> str:
-        tokens = (self.tokens[token_id] for token_id in ids)
-        return "".join(
-            token.removeprefix(CONTINUES) if place and _continues(token) else " " * bool(place) + token
-            for place, token in enumerate(tokens)
-        )
+        parts = []
+        for place, token_id in enumerate(ids):
+            token = self.tokens[token_id]
+            if place == 0:
+                parts.append(token)
+            elif _continues(token):
+                parts.append(token.removeprefix(CONTINUES))
+            else:
+                parts.append(f" {token}")
+        return "".join(parts)
 
     @cached_property
     def _trie(self) -> np.ndarray:
@@ -86,17 +91,18 @@ class WordPiece(Tokenizer):
         return table
 
     def encode(self, text: Ragged) -> Ragged:
-        return self._encode(text)  # the kernel lower-cases as it goes
+        return self._encode(text)  # The kernel lower-cases as it goes.
 
     def _encode(self, text: Ragged) -> Ragged:
         if not hasattr(self._local, "cache"):
             self._local.cache = wordpiece.empty_cache()
-        cache, sizes = self._local.cache, text.lengths
+        sizes = text.lengths
         lowered = np.empty(sizes.max(initial=0) * lowercase.GROWTH, np.uint8)
-        ids, ends = np.empty(sizes.sum() + wordpiece.WINDOW, np.int32), np.empty(len(text), np.int64)
+        ids = np.empty(sizes.sum() + wordpiece.WINDOW, np.int32)
+        ends = np.empty(len(text), np.int64)
         wordpiece.encode_rows(
             text.values, text.starts, text.stops, self.lowercase, unicode.properties(), self._trie,
-            self._ids["[UNK]"], cache, lowered, ids, ends,
+            self._ids["[UNK]"], self._local.cache, lowered, ids, ends,
         )  # fmt: skip
         lengths = np.diff(ends, prepend=0)
         return Ragged.from_lengths(ids[: lengths.sum()], lengths)

@@ -45,8 +45,6 @@ def huggingface_steps(description: Json) -> Steps:
         return Steps(normalizer, pre_tokenizers.Bert(), _wordpiece(model), library_tokens=tokens)
     if kind == "BPE" and "ByteLevel" in _types(splitting):
         normalizer = _normalizer(normalizing)
-        if isinstance(normalizer, normalizers.Charsmap):
-            raise _unknown("normalizer", normalizing)
         tokens = _library_tokens(added, normalizer)
         return Steps(normalizer, _byte_level(splitting), _byte_level_pairs(model), library_tokens=tokens)
     if kind in ("BPE", "Unigram"):
@@ -71,9 +69,13 @@ def _normalizer(steps: list[Json]) -> Normalizer:
         return normalizers.Unchanged()
     if _types(steps) == ["NFC"]:
         return normalizers.Nfc()
+    raise _unknown("normalizer", steps)
+
+
+def _metaspace_normalizer(steps: list[Json]) -> Normalizer:
     if _types(steps) == ["Precompiled"] and steps[0].get("precompiled_charsmap"):
         return normalizers.Charsmap(base64.b64decode(steps[0]["precompiled_charsmap"]), by_grapheme=True)
-    raise _unknown("normalizer", steps)
+    return _normalizer(steps)
 
 
 def _bert_normalizer(steps: list[Json]) -> Normalizer:
@@ -167,7 +169,7 @@ def _merges(model: Json) -> np.ndarray:
 
 def _metaspace_steps(normalizing: list[Json], splitting: list[Json], model: Json, added: list[Json]) -> Steps:
     pre_tokenizer, other_normalizing = _metaspace(normalizing, splitting)
-    normalizer = _normalizer(other_normalizing)
+    normalizer = _metaspace_normalizer(other_normalizing)
     tokens = _library_tokens(added, normalizer)
     if other_normalizing != normalizing:
         # The library's normalizer also changes the spaces in an added token. Ours leaves them to the pre-tokenizer.

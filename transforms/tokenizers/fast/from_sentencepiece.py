@@ -31,7 +31,7 @@ def sentencepiece_steps(model: bytes) -> Steps:
     unknown = models.Unknown.of(unknown_id, ids[schema.BYTE], byte_fallback=proto.trainer_spec.byte_fallback)
     encoder: Model
     if proto.trainer_spec.model_type == schema.UNIGRAM:
-        lowest = min(scores[number] for number in pieces.values())
+        lowest = np.float32(min(scores[number] for number in pieces.values()))
         encoder = models.Unigram(pieces, scores, unknown, lowest_score=lowest, epsilon=_FLOAT32_EPSILON)
     elif proto.trainer_spec.model_type == schema.BPE:
         if ids[schema.UNUSED]:

@@ -75,7 +75,8 @@ class BytePairs:
 class Unigram:
     """A unigram model of the given pieces. `scores` are indexed by id.
 
-    `lowest_score` is what the library takes for the worst piece's score, and `epsilon` bounds its rounding errors.
+    `lowest_score` is what the library takes for the worst piece's score, in the library's own precision. `epsilon`
+    bounds the relative error of one of the library's additions.
     """
 
     def __init__(
@@ -84,7 +85,7 @@ class Unigram:
         scores: Sequence[float],
         unknown: Unknown,
         *,
-        lowest_score: float,
+        lowest_score: float | np.float32,
         epsilon: float,
     ) -> None:
         ids = np.fromiter(pieces.values(), np.int64, len(pieces))
