@@ -3,12 +3,14 @@
 import gzip
 import json
 import shutil
+import sysconfig
 from collections.abc import Callable
 from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet
+import sentencepiece
 
 from benchmarks.measure import DATA, output_of, peer
 
@@ -16,6 +18,7 @@ LANGUAGES = ("en", "cs")
 
 
 def made(folder: Path, make: Callable[[Path], object]) -> Path:
+    """Return the folder, after letting `make` fill it if it does not exist yet."""
     if not folder.exists():
         partial = folder.with_suffix(".partial")
         shutil.rmtree(partial, ignore_errors=True)
@@ -78,7 +81,7 @@ def tables(work: Path, pairs: int) -> list[Path]:
 
 
 def news(work: Path, pairs: int, language: str) -> tuple[Path, Path]:
-    """NTREX's sentences over and over. Each is spliced from two, in the middle of a word as a rule."""
+    """Repeat NTREX's sentences. Each line is spliced from two, usually in the middle of a word."""
 
     def make(folder: Path) -> None:
         for name in ("eng", language):
@@ -91,8 +94,71 @@ def news(work: Path, pairs: int, language: str) -> tuple[Path, Path]:
     return folder / "eng", folder / language
 
 
+def both_sides_twice(work: Path, pairs: int) -> Path:
+    def make(folder: Path) -> None:
+        with open(folder / "text.txt", "wb") as out:
+            for language in LANGUAGES * 2:
+                with open(plain(work, pairs) / f"train.{language}", "rb") as text:
+                    shutil.copyfileobj(text, out)
+
+    return made(work / f"twice-{pairs}", make) / "text.txt"
+
+
+def source_code(work: Path, lines: int) -> Path:
+    """Collect up to so many lines of the Python files that are installed here, without the blank ones."""
+
+    def make(folder: Path) -> None:
+        paths = sorted(Path(sysconfig.get_path("purelib")).rglob("*.py"))
+        found = (line for path in paths for line in path.read_text("utf-8", "replace").split("\n") if line.strip())
+        with open(folder / "code.txt", "w", encoding="utf-8") as out:
+            out.writelines(f"{line}\n" for line in islice(found, lines))
+
+    return made(work / f"code-{lines}", make) / "code.txt"
+
+
+def first_lines(work: Path, text: Path, lines: int) -> Path:
+    def make(folder: Path) -> None:
+        with open(text, "rb") as rows:
+            (folder / text.name).write_bytes(b"".join(islice(rows, lines)))
+
+    return made(work / f"first-{lines}-{text.parent.name}", make) / text.name
+
+
+def random_words(work: Path, pairs: int) -> Path:
+    """Make pairs of ten random words of nine letters each, so that as good as no word comes twice."""
+
+    def make(folder: Path) -> None:
+        random = np.random.default_rng(0)
+        for language in LANGUAGES:
+            with open(folder / f"train.{language}", "wb") as out:
+                for first in range(0, pairs, 100_000):
+                    rows = random.integers(ord("a"), ord("z") + 1, (min(100_000, pairs - first), 100), np.uint8)
+                    rows[:, 9::10] = ord(" ")
+                    rows[:, -1] = ord("\n")
+                    out.write(rows.tobytes())
+
+    return made(work / f"random-{pairs}", make)
+
+
+def byte_pair_model(work: Path, *texts: Path) -> Path:
+    """Learn a SentencePiece model of 16,000 pieces from the start of each text."""
+
+    def make(folder: Path) -> None:
+        lines = []
+        for text in texts:
+            with open(text, encoding="utf-8") as rows:
+                lines += islice(rows, 50_000)
+        with open(folder / "bpe.model", "wb") as out:
+            sentencepiece.SentencePieceTrainer.train(
+                sentence_iterator=iter(lines), model_writer=out, model_type="bpe", vocab_size=16_000,
+                hard_vocab_limit=False, minloglevel=2,
+            )  # fmt: skip
+
+    return made(work / f"bpe-{texts[0].parent.name}", make) / "bpe.model"
+
+
 def captioned(work: Path, rows: int) -> tuple[Path, list[Path]]:
-    """Multi30k's captions over and over, and random embeddings in another order."""
+    """Repeat Multi30k's captions, and make random embeddings for them in another order."""
 
     def make(folder: Path) -> None:
         lines = gzip.decompress((DATA / "multi30k" / "train.cs.gz").read_bytes()).decode().splitlines()
@@ -118,7 +184,7 @@ def captioned(work: Path, rows: int) -> tuple[Path, list[Path]]:
 
 
 def word_vectors(work: Path, words: int) -> Path:
-    """Random vectors for the words of both vocabularies, among made-up ones."""
+    """Make random vectors for the words of both vocabularies, among made-up words."""
 
     def make(folder: Path) -> None:
         random = np.random.default_rng(0)

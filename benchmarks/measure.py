@@ -23,9 +23,9 @@ class Run:
     name: str
     command: Sequence[object]
     environment: Mapping[str, str] = field(default_factory=dict)
-    fresh: Sequence[Path] = ()  # folders to remove before and after
-    check: Callable[[], object] | None = None  # looks at the output, untimed
-    cheap: bool = False
+    fresh: Sequence[Path] = ()  # These folders are removed before and after.
+    check: Callable[[], object] | None = None  # It looks at the output, and is not timed.
+    cheap: bool = False  # A cheap run gets two more rounds, one before the other runs and one after.
 
 
 @dataclass(frozen=True)
@@ -36,15 +36,16 @@ class Cost:
 
 
 def measure(run: Run) -> Cost:
+    """Run a command once, and return what it took. Exit with its output if it fails."""
     _remove(run.fresh)
-    os.sync()  # else one command pays for the writes of the one before
+    os.sync()  # Otherwise one command would pay for the writes of the one before.
     with tempfile.TemporaryFile() as log:
         before, started, peak = os.times(), time.monotonic(), 0
-        sampled = {}  # the CPU time of processes that nobody waits for is known only while they live
+        sampled = {}  # The CPU time of a process that nobody waits for is known only while it lives.
         process = psutil.Popen(list(map(str, run.command)), stdout=log, stderr=log, env=os.environ | run.environment)
         for number in itertools.count():
             with suppress(psutil.Error):
-                if not number % 5:  # it takes milliseconds, from a command that may need every core
+                if not number % 5:  # Listing takes milliseconds from a command that may need every core.
                     family = [process, *process.children(recursive=True)]
                 family = [each for each in family if each.is_running()]
                 peak = max(peak, sum(each.memory_info().rss for each in family))
@@ -68,19 +69,22 @@ def _remove(folders: Sequence[Path]) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def compare(title: str, runs: Sequence[Run], *, repeat: int) -> None:
-    """Print each run's median beside the first run's. Rounds alternate, so that a slow minute hits all alike.
-
-    A run that is `cheap` gets two more rounds, one before the others and one after.
-    """
+def median_costs(runs: Sequence[Run], *, repeat: int) -> list[Cost]:
+    """Return each run's median by wall time. The runs take turns, so that a slow minute hits all alike."""
+    cheap = [replace(run, check=None) for run in runs if run.cheap]
     taken: dict[str, list[Cost]] = {run.name: [] for run in runs}
-    for number in range(repeat + 2):
-        for run in runs if 0 < number <= repeat else (replace(run, check=None) for run in runs if run.cheap):
-            taken[run.name].append(measure(run))
-    costs = [sorted(each, key=lambda cost: cost.wall)[len(each) // 2] for each in taken.values()]
-    print(f"\n{title}\n\n| run | wall s | CPU s | peak MB | speed | speed per core |\n|---|--:|--:|--:|--:|--:|")
+    for run in [*cheap, *list(runs) * repeat, *cheap]:
+        taken[run.name].append(measure(run))
+    return [sorted(each, key=lambda cost: cost.wall)[len(each) // 2] for each in taken.values()]
+
+
+def compare(title: str, runs: Sequence[Run], *, repeat: int) -> None:
+    """Print each run's median, and its ratios to that of the first run."""
+    costs = median_costs(runs, repeat=repeat)
+    print(f"\n{title}\n\n| run | wall s | CPU s | peak MB | speed | speed per core | time |\n|---|{'--:|' * 6}")
+    first = costs[0]
     for run, cost in zip(runs, costs, strict=True):
-        ratios = f"{costs[0].wall / cost.wall:.2f}× | {costs[0].cpu / cost.cpu:.2f}×"
+        ratios = f"{first.wall / cost.wall:.2f}× | {first.cpu / cost.cpu:.2f}× | {cost.wall / first.wall:.2f}×"
         print(f"| {run.name} | {cost.wall:.1f} | {cost.cpu:.1f} | {cost.megabytes:,.0f} | {ratios} |", flush=True)
 
 

@@ -32,11 +32,11 @@ def main(reader: str, folder: str) -> None:
         return getattr(data, reader)("train", BATCH, shuffle=True)
 
     def seconds() -> float:
-        """Up to the last batch: tf.data may then sleep for half a second before it ends."""
+        """Return the time up to the last batch, because tf.data may then sleep for half a second."""
         started = time.monotonic()
         return max(time.monotonic() for _ in batches()) - started
 
-    next(iter(batches()))  # imports, and loads the kernels
+    next(iter(batches()))  # The first batch pays for imports and for loading the kernels.
     print(data.manifest["splits"]["train"]["records"] / statistics.median(seconds() for _ in range(3)))
 
 
