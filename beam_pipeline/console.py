@@ -1,11 +1,11 @@
-"""Lines for the user. Results go to standard output, all else to standard error."""
+"""Printing for the user. Results go to standard output, and everything else to standard error."""
 
 import sys
 from collections.abc import Sequence
 
 
 def printable(text: str) -> str:
-    """Control characters spelled out, so that a corpus or a file name cannot command the terminal."""
+    """Spell out control characters, so that a corpus or a file name cannot command the terminal."""
     return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
 
 
@@ -14,13 +14,14 @@ def one_line(text: str) -> str:
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Lines with the first column to the left and the others to the right."""
+    """Return lines in which the first column is aligned to the left, and the others to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows]
 
 
 def size(nbytes: float) -> str:
-    """
+    """Return a number of bytes as people read it.
+
     >>> size(999), size(12_345_678)
     ('999 B', '12.3 MB')
     """
@@ -43,3 +44,11 @@ def warn(text: str) -> None:
 
 def error(text: str) -> None:
     note(f"error: {text}")
+
+
+def first_few(lines: Sequence[str], most: int = 8) -> str:
+    """Return the first lines, indented for a message, and say how many more there are."""
+    shown = list(lines[:most])
+    if len(lines) > most:
+        shown.append(f"and {len(lines) - most:,} more")
+    return "".join(f"  {line}\n" for line in shown)

@@ -1,10 +1,26 @@
-"""How a run can fail, and which failures a retry will not mend."""
+"""How a run can fail, and which failures a retry may mend."""
 
+import errno
 import re
 
 from transforms.core.errors import InputError
 
-_WRONG_PATH = (PermissionError, NotADirectoryError, IsADirectoryError, FileExistsError)
+_WRONG_PATH = {
+    errno.EACCES,
+    errno.EPERM,
+    errno.ENOTDIR,
+    errno.EISDIR,
+    errno.EEXIST,
+    errno.EROFS,
+    errno.ENAMETOOLONG,
+    errno.ELOOP,
+}
+_NO_SPACE = r"No space left on device|Disk quota exceeded"
+# These come from a fault in the code, so they come again on every run.
+_FAULTS = (ArithmeticError, AssertionError, AttributeError, ImportError, LookupError, NameError, TypeError, ValueError)
+_FAULT_NAMES = (
+    r"\b(ZeroDivision|Overflow|Assertion|Attribute|Import|ModuleNotFound|Key|Index|Name|Type|Value|Unicode\w+)Error: "
+)
 # Storage clients are wrapped by Beam and then by the runner, so their errors are known by their text.
 _STORE_REFUSALS = {
     r"\(403\)|\b403 (GET|POST|PUT)|AccessDenied|InvalidAccessKeyId|"
@@ -16,7 +32,11 @@ _STORE_REFUSALS = {
 
 
 class JobError(RuntimeError):
-    """The job failed, and a retry may help."""
+    """The job failed. `advice` says whether running it again may help."""
+
+    def __init__(self, message: str, advice: str = "The job failed. Running the same command again may help.") -> None:
+        super().__init__(message)
+        self.advice = advice
 
 
 class BusyError(RuntimeError):
@@ -24,19 +44,28 @@ class BusyError(RuntimeError):
 
 
 def explained(error: Exception) -> InputError | JobError | BusyError:
-    """A worker's error reaches the launcher as text, inside the runner's own."""
+    """Return the error as one of ours. A worker's error reaches the launcher as text, inside the runner's own."""
     text = str(error)
     if found := re.findall(
         rf"(?s){re.escape(InputError.__module__)}\.InputError: (.*?)(?: \[while running|\n\n|\Z)", text
     ):
         return InputError(found[-1])
     message = text.partition(" [while running")[0]
-    if isinstance(error, InputError | JobError | BusyError):
-        return type(error)(message)
-    if isinstance(error, _WRONG_PATH):
+    if isinstance(error, InputError):
+        return InputError(message)
+    if isinstance(error, JobError | BusyError):
+        return error
+    if isinstance(error, OSError) and error.errno in _WRONG_PATH:
         return InputError(f"{message}. Check the path and its permissions.")
     last_lines = "\n".join(message.strip().splitlines()[-3:])
     for pattern, advice in _STORE_REFUSALS.items():
         if re.search(pattern, text):
             return InputError(f"{advice}\n{last_lines}")
-    return JobError(f"{type(error).__name__}: {last_lines}\n--verbose shows the details.")
+    details = f"{type(error).__name__}: {last_lines}\n--verbose shows the details."
+    if re.search(_NO_SPACE, text):
+        return JobError(details, "Free some space there, and run the same command again. It keeps the finished shards.")
+    if not isinstance(error, OSError) and (isinstance(error, _FAULTS) or re.search(_FAULT_NAMES, last_lines)):
+        return JobError(
+            details, "This looks like a fault in the program, which a retry will not mend. Please report it."
+        )
+    return JobError(details)

@@ -24,9 +24,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Exception as error:
         logging.getLogger(__name__).info("The command failed.", exc_info=True)
         reason = explained(error)
-        retry = "\nThe job failed. Running the same command again may help." if isinstance(reason, JobError) else ""
-        console.error(f"{reason}{retry}")
-        return {InputError: EXIT_WRONG_INPUT, BusyError: EXIT_BUSY, JobError: EXIT_FAILED}[type(reason)]
+        if isinstance(reason, JobError):
+            console.error(f"{reason}\n{reason.advice}")
+            return EXIT_FAILED
+        console.error(str(reason))
+        return EXIT_BUSY if isinstance(reason, BusyError) else EXIT_WRONG_INPUT
     except KeyboardInterrupt:
         console.error("Stopped. The same command finishes the job.")
         return EXIT_FAILED
@@ -49,7 +51,7 @@ def run_as_program() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     process.tune(sys.argv[1:])
     status = main()
-    gc.freeze()
+    gc.freeze()  # Otherwise Python would walk all of Beam's objects once more before it exits.
     sys.exit(status)
 
 

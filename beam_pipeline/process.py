@@ -1,4 +1,4 @@
-"""Settings for a process of our own. A program that imports us keeps its own."""
+"""Settings for a process of our own. A program that imports us keeps its own settings."""
 
 import ctypes
 import gc
@@ -6,10 +6,8 @@ import os
 import platform
 import sys
 
-# Beam imports every connector whose library is installed: a second and 150 MB.
-CONNECTORS = ("google.cloud", "google.auth", "google.api_core", "apitools", "boto3", "pymongo", "bson", "pandas")
-_BIGQUERY = "apache_beam.io.gcp.bigquery"
-_NUMBA_EXTRAS = ("scipy", "cffi")  # likewise Numba, for a quarter of a second
+from transforms.compat.optional_imports import hide_connectors, hide_numba_extras
+
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _KEPT_BYTES = 256 << 20
 
@@ -17,37 +15,25 @@ _KEPT_BYTES = 256 << 20
 def tune(arguments: list[str]) -> None:
     collect_less_often()
     _reuse_freed_memory()
-    sys.setswitchinterval(0.0002)  # else a thread that returns from a kernel waits 5 ms for one that runs Python
+    sys.setswitchinterval(0.0002)  # Otherwise a thread that returns from a kernel waits 5 ms for one that runs Python.
     if _is_all_local(arguments):
-        hide(*CONNECTORS, _BIGQUERY, *_NUMBA_EXTRAS)
-
-
-class _Hider:
-    def __init__(self, libraries: tuple[str, ...]) -> None:
-        self._libraries = libraries
-
-    def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name in self._libraries:
-            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
-
-
-def hide(*libraries: str) -> None:
-    sys.meta_path.insert(0, _Hider(libraries))
+        hide_connectors(also_bigquery=True)
+        hide_numba_extras()
 
 
 def _is_all_local(arguments: list[str]) -> bool:
-    """Whether the command line surely names no other runner and no remote path."""
+    """Return whether the command line surely names no other runner and no remote path."""
     others = [argument for argument in arguments if argument != "--runner=DirectRunner"]
     return not any("://" in argument or argument.startswith(("--runner", "--config")) for argument in others)
 
 
 def collect_less_often() -> None:
-    """Importing Beam makes half a million objects, and the collector would walk them again and again."""
+    """Slow the garbage collector down. Importing Beam makes half a million objects, which it would walk many times."""
     gc.set_threshold(700_000, 20, 100)
 
 
 def _reuse_freed_memory() -> None:
-    """glibc hands large buffers back at once, and the system must then clear fresh pages for every block."""
+    """Make glibc keep large buffers. It would hand them back at once, and every block would need fresh pages."""
     if platform.libc_ver()[0] == "glibc":
         set_option = ctypes.CDLL(None).mallopt
         set_option(_M_MMAP_THRESHOLD, _KEPT_BYTES)

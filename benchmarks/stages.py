@@ -13,13 +13,13 @@ from beam_pipeline import process
 
 _NAMES = {
     "_HashPieces": "fingerprinting the input",
-    "_RunSurveys": "counting lines",
-    "ReadBlocks": "reading and checking lines",
+    "_RunScans": "counting lines",
+    "_ReadBlocks": "reading and checking lines",
     "_TokenizeBlocks": "tokenizing",
-    "Review": "looking for mistakes",
+    "_Diagnose": "looking for mistakes",
     "_Measure": "the report's statistics",
-    "SpillExamples": "spilling",
-    "SortExamples": "sorting",
+    "_SpillExamples": "spilling",
+    "_SortExamples": "sorting",
     "_LayOut": "laying out",
     "_WriteRecords": "encoding, hashing and writing",
 }

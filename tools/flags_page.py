@@ -3,9 +3,8 @@
 from itertools import groupby
 from pathlib import Path
 
-from beam_pipeline.settings.build import Settings
-from beam_pipeline.settings.parser import shown_default
-from transforms.core.flags import flags_of
+from beam_pipeline.settings.build import build_flags
+from beam_pipeline.settings.parser import help_of
 
 TARGET = Path(__file__).resolve().parent.parent / "docs" / "flags.md"
 _HEAD = """\
@@ -29,12 +28,16 @@ Dashes in a flag's name work too. Beam's flags pass through, and any other flag 
 
 def page() -> str:
     lines = [_HEAD]
-    for group, flags in groupby(flags_of(Settings).items(), key=lambda item: item[1].group):
+    for group, flags in groupby(build_flags().items(), key=lambda item: item[1].group):
         lines.append(f"## {group.capitalize()}\n\n| flag | meaning |\n|---|---|")
         for name, declared in flags:
-            choices = f": {', '.join(f'`{choice}`' for choice in declared.choices)}" if declared.choices else ""
+            choices = (
+                f" The choices are {', '.join(f'`{choice}`' for choice in declared.choices)}."
+                if declared.choices
+                else ""
+            )
             value = f" {declared.metavar}" if declared.metavar else ""
-            lines.append(f"| `--{name}{value}` | {declared.help}{shown_default(declared.default)}{choices} |")
+            lines.append(f"| `--{name}{value}` | {help_of(declared)}{choices} |")
         lines.append("")
     return "\n".join(lines)
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from beam_pipeline import console
 from beam_pipeline.commands.command_line import read_settings
 from beam_pipeline.commands.registry import COMMANDS
+from beam_pipeline.report import summary
 from beam_pipeline.settings.parser import Parser
 
 _DESCRIPTION = "Turn raw text into TFRecord shards. With no input, build the bundled sample into output/sample."
@@ -28,7 +29,13 @@ def run(arguments: Sequence[str]) -> int:
     started = time.monotonic()
     settings, options = read_settings(Parser("build", _DESCRIPTION, _EPILOG), arguments)
 
-    from beam_pipeline.job.build import build  # only now, so that --help is quick
+    from beam_pipeline.job.build import build  # It is imported late, so that --help is quick.
 
-    console.show(build(settings, options, started=started))
+    outcome = build(settings, options)
+    if not outcome.has_run:
+        console.show(summary.up_to_date(outcome.manifest, settings))
+    else:
+        console.show(
+            summary.of_run(outcome.manifest, settings, seconds=time.monotonic() - started, notes=outcome.notes)
+        )
     return 0

@@ -13,10 +13,10 @@ _SHOWN = "what to show"
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    split: str = flag("train", _SHOWN, "whose records", metavar="NAME")
-    first: int = flag(1, _SHOWN, "the first record's number", parse=number(int, 1, 10**15), metavar="N")
-    records: int = flag(3, _SHOWN, "how many", parse=number(int, 0, 100_000), metavar="N")
-    tokens: bool = flag(False, _SHOWN, "each token with its id, in place of the text")
+    split: str = flag("train", _SHOWN, "The split whose records are shown.", metavar="NAME")
+    first: int = flag(1, _SHOWN, "The number of the first record to show.", parse=number(int, 1, 10**15), metavar="N")
+    records: int = flag(3, _SHOWN, "How many records to show.", parse=number(int, 0, 100_000), metavar="N")
+    tokens: bool = flag(False, _SHOWN, "Show each token with its id, in place of the text.")
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -26,10 +26,10 @@ def run(arguments: Sequence[str]) -> int:
     given, others = parser.parse(arguments)
     folder = given.pop("folder")
     quiet_libraries(verbose=False)
-    if "://" in folder or set(others) - {"--runner=DirectRunner"}:  # else Beam need not be imported
+    if "://" in folder or set(others) - {"--runner=DirectRunner"}:  # Otherwise Beam need not be imported.
         beam_options(others, our_flags=parser.names)
 
-    from beam_pipeline.report.inspection import describe  # only now, so that --help is quick
+    from beam_pipeline.report.inspection import describe  # It is imported late, so that --help is quick.
 
     console.show("\n".join(describe(folder, **vars(Selection(**given)))))
     return 0

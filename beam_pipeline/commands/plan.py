@@ -12,11 +12,11 @@ _EPILOG = "example:\n  python -m beam_pipeline.main plan --source='raw/*.en.gz' 
 def run(arguments: Sequence[str]) -> int:
     settings, options = read_settings(Parser("plan", __doc__, _EPILOG), arguments)
 
-    from beam_pipeline.planning import wording  # only now, so that --help is quick
+    from beam_pipeline.planning import rendering  # It is imported late, so that --help is quick.
     from beam_pipeline.planning.plan import make_plan
     from beam_pipeline.running.runner import Runner
 
     Runner(options).check_reach(settings.all_patterns())
     plan = make_plan(settings)
-    console.show(wording.as_json(plan) if settings.json else wording.as_text(plan, settings))
+    console.show(rendering.as_json(plan) if settings.json else rendering.as_text(plan, settings))
     return 0

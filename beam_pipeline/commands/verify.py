@@ -15,7 +15,7 @@ def run(arguments: Sequence[str]) -> int:
     quiet_libraries(verbose=False)
     beam_options(others, our_flags=[])
 
-    from beam_pipeline.dataset.verification import problems_of  # only now, so that --help is quick
+    from beam_pipeline.dataset.verification import problems_of  # It is imported late, so that --help is quick.
 
     if problems := list(problems_of(given["folder"])):
         raise InputError("\n".join([f"{given['folder']} is not as its manifest says:", *problems]))

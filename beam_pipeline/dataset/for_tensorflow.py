@@ -5,13 +5,14 @@
 
 import itertools
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from beam_pipeline.dataset.reading import Reading
+from beam_pipeline.dataset.split_reader import SplitReader
+from transforms.core.features import record_count
 
 _OPEN_PASSES = 4
 
@@ -19,7 +20,7 @@ Stack = list[np.ndarray]  # the arrays of a batch, each for several batches alon
 
 
 class _Passes:
-    """Passes over one sequence. Nobody tells of one that is given up, so only the latest stay open."""
+    """The passes over one sequence. TensorFlow does not say when it gives one up, so only the latest stay open."""
 
     def __init__(self, start: Callable[[], Iterator[Stack]], nothing: Stack) -> None:
         self._start, self._nothing = start, nothing
@@ -38,11 +39,11 @@ class _Passes:
             return item
 
 
-def as_dataset(reading: Reading, features: Mapping[str, Any]) -> tf.data.Dataset:
-    example = reading.shape({name: np.ones((1, *each["shape"]), each["dtype"]) for name, each in features.items()})
+def as_dataset(reader: SplitReader) -> tf.data.Dataset:
+    example = reader.as_batch({name: np.ones((1, *each.shape), each.dtype) for name, each in reader.schema.items()})
     arrays = tf.nest.flatten(example)
-    passes = _Passes(lambda: _stacks(reading), _stacked(arrays, 0, 0, 1))
-    rows = reading.options.batch_size if reading.options.drop_remainder else None
+    passes = _Passes(lambda: _stacks(reader), _stacked(arrays, 0, 0, 1))
+    rows = reader.options.batch_size if reader.options.drop_remainder else None
 
     def one_pass(_: tf.Tensor) -> tf.data.Dataset:
         number, types = tf.numpy_function(passes.begin, [], tf.int64), [array.dtype for array in arrays]
@@ -53,27 +54,30 @@ def as_dataset(reading: Reading, features: Mapping[str, Any]) -> tf.data.Dataset
 
     def shaped(*stack: tf.Tensor) -> Any:
         for tensor, array in zip(stack, arrays, strict=True):
-            tensor.set_shape([None, rows, *([None] * (array.ndim - 1) if reading.trims else array.shape[1:])])
+            tensor.set_shape([None, rows, *([None] * (array.ndim - 1) if reader.trims else array.shape[1:])])
         return tf.nest.pack_sequence_as(example, stack)
 
-    dataset, steps = tf.data.Dataset.range(1).flat_map(one_pass).map(shaped).prefetch(1).unbatch(), reading.steps()
+    dataset = tf.data.Dataset.range(1).flat_map(one_pass).map(shaped).prefetch(1).unbatch()
+    steps = reader.steps()
     cardinality = tf.data.INFINITE_CARDINALITY if steps is None else steps
     return dataset.apply(tf.data.experimental.assert_cardinality(cardinality))
 
 
-def _stacks(reading: Reading) -> Iterator[Stack]:
-    """A call into Python costs more than a small batch, so each brings many, where they have one shape."""
-    size = reading.options.batch_size
-    if reading.trims or reading.options.masks:
-        yield from ([array[None] for array in tf.nest.flatten(batch)] for batch in reading.batches())
+def _stacks(reader: SplitReader) -> Iterator[Stack]:
+    """Yield many batches at once where they have one shape, since a call into Python costs more than a small batch."""
+    size = reader.options.batch_size
+    if reader.trims or reader.options.masks:
+        yield from ([array[None] for array in tf.nest.flatten(batch)] for batch in reader.batches())
         return
-    for pool in reading.pools():
-        full, rest = divmod(len(next(iter(pool.values()))), size)
-        shaped = tf.nest.flatten(reading.shape(pool))
-        yield from [_stacked(shaped, 0, full, size)] if full else ()
-        yield from [_stacked(shaped, full * size, 1, rest)] if rest else ()
+    for pool in reader.pools():
+        full, rest = divmod(record_count(pool), size)
+        shaped = tf.nest.flatten(reader.as_batch(pool))
+        if full:
+            yield _stacked(shaped, 0, full, size)
+        if rest:
+            yield _stacked(shaped, full * size, 1, rest)
 
 
 def _stacked(arrays: list[np.ndarray], first: int, count: int, size: int) -> Stack:
-    """`count` batches of `size` rows."""
+    """Return `count` batches of `size` rows, from row `first` on."""
     return [array[first : first + count * size].reshape(count, size, *array.shape[1:]) for array in arrays]

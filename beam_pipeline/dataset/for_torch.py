@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from beam_pipeline.dataset.indexed import IndexedRecords
-from beam_pipeline.dataset.reading import Reading
+from beam_pipeline.dataset.split_reader import SplitReader
 from transforms.core.errors import missing_extra
 
 try:
@@ -27,15 +27,16 @@ def as_tensors(batch: Any) -> Any:
 class BatchDataset(data.IterableDataset):
     """Give it to a `DataLoader` with `batch_size=None`. The batches are the same with any number of workers."""
 
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
+    def __init__(self, reader: SplitReader) -> None:
+        self._reader = reader
 
     def __iter__(self) -> Iterator[Any]:
         worker = data.get_worker_info()
-        return map(as_tensors, self._reading.batches(*((worker.id, worker.num_workers) if worker else ())))
+        batches = self._reader.batches(worker.id, worker.num_workers) if worker else self._reader.batches()
+        return map(as_tensors, batches)
 
     def __len__(self) -> int:
-        if (steps := self._reading.steps()) is None:
+        if (steps := self._reader.steps()) is None:
             raise TypeError("A dataset that repeats for ever has no length.")
         return steps
 

@@ -1,30 +1,28 @@
-"""Any record by its number."""
+"""Reading any record by its number."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from beam_pipeline.dataset.shard import Frames, damaged, read_frames
-from transforms import storage
-from transforms.kernels import example, parse
+from beam_pipeline.publishing.manifest import Manifest
+from transforms.core.features import Arrays
 
 
 class IndexedRecords:
-    """A shard is read through once, on its first use, to find its records. That keeps 8 bytes a record."""
+    """The records of a split. A shard is opened when one of its records is first asked for."""
 
-    def __init__(
-        self, folder: str, files: Sequence[Mapping[str, Any]], features: Mapping[str, Any], shape: Callable[[Any], Any]
-    ) -> None:
-        if any(file["path"].endswith(".gz") for file in files):
-            raise ValueError("GZIP shards can only be read in order. Build without --compression, or use an iterator.")
-        self._folder, self._files, self._features, self._shape = folder, files, features, shape
-        self._firsts = np.cumsum([0, *(file["records"] for file in files)])
-        self._offsets: dict[int, np.ndarray] = {}
+    def __init__(self, folder: str, manifest: Manifest, split: str, as_batch: Callable[[Arrays], Any]) -> None:
+        self._format = manifest.output_format()
+        self._format.check_indexable()
+        self._folder, self._schema, self._as_batch = folder, manifest.features, as_batch
+        self._shards = manifest.splits[split].files
+        self._firsts = np.cumsum([0, *(shard.records for shard in self._shards)])
+        self._opened: dict[int, Callable[[int], Arrays]] = {}
 
     def __repr__(self) -> str:
-        """Grain checks a checkpoint against this."""
-        return f"IndexedRecords({len(self)} records, the first shard {self._files[0]['sha256'][:16]})"
+        """Describe the records. Grain checks a checkpoint against this text, so it must not change."""
+        return f"IndexedRecords({len(self)} records, the first shard {self._shards[0].sha256[:16]})"
 
     def __len__(self) -> int:
         return int(self._firsts[-1])
@@ -33,20 +31,10 @@ class IndexedRecords:
         if not -len(self) <= index < len(self):
             raise IndexError(f"There is no record {index}: the split has {len(self):,}.")
         index = int(index) % len(self)
-        shard = int(self._firsts.searchsorted(index, "right")) - 1
-        path, record = storage.join(self._folder, self._files[shard]["path"]), index - self._firsts[shard]
-        if shard not in self._offsets:
-            sizes = [
-                frames.stops - frames.starts for frames in read_frames(path, self._files[shard], at_a_time=1 << 14)
-            ]
-            self._offsets[shard] = np.append(
-                0, np.cumsum(np.concatenate(sizes) + example.HEADER_BYTES + example.FOOTER_BYTES)
-            )
-        data = storage.read_range(path, *self._offsets[shard][record : record + 2].tolist())
-        frames = Frames(path, data, np.empty(1, np.int64), np.empty(1, np.int64))
-        if not parse.find_records(data, 0, frames.starts, frames.stops)[0]:
-            raise damaged(path, f"record {record + 1:,} fails its checksum")
-        return _first_row(self._shape(frames.parse(slice(None), self._features)))
+        number = int(self._firsts.searchsorted(index, "right")) - 1
+        if number not in self._opened:
+            self._opened[number] = self._format.open_indexed(self._shards[number].within(self._folder), self._schema)
+        return _first_row(self._as_batch(self._opened[number](index - int(self._firsts[number]))))
 
 
 def _first_row(batch: Any) -> Any:

@@ -1,15 +1,14 @@
-"""Which records each rank reads at each step. Pure arithmetic, so a position in it is a few numbers.
+"""Which records each rank reads at each step. It is pure arithmetic, so a saved position is a few numbers.
 
-An epoch puts the records in one order. Each rank reads a stretch of that order. If the number of ranks
-or the batch size changes mid-epoch, what is left of all stretches is shared out anew.
+An epoch puts the records in one order. Each rank reads a range of that order. If the number of ranks
+or the batch size changes mid-epoch, what is left of all ranges is shared out anew.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 Span = tuple[int, int]
-Leg = tuple[int, int, int]  # so many ranks read so many batches of such a size: (world_size, steps, batch_size)
+Phase = tuple[int, int, int]  # a part of an epoch with one setting, as (world_size, steps, batch_size)
 
 
 def size_of(spans: list[Span]) -> int:
@@ -17,7 +16,7 @@ def size_of(spans: list[Span]) -> int:
 
 
 def part_of(spans: list[Span], first: int, stop: int) -> list[Span]:
-    """The places `first` up to `stop`, counting through `spans`.
+    """Return the positions `first` up to `stop`, counting through `spans`.
 
     >>> part_of([(0, 3), (10, 15)], 2, 5)
     [(2, 3), (10, 12)]
@@ -25,7 +24,8 @@ def part_of(spans: list[Span], first: int, stop: int) -> list[Span]:
     parts, passed = [], 0
     for start, end in spans:
         low, high = max(start, start + first - passed), min(end, start + stop - passed)
-        parts += [(low, high)] if low < high else []
+        if low < high:
+            parts.append((low, high))
         passed += end - start
     return parts
 
@@ -42,58 +42,54 @@ class Schedule:
     world_size: int
     drop_remainder: bool
     epoch: int = 0
-    legs: tuple[Leg, ...] = ()  # of this epoch so far
+    phases: tuple[Phase, ...] = ()  # what has been read of this epoch so far
 
-    def _open_leg(self) -> tuple[tuple[Leg, ...], int]:
-        """The legs before the one that goes on now, and the steps of that one."""
-        if self.legs and (self.legs[-1][0], self.legs[-1][2]) == (self.world_size, self.batch_size):
-            return self.legs[:-1], self.legs[-1][1]
-        return self.legs, 0
+    def _current_phase(self) -> tuple[tuple[Phase, ...], int]:
+        """Return the phases before the one that goes on now, and the steps that this one has taken."""
+        if self.phases and (self.phases[-1][0], self.phases[-1][2]) == (self.world_size, self.batch_size):
+            return self.phases[:-1], self.phases[-1][1]
+        return self.phases, 0
 
     @property
     def steps_done(self) -> int:
-        return self._open_leg()[1]
+        return self._current_phase()[1]
 
     def _to_share(self) -> list[Span]:
+        """Return the positions that the earlier phases left unread."""
         left = [(0, self.records)]
-        for world_size, steps, batch_size in self._open_leg()[0]:
+        for world_size, steps, batch_size in self._current_phase()[0]:
             shares = (share_of(left, rank, world_size) for rank in range(world_size))
             left = [span for share in shares for span in part_of(share, steps * batch_size, self.records)]
         return left
 
     def share(self, rank: int) -> list[Span]:
-        """The rank's places in this epoch's order, those of `steps_done` included."""
+        """Return the rank's positions in this epoch's order, those of `steps_done` included."""
         share = share_of(self._to_share(), rank, self.world_size)
         return part_of(share, 0, self.longest_steps() * self.batch_size) if self.drop_remainder else share
 
     def longest_steps(self) -> int:
-        together = self.world_size * self.batch_size
-        return (
-            size_of(self._to_share()) // together if self.drop_remainder else -(-size_of(self._to_share()) // together)
-        )
+        records, per_step = size_of(self._to_share()), self.world_size * self.batch_size
+        return records // per_step if self.drop_remainder else -(-records // per_step)
 
     def steps_left(self, rank: int) -> int:
         return max(0, -(-size_of(self.share(rank)) // self.batch_size) - self.steps_done)
 
     def next_epoch(self) -> "Schedule":
-        return replace(self, epoch=self.epoch + 1, legs=())
+        return replace(self, epoch=self.epoch + 1, phases=())
 
     def epochs(self, count: int | None) -> Iterator["Schedule"]:
-        """The rest of this epoch and those after it, `count` in all, or without end."""
+        """Yield the rest of this epoch and those after it, `count` in all, or without end."""
         schedule = self
         while count is None or schedule.epoch < self.epoch + count:
             yield schedule
             schedule = schedule.next_epoch()
 
     def after(self, steps: int) -> "Schedule":
-        legs, done = self._open_leg()
+        phases, done = self._current_phase()
         if done + steps < self.longest_steps():
-            return replace(self, legs=(*legs, (self.world_size, done + steps, self.batch_size))) if steps else self
+            return replace(self, phases=(*phases, (self.world_size, done + steps, self.batch_size))) if steps else self
         fresh = self.next_epoch()
         epochs, steps = divmod(done + steps - self.longest_steps(), max(fresh.longest_steps(), 1))
         return replace(
-            fresh, epoch=fresh.epoch + epochs, legs=((self.world_size, steps, self.batch_size),) if steps else ()
+            fresh, epoch=fresh.epoch + epochs, phases=((self.world_size, steps, self.batch_size),) if steps else ()
         )
-
-    def position(self) -> dict[str, Any]:
-        return {"epoch": self.epoch, "legs": [list(leg) for leg in self.legs]}

@@ -1,119 +1,122 @@
-"""How a command differs from the dataset that its output folder holds."""
+"""How a command differs from the dataset that its output folder holds, and what is left to do."""
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
+from beam_pipeline import console
 from beam_pipeline.inputs.files import Input
-from beam_pipeline.publishing.manifest import Manifest
-from beam_pipeline.settings.build import Settings
+from beam_pipeline.inputs.matching import Matcher, Matches
+from beam_pipeline.publishing.manifest import InputEntry, Manifest
+from beam_pipeline.settings.build import Settings, shaping_of
+from beam_pipeline.settings.inputs import Corpus
 from transforms.core.block import CAPTIONS
 from transforms.core.errors import InputError
-from transforms.storage import FileInfo
 from transforms.tokenizers.base import Tokenizer
-
-_SHOWN = 8
 
 
 @dataclass(frozen=True)
 class Work:
-    """The inputs to build, and the dataset that they are added to, if any."""
+    """The inputs to build, and the dataset that they are added to, if any. No inputs means nothing to do."""
 
     inputs: list[Input]
     base: Manifest | None = None
+    warnings: list[str] = field(default_factory=list)  # to show before the work begins
 
 
-def work_to_do(
-    settings: Settings, inputs: list[Input], given: Mapping[str, Tokenizer], manifest: Manifest | None
-) -> Work | None:
-    """None if the dataset is what the command would build."""
-    if manifest is None:
-        return Work(inputs)
-    differences = _setting_changes(settings, manifest) + _vocabulary_changes(given, manifest, frozen=settings.append)
-    recorded = {identity_of(entry): entry for entry in manifest["inputs"]}
-    fresh = [item for item in inputs if item.identity not in recorded]
-    if not differences or not settings.overwrite:
-        differences += _file_changes(inputs, recorded)
+def work_to_do(settings: Settings, inputs: list[Input], given: Mapping[str, Tokenizer], manifest: Manifest) -> Work:
+    matcher = Matcher(manifest.inputs)
+    matches = matcher.match(inputs)
+    differences = [
+        *_setting_changes(settings, manifest),
+        *_vocabulary_changes(given, manifest, frozen=settings.append),
+        *(f"{path} has changed since it was taken in" for path in dict.fromkeys(matches.changed)),
+        *(_new_partners(matches) if settings.append else _listing_changes(matches)),
+    ]
+    if settings.overwrite and (differences or matches.copies):
+        return Work(inputs, warnings=list(_lost_rows(matcher, matches, inputs, manifest)))
+    if differences:
+        raise _built_otherwise(settings, differences, only_new_files=len(differences) == len(matches.new))
+    return Work(matches.to_append(inputs), replace(manifest, inputs=matches.entries), list(_known_content(matches)))
+
+
+def _built_otherwise(settings: Settings, differences: list[str], *, only_new_files: bool) -> InputError:
     if settings.append:
-        differences += _repairings(fresh, manifest)
+        way_out = "Use another --output, or pass --overwrite in place of --append"
+    elif only_new_files:
+        way_out = "Pass --append to add the new files, or --overwrite"
     else:
-        differences += _listing_changes(inputs, fresh, list(recorded))
-    if not differences:
-        return Work(added, manifest) if (added := to_append(inputs, manifest)) else None
-    if settings.overwrite:
-        return Work(inputs)
-    listed = differences[:_SHOWN] + ([f"and {len(differences) - _SHOWN:,} more"] if len(differences) > _SHOWN else [])
-    only_new = len(differences) == len(fresh) and not settings.append
-    way_out = (
-        "Pass --append to add the new files, or --overwrite"
-        if only_new
-        else "Use another --output, or pass --overwrite"
-    )
-    instead = " in place of --append" if settings.append else ""
-    raise InputError(
+        way_out = "Use another --output, or pass --overwrite"
+    return InputError(
         f"{settings.output} holds a dataset that was built otherwise:\n"
-        + "".join(f"  {line}\n" for line in listed)
-        + f"{way_out}{instead} to replace the dataset."
+        f"{console.first_few(differences)}{way_out} to replace the dataset."
     )
 
 
-def to_append(inputs: list[Input], manifest: Manifest) -> list[Input]:
-    """The inputs with rows that the dataset lacks, after all captions: new embeddings may join old ones."""
-    taken = set(map(identity_of, manifest["inputs"]))
-    fresh = [item for item in inputs if item.identity not in taken and item.split != CAPTIONS]
-    return fresh and [item for item in inputs if item.split == CAPTIONS] + fresh
+def _setting_changes(settings: Settings, manifest: Manifest) -> Iterator[str]:
+    before = Settings().shaping() | manifest.settings  # A setting that was added since then had its default.
+    for name, now in settings.shaping().items():
+        if name == "corpora":  # The same holds for the keys of each corpus.
+            before[name] = [shaping_of(Corpus()) | corpus for corpus in before[name]]
+        if now != before[name] and not (name == "label_names" and now == manifest.labels):
+            yield f"--{name} was {before[name]}, and is now {now}"
 
 
-def identity_of(entry: Mapping[str, Any]) -> tuple[str, ...]:
-    return (entry["split"], *(file["path"] for file in entry["files"].values()))
+def _vocabulary_changes(given: Mapping[str, Tokenizer], manifest: Manifest, *, frozen: bool) -> Iterator[str]:
+    for side, entry in manifest.tokenizers.items():
+        if side in given and hashlib.sha256(given[side].model).hexdigest() != entry.sha256:
+            yield f"the {side} vocabulary, {given[side].name}, differs from {entry.path}"
+        elif side not in given and not entry.learned and not frozen:
+            yield f"the {side} vocabulary was given, and would now be learned"
 
 
-def _setting_changes(settings: Settings, manifest: Manifest) -> list[str]:
-    before = Settings().shaping() | manifest["settings"]  # a setting added since then had its default
-    return [
-        f"--{name} was {before[name]}, and is now {now}"
-        for name, now in settings.shaping().items()
-        if now != before[name]
+def _listing_changes(matches: Matches) -> Iterator[str]:
+    yield from (f"{item.paths[0]} is new in {item.split}" for item in matches.new)
+    yield from (f"{entry.paths[0]} is no longer in {entry.split}" for entry in matches.absent)
+
+
+def _new_partners(matches: Matches) -> Iterator[str]:
+    """Find files that were taken in and now have another partner, which means that the globs have slipped."""
+    taken = {path for entry in matches.entries for path in entry.paths}
+    for item in matches.new:
+        if old := [path for path in item.paths if path in taken]:
+            yield f"{' and '.join(item.paths)} now pair up, but {old[0]} was taken in with another partner or split"
+
+
+def _known_content(matches: Matches) -> Iterator[str]:
+    known = [(item, entry) for item, entry in matches.moved + matches.copies if item.size and item.split != CAPTIONS]
+    if known:
+        lines = [f"{item.paths[0]} was taken in as {entry.paths[0]} by run {entry.run}" for item, entry in known]
+        listed = console.first_few(lines, 3).rstrip()
+        yield f"The dataset already holds these files under other names, so they are not taken again:\n{listed}"
+
+
+def _lost_rows(matcher: Matcher, matches: Matches, inputs: list[Input], manifest: Manifest) -> Iterator[str]:
+    """Warn of the inputs whose rows the old dataset has and the new one will lack."""
+    lost = [
+        entry
+        for entry in matches.absent
+        if entry.split != CAPTIONS and not all(matcher.is_named(file, inputs) for file in entry.files.values())
     ]
+    if lost:
+        lines = [f"{' and '.join(entry.paths)} ({entry.split}, run {entry.run})" for entry in lost]
+        yield (
+            f"--overwrite drops {_rows_in(lost, manifest)} that came from files which this command does not name:\n"
+            f"{console.first_few(lines)}The old dataset stays until the new one is complete. "
+            "To keep those rows, stop this run and name the files again, or use --append."
+        )
 
 
-def _vocabulary_changes(given: Mapping[str, Tokenizer], manifest: Manifest, *, frozen: bool) -> list[str]:
-    changes = []
-    for side, entry in manifest["tokenizers"].items():
-        if side in given and hashlib.sha256(given[side].model).hexdigest() != entry["sha256"]:
-            changes.append(f"the {side} vocabulary, {given[side].name}, is another than {entry['path']}")
-        elif side not in given and not entry["learned"] and not frozen:
-            changes.append(f"the {side} vocabulary was given, and would now be learned")
-    return changes
-
-
-def _file_changes(inputs: list[Input], recorded: Mapping[tuple[str, ...], Any]) -> list[str]:
-    known = [item for item in inputs if item.identity in recorded]
-    pairs = [(file, recorded[item.identity]["files"][kind]) for item in known for kind, file in item.files.items()]
-    return [f"{file.path} has changed since it was taken in" for file, entry in pairs if not _is_same(file, entry)]
-
-
-def _is_same(file: FileInfo, entry: Mapping[str, Any]) -> bool:
-    if file.size != entry["bytes"] or file.modified == entry["modified"]:
-        return file.size == entry["bytes"]
-    from transforms.storage.fingerprints import fingerprint  # only a file that was touched is read again
-
-    return fingerprint(file) == entry["fingerprint"]
-
-
-def _listing_changes(inputs: list[Input], fresh: list[Input], recorded: list[tuple[str, ...]]) -> list[str]:
-    now = {item.identity for item in inputs}
-    changes = [f"{item.identity[1]} is new in {item.split}" for item in fresh]
-    changes += [f"{identity[1]} is no longer in {identity[0]}" for identity in sorted(set(recorded) - now)]
-    return changes
-
-
-def _repairings(fresh: list[Input], manifest: Manifest) -> list[str]:
-    """A file that was taken in and now has another partner means that the globs have slipped."""
-    taken = {file["path"] for entry in manifest["inputs"] for file in entry["files"].values()}
-    return [
-        f"{' and '.join(item.identity[1:])} now pair up, but {old[0]} was taken in with another partner or split"
-        for item in fresh
-        if (old := [file.path for kind, file in item.files.items() if file.path in taken])
-    ]
+def _rows_in(entries: list[InputEntry], manifest: Manifest) -> str:
+    rows = sum(entry.rows or 0 for entry in entries)
+    # The first release recorded rows only for each run and split, so there the count may be an upper bound.
+    uncounted = {(entry.run, entry.split) for entry in entries if entry.rows is None}
+    for run in manifest.runs:
+        given = {entry.split for entry in manifest.inputs if entry.run == run.run}
+        for name, counts in run.splits.items():
+            if (run.run, name if name in given else "train") in uncounted:
+                rows += counts.read
+    is_exact = all(entry in entries for entry in manifest.inputs if (entry.run, entry.split) in uncounted)
+    return f"{'' if is_exact else 'up to '}{rows:,} rows"

@@ -16,7 +16,7 @@ from transforms.tokenizers.registry import TOKENIZERS
 
 
 def given_tokenizers(settings: Settings, inputs: list[Input]) -> Mapping[str, Tokenizer]:
-    """The tokenizer of each side that needs no learning."""
+    """Return the tokenizer of each side that needs no learning."""
     sides = [side for side in TASKS.load(settings.task).fields if side not in NOT_TOKENIZED]
     kind = TOKENIZERS.load(settings.tokenizer or TASKS.load(settings.task).default_tokenizer)
     named = {side: name for side in sides if (name := settings.vocab or getattr(settings, f"{side}_vocab", None))}
@@ -38,7 +38,7 @@ def given_tokenizers(settings: Settings, inputs: list[Input]) -> Mapping[str, To
 
 
 def _from_input(settings: Settings, inputs: list[Input]) -> dict[str, Tokenizer]:
-    """A JSON file with "stoi" keeps its ids."""
+    """Return the vocabulary of a JSON input file that has one under "stoi", so that its ids are kept."""
     first = text_sources(sources_by_split(inputs[:1], settings))[0]
     if not isinstance(first, Json) or not (stoi := first.vocabulary()):
         return {}

@@ -1,1 +1,1 @@
-"""One build: from the settings to the graph, and from its result to a published dataset."""
+"""One build. Read build.py, run.py and graph.py first: the other files make one part each for them."""

@@ -1,51 +1,54 @@
-"""What stops a finished run from being published."""
+"""The checks that stop a finished run from being published."""
 
 from collections import Counter
 from collections.abc import Sequence
 
 from beam_pipeline.publishing.manifest import Manifest
-from beam_pipeline.report.summary import unknown_rate
 from beam_pipeline.settings.build import Settings
 from transforms.core.errors import InputError
 from transforms.writers.staging import WrittenFile
 
 _FEW_ROWS = 10
-WAYS_OUT = {
+UNREADABLE_ADVICE = {
     "bad_encoding": "are not UTF-8. Name the file's encoding, as in --encoding=cp1250",
     "malformed": "are malformed. Check the file, --format and the field flags",
 }
 
 
 def check_readable(written: Sequence[WrittenFile], settings: Settings) -> None:
-    tallies: Counter[str] = Counter()
+    """Raise if much of a file could not be read, which points to a wrong flag and not to a few bad rows."""
+    unreadable: Counter[tuple[str, str, int]] = Counter()
     for file in written:
-        tallies.update({key: rows for key, rows in file.tally.items() if key.startswith("unreadable/")})
-    for key, rows in sorted(tallies.items()):
-        _, reason, total, path = key.split("/", 3)
-        if rows > settings.max_unreadable * int(total) and (rows >= _FEW_ROWS or rows > max(2, int(total) // 2)):
+        for part in file.unreadable:
+            unreadable[part.reason, part.path, part.of] += part.rows
+    for (reason, path, total), rows in sorted(unreadable.items()):
+        are_many = rows >= _FEW_ROWS or rows > max(2, total // 2)
+        if are_many and rows > settings.max_unreadable * total:
             raise InputError(
-                f"{path}: {rows:,} of its {int(total):,} rows {WAYS_OUT[reason]}. To drop them, raise --max_unreadable."
+                f"{path}: {rows:,} of its {total:,} rows {UNREADABLE_ADVICE[reason]}. "
+                "To drop them, raise --max_unreadable."
             )
 
 
 def check_gates(manifest: Manifest, settings: Settings, first_file: str) -> None:
-    counts = manifest["runs"][-1]["splits"].get("train")
+    """Raise if train is empty, or if its new rows break a limit that the user set."""
+    counts = manifest.runs[-1].splits.get("train")
     if counts is None:
         return
-    dropped = sum(counts["dropped"].values())
-    reasons = ", ".join(f"{rows:,} as {reason}" for reason, rows in counts["dropped"].items())
-    if not manifest["splits"]["train"]["examples"]:
+    dropped = sum(counts.dropped.values())
+    reasons = ", ".join(f"{rows:,} as {reason}" for reason, rows in counts.dropped.items())
+    if not manifest.splits["train"].examples:
         raise InputError(
             f"No row is left for train; dropped were {reasons or 'none'}. Check {first_file} and the flags."
         )
     failures = []
-    if counts["examples"] < settings.min_rows:
-        failures.append(f"train has {counts['examples']:,} new rows, fewer than --min_rows={settings.min_rows}")
-    if dropped > settings.max_dropped * counts["read"]:
-        share = dropped / counts["read"]
+    if counts.examples < settings.min_rows:
+        failures.append(f"train has {counts.examples:,} new rows, fewer than --min_rows={settings.min_rows}")
+    if dropped > settings.max_dropped * counts.read:
+        share = dropped / counts.read
         failures.append(f"{share:.2%} of train was dropped ({reasons}), over --max_dropped={settings.max_dropped}")
-    for side in counts["tokens"]:
-        if (rate := unknown_rate(counts, side)) > settings.max_unknown_rate:
+    for side in counts.tokens:
+        if (rate := counts.unknown_rate(side)) > settings.max_unknown_rate:
             failures.append(
                 f"the {side}'s [UNK] rate is {rate:.2%}, over --max_unknown_rate={settings.max_unknown_rate}"
             )

@@ -1,87 +1,113 @@
-"""The pipeline of a build."""
+"""The pipeline of a build, which is the same on every runner."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import apache_beam as beam
 
 from beam_pipeline.job.cleaning import Cleaning
-from transforms.core.block import Block
-from transforms.joins.base import CorpusWideCheck
-from transforms.readers.aligned import AlignedFiles
-from transforms.readers.source import Source
-from transforms.stages.annotate import ReadCompared
-from transforms.stages.base import Gather
-from transforms.stages.clean import Apply
-from transforms.stages.diagnose import Review
-from transforms.stages.fingerprint import Fingerprint
-from transforms.stages.hold_out import HashHeldOut, HoldOut, SaveHeldOut
-from transforms.stages.measure import Measure
-from transforms.stages.pack import PackBy
-from transforms.stages.read import PlanReading, ReadBlocks, ReadSplits
-from transforms.stages.shuffle import Routing
+from beam_pipeline.settings.build import Settings
+from transforms.diagnostics.misalignment import Misalignment
+from transforms.diagnostics.statistics import Statistics
+from transforms.shuffle.mixing import Mixing
+from transforms.shuffle.spill import SpillArea
+from transforms.stages.clean import Filter, Normalize
+from transforms.stages.diagnose import Diagnose, Measure
+from transforms.stages.fingerprint import Fingerprint, Fingerprints
+from transforms.stages.hold_out import HoldOut
+from transforms.stages.pack import Pack
+from transforms.stages.read import ReadCorpus
+from transforms.stages.scan import Corpus, CorpusSize
 from transforms.stages.tokenize import Tokenize
-from transforms.stages.write import StageFiles
+from transforms.stages.write import WriteShards
 from transforms.storage import FileInfo
+from transforms.tasks.base import Task
 from transforms.tokenizers.stored import StoredTokenizer
+from transforms.writers.destinations import Staging
+from transforms.writers.registry import OUTPUT_FORMATS
+from transforms.writers.staging import WrittenFile
 
-Results = list[beam.PCollection]
+
+@dataclass(frozen=True, kw_only=True)
+class GraphResult:
+    """The elements of the collections that the graph gives, under the same names."""
+
+    files: list[WrittenFile]  # shards and rejects
+    duplicate_state: list[WrittenFile] = field(default_factory=list)
+    held_out_state: list[WrittenFile] = field(default_factory=list)
+    size: list[CorpusSize]  # exactly one
+    fingerprints: list[Fingerprints]  # exactly one
+    statistics: list[Statistics]
+    misalignments: list[Misalignment]
+    vocabulary_warnings: list[str]
+    overlaps: list[int]
 
 
 @dataclass(frozen=True, kw_only=True)
 class BuildGraph:
+    settings: Settings
     files: Sequence[FileInfo]
-    sources: Mapping[str, Sequence[Source]]
-    tokenizers: Mapping[str, StoredTokenizer]
+    corpus: Corpus
     cleaning: Cleaning
-    routing: Routing
+    tokenizers: Mapping[str, StoredTokenizer]
+    task: Task
+    spill: SpillArea
     staging_folder: str
-    comparison: CorpusWideCheck | None = None
-    gzip: bool = False
-    corpora: Sequence[int] = ()  # of each source of train
+    mixing: Mixing | None = None
+    finished_shards: Sequence[WrittenFile] = ()  # those that an interrupted run left
+    check_alignment: bool = False
 
-    def __call__(self, pipeline: beam.Pipeline) -> beam.PCollection:
-        """Gives a `WrittenFile` for each file, the input's `Fingerprints` and `Statistics`, and remarks on it."""
-        results, task = [pipeline | Fingerprint(self.files)], self.routing.task
-        rows = self._read(pipeline, results) | "Normalize" >> Apply([self.cleaning.splitter.spelling.normalized])
-        examples = rows | Tokenize(self.tokenizers) | "Filter" >> Apply(self.cleaning.rules, split="train")
-        examples = self._hold_out(examples, results)
-        records = examples | "Pack" >> PackBy(self.routing)
-        results.append(records | "Write" >> StageFiles(self.staging_folder, gzip=self.gzip))
-        results.append(examples | Measure(task, self.tokenizers))
-        aligned = any(isinstance(source, AlignedFiles) for sources in self.sources.values() for source in sources)
-        results.append(rows | "Review" >> beam.ParDo(Review(self.tokenizers, aligned and task.name == "translation")))
-        return results | "Results" >> beam.Flatten()
+    def __call__(self, pipeline: beam.Pipeline) -> dict[str, beam.PCollection]:
+        corpus = pipeline | self._read()
+        rows = corpus.blocks | Normalize(self.cleaning.normalizer)
+        examples = rows | Tokenize(self.tokenizers) | Filter(self.cleaning.rules) | self._hold_out()
+        files = examples.blocks | self._pack() | self._write()
 
-    def _read(self, pipeline: beam.Pipeline, results: Results) -> beam.PCollection:
-        tasks = pipeline | "Plan" >> PlanReading(
-            self.sources, temp_folder=self.routing.temp_folder, corpora=self.corpora
+        # These only look on.
+        diagnosis = rows | Diagnose(self.tokenizers, check_alignment=self.check_alignment)
+        statistics = examples.blocks | Measure(self.task, self.tokenizers)
+        fingerprints = pipeline | Fingerprint(self.files)
+
+        results = {
+            "files": files,
+            "duplicate_state": corpus.state_files,
+            "held_out_state": examples.state_files,
+            "size": corpus.size,
+            "fingerprints": fingerprints,
+            "statistics": statistics,
+            "misalignments": diagnosis.misalignments,
+            "vocabulary_warnings": diagnosis.vocabulary_warnings,
+            "overlaps": examples.overlaps,
+        }
+        return {name: collection for name, collection in results.items() if collection is not None}
+
+    def _read(self) -> ReadCorpus:
+        check = self.cleaning.corpus_wide_check
+        return ReadCorpus(self.corpus, temp_folder=self.spill, check=check, measure_text=self.task.measures_text)
+
+    def _hold_out(self) -> HoldOut:
+        splitter = self.cleaning.splitter
+        sources = {name: each for name, each in self.corpus.sources.items() if name != "train" or splitter.carves}
+        can_compare = sources and not self.task.joins_captions  # Embeddings have no text until they are joined.
+        return HoldOut(
+            splitter,
+            held_out=Corpus(sources) if can_compare else None,
+            earlier_state=self.cleaning.held_out_state,
+            temp_folder=self.spill,
+            staging_folder=self.staging_folder,
         )
-        if self.comparison is None:
-            return tasks | "ReadBlocks" >> beam.ParDo(ReadBlocks()).with_output_types(Block)
-        compared = tasks | ReadCompared(
-            self.comparison,
-            temp_folder=self.routing.temp_folder,
-            groups=self.routing.max_groups,
-            in_order=bool(self.routing.relay),
-        )
-        results.append(compared["state"])
-        return compared["blocks"]
 
-    def _hold_out(self, examples: beam.PCollection, results: Results) -> beam.PCollection:
-        splitter, pipeline = self.cleaning.splitter, examples.pipeline
-        held = {split: each for split, each in self.sources.items() if split != "train" or splitter.carves}
-        if not held and not self.cleaning.held_out_state:
-            return examples
-        hashes = pipeline | "NoHashes" >> beam.Create([b""])
-        if held and self.routing.task.name != "distill":
-            # Read apart: a side input made from `examples` would make the runner store them all.
-            again = ReadSplits(held, temp_folder=self.routing.temp_folder, counted=False)
-            hashes = pipeline | "ReadHeldOut" >> again | beam.ParDo(HashHeldOut(splitter))
-            if splitter.decontaminate:
-                results.append(hashes | "GatherHeldOut" >> Gather() | beam.ParDo(SaveHeldOut(self.staging_folder)))
-        stage = beam.ParDo(HoldOut(splitter, self.cleaning.held_out_state), beam.pvalue.AsIter(hashes))
-        outputs = examples | "HoldOut" >> stage.with_outputs("overlap", main="blocks")
-        outputs.blocks.element_type = Block
-        results.append(outputs.overlap)
-        return outputs.blocks
+    def _pack(self) -> Pack:
+        return Pack(
+            self.task,
+            shuffle=not self.settings.no_shuffle,
+            seed=self.settings.seed,
+            num_shards=self.settings.num_shards,
+            temp_folder=self.spill,
+            mixing=self.mixing,
+            finished_shards=[(str(shard.split), shard.shard or 0) for shard in self.finished_shards],
+        )
+
+    def _write(self) -> WriteShards:
+        output_format = OUTPUT_FORMATS.load(self.settings.output_format)(self.settings.compression)
+        return WriteShards(Staging(self.staging_folder), output_format=output_format)

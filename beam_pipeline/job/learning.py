@@ -12,9 +12,10 @@ from transforms.core import text as texts
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
 from transforms.readers.source import Source
-from transforms.stages.clean import Apply
+from transforms.stages.clean import Normalize
 from transforms.stages.learn import Gatherer, GatherLabels, gatherer_for
-from transforms.stages.read import ReadSplits
+from transforms.stages.read import ReadCorpus
+from transforms.stages.scan import Corpus
 from transforms.tasks.labels import Labels
 from transforms.tasks.registry import TASKS
 from transforms.tokenizers.base import Tokenizer
@@ -29,8 +30,8 @@ def learn_tokenizers(
     names, gatherer = _vocabulary_names(sides, settings), _gatherer(settings)
 
     def graph(pipeline: beam.Pipeline) -> beam.PCollection:
-        rows = pipeline | "Read" >> ReadSplits({"train": train}, temp_folder=temp_folder)
-        rows = rows | "Normalize" >> Apply([normalizer_of(settings, sides).normalized])
+        corpus = pipeline | ReadCorpus(Corpus({"train": train}), temp_folder=temp_folder)
+        rows = corpus.blocks | Normalize(normalizer_of(settings, sides))
         return rows | "Gather" >> gatherer.transform(names, temp_folder)
 
     return _train(names, runner.collect(graph, title="learning", temp_folder=temp_folder), settings)
@@ -80,6 +81,7 @@ def _train(names: Mapping[str, str], gathered: list[tuple[str, Any]], settings: 
 
 def learn_labels(sources: Mapping[str, Sequence[Source]], runner: Runner, temp_folder: str) -> Labels:
     def graph(pipeline: beam.Pipeline) -> beam.PCollection:
-        return pipeline | "Read" >> ReadSplits(sources, temp_folder=temp_folder) | GatherLabels()
+        corpus = pipeline | ReadCorpus(Corpus(sources), temp_folder=temp_folder)
+        return corpus.blocks | GatherLabels()
 
     return Labels.of(runner.collect(graph, title="learning", temp_folder=temp_folder)[0][1])

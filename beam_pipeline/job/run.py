@@ -1,75 +1,94 @@
-"""One run of a build, from the inputs to a published dataset."""
+"""One run of a build, from its inputs to a published dataset."""
 
 import hashlib
 import json
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
 from beam_pipeline import console
 from beam_pipeline.errors import JobError
 from beam_pipeline.inputs.changes import Work
-from beam_pipeline.inputs.files import changed_file
+from beam_pipeline.inputs.files import changed_file, repeated_file_warnings
 from beam_pipeline.inputs.sources import sources_by_split, text_sources, tokenized_sides
 from beam_pipeline.job import gates, manifest_builder
-from beam_pipeline.job.cleaning import cleaning_of, comparison_of, normalizer_of
-from beam_pipeline.job.graph import BuildGraph
+from beam_pipeline.job.cleaning import cleaning_of, normalizer_of
+from beam_pipeline.job.graph import BuildGraph, GraphResult
 from beam_pipeline.job.learning import learn_labels, learn_tokenizers
-from beam_pipeline.job.task import found_in, make_mixing, make_task
+from beam_pipeline.job.task import checks_alignment, found_in, make_mixing, make_task
+from beam_pipeline.job.warnings import warnings_of_run
 from beam_pipeline.publishing import tfds
 from beam_pipeline.publishing.manifest import Manifest, load_tokenizers, stored_tokenizers
 from beam_pipeline.publishing.names import final_paths
 from beam_pipeline.publishing.new_files import NewFiles
-from beam_pipeline.publishing.output import Output
-from beam_pipeline.report import page
-from beam_pipeline.report.warnings import remarks
+from beam_pipeline.publishing.output import Contents, Output
+from beam_pipeline.report import page, statistics_file
 from beam_pipeline.running.runner import Runner
-from beam_pipeline.serving import launcher
+from beam_pipeline.serving import launcher as serving
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.version import __version__
-from transforms.shuffle.mixing import Mixing
-from transforms.shuffle.order import Order
-from transforms.shuffle.relay import Relay
-from transforms.stages.fingerprint import Fingerprints
-from transforms.stages.shuffle import Routing
+from transforms.stages.scan import Corpus
 from transforms.tasks.base import Task
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.stored import StoredTokenizer
-from transforms.writers.staging import WrittenFile, finished_files
+from transforms.writers.staging import WrittenFile, finished_shards
+
+_STAGING_VERSION = 2  # Raise it when receipts change, or when the same settings cut the shards otherwise.
 
 
-class Job:
+class Run:
     def __init__(
-        self, settings: Settings, work: Work, given: Mapping[str, Tokenizer], output: Output, runner: Runner
+        self,
+        settings: Settings,
+        work: Work,
+        given: Mapping[str, Tokenizer],
+        output: Output,
+        contents: Contents,
+        runner: Runner,
     ) -> None:
-        self._settings, self._work, self._given, self._output, self._runner = settings, work, given, output, runner
-        self._run = output.manifest["runs"][-1]["run"] + 1 if output.manifest else 1
-        self._files = [file for item in work.inputs for file in item.files.values()]
+        self._settings = settings
+        self._work = work
+        self._given = given
+        self._output = output
+        self._contents = contents
+        self._runner = runner
+        self._number = contents.last_run + 1
         self._sources = sources_by_split(work.inputs, settings)
-        self._new = NewFiles(output.staging_folder(self._plan()))
+        self._new = NewFiles(output.staging_folder(self._plan_name()))
+        self._warnings: list[str] = []
+        self.notes: list[str] = []  # for the summary
 
-    def run(self) -> Manifest:
-        settings, base, tokenizers = self._settings, self._work.base, self._tokenizers()
-        task, normalization = self._task(tokenizers), normalizer_of(settings, list(tokenizers)).normalization
-        wants_graph = not (settings.no_serving_graph or base)
-        with launcher.exporting(task, tokenizers, normalization, wanted=wants_graph) as export:
-            before, stored = self._starting_point(task, tokenizers)
-            results = self._build(task, stored, make_mixing(settings, next(iter(tokenizers.values()))))
-            manifest = self._account(before, results)
+    def execute(self) -> Manifest:
+        self._warn([*self._work.warnings, *repeated_file_warnings(self._work.inputs)])
+        tokenizers = self._tokenizers()
+        task = self._task(tokenizers)
+        manifest, stored = self._starting_point(task, tokenizers)
+
+        normalization = normalizer_of(self._settings, list(tokenizers)).normalization
+        wants_graph = not self._settings.no_serving_graph and self._work.base is None
+        with serving.exporting(task, tokenizers, normalization, wanted=wants_graph) as export:
+            result, written = self._run_graph(task, tokenizers, stored)
+            manifest = self._account_for(manifest, result, written)
             self._new.add_others(manifest, export.files())
-        self._describe(manifest, results, tokenizers)
-        self._output.publish(manifest, self._new.staged)
+
+        self._add_descriptions(manifest, result, written, tokenizers)
+        self._output.publish(manifest, self._new.staged, replacing=self._contents)
         return manifest
 
-    def _plan(self) -> str:
-        """A name for everything that the shards depend on. Only a run with the same plan may take shards over."""
+    def _warn(self, warnings: list[str]) -> None:
+        for warning in warnings:
+            console.warn(warning)
+        self._warnings += warnings
+
+    def _plan_name(self) -> str:
+        """Hash everything that the shards depend on. Only a run with the same plan may take over finished shards."""
         inputs = self._work.inputs
         files = [(item.split, file.path, file.size, file.modified) for item in inputs for file in item.files.values()]
         models = {side: hashlib.sha256(tokenizer.model).hexdigest() for side, tokenizer in self._given.items()}
-        facts = [__version__, self._run, bool(self._work.base), self._settings.shaping(), files, models]
-        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
+        run = [__version__, _STAGING_VERSION, self._number, bool(self._work.base)]
+        return hashlib.sha256(json.dumps([run, self._settings.shaping(), files, models]).encode()).hexdigest()[:16]
 
     def _tokenizers(self) -> dict[str, Tokenizer]:
+        """Return each side's tokenizer: the dataset's own for an append, and otherwise a given or a learned one."""
         if self._work.base:
             return load_tokenizers(self._output.folder, self._work.base)
         known, sides = dict(self._given), tokenized_sides(self._sources)
@@ -81,68 +100,66 @@ class Job:
 
     def _task(self, tokenizers: Mapping[str, Tokenizer]) -> Task:
         find_labels = partial(learn_labels, self._sources, self._runner, self._output.temp_folder)
-        return make_task(self._settings, tokenizers, found_in(self._sources, self._work.base, find_labels))
+        found = found_in(self._sources, self._settings, self._work.base, find_labels)
+        return make_task(self._settings, tokenizers, found)
 
     def _starting_point(
         self, task: Task, tokenizers: Mapping[str, Tokenizer]
     ) -> tuple[Manifest, dict[str, StoredTokenizer]]:
-        """The manifest that this run adds to, and where the workers find the tokenizers."""
+        """Return the manifest that this run adds to, and where the workers find the tokenizers."""
         if base := self._work.base:
             return base, stored_tokenizers(self._output.folder, base)
-        empty = manifest_builder.start_manifest(self._settings, task, tokenizers, given=self._given, run=self._run)
+        empty = manifest_builder.empty_manifest(self._settings, task, tokenizers, given=self._given, run=self._number)
         return empty, self._new.add_tokenizers(empty, tokenizers)
 
-    def _build(self, task: Task, tokenizers: Mapping[str, StoredTokenizer], mixing: Mixing | None) -> list[Any]:
-        settings, work, output, staging = self._settings, self._work, self._output, self._new.folder
-        if finished := finished_files(staging):
+    def _run_graph(
+        self, task: Task, tokenizers: Mapping[str, Tokenizer], stored: Mapping[str, StoredTokenizer]
+    ) -> tuple[GraphResult, list[WrittenFile]]:
+        """Return the graph's result, and all files that wait to be published."""
+        settings, work, output = self._settings, self._work, self._output
+        finished = finished_shards(self._new.folder)
+        if finished:
             console.note(f"Taking over {len(finished):,} shards that an interrupted run had finished.")
-        cleaning = cleaning_of(settings, task, work, output.folder)
-        in_order = settings.no_shuffle and not cleaning.splitter.carves
-        routing = Routing(
-            task,
-            Order(shuffle=not settings.no_shuffle, seed=settings.seed, num_shards=settings.num_shards),
-            output.temp_folder,
-            max_groups=self._runner.max_groups,
-            finished=frozenset((file.split.name, file.shard) for file in finished),
-            mixing=mixing,
-            may_retry=not self._runner.is_local,
-            relay=Relay() if in_order and self._runner.is_one_process else None,
-        )
-        names = [each.name for each in settings.corpora]
+        corpus_names = [corpus.name for corpus in settings.corpora]
         graph = BuildGraph(
-            files=self._files,
-            sources=self._sources,
-            tokenizers=tokenizers,
-            cleaning=cleaning,
-            comparison=comparison_of(settings, task, work, output.folder, staging),
-            corpora=[names.index(item.corpus) for item in work.inputs if item.corpus],
-            routing=routing,
-            staging_folder=staging,
-            gzip=settings.compression == "gzip",
+            settings=settings,
+            files=[file for item in work.inputs for file in item.files.values()],
+            corpus=Corpus(self._sources, [corpus_names.index(item.corpus) for item in work.inputs if item.corpus]),
+            cleaning=cleaning_of(settings, task, work, output.folder, self._new.folder),
+            tokenizers=stored,
+            task=task,
+            spill=self._runner.spill_area(output.temp_folder),
+            staging_folder=self._new.folder,
+            mixing=make_mixing(settings, next(iter(tokenizers.values()))),
+            finished_shards=finished,
+            check_alignment=checks_alignment(task, [each for split in self._sources.values() for each in split]),
         )
-        results = self._runner.collect(graph, title="building", temp_folder=output.temp_folder)
+        result = GraphResult(**self._runner.collect_all(graph, title="building", temp_folder=output.temp_folder))
         output.clear_temp()
-        return finished + results
+        return result, [*finished, *result.files, *result.duplicate_state, *result.held_out_state]
 
-    def _account(self, before: Manifest, results: list[Any]) -> Manifest:
-        """The manifest with this run in it, if the run may be published."""
-        written = [result for result in results if isinstance(result, WrittenFile)]
-        fingerprints = next(result for result in results if isinstance(result, Fingerprints)).by_path
-        inputs = [item.entry(fingerprints) for item in self._work.inputs]
-        paths = final_paths(written, before, self._run)
-        manifest = manifest_builder.with_run(before, written, paths, inputs, run=self._run)
-        for remark in remarks(results, manifest):
-            console.warn(remark)
+    def _account_for(self, before: Manifest, result: GraphResult, written: list[WrittenFile]) -> Manifest:
+        """Return the manifest with this run in it, or raise if the run may not be published."""
+        paths = final_paths(written, before, self._number)
+        manifest = manifest_builder.with_run(before, self._work.inputs, result, written, paths, run=self._number)
+        self._warn(list(warnings_of_run(result, manifest)))
         if changed := changed_file(self._work.inputs):
             raise JobError(f"{changed} changed while it was being read, so nothing was published.")
         gates.check_readable(written, self._settings)
-        gates.check_gates(manifest, self._settings, self._files[0].path)
+        gates.check_gates(manifest, self._settings, self._work.inputs[0].paths[0])
         self._new.staged |= {paths[file.path]: file.staged for file in written}
         return manifest
 
-    def _describe(self, manifest: Manifest, results: list[Any], tokenizers: Mapping[str, Tokenizer]) -> None:
-        """Add the report, and the files for TensorFlow Datasets if it can still open the dataset."""
-        manifest["other_files"] = [path for path in manifest["other_files"] if path not in tfds.NAMES]
-        self._new.add_others(manifest, tfds.files(manifest))
-        earlier = self._output.folder if self._work.base else None
-        self._new.add_others(manifest, page.files(manifest, results, tokenizers, earlier=earlier))
+    def _add_descriptions(
+        self, manifest: Manifest, result: GraphResult, written: list[WrittenFile], tokenizers: Mapping[str, Tokenizer]
+    ) -> None:
+        """Add the report and the files for TensorFlow Datasets, and note what the dataset cannot offer."""
+        self._new.add_others(manifest, tfds.files(manifest), replacing=tfds.NAMES)
+        earlier = statistics_file.read(self._output.folder) if self._work.base else statistics_file.ReportData()
+        data = statistics_file.with_run(earlier, result.statistics, written)
+        report = page.render(manifest, data, tokenizers, self._warnings)
+        self._new.add_others(manifest, {page.NAME: report, statistics_file.NAME: data.to_bytes()})
+        if not self._settings.no_serving_graph:
+            self.notes += serving.notes(manifest)
+        if reason := tfds.incompatibility(manifest):
+            self.notes.append(f"TensorFlow Datasets cannot open this dataset: {reason}.")

@@ -1,20 +1,22 @@
 """What a sample of tokenized blocks would become, at the chosen sequence length and at others."""
 
-from collections import Counter
+import io
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from transforms.core.block import Block
 from transforms.core.errors import InputError
+from transforms.core.features import record_count
 from transforms.core.table import Table
 from transforms.tasks.base import Task
-from transforms.writers import tfrecord
+from transforms.writers.base import OutputFormat
 
 PERCENTILES = (50, 90, 95, 99, 100)
 _CANDIDATES = 6
+_MEASURED_VALUES = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -32,9 +34,9 @@ class Candidate:
     packed: Outcome | None
 
 
-def needs_of(blocks: Sequence[Block], task: Task) -> dict[str, np.ndarray]:
-    by_block = [task.needs(block.tokenized()) for block in blocks]
-    return {name: np.concatenate([needs[name] for needs in by_block]) for name in by_block[0]}
+def uncut_lengths_of(blocks: Sequence[Block], task: Task) -> dict[str, np.ndarray]:
+    by_block = [task.uncut_lengths(block.tokenized()) for block in blocks]
+    return {name: np.concatenate([lengths_by_side[name] for lengths_by_side in by_block]) for name in by_block[0]}
 
 
 def percentiles(lengths: np.ndarray) -> dict[int, int]:
@@ -42,31 +44,33 @@ def percentiles(lengths: np.ndarray) -> dict[int, int]:
 
 
 def candidates(
-    blocks: Sequence[Block], task_at: Callable[..., Task], *, scale: float, gzip: bool
+    blocks: Sequence[Block], task_with: Callable[..., Task], *, scale: float, output_format: OutputFormat
 ) -> Iterator[Candidate]:
-    """`task_at(**changes)` makes the task with other settings. Each row of the sample stands for `scale`."""
-    chosen = task_at()
-    needs = np.maximum.reduce(list(needs_of(blocks, chosen).values()))
-    least = min(max(3, int(np.median(needs) - 1).bit_length() - 1), 13)
-    powers = (1 << power for power in range(least, least + _CANDIDATES) if 1 << power < 4 * needs.max())
+    """Try several sequence lengths. `task_with(**changes)` makes the task, and each sampled row stands for `scale`."""
+    chosen = task_with()
+    lengths = np.maximum.reduce(list(uncut_lengths_of(blocks, chosen).values()))
+    least = min(max(3, int(np.median(lengths) - 1).bit_length() - 1), 13)
+    powers = (1 << power for power in range(least, least + _CANDIDATES) if 1 << power < 4 * lengths.max())
     for length in sorted({*powers, chosen.length}):
-        with suppress(InputError):  # no room beside the special tokens
-            forms = (False, True) if "pack" in chosen.options else (False,)
-            outcomes = [_outcome(blocks, task_at(sequence_length=length, pack=pack), scale, gzip) for pack in forms]
-            yield Candidate(length, float((needs > length).mean()), outcomes[0], outcomes[1] if forms[-1] else None)
+        with suppress(InputError):  # This length leaves no room beside the special tokens.
+            unpacked = _outcome(blocks, task_with(sequence_length=length, pack=False), scale, output_format)
+            packed = None
+            if "pack" in chosen.options:
+                packed = _outcome(blocks, task_with(sequence_length=length, pack=True), scale, output_format)
+            yield Candidate(length, float((lengths > length).mean()), unpacked, packed)
 
 
-def _outcome(blocks: Sequence[Block], task: Task, scale: float, gzip: bool) -> Outcome:
-    examples = Table.concatenate([task.examples(task.admit(block)).compact() for block in blocks])
+def _outcome(blocks: Sequence[Block], task: Task, scale: float, output_format: OutputFormat) -> Outcome:
+    examples = Table.concatenate([task.examples(task.drop_unusable(block)).compact() for block in blocks])
     if not len(examples):
         return Outcome(0, 0, 0)
     features = task.lay_out(examples, seed="plan")
-    count, tally = len(next(iter(features.values()))), task.tally(examples, features)
-    measured = np.arange(0, count, -(-count * task.window_cost() // (1 << 18)))
-    encoded = tfrecord.encode({name: replace(each, rows=each.rows[measured]) for name, each in features.items()})
-    nbytes = sum(len(tfrecord.gzipped(data) if gzip else data) for data in encoded) * count / len(measured)
-    return Outcome(round(count * scale), round(nbytes * scale), _fill(tally) / count / task.length)
-
-
-def _fill(tally: Counter[str]) -> float:
-    return float(np.mean([places for name, places in tally.items() if name.startswith("filled/")]))
+    records = record_count(features)
+    measured = np.arange(0, records, -(-records * task.example_size() // _MEASURED_VALUES))
+    shard = io.BytesIO()
+    writer = output_format.open_writer(shard, task.features())
+    writer.write({name: feature.take(measured) for name, feature in features.items()})
+    writer.close()
+    nbytes = shard.tell() * records / len(measured)
+    filled = float(np.mean(list(task.count(examples, features).filled.values())))
+    return Outcome(round(records * scale), round(nbytes * scale), filled / records / task.length)

@@ -1,4 +1,4 @@
-"""A sample of a split's rows, and an estimate of their number, in a time that does not depend on its size."""
+"""Taking a sample of a split's rows and estimating their number, in a time that does not depend on its size."""
 
 import tempfile
 from collections import Counter
@@ -15,7 +15,7 @@ from transforms.core.errors import InputError
 from transforms.readers.plan import ReadTask
 from transforms.readers.source import Preview, Rows, Source
 
-SAMPLE_BYTES, COUNTED_BYTES = 4 << 20, 16 << 20  # a split of up to the latter is read whole
+SAMPLE_BYTES, COUNTED_BYTES = 4 << 20, 16 << 20  # A split of up to COUNTED_BYTES is read whole.
 _OPENED_INPUTS = 8
 _UNEQUAL = 1.15
 
@@ -27,12 +27,12 @@ class Sample:
     blocks: list[Block]  # rows in the proportions of the whole split
     rows: int
     is_counted: bool
-    mistakes: list[str]
+    warnings: list[str]
 
 
 @dataclass(frozen=True)
 class _Held:
-    """An row_range that is in memory."""
+    """A range of rows that is already in memory."""
 
     held: Rows
     rows = nbytes = 0
@@ -42,7 +42,7 @@ class _Held:
 
 
 def sample_of(inputs: list[Input], settings: Settings) -> Sample:
-    """`inputs` are those of one split."""
+    """Sample the inputs of one split."""
     name, total, shares = inputs[0].split, max(sum(item.size for item in inputs), 1), _shares(inputs)
     sources = sources_by_split([inputs[number] for number in shares], settings)[name]
     looks = [_look_at(source, share) for source, share in zip(sources, shares.values(), strict=True)]
@@ -53,7 +53,7 @@ def sample_of(inputs: list[Input], settings: Settings) -> Sample:
     ]
     held = [sum(len(part.lines) for part in preview.parts) for preview, _ in looks]
     if not any(held):
-        raise InputError(f"The {name} input is empty: there are no rows in {inputs[0].identity[1]}. Check the paths.")
+        raise InputError(f"The {name} input is empty: there are no rows in {inputs[0].paths[0]}. Check the paths.")
     kept_share = min(count / estimate for count, estimate in zip(held, rows, strict=True) if count and estimate)
     split = Split(name, round(sum(rows)), round(sum(preview.nbytes for preview, _ in looks)))
     starts: list[Block] = []
@@ -62,12 +62,12 @@ def sample_of(inputs: list[Input], settings: Settings) -> Sample:
         starts += _blocks(split, source, preview.parts if is_whole else preview.parts[:1])
         blocks += _blocks(split, source, [_thinned(part, kept_share * estimate / count) for part in preview.parts])
     is_counted = len(shares) == len(inputs) and all(is_whole for _, is_whole in looks)
-    mistakes = [mistake for preview, _ in looks for mistake in _unequal_sides(preview)]
-    return Sample(sources, starts, blocks, split.rows, is_counted, mistakes)
+    warnings = [warning for preview, _ in looks for warning in _unequal_sides(preview)]
+    return Sample(sources, starts, blocks, split.rows, is_counted, warnings)
 
 
 def _shares(inputs: list[Input]) -> dict[int, float]:
-    """The inputs to open. Of many, those that lie at evenly spaced bytes."""
+    """Choose the inputs to open, with the share of the bytes that each stands for."""
     sizes = np.array([item.size for item in inputs])
     if len(inputs) <= _OPENED_INPUTS or not sizes.any():
         return dict(enumerate((sizes[:_OPENED_INPUTS] / max(sizes.sum(), 1)).tolist()))
@@ -76,7 +76,7 @@ def _shares(inputs: list[Input]) -> dict[int, float]:
 
 
 def _look_at(source: Source, share: float) -> tuple[Preview, bool]:
-    """A small source is counted and read as a build would, with the same errors."""
+    """Preview a source, and say whether it was read whole. A small one is read as a build would, with its errors."""
     share = max(share, 1 / 16)
     preview = source.preview(int(SAMPLE_BYTES * share))
     if preview.nbytes > COUNTED_BYTES * share:

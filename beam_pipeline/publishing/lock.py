@@ -1,4 +1,9 @@
-"""One run at a time for an output folder. Neither kind of lock outlives its run for long."""
+"""Letting one run at a time hold an output folder.
+
+Every run keeps a lease: a file that names it, and that it renews while it lives. A run writes its own lease and then
+lists all, so of two runs at least one sees the other and gives way. A local folder also gets the kernel's lock, which
+ends with its process. That lock does not reach other hosts that mount the folder, so it never replaces the lease.
+"""
 
 import fcntl
 import json
@@ -7,95 +12,102 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from beam_pipeline.errors import BusyError, JobError
+from beam_pipeline.publishing.ownership import LEASES, run_files
 from transforms import storage
 
-LEASES = ".lock"
 RENEW_SECONDS, EXPIRE_SECONDS = 20.0, 120.0
+Holder = dict[str, str]
 
 
 @contextmanager
 def locked(folder: str) -> Iterator[Callable[[], None]]:
-    """Hold `folder`. Gives a function that raises if the hold has been lost."""
-    with _Lease(folder, exclusive=_flock(folder) if storage.is_local(folder) else None) as lease:
-        yield lease.check
+    """Hold `folder`, and give a function that raises if the hold has been lost."""
+    with ExitStack() as stack:
+        kernel_lock = stack.enter_context(_kernel_lock(folder)) if storage.is_local(folder) else ""
+        yield stack.enter_context(_Lease(folder, kernel_lock)).check
 
 
-def _flock(folder: str) -> int | None:
-    """A descriptor that holds the kernel's lock on the folder, or None where the file system has no such lock."""
+@contextmanager
+def _kernel_lock(folder: str) -> Iterator[str]:
+    """Lock the folder, and give a name that only runs which share this lock have. It is empty if there is no lock."""
     os.makedirs(folder, exist_ok=True)
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            status = os.fstat(descriptor)
+            name = f"{_boot_id() or socket.gethostname()} {status.st_dev} {status.st_ino}"
+        except BlockingIOError:
+            time.sleep(0.1)  # The holder may be about to write its lease.
+            raise _busy(folder, next(map(_holder, _leases(folder)), {})) from None
+        except OSError:  # The file system has no such lock.
+            name = ""
+        yield name
+    finally:
         os.close(descriptor)
-        if not isinstance(error, BlockingIOError):
-            return None
-        time.sleep(0.1)  # the holder may be about to write its name
-        raise _busy(folder, next(iter(_leases(folder)), None)) from None
-    return descriptor
 
 
 def _leases(folder: str) -> dict[str, float]:
-    return {file.path: file.modified for file in storage.list_tree(storage.join(folder, LEASES)).values()}
+    """Return when each lease was last renewed, by the store's clock."""
+    found = (storage.info(storage.join(folder, path)) for path in run_files(folder, LEASES))
+    return {lease.path: lease.modified for lease in found if lease}
 
 
-def _holder(lease: str | None) -> dict[str, str]:
+def _holder(lease: str) -> Holder:
     with suppress(OSError, ValueError):
-        return json.loads(storage.read(lease)) if lease else {}
+        return json.loads(storage.read(lease))
     return {}
 
 
-def _busy(folder: str, lease: str | None) -> BusyError:
-    holder = _holder(lease)
-    who = (
-        f"process {holder['pid']} on {holder['host']}, started {holder['started']}"
-        if holder
-        else "one that has just started"
+def _busy(folder: str, holder: Holder) -> BusyError:
+    who = "one that has just started"
+    if holder:
+        who = f"process {holder['pid']} on {holder['host']}, started {holder['started']}"
+    return BusyError(
+        f"Another run holds {folder}: {who}. Wait for it to end, or stop it. "
+        f"If it has died, its hold ends within {EXPIRE_SECONDS:.0f} seconds."
     )
-    return BusyError(f"Another run holds {folder}: {who}. Wait for it to end, or stop it.")
 
 
-def _process_space() -> str:
-    """Process ids mean the same in two runs only if this does: containers may share a host name."""
-    with suppress(OSError), open("/proc/sys/kernel/random/boot_id") as boot:
-        return f"{boot.read().strip()} {os.readlink('/proc/self/ns/pid')}"
+def _boot_id() -> str:
+    with suppress(OSError), open("/proc/sys/kernel/random/boot_id") as file:
+        return file.read().strip()
     return ""
 
 
-def _is_known_dead(holder: dict[str, str]) -> bool:
-    return (
-        bool(holder.get("space"))
-        and holder["space"] == _process_space()
-        and not os.path.exists(f"/proc/{holder['pid']}")
-    )
+def _process_space() -> str:
+    """Name the space in which process ids mean the same. A host name cannot, since containers may share one."""
+    with suppress(OSError):
+        return f"{_boot_id()} {os.readlink('/proc/self/ns/pid')}"
+    return ""
 
 
 class _Lease:
-    """A file that names the holder, renewed while it lives.
-
-    A run writes its own and then lists all. Of two runs at least one sees the other, and gives way.
-    """
-
-    def __init__(self, folder: str, *, exclusive: int | None) -> None:
-        self._folder, self._exclusive = folder, exclusive
+    def __init__(self, folder: str, kernel_lock: str) -> None:
+        self._folder = folder
         self._path = storage.unique_path(storage.join(folder, LEASES))
-        started = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime())
-        holder = {"pid": str(os.getpid()), "host": socket.gethostname(), "started": started, "space": _process_space()}
-        self._content = json.dumps(holder).encode()
+        self._holder = {
+            "pid": str(os.getpid()),
+            "host": socket.gethostname(),
+            "started": time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime()),
+            "space": _process_space(),
+            "kernel_lock": kernel_lock,
+        }
         self._released = threading.Event()
         self._renewer = threading.Thread(target=self._renew, daemon=True)
 
     def __enter__(self) -> "_Lease":
         try:
-            storage.write(self._path, self._content)
+            self._write()
             others = _leases(self._folder)
-            now = others.pop(self._path)  # by the store's clock, not this machine's
+            now = others.pop(self._path)
             for path, renewed in others.items():
-                if self._exclusive is None and now - renewed < EXPIRE_SECONDS and not _is_known_dead(_holder(path)):
-                    raise _busy(self._folder, path)
+                holder = _holder(path)
+                if now - renewed < EXPIRE_SECONDS and not self._has_died(holder):
+                    raise _busy(self._folder, holder)
             storage.delete(list(others))
         except BaseException:
             self.__exit__()
@@ -103,14 +115,25 @@ class _Lease:
         self._renewer.start()
         return self
 
+    def _write(self) -> None:
+        storage.write(self._path, json.dumps(self._holder).encode())
+
+    def _has_died(self, other: Holder) -> bool:
+        """Return whether another run has surely ended: we got the lock that it held, or its process is gone."""
+
+        def shares(name: str) -> bool:
+            return bool(other.get(name)) and other[name] == self._holder[name]
+
+        return shares("kernel_lock") or (shares("space") and not os.path.exists(f"/proc/{other['pid']}"))
+
     def _renew(self) -> None:
         while not self._released.wait(RENEW_SECONDS):
-            with suppress(Exception):  # the next try may work, and `check` has the last word
+            with suppress(Exception):  # The next try may work, and the check before publishing has the last word.
                 self.check()
-                storage.write(self._path, self._content)
+                self._write()
 
     def check(self) -> None:
-        if self._exclusive is None and storage.info(self._path) is None:
+        if storage.info(self._path) is None:
             raise JobError(f"This run was silent for so long that another took {self._folder} over.")
 
     def __exit__(self, *_: object) -> None:
@@ -120,5 +143,3 @@ class _Lease:
         with suppress(OSError):
             storage.delete([self._path])
         storage.remove_if_empty(storage.join(self._folder, LEASES))
-        if self._exclusive is not None:
-            os.close(self._exclusive)

@@ -1,72 +1,182 @@
-"""Reading manifest.json. docs/format.md specifies it."""
+"""manifest.json and its format versions. docs/format.md specifies it.
+
+A field that was added since the first release has a default, which says what a manifest without it means.
+"""
 
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
+import msgspec
+from msgspec import Struct
+
 from transforms import storage
+from transforms.core.counts import Counts
 from transforms.core.errors import InputError
+from transforms.core.features import Feature
 from transforms.tokenizers.base import Tokenizer
+from transforms.tokenizers.specials import SpecialIds
 from transforms.tokenizers.stored import StoredTokenizer
+from transforms.writers.base import OutputFormat, ShardFile
+from transforms.writers.registry import OUTPUT_FORMATS
 
 FORMAT_VERSION = 1
 NAME = "manifest.json"
-Manifest = dict[str, Any]
 
 
-def read_manifest(folder: str) -> Manifest | None:
-    path = storage.join(folder, NAME)
-    if storage.info(path) is None:
-        return None
+class DamagedManifestError(InputError):
+    """The file is there, but it is not a manifest."""
+
+
+class StoredFile(Struct, kw_only=True):
+    path: str  # relative to the dataset's folder
+    bytes: int
+    sha256: str
+
+
+class Shard(StoredFile, kw_only=True, omit_defaults=True):
+    records: int
+    run: int | None = None
+
+    def within(self, folder: str) -> ShardFile:
+        return ShardFile(storage.join(folder, self.path), self.records, self.bytes)
+
+
+@dataclass(kw_only=True)
+class SplitEntry(Counts):
+    """A split's counts over all runs, and its shards."""
+
+    fill: dict[str, float] = field(default_factory=dict)
+    files: list[Shard]
+
+
+class TokenizerEntry(StoredFile, kw_only=True):
+    kind: str
+    lowercase: bool
+    size: int
+    learned: bool
+    pad: int
+    start: int | None
+    end: int | None
+    unknown: int | None
+
+    def special_ids(self) -> SpecialIds:
+        return SpecialIds(self.pad, self.start, self.end, self.unknown)
+
+
+class InputFile(Struct, kw_only=True):
+    path: str
+    bytes: int
+    modified: float
+    fingerprint: str
+
+
+class InputEntry(Struct, kw_only=True):
+    """Files that hold rows together, by the kind of flag that named each."""
+
+    split: str
+    corpus: str | None = None
+    files: dict[str, InputFile]
+    run: int
+    rows: int | None = None  # The first release did not record them.
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return tuple(file.path for file in self.files.values())
+
+
+class Run(Struct, kw_only=True):
+    run: int
+    versions: dict[str, str]
+    splits: dict[str, Counts]  # what this run added
+
+
+class Manifest(Struct, kw_only=True):
+    format_version: int
+    task: str
+    features: dict[str, Feature]
+    splits: dict[str, SplitEntry]
+    tokenizers: dict[str, TokenizerEntry]
+    labels: list[str] | None
+    settings: dict[str, Any]  # A setting that is absent had its default.
+    inputs: list[InputEntry]
+    runs: list[Run]
+    rejects: list[StoredFile]
+    state: list[StoredFile]
+    other_files: list[str]
+    other_checksums: list[StoredFile] = []  # The first release recorded none for `other_files`.
+
+    @property
+    def sequence_length(self) -> int:
+        return self.settings["sequence_length"]
+
+    def output_format(self) -> OutputFormat:
+        kind = OUTPUT_FORMATS.load(self.settings.get("output_format", "tfrecord"))
+        return kind(self.settings.get("compression", "none"))
+
+    def shards(self) -> Iterator[Shard]:
+        for split in self.splits.values():
+            yield from split.files
+
+    def checksummed_files(self) -> list[StoredFile]:
+        return [*self.shards(), *self.rejects, *self.state, *self.tokenizers.values(), *self.other_checksums]
+
+    def owned_paths(self) -> set[str]:
+        """Return every file that the job wrote, except the manifest itself."""
+        return {file.path for file in self.checksummed_files()} | set(self.other_files)
+
+    def to_bytes(self) -> bytes:
+        return json.dumps(msgspec.to_builtins(self), indent=1).encode() + b"\n"
+
+
+def parse_manifest(content: bytes, path: str) -> Manifest:
+    # Python's own parser is used because msgspec's refuses the escapes of a file name that is not UTF-8.
     try:
-        manifest = json.loads(storage.read(path))
-        if manifest["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format version {manifest['format_version']}, "
-                f"and this release reads up to {FORMAT_VERSION}. Upgrade beam-pipeline."
-            )
-        outside = [name for name in owned_paths(manifest) if name.startswith("/") or ".." in name.split("/")]
-    except InputError:
-        raise
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise InputError(
-            f"{path} is damaged, or is not this job's manifest. Restore it, or use another folder."
+        stored = json.loads(content)
+        version = msgspec.convert(stored, _Versioned).format_version
+        manifest = msgspec.convert(stored, Manifest) if version <= FORMAT_VERSION else None
+    except (ValueError, RecursionError) as error:
+        raise DamagedManifestError(
+            f"{path} is damaged, or is not this job's manifest ({error}). "
+            "Restore it from a copy, rebuild the dataset with --overwrite, or use another folder."
         ) from None
-    if outside:
+    if manifest is None:
+        raise InputError(
+            f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade beam-pipeline."
+        )
+    if outside := [name for name in manifest.owned_paths() if name.startswith("/") or ".." in name.split("/")]:
         raise InputError(f"{path} names a file outside its folder, {outside[0]}. Restore it, or use another folder.")
     return manifest
 
 
+class _Versioned(Struct):
+    format_version: int
+
+
+def read_manifest(folder: str) -> Manifest | None:
+    path = storage.join(folder, NAME)
+    return parse_manifest(storage.read(path), path) if storage.info(path) else None
+
+
 def require_manifest(folder: str) -> Manifest:
-    if (manifest := read_manifest(folder)) is None:
+    return parse_manifest(manifest_bytes(folder), storage.join(folder, NAME))
+
+
+def manifest_bytes(folder: str) -> bytes:
+    path = storage.join(folder, NAME)
+    if storage.info(path) is None:
         raise InputError(
             f"There is no dataset in {folder}: it has no {NAME}. Check the path, or wait for the build to end."
         )
-    return manifest
-
-
-def encoded(manifest: Manifest) -> bytes:
-    return json.dumps(manifest, indent=1).encode() + b"\n"
-
-
-def checksummed_files(manifest: Manifest) -> Iterator[dict[str, Any]]:
-    """Every entry with a "path", "bytes" and "sha256"."""
-    for split in manifest["splits"].values():
-        yield from split["files"]
-    yield from manifest["rejects"]
-    yield from manifest["state"]
-    yield from manifest["tokenizers"].values()
-
-
-def owned_paths(manifest: Manifest) -> set[str]:
-    """Every file that the job wrote, but for the manifest itself."""
-    return {entry["path"] for entry in checksummed_files(manifest)} | set(manifest["other_files"])
+    return storage.read(path)
 
 
 def stored_tokenizers(folder: str, manifest: Manifest) -> dict[str, StoredTokenizer]:
     return {
-        side: StoredTokenizer(entry["kind"], storage.join(folder, entry["path"]), entry["sha256"], entry["lowercase"])
-        for side, entry in manifest["tokenizers"].items()
+        side: StoredTokenizer(entry.kind, storage.join(folder, entry.path), entry.sha256, entry.lowercase)
+        for side, entry in manifest.tokenizers.items()
     }
 
 

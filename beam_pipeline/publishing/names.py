@@ -1,14 +1,15 @@
 """The names of new files. No run takes a name that is in use, so the dataset before it stays whole."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import re
+from collections.abc import Iterable, Sequence
 
 from beam_pipeline.publishing.manifest import Manifest
 from transforms.writers.staging import WrittenFile
 
 
 def name_in_run(path: str, run: int) -> str:
-    """
+    """Put the number of any run but the first before a file's name.
+
     >>> name_in_run("train/part-00000.tfrecord", 1), name_in_run("train/part-00000.tfrecord", 2)
     ('train/part-00000.tfrecord', 'train/run0002-part-00000.tfrecord')
     """
@@ -16,21 +17,30 @@ def name_in_run(path: str, run: int) -> str:
     return path if run == 1 else f"{folder}/run{run:04d}-{name}"
 
 
-def numbering_of(shards: Sequence[Mapping[str, Any]]) -> str | None:
-    """The pattern that gives every shard's path from its place, if there is one.
+def last_run_in(paths: Iterable[str]) -> int:
+    """Return the highest run number that these names show."""
+    return max((int(found[1]) for path in paths if (found := re.search(r"/run(\d+)-", path))), default=1)
 
-    >>> numbering_of([{"path": "train/part-00000.tfrecord"}, {"path": "train/part-00001.tfrecord"}])
+
+def numbering_of(shard_paths: Sequence[str]) -> str | None:
+    """Return the pattern that gives every shard's path from its index, if there is one.
+
+    >>> numbering_of(["train/part-00000.tfrecord", "train/part-00001.tfrecord"])
     'train/part-{:05d}.tfrecord'
     """
-    pattern = shards[0]["path"].replace("part-00000", "part-{:05d}")
-    return pattern if all(shard["path"] == pattern.format(n) for n, shard in enumerate(shards)) else None
+    pattern = shard_paths[0].replace("part-00000", "part-{:05d}")
+    return pattern if all(path == pattern.format(index) for index, path in enumerate(shard_paths)) else None
 
 
 def final_paths(written: Sequence[WrittenFile], base: Manifest, run: int) -> dict[str, str]:
-    """Appended shards go on with their split's numbers, since TensorFlow Datasets finds shards by number alone."""
+    """Map the path that each file was written for to the one that it gets.
+
+    Appended shards go on with their split's numbers, since TensorFlow Datasets finds shards by number alone.
+    """
     paths = {file.path: name_in_run(file.path, run) for file in written}
-    for name, split in base["splits"].items():
-        if pattern := numbering_of(split["files"]):
-            shards = (file for file in written if file.path.startswith(f"{name}/"))
-            paths |= {file.path: pattern.format(len(split["files"]) + file.shard) for file in shards}
+    for name, split in base.splits.items():
+        if pattern := numbering_of([shard.path for shard in split.files]):
+            for file in written:
+                if file.split == name and file.shard is not None:
+                    paths[file.path] = pattern.format(len(split.files) + file.shard)
     return paths

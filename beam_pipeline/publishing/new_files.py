@@ -1,8 +1,9 @@
 """The files that a run adds to a dataset, while they wait to be published."""
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Collection, Mapping
 
-from beam_pipeline.publishing.manifest import Manifest
+from beam_pipeline.publishing.manifest import Manifest, StoredFile
 from transforms import storage
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.stored import StoredTokenizer
@@ -13,25 +14,30 @@ class NewFiles:
         self.folder = folder
         self.staged: dict[str, str] = {}  # where each path of the dataset waits
 
-    def _put(self, path: str, content: bytes) -> str:
+    def _stage(self, path: str, content: bytes) -> str:
         self.staged[path] = storage.unique_path(self.folder)
         storage.write(self.staged[path], content)
         return self.staged[path]
 
-    def add_others(self, manifest: Manifest, files: Mapping[str, bytes]) -> None:
-        """Files under fixed names, which a later run may replace."""
+    def add_others(self, manifest: Manifest, files: Mapping[str, bytes], *, replacing: Collection[str] = ()) -> None:
+        """Add files under fixed names, which a later run may replace. Those named in `replacing` go in any case."""
+        gone = {*files, *replacing}
+        checksums = [file for file in manifest.other_checksums if file.path not in gone]
         for path, content in files.items():
-            self._put(path, content)
-        manifest["other_files"] = sorted({*manifest["other_files"], *files})
+            self._stage(path, content)
+            checksums.append(StoredFile(path=path, bytes=len(content), sha256=hashlib.sha256(content).hexdigest()))
+        manifest.other_files = sorted({*manifest.other_files} - gone | {*files})
+        manifest.other_checksums = sorted(checksums, key=lambda file: file.path)
 
     def add_tokenizers(self, manifest: Manifest, tokenizers: Mapping[str, Tokenizer]) -> dict[str, StoredTokenizer]:
-        """Returns where the workers find them meanwhile."""
+        """Add the tokenizers' files, and return where the workers find them meanwhile."""
         stored = {}
         for side, tokenizer in tokenizers.items():
-            entry, fixed_name = manifest["tokenizers"][side], f"tokenizers/{side}{tokenizer.suffix}"
-            waiting = self._put(entry["path"], tokenizer.model)
-            stored[side] = StoredTokenizer(tokenizer.kind, waiting, entry["sha256"], tokenizer.lowercase)
+            entry = manifest.tokenizers[side]
+            waiting = self._stage(entry.path, tokenizer.model)
+            stored[side] = StoredTokenizer(tokenizer.kind, waiting, entry.sha256, tokenizer.lowercase)
             stored[side].offer(tokenizer)
-            if entry["path"] != fixed_name:
+            fixed_name = f"tokenizers/{side}{tokenizer.suffix}"
+            if entry.path != fixed_name:
                 self.add_others(manifest, {fixed_name: tokenizer.model})
         return stored

@@ -1,4 +1,4 @@
-"""The geometry of the report's charts. Places run from 0 to 1, from the lower left."""
+"""The geometry of the report's charts. Coordinates run from 0 to 1, from the lower left."""
 
 import math
 from collections import Counter
@@ -31,7 +31,8 @@ class Chart:
 
 
 def percentile(lengths: Mapping[str, int], share: float) -> int:
-    """
+    """Return the length within which this share of the rows lies.
+
     >>> percentile({"3": 98, "50": 2}, 0.5), percentile({"3": 98, "50": 2}, 0.99)
     (3, 50)
     """
@@ -44,7 +45,7 @@ def percentile(lengths: Mapping[str, int], share: float) -> int:
 
 
 def histogram(lengths: Mapping[str, int], cut_off: int) -> Chart:
-    """The last bar also holds all longer rows."""
+    """Draw the rows by their length. The last bar also holds all longer rows."""
     reach = min(max(cut_off * 5 // 4, percentile(lengths, 0.999)), max(4 * cut_off, percentile(lengths, 0.9)))
     step = 1 << ((reach - 1) // _MOST_BARS).bit_length()
     count, bars = reach // step + 1, Counter[int]()
@@ -53,14 +54,17 @@ def histogram(lengths: Mapping[str, int], cut_off: int) -> Chart:
     tallest, boxes = max(bars.values()), []
     for bar, rows in sorted(bars.items()):
         first = bar * step + 1
-        span = f"{first:,} or more" if bar == count - 1 else f"{first:,}" + f" to {first + step - 1:,}" * (step > 1)
+        span = f"{first:,} to {first + step - 1:,}" if step > 1 else f"{first:,}"
+        if bar == count - 1:
+            span = f"{first:,} or more"
         title = f"{span} tokens: {rows:,} rows"
         boxes.append(Box(bar / count, 0, 1 / count, max(rows / tallest, 0.006), title, is_over=first > cut_off))
     return Chart(boxes, _ticks(count * step), _ticks(tallest), cut_off / (count * step))
 
 
 def _ticks(most: int) -> Ticks:
-    step = next(step for power in range(16) for digit in (1, 2, 5) if most <= 6 * (step := digit * 10**power))
+    round_numbers = (digit * 10**power for power in range(16) for digit in (1, 2, 5))
+    step = next(number for number in round_numbers if most <= 6 * number)
     return [(value / most, _short(value)) for value in range(0, most + 1, step)]
 
 
@@ -71,7 +75,7 @@ def _short(value: int) -> str:
 
 
 def pairs(cells: Mapping[str, int]) -> Chart:
-    """Source against target length, on logarithmic axes."""
+    """Draw source length against target length, on logarithmic axes."""
     rows = {tuple(map(int, cell.split())): count for cell, count in cells.items()}
     powers, most, boxes = max(map(max, rows)).bit_length(), max(rows.values()), []
     for corner, count in sorted(rows.items()):

@@ -1,4 +1,4 @@
-"""A dataset as lines of text."""
+"""Showing a dataset's counts and some of its records as text."""
 
 from collections.abc import Iterator, Mapping
 
@@ -6,14 +6,15 @@ import numpy as np
 
 from beam_pipeline import console
 from beam_pipeline.dataset.epoch import EpochOrder
-from beam_pipeline.dataset.shard import DamagedShardError
+from beam_pipeline.dataset.split_reader import view_of
 from beam_pipeline.publishing.manifest import Manifest, load_tokenizers, require_manifest
 from beam_pipeline.report import summary
 from transforms import storage
 from transforms.core.errors import InputError
-from transforms.tasks.registry import TASKS
-from transforms.tasks.view import Arrays, View
+from transforms.core.features import Arrays
+from transforms.tasks.view import View
 from transforms.tokenizers.base import Tokenizer
+from transforms.writers.base import DamagedShardError
 
 _SHOWN_VALUES = 4
 
@@ -21,45 +22,50 @@ _SHOWN_VALUES = 4
 def describe(given: str, *, split: str, first: int, records: int, tokens: bool) -> Iterator[str]:
     folder = storage.absolute(given)
     manifest = require_manifest(folder)
-    if split not in manifest["splits"]:
-        raise InputError(f"{given} has no split {split!r}. Give --split one of {', '.join(manifest['splits'])}.")
-    counts = manifest["splits"][split]
-    if first > max(counts["records"], 1):
-        raise InputError(f"{split} has {counts['records']:,} records. Lower --first.")
+    if split not in manifest.splits:
+        raise InputError(f"{given} has no split {split!r}. Give --split one of {', '.join(manifest.splits)}.")
+    available = manifest.splits[split].records
+    if first > max(available, 1):
+        raise InputError(f"{split} has {available:,} records. Lower --first.")
     yield from _overview(given, manifest)
-    span = first - 1, min(first - 1 + records, counts["records"])
-    if span[0] == span[1]:
+    start, stop = first - 1, min(first - 1 + records, available)
+    if start == stop:
         return
     try:
-        found = EpochOrder(folder, counts["files"], manifest["features"], None).read([span])
+        found = EpochOrder(folder, manifest, split, seed=None).read([(start, stop)])
     except DamagedShardError as error:
         raise InputError(str(error)) from None
-    view, tokenizers = TASKS.load(manifest["task"]).view(manifest), load_tokenizers(folder, manifest)
-    for row in range(span[1] - span[0]):
+    view, tokenizers = view_of(manifest), load_tokenizers(folder, manifest)
+    for row in range(stop - start):
         record = {name: values[row : row + 1] for name, values in found.items()}
-        filled = ", ".join(f"{side} {view.lengths(record, side)[0]}" for side in view.tracks())
-        yield f"\n{split}, record {first + row:,}: {filled} of {manifest['settings']['sequence_length']} places filled"
+        filled = ", ".join(f"{side} {view.lengths(record, side)[0]}" for side in view.sides())
+        yield f"\n{split}, record {first + row:,}: {filled} of {manifest.sequence_length} places filled"
         yield from _examples(record, view, tokenizers, tokens=tokens)
         yield from (f"  {name}  {_value(record[name][0], manifest)}" for name in view.whole_features if name in record)
 
 
 def _overview(given: str, manifest: Manifest) -> Iterator[str]:
-    shards = [file for split in manifest["splits"].values() for file in split["files"]]
-    size, packed = console.size(sum(file["bytes"] for file in shards)), ", packed" * manifest["settings"]["pack"]
-    yield f"{given}: {manifest['task']}{packed}. Shards: {len(shards):,}, {size}. Runs: {len(manifest['runs']):,}."
-    yield "Features: " + ", ".join(f"{name} {f['dtype']}{f['shape']}" for name, f in manifest["features"].items())
-    yield "Tokenizers: " + ", ".join(f"{s} {t['kind']} of {t['size']:,}" for s, t in manifest["tokenizers"].items())
+    shards = list(manifest.shards())
+    size = console.size(sum(shard.bytes for shard in shards))
+    task = f"{manifest.task}, packed" if manifest.settings["pack"] else manifest.task
+    features = (f"{name} {feature.dtype}{list(feature.shape)}" for name, feature in manifest.features.items())
+    tokenizers = (f"{side} {entry.kind} of {entry.size:,}" for side, entry in manifest.tokenizers.items())
+    yield f"{given}: {task}. Shards: {len(shards):,}, {size}. Runs: {len(manifest.runs):,}."
+    yield f"Features: {', '.join(features)}"
+    yield f"Tokenizers: {', '.join(tokenizers)}"
     yield ""
-    yield from summary.table(manifest["splits"], manifest)
+    yield from summary.table(manifest.splits, manifest)
 
 
 def _examples(record: Arrays, view: View, tokenizers: Mapping[str, Tokenizer], *, tokens: bool) -> Iterator[str]:
-    segments = {side: view.segments(record, side)[0] for side in view.tracks()}
+    """Yield a line for each side of each example in a record."""
+    segments = {side: view.segments(record, side)[0] for side in view.sides()}
     for segment in range(1, int(max(each.max() for each in segments.values())) + 1):
-        for line, (side, track) in enumerate(view.tracks().items()):
-            places, tokenizer = segments[side] == segment, tokenizers[side]
-            before = record[track.inputs][0][places][:1].tolist() if track.inputs else []
-            ids = before + record[track.ids][0][places].tolist()
+        for line, (side, features) in enumerate(view.sides().items()):
+            positions, tokenizer = segments[side] == segment, tokenizers[side]
+            ids = record[features.ids][0][positions].tolist()
+            if features.inputs:  # A decoder's first id is only in its inputs.
+                ids = record[features.inputs][0][positions][:1].tolist() + ids
             text = " ".join(f"{tokenizer.id_to_token(n)!r}:{n}" for n in ids) if tokens else tokenizer.decode(ids)
             number = f"{'' if line else segment:>3}" if view.is_packed else ""
             yield f"{number}  {side if len(segments) > 1 else 'text'}  {console.one_line(text)}"
@@ -67,6 +73,6 @@ def _examples(record: Arrays, view: View, tokenizers: Mapping[str, Tokenizer], *
 
 def _value(values: np.ndarray, manifest: Manifest) -> str:
     if not values.ndim:
-        return f"{values} ({console.one_line(manifest['labels'][values])})" if manifest["labels"] else str(values)
+        return f"{values} ({console.one_line(manifest.labels[values])})" if manifest.labels else str(values)
     more = f" and {len(values) - _SHOWN_VALUES:,} more" if len(values) > _SHOWN_VALUES else ""
     return " ".join(map(str, values[:_SHOWN_VALUES])) + more

@@ -10,31 +10,20 @@ from markupsafe import Markup
 
 from beam_pipeline import console
 from beam_pipeline.publishing.manifest import Manifest
-from beam_pipeline.report import charts, facts
-from beam_pipeline.report.summary import OVERLONG_WORDS, unknown_rate
-from beam_pipeline.report.warnings import remarks
+from beam_pipeline.report import charts
+from beam_pipeline.report.statistics_file import ReportData
+from beam_pipeline.report.summary import OVERLONG_WORDS
 from transforms.tokenizers.base import Tokenizer
 
 NAME = "report.html"
 
 
-def files(
-    manifest: Manifest, results: Sequence[Any], tokenizers: Mapping[str, Tokenizer], *, earlier: str | None
-) -> dict[str, bytes]:
-    """The page, and the facts from which the next append goes on. `earlier` is the folder that is appended to."""
-    known = facts.with_run(facts.read(earlier) if earlier else facts.Facts(), results)
-    page = (
-        _environment()
-        .get_template(NAME)
-        .render(
-            manifest=manifest,
-            facts=known,
-            tokenizers=tokenizers,
-            warnings=list(remarks(results, manifest)),
-            newest=_newest_inputs(manifest),
-        )
-    )
-    return {NAME: page.encode(), facts.NAME: known.encoded()}
+def render(manifest: Manifest, data: ReportData, tokenizers: Mapping[str, Tokenizer], warnings: Sequence[str]) -> bytes:
+    template = _environment().get_template(NAME)
+    newest = _newest_inputs(manifest)
+    return template.render(
+        manifest=manifest, data=data, tokenizers=tokenizers, warnings=warnings, newest=newest
+    ).encode()
 
 
 @cache
@@ -47,13 +36,13 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"charts": charts, "unknown_rate": unknown_rate, "overlong_words": OVERLONG_WORDS}
+    environment.globals |= {"charts": charts, "overlong_words": OVERLONG_WORDS}
     environment.filters |= {"n": "{:,}".format, "share": _share, "size": console.size}
     return environment
 
 
 def _spelled_out(value: Any) -> Any:
-    """Invisible characters are what a reader looks for here, and direction marks could reorder the page."""
+    """Spell out invisible characters. Readers look for them here, and direction marks could reorder the page."""
     return console.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
@@ -63,6 +52,6 @@ def _share(part: float, whole: float = 1) -> str:
 
 
 def _newest_inputs(manifest: Manifest) -> dict[int, str]:
-    """The date of each run's newest file. A dataset holds no time of its runs."""
-    times = sorted((file["modified"], item["run"]) for item in manifest["inputs"] for file in item["files"].values())
+    """Return the date of each run's newest input file. A dataset does not record when its runs took place."""
+    times = sorted((file.modified, entry.run) for entry in manifest.inputs for file in entry.files.values())
     return {run: datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d") for time, run in times}

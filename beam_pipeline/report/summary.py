@@ -1,47 +1,32 @@
-"""What a run says when it ends."""
+"""What a build prints when it ends."""
 
 import json
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
+
 from beam_pipeline import console
 from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.settings.build import Settings
+from transforms.core.counts import Counts
 
 OVERLONG_WORDS = {"truncate": "cut", "drop": "dropped", "split": "split"}
 
 
-def unknown_rate(counts: Mapping[str, Any], side: str) -> float:
-    return counts["unknown"].get(side, 0) / max(counts["tokens"].get(side, 0), 1)
-
-
-def table(splits: Mapping[str, Mapping[str, Any]], manifest: Manifest) -> list[str]:
-    sides = list(manifest["tokenizers"])
+def table(splits: Mapping[str, Counts], manifest: Manifest) -> list[str]:
+    sides = list(manifest.tokenizers)
     rows = [["split", "read", "written", "dropped", "cut", "records", *(f"[UNK] {side}" for side in sides)]]
     for name, counts in splits.items():
-        numbers = (
-            counts["read"],
-            counts["examples"],
-            sum(counts["dropped"].values()),
-            counts["cut"],
-            counts["records"],
-        )
-        rows.append([name, *(f"{n:,}" for n in numbers), *(f"{unknown_rate(counts, side):.2%}" for side in sides)])
+        numbers = (counts.read, counts.examples, sum(counts.dropped.values()), counts.cut, counts.records)
+        rows.append([name, *(f"{n:,}" for n in numbers), *(f"{counts.unknown_rate(side):.2%}" for side in sides)])
     lines = console.table(rows)
     for name, counts in splits.items():
-        if counts["dropped"]:
-            reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts["dropped"].items())
+        if counts.dropped:
+            reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.dropped.items())
             lines.append(f"Dropped from {name}: {reasons}. Each is listed in rejects/.")
-    fill = ", ".join(f"{side} {share:.1%}" for side, share in manifest["splits"]["train"]["fill"].items())
+    fill = ", ".join(f"{side} {share:.1%}" for side, share in manifest.splits["train"].fill.items())
     return [*lines, f"Fill of train: {fill}."]
-
-
-def _as_json(status: str, manifest: Manifest, settings: Settings, **more: Any) -> str:
-    totals = {
-        name: {key: value for key, value in counts.items() if key != "files"}
-        for name, counts in manifest["splits"].items()
-    }
-    return json.dumps({"status": status, "output": settings.output, "splits": totals, **more})
 
 
 def up_to_date(manifest: Manifest, settings: Settings) -> str:
@@ -50,14 +35,21 @@ def up_to_date(manifest: Manifest, settings: Settings) -> str:
     return f"Nothing to do: the dataset in {settings.output} is up to date."
 
 
-def summary(manifest: Manifest, settings: Settings, *, seconds: float, notes: list[str]) -> str:
+def of_run(manifest: Manifest, settings: Settings, *, seconds: float, notes: list[str]) -> str:
+    added, has_appended = manifest.runs[-1].splits, len(manifest.runs) > 1
     if settings.json:
-        status = "appended" if len(manifest["runs"]) > 1 else "built"
-        return _as_json(
-            status, manifest, settings, added=manifest["runs"][-1]["splits"], seconds=round(seconds, 1), notes=notes
-        )
-    lines = table(manifest["runs"][-1]["splits"], manifest)
-    if len(manifest["runs"]) > 1:
-        totals = ", ".join(f"{name} {counts['examples']:,}" for name, counts in manifest["splits"].items())
+        status = "appended" if has_appended else "built"
+        return _as_json(status, manifest, settings, added=added, seconds=round(seconds, 1), notes=notes)
+    lines = table(added, manifest)
+    if has_appended:
+        totals = ", ".join(f"{name} {split.examples:,}" for name, split in manifest.splits.items())
         lines.append(f"Appended. The dataset's examples are now: {totals}.")
     return "\n".join([*lines, *notes, f"Done in {seconds:.1f} s. The dataset is in {settings.output}"])
+
+
+def _as_json(status: str, manifest: Manifest, settings: Settings, **more: Any) -> str:
+    totals = {
+        name: {key: value for key, value in vars(split).items() if key != "files"}
+        for name, split in manifest.splits.items()
+    }
+    return json.dumps(msgspec.to_builtins({"status": status, "output": settings.output, "splits": totals, **more}))

@@ -1,6 +1,5 @@
 """Beam's own flags."""
 
-import argparse
 import logging
 import os
 from collections.abc import Sequence
@@ -11,26 +10,27 @@ from transforms.core.errors import InputError
 
 
 def quiet_libraries(*, verbose: bool) -> None:
-    """Call this before Beam is imported."""
+    """Set how much the libraries log. Call this before Beam is imported."""
     logging.basicConfig()
     if not verbose:
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")
         logging.captureWarnings(True)
     level = logging.INFO if verbose else logging.CRITICAL
     logging.getLogger().setLevel(level)
-    logging.getLogger().handlers[0].setLevel(level)  # some of Beam's loggers set their own
+    logging.getLogger().handlers[0].setLevel(level)  # Some of Beam's loggers set their own level.
 
 
 def beam_options(arguments: Sequence[str], *, our_flags: Sequence[str], runner_options: Sequence[str] = ()) -> Any:
-    """Beam's `PipelineOptions`. Beam only warns of a flag that it does not know; here that is an error."""
+    """Return Beam's `PipelineOptions`. Beam only warns of a flag that it does not know, and here that is an error."""
     from apache_beam.io.filesystems import FileSystems
     from apache_beam.options.pipeline_options import PipelineOptions
 
+    from transforms.compat.beam import add_beam_flags
+
     parser = _BeamParser("", "")
-    for group in {group.__name__: group for group in PipelineOptions.__subclasses__()}.values():
-        group._add_argparse_args(parser)
-    beams = {name.lstrip("-").replace("-", "_"): name for name in parser._option_string_actions}
-    spelled = [_as_beam_spells(argument, parser, beams) for argument in arguments]
+    spellings = add_beam_flags(parser)
+    beams = {name.lstrip("-").replace("-", "_"): name for name in spellings}
+    spelled = [_as_beam_spells(argument, spellings, beams) for argument in arguments]
     if unknown := parser.parse_known_args(spelled)[1]:
         raise unknown_argument(unknown[0], [*our_flags, *beams])
     if bare := [option for option in runner_options if "=" not in option]:
@@ -45,8 +45,9 @@ class _BeamParser(Parser):
         self.add_argument(*names, **details)
 
 
-def _as_beam_spells(argument: str, parser: argparse.ArgumentParser, beams: dict[str, str]) -> str:
+def _as_beam_spells(argument: str, spellings: list[str], beams: dict[str, str]) -> str:
+    """Undo the turning of dashes into underscores, for those of Beam's flags that have dashes."""
     name, equals, value = argument.partition("=")
-    if not name.startswith("--") or name in parser._option_string_actions:
+    if not name.startswith("--") or name in spellings:
         return argument
     return beams.get(name[2:], name) + equals + value

@@ -1,4 +1,4 @@
-"""A bar on a terminal, and plain lines in a log."""
+"""Showing a job's progress: as a bar on a terminal, and as plain lines in a log."""
 
 import shutil
 import sys
@@ -15,7 +15,7 @@ BAR_SECONDS, LOG_SECONDS = 0.25, 15.0
 
 
 def describe(counts: Mapping[str, int], seconds: float, *, writes: bool) -> tuple[float, str]:
-    """The share that is done, and a line on it. `seconds` have passed since the rows were counted.
+    """Return the share that is done, and a line about it. `seconds` have passed since the rows were counted.
 
     >>> describe({"rows_found": 1000, "rows_read": 500}, 5, writes=True)
     (0.25, '50 rows/s, 00:15 left, 500 of 1,000 read, 0 written')
@@ -25,7 +25,7 @@ def describe(counts: Mapping[str, int], seconds: float, *, writes: bool) -> tupl
         return 0.0, f"counting rows, {counts.get('bytes_counted', 0) / 1e6:,.0f} MB so far" if counts else "running"
     done = min(1.0, (read + written + counts.get("rows_dropped", 0)) / (2 * found) if writes else read / found)
     rate, left = done * found / max(seconds, 1e-3), tqdm.format_interval(seconds * (1 - done) / done)
-    line = f"{rate:,.0f} rows/s, {left} left, {read:,} of {found:,} read"  # a narrow terminal cuts off the end
+    line = f"{rate:,.0f} rows/s, {left} left, {read:,} of {found:,} read"  # A narrow terminal cuts off the end.
     return done, f"{line}, {written:,} written" if writes else line
 
 
@@ -52,7 +52,7 @@ class Progress:
         while not self._ended.wait(pause):
             asked = time.monotonic()
             counts, now = self._counts(), time.monotonic()
-            pause = max(BAR_SECONDS, min(LOG_SECONDS, 50 * (now - asked)))  # a remote runner is asked less often
+            pause = max(BAR_SECONDS, min(LOG_SECONDS, 50 * (now - asked)))  # A slow runner is asked less often.
             counted = counted if counts.get("rows_read") else now
             done, line = describe(counts, now - counted, writes=self._title == "building")
             if self._terminal and not self._ended.is_set():

@@ -16,26 +16,18 @@ from beam_pipeline.process import usable_cores
 from beam_pipeline.running.progress import Progress
 from beam_pipeline.running.shipping import ship_code
 from transforms import storage
-from transforms.core.activity import ACTIVITY
+from transforms.compat.beam import CachedViews, was_given
+from transforms.core.activity import Activity
 from transforms.core.errors import InputError
-from transforms.shuffle.spill import MAX_GROUPS
-from transforms.stages.base import COUNTER_NAMESPACE, Gather, SaveResult
+from transforms.shuffle.spill import SpillArea
+from transforms.stages.base import COUNTER_NAMESPACE
+from transforms.stages.grouping import Gather, SaveResult
 
 _LOCAL_NAMES = ("direct", "switchingdirect", "fnapi")
-_LOCAL_GROUPS = 128  # the local runner keeps every parcel's address in memory
+_LOCAL_GROUPS = 128  # The local runner keeps every reference to the spill in memory.
 _STOP_SECONDS = 10
 
-Graph = Callable[[beam.Pipeline], beam.PCollection]
-
-
-class _RememberedViews(PipelineOptions):
-    """Beam asks for hundreds of views as it builds a graph, and makes a flag parser for each. All share one dict."""
-
-    def view_as(self, cls: Any) -> Any:
-        views = self.__dict__.setdefault("_views", {})
-        if cls not in views:
-            views[cls] = super().view_as(cls)
-        return views[cls]
+Graph = Callable[[beam.Pipeline], dict[str, beam.PCollection]]
 
 
 class Runner:
@@ -43,9 +35,9 @@ class Runner:
         self.options = options
         standard = options.view_as(StandardOptions)
         name = (standard.runner or "DirectRunner").lower().rpartition(".")[2].removesuffix("runner")
-        self.is_local, self.is_dataflow = name in _LOCAL_NAMES, name == "dataflow"
+        self.is_local = name in _LOCAL_NAMES
+        self.is_dataflow = name == "dataflow"
         self.temp_location: str | None = options.view_as(GoogleCloudOptions).temp_location
-        self.max_groups, self.is_one_process = MAX_GROUPS, False
         if standard.streaming:
             raise InputError("This is a batch job. Leave out --streaming.")
         if self.is_local:
@@ -53,10 +45,8 @@ class Runner:
             # works in plain threads and opens no port.
             standard.runner = "FnApiRunner"
             direct = options.view_as(DirectOptions)
-            if not direct.direct_num_workers or not any("direct_num_workers" in flag for flag in options._flags):
+            if not direct.direct_num_workers or not was_given(options, "direct_num_workers"):
                 direct.direct_num_workers = usable_cores()
-            self.max_groups = max(_LOCAL_GROUPS, 4 * direct.direct_num_workers)
-            self.is_one_process = direct.direct_running_mode != "multi_processing"
         try:
             create_runner(standard.runner)
         except (ValueError, ImportError) as error:
@@ -68,11 +58,22 @@ class Runner:
                 f"Dataflow's workers cannot reach {local[0]}. Put input and output in a bucket, as gs://..."
             )
 
-    def collect(self, graph: Graph, *, title: str, temp_folder: str) -> list[Any]:
-        """Run `graph`, and return the elements that it gives, which must be few."""
+    def spill_area(self, temp_folder: str) -> SpillArea:
+        if not self.is_local:
+            return SpillArea(temp_folder)
+        workers = self.options.view_as(DirectOptions).direct_num_workers
+        return SpillArea(temp_folder, max_groups=max(_LOCAL_GROUPS, 4 * workers), may_retry=False)
+
+    def collect(self, graph: Callable[[beam.Pipeline], beam.PCollection], *, title: str, temp_folder: str) -> list[Any]:
+        """Run a graph that gives one collection, and return its elements, which must be few."""
+        return self.collect_all(lambda pipeline: {"all": graph(pipeline)}, title=title, temp_folder=temp_folder)["all"]
+
+    def collect_all(self, graph: Graph, *, title: str, temp_folder: str) -> dict[str, list[Any]]:
+        """Run a graph that gives several collections by name, and return the elements of each."""
         path = storage.unique_path(temp_folder)
-        with tempfile.TemporaryDirectory(prefix="beam_pipeline-") as local_folder:
-            self._run(self.pipeline(graph, result_path=path, local_folder=local_folder), title)
+        activity = Activity(stop_on_failure=self.is_local)
+        with tempfile.TemporaryDirectory(prefix="beam_pipeline-") as local_folder, activity.launching():
+            _run(self.pipeline(graph, result_path=path, local_folder=local_folder), activity, title)
         if storage.info(path) is None:
             raise InputError(
                 f"The job ended, but its result is not in {temp_folder}. "
@@ -81,40 +82,38 @@ class Runner:
         return pickle.loads(storage.read(path))
 
     def pipeline(self, graph: Graph, *, result_path: str, local_folder: str) -> beam.Pipeline:
-        options = self.options.view_as(_RememberedViews) if self.is_local else ship_code(self.options, local_folder)
+        options = self.options.view_as(CachedViews) if self.is_local else ship_code(self.options, local_folder)
         try:
             pipeline = beam.Pipeline(options=options)
-        except ValueError as error:  # Beam found its flags incomplete
+        except ValueError as error:  # Beam found its flags incomplete.
             raise InputError(str(error)) from None
-        _ = graph(pipeline) | "Collect" >> Gather() | "Report" >> beam.ParDo(SaveResult(result_path))
+        _ = graph(pipeline) | "GatherResults" >> Gather() | "SaveResults" >> beam.ParDo(SaveResult(result_path))
         return pipeline
 
-    def _run(self, pipeline: beam.Pipeline, title: str) -> None:
-        ACTIVITY.reset(stop_on_failure=self.is_local)
-        result = None
-        try:
-            with Progress(title, lambda: ACTIVITY.counts() or _remote_counts(result)):
-                result = pipeline.run()
-                state = result.wait_until_finish()
-            if state != PipelineState.DONE:
-                raise JobError(f"The runner ended the job as {state}.")
-        except KeyboardInterrupt:
-            if result is not None:
-                with suppress(Exception):  # it may have ended meanwhile
-                    result.cancel()
-            ACTIVITY.stop(timeout=_STOP_SECONDS)
-            raise
-        except Exception as error:
-            ACTIVITY.stop(timeout=_STOP_SECONDS)
-            logging.getLogger(__name__).info("The pipeline failed.", exc_info=True)
-            raise explained(ACTIVITY.failure or error) from None
-        finally:
-            ACTIVITY.release()
+
+def _run(pipeline: beam.Pipeline, activity: Activity, title: str) -> None:
+    result = None
+    try:
+        with Progress(title, lambda: activity.counts() or _remote_counts(result)):
+            result = pipeline.run()
+            state = result.wait_until_finish()
+        if state != PipelineState.DONE:
+            raise JobError(f"The runner ended the job as {state}.")
+    except KeyboardInterrupt:
+        if result is not None:
+            with suppress(Exception):  # It may have ended meanwhile.
+                result.cancel()
+        activity.stop(timeout=_STOP_SECONDS)
+        raise
+    except Exception as error:
+        activity.stop(timeout=_STOP_SECONDS)
+        logging.getLogger(__name__).info("The pipeline failed.", exc_info=True)
+        raise explained(activity.failure or error) from None
 
 
 def _remote_counts(result: Any) -> dict[str, int]:
     counts: dict[str, int] = {}
-    with suppress(Exception):  # not every runner reports while it runs
+    with suppress(Exception):  # Not every runner reports while it runs.
         for counter in result.metrics().query()["counters"]:
             if counter.key.metric.namespace == COUNTER_NAMESPACE:
                 counts[counter.key.metric.name] = counts.get(counter.key.metric.name, 0) + counter.attempted

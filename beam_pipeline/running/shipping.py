@@ -45,7 +45,7 @@ def write_wheel(folder: Path) -> Path:
 
 
 def _extras() -> tuple[str, ...]:
-    """Those that this job has imported."""
+    """Return the optional libraries that this job has imported, and that its workers therefore need."""
     return ("py3langid",) if "py3langid" in sys.modules else ()
 
 

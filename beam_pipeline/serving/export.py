@@ -8,10 +8,11 @@ import threading
 from pathlib import Path
 
 from beam_pipeline import process
+from transforms.compat.optional_imports import hide_connectors
 
 
 def _end_with_the_launcher(folder: Path) -> None:
-    os.read(0, 1)  # returns when the launcher's end of the pipe closes, even by SIGKILL
+    os.read(0, 1)  # This returns when the launcher's end of the pipe closes, even after SIGKILL.
     shutil.rmtree(folder, ignore_errors=True)
     os._exit(1)
 
@@ -19,7 +20,7 @@ def _end_with_the_launcher(folder: Path) -> None:
 def main(folder: Path) -> None:
     threading.Thread(target=_end_with_the_launcher, args=(folder,), daemon=True).start()
     process.collect_less_often()
-    process.hide(*process.CONNECTORS)
+    hide_connectors(also_bigquery=False)
     import tensorflow as tf
     from tensorflow_transform import impl_helper
 
@@ -34,7 +35,7 @@ def main(folder: Path) -> None:
         type_specs={side: tf.TensorSpec([None], tf.string) for side in tokenizers},
         transform_output_path=str(folder / "graph"),
     )
-    os._exit(0)  # TensorFlow takes seconds to unload
+    os._exit(0)  # TensorFlow takes seconds to unload.
 
 
 if __name__ == "__main__":

@@ -32,14 +32,15 @@ _LIBRARIES = ("tensorflow", "tensorflow-text", "tensorflow-transform")
 _CACHED_GRAPHS = 16
 
 
-def obstacle(task: str, kinds: list[str]) -> str | None:
-    if formless := [kind for kind in kinds if not TOKENIZERS.load(kind).can_serve]:
-        return f"the {formless[0]} tokenizer has no TensorFlow form"
+def incompatibility(task: str, kinds: list[str]) -> str | None:
+    """Return why there can be no serving graph for this task and these kinds of tokenizer, or None."""
+    if unserved := [kind for kind in kinds if not TOKENIZERS.load(kind).can_serve]:
+        return f"the {unserved[0]} tokenizer has no TensorFlow form"
     return None if TASKS.load(task).can_serve else f"the task {task} has none"
 
 
 def notes(manifest: Manifest) -> list[str]:
-    reason = obstacle(manifest["task"], [entry["kind"] for entry in manifest["tokenizers"].values()])
+    reason = incompatibility(manifest.task, [entry.kind for entry in manifest.tokenizers.values()])
     return [f"There is no serving graph: {reason}. Serve with the files in tokenizers/."] if reason else []
 
 
@@ -57,7 +58,7 @@ class Export:
             complaint = "\n".join((self._folder.parent / "log").read_text(errors="replace").splitlines()[-3:])
             raise JobError(f"The serving graph could not be exported; --no_serving_graph skips it.\n{complaint}")
         if self._cached:
-            with suppress(OSError):  # a cache that cannot be written only costs time
+            with suppress(OSError):  # A cache that cannot be written only costs time.
                 _keep(self._folder, self._cached)
         paths = sorted(path for path in self._folder.rglob("*") if path.is_file())
         return {path.relative_to(self._folder).as_posix(): path.read_bytes() for path in paths}
@@ -67,7 +68,7 @@ class Export:
 def exporting(
     task: Task, tokenizers: Mapping[str, Tokenizer], normalization: Normalization, *, wanted: bool
 ) -> Iterator[Export]:
-    if not wanted or obstacle(task.name, [tokenizer.kind for tokenizer in tokenizers.values()]):
+    if not wanted or incompatibility(task.name, [tokenizer.kind for tokenizer in tokenizers.values()]):
         yield Export()
         return
     cached = _cache_folder() / _key(task, tokenizers, normalization)

@@ -1,19 +1,22 @@
-"""Every setting of a build, declared once: the flags, --help and docs/flags.md come from here."""
+"""Every setting of a build. The flags, --help and docs/flags.md all come from these declarations.
 
-from dataclasses import dataclass
+Tasks and cleaning rules declare their own flags, and `build_flags` gathers them.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from beam_pipeline.settings.inputs import InputSettings
-from transforms.core.flags import flag, flags_of, number
+from transforms.cleaning.rules.registry import RULES
+from transforms.core.flags import Flag, flag, flags_of, number
 from transforms.tasks.registry import TASKS
 from transforms.tokenizers.registry import TOKENIZERS
+from transforms.writers.registry import OUTPUT_FORMATS
 
 _TOKENS, _RECORDS, _OUTPUT, _RUNNING = "tokenizing", "records", "output", "running"
 _CLEANING, _GATES = "cleaning and splitting", "gates"
-
-
-def _count(help: str) -> Any:
-    return flag(None, _CLEANING, help, parse=number(int, 1, 10**9), metavar="N")
 
 
 def _share(default: float | None, group: str, help: str, **details: Any) -> Any:
@@ -21,118 +24,145 @@ def _share(default: float | None, group: str, help: str, **details: Any) -> Any:
 
 
 def _vocabulary(help: str) -> Any:
-    return flag(None, _TOKENS, help, metavar="PATH", shapes_output=False)  # likewise its content
+    return flag(None, _TOKENS, help, metavar="PATH", shapes_output=False)  # Its content counts, and not its name.
+
+
+def _special_token(verb: str) -> Any:
+    return flag(None, _TOKENS, f"The token that {verb} a sequence, in place of the tokenizer's own.", metavar="TOKEN")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(InputSettings):
     vocab: str | None = _vocabulary(
-        "for both sides: a vocabulary file, a SentencePiece .model, a tokenizer.json or hf:NAME "
-        "(default: learned from train)"
+        "The vocabulary of all sides: a vocabulary file, a SentencePiece .model, a tokenizer.json or hf:NAME. "
+        "Without one, a vocabulary is learned from train."
     )
-    source_vocab: str | None = _vocabulary("as --vocab, for the source alone")
-    target_vocab: str | None = _vocabulary("as --vocab, for the target alone")
+    source_vocab: str | None = _vocabulary("The vocabulary of the source alone, in any form that --vocab takes.")
+    target_vocab: str | None = _vocabulary("The vocabulary of the target alone.")
     tokenizer: str | None = flag(
         None,
         _TOKENS,
-        "the kind (default: by the vocabulary's form, else char for lm and wordpiece for the rest)",
+        "The kind of tokenizer. By default the vocabulary's content tells it, and without a vocabulary the task does.",
         choices=TOKENIZERS,
     )
-    vocab_size: int = flag(16000, _TOKENS, "size of a learned vocabulary", parse=number(int, 8, 500_000), metavar="N")
-    shared_vocab: bool = flag(False, _TOKENS, "learn one vocabulary for both sides")
-    lowercase: bool = flag(False, _TOKENS, "apply Python's str.lower() before tokenizing")
-    pad_token: str | None = flag(None, _TOKENS, "pads, in place of the tokenizer's own", metavar="TOKEN")
-    start_token: str | None = flag(None, _TOKENS, "starts a sequence, likewise", metavar="TOKEN")
-    end_token: str | None = flag(None, _TOKENS, "ends a sequence, likewise", metavar="TOKEN")
+    vocab_size: int = flag(
+        16000, _TOKENS, "The size of a learned vocabulary.", parse=number(int, 8, 500_000), metavar="N"
+    )
+    shared_vocab: bool = flag(False, _TOKENS, "Learn one vocabulary for both sides.")
+    lowercase: bool = flag(False, _TOKENS, "Apply Python's str.lower() before tokenizing.")
+    pad_token: str | None = _special_token("pads")
+    start_token: str | None = _special_token("starts")
+    end_token: str | None = _special_token("ends")
 
-    normalize: str | None = flag(None, _CLEANING, "Unicode normalization", choices=("nfc", "nfkc"))
+    normalize: str | None = flag(None, _CLEANING, "Apply this Unicode normalization.", choices=("nfc", "nfkc"))
     fold_spaces: bool = flag(
-        False, _CLEANING, "turn odd spaces and control characters into spaces, and remove invisible ones"
+        False, _CLEANING, "Turn unusual spaces and control characters into spaces, and remove invisible characters."
     )
-    min_length: int | None = _count("drop rows with a shorter side")
-    max_length: int | None = _count("drop rows with a longer side")
-    max_length_ratio: float | None = flag(
-        None,
-        _CLEANING,
-        "drop pairs whose lengths differ by more than this factor",
-        parse=number(float, 1, 10**6),
-        metavar="X",
-    )
-    length_unit: str = flag("token", _CLEANING, "of those three", choices=("token", "word", "char"))
-    drop_untranslated: bool = flag(False, _CLEANING, "drop pairs whose sides are equal")
-    max_unknown_share: float | None = _share(
-        None, _CLEANING, "drop rows with a side that has a larger share of unknown tokens"
-    )
-    source_language: str | None = flag(
-        None, _CLEANING, "drop rows whose source, or only text, is not in it", metavar="CODE"
-    )
-    target_language: str | None = flag(None, _CLEANING, "likewise for the target", metavar="CODE")
     dedup: str = flag(
-        "none", _CLEANING, "keep only the first of rows that are alike", choices=("none", "exact", "near")
+        "none",
+        _CLEANING,
+        "Keep only the first of rows that are equal, or nearly so.",
+        choices=("none", "exact", "near"),
     )
-    decontaminate: bool = flag(False, _CLEANING, "drop rows of train with a side that also stands in valid or test")
-    valid_fraction: float = _share(0, _CLEANING, "carve valid out of train, by a hash of the text")
-    test_fraction: float = _share(0, _CLEANING, "likewise test")
+    decontaminate: bool = flag(False, _CLEANING, "Drop rows of train with a side that is also in valid or test.")
+    valid_fraction: float = _share(0, _CLEANING, "Move this share of train to valid, chosen by a hash of the text.")
+    test_fraction: float = _share(0, _CLEANING, "Move this share of train to test, in the same way.")
 
-    task: str = flag("translation", _RECORDS, "what to build", choices=TASKS)
+    task: str = flag("translation", _RECORDS, "What to build.", choices=TASKS)
     sequence_length: int = flag(
-        None,
-        _RECORDS,
-        "tokens in a record (default: 64; bert 128, distill 32, lm 256)",
-        parse=number(int, 2, 1 << 18),
-        metavar="N",
+        None, _RECORDS, "The number of tokens in a record.", parse=number(int, 2, 1 << 18), metavar="N"
     )
     overlong: str = flag(
+        None, _RECORDS, "What happens to a row that does not fit.", choices=("truncate", "drop", "split")
+    )
+    pack: bool = flag(False, _RECORDS, "Put several examples in one record.")
+    layout: str = flag("keras", _RECORDS, "Name the features as this library does.", choices=("keras", "seqio"))
+    no_shuffle: bool = flag(False, _RECORDS, "Keep train in the order of its input.")
+    seed: int = flag(0, _RECORDS, "The seed of the shuffle.", parse=number(int, 0, (1 << 63) - 1), metavar="N")
+    num_shards: int | None = flag(
         None,
         _RECORDS,
-        "what becomes of a longer row (default: truncate; distill drop, lm split)",
-        choices=("truncate", "drop", "split"),
-    )
-    pack: bool = flag(False, _RECORDS, "put several examples in one record")
-    layout: str = flag("keras", _RECORDS, "whose feature names to use", choices=("keras", "seqio"))
-    end_source: bool = flag(False, _RECORDS, "put the end token after the source too, as T5 does")
-    no_shuffle: bool = flag(False, _RECORDS, "keep train in input order")
-    seed: int = flag(0, _RECORDS, "of the shuffle", parse=number(int, 0, (1 << 63) - 1), metavar="N")
-    num_shards: int | None = flag(
-        None, _RECORDS, "shards of train (default: one for about 64 MiB)", parse=number(int, 1, 99_999), metavar="N"
+        "The number of shards of train. By default each shard holds about 64 MiB.",
+        parse=number(int, 1, 99_999),
+        metavar="N",
     )
 
-    output: str = flag(None, _OUTPUT, "the dataset's folder", metavar="FOLDER", shapes_output=False)
-    compression: str = flag("none", _OUTPUT, "of the shards", choices=("none", "gzip"))
-    append: bool = flag(False, _OUTPUT, "add the input files that were not seen before", shapes_output=False)
-    overwrite: bool = flag(False, _OUTPUT, "replace a dataset that was built otherwise", shapes_output=False)
-    no_serving_graph: bool = flag(False, _OUTPUT, "skip the tf.Transform output", shapes_output=False)
+    output: str = flag(None, _OUTPUT, "The dataset's folder.", metavar="FOLDER", shapes_output=False)
+    output_format: str = flag("tfrecord", _OUTPUT, "The file format of the shards.", choices=OUTPUT_FORMATS)
+    compression: str = flag("none", _OUTPUT, "How the shards are compressed.", choices=("none", "gzip"))
+    append: bool = flag(False, _OUTPUT, "Add the input files that the dataset does not hold yet.", shapes_output=False)
+    overwrite: bool = flag(
+        False, _OUTPUT, "Replace a dataset that was built otherwise, or that is damaged.", shapes_output=False
+    )
+    no_serving_graph: bool = flag(False, _OUTPUT, "Skip the tf.Transform output.", shapes_output=False)
 
     max_unreadable: float = _share(
-        0.1, _GATES, "fail if more of a file is malformed or badly encoded", shapes_output=False
+        0.1, _GATES, "Fail if a larger share of a file's rows is malformed or badly encoded.", shapes_output=False
     )
-    max_dropped: float = _share(1, _GATES, "fail if more of train's new rows are dropped", shapes_output=False)
-    max_unknown_rate: float = _share(1, _GATES, "fail if more of a side's new tokens are unknown", shapes_output=False)
+    max_dropped: float = _share(
+        1, _GATES, "Fail if a larger share of train's new rows is dropped.", shapes_output=False
+    )
+    max_unknown_rate: float = _share(
+        1, _GATES, "Fail if a larger share of a side's new tokens is unknown.", shapes_output=False
+    )
     min_rows: int = flag(
-        0, _GATES, "fail if train gets fewer new rows", parse=number(int, 0, 10**15), metavar="N", shapes_output=False
+        0, _GATES, "Fail if train gets fewer new rows.", parse=number(int, 0, 10**15), metavar="N", shapes_output=False
     )
 
     config: str | None = flag(
         None,
         _RUNNING,
-        "a YAML file with the same keys, or a manifest.json to rebuild; flags win",
+        "A YAML file whose keys are these flags, or the manifest.json of a dataset to build again. Flags win over it.",
         metavar="PATH",
         shapes_output=False,
     )
-    json: bool = flag(False, _RUNNING, "print the summary as JSON", shapes_output=False)
+    json: bool = flag(False, _RUNNING, "Print the summary as JSON.", shapes_output=False)
     runner_option: tuple[str, ...] = flag(
-        (), _RUNNING, "an option that only the runner's job server knows", metavar="NAME=VALUE", shapes_output=False
+        (), _RUNNING, "An option that only the runner's job server knows.", metavar="NAME=VALUE", shapes_output=False
     )
-    verbose: bool = flag(False, _RUNNING, "show Beam's log, and the traceback of a failure", shapes_output=False)
+    verbose: bool = flag(False, _RUNNING, "Show Beam's log, and the traceback of a failure.", shapes_output=False)
+
+    kind_values: Mapping[str, Any] = field(default_factory=dict)  # what was given for the flags of tasks and rules
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> "Settings":
+        kind_names = _kind_flags().keys() & values.keys()
+        own = {name: value for name, value in values.items() if name not in kind_names}
+        return cls(**own, kind_values={name: values[name] for name in kind_names})
+
+    def values(self) -> dict[str, Any]:
+        """Return the value of every flag, by its name."""
+        defaults = {name: declared.default for name, declared in _kind_flags().items()}
+        return {name: getattr(self, name) for name in flags_of(self)} | defaults | dict(self.kind_values)
 
     def special_tokens(self) -> dict[str, str]:
         named = {"pad": self.pad_token, "start": self.start_token, "end": self.end_token}
         return {role: token for role, token in named.items() if token is not None}
 
     def shaping(self) -> dict[str, Any]:
-        """The settings on which the dataset's bytes depend."""
-        return _shaping(self) | {"corpora": list(map(_shaping, self.corpora))}
+        """Return the settings on which the dataset's bytes depend, as the manifest holds them."""
+        values = self.values()
+        shaping = {name: values[name] for name, declared in build_flags().items() if declared.shapes_output}
+        return json.loads(json.dumps(shaping | {"corpora": list(map(shaping_of, self.corpora))}))
 
 
-def _shaping(values: Any) -> dict[str, Any]:
-    return {name: getattr(values, name) for name, declared in flags_of(values).items() if declared.shapes_output}
+def shaping_of(corpus: Any) -> dict[str, Any]:
+    return {name: getattr(corpus, name) for name, declared in flags_of(corpus).items() if declared.shapes_output}
+
+
+def _kind_flags() -> dict[str, Flag]:
+    flags: dict[str, Flag] = {}
+    for kinds, group in ((RULES.load_all(), _CLEANING), (TASKS.load_all(), _RECORDS)):
+        for kind in kinds.values():
+            flags |= {name: replace(declared, group=declared.group or group) for name, declared in kind.flags.items()}
+    return flags
+
+
+def build_flags() -> dict[str, Flag]:
+    """Return every flag of `build`, in the order of their groups."""
+    flags = flags_of(Settings) | _kind_flags()
+    for name in ("sequence_length", "overlong"):
+        defaults = ", ".join(f"{task.defaults[name]} for {task.name}" for task in TASKS.load_all().values())
+        flags[name] = replace(flags[name], help=f"{flags[name].help} The default is {defaults}.")
+    groups = list(dict.fromkeys(declared.group for declared in flags.values()))
+    return dict(sorted(flags.items(), key=lambda item: groups.index(item[1].group)))

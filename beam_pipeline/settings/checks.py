@@ -1,18 +1,19 @@
-"""Which settings go together."""
+"""Checking that settings go together."""
 
 from dataclasses import replace
 from typing import Any
 
-from beam_pipeline.settings.build import Settings
+from beam_pipeline.settings.build import Settings, build_flags
 from beam_pipeline.settings.inputs import SPLITS, input_flag
 from transforms.core.errors import InputError
 from transforms.tasks.registry import TASKS
+from transforms.writers.registry import OUTPUT_FORMATS
 
 
 def checked(given: dict[str, Any]) -> Settings:
-    """Settings with the task's defaults filled in, or an error for flags that do not go together."""
-    settings = Settings(**given)
-    settings = replace(settings, **TASKS.load(settings.task).defaults | given)
+    """Return settings with the task's defaults filled in, or raise for flags that do not go together."""
+    settings = Settings.of(TASKS.load(given.get("task", Settings.task)).defaults | given)
+    OUTPUT_FORMATS.load(settings.output_format)(settings.compression)  # It refuses a compression that it lacks.
     _check_task(settings, given)
     _check_input(settings)
     _check_corpora(settings)
@@ -27,37 +28,45 @@ def checked(given: dict[str, Any]) -> Settings:
 
 
 def _check_task(settings: Settings, given: dict[str, Any]) -> None:
+    tasks, flags = TASKS.load_all(), build_flags()
     for name, value in given.items():
         kind = name.removeprefix("valid_").removeprefix("test_")
-        tasks = [task for task in TASKS if kind in (*TASKS.load(task).takes, *TASKS.load(task).options)]
-        if tasks and settings.task not in tasks and value != getattr(Settings, name):
-            raise InputError(f"--{name} is for --task={' or '.join(tasks)}, not {settings.task}. Leave it out.")
-    if settings.task == "distill" and (settings.dedup != "none" or settings.decontaminate or settings.corpora):
+        takers = [task.name for task in tasks.values() if kind in (*task.input_flags, *task.options, *task.flags)]
+        if takers and settings.task not in takers and value != flags[name].default:
+            raise InputError(f"--{name} is for --task={' or '.join(takers)}, not {settings.task}. Leave it out.")
+    task = tasks[settings.task]
+    if task.joins_captions and (settings.dedup != "none" or settings.decontaminate or settings.corpora):
         raise InputError(
-            "--dedup, --decontaminate and corpora are not for --task=distill: its rows are embeddings, "
+            f"--dedup, --decontaminate and corpora are not for --task={task.name}: its rows are embeddings, "
             "which have no text until they are joined, and several may rightly share a caption. Leave them out."
         )
-    if settings.overlong == "split" and settings.task != "lm":
-        raise InputError("--overlong=split is for --task=lm. Choose truncate or drop.")
+    if settings.overlong not in task.overlong_choices:
+        takers = [other.name for other in tasks.values() if settings.overlong in other.overlong_choices]
+        raise InputError(
+            f"--overlong={settings.overlong} is for --task={' or '.join(takers)}. "
+            f"Choose {' or '.join(task.overlong_choices)}."
+        )
 
 
 def _check_input(settings: Settings) -> None:
-    needs = [("target", "source"), ("label_file", "source"), *[("source", "target")] * (settings.task == "translation")]
+    task = TASKS.load(settings.task)
+    needs = [("target", "source"), ("label_file", "source")]
+    if "target" in task.fields and "target" not in task.optional_fields:
+        needs.append(("source", "target"))
     for split in SPLITS:
         for one, other in needs:
             if settings.patterns(split, one) and not settings.patterns(split, other):
                 raise InputError(f"--{input_flag(split, one)} needs --{input_flag(split, other)} beside it.")
     for split in SPLITS[1:]:
-        if getattr(settings, f"{split}_fraction") and any(
-            settings.patterns(split, kind) for kind in ("source", "input", "embeddings")
-        ):
+        has_files = any(settings.patterns(split, kind) for kind in ("source", "input", "embeddings"))
+        if has_files and getattr(settings, f"{split}_fraction"):
             raise InputError(
                 f"--{split}_fraction carves {split} out of train, but {split} also has files. Give one or the other."
             )
     if settings.valid_fraction + settings.test_fraction >= 1:
         raise InputError("--valid_fraction and --test_fraction leave nothing for train. Lower them.")
-    if settings.task == "distill" and not (settings.input and settings.embeddings):
-        raise InputError("--task=distill needs the captions as --input, and --embeddings.")
+    if task.joins_captions and not (settings.input and settings.embeddings):
+        raise InputError(f"--task={task.name} needs the captions as --input, and --embeddings.")
     if not settings.source and not settings.input and not settings.corpora:
         raise InputError("There is no input for train. Give --source and --target, or --input.")
 

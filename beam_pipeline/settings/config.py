@@ -1,4 +1,4 @@
-"""Settings from a YAML file, or from the manifest of a dataset that is to be built again."""
+"""Reading settings from a YAML file."""
 
 from argparse import ArgumentTypeError
 from collections.abc import Mapping
@@ -7,9 +7,10 @@ from typing import Any
 import yaml
 
 from beam_pipeline.publishing import manifest as manifests
-from beam_pipeline.settings.build import Settings
-from beam_pipeline.settings.inputs import Corpus, input_flag
+from beam_pipeline.settings.build import build_flags
+from beam_pipeline.settings.inputs import Corpus
 from beam_pipeline.settings.parser import nearest
+from beam_pipeline.settings.rebuild import settings_to_rebuild
 from transforms import storage
 from transforms.core.errors import InputError
 from transforms.core.flags import Flag, flags_of
@@ -18,30 +19,31 @@ from transforms.tokenizers.saved import decoded
 _SWITCH_VALUES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
-def read_config(given: str) -> dict[str, Any]:
+def read_config(given: str, *, flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the values in a config file or a manifest. `flags` are those of the command line."""
     path = storage.absolute(given)
     if storage.info(path) is None:
         raise InputError(f"--config: {given} does not exist or is no file. Check the path.")
     folder, _, name = path.rpartition("/")
     if name == manifests.NAME:
-        return _settings_of(manifests.require_manifest(folder), folder)
+        return settings_to_rebuild(folder, flags)
     try:
-        # Nodes, not values: every scalar stays text, as on a command line, and knows its line.
+        # In nodes, every scalar stays text, as on a command line, and knows its line.
         root = yaml.compose(decoded(storage.read(path), given), yaml.BaseLoader)
     except yaml.YAMLError as error:
         raise InputError(f"{given} is not YAML. Mend it there:\n{error}") from None
-    return {} if root is None else _values(root, Settings, given)
+    return {} if root is None else _values(root, build_flags(), given)
 
 
 def _wrong(file: str, node: yaml.Node, problem: str) -> InputError:
     return InputError(f"{file}, line {node.start_mark.line + 1}: {problem}")
 
 
-def _values(mapping: yaml.Node, declared: type, file: str) -> dict[str, Any]:
+def _values(mapping: yaml.Node, declared: Mapping[str, Flag], file: str) -> dict[str, Any]:
     if not isinstance(mapping, yaml.MappingNode):
         raise _wrong(file, mapping, "write `key: value` lines here.")
-    flags = {name: flag for name, flag in flags_of(declared).items() if name != "config"}
-    known = [*flags, *(["corpora"] if declared is Settings else [])]
+    flags = {name: flag for name, flag in declared.items() if name != "config"}
+    known = [*flags, *(["corpora"] if "config" in declared else [])]
     values: dict[str, Any] = {}
     for key, node in mapping.value:
         name = str(key.value).replace("-", "_")
@@ -51,41 +53,32 @@ def _values(mapping: yaml.Node, declared: type, file: str) -> dict[str, Any]:
             raise _wrong(file, key, f"{name} stands twice. Keep one.")
         if name == "corpora":
             items = node.value if isinstance(node, yaml.SequenceNode) else [node]
-            values[name] = tuple(Corpus(**_values(item, Corpus, file)) for item in items)
-        elif not (isinstance(node, yaml.ScalarNode) and not node.style and node.value in ("", "~", "null")):
+            values[name] = tuple(Corpus(**_values(item, flags_of(Corpus), file)) for item in items)
+        elif not _is_null(node):
             try:
-                values[name] = _value(node, flags[name], flags[name].default)
+                values[name] = _value(node, flags[name])
             except ArgumentTypeError as error:
                 raise _wrong(file, node, f"{name}: {error}.") from None
     return values
 
 
-def _value(node: yaml.Node, declared: Flag, default: Any) -> Any:
-    if default == () and isinstance(node, yaml.SequenceNode):
-        return tuple(_value(item, declared, None) for item in node.value)
+def _is_null(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.ScalarNode) and not node.style and node.value in ("", "~", "null")
+
+
+def _value(node: yaml.Node, declared: Flag) -> Any:
+    if declared.default != ():
+        return _single_value(node, declared)
+    items = node.value if isinstance(node, yaml.SequenceNode) else [node]
+    return tuple(_single_value(item, declared) for item in items)
+
+
+def _single_value(node: yaml.Node, declared: Flag) -> Any:
     if not isinstance(node, yaml.ScalarNode):
         raise ArgumentTypeError("give a single value")
-    choices = tuple(_SWITCH_VALUES) if default is False else declared.choices
-    if choices and node.value.lower() not in choices:
+    is_switch = declared.default is False
+    choices = _SWITCH_VALUES if is_switch else declared.choices
+    text = node.value.lower() if choices else node.value
+    if choices and text not in choices:
         raise ArgumentTypeError(f"{node.value!r} is not one of {', '.join(choices)}")
-    value = (
-        _SWITCH_VALUES[node.value.lower()]
-        if default is False
-        else declared.parse(node.value.lower() if choices else node.value)
-    )
-    return (value,) if default == () else value
-
-
-def _settings_of(manifest: Mapping[str, Any], folder: str) -> dict[str, Any]:
-    values = {name: value for name, value in manifest["settings"].items() if value is not None}
-    corpora = {corpus["name"]: dict(corpus) for corpus in values.pop("corpora", ())}
-    for entry in manifest["inputs"]:
-        holder = corpora.get(entry.get("corpus"), values)
-        for kind, file in entry["files"].items():
-            name = kind if entry["split"] == "captions" else input_flag(entry["split"], kind)
-            holder[name] = (*holder.get(name, ()), file["path"])
-    for side, entry in manifest["tokenizers"].items():
-        if not entry["learned"] and entry["kind"] != "byte":
-            sided = manifest["task"] == "translation" and not values.get("shared_vocab")
-            values[f"{side}_vocab" if sided else "vocab"] = storage.join(folder, entry["path"])
-    return values | ({"corpora": tuple(Corpus(**corpus) for corpus in corpora.values())} if corpora else {})
+    return _SWITCH_VALUES[text] if is_switch else declared.parse(text)

@@ -1,17 +1,20 @@
-"""Command-line flags, made from the fields of a dataclass."""
+"""Parsing a command line by declared flags."""
 
 import argparse
 import difflib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NoReturn
 
 from transforms.core.errors import InputError
-from transforms.core.flags import flags_of
+from transforms.core.flags import Flag, flags_of
 
 
-def shown_default(default: Any) -> str:
-    return f" (default: {default})" if default not in (None, ()) and default is not False else ""
+def help_of(declared: Flag) -> str:
+    """Return a flag's help with its default, where that says anything."""
+    if declared.default in (None, ()) or declared.default is False:
+        return declared.help
+    return f"{declared.help} The default is {declared.default}."
 
 
 class Parser(argparse.ArgumentParser):
@@ -31,24 +34,28 @@ class Parser(argparse.ArgumentParser):
 
     def add_folder(self) -> None:
         self.usage = "%(prog)s FOLDER [FLAGS]"
-        self.add_argument("folder", metavar="FOLDER", help="a build's --output")
+        self.add_argument("folder", metavar="FOLDER", help="The --output of a build.")
 
     def add_fields(self, settings: Any) -> None:
+        self.add_flags(flags_of(settings))
+
+    def add_flags(self, flags: Mapping[str, Flag]) -> None:
         groups: dict[str, Any] = {}
-        for name, declared in flags_of(settings).items():
-            default = declared.default
+        for name, declared in flags.items():
             if declared.group not in groups:
                 groups[declared.group] = self.add_argument_group(declared.group)
-            options: dict[str, Any] = {"action": "store_true"}
-            if default is not False:
-                options = {"type": declared.parse, "metavar": declared.metavar, "choices": declared.choices or None}
-                options |= {"action": "extend", "nargs": "+"} if default == () else {}
-            help = (declared.help + shown_default(default)).replace("%", "%%")
-            groups[declared.group].add_argument(f"--{name}", default=argparse.SUPPRESS, help=help, **options)
+            options: dict[str, Any] = {"default": argparse.SUPPRESS, "help": help_of(declared).replace("%", "%%")}
+            if declared.default is False:
+                options |= {"action": "store_true"}
+            else:
+                options |= {"type": declared.parse, "metavar": declared.metavar, "choices": declared.choices or None}
+            if declared.default == ():
+                options |= {"action": "extend", "nargs": "+"}
+            groups[declared.group].add_argument(f"--{name}", **options)
             self.names.append(name)
 
     def parse(self, arguments: Sequence[str]) -> tuple[dict[str, Any], list[str]]:
-        """The values that were given, and the arguments that are not ours."""
+        """Return the values that were given, and the arguments that are not ours."""
         known, others = self.parse_known_args([with_underscores(argument) for argument in arguments])
         return {name: tuple(value) if isinstance(value, list) else value for name, value in vars(known).items()}, others
 

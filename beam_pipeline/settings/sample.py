@@ -4,16 +4,15 @@ from typing import Any
 
 from beam_pipeline import console
 from beam_pipeline.sample import FOLDER
+from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.inputs import INPUT_FLAGS, SPLITS, input_flag
 
 OUTPUT = "output/sample"
 
 
 def fill_in(given: dict[str, Any]) -> dict[str, Any]:
-    """The flags as given, or those of the sample if they name no input."""
-    if given.keys() & {*INPUT_FLAGS, "config"}:
-        return given
-    if given.get("task", "translation") != "translation":
+    """Return the flags as given, or add those of the sample if they name no input and no other task."""
+    if given.keys() & {*INPUT_FLAGS, "config"} or given.get("task", Settings.task) != Settings.task:
         return given
     sample: dict[str, Any] = {"output": OUTPUT}
     for split in SPLITS:

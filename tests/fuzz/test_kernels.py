@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from beam_pipeline.dataset.shard import DamagedShardError, Frames
 from tests.fuzz import cases
 from transforms.core import text
 from transforms.core.block import Block, Origin, Split
-from transforms.core.features import Encoded, Padded
+from transforms.core.features import Dense, Feature, Padded
 from transforms.core.ragged import Ragged
 from transforms.core.rejects import in_input_order
 from transforms.core.table import Table
@@ -21,7 +20,9 @@ from transforms.kernels.scans import best_stretch
 from transforms.shuffle.packing import pack
 from transforms.tokenizers.training.counts import wordpiece_words
 from transforms.tokenizers.wordpiece import WordPiece
-from transforms.writers import tfrecord
+from transforms.writers.base import DamagedShardError
+from transforms.writers.example_encoding import encode
+from transforms.writers.example_parsing import Frames
 
 
 def test_utf8():
@@ -89,18 +90,18 @@ def test_tfrecords_are_written_as_protobuf_reads_them_and_damage_is_never_read()
         ids, floats = Ragged.of(rows), [struct.pack("<2f", noise.random(), 1) for _ in rows]
         features = {
             "ids": Padded(ids, length, noise.choice([0, 127, 128, 2**31 - 1])),
-            "floats": Encoded(cases.scattered(noise, floats), "float32"),
+            "floats": Dense(np.frombuffer(bytearray(b"".join(floats)), "<f4").reshape(count, 2)),
             "ž" * noise.randrange(1, 80): Padded(ids[::-1], length),
         }
-        content = b"".join(tfrecord.encode(features))
+        content = b"".join(encode(features))
         frames = frames_of(content, count)
         payloads = [content[start:stop] for start, stop in zip(frames.starts, frames.stops, strict=True)]
         examples = [tf.train.Example.FromString(payload).features.feature for payload in payloads]
         assert [struct.pack("<2f", *example["floats"].float_list.value) for example in examples] == floats
         for name in features.keys() - {"floats"}:
-            assert [list(example[name].int64_list.value) for example in examples] == features[name].tolist()
-        spec = {"ids": {"dtype": "int64", "shape": [length]}, "floats": {"dtype": "float32", "shape": [2]}}
-        assert frames.parse(slice(None), spec)["ids"].tolist() == features["ids"].tolist()
+            assert [list(example[name].int64_list.value) for example in examples] == features[name].to_array().tolist()
+        spec = {"ids": Feature("int64", (length,)), "floats": Feature("float32", (2,))}
+        assert frames.parse(slice(None), spec)["ids"].tolist() == features["ids"].to_array().tolist()
 
         damaged = frames_of(cases.mutated(noise, content), count)
         assert all(damaged.data[a:b].tobytes() in payloads for a, b in zip(damaged.starts, damaged.stops, strict=True))
@@ -192,7 +193,7 @@ def test_any_int64_is_read_as_protobuf_wrote_it():
         frames = Frames("shard", data, np.array([0]), np.array([len(example)]))
 
         def read(length):
-            return frames.parse(slice(None), {"ids": {"dtype": "int64", "shape": [length]}})["ids"].tolist()
+            return frames.parse(slice(None), {"ids": Feature("int64", (length,))})["ids"].tolist()
 
         assert read(len(values)) == [values]
         with pytest.raises(DamagedShardError):

@@ -73,7 +73,7 @@ def test_grain_reads_the_shards_and_shuffles_and_resumes_our_records(build, tmp_
 
 
 def test_gzip_shards_hold_the_same_records_for_tensorflow_and_for_us(build, command, tmp_path, monkeypatch):
-    monkeypatch.setattr("transforms.writers.tfrecord._IDS_AT_A_TIME", 20_000)  # several members a shard
+    monkeypatch.setattr("transforms.writers.example_encoding._VALUES_AT_A_TIME", 20_000)  # several members a shard
     flags = [*numbered_corpus(tmp_path, 1000), "--num_shards=2"]
     plain, packed = build(*flags), build(*flags, "--compression=gzip")
     assert_same_records(packed.records(), plain.records())

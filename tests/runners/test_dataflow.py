@@ -13,13 +13,14 @@ from beam_pipeline.job.cleaning import Cleaning
 from beam_pipeline.job.graph import BuildGraph
 from beam_pipeline.running.options import beam_options
 from beam_pipeline.running.runner import Runner
+from beam_pipeline.settings.build import Settings
 from tests.helpers import SAMPLE, numbered_corpus
 from transforms import Translation, load_tokenizer
 from transforms.cleaning.normalization import Normalization, TextNormalizer
 from transforms.cleaning.splits import Splitter
 from transforms.readers.aligned import AlignedFiles
-from transforms.shuffle.order import Order
-from transforms.stages.shuffle import Routing
+from transforms.shuffle.spill import SpillArea
+from transforms.stages.scan import Corpus
 from transforms.storage import FileInfo
 from transforms.tokenizers.stored import StoredTokenizer
 
@@ -41,14 +42,15 @@ def test_the_job_graph_is_built_with_our_code_among_its_packages(tmp_path):
     from apache_beam.runners.dataflow.internal import apiclient
 
     files = {side: FileInfo(f"gs://bucket/train.{side}", 1000, 0) for side in ("source", "target")}
+    normalizer = TextNormalizer(tuple(files), Normalization(), False)
     graph = BuildGraph(
+        settings=Settings(),
         files=list(files.values()),
-        sources={"train": [AlignedFiles(files)]},
+        corpus=Corpus({"train": [AlignedFiles(files)]}),
+        cleaning=Cleaning(normalizer=normalizer, splitter=Splitter(normalizer)),
         tokenizers=dict.fromkeys(files, StoredTokenizer("wordpiece", "gs://bucket/vocabulary", "0", False)),
-        routing=Routing(
-            Translation(dict.fromkeys(files, load_tokenizer(f"{SAMPLE}/vocab.en"))), Order(), "gs://bucket/temp"
-        ),
-        cleaning=Cleaning(Splitter(TextNormalizer(tuple(files), Normalization(), False))),
+        task=Translation(dict.fromkeys(files, load_tokenizer(f"{SAMPLE}/vocab.en"))),
+        spill=SpillArea("gs://bucket/temp"),
         staging_folder="gs://bucket/out/.work",
     )
     runner = Runner(beam_options([*FLAGS, "--no_auth", "--dry_run=True"], our_flags=[]))

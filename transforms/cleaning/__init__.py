@@ -1,1 +1,1 @@
-"""Cleaning: a concern a file. Each dropped row gets a reason of its own."""
+"""Normalizing text, dropping duplicates, carving splits, and the rules that drop single rows."""

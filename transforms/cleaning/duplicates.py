@@ -1,96 +1,112 @@
-"""Dropping every row of train that repeats an earlier one, of this run or of an earlier night."""
+"""Dropping every row of train that repeats an earlier one, of this run or of an earlier run."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from transforms import storage
-from transforms.cleaning.near_duplicates import band_hashes, skeleton_hashes
+from transforms.cleaning.near_duplicates import band_hashes, letter_hashes
 from transforms.cleaning.normalization import TextNormalizer
 from transforms.core.block import Block
 from transforms.core.hashing import hashes_of, keys_of
-from transforms.core.rejects import chosen
+from transforms.core.rejects import choice_field
 from transforms.core.table import Table
-from transforms.joins.annotations import note_keys
-from transforms.joins.base import CorpusWideCheck
+from transforms.joins.annotations import annotation_keys
+from transforms.joins.base import CorpusWideCheck, starts_new_hash
 from transforms.readers.plan import ReadTask, drop_unreadable
 from transforms.shuffle.spill import KEY
-from transforms.writers.staging import STATE_SPLIT, StagedFile
+from transforms.writers.staging import StagedFile
 
-# What a run keeps of each distinct hash, in key order: 126 bits of it, and where it first stood.
-STATE = np.dtype([(KEY, "<i8"), ("check", "<u8"), ("place", "<i8")])
+# A run keeps 126 bits of each distinct hash and the location of its first row, in key order.
+STATE = np.dtype([(KEY, "<i8"), ("check", "<u8"), ("location", "<i8")])
 _STATE_READ_BYTES = STATE.itemsize << 20
-_REASONS = ("duplicate", "near_duplicate")
+
+
+def state_by_group(paths: Sequence[str]) -> list[list[str]]:
+    """Sort the state files of earlier runs into their groups. It is empty if none of `paths` is one."""
+    found = [(name, path) for path in paths if (name := re.search(r"hashes-(\d+)-of-(\d+)\.bin$", path))]
+    groups: list[list[str]] = [[] for _ in range(int(found[0][0][2]) if found else 0)]
+    for name, path in found:
+        groups[int(name[1])].append(path)
+    return groups
 
 
 @dataclass(frozen=True, kw_only=True)
 class Duplicates(CorpusWideCheck):
-    spelling: TextNormalizer
+    normalizer: TextNormalizer
     near: bool
-    files: Sequence[str]  # of every input of train so far, in order
+    files: Sequence[str]  # the first file of every input of train so far, in order
     earlier_inputs: int
     earlier_state: Sequence[Sequence[str]]  # the state files of each group
     staging_folder: str
 
-    def groups(self, most: int) -> int:
+    def group_count(self, most: int) -> int:
         return len(self.earlier_state)
 
     def state_file(self, group: int) -> StagedFile:
-        return StagedFile(
-            self.staging_folder,
-            split=STATE_SPLIT,
-            path=f"state/hashes-{group:04d}-of-{len(self.earlier_state):04d}.bin",
-        )
+        return StagedFile(self.staging_folder, path=f"state/hashes-{group:04d}-of-{len(self.earlier_state):04d}.bin")
 
     def entries(self, task: ReadTask) -> Iterator[Table]:
-        for raw in task.blocks() if task.split.name == "train" else ():
-            block = self.spelling.normalized(drop_unreadable(raw))
-            columns, every = self.spelling.columns(block), np.arange(len(block))
+        if task.split.name != "train":
+            return
+        for raw in task.blocks():
+            block = self.normalizer.normalized(drop_unreadable(raw))
+            columns, every = self.normalizer.columns(block), np.arange(len(block))
             kinds = [(every, hashes_of(*columns))]
-            kinds += [(every, skeleton_hashes(columns)), band_hashes(columns)] if self.near else []
-            places, notes = block.places(first_source=self.earlier_inputs), note_keys(task, block.rows)
+            if self.near:
+                kinds += [(every, letter_hashes(columns)), band_hashes(columns)]
+            locations = block.locations(first_source=self.earlier_inputs)
+            row_keys = annotation_keys(task, block.rows)
             for kind, (rows, hashes) in enumerate(kinds):
-                check = hashes[:, 1] ^ np.uint64(kind)  # kinds never match one another
+                check = hashes[:, 1] ^ np.uint64(kind)  # Hashes of different kinds must never match.
                 near = np.full(len(rows), kind > 0)
                 yield Table(
-                    {KEY: keys_of(hashes), "check": check, "place": places[rows], "note": notes[rows], "near": near}
+                    {
+                        KEY: keys_of(hashes),
+                        "check": check,
+                        "location": locations[rows],
+                        "row_key": row_keys[rows],
+                        "near": near,
+                    }
                 )
 
     def compare(self, entries: Table, group: int) -> tuple[Table, bytes]:
-        if ((np.diff(entries[KEY]) == 0) & (np.diff(entries["check"]) != 0)).any():  # rare, but for near duplicates
+        if ((np.diff(entries[KEY]) == 0) & (np.diff(entries["check"]) != 0)).any():  # Two hashes share a key.
             entries = entries.take(np.lexsort((entries["check"], entries[KEY])))
-        opens = np.append(True, (np.diff(entries[KEY]) != 0) | (np.diff(entries["check"]) != 0))
-        starts = np.flatnonzero(opens)
+        is_first = starts_new_hash(entries[KEY], entries["check"])
+        starts = np.flatnonzero(is_first)
         firsts = np.empty(len(starts), STATE)
         firsts[KEY], firsts["check"] = entries[KEY][starts], entries["check"][starts]
-        firsts["place"] = np.minimum.reduceat(entries["place"], starts)
-        known = self._take_earlier_places(firsts, group)
-        kept = firsts["place"][np.cumsum(opens) - 1]
-        notes = Table({KEY: entries["note"], "near": entries["near"], "kept": kept})
-        return notes.take(kept != entries["place"]), (firsts[~known] if known.any() else firsts).tobytes()
+        firsts["location"] = np.minimum.reduceat(entries["location"], starts)
+        known = self._look_up_in_state(firsts, group)
+        kept = firsts["location"][np.cumsum(is_first) - 1]
+        annotations = Table({KEY: entries["row_key"], "near": entries["near"], "kept": kept})
+        return annotations.take(kept != entries["location"]), (firsts[~known] if known.any() else firsts).tobytes()
 
-    def _take_earlier_places(self, firsts: np.ndarray, group: int) -> np.ndarray:
+    def _look_up_in_state(self, firsts: np.ndarray, group: int) -> np.ndarray:
+        """Return which hashes an earlier run has seen, and give those the location where it saw them."""
         known, keys = np.zeros(len(firsts), bool), firsts[KEY].copy()
         for path in self.earlier_state[group]:
             with storage.open_stream(path) as stream:
                 while data := stream.read(_STATE_READ_BYTES):
                     earlier = np.frombuffer(data, STATE)
                     low, high = (earlier[KEY].copy().searchsorted(keys, side) for side in ("left", "right"))
-                    while len(rows := np.flatnonzero(low < high)):  # more than once only if two keys collide
+                    while len(rows := np.flatnonzero(low < high)):  # It repeats only if two keys collide.
                         same = rows[earlier["check"][low[rows]] == firsts["check"][rows]]
-                        firsts["place"][same], known[same] = earlier["place"][low[same]], True
+                        firsts["location"][same], known[same] = earlier["location"][low[same]], True
                         low[rows] += 1
         return known
 
-    def apply(self, block: Block, notes: Table | None, places: np.ndarray) -> Block:
-        if notes is None:
+    def apply(self, block: Block, annotations: Table | None, indices: np.ndarray) -> Block:
+        if annotations is None:
             return block
-        for near, reason in enumerate(_REASONS):
-            mask = (places >= 0) & (notes["near"][places] == near)
+        for near, reason in ((False, "duplicate"), (True, "near_duplicate")):
+            mask = (indices >= 0) & (annotations["near"][indices] == near)
             if mask.any():
-                sources, lines = Block.source_and_line(notes["kept"][places[mask]])
-                kept = {"kept_file": chosen(self.files, sources), "kept_line": lines}
+                sources, lines = Block.source_and_line(annotations["kept"][indices[mask]])
+                kept = {"kept_file": choice_field(self.files, sources), "kept_line": lines}
                 block = block.drop_with(mask, reason, kept | (block.quotes(mask) if near else {}))
-                places = places[~mask]
+                indices = indices[~mask]
         return block

@@ -11,19 +11,21 @@ from transforms.core.ragged import Ragged
 
 _LONG_BYTES = 500
 _SHINGLE_WORDS, _SHINGLE_CHARACTERS = 5, 12
-_BANDS, _BAND_WIDTH = 16, 8  # rows that share 90% of their shingles almost always meet, and at 50% one time in 16
+# Rows that share 90% of their shingles almost always share a band. At 50% they do one time in 16.
+_BANDS, _BAND_WIDTH = 16, 8
 
 
-def skeleton_hashes(columns: Sequence[Ragged]) -> np.ndarray:
-    """Of the letters alone, in lower case. A row without any stands for itself."""
-    skeletons = [texts.letters(texts.lower(column)) for column in columns]
-    hashes, bare = hashes_of(*skeletons), np.sum([skeleton.lengths for skeleton in skeletons], axis=0) == 0
+def letter_hashes(columns: Sequence[Ragged]) -> np.ndarray:
+    """Hash the letters of each row, in lower case. A row without letters is hashed as it is."""
+    letters = [texts.letters(texts.lower(column)) for column in columns]
+    hashes = hashes_of(*letters)
+    bare = np.sum([each.lengths for each in letters], axis=0) == 0
     hashes[bare] = hashes_of(*(column[bare] for column in columns))
     return hashes
 
 
 def band_hashes(columns: Sequence[Ragged]) -> tuple[np.ndarray, np.ndarray]:
-    """MinHash for long rows: the row of each band, and its hash."""
+    """Compute MinHash for the long rows, and return the row and the hash of each band."""
     rows = np.flatnonzero(np.sum([column.lengths for column in columns], axis=0) >= _LONG_BYTES)
     documents = map(" ".join, zip(*(texts.lower(column[rows]).strings() for column in columns), strict=True))
     signatures = np.array([_signature(document) for document in documents], "<u4").reshape(-1, _BAND_WIDTH)
@@ -36,7 +38,7 @@ def _signature(document: str) -> list[int]:
     words = document.split()
     if len(words) * 20 > len(document):
         shingles = [" ".join(words[at : at + _SHINGLE_WORDS]) for at in range(max(1, len(words) - _SHINGLE_WORDS + 1))]
-    else:  # a script without spaces
+    else:  # The script has no spaces.
         shingles = [document[at : at + _SHINGLE_CHARACTERS] for at in range(len(document) - _SHINGLE_CHARACTERS + 1)]
     minhash = rensa.RMinHash(num_perm=_BANDS * _BAND_WIDTH, seed=0)
     minhash.update(shingles)

@@ -32,7 +32,7 @@ class Normalization:
             for pattern, replacement in FOLDS:
                 array = pyarrow.compute.replace_substring_regex(array, pattern, replacement)
             text = from_arrow(array)
-        if self.form:  # Arrow's utf8_normalize does not compose
+        if self.form:  # Arrow's utf8_normalize does not compose characters.
             text = Ragged.of_text(
                 unicodedata.normalize("NFC" if self.form == "nfc" else "NFKC", row) for row in text.strings()
             )
@@ -41,17 +41,19 @@ class Normalization:
 
 @dataclass(frozen=True)
 class TextNormalizer:
-    """How rows are spelled for comparing: the tokenized sides, normalized, and in lower case if tokenizing is."""
+    """Normalizes the sides that are tokenized, and gives them in the form in which rows are compared."""
 
     sides: tuple[str, ...]
     normalization: Normalization
     lowercase: bool
 
     def normalized(self, block: Block) -> Block:
+        """Rewrite the block's text, and drop the rows that this leaves empty."""
         if not self.normalization:
             return block
         columns = {side: self.normalization.rewrite(block.text[side]) for side in self.sides}
         return drop_unreadable(replace(block, text=block.text.with_columns(**columns)))
 
     def columns(self, normalized: Block) -> list[Ragged]:
+        """Return the sides of a normalized block, in lower case if they are tokenized in lower case."""
         return [texts.lower(normalized.text[side]) if self.lowercase else normalized.text[side] for side in self.sides]

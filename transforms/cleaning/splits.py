@@ -9,12 +9,13 @@ from transforms.cleaning.normalization import TextNormalizer
 from transforms.core.block import Block
 from transforms.core.hashing import hashes_of
 
+HELD_OUT_STATE = "held-out.bin"
 _PARTS = 1 << 53
 
 
 @dataclass(frozen=True)
 class Splitter:
-    spelling: TextNormalizer
+    normalizer: TextNormalizer
     valid_fraction: float = 0
     test_fraction: float = 0
     decontaminate: bool = False
@@ -24,11 +25,14 @@ class Splitter:
         return bool(self.valid_fraction or self.test_fraction)
 
     def carve(self, block: Block) -> Iterator[Block]:
-        """valid takes the lowest hashes and test the highest, so changing one fraction leaves the other split alone."""
+        """Yield a block for each split that the rows fall into.
+
+        valid takes the lowest hashes and test the highest, so changing one fraction leaves the other split alone.
+        """
         if block.split.name != "train" or not self.carves:
             yield block
             return
-        shares = (hashes_of(*self.spelling.columns(block))[:, 1] >> np.uint64(11)) / _PARTS
+        shares = (hashes_of(*self.normalizer.columns(block))[:, 1] >> np.uint64(11)) / _PARTS
         valid, test = shares < self.valid_fraction, shares >= 1 - self.test_fraction
         yield block.select(~valid & ~test)
         for name, mask, fraction in (("valid", valid, self.valid_fraction), ("test", test, self.test_fraction)):
@@ -36,10 +40,11 @@ class Splitter:
                 yield replace(block.select(mask), split=replace(block.split, name=name, share=fraction), rejects=())
 
     def side_hashes(self, block: Block) -> np.ndarray:
-        """64 bits for each side of each row."""
-        return np.array([hashes_of(column)[:, 0] for column in self.spelling.columns(block)])
+        """Return a 64-bit hash for each side of each row."""
+        return np.array([hashes_of(column)[:, 0] for column in self.normalizer.columns(block)])
 
     def overlap(self, block: Block, held_out: np.ndarray) -> np.ndarray:
-        """Which rows have a side whose hash is among the sorted `held_out`."""
+        """Return which rows have a side whose hash is among the sorted `held_out`."""
         hashes = self.side_hashes(block)
-        return (held_out[held_out.searchsorted(hashes).clip(max=len(held_out) - 1)] == hashes).any(axis=0)
+        nearest = held_out.searchsorted(hashes).clip(max=len(held_out) - 1)
+        return (held_out[nearest] == hashes).any(axis=0)

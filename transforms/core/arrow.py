@@ -1,4 +1,4 @@
-"""Text columns to and from Arrow, without copying the text."""
+"""Converting columns of text to and from Arrow, without copying the text."""
 
 import numpy as np
 import pyarrow
@@ -17,12 +17,14 @@ def column_to_arrow(text: Ragged) -> pyarrow.Array:
 
 
 def from_arrow(array: pyarrow.Array | pyarrow.ChunkedArray) -> Ragged:
-    """Strings or bytes as rows. A null is an empty row."""
+    """Return an array of strings or bytes as rows. A null becomes an empty row."""
     array = array.cast(pyarrow.large_binary())
     array = array.combine_chunks() if isinstance(array, pyarrow.ChunkedArray) else array
     if not len(array):
         return Ragged.of_text([])
-    _, offsets, values = (array := array.fill_null(b"") if array.null_count else array).buffers()
+    if array.null_count:
+        array = array.fill_null(b"")
+    _, offsets, values = array.buffers()
     borders = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1].copy()
     data = np.frombuffer(values or bytearray(), np.uint8)
     return Ragged(data if data.flags.writeable else data.copy(), borders[:-1], borders[1:])

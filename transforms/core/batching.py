@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
-_ITEM_WEIGHT = 1 << 15  # opening a file costs about as much as reading this many bytes
+_ITEM_WEIGHT = 1 << 15  # Opening a file costs about as much as reading this many bytes.
 _Item = TypeVar("_Item")
 
 
 def batches(items: Iterable[_Item], weigh: Callable[[_Item], int], limit: int) -> Iterator[list[_Item]]:
-    """Consecutive items of up to `limit` bytes together. A heavier one stands alone."""
+    """Yield consecutive items that weigh up to `limit` bytes together. A heavier item is a batch of its own."""
     batch: list[_Item] = []
     weight = 0
     for item in items:

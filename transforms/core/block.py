@@ -1,4 +1,4 @@
-"""The element between reading and packing: thousands of rows, each knowing where it came from."""
+"""The element that flows between reading and packing: thousands of rows, each of which knows where it came from."""
 
 from bisect import bisect_right
 from collections.abc import Mapping
@@ -9,25 +9,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from transforms.core.ragged import Ragged
-from transforms.core.rejects import Field, Rejects, chosen, quoted
+from transforms.core.rejects import Field, Rejects, choice_field, quoted_field
 from transforms.core.table import Table
 
-CAPTIONS = "captions"  # read like a split, but only embeddings are rows
+CAPTIONS = "captions"  # Captions are read like a split, but they are only joined to the rows of the real splits.
 _LINE_BITS = 38
 
 
 @dataclass(frozen=True)
 class Split:
-    """A split as counted before any row is read."""
+    """A split, as it was counted before any row was read."""
 
     name: str
     rows: int
-    text_bytes: int
-    share: float = 1  # below 1 for a split that is carved out of train, whose counts these then are
-    corpus_rows: tuple[int, ...] = ()  # where train mixes several corpora
+    text_bytes: int = 0  # the rows' text and a line end for each, where a task asks for it to be measured
+    share: float = 1  # below 1 for a split that is carved out of train; the counts are then those of train
+    corpus_rows: tuple[int, ...] = ()  # the rows of each corpus, where train mixes several
+    reader: str = ""  # the transform that numbered the rows, since a pipeline may have several
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "corpus_rows", tuple(self.corpus_rows))  # JSON gives a list
+        object.__setattr__(self, "corpus_rows", tuple(self.corpus_rows))  # JSON gives a list.
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,8 @@ class Origin:
 
     first_row: int
     files: Mapping[str, str]
-    source: int = 0  # their number among the split's inputs
-    rows: int = 0  # in the whole of them
+    source: int = 0  # the number of these files among the split's inputs
+    rows: int = 0  # how many rows these files hold in all
     corpus: int = 0
 
     def file_of(self, side: str | None) -> str:
@@ -46,17 +47,17 @@ class Origin:
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Rows of one split, and an account of those dropped from it so far.
+    """Rows of one split, together with those that have been dropped from them so far.
 
-    `text[side]` holds UTF-8, and `ids[side]` token ids once the block is tokenized.
-    Remove rows with `drop` alone, so that each is listed with a reason.
+    `text[side]` holds UTF-8, and `ids[side]` holds token ids once the block is tokenized.
+    Remove rows only with `drop`, so that each is listed with a reason.
     """
 
     split: Split
     first_row: int
     origins: tuple[Origin, ...]
     rows: np.ndarray  # each row's number in the split, from 0
-    lines: np.ndarray  # and its line in its file, from 1
+    lines: np.ndarray  # each row's line in its file, from 1
     text: Table
     vectors: Ragged | None = None  # the bytes of float32 embeddings
     ids: Table | None = None
@@ -69,24 +70,30 @@ class Block:
     def nbytes(self) -> int:
         return sum(part.nbytes for part in (self.text, self.vectors, self.ids) if part is not None)
 
-    def places(self, *, first_source: int = 0) -> np.ndarray:
-        """Each row's input and line as one number, which sorts in input order."""
-        return self._by_row([first_source + origin.source for origin in self.origins]) << _LINE_BITS | self.lines
-
-    def corpora(self) -> np.ndarray:
-        return self._by_row([origin.corpus for origin in self.origins])
-
-    def _by_row(self, by_origin: list[int]) -> np.ndarray:
-        return np.array(by_origin)[self.origin_numbers(self.rows)]
-
-    @staticmethod
-    def source_and_line(place: Any) -> tuple[Any, Any]:
-        return divmod(place, 1 << _LINE_BITS)
+    @property
+    def rows_read(self) -> int:
+        return len(self) + sum(len(rejects.rows) for rejects in self.rejects)
 
     def tokenized(self) -> Table:
         if self.ids is None:
             raise TypeError("These rows have no ids yet. Put Tokenize before this stage.")
         return self.ids
+
+    def locations(self, *, first_source: int = 0) -> np.ndarray:
+        """Return each row's input and line as one number, which sorts in input order."""
+        return self._by_row([first_source + origin.source for origin in self.origins]) << _LINE_BITS | self.lines
+
+    @staticmethod
+    def source_and_line(location: Any) -> tuple[Any, Any]:
+        """Take apart what `locations` gives."""
+        return divmod(location, 1 << _LINE_BITS)
+
+    def corpora(self) -> np.ndarray:
+        """Return the number of each row's corpus."""
+        return self._by_row([origin.corpus for origin in self.origins])
+
+    def _by_row(self, by_origin: list[int]) -> np.ndarray:
+        return np.array(by_origin)[self.origin_numbers(self.rows)]
 
     def origin_of(self, row: int) -> Origin:
         return self.origins[bisect_right(self.origins, row, key=lambda origin: origin.first_row) - 1]
@@ -96,20 +103,26 @@ class Block:
             return np.zeros(len(rows), np.int64)
         return np.searchsorted([origin.first_row for origin in self.origins], rows, "right") - 1
 
-    @property
-    def rows_read(self) -> int:
-        return len(self) + sum(len(rejects.rows) for rejects in self.rejects)
-
     def drop(self, mask: ArrayLike, reason: str, *, side: str | None = None) -> "Block":
-        """Move the rows where `mask` is true to the rejects. `side` is the one at fault, if one is."""
-        mask = np.asarray(mask, dtype=bool)
+        """Move the rows where `mask` is true to the rejects. `side` is the one at fault, if there is one."""
+        mask = self._checked(mask)
         if not mask.any():
             return self
         return self.drop_with(mask, reason, self.quotes(mask), side=side)
 
+    def _checked(self, mask: ArrayLike) -> np.ndarray:
+        mask = np.asarray(mask, dtype=bool)
+        if mask.shape != (len(self),):
+            raise ValueError(
+                f"The mask has the shape {mask.shape}, but the block has {len(self):,} rows. "
+                "Give True or False for each row that is still in the block."
+            )
+        return mask
+
     def drop_each(self, masks: Mapping[str, np.ndarray]) -> "Block":
-        """`masks` are by reason, and all over the rows as they are now. A row goes for the first that has it."""
-        block, left = self, np.ones(len(self), bool)
+        """Drop rows for several reasons. Every mask covers all present rows, and a row gets its first reason."""
+        block = self
+        left = np.ones(len(self), bool)
         for reason, mask in masks.items():
             if mask.any():
                 block = block.drop(mask[left], reason)
@@ -117,28 +130,28 @@ class Block:
         return block
 
     def quotes(self, mask: np.ndarray) -> dict[str, Field]:
-        return {name: quoted(column) for name, column in self.text.take(mask).columns.items()}
+        """Return the text of the masked rows as fields of `Rejects`."""
+        return {name: quoted_field(column) for name, column in self.text.take(mask).columns.items()}
 
     def drop_with(
         self, mask: np.ndarray, reason: str, details: Mapping[str, Field], *, side: str | None = None
     ) -> "Block":
-        """As `drop`, with these fields of `Rejects` in place of the rows' text."""
+        """Drop rows as `drop` does, but list `details` in place of their text."""
+        mask = self._checked(mask)
         dropped = np.flatnonzero(mask)
         rows = self.rows[dropped]
         fields = {
             "split": self.split.name,
-            "file": chosen([origin.file_of(side) for origin in self.origins], self.origin_numbers(rows)),
+            "file": choice_field([origin.file_of(side) for origin in self.origins], self.origin_numbers(rows)),
             "line": self.lines[dropped],
             "reason": reason,
             "row": rows,
         }
-        return replace(
-            self.select(np.flatnonzero(~mask)),
-            rejects=(*self.rejects, Rejects(reason, side, rows, {**fields, **details})),
-        )
+        rejects = Rejects(reason, side, rows, {**fields, **details})
+        return replace(self.select(np.flatnonzero(~mask)), rejects=(*self.rejects, rejects))
 
     def select(self, kept: np.ndarray) -> "Block":
-        """Only for rows that go on in another block."""
+        """Keep some rows without listing the others. Use it only where the others go on in another block."""
         return replace(
             self,
             rows=self.rows[kept],
@@ -146,4 +159,19 @@ class Block:
             text=self.text.take(kept),
             vectors=None if self.vectors is None else self.vectors[kept],
             ids=None if self.ids is None else self.ids.take(kept),
+        )
+
+    def moved_into(self, split: Split, *, rows_before: int) -> "Block":
+        """Return these rows as part of a larger split, in which `rows_before` rows come before their own split."""
+        rejects = []
+        for each in self.rejects:
+            rows = each.rows + rows_before
+            rejects.append(replace(each, rows=rows, fields={**each.fields, "row": rows}))
+        return replace(
+            self,
+            split=split,
+            first_row=self.first_row + rows_before,
+            origins=tuple(replace(origin, first_row=origin.first_row + rows_before) for origin in self.origins),
+            rows=self.rows + rows_before,
+            rejects=tuple(rejects),
         )

@@ -1,17 +1,36 @@
 """The features of many records, as a task lays them out and an output format writes them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
 from transforms.core.ragged import Ragged
 
 
+@dataclass(frozen=True)
+class Feature:
+    """The type and shape that a feature has in every record."""
+
+    dtype: str
+    shape: tuple[int, ...]
+
+    @property
+    def size(self) -> int:
+        return int(np.prod(self.shape))
+
+    @property
+    def estimated_bytes(self) -> int:
+        """Most ids take two bytes in a shard. Shard sizes and the readers' order rest on this: never change it."""
+        return self.size * (2 if self.dtype == "int64" else 4)
+
+
 @dataclass(frozen=True, eq=False)
 class Padded:
-    """A feature of many records: rows that are cut or padded to `length` as they are written.
+    """An int64 feature whose rows are cut or padded to `length` only as they are written.
 
-    >>> Padded(Ragged.of([[5, 6, 7], [8]]), length=2, pad=0).tolist()
+    >>> Padded(Ragged.of([[5, 6, 7], [8]]), length=2, pad=0).to_array().tolist()
     [[5, 6], [8, 0]]
     """
 
@@ -19,27 +38,52 @@ class Padded:
     length: int
     pad: int = 0
 
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def tolist(self) -> list[list[int]]:
-        return [(row + [self.pad] * self.length)[: self.length] for row in self.rows.tolist()]
-
     @classmethod
     def ones(cls, lengths: np.ndarray, length: int) -> "Padded":
+        """Return a mask with `lengths` ones in each record."""
         return cls(Ragged(np.ones(length, np.int32), np.zeros(len(lengths), np.int64), lengths), length)
-
-
-@dataclass(frozen=True, eq=False)
-class Encoded:
-    """A feature whose rows are already wire bytes: little-endian floats, or varints."""
-
-    rows: Ragged
-    dtype: str
 
     def __len__(self) -> int:
         return len(self.rows)
 
     @property
-    def length(self) -> int:
-        return int(self.rows.lengths.max(initial=1))
+    def nbytes(self) -> int:
+        return self.rows.nbytes
+
+    def take(self, records: slice | np.ndarray) -> "Padded":
+        return Padded(self.rows[records], self.length, self.pad)
+
+    def to_array(self) -> np.ndarray:
+        rows = self.rows.cut(self.length).compact()
+        array = np.full((len(rows), self.length), self.pad, np.int64)
+        array[np.arange(self.length) < rows.lengths[:, None]] = rows.values
+        return array
+
+
+@dataclass(frozen=True, eq=False)
+class Dense:
+    """A feature that needs no padding: one int64 for each record, or float32 values of any shape."""
+
+    values: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def nbytes(self) -> int:
+        return self.values.nbytes
+
+    def take(self, records: slice | np.ndarray) -> "Dense":
+        return Dense(self.values[records])
+
+    def to_array(self) -> np.ndarray:
+        return self.values
+
+
+Schema: TypeAlias = Mapping[str, Feature]
+Columns: TypeAlias = Mapping[str, Padded | Dense]  # records on their way into a shard
+Arrays: TypeAlias = dict[str, np.ndarray]  # records that were read from a shard
+
+
+def record_count(features: Columns | Arrays) -> int:
+    return len(next(iter(features.values()), ()))

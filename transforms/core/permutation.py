@@ -10,7 +10,7 @@ _ROUNDS = 6
 
 
 def permuted(rows: np.ndarray, count: int, *, seed: str) -> np.ndarray:
-    """The places of `rows` in a random order of `count` rows.
+    """Return the positions of `rows` in a random order of `count` rows.
 
     >>> sorted(permuted(np.arange(5), 5, seed="0").tolist())
     [0, 1, 2, 3, 4]

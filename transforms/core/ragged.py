@@ -31,7 +31,7 @@ class Ragged:
     @classmethod
     def of(cls, rows: Sequence[Sequence[int]]) -> "Ragged":
         lengths = np.fromiter(map(len, rows), np.int64, len(rows))
-        values = array("i")  # it takes Python's numbers faster than NumPy does
+        values = array("i")  # It takes Python's numbers faster than NumPy does.
         for row in rows:
             values.fromlist(row if isinstance(row, list) else list(row))
         return cls.from_lengths(np.array(values, np.int32), lengths)
@@ -53,7 +53,7 @@ class Ragged:
 
     @classmethod
     def gather(cls, parts: Sequence["Ragged"], order: np.ndarray) -> "Ragged":
-        """As `concatenate(parts)[order].compact()` for a permutation, with one copy in place of two."""
+        """Return `concatenate(parts)[order].compact()` for a permutation, with one copy in place of two."""
         lengths = np.concatenate([part.lengths for part in parts])[order]
         gathered = cls.from_lengths(np.empty(lengths.sum(), parts[0].values.dtype), lengths)
         places, first = np.empty(len(order), np.int64), 0
@@ -81,7 +81,7 @@ class Ragged:
         return Ragged(self.values, self.starts, np.minimum(self.stops, self.starts + length))
 
     def count(self, value: int) -> np.ndarray:
-        """How often `value` stands in each row."""
+        """Return how often `value` occurs in each row."""
         return count_in_rows(self.values, self.starts, self.stops, value)
 
     def wrap(self, *, start: int | None = None, end: int | None = None) -> "Ragged":
@@ -100,7 +100,7 @@ class Ragged:
         return wrapped
 
     def compact(self) -> "Ragged":
-        """The same rows side by side, in a buffer that holds nothing else."""
+        """Return the same rows side by side, in a buffer that holds nothing else."""
         if len(self) and np.array_equal(self.starts[1:], self.stops[:-1]):
             first = self.starts[0]
             return Ragged(self.values[first : self.stops[-1]], self.starts - first, self.stops - first)
@@ -111,7 +111,7 @@ class Ragged:
 
     def strings(self, errors: str = "strict") -> list[str]:
         rows = str(self.wrap(end=0).values.data, "utf-8", errors).split("\0")[:-1]
-        if len(rows) == len(self):  # else some row holds a NUL itself
+        if len(rows) == len(self):  # Otherwise some row holds a NUL itself.
             return rows
         spans = zip(self.starts.tolist(), self.stops.tolist(), strict=True)
         return [str(self.values[start:stop].data, "utf-8", errors) for start, stop in spans]
@@ -122,7 +122,7 @@ class Ragged:
 
 
 def numbered_repeats(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each index `counts` times, and which of those times it is.
+    """Repeat each index `counts` times, and return the indices with the number of each repeat.
 
     >>> [each.tolist() for each in numbered_repeats(np.array([2, 0, 1]))]
     [[0, 0, 2], [0, 1, 0]]
@@ -132,7 +132,7 @@ def numbered_repeats(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def narrowed(values: np.ndarray) -> np.ndarray:
-    """Most ids and lengths fit two bytes, which halves what is spilled."""
+    """Return the values in two bytes each if they fit. Most ids and lengths do, which halves what is spilled."""
     small = values.itemsize > 2 and len(values) and 0 <= np.bitwise_or.reduce(values) < 1 << 16
     return values.astype(np.uint16) if small else values
 

@@ -1,8 +1,11 @@
-"""The account of dropped rows. Half of a corpus may be dropped, so no row gets a Python object for its line."""
+"""Dropped rows, and their lines of JSON.
+
+Half of a corpus may be dropped, so the lines are built by column and no row gets a Python object.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from json.encoder import encode_basestring_ascii as as_json  # escapes keep U+2028 from ending a line for others
+from json.encoder import encode_basestring_ascii as as_json  # Escaped, U+2028 ends a line for no reader.
 from typing import TypeAlias
 
 import numpy as np
@@ -25,7 +28,7 @@ class Rejects:
     fields: Mapping[str, Field]
 
     def pieces(self) -> Iterator[Ragged]:
-        """The rows' lines of JSON, from left to right."""
+        """Yield the pieces of the rows' lines of JSON, from left to right."""
         between = "{"
         for name, field in self.fields.items():
             if isinstance(field, str):
@@ -41,22 +44,26 @@ class Rejects:
         return Ragged(values, np.zeros(len(self.rows), np.int64), np.full(len(self.rows), len(values)))
 
 
-def chosen(texts: Sequence[str], choices: np.ndarray) -> Field:
+def choice_field(texts: Sequence[str], choices: np.ndarray) -> Field:
+    """Return a field that holds `texts[choice]` for each row."""
     used = np.flatnonzero(np.bincount(choices))
     if len(used) == 1:
         return texts[used[0]]
     return Ragged.of_text(as_json(texts[choice]) for choice in used.tolist())[used.searchsorted(choices)]
 
 
-def quoted(text: Ragged) -> Field:
+def quoted_field(text: Ragged) -> Field:
+    """Return a field that holds the start of each row's text."""
     return Ragged.of_text(map(as_json, text.cut(QUOTED_BYTES).strings(errors="backslashreplace")))
 
 
 def in_input_order(all_rejects: Sequence[Rejects]) -> memoryview:
+    """Return the lines of JSON of all rejects, in the order of their rows."""
     pieces = [list(rejects.pieces()) for rejects in all_rejects]
     order = np.argsort(np.concatenate([rejects.rows for rejects in all_rejects]), kind="stable")
     lengths = np.concatenate([sum(piece.lengths for piece in each) for each in pieces])
-    lines, starts = Ragged.from_lengths(np.empty(lengths.sum(), np.uint8), lengths[order]), np.empty_like(order)
+    lines = Ragged.from_lengths(np.empty(lengths.sum(), np.uint8), lengths[order])
+    starts = np.empty_like(order)
     starts[order] = lines.starts
     for each, places in zip(pieces, np.split(starts, np.cumsum([len(each[0]) for each in pieces])), strict=False):
         for piece in each:

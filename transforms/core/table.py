@@ -23,7 +23,7 @@ class Table:
 
     @classmethod
     def gather(cls, tables: Sequence["Table"], order: np.ndarray) -> "Table":
-        """All the tables' rows in this order, side by side."""
+        """Copy the rows of all tables into one, in this order."""
         parts = {name: [table[name] for table in tables] for name in tables[0].columns}
         return cls(
             {
@@ -44,14 +44,14 @@ class Table:
 
     def take(self, rows: slice | np.ndarray) -> "Table":
         if isinstance(rows, np.ndarray) and rows.dtype == bool:
-            rows = np.flatnonzero(rows)  # NumPy is slow to apply a mask
+            rows = np.flatnonzero(rows)  # NumPy is slow to apply a mask to each column.
         return Table({name: column[rows] for name, column in self.columns.items()})
 
     def with_columns(self, **columns: Any) -> "Table":
         return Table(self.columns | columns)
 
     def compact(self) -> "Table":
-        """The same rows, with the values of each ragged column side by side."""
+        """Return the same rows, with the values of each ragged column side by side."""
         return Table({name: c.compact() if isinstance(c, Ragged) else c for name, c in self.columns.items()})
 
 

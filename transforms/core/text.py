@@ -15,7 +15,7 @@ def is_blank(text: Ragged) -> np.ndarray:
 
 
 def lower(text: Ragged) -> Ragged:
-    """`str.lower()` of each row.
+    """Apply `str.lower()` to each row.
 
     >>> lower(Ragged.of_text(["ŽLUŤ", "ΟΔΟΣ"])).strings()
     ['žluť', 'οδος']
@@ -34,7 +34,7 @@ def count_characters(text: Ragged) -> np.ndarray:
 
 
 def letters(text: Ragged) -> Ragged:
-    """Each row without its spaces, digits, punctuation and symbols.
+    """Return each row without its spaces, digits, punctuation and symbols.
 
     >>> letters(Ragged.of_text(["Už 3×, ne?"])).strings()
     ['Užne']

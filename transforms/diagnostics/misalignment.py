@@ -1,7 +1,7 @@
-"""Noticing that one side is some lines off the other, by the fact that long sentences have long translations."""
+"""Noticing that one side is shifted against the other by a few lines. Long sentences have long translations."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,13 +15,15 @@ _MARGIN, _EVIDENCE = 0.25, 9.0  # in units of the mean misfit of unrelated lines
 _SURE_ROWS = 300
 
 
-class Shift(NamedTuple):
+@dataclass(frozen=True, order=True)
+class Misalignment:
     file: str
     first_line: int
     last_line: int
 
 
-def shifts_in(block: Block) -> Iterator[Shift]:
+def find_misalignments(block: Block) -> Iterator[Misalignment]:
+    """Yield the ranges of lines whose lengths agree better when the target is shifted."""
     if len(block) < _LEAST_ROWS:
         return
     source, target = (
@@ -32,12 +34,12 @@ def shifts_in(block: Block) -> Iterator[Shift]:
         shifted = misfit(source, np.roll(target, shift))
         first, stop, gain = best_stretch(in_step - shifted - _MARGIN)
         # Where lengths say little about each other, a short stretch proves nothing.
-        telling = in_step.mean() < 0.55 or stop - first >= _SURE_ROWS
-        if gain > _EVIDENCE and shifted[first:stop].mean() < 0.5 and telling:
+        is_reliable = in_step.mean() < 0.55 or stop - first >= _SURE_ROWS
+        if gain > _EVIDENCE and shifted[first:stop].mean() < 0.5 and is_reliable:
             origin = block.origin_of(int(block.rows[(first + stop) // 2]))
             lines = [
                 int(block.lines[n])
                 for n in (first, (first + stop) // 2, stop - 1)
                 if block.origin_of(int(block.rows[n])).files == origin.files
             ]
-            yield Shift(origin.files["source"], min(lines), max(lines))
+            yield Misalignment(origin.files["source"], min(lines), max(lines))

@@ -1,4 +1,4 @@
-"""What the report shows of train. It is small, and the same in whatever order the blocks are merged."""
+"""The report's statistics of train. They are small, and the same in whatever order the blocks are merged."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -37,19 +37,19 @@ def merged(parts: Iterable[Statistics]) -> Statistics:
 
 
 def measure(block: Block, task: Task, tokenizers: Mapping[str, Tokenizer]) -> Statistics:
-    ids, needs = block.tokenized(), task.needs(block.tokenized())
-    counts = {f"lengths/{name}": _histogram(lengths) for name, lengths in needs.items()}
-    counts["overlong"] = Counter({name: int((lengths > task.length).sum()) for name, lengths in needs.items()})
+    ids, uncut = block.tokenized(), task.uncut_lengths(block.tokenized())
+    counts = {f"lengths/{name}": _histogram(lengths) for name, lengths in uncut.items()}
+    counts["overlong"] = Counter({name: int((lengths > task.length).sum()) for name, lengths in uncut.items()})
     if len(tokenizers) == 2:
         counts["pairs"] = _pairs(*(ids[side].lengths for side in tokenizers))
     for side, tokenizer in tokenizers.items():
-        if (unknown := task.specials[side].unknown) is not None:
+        if (unknown := task.special_ids[side].unknown) is not None:
             counts[f"unknown/{side}"] = _unknown_words(block, side, tokenizer, unknown)
     return Statistics(counts, _sample(block))
 
 
 def _histogram(lengths: np.ndarray) -> Counter[str]:
-    """Longer rows are rounded up."""
+    """Count the rows of each length. Long lengths are rounded up to their leading bits."""
     short = np.bincount(np.minimum(lengths, 1 << LENGTH_BITS))[: 1 << LENGTH_BITS]
     counts = Counter({str(length): int(short[length]) for length in np.flatnonzero(short).tolist()})
     long = lengths[lengths >= 1 << LENGTH_BITS]
@@ -58,7 +58,7 @@ def _histogram(lengths: np.ndarray) -> Counter[str]:
 
 
 def _pairs(first: np.ndarray, second: np.ndarray) -> Counter[str]:
-    """Cells of a logarithmic grid, as "first second". A float's leading bits number them."""
+    """Count the rows in each cell of a logarithmic grid, keyed "first second". A float's leading bits give the cell."""
     shift, one = 24 - PAIR_BITS, np.float32(1).view(np.int32)
     x, y = (np.maximum(lengths, 1).astype(np.float32).view(np.int32) - one >> shift for lengths in (first, second))
     height = int(y.max(initial=0)) + 1
@@ -69,11 +69,13 @@ def _pairs(first: np.ndarray, second: np.ndarray) -> Counter[str]:
 
 
 def _unknown_words(block: Block, side: str, tokenizer: Tokenizer, unknown: int) -> Counter[str]:
-    """Exact where few rows have one. Else a block's share of the rows is searched, and the counts are scaled up."""
+    """Count the words that give an unknown token. Where many rows have one, a sample is counted and scaled up."""
     rows = np.flatnonzero(block.tokenized()[side].count(unknown))
     if not len(rows):
         return Counter()
-    searched = rows[:: -(-len(rows) // -(-_SEARCHED_ROWS * block.rows_read // block.split.rows))]
+    quota = -(-_SEARCHED_ROWS * block.rows_read // block.split.rows)
+    step = -(-len(rows) // quota)
+    searched = rows[::step]
     text = Ragged.of_text(block.text[side][searched].cut(_SEARCHED_BYTES).strings("ignore"))
     words = word_counts(wordpiece_words(texts.lower(text) if tokenizer.lowercase else text))
     words = words.take(tokenizer.encode(words[WORD]).count(unknown) > 0)
@@ -84,7 +86,7 @@ def _unknown_words(block: Block, side: str, tokenizer: Tokenizer, unknown: int) 
 
 
 def _sample(block: Block) -> list[dict[str, Any]]:
-    """The first row kept at or after each of some evenly spaced places in the split."""
+    """Return the first row that was kept at or after each of some evenly spaced places in the split."""
     wanted = (2 * np.arange(SAMPLE_ROWS) + 1) * block.split.rows // (2 * SAMPLE_ROWS)
     places = np.unique(block.rows.searchsorted(wanted[wanted >= block.first_row]))
     chosen = block.select(places[places < len(block)])

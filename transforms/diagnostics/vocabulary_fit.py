@@ -1,4 +1,4 @@
-"""Likely mistakes, found by tokenizing the first rows in other ways."""
+"""Warnings about a vocabulary that does not fit the text, found by tokenizing the first rows in other ways."""
 
 import unicodedata
 from collections import Counter
@@ -19,35 +19,44 @@ _REMEDIES = {
 }
 
 
-def advice_on(block: Block, tokenizers: Mapping[str, Tokenizer]) -> Iterator[str]:
+def vocabulary_warnings(block: Block, tokenizers: Mapping[str, Tokenizer]) -> Iterator[str]:
     samples = {
         side: Ragged.of_text(block.text[side][:_SAMPLED_ROWS].cut(_SAMPLED_BYTES).strings("ignore"))
         for side in tokenizers
     }
     for side, tokenizer in tokenizers.items():
-        tokens, unknowns = _counts(tokenizer, samples[side])
-        for flag, remedy in _REMEDIES.items() if unknowns > max(2, _MANY_UNKNOWNS * tokens) else ():
-            mended = remedy(samples[side])
-            if (left := _counts(tokenizer, mended)[1]) < 0.7 * unknowns:
-                cause = "upper-case letters" if flag == "--lowercase" else _most_changed(samples[side], mended)
-                yield f"{1 - left / unknowns:.0%} of the {side}'s unknown tokens come from {cause}. {flag} mends that."
-                break
-    if len(tokenizers) == 2:
-        own, swapped = (
-            [_cost(tokenizer, sample) for tokenizer, sample in zip(tokenizers.values(), order, strict=True)]
-            for order in (list(samples.values()), list(samples.values())[::-1])
-        )
-        if swapped[0] < 0.8 * own[1] and swapped[1] < 0.8 * own[0]:
-            yield "Each side fits the other's vocabulary better. Are --source_vocab and --target_vocab swapped?"
+        if warning := _missing_flag(side, tokenizer, samples[side]):
+            yield warning
+    if len(tokenizers) == 2 and _look_swapped(list(tokenizers.values()), list(samples.values())):
+        yield "Each side fits the other's vocabulary better. Are --source_vocab and --target_vocab swapped?"
 
 
-def _counts(tokenizer: Tokenizer, text: Ragged) -> tuple[int, int]:
+def _missing_flag(side: str, tokenizer: Tokenizer, text: Ragged) -> str | None:
+    """Name the first flag that would remove a good part of the unknown tokens, if there are many."""
+    tokens, unknowns = _token_counts(tokenizer, text)
+    if unknowns <= max(2, _MANY_UNKNOWNS * tokens):
+        return None
+    for flag, remedy in _REMEDIES.items():
+        mended = remedy(text)
+        _, left = _token_counts(tokenizer, mended)
+        if left < 0.7 * unknowns:
+            cause = "upper-case letters" if flag == "--lowercase" else _most_changed(text, mended)
+            return f"{1 - left / unknowns:.0%} of the {side}'s unknown tokens come from {cause}. {flag} mends that."
+    return None
+
+
+def _look_swapped(tokenizers: list[Tokenizer], samples: list[Ragged]) -> bool:
+    return all(_cost(tokenizers[1 - n], samples[n]) < 0.8 * _cost(tokenizers[n], samples[n]) for n in (0, 1))
+
+
+def _token_counts(tokenizer: Tokenizer, text: Ragged) -> tuple[int, int]:
+    """Return the number of all tokens, and of the unknown ones."""
     ids, unknown = tokenizer.encode(text).values, tokenizer.special_id("unknown")
-    return len(ids), int((ids == unknown).sum()) if unknown is not None else 0
+    return len(ids), 0 if unknown is None else int((ids == unknown).sum())
 
 
 def _cost(tokenizer: Tokenizer, text: Ragged) -> int:
-    tokens, unknowns = _counts(tokenizer, text)
+    tokens, unknowns = _token_counts(tokenizer, text)
     return tokens + 5 * unknowns
 
 

@@ -1,6 +1,6 @@
-"""Notes on rows: what a pass over the whole corpus finds out, for the pass that reads the rows again.
+"""Annotations: what a pass over the whole corpus found out about a row, for the pass that reads the row again.
 
-A note's key names its row so that the keys of a read task, and of a group of tasks, are consecutive.
+An annotation's key names its row. The keys of a read task, and of a group of tasks, are consecutive.
 """
 
 from collections.abc import Iterator
@@ -10,30 +10,36 @@ import numpy as np
 from transforms.core.block import Block
 from transforms.core.table import Table
 from transforms.readers.plan import ReadTask
-from transforms.shuffle.spill import KEY, MAX_GROUPS, Stream
+from transforms.shuffle.spill import KEY, MAX_GROUPS, SortedRows
 
-_ROW_BITS, _TASK_BITS = 30, 22  # rows in a task, and tasks in a group
-NOTE_BORDERS = np.arange(MAX_GROUPS + 1) << _ROW_BITS + _TASK_BITS
+_ROW_BITS, _TASK_BITS = 30, 22  # for the rows in a task, and for the tasks in a group
+ANNOTATION_BORDERS = np.arange(MAX_GROUPS + 1) << (_ROW_BITS + _TASK_BITS)
+
+
+def _group_and_index(task: ReadTask) -> tuple[int, int]:
+    tasks_per_group = -(-task.total // MAX_GROUPS)
+    return divmod(task.number, tasks_per_group)
 
 
 def group_of(task: ReadTask) -> int:
-    return task.number // -(-task.total // MAX_GROUPS)
+    return _group_and_index(task)[0]
 
 
-def note_keys(task: ReadTask, rows: np.ndarray) -> np.ndarray:
-    group, place = divmod(task.number, -(-task.total // MAX_GROUPS))
-    return ((group << _TASK_BITS | place) << _ROW_BITS) + rows - task.first_row
+def annotation_keys(task: ReadTask, rows: np.ndarray) -> np.ndarray:
+    group, index = _group_and_index(task)
+    return ((group << _TASK_BITS | index) << _ROW_BITS) + rows - task.first_row
 
 
-def with_notes(task: ReadTask, notes: Stream) -> Iterator[tuple[Block, Table | None, np.ndarray]]:
-    """Each block, its notes, and for each of its rows the number of a note on it, or -1."""
+def annotated_blocks(task: ReadTask, annotations: SortedRows) -> Iterator[tuple[Block, Table | None, np.ndarray]]:
+    """Yield each block, its annotations, and for each of its rows the index of an annotation or -1."""
     for block in task.blocks():
-        first_key = int(note_keys(task, np.array(block.first_row)))
-        found = notes.take(1 << 62, before=first_key + block.rows_read)
-        places = np.full(block.rows_read, -1)
+        first_key = int(annotation_keys(task, np.array(block.first_row)))
+        found = annotations.take(1 << 62, before=first_key + block.rows_read)
+        indices = np.full(block.rows_read, -1)
         if found is not None:
-            if not np.diff(found[KEY]).all():  # of several notes on a row, the least by the other columns counts
-                found = found.take(np.lexsort([c for c in found.columns.values() if isinstance(c, np.ndarray)][::-1]))
+            if not np.diff(found[KEY]).all():  # Of several annotations on a row, the least by its columns counts.
+                numbers = [column for column in found.columns.values() if isinstance(column, np.ndarray)]
+                found = found.take(np.lexsort(numbers[::-1]))
             firsts = np.flatnonzero(np.diff(found[KEY], prepend=-1))
-            places[found[KEY][firsts] - first_key] = firsts
-        yield block, found, places[block.rows - block.first_row]
+            indices[found[KEY][firsts] - first_key] = firsts
+        yield block, found, indices[block.rows - block.first_row]

@@ -33,20 +33,26 @@ class ReadTask:
 
     split: Split
     row_ranges: Sequence[tuple[Origin, RowRange]]
-    number: int = 0  # among all tasks,
-    total: int = 1  # of which there are so many
+    number: int = 0  # its number among the tasks of all splits
+    total: int = 1  # how many those are
 
     @property
     def first_row(self) -> int:
         return self.row_ranges[0][0].first_row
 
     def blocks(self, sides: Sequence[str] | None = None) -> Iterator[Block]:
-        """The rows, less those that are malformed. A format may leave out all but `sides` to save work."""
+        """Yield the rows, with the malformed ones dropped. A format may leave out all but `sides` to save work."""
         first = self.first_row
         parts = ((origin, rows) for origin, row_range in self.row_ranges for rows in row_range.read(sides))
         for batch in batches(parts, lambda part: part[1].text.nbytes, 2 * BLOCK_BYTES):
             yield self._block(batch, first)
             first += sum(len(rows.lines) for _, rows in batch)
+
+    def measure_text(self) -> int:
+        """Return the bytes of the rows' text, and one for each row. It is the same however the files are cut."""
+        return sum(
+            len(block) + sum(int(side.lengths.sum()) for side in block.text.columns.values()) for block in self.blocks()
+        )
 
     def _block(self, parts: list[tuple[Origin, Rows]], first: int) -> Block:
         lines = np.concatenate([rows.lines for _, rows in parts])
@@ -61,6 +67,7 @@ class ReadTask:
 
 
 def drop_unreadable(block: Block) -> Block:
+    """Drop the rows with a side that is not UTF-8 or is empty. All later stages rely on valid UTF-8."""
     for reason, test in (("bad_encoding", text.is_invalid), ("empty", text.is_blank)):
         for side in block.text.columns:
             block = block.drop(test(block.text[side]), reason, side=side)
@@ -70,7 +77,7 @@ def drop_unreadable(block: Block) -> Block:
 def read_tasks(
     splits: Mapping[str, Sequence[Source]], scan_results: Iterable[tuple[ScanKey, Any]], corpora: Sequence[int] = ()
 ) -> list[ReadTask]:
-    """`corpora` gives the corpus of each source of train, where there are several."""
+    """Number the rows, and cut them into tasks. `corpora` has the corpus of each source of train, if it mixes some."""
     found: dict[str, list[list[Any]]] = {split: [[] for _ in sources] for split, sources in splits.items()}
     for (split, source_number, _), scan_result in sorted(scan_results, key=lambda item: item[0]):
         found[split][source_number].append(scan_result)
@@ -99,6 +106,6 @@ def _split_tasks(
         named = " and ".join(dict.fromkeys(sources[0].paths.values()))
         others = f", nor in the {len(sources) - 1:,} other inputs" if len(sources) > 1 else ""
         raise InputError(f"The {split} input is empty: there are no rows in {named}{others}. Check the paths.")
-    counted = Split(split, rows, sum(row_range.nbytes for _, row_range in placed), corpus_rows=tuple(corpus_rows))
+    counted = Split(split, rows, corpus_rows=tuple(corpus_rows))
     batched = batches(placed, lambda item: item[1].nbytes + item[1].rows * ROW_WEIGHT, BLOCK_BYTES)
     return [ReadTask(counted, batch) for batch in batched]

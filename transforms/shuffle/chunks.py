@@ -1,6 +1,6 @@
-"""Cutting a sorted stream of examples into shards, and each shard into windows.
+"""Cutting sorted examples into shards, and each shard into chunks that fit in memory.
 
-The cuts depend on positions and counts alone, never on how the stream happened to arrive.
+The cuts depend on positions and counts alone, never on how the examples happened to arrive.
 """
 
 from collections.abc import Iterator, Sequence
@@ -8,15 +8,15 @@ from dataclasses import dataclass
 
 from transforms.core.block import Split
 from transforms.core.table import Table
-from transforms.shuffle.spill import Stream
+from transforms.shuffle.spill import SortedRows
 
-_WINDOW_IDS = 1 << 23
-_MIN_WINDOW_ROWS, _MAX_WINDOW_ROWS = 1 << 10, 1 << 16
+_CHUNK_VALUES = 1 << 23
+_MIN_CHUNK_ROWS, _MAX_CHUNK_ROWS = 1 << 10, 1 << 16
 
 
 @dataclass(frozen=True)
-class Place:
-    """Window `number` of a shard. A shard ends with a window that is `last`, and may be empty."""
+class ChunkPosition:
+    """Chunk `number` of a shard. Every shard ends with a chunk that is `last`, and which may be empty."""
 
     split: Split
     shard: int
@@ -25,10 +25,10 @@ class Place:
 
 
 @dataclass(frozen=True, eq=False)
-class Window:
-    """Consecutive examples of a shard: those that may be packed together."""
+class ShardChunk:
+    """Consecutive examples of a shard. Only examples of one chunk are packed together."""
 
-    place: Place
+    position: ChunkPosition
     examples: Table | None
 
     @property
@@ -36,16 +36,16 @@ class Window:
         return 0 if self.examples is None else self.examples.nbytes
 
 
-def windows_of(
-    tables: Iterator[Table], *, split: Split, first_shard: int, borders: Sequence[int], length: int
-) -> Iterator[Window]:
-    """`borders` are the first position of each shard from `first_shard` on, and the end of the last."""
-    size = max(_MIN_WINDOW_ROWS, min(_MAX_WINDOW_ROWS, _WINDOW_IDS // length))
-    stream = Stream(tables)
+def chunks_of(
+    tables: Iterator[Table], *, split: Split, first_shard: int, borders: Sequence[int], example_size: int
+) -> Iterator[ShardChunk]:
+    """Cut the tables at `borders`: the first position of each shard from `first_shard` on, and the end of the last."""
+    size = max(_MIN_CHUNK_ROWS, min(_MAX_CHUNK_ROWS, _CHUNK_VALUES // example_size))
+    rows = SortedRows(tables)
     for shard, stop in enumerate(borders[1:], first_shard):
         number, last = 0, False
         while not last:
-            examples = stream.take(size, before=stop)
+            examples = rows.take(size, before=stop)
             last = examples is None or len(examples) < size
-            yield Window(Place(split, shard, number, last), examples)
+            yield ShardChunk(ChunkPosition(split, shard, number, last), examples)
             number += 1

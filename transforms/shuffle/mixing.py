@@ -1,4 +1,4 @@
-"""Several corpora in one train split, each with a weight and a tag."""
+"""Mixing several corpora into train, each with a weight and a tag."""
 
 from dataclasses import dataclass, replace
 
@@ -8,7 +8,7 @@ from transforms.core.block import Block, Split
 from transforms.core.permutation import permuted
 from transforms.core.ragged import Ragged
 
-CORPUS, COPY = "corpus", "copy"  # columns of the examples
+CORPUS, COPY = "corpus", "copy"  # These columns hold each example's corpus, and which copy of its row it is.
 MAX_WEIGHT = 1000
 _DRAWS = 1 << 48
 
@@ -21,22 +21,23 @@ class Mixing:
     seed: int = 0
 
     def weights_in(self, split: Split) -> np.ndarray:
-        """How often a row of each corpus is written. A temperature lifts the smaller ones towards the largest."""
+        """Return how often a row of each corpus is written. A temperature lifts small corpora towards the largest."""
         rows = np.maximum(np.pad(split.corpus_rows, (0, len(self.weights) - len(split.corpus_rows))), 1)
         lift = (rows.max() / rows) ** (1 - 1 / self.temperature)
-        return np.minimum(self.weights * lift, MAX_WEIGHT).round(6)  # the last bits of a power differ among machines
+        return np.minimum(self.weights * lift, MAX_WEIGHT).round(6)  # Machines differ in the last bits of a power.
 
     def most_copies(self, split: Split) -> int:
-        return (
-            max(1, int(np.ceil(self.weights_in(split)[: len(split.corpus_rows)].max()))) if split.name == "train" else 1
-        )
+        if split.name != "train":
+            return 1
+        return max(1, int(np.ceil(self.weights_in(split)[: len(split.corpus_rows)].max())))
 
     def growth(self, split: Split) -> float:
+        """Return how many examples the split gets for each row of its input."""
         rows = np.array(split.corpus_rows)
         return float(self.weights_in(split)[: len(rows)] @ rows / split.rows) if split.name == "train" else 1
 
     def copies(self, block: Block) -> np.ndarray:
-        """The weight's whole part, and one more by a seeded draw. Held-out rows are written once."""
+        """Return how often each row is written: its weight, rounded by a seeded draw. Held-out rows come once."""
         if block.split.name != "train":
             return np.ones(len(block), np.int64)
         draws = permuted(block.rows, _DRAWS, seed=f"mixing/{self.seed}") / _DRAWS
@@ -49,6 +50,5 @@ class Mixing:
         side, ids = next(iter(block.tokenized().columns.items()))
         ids = ids.wrap(start=0)
         ids.values[ids.starts] = tags
-        return replace(
-            block, ids=block.tokenized().with_columns(**{side: Ragged(ids.values, ids.starts + (tags < 0), ids.stops)})
-        )
+        tagged = Ragged(ids.values, ids.starts + (tags < 0), ids.stops)  # A row without a tag skips that place.
+        return replace(block, ids=block.tokenized().with_columns(**{side: tagged}))

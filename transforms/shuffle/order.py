@@ -1,30 +1,79 @@
-"""Where each row goes: its position in the split's output, and the shard that holds that position."""
+"""Where each example goes: its position in the split's output, and the shard that holds that position."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from transforms.core.block import Split
+from transforms.core.block import Block, Split
 from transforms.core.permutation import permuted
+from transforms.core.ragged import numbered_repeats
+from transforms.core.table import Table
+from transforms.shuffle.mixing import COPY, CORPUS, Mixing
+from transforms.shuffle.spill import KEY
 
 SHARD_BYTES = 64 << 20
 MAX_SHARDS = 99_999
+# Where a row makes several examples, these columns hold its number and which of its pieces each example is.
+ROW, PIECE = "row", "piece"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Order:
-    """The order and the shards of `train`. Other splits keep input order and are sharded by size."""
+    """The order and the shards of `train`. The other splits keep their input order, and are sharded by size."""
 
+    row_bytes: Callable[[Split], int]  # about what one row of a split takes in a shard
+    splits_rows: bool = False  # whether a row may make several examples
     shuffle: bool = True
     seed: int = 0
     num_shards: int | None = None
+    mixing: Mixing | None = None
 
     def shuffles(self, split: Split) -> bool:
         return self.shuffle and split.name == "train"
 
-    def positions(self, split: Split, places: np.ndarray, count: int) -> np.ndarray:
-        return permuted(places, count, seed=str(self.seed)) if self.shuffles(split) else places
+    def mixing_of(self, split: Split) -> Mixing | None:
+        return self.mixing if split.corpus_rows else None
 
-    def shards(self, split: Split, *, row_bytes: int) -> int:
-        by_size = min(MAX_SHARDS, max(1, -(-int(split.rows * split.share) * row_bytes // SHARD_BYTES)))
-        return self.num_shards if self.num_shards and split.name == "train" else by_size
+    def _most_copies(self, split: Split) -> int:
+        mixing = self.mixing_of(split)
+        return mixing.most_copies(split) if mixing else 1
+
+    def _positions_per_row(self, split: Split) -> int:
+        """Return enough positions for all copies of a row, and for all of their pieces."""
+        return 1 << (62 - split.rows.bit_length()) if self.splits_rows else self._most_copies(split)
+
+    def with_positions(self, block: Block, examples: Table) -> Table:
+        """Repeat the block's examples as the mixing says, and give each its position as its key."""
+        split, columns = block.split, dict(examples.columns)
+        rows = columns.pop(ROW, block.rows)
+        examples = Table(columns)
+        per_row = self._positions_per_row(split)
+        positions = rows * per_row + columns.get(PIECE, 0) * self._most_copies(split)
+        if mixing := self.mixing_of(split):
+            owners = block.rows.searchsorted(rows)
+            repeated, copies = numbered_repeats(mixing.copies(block)[owners])
+            examples = examples.take(repeated).with_columns(**{CORPUS: block.corpora()[owners[repeated]], COPY: copies})
+            positions = positions[repeated] + copies
+        if self.shuffles(split):
+            positions = permuted(positions, split.rows * per_row, seed=str(self.seed))
+        return examples.with_columns(**{KEY: positions})
+
+    def shard_count(self, split: Split) -> int:
+        if self.num_shards and split.name == "train":
+            return self.num_shards
+        mixing = self.mixing_of(split)
+        row_bytes = round(self.row_bytes(split) * (mixing.growth(split) if mixing else 1))
+        split_bytes = int(split.rows * split.share) * row_bytes
+        return min(MAX_SHARDS, max(1, -(-split_bytes // SHARD_BYTES)))
+
+    def shard_borders(self, split: Split) -> np.ndarray:
+        """Return borders such that shard `n` holds the positions from `borders[n]` up to `borders[n + 1]`."""
+        shards, positions = self.shard_count(split), split.rows * self._positions_per_row(split)
+        return np.array([shard * positions // shards for shard in range(shards + 1)])
+
+    def first_shards(self, split: Split, *, max_groups: int) -> np.ndarray:
+        """Return the first shard of each group, and the shard count. One task writes all shards of a group."""
+        shards = self.shard_count(split)
+        groups = min(shards, max_groups)
+        return np.arange(groups + 1) * shards // groups

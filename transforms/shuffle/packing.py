@@ -1,4 +1,4 @@
-"""Several examples in one record."""
+"""Packing several examples into one record."""
 
 from dataclasses import dataclass
 
@@ -17,12 +17,12 @@ class Packing:
     borders: np.ndarray
 
     def join(self, examples: Ragged) -> Ragged:
-        """Each record's examples side by side."""
+        """Put each record's examples side by side."""
         ordered = examples[self.members]
         return self._by_record(ordered.compact().values, ordered.lengths)
 
-    def marks(self, lengths: np.ndarray) -> tuple[Ragged, Ragged]:
-        """Segment ids from 1 and positions from 0, for examples of these lengths."""
+    def segments_and_positions(self, lengths: np.ndarray) -> tuple[Ragged, Ragged]:
+        """Return segment ids from 1 and positions from 0, for examples of these lengths."""
         ordered = lengths[self.members]
         segments, positions = mark_segments(ordered, self.borders)
         return self._by_record(segments, ordered), self._by_record(positions, ordered)

@@ -1,10 +1,12 @@
 """Grouping and sorting more rows than fit in memory, through files in a temp folder.
 
-Rows are tables with a "key" column. They leave as parcels, stretches of a spill file, so only the
-parcels' addresses go through the runner's own shuffle.
+Rows are tables with a "key" column. They are written to spill files, and only references to those go through the
+runner's own shuffle.
 """
 
+import pickle
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -23,33 +25,56 @@ SORT_BYTES = 64 << 20
 _REDIVIDE_WAYS = 64
 
 
+@dataclass(frozen=True)
+class SpillArea:
+    """The folder for temporary files, and what the runner allows there."""
+
+    folder: str
+    max_groups: int = MAX_GROUPS
+    may_retry: bool = True  # whether the runner may run a task twice
+
+
 class SpillRef(NamedTuple):
+    """A range of a spill file that holds one table."""
+
     path: str
     start: int
     stop: int
-    memory: int  # about what it takes once loaded
-    single_use: bool = False  # its file holds one group, and goes once that is read
+    memory: int  # about how many bytes the table takes once it is loaded
+    single_use: bool  # whether the file holds one group alone, and can be deleted once that is read
+    sorted_keys: tuple[int, int] | None  # the first and the last key, if the table is sorted
 
     def load(self) -> Table:
         return pickling.load(self.path, self.start, self.stop)
 
+    def to_bytes(self) -> bytes:
+        return pickle.dumps(tuple(self))
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "SpillRef":
+        return cls(*pickle.loads(data))
+
 
 class Spiller:
-    """Deals rows into groups: group `n` has the keys from `borders[n]` up to `borders[n + 1]`.
+    """Writes rows out by group. Group `n` has the keys from `borders[n]` up to `borders[n + 1]`.
 
     `single_use` is for a local folder and a runner that never retries. The spill then shrinks as the output grows.
     """
 
     def __init__(self, folder: str, borders: np.ndarray, *, single_use: bool = False) -> None:
         self._folder, self._borders, self._single_use = folder, borders, single_use
-        self._files: dict[int, tuple[str, int]] = {}  # of each group, with its size
+        self._files: dict[int, tuple[str, int]] = {}  # each group's file and its size, if they are `single_use`
         self._held: list[Table] = []
         self._held_bytes = 0
 
     def add(self, table: Table) -> list[tuple[int, SpillRef]]:
-        if len(table):
-            self._held.append(table)
-            self._held_bytes += table.nbytes
+        """Take rows, and return the group and the reference of whatever was written meanwhile."""
+        if not len(table):
+            return []
+        if table.nbytes >= BUFFER_BYTES // 16 and _sorted_keys(table):  # Unshuffled rows need no regrouping.
+            return self._write_groups(table, table[KEY].searchsorted(self._borders))
+        self._held.append(table)
+        self._held_bytes += table.nbytes
         return self.flush() if self._held_bytes >= BUFFER_BYTES else []
 
     def flush(self) -> list[tuple[int, SpillRef]]:
@@ -58,89 +83,114 @@ class Spiller:
         order, cuts = order_by_group(_keys(self._held), self._borders)
         table = Table.gather(self._held, order)
         self._held, self._held_bytes = [], 0
-        groups = np.flatnonzero(np.diff(cuts)).tolist()
-        dealt = ((group, table.take(slice(cuts[group], cuts[group + 1])).compact()) for group in groups)
-        return list(self._append(dealt) if self._single_use else self._write(dealt))
+        return self._write_groups(table, cuts)
 
-    def _write(self, dealt: Iterable[tuple[int, Table]]) -> Iterator[tuple[int, SpillRef]]:
+    def _write_groups(self, table: Table, cuts: np.ndarray) -> list[tuple[int, SpillRef]]:
+        if cuts[0] != 0 or cuts[-1] != len(table):
+            raise ValueError("A key lies outside all groups.")
+        numbers = np.flatnonzero(np.diff(cuts)).tolist()
+        groups = ((number, table.take(slice(cuts[number], cuts[number + 1])).compact()) for number in numbers)
+        return list(self._append_to_own_files(groups) if self._single_use else self._write_one_file(groups))
+
+    def _write_one_file(self, groups: Iterable[tuple[int, Table]]) -> Iterator[tuple[int, SpillRef]]:
         path, stop = storage.unique_path(self._folder), 0
         with storage.create(path) as writer:
-            for group, rows in dealt:
-                start, stop = stop, stop + pickling.dump(rows, writer)
-                yield group, SpillRef(path, start, stop, rows.nbytes)
+            for group, rows in groups:
+                start = stop
+                stop += pickling.dump(rows, writer)
+                yield group, SpillRef(path, start, stop, rows.nbytes, False, _sorted_keys(rows))
 
-    def _append(self, dealt: Iterable[tuple[int, Table]]) -> Iterator[tuple[int, SpillRef]]:
-        for group, rows in dealt:
+    def _append_to_own_files(self, groups: Iterable[tuple[int, Table]]) -> Iterator[tuple[int, SpillRef]]:
+        for group, rows in groups:
             path, start = self._files.get(group) or (storage.unique_path(self._folder), 0)
             with storage.Writer(open(path, "ab")) if start else storage.create(path) as writer:
-                self._files[group] = path, start + pickling.dump(rows, writer)
-            yield group, SpillRef(path, start, self._files[group][1], rows.nbytes, single_use=True)
+                stop = start + pickling.dump(rows, writer)
+            self._files[group] = path, stop
+            yield group, SpillRef(path, start, stop, rows.nbytes, True, _sorted_keys(rows))
+
+
+def _sorted_keys(table: Table) -> tuple[int, int] | None:
+    keys = table[KEY]
+    return (int(keys[0]), int(keys[-1])) if (keys[1:] >= keys[:-1]).all() else None
 
 
 def _keys(tables: Sequence[Table]) -> np.ndarray:
     return np.concatenate([table[KEY] for table in tables])
 
 
+def _sorting_order(keys: np.ndarray) -> np.ndarray:
+    """Do what `argsort` does, by sorting each key's leading bits together with its index. NumPy does that faster."""
+    index_bits, low = len(keys).bit_length(), keys.min()
+    lost_bits = max(0, int(keys.max() - low).bit_length() + index_bits - 63)
+    leading_bits = (keys - low) >> lost_bits
+    order = np.sort(leading_bits << index_bits | np.arange(len(keys))) & ((1 << index_bits) - 1)
+    if lost_bits:  # This second sort is quick, since few keys are still out of order.
+        order = order[np.argsort(keys[order], kind="stable")]
+    return order
+
+
+def in_key_order(refs: Sequence[SpillRef], low: int, high: int, folder: str) -> Iterator[Table]:
+    """Yield the spilled rows, whose keys lie from `low` up to `high`, as sorted tables that each fit in memory.
+
+    Rows with equal keys come in one table, in no set order.
+    """
+    if (consecutive := _consecutive(refs)) is not None:
+        yield from load_all(consecutive)
+    elif sum(ref.memory for ref in refs) <= SORT_BYTES or high - low <= 1:
+        yield _sorted(list(load_all(refs)))
+    else:
+        yield from _redivided(refs, low, high, folder)
+
+
 def _sorted(tables: Sequence[Table]) -> Table:
     return Table.gather(tables, _sorting_order(_keys(tables)))
 
 
-def _sorting_order(keys: np.ndarray) -> np.ndarray:
-    """As `argsort`, by sorting each key's leading bits together with its place. NumPy does that much faster."""
-    place_bits, low = len(keys).bit_length(), keys.min()
-    lost_bits = max(0, int(keys.max() - low).bit_length() + place_bits - 63)
-    order = np.sort(keys - low >> lost_bits << place_bits | np.arange(len(keys))) & (1 << place_bits) - 1
-    return order[np.argsort(keys[order], kind="stable")] if lost_bits else order  # quick, since few are out of order
+def _consecutive(refs: Sequence[SpillRef]) -> list[SpillRef] | None:
+    """Return the references in key order if their tables are sorted and do not overlap, as unshuffled rows are."""
+    spans = sorted((ref.sorted_keys, ref) for ref in refs if ref.sorted_keys)
+    if len(spans) < len(refs) or any(one[1] >= other[0] for (one, _), (other, _) in pairwise(spans)):
+        return None
+    return [ref for _, ref in spans]
 
 
-def in_key_order(parcels: Sequence[SpillRef], low: int, high: int, folder: str) -> Iterator[Table]:
-    """The rows of `parcels`, whose keys lie from `low` up to `high`, as sorted tables that each fit in memory.
-
-    Rows with equal keys come in one table, in no set order.
-    """
-    if sum(parcel.memory for parcel in parcels) <= SORT_BYTES or high - low <= 1:
-        if parcels:
-            yield _sorted(list(load_all(parcels)))
-        return
+def _redivided(refs: Sequence[SpillRef], low: int, high: int, folder: str) -> Iterator[Table]:
+    """Sort a group that is too large for memory, by spilling it again into smaller groups."""
     borders = sorted({low + (high - low) * step // _REDIVIDE_WAYS for step in range(_REDIVIDE_WAYS + 1)})
-    groups = _redivide(parcels, Spiller(folder, np.array(borders)), len(borders) - 1)
+    spiller = Spiller(folder, np.array(borders))
+    spilled = [item for table in load_all(refs) for item in spiller.add(table)] + spiller.flush()
+    groups: list[list[SpillRef]] = [[] for _ in borders[1:]]
+    for number, ref in spilled:
+        groups[number].append(ref)
     try:
-        for group, span in zip(groups, pairwise(borders), strict=True):
-            yield from in_key_order(group, *span, folder)
+        for group, (group_low, group_high) in zip(groups, pairwise(borders), strict=True):
+            yield from in_key_order(group, group_low, group_high, folder)
     finally:
-        storage.delete(list({parcel.path for group in groups for parcel in group}))
+        storage.delete(list({ref.path for _, ref in spilled}))
 
 
-def _redivide(parcels: Sequence[SpillRef], spiller: Spiller, ways: int) -> list[list[SpillRef]]:
-    groups: list[list[SpillRef]] = [[] for _ in range(ways)]
-    dealt = [item for table in load_all(parcels) for item in spiller.add(table)] + spiller.flush()
-    for group, parcel in dealt:
-        groups[group].append(parcel)
-    return groups
-
-
-def load_all(parcels: Sequence[SpillRef]) -> Iterator[Table]:
-    if not parcels or storage.is_local(parcels[0].path):
-        yield from map(SpillRef.load, parcels)
-        storage.delete(list({parcel.path for parcel in parcels if parcel.single_use}))
+def load_all(refs: Sequence[SpillRef]) -> Iterator[Table]:
+    if not refs or storage.is_local(refs[0].path):
+        yield from map(SpillRef.load, refs)
+        storage.delete(list({ref.path for ref in refs if ref.single_use}))
         return
-    for batch in batches(parcels, lambda parcel: parcel.memory, BUFFER_BYTES):
+    for batch in batches(refs, lambda ref: ref.memory, BUFFER_BYTES):
         yield from storage.waiting_pool().map(SpillRef.load, batch)
 
 
-class Stream:
-    """Sorted tables, taken from the front."""
+class SortedRows:
+    """Sorted tables, from whose front rows are taken."""
 
     def __init__(self, tables: Iterator[Table]) -> None:
         self._tables = tables
         self._rest: Table | None = None
 
     def take(self, wanted: int, *, before: int) -> Table | None:
-        """The next `wanted` rows, or as many as have a key below `before`."""
+        """Return the next `wanted` rows, or as many as have a key below `before`."""
         parts = []
         while wanted:
             if not self._rest:
-                self._rest = None  # frees the table before the next is loaded
+                self._rest = None  # This frees the table before the next one is loaded.
                 self._rest = next(self._tables, None)
                 if self._rest is None:
                     break
@@ -148,5 +198,6 @@ class Stream:
             if not count:
                 break
             parts.append(self._rest.take(slice(count)).compact())
-            self._rest, wanted = self._rest.take(slice(count, None)), wanted - count
+            self._rest = self._rest.take(slice(count, None))
+            wanted -= count
         return Table.concatenate(parts) if parts else None

@@ -1,1 +1,1 @@
-"""The DoFns and PTransforms: thin coats on the rest of the package."""
+"""The DoFns and PTransforms. They are thin, and the work is done by plain functions in the other folders."""

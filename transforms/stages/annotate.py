@@ -1,109 +1,106 @@
-"""Reading rows twice: first to compare them across the whole corpus by a hash, then with the notes that this gave.
+"""Reading rows twice: first to compare them across the whole corpus, and then with the annotations that this gave.
 
-Only hashes and notes go through the exchange, never the rows themselves.
+Only hashes and annotations are exchanged between workers, never the rows themselves.
 """
 
+import pickle
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import apache_beam as beam
 import numpy as np
 
 from transforms.core.block import Block
 from transforms.core.hashing import KEY_SPACE
-from transforms.joins.annotations import NOTE_BORDERS, group_of, with_notes
+from transforms.joins.annotations import ANNOTATION_BORDERS, annotated_blocks, group_of
 from transforms.joins.base import CorpusWideCheck
 from transforms.readers.plan import ReadTask, drop_unreadable
-from transforms.shuffle.spill import SpillRef, Stream, in_key_order
-from transforms.stages.base import Distribute, SpillingStage, Stage, count
+from transforms.shuffle.spill import SortedRows, SpillArea, in_key_order
+from transforms.stages.base import Stage, count
+from transforms.stages.spilling import GroupedRefs, KeyedRef, SpillingStage, refs_in
+from transforms.writers.staging import WrittenFile
+
+_Message = tuple[int, tuple[bool, bytes]]  # a group of tasks; whether this is one of them; the task or a reference
 
 
-class ReadCompared(beam.PTransform):
-    """Read tasks to `{"blocks": ..., "state": ...}`, the latter a `WrittenFile` for each state file.
+class AnnotatedRows(NamedTuple):
+    blocks: beam.PCollection[Block]
+    state_files: beam.PCollection[WrittenFile]
 
-    `in_order` is for the local runner: it then reads the blocks about in input order, as a `Relay` needs.
-    """
 
-    def __init__(self, comparison: CorpusWideCheck, *, temp_folder: str, groups: int, in_order: bool = False) -> None:
+class ReadAnnotated(beam.PTransform):
+    """Turn read tasks into blocks to which a `CorpusWideCheck` has been applied."""
+
+    def __init__(self, check: CorpusWideCheck, spill: SpillArea) -> None:
         super().__init__()
-        self._in_order = in_order
-        groups = comparison.groups(groups)
-        self._setting = comparison, temp_folder, np.array([n * KEY_SPACE // groups for n in range(groups + 1)])
+        self._check, self._spill = check, spill
 
-    def expand(self, tasks: beam.PCollection[Any]) -> Any:
+    def expand(self, tasks: beam.PCollection[ReadTask]) -> AnnotatedRows:
+        check, folder = self._check, self._spill.folder
+        groups = check.group_count(self._spill.max_groups)
+        borders = np.array([group * KEY_SPACE // groups for group in range(groups + 1)])
         compared = (
             tasks
-            | "Hash" >> beam.ParDo(_Hash(*self._setting))
+            | "Hash" >> beam.ParDo(_Hash(check, folder, borders)).with_output_types(KeyedRef)
             | "GroupHashes" >> beam.GroupByKey()
-            | "Compare" >> beam.ParDo(_Compare(*self._setting)).with_outputs("state", main="notes")
+            | "Compare" >> beam.ParDo(_Compare(check, folder, borders)).with_outputs("state_files", main="annotations")
         )
-        grouped = (
-            (compared.notes | "Notes" >> beam.Map(_unchanged), tasks | "Address" >> beam.Map(_addressed))
+        messages = (compared.annotations | beam.Map(_annotation_message), tasks | beam.Map(_task_message))
+        blocks = (
+            messages
             | beam.Flatten()
-            | "GroupNotes" >> beam.GroupByKey()
+            | "GroupAnnotations" >> beam.GroupByKey()
+            | "ReadBlocks" >> beam.ParDo(_ReadWithAnnotations(check, folder)).with_output_types(Block)
         )
-        if self._in_order:
-            grouped = (
-                grouped | beam.Map(_gathered) | "Gather" >> beam.GroupByKey() | beam.FlatMap(_numbered) | Distribute()
-            )
-        blocks = grouped | "ReadBlocks" >> beam.ParDo(_ReadWithNotes(*self._setting[:2])).with_output_types(Block)
-        return {"blocks": blocks, "state": compared.state}
+        return AnnotatedRows(blocks, compared.state_files)
 
 
-def _unchanged(note: Any) -> tuple[tuple[str, int], Any]:
-    """Gives the notes the type, and so the key coder, of the tasks."""
-    return note
+def _annotation_message(keyed: KeyedRef) -> _Message:
+    (_, group), ref = keyed
+    return group, (False, ref)
 
 
-def _addressed(task: Any) -> tuple[tuple[str, int], Any]:
-    return ("", group_of(task)), task
+def _task_message(task: ReadTask) -> _Message:
+    return group_of(task), (True, pickle.dumps(task))
 
 
-def _gathered(group: Any) -> tuple[int, Any]:
-    return 0, (group[0], list(group[1]))
-
-
-def _numbered(gathered: Any) -> Iterable[tuple[int, Any]]:
-    return enumerate(sorted(gathered[1], key=lambda group: group[0]))
-
-
-class _Comparing(SpillingStage):
-    def __init__(self, comparison: CorpusWideCheck, temp_folder: str, borders: np.ndarray) -> None:
+class _CheckStage(SpillingStage):
+    def __init__(self, check: CorpusWideCheck, temp_folder: str, borders: np.ndarray) -> None:
         super().__init__(temp_folder)
-        self._comparison, self._borders = comparison, borders
+        self._check, self._borders = check, borders
 
 
-class _Hash(_Comparing):
-    def apply(self, task: ReadTask, *_: Any) -> Iterator[tuple[tuple[str, int], Any]]:
-        for entries in self._comparison.entries(task):
-            yield from self.spill("", self._borders, entries)
+class _Hash(_CheckStage):
+    def apply(self, task: ReadTask) -> Iterator[KeyedRef]:
+        for entries in self._check.entries(task):
+            yield from self.spill("hashes", self._borders, entries)
 
 
-class _Compare(_Comparing):
-    def apply(self, group: tuple[tuple[str, int], Iterable[Any]], *_: Any) -> Iterator[Any]:
-        (_name, number), addresses = group
-        low, high = self._borders[number : number + 2].tolist()
-        state = self._comparison.state_file(number)
-        for entries in in_key_order([SpillRef(*address) for address in addresses], low, high, self.temp_folder):
-            notes, kept = self._comparison.compare(entries, number)
-            yield from self.spill("", NOTE_BORDERS, notes)
-            if state:
-                state.write(kept)
-        if state:
-            yield beam.pvalue.TaggedOutput("state", state.finish())
+class _Compare(_CheckStage):
+    def apply(self, grouped: GroupedRefs) -> Iterator[Any]:
+        (_, group), refs = grouped
+        low, high = self._borders[group : group + 2].tolist()
+        state_file = self._check.state_file(group)
+        for entries in in_key_order(refs_in(refs), low, high, self.temp_folder):
+            annotations, state = self._check.compare(entries, group)
+            yield from self.spill("annotations", ANNOTATION_BORDERS, annotations)
+            if state_file:
+                state_file.write(state)
+        if state_file:
+            yield beam.pvalue.TaggedOutput("state_files", state_file.finish())
 
 
-class _ReadWithNotes(Stage):
-    def __init__(self, comparison: CorpusWideCheck, temp_folder: str) -> None:
-        self._comparison, self._temp_folder = comparison, temp_folder
+class _ReadWithAnnotations(Stage):
+    def __init__(self, check: CorpusWideCheck, temp_folder: str) -> None:
+        self._check, self._temp_folder = check, temp_folder
 
-    def apply(self, group: tuple[tuple[str, int], Iterable[Any]], *_: Any) -> Iterator[Block]:
-        (_name, number), items = group[0], list(group[1])
-        parcels = [SpillRef(*item) for item in items if isinstance(item, tuple)]
-        tasks = [item for item in items if isinstance(item, ReadTask) and self._comparison.is_read(item)]
-        low, high = NOTE_BORDERS[number : number + 2].tolist()
-        notes = Stream(in_key_order(parcels, low, high, self._temp_folder))
-        for task in sorted(tasks, key=lambda task: task.number):
-            for block, found, places in with_notes(task, notes):
+    def apply(self, grouped: tuple[int, Iterable[tuple[bool, bytes]]]) -> Iterator[Block]:
+        group, messages = grouped[0], list(grouped[1])
+        tasks = [pickle.loads(data) for is_task, data in messages if is_task]
+        refs = refs_in(data for is_task, data in messages if not is_task)
+        low, high = ANNOTATION_BORDERS[group : group + 2].tolist()
+        annotations = SortedRows(in_key_order(refs, low, high, self._temp_folder))
+        for task in sorted(filter(self._check.keeps, tasks), key=lambda task: task.number):
+            for block, found, indices in annotated_blocks(task, annotations):
                 count("rows_read", block.rows_read)
-                yield drop_unreadable(self._comparison.apply(block, found, places))
+                yield drop_unreadable(self._check.apply(block, found, indices))

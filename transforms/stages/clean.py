@@ -1,26 +1,48 @@
-"""Passing blocks through cleaning rules."""
+"""Normalizing text, and dropping rows by the cleaning rules."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import apache_beam as beam
 
-from transforms.cleaning.filters import Rule, apply_rules
+from transforms.cleaning.normalization import TextNormalizer
+from transforms.cleaning.rules.base import Rule, apply_rules
 from transforms.core.block import Block
 from transforms.stages.base import Stage
 
 
-class Apply(beam.ParDo):
-    """Pass each block, or each of one split, through functions."""
+class Normalize(beam.PTransform):
+    """Rewrite the text of every split."""
 
-    def __init__(self, rules: Sequence[Rule], *, split: str | None = None) -> None:
-        super().__init__(_Apply(rules, split))
-        self.with_output_types(Block)
+    def __init__(self, normalizer: TextNormalizer) -> None:
+        super().__init__()
+        self._normalizer = normalizer
+
+    def expand(self, blocks: beam.PCollection[Block]) -> beam.PCollection[Block]:
+        return blocks | beam.ParDo(_Normalize(self._normalizer)).with_output_types(Block)
 
 
-class _Apply(Stage):
-    def __init__(self, rules: Sequence[Rule], split: str | None) -> None:
-        self._rules, self._split = rules, split
+class _Normalize(Stage):
+    def __init__(self, normalizer: TextNormalizer) -> None:
+        self._normalizer = normalizer
 
-    def apply(self, block: Block, *_: Any) -> Iterator[Block]:
-        yield apply_rules(block, self._rules) if self._split in (None, block.split.name) else block
+    def apply(self, block: Block) -> Iterator[Block]:
+        yield self._normalizer.normalized(block)
+
+
+class Filter(beam.PTransform):
+    """Apply the rules to the tokenized blocks of train. The other splits pass unchanged."""
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        super().__init__()
+        self._rules = rules
+
+    def expand(self, blocks: beam.PCollection[Block]) -> beam.PCollection[Block]:
+        return blocks | beam.ParDo(_Filter(self._rules)).with_output_types(Block)
+
+
+class _Filter(Stage):
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._rules = rules
+
+    def apply(self, block: Block) -> Iterator[Block]:
+        yield apply_rules(block, self._rules) if block.split.name == "train" else block

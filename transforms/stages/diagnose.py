@@ -1,27 +1,69 @@
-"""Looking at the rows for likely mistakes."""
+"""Looking for likely mistakes in the input, and gathering the report's statistics. No row is changed."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+import apache_beam as beam
+
 from transforms.core.block import Block
-from transforms.diagnostics.misalignment import shifts_in
-from transforms.diagnostics.vocabulary_fit import advice_on
+from transforms.diagnostics.misalignment import Misalignment, find_misalignments
+from transforms.diagnostics.statistics import Statistics, measure, merged
+from transforms.diagnostics.vocabulary_fit import vocabulary_warnings
 from transforms.stages.base import Stage
+from transforms.tasks.base import Task
 from transforms.tokenizers.stored import StoredTokenizer
 
 
-class Advice(NamedTuple):
-    text: str
+class Diagnosis(NamedTuple):
+    misalignments: beam.PCollection[Misalignment]
+    vocabulary_warnings: beam.PCollection[str]
 
 
-class Review(Stage):
-    """Gives `Shift`s and `Advice`, and changes nothing."""
+class Diagnose(beam.PTransform):
+    """Check that the first rows of train fit the vocabularies and, if asked to, that the sides are aligned."""
 
-    def __init__(self, tokenizers: Mapping[str, StoredTokenizer], aligned: bool) -> None:
-        self._tokenizers, self._aligned = tokenizers, aligned
+    def __init__(self, tokenizers: Mapping[str, StoredTokenizer], *, check_alignment: bool) -> None:
+        super().__init__()
+        self._tokenizers, self._check_alignment = tokenizers, check_alignment
 
-    def apply(self, block: Block, *_: Any) -> Iterator[Any]:
-        if self._aligned:
-            yield from shifts_in(block)
+    def expand(self, blocks: beam.PCollection[Block]) -> Diagnosis:
+        stage = beam.ParDo(_Diagnose(self._tokenizers, self._check_alignment))
+        outputs = blocks | stage.with_outputs("warnings", main="misalignments")
+        return Diagnosis(outputs.misalignments, outputs.warnings)
+
+
+class _Diagnose(Stage):
+    def __init__(self, tokenizers: Mapping[str, StoredTokenizer], check_alignment: bool) -> None:
+        self._tokenizers, self._check_alignment = tokenizers, check_alignment
+
+    def apply(self, block: Block) -> Iterator[Any]:
+        if self._check_alignment:
+            yield from find_misalignments(block)
         if block.first_row == 0 and block.split.name == "train" and len(block):
-            yield from map(Advice, advice_on(block, {side: stored.load() for side, stored in self._tokenizers.items()}))
+            tokenizers = {side: stored.load() for side, stored in self._tokenizers.items()}
+            for warning in vocabulary_warnings(block, tokenizers):
+                yield beam.pvalue.TaggedOutput("warnings", warning)
+
+
+class Measure(beam.PTransform):
+    """Turn tokenized blocks into one `Statistics` of train, if it has rows."""
+
+    def __init__(self, task: Task, tokenizers: Mapping[str, StoredTokenizer]) -> None:
+        super().__init__()
+        self._task, self._tokenizers = task, tokenizers
+
+    def expand(self, blocks: beam.PCollection[Block]) -> beam.PCollection[Statistics]:
+        parts = blocks | beam.ParDo(_Measure(self._task, self._tokenizers)).with_output_types(tuple[str, Statistics])
+        return parts | beam.CombinePerKey(merged) | beam.Values()
+
+
+class _Measure(Stage):
+    def __init__(self, task: Task, tokenizers: Mapping[str, StoredTokenizer]) -> None:
+        self._task, self._stored = task, tokenizers
+
+    def setup(self) -> None:
+        self._tokenizers = {side: stored.load() for side, stored in self._stored.items()}
+
+    def apply(self, block: Block) -> Iterator[tuple[str, Statistics]]:
+        if block.split.name == "train" and len(block):
+            yield "train", measure(block, self._task, self._tokenizers)

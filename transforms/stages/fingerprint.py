@@ -1,53 +1,61 @@
-"""Fingerprints of the input files."""
+"""Fingerprinting the input files on all workers."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
 
 import apache_beam as beam
 
 from transforms.core.batching import batches
-from transforms.stages.base import Distribute, Stage
+from transforms.stages.base import PickledOnce, Stage
+from transforms.stages.grouping import Distribute
 from transforms.storage import FileInfo
 from transforms.storage.fingerprints import Piece, combined, hash_piece, pieces_of
 
 _TASK_BYTES = 1 << 25
+_Hashes = PickledOnce[list[tuple[Piece, bytes]]]
 
 
-class Fingerprints(NamedTuple):
+@dataclass(frozen=True)
+class Fingerprints:
     by_path: dict[str, str]
 
 
-@beam.ptransform_fn
-def Fingerprint(begin: Any, files: Sequence[FileInfo]) -> beam.PCollection[Any]:
-    """One `Fingerprints` of all `files`."""
-    return (
-        begin
-        | beam.Impulse()
-        | "ListPieces" >> beam.ParDo(_ListPieces(files))
-        | Distribute()
-        | "HashPieces" >> beam.ParDo(_HashPieces())
-        | "Gather" >> beam.GroupByKey()
-        | "Combine" >> beam.ParDo(_Combine()).with_output_types(Any)
-    )
+class Fingerprint(beam.PTransform):
+    """Give one `Fingerprints` for all of the files."""
+
+    def __init__(self, files: Sequence[FileInfo]) -> None:
+        super().__init__()
+        self._files = PickledOnce(list({file.path: file for file in files}.values()))
+
+    def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection[Fingerprints]:
+        return (
+            begin
+            | beam.Impulse()
+            | "ListPieces" >> beam.ParDo(_ListPieces(self._files))
+            | Distribute()
+            | "HashPieces" >> beam.ParDo(_HashPieces())
+            | "Gather" >> beam.GroupByKey()
+            | "Combine" >> beam.ParDo(_Combine()).with_output_types(Fingerprints)
+        )
 
 
 class _ListPieces(Stage):
-    def __init__(self, files: Sequence[FileInfo]) -> None:
-        self._sizes = {file.path: file.size for file in files}
+    def __init__(self, files: PickledOnce[list[FileInfo]]) -> None:
+        self._files = files
 
-    def apply(self, impulse: bytes, *_: Any) -> Iterable[tuple[int, Any]]:
-        pieces = (piece for path, size in self._sizes.items() for piece in pieces_of(FileInfo(path, size, 0)))
-        return enumerate(batches(pieces, lambda piece: piece[2] - piece[1], _TASK_BYTES))
+    def apply(self, impulse: bytes) -> Iterable[tuple[int, PickledOnce[list[Piece]]]]:
+        pieces = (piece for file in self._files.load() for piece in pieces_of(file))
+        return enumerate(map(PickledOnce, batches(pieces, lambda piece: piece[2] - piece[1], _TASK_BYTES)))
 
 
 class _HashPieces(Stage):
-    def apply(self, pieces: list[Piece], *_: Any) -> Iterator[tuple[int, Any]]:
-        yield 0, [(piece, hash_piece(piece)) for piece in pieces]
+    def apply(self, pieces: PickledOnce[list[Piece]]) -> Iterator[tuple[int, _Hashes]]:
+        yield 0, PickledOnce([(piece, hash_piece(piece)) for piece in pieces.load()])
 
 
 class _Combine(Stage):
-    def apply(self, group: tuple[int, Iterable[list[tuple[Piece, bytes]]]], *_: Any) -> Iterator[Any]:
+    def apply(self, grouped: tuple[int, Iterable[_Hashes]]) -> Iterator[Fingerprints]:
         hashes: dict[str, list[bytes]] = {}
-        for (path, _start, _stop), piece_hash in sorted(item for items in group[1] for item in items):
+        for (path, _, _), piece_hash in sorted(item for part in grouped[1] for item in part.load()):
             hashes.setdefault(path, []).append(piece_hash)
         yield Fingerprints({path: combined(pieces) for path, pieces in hashes.items()})

@@ -15,8 +15,9 @@ from transforms.core.hashing import KEY_SPACE
 from transforms.core.permutation import permuted
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
-from transforms.shuffle.spill import KEY, SpillRef, in_key_order
-from transforms.stages.base import SpillingStage, Stage
+from transforms.shuffle.spill import KEY, in_key_order
+from transforms.stages.base import Stage
+from transforms.stages.spilling import GroupedRefs, KeyedRef, SpillingStage, refs_in
 from transforms.tasks import labels
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.training.base import TrainingData
@@ -75,7 +76,7 @@ class _Words(Gatherer):
 
     def transform(self, names: Mapping[str, str], temp_folder: str) -> beam.PTransform:
         return (
-            "Count" >> beam.ParDo(_CountWords(self, names, temp_folder))
+            "Count" >> beam.ParDo(_CountWords(self, names, temp_folder)).with_output_types(KeyedRef)
             | "Group" >> beam.GroupByKey()
             | "Sum" >> beam.ParDo(_SumCounts(self, temp_folder))
             | "Gather" >> beam.GroupByKey()
@@ -88,7 +89,7 @@ class _CountWords(SpillingStage):
         super().__init__(temp_folder)
         self._words, self._names = words, names
 
-    def apply(self, block: Block) -> Iterator[tuple[tuple[str, int], Any]]:
+    def apply(self, block: Block) -> Iterator[KeyedRef]:
         for name, text in self._words.texts(block, self._names):
             yield from self.spill(name, _WORD_BORDERS, self._words.count(text))
 
@@ -97,11 +98,11 @@ class _SumCounts(Stage):
     def __init__(self, words: _Words, temp_folder: str) -> None:
         self._words, self._temp_folder = words, temp_folder
 
-    def apply(self, group: tuple[tuple[str, int], Iterable[Any]]) -> Iterator[tuple[str, FrequentWords]]:
+    def apply(self, group: GroupedRefs) -> Iterator[tuple[str, FrequentWords]]:
         (name, number), refs = group
         frequent = self._words.no_words()
         low, high = _WORD_BORDERS[number : number + 2].tolist()
-        for table in in_key_order([SpillRef(*ref) for ref in refs], low, high, self._temp_folder):
+        for table in in_key_order(refs_in(refs), low, high, self._temp_folder):
             frequent.add_sorted(table)
         yield name, frequent
 
@@ -175,11 +176,11 @@ def gatherer_for(kind: type[Tokenizer], *, vocab_size: int, lowercase: bool, see
 
 @beam.ptransform_fn
 def GatherLabels(blocks: beam.PCollection[Any]) -> beam.PCollection[Any]:
-    """`("label", labels)`, with enough of the distinct labels to tell their kind."""
+    """Give `("label", labels)`, with enough of the distinct labels to tell their kind."""
     return blocks | beam.Map(_labels_in) | beam.CombinePerKey(_united)
 
 
-def _labels_in(block: Any) -> tuple[str, set[str]]:
+def _labels_in(block: Block) -> tuple[str, set[str]]:
     return "label", labels.thinned(labels.distinct(block.text["label"]))
 
 

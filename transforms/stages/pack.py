@@ -1,48 +1,55 @@
-"""Blocks of ids to records, in their final order."""
+"""Turning blocks of ids into records, in their final order."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict
 
 import apache_beam as beam
 
 from transforms.core.block import Block
-from transforms.core.features import Encoded, Padded
-from transforms.shuffle.chunks import Place, Window
+from transforms.core.counts import Counts
+from transforms.core.features import Columns, Schema, record_count
+from transforms.shuffle.chunks import ChunkPosition, ShardChunk
+from transforms.shuffle.mixing import Mixing
 from transforms.shuffle.order import Order
-from transforms.stages.base import SizedCoder, Stage, temp_folder_for
-from transforms.stages.shuffle import Routing, SortExamples, SpillExamples
+from transforms.shuffle.spill import SpillArea
+from transforms.stages.base import SizedCoder, Stage
+from transforms.stages.concatenate import concatenated
+from transforms.stages.shuffle import Shuffle
+from transforms.stages.spilling import spill_area
 from transforms.tasks.base import Task
 
 
 @dataclass(frozen=True, eq=False)
 class Records:
-    """A window of a shard, laid out as features."""
+    """A chunk of a shard, laid out as features."""
 
-    place: Place
-    features: Mapping[str, Padded | Encoded]
-    tally: Counter[str]
+    position: ChunkPosition
+    schema: Schema
+    features: Columns
+    counts: Counts
 
     def __len__(self) -> int:
-        return len(next(iter(self.features.values()), ()))
+        return record_count(self.features)
 
     @property
     def nbytes(self) -> int:
-        return sum(feature.rows.nbytes for feature in self.features.values())
+        return sum(feature.nbytes for feature in self.features.values())
 
 
 beam.coders.registry.register_coder(Records, SizedCoder)
 
 
-_ADDRESS = beam.typehints.Tuple[beam.typehints.Tuple[str, int], beam.typehints.Any]
+class Packed(TypedDict):
+    records: beam.PCollection[Records]
+    blocks: beam.PCollection[Block]  # They carry the rejects.
 
 
 class Pack(beam.PTransform):
     """Shuffle tokenized blocks, cut them into shards, and pad or pack them as `task` says.
 
-    Gives `{"records": ..., "blocks": ...}` for `WriteShards`, which must follow directly. The blocks
-    carry the rejects. Rows wait in `temp_folder`, or in `--temp_location`, which all workers must share.
+    `WriteShards` must follow directly. Rows wait in `temp_folder`, or else in `--temp_location`, which all workers
+    must share. `mixing` and `finished_shards` are for the job's own use.
     """
 
     def __init__(
@@ -52,54 +59,53 @@ class Pack(beam.PTransform):
         shuffle: bool = True,
         seed: int = 0,
         num_shards: int | None = None,
-        temp_folder: str | None = None,
+        temp_folder: SpillArea | str | None = None,
+        mixing: Mixing | None = None,
+        finished_shards: Collection[tuple[str, int]] = (),
     ) -> None:
         super().__init__()
-        self._task, self._order = task, Order(shuffle=shuffle, seed=seed, num_shards=num_shards)
-        self._temp_folder = temp_folder
+        self._task, self._temp_folder, self._finished_shards = task, temp_folder, frozenset(finished_shards)
+        self._order = Order(
+            row_bytes=task.row_bytes,
+            splits_rows=task.overlong == "split",
+            shuffle=shuffle,
+            seed=seed,
+            num_shards=num_shards,
+            mixing=mixing,
+        )
 
-    def expand(self, blocks: beam.PCollection[Any]) -> Any:
-        return blocks | PackBy(Routing(self._task, self._order, temp_folder_for(blocks.pipeline, self._temp_folder)))
-
-
-class PackBy(beam.PTransform):
-    def __init__(self, routing: Routing) -> None:
-        super().__init__()
-        self._routing = routing
-
-    def expand(self, blocks: beam.PCollection[Any]) -> Any:
-        routing = self._routing
-        admitted = blocks | "Admit" >> beam.ParDo(_Admit(routing)).with_output_types(Block)
-        spill = beam.ParDo(SpillExamples(routing)).with_outputs("relayed", main="addresses")
-        spilled = admitted | "Spill" >> spill
-        spilled.addresses.element_type, spilled.relayed.element_type = _ADDRESS, Window
-        groups = spilled.addresses | "Group" >> beam.GroupByKey()
-        windows = {"records": groups | "Sort" >> beam.ParDo(SortExamples(routing)).with_output_types(Window)}
-        windows |= {"relayed": spilled.relayed} if routing.relay else {}
-        lay_out = _LayOut(routing.task, routing.order)
-        return {"blocks": admitted} | {
-            name: each | f"LayOut{name.title()}" >> beam.ParDo(lay_out).with_output_types(Records)
-            for name, each in windows.items()
-        }
+    def expand(self, blocks: beam.PCollection[Block]) -> Packed:
+        task, order, spill = self._task, self._order, spill_area(blocks.pipeline, self._temp_folder)
+        usable = concatenated(blocks) | "DropUnusable" >> beam.ParDo(_DropUnusable(task, order)).with_output_types(
+            Block
+        )
+        records = (
+            usable
+            | Shuffle(task, order, spill, self._finished_shards)
+            | "LayOut" >> beam.ParDo(_LayOut(task, order)).with_output_types(Records)
+        )
+        return Packed(records=records, blocks=usable)
 
 
-class _Admit(Stage):
-    def __init__(self, routing: Routing) -> None:
-        self._task, self._mixing = routing.task, routing.mixing
-
-    def apply(self, block: Block, *_: Any) -> Iterator[Block]:
-        yield self._task.admit(self._mixing.apply(block) if self._mixing and block.split.corpus_rows else block)
-
-
-class _LayOut(Stage):
+class _TaskStage(Stage):
     def __init__(self, task: Task, order: Order) -> None:
         self._task, self._order = task, order
 
-    def apply(self, window: Window, *_: Any) -> Iterator[Records]:
-        place = window.place
-        if window.examples is None:
-            yield Records(place, {}, Counter())
+
+class _DropUnusable(_TaskStage):
+    def apply(self, block: Block) -> Iterator[Block]:
+        if mixing := self._order.mixing_of(block.split):
+            block = mixing.apply(block)
+        yield self._task.drop_unusable(block)
+
+
+class _LayOut(_TaskStage):
+    def apply(self, chunk: ShardChunk) -> Iterator[Records]:
+        task, position = self._task, chunk.position
+        if chunk.examples is None:
+            yield Records(position, task.features(), {}, Counts())
             return
-        seed = f"{self._order.seed}/{place.shard}/{place.number}" if self._order.shuffles(place.split) else None
-        features = self._task.lay_out(window.examples, seed=seed)
-        yield Records(place, features, self._task.tally(window.examples, features))
+        shuffles = self._order.shuffles(position.split)
+        seed = f"{self._order.seed}/{position.shard}/{position.number}" if shuffles else None
+        features = task.lay_out(chunk.examples, seed=seed)
+        yield Records(position, task.features(), features, task.count(chunk.examples, features))

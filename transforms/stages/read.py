@@ -1,61 +1,62 @@
-"""Files to blocks of text."""
+"""Reading files as blocks of text."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import apache_beam as beam
 
-from transforms.core.activity import ACTIVITY
-from transforms.core.block import CAPTIONS, Block
+from transforms.core.block import Block
+from transforms.joins.base import CorpusWideCheck
 from transforms.readers.aligned import AlignedFiles
 from transforms.readers.files import pair_files
-from transforms.readers.plan import ReadTask, ScanKey, drop_unreadable, read_tasks, scan_tasks
-from transforms.readers.source import Scan, Source
-from transforms.stages.base import Distribute, PickledOnce, Stage, count, temp_folder_for
+from transforms.readers.plan import ReadTask, drop_unreadable
+from transforms.shuffle.spill import SpillArea
+from transforms.stages.annotate import ReadAnnotated
+from transforms.stages.base import Stage, count
+from transforms.stages.scan import Corpus, CorpusSize, ScanCorpus
+from transforms.stages.spilling import spill_area
+from transforms.writers.staging import WrittenFile
 
 
-class PlanReading(beam.PTransform):
-    """Count the rows of each split's sources, and deal out a `ReadTask` for each block.
+class CorpusRows(NamedTuple):
+    blocks: beam.PCollection[Block]
+    size: beam.PCollection[CorpusSize]
+    state_files: beam.PCollection[WrittenFile] | None = None  # those of the check, if there is one
 
-    Rows that are not `counted` do not show in the progress.
+
+class ReadCorpus(beam.PTransform):
+    """Read every split of a corpus on all workers. Rows that are empty or cannot be read are dropped.
+
+    `check` drops duplicates or joins captions on the way. `measure_text` gives each split its `text_bytes`.
     """
 
     def __init__(
         self,
-        sources: Mapping[str, Sequence[Source]],
+        corpus: Corpus,
         *,
-        temp_folder: str | None,
-        counted: bool = True,
-        corpora: Sequence[int] = (),
+        temp_folder: SpillArea | str | None,
+        check: CorpusWideCheck | None = None,
+        measure_text: bool = False,
+        report_progress: bool = True,
     ) -> None:
         super().__init__()
-        self._corpora = corpora
-        self._sources, self._temp_folder, self._counted = sources, temp_folder, counted
+        self.split_names = list(corpus.sources)
+        self._corpus, self._temp_folder, self._check = corpus, temp_folder, check
+        self._measure_text, self._report_progress = measure_text, report_progress
 
-    def expand(self, begin: Any) -> beam.PCollection[Any]:
-        sources = PickledOnce(self._sources)
-        return (
-            begin
-            | beam.Impulse()
-            | "ListSurveys" >> beam.ParDo(_ListSurveys(sources))
-            | "DealSurveys" >> Distribute()
-            | "CountRows" >> beam.ParDo(_RunSurveys(temp_folder_for(begin.pipeline, self._temp_folder)))
-            | "GatherCounts" >> beam.GroupByKey()
-            | "PlanBlocks" >> beam.ParDo(_PlanBlocks(sources, self._corpora, counted=self._counted))
-            | "DealBlocks" >> Distribute()
+    def expand(self, begin: beam.pvalue.PBegin) -> CorpusRows:
+        spill = spill_area(begin.pipeline, self._temp_folder)
+        scanned = begin | ScanCorpus(
+            self._corpus, spill.folder, measure_text=self._measure_text, report_progress=self._report_progress
         )
+        if self._check:
+            annotated = scanned.tasks | ReadAnnotated(self._check, spill)
+            return CorpusRows(annotated.blocks, scanned.size, annotated.state_files)
+        blocks = scanned.tasks | "ReadBlocks" >> beam.ParDo(_ReadBlocks(self._report_progress)).with_output_types(Block)
+        return CorpusRows(blocks, scanned.size)
 
 
-class ReadSplits(PlanReading):
-    """Read each split's sources as blocks, on all workers."""
-
-    def expand(self, begin: Any) -> beam.PCollection[Any]:
-        return super().expand(begin) | "ReadBlocks" >> beam.ParDo(ReadBlocks(counted=self._counted)).with_output_types(
-            Block
-        )
-
-
-class ReadParallelText(ReadSplits):
+class ReadParallelText(beam.PTransform):
     """Read line-aligned files as blocks with the sides "source" and "target".
 
     `source` and `target` are paths or globs. Rows that are empty or not UTF-8 are dropped into the
@@ -71,53 +72,20 @@ class ReadParallelText(ReadSplits):
         encoding: str | None = None,
         temp_folder: str | None = None,
     ) -> None:
-        pairs = pair_files({"source": source, "target": target})
-        super().__init__({split: [AlignedFiles(pair, encoding=encoding) for pair in pairs]}, temp_folder=temp_folder)
+        super().__init__()
+        sources = [AlignedFiles(pair, encoding=encoding) for pair in pair_files({"source": source, "target": target})]
+        self._corpus, self._temp_folder = Corpus({split: sources}), temp_folder
+
+    def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection[Block]:
+        return (begin | ReadCorpus(self._corpus, temp_folder=self._temp_folder)).blocks
 
 
-class _ListSurveys(Stage):
-    def __init__(self, sources: PickledOnce) -> None:
-        self._sources = sources
+class _ReadBlocks(Stage):
+    def __init__(self, report_progress: bool) -> None:
+        self._report_progress = report_progress
 
-    def apply(self, impulse: bytes, *_: Any) -> Iterable[tuple[int, Any]]:
-        return enumerate(scan_tasks(self._sources.open()))
-
-
-class _RunSurveys(Stage):
-    def __init__(self, temp_folder: str) -> None:
-        self._temp_folder = temp_folder
-
-    def apply(self, task: list[tuple[ScanKey, Scan]], *_: Any) -> Iterator[tuple[int, Any]]:
-        scan_results = []
-        for key, scan in task:
-            ACTIVITY.check()
-            scan_results.append((key, scan.run(self._temp_folder)))
-        count("bytes_counted", sum(scan.nbytes for _, scan in task))
-        yield 0, scan_results
-
-
-class _PlanBlocks(Stage):
-    def __init__(self, sources: PickledOnce, corpora: Sequence[int], *, counted: bool) -> None:
-        self._sources, self._corpora, self._counted = sources, corpora, counted
-
-    def apply(self, group: tuple[int, Iterable[list[Any]]], *_: Any) -> Iterable[tuple[int, Any]]:
-        tasks = read_tasks(
-            self._sources.open(),
-            (scan_result for scan_results in group[1] for scan_result in scan_results),
-            self._corpora,
-        )
-        count(
-            "rows_found",
-            self._counted * sum(split.rows for split in {task.split for task in tasks} if split.name != CAPTIONS),
-        )
-        return enumerate(tasks)
-
-
-class ReadBlocks(Stage):
-    def __init__(self, *, counted: bool = True) -> None:
-        self._counted = counted
-
-    def apply(self, task: ReadTask, *_: Any) -> Iterator[Block]:
+    def apply(self, task: ReadTask) -> Iterator[Block]:
         for block in task.blocks():
-            count("rows_read", self._counted * block.rows_read)
+            if self._report_progress:
+                count("rows_read", block.rows_read)
             yield drop_unreadable(block)

@@ -1,8 +1,7 @@
-"""Text to ids."""
+"""Turning text into ids."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
 
 import apache_beam as beam
 
@@ -23,7 +22,7 @@ class Tokenize(beam.PTransform):
         super().__init__()
         self._tokenizers = tokenizers
 
-    def expand(self, blocks: beam.PCollection[Any]) -> beam.PCollection[Any]:
+    def expand(self, blocks: beam.PCollection[Block]) -> beam.PCollection[Block]:
         return blocks | beam.ParDo(_TokenizeBlocks(self._tokenizers)).with_output_types(Block)
 
 
@@ -36,14 +35,13 @@ class _TokenizeBlocks(Stage):
             side: given.load() if isinstance(given, StoredTokenizer) else given for side, given in self._given.items()
         }
 
-    def apply(self, block: Block, *_: Any) -> Iterator[Block]:
+    def apply(self, block: Block) -> Iterator[Block]:
         yield tokenize(block, self._tokenizers)
 
 
 def tokenize(block: Block, tokenizers: Mapping[str, Tokenizer]) -> Block:
-    block = replace(
-        block, ids=Table({side: tokenizer.encode(block.text[side]) for side, tokenizer in tokenizers.items()})
-    )
+    columns = {side: tokenizer.encode(block.text[side]) for side, tokenizer in tokenizers.items()}
+    block = replace(block, ids=Table(columns))
     for side in tokenizers:
         ids = block.tokenized()[side]
         if ids.values.min(initial=0) == NO_ID:

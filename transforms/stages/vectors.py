@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import apache_beam as beam
 
 from transforms.readers.spans import Span
-from transforms.stages.base import Distribute, Stage, count
+from transforms.stages.base import Stage, count
+from transforms.stages.grouping import Distribute
 from transforms.vectors.files import VectorFile
 
 

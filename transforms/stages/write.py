@@ -1,91 +1,123 @@
-"""Records to shards, and rejects to JSON lines."""
+"""Writing records as shards, and rejects as JSON lines."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import apache_beam as beam
-import numpy as np
 
 from transforms import storage
+from transforms.compat.beam import applied
 from transforms.core.block import Block
-from transforms.core.rejects import in_input_order
-from transforms.stages.base import Gather, Stage, count
-from transforms.stages.pack import Records
-from transforms.writers import tfrecord
-from transforms.writers.staging import StagedFile, WrittenFile, shard_path
-
-
-class StageFiles(beam.PTransform):
-    """Write what `Pack` gives into `folder` under temporary names, and give a `WrittenFile` for each file."""
-
-    def __init__(self, folder: str, *, gzip: bool = False) -> None:
-        super().__init__()
-        self._folder, self._gzip = folder, gzip
-
-    def expand(self, packed: Any) -> beam.PCollection[Any]:
-        shards = [  # not flattened first: that would part a shard's windows from the stage that makes them
-            packed[name] | f"Write{name.title()}" >> beam.ParDo(_WriteRecords(self._folder, self._gzip))
-            for name in ("records", "relayed")
-            if name in packed
-        ]
-        rejects = packed["blocks"] | "WriteRejects" >> beam.ParDo(_WriteRejects(self._folder))
-        return (*shards, rejects) | beam.Flatten()
+from transforms.core.counts import Counts, total
+from transforms.core.errors import InputError
+from transforms.shuffle.chunks import ChunkPosition
+from transforms.stages.base import Stage, count
+from transforms.stages.concatenate import split_names
+from transforms.stages.grouping import Gather, Gathered
+from transforms.stages.pack import Packed, Records
+from transforms.writers.base import OutputFormat
+from transforms.writers.destinations import Destination, PlainFolder
+from transforms.writers.rejects import write_rejects
+from transforms.writers.staging import StagedFile, WrittenFile
+from transforms.writers.tfrecord import TFRecord
 
 
 class WriteShards(beam.PTransform):
-    """Write what `Pack` gives as `folder/SPLIT/part-*.tfrecord` and `folder/rejects/*.jsonl`, and give their paths."""
+    """Write what `Pack` gives as `folder/SPLIT/part-*.tfrecord` and `folder/rejects/*.jsonl`, and give their paths.
 
-    def __init__(self, folder: str) -> None:
+    Files of those names are replaced. If an earlier run left further shards or rejects of the same splits, the
+    pipeline fails before it changes the folder, unless `overwrite` lets it delete them.
+    A `Destination` in place of the folder, and `output_format`, are for the job's own use.
+    """
+
+    def __init__(
+        self, folder: str | Destination, *, overwrite: bool = False, output_format: OutputFormat | None = None
+    ) -> None:
         super().__init__()
-        self._folder = storage.absolute(folder)
+        self._format = output_format or TFRecord()
+        self.folder = storage.absolute(folder) if isinstance(folder, str) else None
+        self._destination = PlainFolder(storage.absolute(folder), overwrite) if isinstance(folder, str) else folder
 
-    def expand(self, packed: Any) -> beam.PCollection[Any]:
-        staging = storage.unique_path(self._folder) + ".tmp"
-        return (
-            packed
-            | StageFiles(staging)
-            | Gather()
-            | "Rename" >> beam.ParDo(_Rename(staging, self._folder)).with_output_types(str)
+    def expand(self, packed: Packed) -> beam.PCollection[Any]:
+        if self.folder:
+            self._check_folder(self.folder, packed["blocks"])
+        staging = self._destination.staging_folder
+        written = {
+            "shards": packed["records"] | "WriteRecords" >> beam.ParDo(_WriteRecords(staging, self._format)),
+            "rejects": packed["blocks"] | "WriteRejects" >> beam.ParDo(_WriteRejects(staging)),
+        }
+        commit = beam.ParDo(_Commit(self._destination)).with_output_types(str if self.folder else WrittenFile)
+        return written | Gather() | "Commit" >> commit
+
+    def _check_folder(self, folder: str, blocks: beam.PCollection[Block]) -> None:
+        if storage.info(storage.join(folder, "manifest.json")):
+            raise InputError(f"{folder} holds a dataset with a manifest, which WriteShards would damage. Give another.")
+        for other in applied(blocks.pipeline, WriteShards):
+            shared = set(split_names(blocks)) & set(split_names(other.main_inputs["blocks"]))
+            if shared and other.transform.folder == folder:
+                raise InputError(
+                    f"Two WriteShards would both write {min(shared)} into {folder}. "
+                    "Flatten their rows before one Pack, or give each its own folder."
+                )
+
+
+class _OpenShard:
+    def __init__(self, folder: str, output_format: OutputFormat, first: Records) -> None:
+        self._start = first.position
+        path = f"{self._start.split.name}/part-{self._start.shard:05d}{output_format.extension}"
+        self.file = StagedFile(folder, path=path)
+        self._writer = output_format.open_writer(self.file, first.schema)
+        self._counts: list[Counts] = []
+
+    def expects(self, position: ChunkPosition) -> bool:
+        same_shard = (position.split, position.shard) == (self._start.split, self._start.shard)
+        return same_shard and position.number == len(self._counts)
+
+    def write(self, records: Records) -> None:
+        self._writer.write(records.features)
+        self._counts.append(records.counts)
+
+    def finish(self) -> WrittenFile:
+        self._writer.close()
+        split, shard = self._start.split, self._start.shard
+        return replace(
+            self.file.finish(), split=split.name, split_rows=split.rows, shard=shard, counts=total(self._counts)
         )
 
 
 class _WriteRecords(Stage):
-    """A shard's windows come in order, in one bundle, because runners fuse this stage with the sort."""
+    """A shard's chunks come in order and in one bundle, because runners fuse this stage with the sort."""
 
-    def __init__(self, folder: str, gzip: bool) -> None:
-        self._folder, self._gzip = folder, gzip
-        self._file: StagedFile | None = None
-        self._expected = 0
+    def __init__(self, folder: str, output_format: OutputFormat) -> None:
+        self._folder, self._format = folder, output_format
+        self._shard: _OpenShard | None = None
 
     def start_bundle(self) -> None:
         self.teardown()
 
-    def apply(self, records: Records, *_: Any) -> Iterator[WrittenFile]:
-        place = records.place
-        path = shard_path(place.split.name, place.shard, gzip=self._gzip)
-        if self._file is None:
-            self._file, self._expected = StagedFile(self._folder, split=place.split, path=path), 0
-        if (path, place.number) != (self._file.path, self._expected):
+    def apply(self, records: Records) -> Iterator[WrittenFile]:
+        if self._shard is None:
+            self._shard = _OpenShard(self._folder, self._format, records)
+        if not self._shard.expects(records.position):
             raise _out_of_order()
-        for data in tfrecord.encode(records.features) if records.features else [memoryview(b"")]:
-            self._file.write(tfrecord.gzipped(data) if self._gzip else data)
-        self._file.tally.update(records.tally, records=len(records))
-        self._expected += 1
-        count("rows_written", records.tally["examples"])
+        self._shard.write(records)
+        count("rows_written", records.counts.examples)
         count("records_written", len(records))
-        if place.last:
-            written, self._file = self._file.finish(), None
+        if records.position.last:
+            written = self._shard.finish()
+            self._shard = None
             written.leave_receipt()
             yield written
 
     def finish_bundle(self) -> None:
-        if self._file is not None:
+        if self._shard is not None:
             raise _out_of_order()
 
     def teardown(self) -> None:
-        if self._file is not None:
-            self._file.abandon()
-            self._file = None
+        if self._shard is not None:
+            self._shard.file.abandon()
+            self._shard = None
 
 
 def _out_of_order() -> RuntimeError:
@@ -98,34 +130,19 @@ class _WriteRejects(Stage):
     def __init__(self, folder: str) -> None:
         self._folder = folder
 
-    def apply(self, block: Block, *_: Any) -> Iterator[WrittenFile]:
-        if block.rejects:
-            yield _write_rejects(self._folder, block)
+    def apply(self, block: Block) -> Iterator[WrittenFile]:
+        if not block.rejects:
+            return
+        written = write_rejects(self._folder, block)
+        for reason, rows in written.counts.dropped.items():
+            count(f"dropped_{reason}", rows)
+            count("rows_dropped", rows)
+        yield written
 
 
-def _write_rejects(folder: str, block: Block) -> WrittenFile:
-    file = StagedFile(folder, split=block.split, path=f"rejects/{block.split.name}-{block.first_row:012d}.jsonl")
-    file.write(in_input_order(block.rejects))
-    for rejects in block.rejects:
-        file.tally[f"dropped/{rejects.reason}"] += len(rejects.rows)
-        count(f"dropped_{rejects.reason}", len(rejects.rows))
-        count("rows_dropped", len(rejects.rows))
-        for origin, rows in zip(block.origins, np.bincount(block.origin_numbers(rejects.rows)).tolist(), strict=False):
-            if rows and rejects.reason in ("bad_encoding", "malformed"):
-                file.tally[f"unreadable/{rejects.reason}/{origin.rows}/{origin.file_of(rejects.side)}"] += rows
-            if block.split.corpus_rows:
-                file.tally[f"corpus/{origin.corpus}/dropped"] += rows
-    return file.finish()
+class _Commit(Stage):
+    def __init__(self, destination: Destination) -> None:
+        self._destination = destination
 
-
-class _Rename(Stage):
-    def __init__(self, staging: str, folder: str) -> None:
-        self._staging, self._folder = staging, folder
-
-    def apply(self, files: list[WrittenFile], *_: Any) -> list[str]:
-        targets = {storage.join(self._folder, file.path): file.staged for file in files}
-        for target, staged in targets.items():
-            if storage.info(staged) or not storage.info(target):  # else an earlier attempt moved it
-                storage.move(staged, target)
-        storage.delete_tree(self._staging)
-        return sorted(targets)
+    def apply(self, gathered: Gathered) -> Iterable[Any]:
+        return self._destination.commit([*gathered.by_name["shards"], *gathered.by_name["rejects"]])

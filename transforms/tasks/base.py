@@ -1,113 +1,137 @@
-"""What a task must say."""
+"""What a task must say: its sides, its flags, and how rows of ids become its records."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from transforms.core.block import Block, Split
+from transforms.core.counts import Counts
 from transforms.core.errors import InputError
-from transforms.core.features import Encoded, Padded
+from transforms.core.features import Columns, Feature, record_count
+from transforms.core.flags import Flag
 from transforms.core.table import Table
 from transforms.shuffle.mixing import COPY, CORPUS
+from transforms.shuffle.order import PIECE
+from transforms.tasks.labels import Labels
 from transforms.tasks.view import View
 from transforms.tokenizers.specials import SpecialIds
 
-CUT = "cut"  # the column that marks examples that lost tokens
-ROW, PIECE = "row", "piece"  # where a row makes several examples: its number, and which of them this is
-
-
-@dataclass(frozen=True)
-class Feature:
-    dtype: str
-    shape: tuple[int, ...]
+CUT = "cut"  # This column marks the examples that lost tokens.
+_PACKED_ROW_BYTES = 384
 
 
 class Task(ABC):
-    """Made from the tokenizers by side, `sequence_length`, `overlong`, `special_tokens` and its `options`."""
+    """A task is made from the tokenizers by side, and from keyword arguments.
+
+    Those are `sequence_length`, `overlong`, `special_tokens`, its `options` and its own `flags`.
+    """
 
     name: ClassVar[str]
-    view: ClassVar[type[View]]
-    fields: ClassVar[tuple[str, ...]]  # the sides that it takes from a table,
-    optional_fields: ClassVar[tuple[str, ...]] = ()  # and those of them that it can do without
-    options: ClassVar[tuple[str, ...]] = ()
-    takes: ClassVar[tuple[str, ...]]  # further settings that not every task takes
-    defaults: ClassVar[dict[str, Any]]
+    view: ClassVar[type[View]]  # how its records are read back
+
+    # Its input.
+    fields: ClassVar[tuple[str, ...]]  # the sides that it takes from a table
+    optional_fields: ClassVar[tuple[str, ...]] = ()  # those of them that it can do without
+    input_flags: ClassVar[tuple[str, ...]]  # the flags for input that it takes, of those that not every task takes
+    joins_captions: ClassVar[bool] = False  # whether its rows are --embeddings, whose text is looked up in --input
+    sides_are_translations: ClassVar[bool] = False  # whether a shift between the sides shows in their lengths
+
+    # Its settings.
+    defaults: ClassVar[dict[str, Any]]  # at least "sequence_length" and "overlong"
+    options: ClassVar[tuple[str, ...]] = ()  # any of "pack", "layout", "labels" and "width"
+    flags: ClassVar[Mapping[str, Flag]] = {}  # flags that only this task has
+    overlong_choices: ClassVar[tuple[str, ...]] = ("truncate", "drop")
+
+    # Its tokenizers.
     default_tokenizer: ClassVar[str] = "wordpiece"
-    vocabulary_specials: ClassVar[tuple[str, ...]] = ("[PAD]", "[UNK]", "[START]", "[END]")
-    can_serve: ClassVar[bool] = False
-    specials: Mapping[str, SpecialIds]  # by side
+    vocabulary_specials: ClassVar[tuple[str, ...]] = ("[PAD]", "[UNK]", "[START]", "[END]")  # of a learned vocabulary
+    can_serve: ClassVar[bool] = False  # whether it has `serving_features`
+
+    # It may be sent to workers, so it keeps these and not the tokenizers.
+    special_ids: Mapping[str, SpecialIds]  # by side
     length: int
     overlong: str
     pack: bool = False
+    labels: Labels | None = None
 
     @abstractmethod
     def features(self) -> dict[str, Feature]: ...
 
     @abstractmethod
     def main_features(self) -> dict[str, str]:
-        """The feature that holds each side's ids."""
+        """Return the name of the feature that holds each side's ids."""
 
     @abstractmethod
     def limits(self) -> dict[str, int]:
-        """How many of each side's ids fit a record beside its special tokens."""
+        """Return how many of each side's ids fit in a record beside its special tokens."""
 
     @abstractmethod
-    def lay_out(self, examples: Table, *, seed: str | None) -> Mapping[str, Padded | Encoded]:
+    def lay_out(self, examples: Table, *, seed: str | None) -> Columns:
         """Turn examples into records. Packed records are ordered by `seed`, or else by their first example."""
 
     def serving_features(self, ids: Mapping[str, Any]) -> dict[str, Any]:
-        """Lay out each side's ragged tensor of ids in TensorFlow operations, for a task that `can_serve`."""
+        """Lay out each side's ragged tensor of ids in TensorFlow operations.
+
+        Import TensorFlow inside this method, because workers do not have it.
+        """
         raise NotImplementedError
 
-    def row_bytes(self, split: Split) -> int:
-        """About what a row takes in a shard. It sets the number of shards, so it must never change."""
-        sizes = (int(np.prod(f.shape)) * (2 if f.dtype == "int64" else 4) for f in self.features().values())
-        return 384 if self.pack else sum(sizes)
+    def uncut_lengths(self, ids: Table) -> dict[str, np.ndarray]:
+        """Return the length that each row would have if it were not cut, special tokens included."""
+        return {side: ids[side].lengths + self.length - limit for side, limit in self.limits().items()}
 
-    def window_cost(self) -> int:
-        """The most values that an example has in one feature."""
-        return max(int(np.prod(feature.shape)) for feature in self.features().values())
+    def is_overlong(self, ids: Table) -> np.ndarray:
+        return np.maximum.reduce(list(self.uncut_lengths(ids).values())) > self.length
+
+    def drop_unusable(self, block: Block) -> Block:
+        """Drop the rows that can make no example."""
+        if self.overlong == "drop":
+            return block.drop(self.is_overlong(block.tokenized()), "too_long")
+        return block
+
+    def examples(self, block: Block) -> Table:
+        """Return the ids that each row brings to a record."""
+        ids = block.tokenized()
+        columns = {side: ids[side].cut(limit) for side, limit in self.limits().items()}
+        return Table(columns | {CUT: self.is_overlong(ids)})
+
+    @property
+    def measures_text(self) -> bool:
+        """Return whether `row_bytes` needs the split's `text_bytes`. Measuring them reads the input once more."""
+        return False
+
+    def row_bytes(self, split: Split) -> int:
+        """Estimate what a row takes in a shard. This sets the number of shards, so it must never change."""
+        return _PACKED_ROW_BYTES if self.pack else sum(each.estimated_bytes for each in self.features().values())
+
+    def example_size(self) -> int:
+        """Return the most values that an example can have in one feature."""
+        return max(feature.size for feature in self.features().values())
 
     def require_room(self, enough: bool) -> None:
         if not enough:
             raise InputError(f"--sequence_length={self.length} leaves no room beside the special tokens. Raise it.")
 
-    def needs(self, ids: Table) -> dict[str, np.ndarray]:
-        """The places that each row would take if it were not cut, special tokens included."""
-        return {side: ids[side].lengths + self.length - limit for side, limit in self.limits().items()}
-
-    def is_overlong(self, ids: Table) -> np.ndarray:
-        return np.maximum.reduce(list(self.needs(ids).values())) > self.length
-
-    def admit(self, block: Block) -> Block:
-        """Drop the rows that make no example."""
-        return block.drop(self.is_overlong(block.tokenized()), "too_long") if self.overlong == "drop" else block
-
-    def examples(self, block: Block) -> Table:
-        """The ids that each admitted row brings to a record."""
-        ids = block.tokenized()
-        return Table(
-            {side: ids[side].cut(limit) for side, limit in self.limits().items()} | {CUT: self.is_overlong(ids)}
-        )
-
-    def tally(self, examples: Table, features: Mapping[str, Padded | Encoded]) -> Counter[str]:
+    def count(self, examples: Table, records: Columns) -> Counts:
+        """Count examples and the records that they became. A row counts once, however many pieces or copies it has."""
         zeros = np.zeros(len(examples), np.int64)
-        opens, is_first = (examples.columns.get(name, zeros) == 0 for name in (PIECE, COPY))
-        counts = Counter(examples=int((opens & is_first).sum()), cut=int((examples[CUT] & is_first).sum()))
+        first_piece = examples.columns.get(PIECE, zeros) == 0
+        first_copy = examples.columns.get(COPY, zeros) == 0
+        rows = int((first_piece & first_copy).sum())
+        counts = Counts(
+            read=rows, examples=rows, records=record_count(records), cut=int((examples[CUT] & first_copy).sum())
+        )
         if CORPUS in examples.columns:
-            for name, rows in (("examples", opens & is_first), ("repeats", opens & ~is_first)):
-                by_corpus = np.bincount(examples[CORPUS][rows]).tolist()
-                counts.update({f"corpus/{number}/{name}": count for number, count in enumerate(by_corpus)})
-        for side, specials in self.specials.items():
+            for name, mask in (("examples", first_piece & first_copy), ("repeats", first_piece & ~first_copy)):
+                for corpus, count in enumerate(np.bincount(examples[CORPUS][mask]).tolist()):
+                    counts.corpora.setdefault(str(corpus), {})[name] = count
+        for side, special in self.special_ids.items():
             ids = examples[side].compact().values
-            counts[f"tokens/{side}"] = len(ids)
-            counts[f"unknown/{side}"] = (
-                0 if specials.unknown is None else int(np.count_nonzero(ids == specials.unknown))
-            )
+            counts.tokens[side] = len(ids)
+            counts.unknown[side] = 0 if special.unknown is None else int(np.count_nonzero(ids == special.unknown))
         for side, name in self.main_features().items():
-            counts[f"filled/{side}"] = int(features[name].rows.cut(self.length).lengths.sum())
+            feature: Any = records[name]
+            counts.filled[side] = int(feature.rows.cut(self.length).lengths.sum())
         return counts

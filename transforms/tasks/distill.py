@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from transforms.core.block import Block
-from transforms.core.features import Encoded, Padded
+from transforms.core.features import Arrays, Columns, Dense, Feature, Padded
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
-from transforms.tasks.base import Feature, Task
-from transforms.tasks.view import Arrays, Track, View
+from transforms.tasks.base import Task
+from transforms.tasks.view import SideFeatures, View
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.specials import find_special_ids
 
@@ -18,8 +18,8 @@ from transforms.tokenizers.specials import find_special_ids
 class DistillView(View):
     whole_features = ("embedding",)
 
-    def tracks(self) -> dict[str, Track]:
-        return {"text": Track("input_ids", "", "attention_mask")}
+    def sides(self) -> dict[str, SideFeatures]:
+        return {"text": SideFeatures("input_ids", "", "attention_mask")}
 
     def batch(self, records: Arrays) -> Any:
         ids, mask = records["input_ids"].astype(np.int32), records["attention_mask"].astype(np.float32)
@@ -27,10 +27,13 @@ class DistillView(View):
 
 
 class Distill(Task):
-    name, view = "distill", DistillView
-    fields, optional_fields = ("text", "id"), ("id",)
+    name = "distill"
+    view = DistillView
+    fields = ("text", "id")
+    optional_fields = ("id",)
+    joins_captions = True
     options = ("width",)
-    takes = ("embeddings", "text_field")
+    input_flags = ("embeddings", "text_field")
     defaults: ClassVar = {"sequence_length": 32, "overlong": "drop"}
 
     def __init__(
@@ -42,15 +45,15 @@ class Distill(Task):
         overlong: str = "drop",
         special_tokens: Mapping[str, str] | None = None,
     ) -> None:
-        self.length, self.overlong, self.width = sequence_length, overlong, width
+        self.length = sequence_length
+        self.overlong = overlong
+        self.width = width
         named = special_tokens or {}
-        specials = find_special_ids(
-            tokenizers["text"], tuple(role for role in ("start", "end") if role in named), named
-        )
+        special = find_special_ids(tokenizers["text"], tuple(role for role in ("start", "end") if role in named), named)
         before, after = tokenizers["text"].template()
-        self.before = [specials.start] if "start" in named else before
-        self.after = [specials.end] if "end" in named else after
-        self.specials = {"text": specials}
+        self.before = [special.start] if "start" in named else before
+        self.after = [special.end] if "end" in named else after
+        self.special_ids = {"text": special}
         self.require_room(self.limits()["text"] > 0)
 
     def features(self) -> dict[str, Feature]:
@@ -63,27 +66,26 @@ class Distill(Task):
     def limits(self) -> dict[str, int]:
         return {"text": self.length - len(self.before) - len(self.after)}
 
-    def admit(self, block: Block) -> Block:
+    def drop_unusable(self, block: Block) -> Block:
         block = block.drop(_vectors(block).lengths != 4 * self.width, "bad_shape")
         vectors = _vectors(block)
-        odd = 4 * np.flatnonzero(~np.isfinite(vectors.values.view("<f4")))
-        return super().admit(
-            block.drop(odd.searchsorted(vectors.stops) > odd.searchsorted(vectors.starts), "not_finite")
-        )
+        bad_bytes = 4 * np.flatnonzero(~np.isfinite(vectors.values.view("<f4")))
+        has_bad_value = bad_bytes.searchsorted(vectors.stops) > bad_bytes.searchsorted(vectors.starts)
+        return super().drop_unusable(block.drop(has_bad_value, "not_finite"))
 
     def examples(self, block: Block) -> Table:
         return super().examples(block).with_columns(embedding=_vectors(block))
 
-    def lay_out(self, examples: Table, *, seed: str | None) -> dict[str, Padded | Encoded]:
+    def lay_out(self, examples: Table, *, seed: str | None) -> Columns:
         ids = examples["text"]
         for token in reversed(self.before):
             ids = ids.wrap(start=token)
         for token in self.after:
             ids = ids.wrap(end=token)
         return {
-            "input_ids": Padded(ids, self.length, self.specials["text"].pad),
+            "input_ids": Padded(ids, self.length, self.special_ids["text"].pad),
             "attention_mask": Padded.ones(ids.lengths, self.length),
-            "embedding": Encoded(examples["embedding"], "float32"),
+            "embedding": Dense(examples["embedding"].compact().values.view("<f4").reshape(-1, self.width)),
         }
 
 

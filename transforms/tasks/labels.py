@@ -1,17 +1,27 @@
 """Labels: whole numbers stay as they are, other numbers become floats, and names get ids in sorted order."""
 
 import re
-import struct
+from argparse import ArgumentTypeError
 from collections.abc import Collection
 from dataclasses import dataclass
+
+import numpy as np
 
 from transforms.core.arrow import column_to_arrow
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
 
+LABEL_FEATURE = "label_ids"
 MAX_NAMES = 100_000
 _WHOLE = re.compile(r"[-+]?[0-9]{1,18}")
 _NUMBER = re.compile(r"[-+]?([0-9]{1,30}\.?[0-9]*|\.[0-9]+)([eE](-[0-9]+|\+?0*[0-8]))?")
+
+
+def parse_label_names(text: str) -> tuple[str, ...]:
+    names = tuple(name.strip() for name in text.split(","))
+    if not all(names) or len(set(names)) < len(names):
+        raise ArgumentTypeError(f"{text!r} is not a list of different names, with commas between them")
+    return names
 
 
 def distinct(labels: Ragged) -> list[str]:
@@ -19,7 +29,7 @@ def distinct(labels: Ragged) -> list[str]:
 
 
 def thinned(labels: Collection[str]) -> set[str]:
-    """Few enough to gather, and of the same kind: beyond the limit, numbers need only stand for their kind."""
+    """Return few enough labels to gather. Beyond the limit, numbers need only show that the labels are numbers."""
     names = sorted(label for label in labels if not _NUMBER.fullmatch(label))
     fractions = sorted(label for label in labels if _NUMBER.fullmatch(label) and not _WHOLE.fullmatch(label))
     return set((names + fractions + sorted(filter(_WHOLE.fullmatch, labels)))[: MAX_NAMES + 1])
@@ -40,20 +50,25 @@ class Labels:
             )
         return cls("int64", tuple(sorted(seen)))
 
-    def encode(self, labels: Ragged) -> Ragged:
-        """Each label in the wire format, or empty if it is not of this kind."""
+    def is_known(self, labels: Ragged) -> np.ndarray:
+        """Return which labels are of this kind, and among the names if there are any."""
+        values, indices = self._distinct_values(labels)
+        return np.array([value is not None for value in values], bool)[indices]
+
+    def encode(self, labels: Ragged) -> np.ndarray:
+        """Return the value of each label. All must be known."""
+        values, indices = self._distinct_values(labels)
+        return np.array(values, self.dtype)[indices]
+
+    def _distinct_values(self, labels: Ragged) -> tuple[list[float | None], np.ndarray]:
         coded = column_to_arrow(labels).dictionary_encode()
         ids = {name: number for number, name in enumerate(self.names or ())}
-        wired = Ragged.of_text(self._wired(label.decode().strip(), ids) for label in coded.dictionary.to_pylist())
-        return wired[coded.indices.to_numpy()]
+        values = [self._value(label.decode().strip(), ids) for label in coded.dictionary.to_pylist()]
+        return values, coded.indices.to_numpy()
 
-    def _wired(self, label: str, ids: dict[str, int]) -> bytes:
+    def _value(self, label: str, ids: dict[str, int]) -> float | None:
+        if self.names:
+            return ids.get(label)
         if self.dtype == "float32":
-            return struct.pack("<f", float(label)) if _NUMBER.fullmatch(label) else b""
-        value = ids.get(label) if self.names else int(label) if _WHOLE.fullmatch(label) else None
-        if value is None:
-            return b""
-        value %= 1 << 64
-        return bytes(
-            value >> shift & 0x7F | (value >> shift > 0x7F) << 7 for shift in range(0, value.bit_length() or 1, 7)
-        )
+            return float(label) if _NUMBER.fullmatch(label) else None
+        return int(label) if _WHOLE.fullmatch(label) else None

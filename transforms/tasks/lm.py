@@ -1,6 +1,5 @@
 """Text for a language model."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -8,14 +7,16 @@ from typing import Any, ClassVar
 import numpy as np
 
 from transforms.core.block import Block, Split
-from transforms.core.features import Encoded, Padded
+from transforms.core.counts import Counts
+from transforms.core.features import Arrays, Columns, Feature, Padded
 from transforms.core.ragged import Ragged, numbered_repeats
 from transforms.core.table import Table
+from transforms.shuffle.order import PIECE, ROW
 from transforms.shuffle.packing import pack
-from transforms.tasks.base import CUT, PIECE, ROW, Feature, Task
-from transforms.tasks.decoder import decoder_names, decoder_track, shifted_features
+from transforms.tasks.base import CUT, Task
+from transforms.tasks.decoder import decoder_features, decoder_names, decoder_side
 from transforms.tasks.masks import attention_masks
-from transforms.tasks.view import Arrays, Track, View
+from transforms.tasks.view import SideFeatures, View
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.specials import find_special_ids
 
@@ -25,18 +26,24 @@ def _names(layout: str, packed: bool) -> list[str]:
 
 
 class LanguageModelView(View):
-    option = "masks"
+    reader_options = ("masks",)
 
-    def tracks(self) -> dict[str, Track]:
-        return {"text": decoder_track(_names(self.layout, self.is_packed), "")}
+    def sides(self) -> dict[str, SideFeatures]:
+        return {"text": decoder_side(_names(self.layout, self.is_packed), "")}
 
     def batch(self, records: Arrays) -> Any:
         inputs = dict(records)
-        targets = inputs.pop(self.tracks()["text"].ids)
-        if not self.other_form:
-            return inputs if len(inputs) > 1 else inputs["inputs"], targets
+        targets = inputs.pop(self.sides()["text"].ids)
+        if not self.masks:
+            return (inputs if len(inputs) > 1 else inputs["inputs"]), targets
         segments = self.segments(records, "text")
         return inputs | attention_masks(None, segments), targets, (segments > 0).astype(np.float32)
+
+    def batch_of_ids(self, ids: Ragged) -> tuple[np.ndarray, np.ndarray]:
+        special = self.special_ids["text"]
+        sequences = ids.wrap(start=special.start if self.layout == "seqio" else None, end=special.end)
+        rows = Padded(sequences, sequences.lengths.max(initial=1), special.pad).to_array()
+        return rows[:, :-1].copy(), rows[:, 1:].copy()
 
 
 class LanguageModel(Task):
@@ -46,10 +53,12 @@ class LanguageModel(Task):
     targets  6 7 8    1 0 0
     """
 
-    name, view = "lm", LanguageModelView
+    name = "lm"
+    view = LanguageModelView
     fields = ("text",)
     options = ("pack", "layout")
-    takes = ("source", "text_field")
+    input_flags = ("source", "text_field")
+    overlong_choices = ("truncate", "drop", "split")
     default_tokenizer = "char"
     defaults: ClassVar = {"sequence_length": 256, "overlong": "split"}
 
@@ -63,12 +72,15 @@ class LanguageModel(Task):
         layout: str = "keras",
         special_tokens: Mapping[str, str] | None = None,
     ) -> None:
-        self.length, self.overlong, self.pack, self.layout = sequence_length, overlong, pack, layout
-        specials = find_special_ids(
+        self.length = sequence_length
+        self.overlong = overlong
+        self.pack = pack
+        self.layout = layout
+        special = find_special_ids(
             tokenizers["text"], ("start", "end") if layout == "seqio" else ("end",), special_tokens
         )
-        self.specials = {"text": replace(specials, pad=0) if layout == "seqio" else specials}
-        self.start = specials.start if layout == "seqio" else None  # seqio's models also predict the first id
+        self.special_ids = {"text": replace(special, pad=0) if layout == "seqio" else special}
+        self.start = special.start if layout == "seqio" else None  # seqio's models also predict the first id.
 
     def features(self) -> dict[str, Feature]:
         return dict.fromkeys(_names(self.layout, self.pack), Feature("int64", (self.length,)))
@@ -79,31 +91,37 @@ class LanguageModel(Task):
     def limits(self) -> dict[str, int]:
         return {"text": self.length - (self.start is not None)}
 
+    @property
+    def measures_text(self) -> bool:
+        return True
+
     def row_bytes(self, split: Split) -> int:
+        """Go by the text where rows are long, since a long row becomes several records."""
         return max(super().row_bytes(split), 3 * split.text_bytes // split.rows)
 
-    def admit(self, block: Block) -> Block:
-        return super().admit(block.drop(block.tokenized()["text"].lengths == 0, "empty"))
+    def drop_unusable(self, block: Block) -> Block:
+        return super().drop_unusable(block.drop(block.tokenized()["text"].lengths == 0, "empty"))
 
     def examples(self, block: Block) -> Table:
-        """A piece starts with the last id of the piece before, so every id but a sample's first is a target once."""
+        """Cut rows into pieces that overlap by one id, so that every id but a row's first is a target once."""
         whole = block.tokenized() if self.overlong == "split" else super().examples(block)
-        sequences = whole["text"].wrap(start=self.start, end=self.specials["text"].end)
+        sequences = whole["text"].wrap(start=self.start, end=self.special_ids["text"].end)
         owners, numbers = numbered_repeats((sequences.lengths - 2) // self.length + 1)
         pieces = Ragged(sequences.values, sequences.starts[owners] + numbers * self.length, sequences.stops[owners])
         cut = np.zeros(len(owners), bool) if self.overlong == "split" else whole[CUT]
         return Table({"text": pieces.cut(self.length + 1), CUT: cut, ROW: block.rows[owners], PIECE: numbers})
 
-    def tally(self, examples: Table, features: Mapping[str, Padded | Encoded]) -> Counter[str]:
+    def count(self, examples: Table, records: Columns) -> Counts:
+        """Leave out each piece's last id, which is the end token or is repeated in the next piece."""
         pieces = examples["text"]
-        return super().tally(
-            examples.with_columns(text=Ragged(pieces.values, pieces.starts, pieces.stops - 1)), features
+        return super().count(
+            examples.with_columns(text=Ragged(pieces.values, pieces.starts, pieces.stops - 1)), records
         )
 
-    def lay_out(self, examples: Table, *, seed: str | None) -> dict[str, Padded | Encoded]:
+    def lay_out(self, examples: Table, *, seed: str | None) -> Columns:
         lengths = examples["text"].lengths - 1
         packing = pack(lengths, np.zeros_like(lengths), length=self.length, seed=seed) if self.pack else None
-        features = shifted_features(
-            examples["text"], self.specials["text"], packing, length=self.length, layout=self.layout
+        features = decoder_features(
+            examples["text"], self.special_ids["text"], packing, length=self.length, layout=self.layout
         )
         return dict(zip(self.features(), features.values(), strict=True))

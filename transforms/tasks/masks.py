@@ -4,7 +4,7 @@ import numpy as np
 
 
 def attention_masks(encoder_segments: np.ndarray | None, decoder_segments: np.ndarray) -> dict[str, np.ndarray]:
-    """Boolean `[batch, query, key]` masks, as Keras' `MultiHeadAttention` takes them.
+    """Return Boolean `[batch, query, key]` masks, as Keras' `MultiHeadAttention` takes them.
 
     >>> attention_masks(None, np.array([[1, 1, 2, 0]]))["decoder_attention_mask"].astype(int).tolist()
     [[[1, 0, 0, 0], [1, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 0]]]

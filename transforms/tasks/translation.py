@@ -7,13 +7,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from transforms.core.errors import InputError
-from transforms.core.features import Padded
+from transforms.core.features import Arrays, Feature, Padded
+from transforms.core.flags import Flag
 from transforms.core.table import Table
 from transforms.shuffle.packing import pack
-from transforms.tasks.base import Feature, Task
-from transforms.tasks.decoder import decoder_features, decoder_names, decoder_track
+from transforms.tasks.base import Task
+from transforms.tasks.decoder import decoder_features, decoder_names, decoder_side
 from transforms.tasks.masks import attention_masks
-from transforms.tasks.view import Arrays, Track, View
+from transforms.tasks.view import SideFeatures, View
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.specials import find_special_ids
 
@@ -21,16 +22,18 @@ _ENCODER_NAMES = {"keras": "encoder_inputs", "seqio": "encoder_input_tokens"}
 
 
 class TranslationView(View):
-    option = "masks"
+    reader_options = ("masks",)
 
-    def tracks(self) -> dict[str, Track]:
-        source = Track(_ENCODER_NAMES[self.layout], "encoder_", "encoder_segment_ids" if self.is_packed else None)
-        return {"source": source, "target": decoder_track(decoder_names(self.layout, self.is_packed), "decoder_")}
+    def sides(self) -> dict[str, SideFeatures]:
+        source = SideFeatures(
+            _ENCODER_NAMES[self.layout], "encoder_", "encoder_segment_ids" if self.is_packed else None
+        )
+        return {"source": source, "target": decoder_side(decoder_names(self.layout, self.is_packed), "decoder_")}
 
     def batch(self, records: Arrays) -> Any:
         inputs = dict(records)
-        targets = inputs.pop(self.tracks()["target"].ids)
-        if not self.other_form:
+        targets = inputs.pop(self.sides()["target"].ids)
+        if not self.masks:
             return inputs, targets
         encoder, decoder = self.segments(records, "source"), self.segments(records, "target")
         return inputs | attention_masks(encoder, decoder), targets, (decoder > 0).astype(np.float32)
@@ -44,10 +47,13 @@ class Translation(Task):
     decoder_targets  9 3 0 0
     """
 
-    name, view = "translation", TranslationView
+    name = "translation"
+    view = TranslationView
     fields = ("source", "target")
-    options = ("pack", "layout", "end_source")
-    takes = ("source", "target", "source_field", "target_field", "source_vocab", "target_vocab")
+    sides_are_translations = True
+    options = ("pack", "layout")
+    flags: ClassVar = {"end_source": Flag(False, "Put the end token after the source too, as T5 does.")}
+    input_flags = ("source", "target", "source_field", "target_field", "source_vocab", "target_vocab")
     can_serve = True
     defaults: ClassVar = {"sequence_length": 64, "overlong": "truncate"}
 
@@ -64,14 +70,17 @@ class Translation(Task):
     ) -> None:
         if overlong not in ("truncate", "drop") or layout not in ("keras", "seqio") or sequence_length < 2:
             raise InputError("Translation takes overlong truncate or drop, layout keras or seqio, and a length from 2.")
-        self.length, self.overlong, self.pack = sequence_length, overlong, pack
-        self.layout, self.end_source = layout, end_source
-        self.specials = {
+        self.length = sequence_length
+        self.overlong = overlong
+        self.pack = pack
+        self.layout = layout
+        self.end_source = end_source
+        self.special_ids = {
             "source": find_special_ids(tokenizers["source"], ("end",) if end_source else (), special_tokens),
             "target": find_special_ids(tokenizers["target"], ("start", "end"), special_tokens),
         }
         if layout == "seqio":
-            self.specials = {side: replace(specials, pad=0) for side, specials in self.specials.items()}
+            self.special_ids = {side: replace(special, pad=0) for side, special in self.special_ids.items()}
         self._encoder_name = _ENCODER_NAMES[layout]
 
     def features(self) -> dict[str, Feature]:
@@ -85,22 +94,21 @@ class Translation(Task):
         return {"source": self.length - self.end_source, "target": self.length - 1}
 
     def lay_out(self, examples: Table, *, seed: str | None) -> dict[str, Padded]:
-        source, target = self.specials["source"], self.specials["target"]
+        source, target = self.special_ids["source"], self.special_ids["target"]
         sources = examples["source"].wrap(end=source.end) if self.end_source else examples["source"]
-        packing = (
-            pack(sources.lengths, examples["target"].lengths + 1, length=self.length, seed=seed) if self.pack else None
-        )
+        targets = examples["target"].wrap(start=target.start, end=target.end)
+        packing = pack(sources.lengths, targets.lengths - 1, length=self.length, seed=seed) if self.pack else None
         encoder = {self._encoder_name: Padded(packing.join(sources) if packing else sources, self.length, source.pad)}
         if packing:
-            segments, positions = packing.marks(sources.lengths)
+            segments, positions = packing.segments_and_positions(sources.lengths)
             encoder["encoder_segment_ids"] = Padded(segments, self.length)
             encoder["encoder_positions"] = Padded(positions, self.length)
-        return encoder | decoder_features(examples["target"], target, packing, length=self.length, layout=self.layout)
+        return encoder | decoder_features(targets, target, packing, length=self.length, layout=self.layout)
 
     def serving_features(self, ids: Mapping[str, Any]) -> dict[str, Any]:
         from transforms.serving.features import mask, pad, segments_and_positions, wrap  # They import TensorFlow.
 
-        source, target, limits = self.specials["source"], self.specials["target"], self.limits()
+        source, target, limits = self.special_ids["source"], self.special_ids["target"], self.limits()
         sources = wrap(ids["source"][:, : limits["source"]], end=source.end if self.end_source else None)
         features = [pad(sources, self.length, source.pad)]
         if self.pack:

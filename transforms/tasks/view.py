@@ -1,59 +1,84 @@
-"""A task's stored records, as those who read them see them."""
+"""How a task's stored records are read back: as batches for a model, and as examples for a person."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-Arrays = dict[str, np.ndarray]
+from transforms.core.features import Arrays
+from transforms.core.ragged import Ragged
+from transforms.tokenizers.specials import SpecialIds
 
 
-class Track(NamedTuple):
-    """Where a record holds one side's ids."""
+class SideFeatures(NamedTuple):
+    """The features in which a record holds one side."""
 
     ids: str
-    prefix: str  # of all the features that run beside them
-    marks: str | None  # the feature that is 0 on padding, and numbers the examples of a packed record
+    prefix: str  # All features whose names start with this have a value for each of the ids.
+    segments: str | None  # the feature that is 0 on padding, and numbers the examples of a packed record
     inputs: str | None = None  # the same ids a step earlier, where `ids` are a decoder's targets
 
 
+@dataclass(frozen=True, kw_only=True)
 class View(ABC):
-    option: ClassVar[str | None] = None  # the reader's switch that asks for the task's other form of batch
-    whole_features: ClassVar[tuple[str, ...]] = ()  # those that are no sequences
+    """The fields say how the dataset was built, and which of the `reader_options` are switched on."""
 
-    def __init__(self, manifest: Mapping[str, Any], *, other_form: bool = False) -> None:
-        self.tokenizers, self.other_form = manifest["tokenizers"], other_form
-        self.layout, self.is_packed = manifest["settings"]["layout"], manifest["settings"]["pack"]
+    reader_options: ClassVar[tuple[str, ...]] = ()  # those of "masks", "stacked" and "mask_rate" that it takes
+    whole_features: ClassVar[tuple[str, ...]] = ()  # the features that are not sequences
+
+    layout: str
+    is_packed: bool
+    special_ids: Mapping[str, SpecialIds]
+    vocabulary_sizes: Mapping[str, int]
+    masks: bool = False
+    stacked: bool = False
 
     @abstractmethod
-    def tracks(self) -> dict[str, Track]:
-        """By side."""
+    def sides(self) -> dict[str, SideFeatures]: ...
 
     @abstractmethod
     def batch(self, records: Arrays) -> Any:
-        """The structure that the task's models take."""
+        """Return the records in the structure that the task's models take."""
+
+    def batch_of_ids(self, ids: Ragged) -> tuple[np.ndarray, np.ndarray]:
+        """Return the batch for `Dataset.encode`, given the ids of some new texts."""
+        raise ValueError("encode is for a language model's dataset, and takes a list of strings.")
+
+    def text_ids(self, row: list[int], side: str) -> list[int]:
+        """Return a row's ids without its start token and its padding, up to its first end token."""
+        special = self.special_ids[side]
+        if row[:1] == [special.start]:
+            row = row[1:]
+        if special.end is not None and special.end in row:
+            row = row[: row.index(special.end)]
+        stop = len(row)
+        while stop and row[stop - 1] == special.pad:
+            stop -= 1
+        return row[:stop]
 
     def lengths(self, records: Arrays, side: str) -> np.ndarray:
-        """How far each record is filled."""
-        track, tokenizer = self.tracks()[side], self.tokenizers[side]
-        if track.marks:
-            return np.count_nonzero(records[track.marks], axis=1)
-        ids = records[track.ids]
-        lengths = ((ids != tokenizer["pad"]) * np.arange(1, ids.shape[1] + 1)).max(axis=1)
-        ends_in_padding = track.inputs is not None and tokenizer["pad"] == tokenizer["end"]
+        """Return how far each record is filled."""
+        features, special = self.sides()[side], self.special_ids[side]
+        if features.segments:
+            return np.count_nonzero(records[features.segments], axis=1)
+        ids = records[features.ids]
+        lengths = ((ids != special.pad) * np.arange(1, ids.shape[1] + 1)).max(axis=1)
+        ends_in_padding = features.inputs is not None and special.pad == special.end
         return np.minimum(lengths + ends_in_padding, ids.shape[1])
 
     def segments(self, records: Arrays, side: str) -> np.ndarray:
-        """Each place's example, from 1, and 0 on padding."""
-        track = self.tracks()[side]
-        if track.marks:
-            return records[track.marks]
-        return np.arange(records[track.ids].shape[1]) < self.lengths(records, side)[:, None]
+        """Return the number of the example at each position, from 1, and 0 on padding."""
+        features = self.sides()[side]
+        if features.segments:
+            return records[features.segments]
+        return np.arange(records[features.ids].shape[1]) < self.lengths(records, side)[:, None]
 
     def trimmed(self, records: Arrays) -> Arrays:
-        for side, track in self.tracks().items():
+        """Cut each side's features to the longest of the records."""
+        for side, features in self.sides().items():
             longest = max(self.lengths(records, side).max(), 1)
-            names = [name for name in records if name.startswith(track.prefix) and name not in self.whole_features]
+            names = [name for name in records if name.startswith(features.prefix) and name not in self.whole_features]
             records = records | {name: records[name][:, :longest] for name in names}
         return records

@@ -1,80 +1,54 @@
-"""Files that workers write, and the account that each brings."""
+"""Files that workers write under temporary names, and the counts that each brings with it."""
 
 import hashlib
 import json
-from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from transforms import storage
-from transforms.core.block import Split
+from transforms.core.counts import Counts
 
-_RECEIPT = ".receipt"
+RECEIPT = ".receipt"
 _SAVING_BYTES = 16 << 20
-STATE_SPLIT = Split("train", 0, 0)  # of files that hold no rows
-
-
-def shard_path(split: str, shard: int, *, gzip: bool) -> str:
-    return f"{split}/part-{shard:05d}.tfrecord{'.gz' if gzip else ''}"
 
 
 @dataclass(frozen=True)
+class UnreadableRows:
+    """So many of a file's rows could not be read, for one reason."""
+
+    path: str
+    reason: str
+    rows: int
+    of: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class WrittenFile:
     """A finished file that waits at `staged` to be moved to `path` in the dataset."""
 
-    split: Split
     path: str
     staged: str
     size: int
     sha256: str
-    tally: dict[str, int]
-
-    @property
-    def shard(self) -> int:
-        return int(self.path.rpartition("-")[2].partition(".")[0])
+    split: str | None = None  # None for a state file, which holds no rows
+    split_rows: int = 0  # how many rows the first pass counted for the split
+    shard: int | None = None  # None for rejects and state
+    counts: Counts = field(default_factory=Counts)
+    unreadable: tuple[UnreadableRows, ...] = ()
 
     def leave_receipt(self) -> None:
-        """So that a run after a crash can take this file over."""
-        storage.write(self.staged + _RECEIPT, json.dumps(asdict(self)).encode())
-
-
-def finished_files(folder: str) -> list[WrittenFile]:
-    """The files in `folder` that have a receipt and match it, one for each path."""
-    listed = storage.list_tree(folder)
-    receipts = sorted(file.path for name, file in listed.items() if name.endswith(_RECEIPT))
-    return list({file.path: file for file in storage.for_each(_checked, receipts) if file}.values())
-
-
-def remove_unfinished(folder: str) -> None:
-    """Delete every file that has no receipt."""
-    paths = {file.path for file in storage.list_tree(folder).values()}
-    finished = {path for path in paths if path + _RECEIPT in paths}
-    if finished:
-        storage.delete(sorted(paths - finished - {path + _RECEIPT for path in finished}))
-    else:
-        storage.delete_tree(folder)
-
-
-def _checked(receipt: str) -> WrittenFile | None:
-    try:
-        fields = json.loads(storage.read(receipt))
-    except ValueError:  # the crash cut it short
-        return None
-    file = WrittenFile(**fields | {"split": Split(**fields["split"]), "staged": receipt.removesuffix(_RECEIPT)})
-    found = storage.info(file.staged)
-    if found is None or found.size != file.size:
-        return None
-    # After a loss of power a local file can have its size but not its bytes.
-    return file if not storage.is_local(file.staged) or storage.sha256(file.staged) == file.sha256 else None
+        """Note that this shard is finished, so that a run after a crash can take it over."""
+        storage.write(self.staged + RECEIPT, json.dumps(asdict(self)).encode())
 
 
 class StagedFile:
-    """Every attempt writes under a name of its own, so a retry never meets the remains of another."""
+    """A file being written. Every attempt has a name of its own, so a retry never meets the remains of another."""
 
-    def __init__(self, folder: str, *, split: Split, path: str) -> None:
-        self._split, self.path, self._staged = split, path, storage.unique_path(folder)
+    def __init__(self, folder: str, *, path: str) -> None:
+        self.path = path
+        self._staged = storage.unique_path(folder)
         self._writer = storage.create(self._staged)
-        self._hash, self._size = hashlib.sha256(), 0
-        self.tally: Counter[str] = Counter()
+        self._hash = hashlib.sha256()
+        self._size = 0
 
     def write(self, data: bytes | memoryview) -> None:
         self._hash.update(data)
@@ -86,7 +60,29 @@ class StagedFile:
     def finish(self) -> WrittenFile:
         self._writer.close()
         storage.start_saving(self._staged)
-        return WrittenFile(self._split, self.path, self._staged, self._size, self._hash.hexdigest(), dict(self.tally))
+        return WrittenFile(path=self.path, staged=self._staged, size=self._size, sha256=self._hash.hexdigest())
 
     def abandon(self) -> None:
         self._writer.abandon()
+
+
+def finished_shards(folder: str) -> list[WrittenFile]:
+    """Return the shards in `folder` that have a receipt and match it, one for each path."""
+    receipts = sorted(file.path for name, file in storage.list_tree(folder).items() if name.endswith(RECEIPT))
+    return list({shard.path: shard for shard in storage.for_each(_shard_of, receipts) if shard}.values())
+
+
+def _shard_of(receipt: str) -> WrittenFile | None:
+    try:
+        fields = json.loads(storage.read(receipt))
+    except ValueError:  # The crash cut it short.
+        return None
+    fields |= {"counts": Counts(**fields["counts"]), "unreadable": (), "staged": receipt.removesuffix(RECEIPT)}
+    shard = WrittenFile(**fields)
+    found = storage.info(shard.staged)
+    if found is None or found.size != shard.size:
+        return None
+    # After a loss of power, a local file can have its size but not its bytes.
+    if storage.is_local(shard.staged) and storage.sha256(shard.staged) != shard.sha256:
+        return None
+    return shard

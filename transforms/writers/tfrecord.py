@@ -1,68 +1,89 @@
-"""Padded features to TFRecord bytes, without TensorFlow."""
+"""TFRecord files of `tf.train.Example`s, plain or with GZIP."""
 
-from collections.abc import Iterator, Mapping
+import gzip
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow
 
-from transforms.core.features import Encoded, Padded
-from transforms.core.ragged import Ragged
-from transforms.kernels import example
+from transforms import storage
+from transforms.core.features import Arrays, Columns, Schema
+from transforms.kernels import example, parse
+from transforms.writers.base import OutputFormat, ShardFile, Sink, damaged
+from transforms.writers.example_encoding import encode
+from transforms.writers.example_parsing import FrameReader, Frames
 
-_IDS_AT_A_TIME = 1 << 20  # keeps the bytes in the processor's cache until they are written
-
-
-def encode(features: Mapping[str, Padded | Encoded]) -> Iterator[memoryview]:
-    """The records as framed `tf.train.Example`s, a few thousand at a time."""
-    step = max(1, _IDS_AT_A_TIME // sum(feature.length for feature in features.values()))
-    for first in range(0, len(next(iter(features.values()))), step):
-        yield _encode(features, slice(first, first + step))
+_INDEXED_AT_A_TIME = 1 << 14
 
 
-def gzipped(data: memoryview) -> bytes:
-    """One gzip member, by the zlib inside pyarrow: Python's own differs among machines, and so would the bytes."""
+@dataclass(frozen=True)
+class _Writer:
+    sink: Sink
+    gzip: bool
+
+    def write(self, records: Columns) -> None:
+        for data in encode(records) if records else [memoryview(b"")]:
+            self.sink.write(_gzip_member(data) if self.gzip else data)
+
+    def close(self) -> None:
+        """A TFRecord file has no footer."""
+
+
+def _gzip_member(data: memoryview) -> bytes:
+    """Compress with the zlib inside pyarrow. Python's own differs among machines, and so would the bytes."""
     return pyarrow.Codec("gzip", compression_level=3).compress(data, asbytes=True)
 
 
-def _encode(features: Mapping[str, Padded | Encoded], part: slice) -> memoryview:
-    ids = {name: _dense(f.rows[part].cut(f.length)) for name, f in features.items() if isinstance(f, Padded)}
-    packed, names, varints = _as_varints(list(features), ids)
-    raw = [f.rows[part] for f in features.values() if isinstance(f, Encoded)] or [Ragged.of_text([])]
-    raw_rows = raw[0] if len(raw) == 1 else Ragged.concatenate([rows.compact() for rows in raw])
-    count = len(next(iter(features.values())).rows[part])
-    table, rows, raw_seen = [], np.zeros((len(features), 3, count), np.int64), 0
-    for number, (name, feature) in enumerate(features.items()):
-        span = names.starts[number], names.stops[number]
-        if isinstance(feature, Padded):
-            table.append((*span, example.LIST_TAGS["int64"], feature.pad, False))
-            stretches, rows[number, example.PADS] = varints[name], feature.length - ids[name].lengths
-        else:
-            table.append((*span, example.LIST_TAGS[feature.dtype], 0, True))
-            stretches, raw_seen = raw_rows[raw_seen : raw_seen + count], raw_seen + count
-        rows[number, example.START], rows[number, example.STOP] = stretches.starts, stretches.stops
-    return example.write_records(np.array(table, np.int64), rows, packed, raw_rows.values).data
+class TFRecord(OutputFormat):
+    name = "tfrecord"
+    compressions = ("none", "gzip")
+
+    def __init__(self, compression: str = "none") -> None:
+        super().__init__(compression)
+        self._gzip = compression == "gzip"
+        self._reader = FrameReader()
+
+    @property
+    def extension(self) -> str:
+        return ".tfrecord.gz" if self._gzip else ".tfrecord"
+
+    def open_writer(self, sink: Sink, schema: Schema) -> _Writer:
+        return _Writer(sink, self._gzip)
+
+    def read(self, shard: ShardFile, *, at_a_time: int) -> Iterator[Frames]:
+        try:
+            with ExitStack() as stack:
+                stream: Any = stack.enter_context(storage.open_stream(shard.path))
+                if self._gzip:
+                    stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
+                yield from self._reader.read(shard, stream, at_a_time=at_a_time)
+        except FileNotFoundError:
+            raise damaged(shard.path, "it is missing") from None
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise damaged(shard.path, str(error)) from None
+
+    def open_indexed(self, shard: ShardFile, schema: Schema) -> Callable[[int], Arrays]:
+        """Read the shard through once to find its records. The index takes 8 bytes for each record."""
+        buffers = TFRecord().read(
+            shard, at_a_time=_INDEXED_AT_A_TIME
+        )  # It has its own buffer, as threads may call this.
+        sizes = np.concatenate([frames.stops - frames.starts for frames in buffers])
+        offsets = np.append(0, np.cumsum(sizes + example.HEADER_BYTES + example.FOOTER_BYTES))
+        return partial(_read_record, shard.path, offsets, schema)
+
+    def tfds_incompatibility(self) -> str | None:
+        return "it reads no GZIP shards" if self._gzip else None
 
 
-def _dense(ids: Ragged) -> Ragged:
-    """The same rows in a stretch of a buffer that holds little else."""
-    return ids if ids.stops.max() - ids.starts.min() <= 2 * (ids.lengths.sum() + len(ids)) else ids.compact()
-
-
-def _as_varints(names: list[str], ids: Mapping[str, Ragged]) -> tuple[np.ndarray, Ragged, dict[str, Ragged]]:
-    """One buffer with the names and all ids. Features that share their values, as a decoder's do, share bytes."""
-    spelled = Ragged.of_text(names)
-    stretches: dict[int, tuple[np.ndarray, int, int]] = {}
-    for rows in ids.values():
-        first, stop = int(rows.starts.min()), int(rows.stops.max())
-        _, low, high = stretches.get(id(rows.values), (None, first, stop))
-        stretches[id(rows.values)] = rows.values, min(first, low), max(stop, high)
-    most = example.MAX_VARINT_BYTES * sum(stop - first for _, first, stop in stretches.values())
-    packed, end = np.empty(len(spelled.values) + most + example.OVERHANG, np.uint8), len(spelled.values)
-    packed[:end], varints = spelled.values, {}
-    for values, first, stop in stretches.values():
-        borders = example.write_varints(values[first:stop], packed, end)
-        end = int(borders[-1])
-        for name, rows in ids.items():
-            if rows.values is values:
-                varints[name] = Ragged(packed, borders[rows.starts - first], borders[rows.stops - first])
-    return packed, spelled, varints
+def _read_record(path: str, offsets: np.ndarray, schema: Schema, number: int) -> Arrays:
+    data = storage.read_range(path, int(offsets[number]), int(offsets[number + 1]))
+    frames = Frames(path, data, np.empty(1, np.int64), np.empty(1, np.int64))
+    found, _, _ = parse.find_records(data, 0, frames.starts, frames.stops)
+    if not found:
+        raise damaged(path, f"record {number + 1:,} fails its checksum")
+    return frames.parse(slice(None), schema)

@@ -9,15 +9,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from beam_pipeline import open_dataset
-from beam_pipeline.dataset import epoch, reading
+from beam_pipeline.dataset import epoch, split_reader
 from beam_pipeline.dataset.schedule import Schedule, part_of
 from tests.helpers import PROJECT, numbered_corpus, row_numbers
 
 
 @pytest.fixture
 def built(build, tmp_path, monkeypatch):
-    monkeypatch.setattr(epoch, "_WINDOW_BYTES", 20_000)
-    monkeypatch.setattr(reading, "_POOL_IDS", 3000)
+    monkeypatch.setattr(epoch, "_BUFFER_BYTES", 20_000)
+    monkeypatch.setattr(split_reader, "_POOL_VALUES", 3000)
     return build(*numbered_corpus(tmp_path, 1003), "--no_shuffle", "--num_shards=3", "--sequence_length=20")
 
 
@@ -88,9 +88,9 @@ def test_a_state_resumes_on_other_hosts_without_reading_what_came_before(built, 
 
 @given(st.integers(1, 200), st.lists(st.tuples(st.integers(1, 5), st.integers(1, 7), st.integers(0, 6)), max_size=5))
 def test_any_history_of_hosts_covers_an_epoch_once(records, history):
-    seen, legs = [], ()
+    seen, phases = [], ()
     for world_size, batch_size, steps in [*history, (2, 3, 999)]:
-        schedule = Schedule(records, batch_size, world_size, False, 0, legs)
+        schedule = Schedule(records, batch_size, world_size, False, 0, phases)
         span = schedule.steps_done * batch_size, (schedule.steps_done + steps) * batch_size
         seen += [
             place
@@ -100,7 +100,7 @@ def test_any_history_of_hosts_covers_an_epoch_once(records, history):
         ]
         if (following := schedule.after(steps)).epoch:
             break
-        legs = following.legs
+        phases = following.phases
     assert sorted(seen) == list(range(records))
 
 

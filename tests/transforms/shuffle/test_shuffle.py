@@ -1,9 +1,13 @@
+import gzip
+import json
+
 import numpy as np
+import pyarrow.parquet
 import pytest
 
 from beam_pipeline.running import runner
 from tests.helpers import lines_of, numbered_corpus, row_numbers, unpacked, write_lines
-from transforms.shuffle import chunks, order, relay, spill
+from transforms.shuffle import chunks, order, spill
 
 
 def numbers_of(built, split="train"):
@@ -35,7 +39,7 @@ def test_identical_rows_do_not_clump(build, tmp_path):
 @pytest.mark.parametrize("flags", [[], ["--no_shuffle"], ["--pack", "--num_shards=5"], ["--num_shards=1"]])
 def test_the_bytes_depend_on_no_worker_count_block_size_or_file_layout(build, tmp_path, shrink, monkeypatch, flags):
     monkeypatch.setattr(order, "SHARD_BYTES", 200_000)
-    monkeypatch.setattr(chunks, "_MAX_WINDOW_ROWS", 1024)
+    monkeypatch.setattr(chunks, "_MAX_CHUNK_ROWS", 1024)
     corpus = numbered_corpus(tmp_path, 6000)
     expected = build(*corpus, *flags, "--direct_num_workers=1").hashes()
     shrink()
@@ -77,19 +81,34 @@ def test_packed_records_hold_the_unpacked_examples(build, tmp_path):
 
 
 @pytest.mark.parametrize("task", ["translation", "lm"])
-def test_unshuffled_shards_are_the_same_from_memory_and_through_the_spill(build, tmp_path, shrink, monkeypatch, task):
+def test_unshuffled_rows_are_never_sorted_and_give_the_bytes_of_sorted_ones(build, tmp_path, shrink, monkeypatch, task):
     flags = numbered_corpus(tmp_path, 6000)
     write_lines(
         tmp_path / "train.en", ["" if n % 7 == 0 or 900 < n < 2100 else f"{n} x x" * (n % 9) for n in range(6000)]
     )
     flags = [*(flags if task == "translation" else ["--task=lm", flags[0], flags[2]]), "--sequence_length=8"]
+    flags += ["--no_shuffle", "--pack", "--num_shards=11"]
     shrink()
-    hashes, spilled, add = [], [], spill.Spiller.add
-    monkeypatch.setattr(spill.Spiller, "add", lambda self, table: spilled.append(len(table)) or add(self, table))
-    for room, workers in ((1 << 28, 1), (1 << 28, 3), (80_000, 3), (0, 2)):
-        monkeypatch.setattr(relay, "HELD_BYTES", room)
-        hashes.append(
-            build(*flags, "--no_shuffle", "--pack", "--num_shards=11", f"--direct_num_workers={workers}").hashes()
-        )
-        assert bool(sum(spilled)) == (room < 1 << 28) or room == 80_000
-    assert hashes[1:] == hashes[:-1]
+    with monkeypatch.context() as patch:
+        patch.setattr(spill, "BUFFER_BYTES", 16)
+        patch.setattr(spill, "_sorted", None)
+        unsorted = build(*flags, "--direct_num_workers=3").hashes()
+    monkeypatch.setattr(spill, "_sorted_keys", lambda table: None)
+    assert build(*flags, "--direct_num_workers=2").hashes() == unsorted
+
+
+@pytest.mark.parametrize("more", [[], ["--pack"]])
+def test_the_shards_of_lm_do_not_depend_on_how_its_corpus_is_saved(build, tmp_path, shrink, monkeypatch, more):
+    monkeypatch.setattr(order, "SHARD_BYTES", 9000)
+    shrink()
+    rows = [f"{n} " + "word " * (20 + n * n % 90) + "end" for n in range(400)]
+    flags = ["--task=lm", "--tokenizer=byte", "--sequence_length=16", *more]
+    expected = build(*flags, f"--input={write_lines(tmp_path / 'whole.txt', rows)}").hashes()
+    assert len(expected["train"]) == -(-len(rows) * (3 * (tmp_path / "whole.txt").stat().st_size // len(rows)) // 9000)
+    for first in range(0, len(rows), 37):
+        part = "\ufeff" + "\r\n".join(rows[first : first + 37])
+        (tmp_path / f"part{first:03d}.txt.gz").write_bytes(gzip.compress(part.encode()))
+    write_lines(tmp_path / "rows.jsonl", (json.dumps({"text": row}) for row in rows))
+    pyarrow.parquet.write_table(pyarrow.table({"text": rows}), tmp_path / "rows.parquet", row_group_size=50)
+    for name in ("part*.gz", "rows.jsonl", "rows.parquet"):
+        assert build(*flags, f"--input={tmp_path}/{name}").hashes() == expected

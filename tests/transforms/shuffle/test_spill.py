@@ -16,18 +16,18 @@ ROWS = st.lists(st.tuples(st.integers(0, 999), st.lists(st.integers(0, 70_000), 
 @given(st.lists(ROWS, max_size=6))
 def test_rows_come_back_whole_and_sorted_when_they_do_not_fit_in_memory(tables):
     with mock.patch.multiple(spill, BUFFER_BYTES=300, SORT_BYTES=200), tempfile.TemporaryDirectory() as folder:
-        spiller, dealt = spill.Spiller(folder, np.array([0, 400, 1000])), []
+        spiller, spilled = spill.Spiller(folder, np.array([0, 400, 1000])), []
         for rows in tables:
-            dealt += spiller.add(
+            spilled += spiller.add(
                 Table({"key": np.array([key for key, _ in rows], np.int64), "ids": Ragged.of([ids for _, ids in rows])})
             )
-        dealt += spiller.flush()
+        spilled += spiller.flush()
         result = [
             row
             for group, span in enumerate([(0, 400), (400, 1000)])
-            for table in spill.in_key_order([parcel for n, parcel in dealt if n == group], *span, folder)
+            for table in spill.in_key_order([ref for n, ref in spilled if n == group], *span, folder)
             for row in zip(table["key"].tolist(), table["ids"].tolist(), strict=True)
         ]
-        assert {str(path) for path in Path(folder).iterdir()} == {parcel.path for _, parcel in dealt}
+        assert {str(path) for path in Path(folder).iterdir()} == {ref.path for _, ref in spilled}
     assert [key for key, _ in result] == sorted(key for key, _ in result)
     assert sorted(result) == sorted(row for rows in tables for row in rows)

@@ -51,7 +51,7 @@ def test_rows_that_a_users_stage_drops_reach_the_rejects(tmp_path):
 def test_windows_out_of_order_fail_instead_of_making_a_wrong_shard(tmp_path):
     with pytest.raises(Exception, match="came apart"), beam.Pipeline("FnApiRunner") as pipeline:
         packed = pipeline | read() | Tokenize(tokenizers()) | Pack(Translation(tokenizers()))
-        packed["records"] |= beam.Map(lambda records: replace(records, place=replace(records.place, number=1)))
+        packed["records"] |= beam.Map(lambda records: replace(records, position=replace(records.position, number=1)))
         _ = packed | WriteShards(str(tmp_path))
 
 

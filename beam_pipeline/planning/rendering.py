@@ -1,4 +1,4 @@
-"""A plan as text or as JSON."""
+"""Printing a plan as text or as JSON."""
 
 import json
 from collections.abc import Iterator
@@ -14,20 +14,28 @@ _SHOWN_INPUTS = 4
 
 
 def as_json(plan: Plan) -> str:
-    inputs = [{"split": item.split, "files": item.identity[1:], "bytes": item.size} for item in plan.inputs]
-    return json.dumps(vars(plan) | {"inputs": inputs, "candidates": list(map(asdict, plan.candidates))})
+    inputs = [{"split": item.split, "files": item.paths, "bytes": item.size} for item in plan.inputs]
+    values = vars(plan) | {"inputs": inputs, "candidates": list(map(asdict, plan.candidates))}
+    values["mistakes"] = values.pop("warnings")  # Programs know them by this key.
+    return json.dumps(values)
 
 
 def as_text(plan: Plan, settings: Settings) -> str:
     if not plan.inputs:
         return f"Nothing to do: {settings.output} holds all of the input."
-    mistakes = ["Likely mistakes:", *(f"  {console.one_line(mistake)}" for mistake in plan.mistakes)]
-    sections = [_files(plan), *([_lengths(plan), _candidates(plan, settings)] if plan.lengths else [])]
-    return "\n\n".join(map("\n".join, [*sections, mistakes if plan.mistakes else ["No likely mistake was found."]]))
+    sections = [_files(plan)]
+    if plan.lengths:
+        sections += [_lengths(plan), _candidates(plan, settings)]
+    return "\n\n".join(map("\n".join, [*sections, _warnings(plan)]))
+
+
+def _warnings(plan: Plan) -> Iterator[str]:
+    yield "Likely mistakes:" if plan.warnings else "No likely mistake was found."
+    yield from (f"  {console.one_line(warning)}" for warning in plan.warnings)
 
 
 def _rounded(count: int) -> str:
-    """An estimate, to three digits."""
+    """Round an estimate to three digits."""
     return f"{round(count, 3 - len(str(count))):,}"
 
 
@@ -36,7 +44,7 @@ def _files(plan: Plan) -> Iterator[str]:
         inputs = [item for item in plan.inputs if item.split == split]
         size, count = console.size(sum(item.size for item in inputs)), f"about {_rounded(rows)}"
         yield f"{split}: {f'{rows:,}' if plan.is_counted else count} rows in {size}"
-        lines = [f"  {console.one_line(' + '.join(item.identity[1:]))}" for item in inputs]
+        lines = [f"  {console.one_line(' + '.join(item.paths))}" for item in inputs]
         left_out = [f"  ... {len(lines) - _SHOWN_INPUTS:,} more; --json lists all"]
         yield from lines if len(lines) <= _SHOWN_INPUTS + 1 else lines[: _SHOWN_INPUTS - 1] + left_out + lines[-1:]
 
@@ -55,7 +63,8 @@ def _candidates(plan: Plan, settings: Settings) -> Iterator[str]:
     unseen = [f"--{name}" for name in ("dedup", "decontaminate") if getattr(settings, name) not in ("none", False)]
     yield f"Estimates for train{' before ' + ' and '.join(unseen) if unseen else ''}; * marks your length:"
     head = ["--sequence_length", f"rows {OVERLONG_WORDS[settings.overlong]}", "records", "size", "fill"]
-    head += ["with --pack", "size", "fill", "gain"] if plan.candidates[0].packed else []
+    if plan.candidates[0].packed:
+        head += ["with --pack", "size", "fill", "gain"]
     rows = [_row(candidate, settings) for candidate in plan.candidates]
     yield from (f"  {line}" for line in console.table([head, *rows]))
 
@@ -64,6 +73,7 @@ def _row(candidate: Candidate, settings: Settings) -> list[str]:
     def cells(outcome: Outcome) -> list[str]:
         return [_rounded(outcome.records), console.size(outcome.nbytes), f"{outcome.fill:.0%}"]
 
-    mark, packed = " *" * (candidate.sequence_length == settings.sequence_length), candidate.packed
+    mark = " *" if candidate.sequence_length == settings.sequence_length else ""
+    packed = candidate.packed
     gain = [*cells(packed), f"{candidate.unpacked.records / max(packed.records, 1):.1f}x"] if packed else []
     return [f"{candidate.sequence_length:,}{mark}", f"{candidate.overlong:.2%}", *cells(candidate.unpacked), *gain]

@@ -1,4 +1,4 @@
-"""A sample on its way through the build's own steps, up to the records."""
+"""Taking a sample through the build's own steps, up to the records."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -11,11 +11,12 @@ from beam_pipeline.inputs.sources import tokenized_sides
 from beam_pipeline.job.cleaning import normalizer_of, rules_of
 from beam_pipeline.job.learning import learn_from_sample
 from beam_pipeline.job.task import found_in, make_task
-from beam_pipeline.planning import mistakes
+from beam_pipeline.planning import warnings
 from beam_pipeline.planning.sampling import Sample
 from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.settings.build import Settings
-from transforms.cleaning.filters import apply_rules
+from transforms.cleaning.rules.base import apply_rules
+from transforms.cleaning.rules.registry import RULES
 from transforms.core.block import CAPTIONS, Block
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
@@ -25,33 +26,36 @@ from transforms.tasks import labels
 from transforms.tasks.base import Task
 from transforms.tokenizers.base import Tokenizer
 
-_LANGUAGE_ROWS = 2000  # the language rules are slow
+_SLOW_RULE_ROWS = 2000  # A slow rule is tried on only so many rows.
 
 
-class Trial:
+class DryRun:
     """`blocks` are the tokenized rows that pass the cleaning. Each stands for `weight` of the `read` rows."""
 
     def __init__(
         self, samples: Mapping[str, Sample], given: Mapping[str, Tokenizer], settings: Settings, base: Manifest | None
     ) -> None:
-        self.sample, self._settings = samples.get(CAPTIONS) or samples["train"], settings
+        self.sample = samples.get(CAPTIONS) or samples["train"]
+        self._settings = settings
         sources = {name: sample.sources for name, sample in samples.items()}
         sides = tokenized_sides(sources)
         readable = [normalizer_of(settings, sides).normalized(drop_unreadable(block)) for block in self.sample.blocks]
-        self.read, self.dropped = sum(block.rows_read for block in readable), _drops(readable)
+        self.read = sum(block.rows_read for block in readable)
+        self.dropped = _drops(readable)
         self._require_rows(readable)
         self.learned = [side for side in sides if side not in given]
         learning, tried = self._divide(readable)
         texts = {side: Ragged.concatenate([block.text[side] for block in learning]) for side in self.learned}
         known = {**given, **learn_from_sample(texts, settings)}
         self.tokenizers = {side: known[side] for side in sides}
-        self._found = found_in(sources, base, lambda: _labels_in(readable))
-        self.task, self.weight = self.task_with(), sum(map(len, readable)) / sum(map(len, tried))
+        self._found = found_in(sources, settings, base, lambda: _labels_in(readable))
+        self.task = self.task_with()
+        self.weight = sum(map(len, readable)) / sum(map(len, tried))
         rules = rules_of(settings, self.task)
         self.blocks = [apply_rules(tokenize(block, self.tokenizers), rules) for block in tried]
         if width := self._found.get("width"):
             self.blocks = [_with_vectors(block, width) for block in self.blocks]
-        later = _drops(list(map(self.task.admit, self.blocks)))
+        later = _drops(list(map(self.task.drop_unusable, self.blocks)))
         self.dropped.update({reason: round(count * self.weight) for reason, count in later.items()})
         self._require_rows(self.blocks)
 
@@ -59,10 +63,10 @@ class Trial:
         return make_task(replace(self._settings, **changes), self.tokenizers, self._found)
 
     def _divide(self, blocks: list[Block]) -> tuple[list[Block], list[Block]]:
-        """The rows to learn from, and those to try. On its own rows, a vocabulary seems better than it is."""
+        """Return the rows to learn from, and those to try. On its own rows, a vocabulary seems better than it is."""
         halve = bool(self.learned) and self.read < self.sample.rows and max(map(len, blocks)) > 1
-        is_slow = self._settings.source_language or self._settings.target_language
-        step = max(1 + halve, self.read // _LANGUAGE_ROWS if is_slow else 1)
+        is_slow = any(rule.is_slow and rule.is_enabled(self._settings.values()) for rule in RULES.load_all().values())
+        step = max(1 + halve, self.read // _SLOW_RULE_ROWS if is_slow else 1)
         return (
             [block.select(np.arange(0, len(block), 1 + halve)) for block in blocks],
             [replace(block.select(np.arange(int(halve), len(block), step)), rejects=()) for block in blocks],
@@ -70,7 +74,7 @@ class Trial:
 
     def _require_rows(self, blocks: list[Block]) -> None:
         if not any(map(len, blocks)):
-            causes = " ".join(mistakes.in_drops(self.dropped, self.read, self._settings))
+            causes = " ".join(warnings.about_drops(self.dropped, self.read, self._settings))
             raise InputError(f"No row of the sample is left for train. {causes} Check the input and the flags.")
 
 
@@ -83,7 +87,7 @@ def _labels_in(blocks: Sequence[Block]) -> labels.Labels:
 
 
 def _with_vectors(captions: Block, width: int) -> Block:
-    """Random floats take the room of real ones, compressed too."""
+    """Give the captions random embeddings, which take as much room as real ones, compressed too."""
     floats = np.random.default_rng(0).standard_normal(64 * width, np.float32)
     vectors = Ragged.from_lengths(floats.view(np.uint8), np.full(64, 4 * width))
     return replace(captions, vectors=vectors[np.arange(len(captions)) % 64])

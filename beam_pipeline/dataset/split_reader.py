@@ -1,0 +1,196 @@
+"""The one reader behind NumPy, PyTorch and TensorFlow."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from beam_pipeline.dataset.epoch import EpochOrder
+from beam_pipeline.dataset.schedule import Schedule, Span, part_of, size_of
+from beam_pipeline.publishing.manifest import Manifest
+from transforms.core.features import Arrays, record_count
+from transforms.core.permutation import permuted
+from transforms.tasks.registry import TASKS
+from transforms.tasks.view import View
+
+_POOL_VALUES = 1 << 18  # So few stay in the processor's cache.
+_BUCKETED_BATCHES = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReaderOptions:
+    """The options that every reader takes. `Dataset` explains them."""
+
+    batch_size: int
+    shuffle: bool = False
+    seed: int = 0
+    repeat: bool | int = False
+    epoch: int = 0
+    rank: int = 0
+    world_size: int = 1
+    drop_remainder: bool = False
+    state: Mapping[str, Any] | None = None
+    trim: bool = False
+    bucket: bool = False
+    stacked: bool = False
+    masks: bool = False
+
+    def __post_init__(self) -> None:
+        if self.batch_size < 1:
+            raise ValueError(f"batch_size is {self.batch_size}. It must be at least 1.")
+        if not 0 <= self.rank < self.world_size:
+            raise ValueError(
+                f"rank is {self.rank} and world_size is {self.world_size}. Ranks run from 0 to world_size - 1."
+            )
+
+
+def require_option(manifest: Manifest, option: str) -> None:
+    """Raise unless the dataset's task takes this option of the readers."""
+    if option not in TASKS.load(manifest.task).view.reader_options:
+        takers = " and ".join(name for name, task in TASKS.load_all().items() if option in task.view.reader_options)
+        raise ValueError(f"{option} is for {takers}, and this dataset's task is {manifest.task}.")
+
+
+def view_of(manifest: Manifest, *, masks: bool = False, stacked: bool = False) -> View:
+    for option, is_on in (("masks", masks), ("stacked", stacked)):
+        if is_on:
+            require_option(manifest, option)
+    return TASKS.load(manifest.task).view(
+        layout=manifest.settings["layout"],
+        is_packed=manifest.settings["pack"],
+        special_ids={side: entry.special_ids() for side, entry in manifest.tokenizers.items()},
+        vocabulary_sizes={side: entry.size for side, entry in manifest.tokenizers.items()},
+        masks=masks,
+        stacked=stacked,
+    )
+
+
+class SplitReader:
+    """A split, and how to read it. It holds no open file, so it can be sent to other processes."""
+
+    def __init__(self, folder: str, manifest: Manifest, split: str, options: ReaderOptions) -> None:
+        if split not in manifest.splits:
+            raise ValueError(f"{folder} has no split {split!r}. It has {', '.join(manifest.splits)}.")
+        self.options = options
+        self.schema = manifest.features
+        self.trims = options.trim or options.bucket
+        self._folder, self._manifest, self._split = folder, manifest, split
+        self._view = view_of(manifest, masks=options.masks, stacked=options.stacked)
+        self._epochs = None if options.repeat is True else max(int(options.repeat), 1)  # None is for ever.
+        records = manifest.splits[split].records
+        self.schedule = Schedule(records, options.batch_size, options.world_size, options.drop_remainder, options.epoch)
+        if self._epochs is None and not self.schedule.steps_left(options.rank):
+            raise ValueError(f"{split} has too few records to give rank {options.rank} a batch, so it cannot repeat.")
+        if options.state:
+            self._resume(options.state)
+
+    def _order_name(self) -> str:
+        """Hash what decides the order of the records. A saved state is of use only with the same order."""
+        checksums = [shard.sha256 for shard in self._manifest.splits[self._split].files]
+        described = [checksums, self.options.shuffle and str(self.options.seed), self.options.bucket]
+        return hashlib.sha256(repr(described).encode()).hexdigest()[:16]
+
+    def _resume(self, state: Mapping[str, Any]) -> None:
+        phases = tuple(tuple(phase) for phase in state["legs"])
+        if phases and state["order"] != self._order_name():
+            raise ValueError(
+                "This state was saved with other records, or another shuffle, seed or bucket. "
+                f"Pass the same, or start the next epoch with epoch={state['epoch'] + 1}."
+            )
+        self.schedule = replace(self.schedule, epoch=state["epoch"], phases=phases)
+        if self.options.bucket and phases and not self.schedule.steps_done:
+            raise ValueError("With bucket=True, an epoch must go on with the same world_size and batch_size.")
+        if self._epochs is not None:
+            self._epochs = max(0, self.options.epoch + self._epochs - state["epoch"])
+
+    def state_after(self, steps: int) -> dict[str, Any]:
+        if steps > self.schedule.steps_left(0) and not (self.options.drop_remainder or self._ranks_keep_step()):
+            raise ValueError(
+                "These ranks have unequal numbers of steps an epoch. Pass drop_remainder=True to keep them in step."
+            )
+        later = self.schedule.after(steps)
+        return {"epoch": later.epoch, "legs": [list(phase) for phase in later.phases], "order": self._order_name()}
+
+    def _ranks_keep_step(self) -> bool:
+        schedules = (self.schedule, self.schedule.next_epoch())
+        return all(len({each.steps_left(rank) for rank in range(each.world_size)}) == 1 for each in schedules)
+
+    def steps(self) -> int | None:
+        """Return how many batches this rank gets, or None if there is no end."""
+        if self._epochs is None:
+            return None
+        return sum(schedule.steps_left(self.options.rank) for schedule in self.schedule.epochs(self._epochs))
+
+    def pools(self, worker: int = 0, workers: int = 1) -> Iterator[Arrays]:
+        """Yield the records of many batches at a time, in order. Only an epoch's last batch may be short.
+
+        Of several workers, each gets every `workers`-th batch, which is the order in which a DataLoader asks them.
+        """
+        options, batches_so_far = self.options, 0
+        record_values = sum(feature.size for feature in self.schema.values())
+        pool_steps = (
+            _BUCKETED_BATCHES if options.bucket else max(1, _POOL_VALUES // (record_values * options.batch_size))
+        )
+        for schedule in self.schedule.epochs(self._epochs):
+            seed = f"{options.seed}/{schedule.epoch}"
+            order = EpochOrder(self._folder, self._manifest, self._split, seed=seed if options.shuffle else None)
+            share, done = schedule.share(options.rank), schedule.steps_done
+            total = -(-size_of(share) // options.batch_size)
+            start = done - done % pool_steps if options.bucket else done  # A bucketed pool is always sorted whole.
+            for first in range(start, total, pool_steps):
+                steps = np.arange(max(first, done), min(first + pool_steps, total))
+                mine = steps[(batches_so_far + np.arange(len(steps))) % workers == worker]
+                batches_so_far += len(steps)
+                if not len(mine):
+                    continue
+                if options.bucket:
+                    pool = order.read(self._spans(share, first, first + pool_steps))
+                    yield self._bucketed(pool, mine - first, seed=f"{seed}/{first}")
+                elif workers == 1:
+                    yield order.read(self._spans(share, mine[0], mine[-1] + 1))
+                else:
+                    yield order.read([span for step in mine for span in self._spans(share, step, step + 1)])
+
+    def _spans(self, share: list[Span], first_step: int, stop_step: int) -> list[Span]:
+        return part_of(share, first_step * self.options.batch_size, stop_step * self.options.batch_size)
+
+    def _bucketed(self, pool: Arrays, steps: np.ndarray, *, seed: str) -> Arrays:
+        """Sort the pool by length, cut it into batches, and take those in a seeded order."""
+        lengths = np.max([self._view.lengths(pool, side) for side in self._view.sides()], axis=0)
+        rows, size = np.argsort(lengths, kind="stable"), self.options.batch_size
+        full = len(rows) // size
+        numbers = np.append(permuted(np.arange(full), full, seed=seed), full)[steps]
+        chosen = np.concatenate([rows[number * size : (number + 1) * size] for number in numbers])
+        return {name: values[chosen] for name, values in pool.items()}
+
+    def as_batch(self, records: Arrays) -> Any:
+        return self._view.batch(self._view.trimmed(records) if self.trims else records)
+
+    def batches(self, worker: int = 0, workers: int = 1) -> Iterator[Any]:
+        size = self.options.batch_size
+        for pool in self.pools(worker, workers):
+            for first in range(0, record_count(pool), size):
+                yield self.as_batch({name: values[first : first + size] for name, values in pool.items()})
+
+
+class Batches:
+    """An iterator of batches that knows its position."""
+
+    def __init__(self, reader: SplitReader) -> None:
+        self._reader = reader
+        self._batches = reader.batches()
+        self._steps = 0
+
+    def __iter__(self) -> "Batches":
+        return self
+
+    def __next__(self) -> Any:
+        batch = next(self._batches)
+        self._steps += 1
+        return batch
+
+    def state(self) -> dict[str, Any]:
+        """Return the `state` with which a reader goes on from the next batch. It is small, and can be saved as JSON."""
+        return self._reader.state_after(self._steps)

@@ -1,0 +1,67 @@
+"""The warnings that a run gives once it has seen all of its rows."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from beam_pipeline import console
+from beam_pipeline.job.graph import GraphResult
+from beam_pipeline.publishing.manifest import InputEntry, Manifest
+from transforms.core.block import CAPTIONS
+from transforms.diagnostics.misalignment import Misalignment
+
+_SHOWN_MISALIGNMENTS = 5
+_NEARBY_LINES = 50
+
+
+def warnings_of_run(result: GraphResult, manifest: Manifest) -> Iterator[str]:
+    yield from sorted(result.vocabulary_warnings)
+    yield from misalignment_warnings(result.misalignments)
+    if overlap := sum(result.overlaps):
+        yield f"{overlap:,} rows of train have a side that also stands in valid or test. --decontaminate drops them."
+    yield from _repeated_content(manifest)
+    yield from _rising_unknown_rates(manifest)
+
+
+def misalignment_warnings(found: Iterable[Misalignment]) -> Iterator[str]:
+    ranges = _merged(sorted(found))
+    for each in ranges[:_SHOWN_MISALIGNMENTS]:
+        lines = f"lines {each.first_line:,} to {each.last_line:,}"
+        yield f"{each.file}: {lines} look shifted against the target. Look for a lost line at each end."
+    if len(ranges) > _SHOWN_MISALIGNMENTS:
+        yield f"{len(ranges) - _SHOWN_MISALIGNMENTS:,} more ranges of lines look shifted."
+
+
+def _merged(found: list[Misalignment]) -> list[Misalignment]:
+    """Join ranges that lie close together, since one that crosses blocks is found in parts."""
+    merged: list[Misalignment] = []
+    for each in found:
+        if merged and merged[-1].file == each.file and each.first_line <= merged[-1].last_line + _NEARBY_LINES:
+            merged[-1] = replace(merged[-1], last_line=max(merged[-1].last_line, each.last_line))
+        else:
+            merged.append(each)
+    return merged
+
+
+def _repeated_content(manifest: Manifest) -> Iterator[str]:
+    """Find new inputs that repeat the content of another: copies within this run, or an old file with a new partner."""
+    run, repeats = manifest.runs[-1].run, []
+    firsts: dict[tuple[str | None, ...], tuple[InputEntry, str]] = {}
+    for entry in manifest.inputs:
+        texts = {kind: file for kind, file in entry.files.items() if kind != "label_file" and file.bytes}
+        for kind, file in texts.items():
+            first, path = firsts.setdefault((entry.split, entry.corpus, kind, file.fingerprint), (entry, file.path))
+            if entry.run == run and entry.split != CAPTIONS and path != file.path:
+                repeats.append(f"{file.path} has the same bytes as {path} of run {first.run}")
+                break
+    if repeats:
+        yield f"Some text was taken in more than once:\n{console.first_few(repeats, 3)}".rstrip()
+
+
+def _rising_unknown_rates(manifest: Manifest) -> Iterator[str]:
+    first, last = manifest.runs[0].splits.get("train"), manifest.runs[-1].splits.get("train")
+    if not first or not last:
+        return
+    for side in last.tokens:
+        before, now = first.unknown_rate(side), last.unknown_rate(side)
+        if now > max(2 * before, before + 0.001):
+            yield f"The {side}'s [UNK] rate rose from {before:.2%} in the first run to {now:.2%} in the new rows."

@@ -1,0 +1,71 @@
+"""The private names of Beam that we use. tests/transforms/compat/test_beam.py checks each."""
+
+import argparse
+from collections.abc import Iterator
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.pipeline import AppliedPTransform
+
+
+def add_beam_flags(parser: argparse.ArgumentParser) -> list[str]:
+    """Add all of Beam's flags to `parser`, and return their spellings.
+
+    Beam only warns of a flag that it does not know, and has no public way to list those that it does.
+    """
+    for group in {group.__name__: group for group in PipelineOptions.__subclasses__()}.values():
+        group._add_argparse_args(parser)
+    return list(parser._option_string_actions)
+
+
+def was_given(options: PipelineOptions, name: str) -> bool:
+    """Return whether a flag stood on the command line. Its value cannot tell, since it may equal the default."""
+    return any(name in flag for flag in options._flags)
+
+
+class CachedViews(PipelineOptions):
+    """Options that keep their views. Beam asks for hundreds as it builds a graph, and makes a flag parser for each.
+
+    This is safe because all views of one `PipelineOptions` share their values.
+    """
+
+    def view_as(self, cls: Any) -> Any:
+        views = self.__dict__.setdefault("_views", {})
+        if cls not in views:
+            views[cls] = super().view_as(cls)
+        return views[cls]
+
+
+def upstream(elements: beam.PCollection[Any], kind: type[beam.PTransform]) -> list[AppliedPTransform]:
+    """Return the transforms of one kind that `elements` come from, in the order of the inputs that lead to them."""
+    found: list[AppliedPTransform] = []
+    seen, waiting = set(), [elements.producer]
+    while waiting:
+        node = waiting.pop()
+        if node is None or node in seen:
+            continue
+        seen.add(node)
+        owner = next((each for each in _with_parents(node) if isinstance(each.transform, kind)), None)
+        if owner is None:
+            waiting += [each.producer for each in reversed(node.inputs)]
+        elif owner not in found:
+            found.append(owner)
+    return found
+
+
+def _with_parents(node: AppliedPTransform | None) -> Iterator[AppliedPTransform]:
+    while node is not None:
+        yield node
+        node = node.parent
+
+
+def applied(pipeline: beam.Pipeline, kind: type[beam.PTransform]) -> list[AppliedPTransform]:
+    """Return the transforms of one kind that have been applied to the pipeline so far."""
+    found, waiting = [], [pipeline.transforms_stack[0]]
+    while waiting:
+        node = waiting.pop()
+        waiting += node.parts
+        if isinstance(node.transform, kind) and node not in pipeline.transforms_stack:
+            found.append(node)
+    return found

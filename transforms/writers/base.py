@@ -1,0 +1,90 @@
+"""What an output format must say: how to write a shard, and how to read it back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+import numpy as np
+
+from transforms.core.errors import InputError
+from transforms.core.features import Arrays, Columns, Schema
+
+
+class DamagedShardError(OSError):
+    """A shard is not as the manifest says."""
+
+
+def damaged(path: str, how: str) -> DamagedShardError:
+    return DamagedShardError(
+        f"{path} is damaged: {how}. Restore it from a copy, or rebuild the dataset with --overwrite."
+    )
+
+
+@dataclass(frozen=True)
+class ShardFile:
+    """A stored shard, with what the manifest says of it."""
+
+    path: str
+    records: int
+    size: int
+
+
+class Sink(Protocol):
+    def write(self, data: bytes | memoryview, /) -> object: ...
+
+
+class ShardWriter(Protocol):
+    """Writes one shard. Its bytes must depend on the records alone."""
+
+    def write(self, records: Columns) -> None:
+        """Add a chunk of records. A shard's last chunk may have no features, and then has no records."""
+
+    def close(self) -> None: ...
+
+
+class StoredRecords(Protocol):
+    """Consecutive records of a shard, in memory but perhaps not parsed yet."""
+
+    def __len__(self) -> int: ...
+
+    def parse(self, rows: np.ndarray | slice, schema: Schema) -> Arrays: ...
+
+
+class OutputFormat(ABC):
+    """An instance belongs to one reader or one writer, so it may keep buffers."""
+
+    name: ClassVar[str]
+    compressions: ClassVar[tuple[str, ...]] = ("none",)
+
+    def __init__(self, compression: str = "none") -> None:
+        if compression not in self.compressions:
+            raise InputError(f"{self.name} shards cannot have --compression={compression}. Leave it out.")
+        self.compression = compression
+
+    @property
+    def extension(self) -> str:
+        return f".{self.name}"
+
+    @abstractmethod
+    def open_writer(self, sink: Sink, schema: Schema) -> ShardWriter: ...
+
+    @abstractmethod
+    def read(self, shard: ShardFile, *, at_a_time: int) -> Iterator[StoredRecords]:
+        """Yield `at_a_time` records and at last the rest, or raise `damaged`. Each may overwrite the one before."""
+
+    def open_indexed(self, shard: ShardFile, schema: Schema) -> Callable[[int], Arrays]:
+        """Return a function that reads one record by its number, as a batch of one. Threads may call both."""
+        raise ValueError(f"{self.name} shards can only be read in order. Use one of the iterators.")
+
+    def check_indexable(self) -> None:
+        """Raise if this compression rules `open_indexed` out."""
+        if self.compression != "none":
+            raise ValueError(
+                f"{self.compression.upper()} shards can only be read in order. "
+                "Build without --compression, or use an iterator."
+            )
+
+    def tfds_incompatibility(self) -> str | None:
+        """Return why TensorFlow Datasets cannot open such shards, or None if it can."""
+        return f"it reads no {self.name} shards"

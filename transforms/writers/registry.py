@@ -1,0 +1,11 @@
+"""The table of output formats."""
+
+from transforms.core.registry import Registry
+from transforms.writers.base import OutputFormat
+
+OUTPUT_FORMATS: Registry[type[OutputFormat]] = Registry(
+    "output format",
+    {
+        "tfrecord": "transforms.writers.tfrecord:TFRecord",
+    },
+)
