@@ -6,4 +6,5 @@ FROM apache/beam_python${PYTHON}_sdk:${BEAM}
 
 # Only what workers import. The launcher sends our own code with each job, so the two never differ.
 COPY constraints.txt /tmp/constraints.txt
-RUN pip install --no-cache-dir --constraint /tmp/constraints.txt ijson numba numpy pyarrow rensa sentencepiece tokenizers
+RUN pip install --no-cache-dir --constraint /tmp/constraints.txt \
+    backports.zstd ijson isal numba numpy pyarrow rensa sentencepiece tokenizers

@@ -1,12 +1,15 @@
 import importlib
 import itertools
+import json
 from unittest import mock
 
 import pytest
 from apache_beam.transforms import core
 
+from beam_pipeline import open_dataset
 from beam_pipeline.main import main
 from tests.helpers import Built
+from tests.released.cases import digest_of
 from transforms.readers import lines, plan
 from transforms.shuffle import spill
 
@@ -50,6 +53,23 @@ def build(command, tmp_path):
         folder = output or tmp_path / f"out{next(numbers)}"
         skip = [] if serving else ["--no_serving_graph"]
         return command(*flags, f"--output={folder}", *skip, folder=folder, status=status)
+
+    return run
+
+
+@pytest.fixture
+def every_command(build, command):
+    """Plan, build, verify, inspect and read a dataset. Give the build, what plan and inspect printed, and a batch."""
+
+    def run(*flags):
+        planned = json.loads(command("plan", *flags, "--json").out)
+        built = build(*flags)
+        assert "Nothing to do" in build(*flags, output=built.folder).out
+        assert "is whole" in command("verify", built.folder).out
+        data = open_dataset(built.folder)
+        batches = {digest_of(getattr(data, reader)("train", 2)) for reader in ("numpy", "tensorflow", "torch")}
+        assert len(batches) == 1
+        return built, planned, command("inspect", built.folder).out, next(data.numpy("train", 99))
 
     return run
 

@@ -57,7 +57,7 @@ def _leases(folder: str) -> dict[str, float]:
 
 
 def _holder(lease: str) -> Holder:
-    with suppress(OSError, ValueError):
+    with suppress(FileNotFoundError, ValueError):
         return json.loads(storage.read(lease))
     return {}
 
@@ -103,10 +103,13 @@ class _Lease:
         try:
             self._write()
             others = _leases(self._folder)
+            if self._path not in others:  # A run that started at the same moment has taken the folder.
+                raise _busy(self._folder, {})
             now = others.pop(self._path)
             for path, renewed in others.items():
                 holder = _holder(path)
-                if now - renewed < EXPIRE_SECONDS and not self._has_died(holder):
+                # A lease that is still empty can be ignored: its run will see ours when it lists them.
+                if holder and now - renewed < EXPIRE_SECONDS and not self._has_died(holder):
                     raise _busy(self._folder, holder)
             storage.delete(list(others))
         except BaseException:
@@ -130,7 +133,10 @@ class _Lease:
         while not self._released.wait(RENEW_SECONDS):
             with suppress(Exception):  # The next try may work, and the check before publishing has the last word.
                 self.check()
-                self._write()
+                if storage.is_local(self._path):
+                    os.utime(self._path)  # Writing it again would leave it empty for a moment.
+                else:
+                    self._write()
 
     def check(self) -> None:
         if storage.info(self._path) is None:

@@ -10,7 +10,7 @@ from beam_pipeline.publishing import commit, ownership
 from beam_pipeline.publishing.lock import locked
 from beam_pipeline.publishing.manifest import NAME, DamagedManifestError, Manifest, read_manifest
 from beam_pipeline.publishing.names import last_run_in
-from beam_pipeline.publishing.ownership import WORK
+from beam_pipeline.publishing.ownership import JOURNAL, WORK
 from transforms import storage
 from transforms.core.errors import InputError
 from transforms.writers.staging import RECEIPT
@@ -72,7 +72,7 @@ class Output:
         return storage.join(self.folder, WORK, plan)
 
     def publish(self, manifest: Manifest, staged: Mapping[str, str], *, replacing: Contents) -> None:
-        if taken := sorted((storage.list_tree(self.folder).keys() & staged.keys()) - replacing.paths):
+        if taken := sorted((storage.list_tree(self.folder).keys() & {*staged, JOURNAL}) - replacing.paths):
             raise InputError(
                 f"{storage.join(self.folder, taken[0])} is in the way, and this job did not write it. Move it away."
             )

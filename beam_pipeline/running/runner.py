@@ -53,7 +53,7 @@ class Runner:
             raise InputError(f"--runner: {error}") from None
 
     def check_reach(self, paths: list[str]) -> None:
-        if self.is_dataflow and (local := [path for path in paths if storage.is_local(path)]):
+        if self.is_dataflow and (local := [path for path in paths if not storage.is_remote(path)]):
             raise InputError(
                 f"Dataflow's workers cannot reach {local[0]}. Put input and output in a bucket, as gs://..."
             )

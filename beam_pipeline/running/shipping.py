@@ -14,7 +14,18 @@ import transforms
 from beam_pipeline.version import __version__
 
 # What `transforms` imports beyond Beam. Workers get the launcher's versions, and never TensorFlow.
-WORKER_NEEDS = ("ijson", "numba", "llvmlite", "numpy", "pyarrow", "rensa", "sentencepiece", "tokenizers")
+WORKER_NEEDS = (
+    "backports.zstd",
+    "ijson",
+    "isal",
+    "numba",
+    "llvmlite",
+    "numpy",
+    "pyarrow",
+    "rensa",
+    "sentencepiece",
+    "tokenizers",
+)
 _NAME = "beam_pipeline_worker"
 
 

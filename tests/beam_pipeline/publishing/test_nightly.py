@@ -18,12 +18,6 @@ from transforms.storage.base import Writer
 from transforms.storage.local import LocalStore
 
 
-@pytest.fixture
-def flags(tmp_path):
-    vocabulary = numbered_corpus(tmp_path / "in", 50, name="night1")[2]
-    return [f"--source={tmp_path}/in/*.en", f"--target={tmp_path}/in/*.cs", vocabulary, "--num_shards=2"]
-
-
 def times_of(folder):
     return {path: path.stat().st_mtime_ns for path in [folder, *folder.rglob("*")]}
 

@@ -104,8 +104,8 @@ def test_the_page_is_the_same_with_any_workers_and_counts_every_row(build, tmp_p
 
 def test_an_append_without_earlier_statistics_says_what_the_charts_cover(build, tmp_path):
     built = build(*numbered_corpus(tmp_path, 5))
-    (built.folder / "statistics.json").write_text("{")
-    build(*numbered_corpus(tmp_path, 5, name="later"), "--append", output=built.folder)
+    (built.folder / "statistics.json").unlink()
+    build(*numbered_corpus(tmp_path, 5, first=5, name="later"), "--append", output=built.folder)
     assert "cover the last 1 of 2 runs" in (built.folder / "report.html").read_text()
 
 

@@ -74,9 +74,13 @@ def test_a_missing_object_and_a_wrong_key_are_told_without_a_traceback(build, re
 def test_a_lease_keeps_a_second_run_out_until_it_expires(build, bucket, tmp_path, monkeypatch):
     flags, output = [*numbered_corpus(tmp_path, 2), *bucket.flags], f"{bucket.url}/out"
     holder = {"pid": "7", "host": "elsewhere", "started": "noon", "space": "another machine"}
-    bucket.client.put_object(Bucket="data", Key=f"{bucket.prefix}/out/.lock/lease", Body=json.dumps(holder).encode())
+    bucket.client.put_object(
+        Bucket="data",
+        Key=f"{bucket.prefix}/out/.lock/00000000000000000000000000000000",
+        Body=json.dumps(holder).encode(),
+    )
     assert "process 7 on elsewhere" in build(*flags, output=output, status=3).err
-    assert list(bucket.tree("out")) == [".lock/lease"]
+    assert list(bucket.tree("out")) == [".lock/00000000000000000000000000000000"]
     monkeypatch.setattr(lock, "EXPIRE_SECONDS", 0)
     build(*flags, output=output)
     assert not [path for path in bucket.tree("out") if path.startswith(".")]

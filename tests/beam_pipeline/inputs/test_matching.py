@@ -1,0 +1,117 @@
+"""A file is known by its content as well as by its path, so no row is taken twice or lost unnoticed."""
+
+import json
+import os
+import shutil
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from beam_pipeline.inputs import matching
+from beam_pipeline.inputs.files import Input
+from beam_pipeline.publishing.manifest import InputEntry, InputFile
+from tests.helpers import numbered_corpus, row_numbers, tree_of, write_lines
+from transforms.storage import FileInfo
+
+
+def pointing_at(flags, folder):
+    return [flag.replace("/in/", f"/{folder}/") for flag in flags]
+
+
+def rows_of(built):
+    return sorted(row_numbers(built.records()["encoder_inputs"]))
+
+
+@pytest.mark.parametrize("how", [shutil.move, shutil.copytree, os.symlink])
+def test_files_under_another_name_are_not_taken_again(build, flags, tmp_path, how):
+    built = build(*flags)
+    before = tree_of(built.folder)
+    how(tmp_path / "in", tmp_path / "elsewhere")
+    for file in tmp_path.glob("elsewhere/*"):
+        os.utime(file, (1, 1))
+    flags = pointing_at(flags, "elsewhere")
+    for more in ([], ["--append"], ["--overwrite"]):
+        again = build(*flags, *more, output=built.folder)
+        assert (
+            "Nothing to do" in again.out and f"elsewhere/night1.en was taken in as {tmp_path}/in/night1.en" in again.err
+        )
+    assert tree_of(built.folder) == before
+
+    numbered_corpus(tmp_path / "elsewhere", 50, first=50, name="night2")
+    assert rows_of(build(*flags, "--append", output=built.folder)) == list(range(100))
+    assert [entry["files"]["source"]["path"] for entry in built.manifest["inputs"]] == [
+        f"{tmp_path}/elsewhere/night{night}.en" for night in (1, 2)
+    ]
+    assert "other names" not in build(*flags, "--append", output=built.folder).err
+
+
+def test_a_file_that_is_delivered_twice_is_taken_once_and_plan_agrees(build, command, flags, tmp_path):
+    built = build(*flags)
+    for language in ("en", "cs"):
+        shutil.copy(tmp_path / f"in/night1.{language}", tmp_path / f"in/night2.{language}")
+    assert "Nothing to do" in command("plan", *flags, "--append", f"--output={built.folder}").out
+    assert "night2.en was taken in as" in build(*flags, "--append", output=built.folder).err
+    assert rows_of(built) == list(range(50))
+    assert "night2.en has the same bytes as" in build(*flags, "--overwrite", output=built.folder).err
+
+
+def test_a_file_of_the_same_size_with_other_text_is_new(build, flags, tmp_path):
+    built = build(*flags)
+    for language in ("en", "cs"):
+        text = (tmp_path / f"in/night1.{language}").read_text()
+        (tmp_path / f"in/night2.{language}").write_text(text.replace("0 0 0 0 ", "0 0 0 1 ", 1))
+    assert build(*flags, "--append", output=built.folder).counts()["examples"] == 100
+
+
+def test_an_old_source_with_a_new_target_gets_a_warning(build, flags, tmp_path):
+    built = build(*flags)
+    shutil.move(tmp_path / "in", tmp_path / "moved")
+    write_lines(tmp_path / "moved/night1.cs", ["x"] * 50)
+    appended = build(*pointing_at(flags, "moved"), "--append", output=built.folder)
+    assert f"moved/night1.en has the same bytes as {tmp_path}/in/night1.en of run 1" in appended.err
+
+
+@pytest.mark.parametrize("recorded_rows", [True, False])
+def test_overwrite_first_warns_of_the_rows_of_archived_files(build, flags, tmp_path, recorded_rows):
+    numbered_corpus(tmp_path / "in", 7, first=50, name="night2")
+    built = build(*flags)
+    numbered_corpus(tmp_path / "in", 30, first=57, name="night3")
+    build(*flags, "--append", output=built.folder)
+    if not recorded_rows:  # as in a manifest of the first release
+        manifest = built.manifest
+        manifest["inputs"] = [
+            {key: value for key, value in each.items() if key != "rows"} for each in manifest["inputs"]
+        ]
+        (built.folder / "manifest.json").write_text(json.dumps(manifest))
+    for language in ("en", "cs"):
+        (tmp_path / f"in/night1.{language}").unlink()
+        (tmp_path / f"in/night2.{language}").rename(tmp_path / f"in/renamed.{language}")
+    failed = build(*flags, "--overwrite", "--min_rows=99", output=built.folder, status=2).err
+    warning, error = failed.split("error: ")
+    assert f"--overwrite drops {'50' if recorded_rows else 'up to 57'} rows" in warning and "--min_rows" in error
+    assert "night1.en and " in warning and "night2" not in warning and "night3" not in warning
+
+
+@given(
+    taken=st.dictionaries(st.sampled_from("abcdef"), st.integers(0, 5)),
+    present=st.dictionaries(st.sampled_from("abcdef"), st.integers(0, 5)),
+)
+def test_an_input_is_new_exactly_if_neither_its_path_nor_its_content_is_known(taken, present):
+    """Each file is a name and a number that stands for its content. Sizes and times say little."""
+    entries = [
+        InputEntry(
+            split="train", files={"input": InputFile(path=path, bytes=n % 2, modified=0, fingerprint=str(n))}, run=1
+        )
+        for path, n in taken.items()
+    ]
+    inputs = [Input("train", {"input": FileInfo(path, n % 2, 1)}) for path, n in present.items()]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(matching, "fingerprint", lambda file: str(present[file.path]))
+        matches = matching.Matcher(entries).match(inputs)
+    assert [item.paths[0] for item in matches.new] == [
+        path for path, n in present.items() if path not in taken and n not in taken.values()
+    ]
+    assert matches.changed == [path for path, n in present.items() if taken.get(path, n) != n]
+    assert [entry.files["input"].fingerprint for entry in matches.entries] == list(map(str, taken.values()))
+    assert len({entry.paths for entry in matches.entries}) == len(taken)

@@ -1,0 +1,45 @@
+"""--config=manifest.json gives the ids that the dataset has, also after appends."""
+
+import json
+
+import pytest
+
+from tests.helpers import SAMPLE, lines_of, write_lines
+
+
+def write_night(folder, night, labels):
+    pairs = list(zip(lines_of(SAMPLE / "train.en"), lines_of(SAMPLE / "train.cs"), strict=True))[night::2]
+    rows = ({"source": en, "target": cs, "label": labels[n % 2]} for n, (en, cs) in enumerate(pairs))
+    write_lines(folder / f"night{night}.jsonl", map(json.dumps, rows))
+
+
+def records_of(built):
+    records = built.records()
+    return sorted(zip(*(records[name].tolist() for name in sorted(records)), strict=True))
+
+
+@pytest.mark.parametrize(
+    "more",
+    [[], ["--shared_vocab", "--tokenizer=sentencepiece"], ["--task=bert"], ["--task=lm", "--text_field=target"]],
+)
+def test_a_dataset_that_was_appended_to_is_rebuilt_with_its_vocabulary_and_labels(build, tmp_path, more):
+    flags = [f"--input={tmp_path}/night*.jsonl", "--vocab_size=200", *more]
+    write_night(tmp_path, 0, ["bad", "good"])
+    built = build(*flags)
+    write_night(tmp_path, 1, ["awful", "good"])
+    build(*flags, "--append", output=built.folder)
+    config = f"--config={built.folder}/manifest.json"
+
+    rebuilt = build(config)
+    assert "stored vocabulary" in rebuilt.err and records_of(rebuilt) == records_of(built)
+    assert build(f"--config={rebuilt.folder}/manifest.json").hashes() == rebuilt.hashes()
+    assert "Nothing to do" in build(config, output=built.folder).out
+
+
+def test_a_flag_that_asks_for_another_vocabulary_wins(build, tmp_path):
+    write_night(tmp_path, 0, "ab")
+    built = build(f"--input={tmp_path}/night*.jsonl", "--vocab_size=200")
+    write_night(tmp_path, 1, "ab")
+    build(f"--input={tmp_path}/night*.jsonl", "--vocab_size=200", "--append", output=built.folder)
+    rebuilt = build(f"--config={built.folder}/manifest.json", "--vocab_size=300")
+    assert [(entry["size"], entry["learned"]) for entry in rebuilt.manifest["tokenizers"].values()] == [(300, True)] * 2

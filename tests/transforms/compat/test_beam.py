@@ -1,0 +1,54 @@
+"""Each private name of Beam that we use still does what we use it for."""
+
+import subprocess
+import sys
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions
+
+from beam_pipeline.running.options import _BeamParser
+from tests.helpers import PROJECT
+from transforms.compat.beam import CachedViews, add_beam_flags, applied, upstream, was_given
+
+
+def test_beams_flags_can_be_listed():
+    assert {"--runner", "--temp_location", "--flink_master"} <= set(add_beam_flags(_BeamParser("", "")))
+
+
+def test_a_flag_that_equals_its_default_is_known_to_be_given():
+    assert was_given(PipelineOptions(["--direct_num_workers=1"]), "direct_num_workers")
+    assert not was_given(PipelineOptions([]), "direct_num_workers")
+
+
+def test_cached_views_share_their_values():
+    options = PipelineOptions([])
+    cached = options.view_as(CachedViews)
+    assert cached.view_as(DirectOptions) is cached.view_as(DirectOptions)
+    options.view_as(DirectOptions).direct_num_workers = 7
+    assert cached.view_as(DirectOptions).direct_num_workers == 7
+
+
+class Source(beam.PTransform):
+    def expand(self, begin):
+        return begin | beam.Create([1])
+
+
+def test_the_graph_can_be_walked():
+    pipeline = beam.Pipeline("FnApiRunner")
+    one, two, _ = (pipeline | name >> Source() for name in ("One", "Two", "Three"))
+    both = (two | beam.Map(abs), one, two) | beam.Flatten()
+    assert [node.full_label for node in upstream(both, Source)] == ["Two", "One"]
+    assert {node.full_label for node in applied(pipeline, Source)} == {"One", "Two", "Three"}
+
+
+def test_beam_and_numba_work_without_the_libraries_that_are_hidden_from_them():
+    code = """
+import sys
+from transforms.compat.optional_imports import hide_connectors, hide_numba_extras
+hide_connectors(also_bigquery=True)
+hide_numba_extras()
+import apache_beam, numba
+print(apache_beam.coders.VarIntCoder().encode(1), numba.njit(lambda: 2)(), end=" ")
+print({"boto3", "pandas", "scipy"} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=PROJECT, text=True).strip() == r"b'\x01' 2 set()"
