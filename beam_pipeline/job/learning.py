@@ -1,4 +1,4 @@
-"""Learning the labels, and the vocabularies that were not given. Each takes a pipeline of its own."""
+"""Learning the vocabularies that were not given, in a pipeline of its own."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,10 +13,9 @@ from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
 from transforms.readers.source import Source
 from transforms.stages.clean import Normalize
-from transforms.stages.learn import Gatherer, GatherLabels, gatherer_for
+from transforms.stages.learn import Gatherer, gatherer_for
 from transforms.stages.read import ReadCorpus
 from transforms.stages.scan import Corpus
-from transforms.tasks.labels import Labels
 from transforms.tasks.registry import TASKS
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.registry import TOKENIZERS
@@ -77,11 +76,3 @@ def _train(names: Mapping[str, str], gathered: list[tuple[str, Any]], settings: 
         model = kind.train(_gatherer(settings).training_data(parts), options)
         learned[name] = kind(model, lowercase=settings.lowercase, name=f"the learned {name} vocabulary")
     return {side: learned[name] for side, name in names.items()}
-
-
-def learn_labels(sources: Mapping[str, Sequence[Source]], runner: Runner, temp_folder: str) -> Labels:
-    def graph(pipeline: beam.Pipeline) -> beam.PCollection:
-        corpus = pipeline | ReadCorpus(Corpus(sources), temp_folder=temp_folder)
-        return corpus.blocks | GatherLabels()
-
-    return Labels.of(runner.collect(graph, title="learning", temp_folder=temp_folder)[0][1])

@@ -13,7 +13,8 @@ from beam_pipeline.inputs.sources import sources_by_split, text_sources, tokeniz
 from beam_pipeline.job import gates, manifest_builder
 from beam_pipeline.job.cleaning import cleaning_of, normalizer_of
 from beam_pipeline.job.graph import BuildGraph, GraphResult
-from beam_pipeline.job.learning import learn_labels, learn_tokenizers
+from beam_pipeline.job.labels import learn_labels
+from beam_pipeline.job.learning import learn_tokenizers
 from beam_pipeline.job.task import checks_alignment, found_in, make_mixing, make_task
 from beam_pipeline.job.warnings import warnings_of_run
 from beam_pipeline.publishing import tfds

@@ -83,7 +83,7 @@ def _drops(blocks: Sequence[Block]) -> Counter[str]:
 
 
 def _labels_in(blocks: Sequence[Block]) -> labels.Labels:
-    return labels.Labels.of(labels.thinned({name for block in blocks for name in labels.distinct(block.text["label"])}))
+    return labels.Labels.of(labels.thinned({name for block in blocks for name in labels.distinct(block)}))
 
 
 def _with_vectors(captions: Block, width: int) -> Block:

@@ -18,7 +18,6 @@ from transforms.core.table import Table
 from transforms.shuffle.spill import KEY, in_key_order
 from transforms.stages.base import Stage
 from transforms.stages.spilling import GroupedRefs, KeyedRef, SpillingStage, refs_in
-from transforms.tasks import labels
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.training.base import TrainingData
 from transforms.tokenizers.training.counts import FrequentWords, character_counts, word_counts
@@ -172,17 +171,3 @@ _GATHERERS: dict[TrainingData | None, type[Gatherer]] = {
 
 def gatherer_for(kind: type[Tokenizer], *, vocab_size: int, lowercase: bool, seed: int) -> Gatherer:
     return _GATHERERS[kind.learns_from](kind, vocab_size, lowercase, seed)
-
-
-@beam.ptransform_fn
-def GatherLabels(blocks: beam.PCollection[Any]) -> beam.PCollection[Any]:
-    """Give `("label", labels)`, with enough of the distinct labels to tell their kind."""
-    return blocks | beam.Map(_labels_in) | beam.CombinePerKey(_united)
-
-
-def _labels_in(block: Block) -> tuple[str, set[str]]:
-    return "label", labels.thinned(labels.distinct(block.text["label"]))
-
-
-def _united(parts: Iterable[set[str]]) -> set[str]:
-    return labels.thinned(set().union(*parts))

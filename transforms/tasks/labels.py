@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from transforms.core.arrow import column_to_arrow
+from transforms.core.block import Block
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
 
@@ -24,8 +25,8 @@ def parse_label_names(text: str) -> tuple[str, ...]:
     return names
 
 
-def distinct(labels: Ragged) -> list[str]:
-    return [label.decode().strip() for label in column_to_arrow(labels).unique().to_pylist()]
+def distinct(block: Block) -> list[str]:
+    return [label.decode().strip() for label in column_to_arrow(block.text["label"]).unique().to_pylist()]
 
 
 def thinned(labels: Collection[str]) -> set[str]:
