@@ -1,20 +1,62 @@
-"""Finding the labels of a build."""
+"""Finding the labels of a build. They are inferred once, and an append takes them from the manifest."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import apache_beam as beam
 
+from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.running.runner import Runner
+from beam_pipeline.settings.build import Settings
+from transforms.core.errors import InputError
+from transforms.readers.fields import LABEL
 from transforms.readers.source import Source
-from transforms.stages.labels import GatherLabels
+from transforms.stages.labels import CountLabels
 from transforms.stages.read import ReadCorpus
 from transforms.stages.scan import Corpus
+from transforms.tasks.label_inference import infer_labels, label_warnings
 from transforms.tasks.labels import Labels
 
+Sources = Mapping[str, Sequence[Source]]
+LabelCounts = Mapping[str, Counter[str]]  # by split
 
-def learn_labels(sources: Mapping[str, Sequence[Source]], runner: Runner, temp_folder: str) -> Labels:
+
+def labels_of(
+    sources: Sources, settings: Settings, base: Manifest | None, count: Callable[[], LabelCounts]
+) -> tuple[Labels | None, list[str]]:
+    """Return the labels, if the input has any, and warnings about them. `count` goes through the rows."""
+    labeled = {split: LABEL in each[0].paths for split, each in sources.items()}
+    if base:
+        return _stored_labels(base, labeled), []
+    if not any(labeled.values()):
+        return None, []
+    counts = count()
+    labels = infer_labels(counts, settings.values().get("label_names"))
+    return labels, list(label_warnings(labels, counts))
+
+
+def _stored_labels(base: Manifest, labeled: Mapping[str, bool]) -> Labels | None:
+    labels = base.stored_labels()
+    for split, has_labels in labeled.items():
+        if labels and split not in base.splits and not has_labels:
+            unlabeled = (*labels.reading.unlabeled_splits, split)
+            labels = replace(labels, reading=replace(labels.reading, unlabeled_splits=unlabeled))
+        # A split whose labels were all placeholders may get more files of that kind.
+        is_unlabeled = labels is not None and split in labels.reading.unlabeled_splits
+        if has_labels != (labels is not None) and not is_unlabeled:
+            raise InputError(
+                f"The new files of {split} have {'labels' if has_labels else 'no labels'}, unlike the dataset's rows. "
+                "Check --label_field, or build them apart."
+            )
+    return labels
+
+
+def count_all_labels(sources: Sources, runner: Runner, temp_folder: str) -> LabelCounts:
     def graph(pipeline: beam.Pipeline) -> beam.PCollection:
         corpus = pipeline | ReadCorpus(Corpus(sources), temp_folder=temp_folder)
-        return corpus.blocks | GatherLabels()
+        return corpus.blocks | CountLabels()
 
-    return Labels.of(set().union(*dict(runner.collect(graph, title="learning", temp_folder=temp_folder)).values()))
+    return {
+        split: Counter(counts) for split, counts in runner.collect(graph, title="learning", temp_folder=temp_folder)
+    }

@@ -2,10 +2,12 @@
 
 import copy
 import hashlib
+import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from importlib import metadata
+from typing import Any
 
 from beam_pipeline.errors import JobError
 from beam_pipeline.inputs.files import Input
@@ -29,6 +31,7 @@ from transforms.core.block import CAPTIONS
 from transforms.core.counts import Counts, total
 from transforms.stages.scan import CorpusSize
 from transforms.tasks.base import Task
+from transforms.tasks.labels import Labels
 from transforms.tokenizers.base import Tokenizer
 from transforms.writers.staging import WrittenFile
 
@@ -105,6 +108,22 @@ def with_run(
     versions = {"beam-pipeline": __version__} | {name: metadata.version(name) for name in _LIBRARIES}
     manifest.runs.append(Run(run=run, versions=versions, splits=added))
     return manifest
+
+
+def record_readings(manifest: Manifest, readings: Sequence[dict[str, Any]], labels: Labels | None) -> None:
+    """Note how this run read its input. Files that were read as earlier ones only add to their entry's count."""
+
+    def kind_of(entry: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in entry.items() if key not in ("first_files", "inputs")}
+
+    for entry in json.loads(json.dumps(readings)):
+        known = next((other for other in manifest.readings if kind_of(other) == kind_of(entry)), None)
+        if known is None:
+            manifest.readings.append(entry)
+        else:
+            known["inputs"] = entry["inputs"] + (0 if entry["split"] == CAPTIONS else known["inputs"])
+    if labels:
+        manifest.label_reading = labels.reading
 
 
 def _counts_of(files: Sequence[WrittenFile], manifest: Manifest) -> Counts:

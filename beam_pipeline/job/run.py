@@ -8,27 +8,29 @@ from functools import partial
 from beam_pipeline import console
 from beam_pipeline.errors import JobError
 from beam_pipeline.inputs.changes import Work
+from beam_pipeline.inputs.descriptions import describe_inputs, input_warnings
 from beam_pipeline.inputs.files import changed_file, repeated_file_warnings
 from beam_pipeline.inputs.sources import sources_by_split, text_sources, tokenized_sides
 from beam_pipeline.job import gates, manifest_builder
 from beam_pipeline.job.cleaning import cleaning_of, normalizer_of
 from beam_pipeline.job.graph import BuildGraph, GraphResult
-from beam_pipeline.job.labels import learn_labels
+from beam_pipeline.job.labels import count_all_labels, labels_of
 from beam_pipeline.job.learning import learn_tokenizers
-from beam_pipeline.job.task import checks_alignment, found_in, make_mixing, make_task
+from beam_pipeline.job.task import TaskInputs, checks_alignment, make_mixing, make_task
 from beam_pipeline.job.warnings import warnings_of_run
 from beam_pipeline.publishing import tfds
 from beam_pipeline.publishing.manifest import Manifest, load_tokenizers, stored_tokenizers
 from beam_pipeline.publishing.names import final_paths
 from beam_pipeline.publishing.new_files import NewFiles
 from beam_pipeline.publishing.output import Contents, Output
-from beam_pipeline.report import page, statistics_file
+from beam_pipeline.report import page, reading, statistics_file
 from beam_pipeline.running.runner import Runner
 from beam_pipeline.serving import launcher as serving
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.version import __version__
 from transforms.stages.scan import Corpus
 from transforms.tasks.base import Task
+from transforms.tasks.labels import Labels
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.stored import StoredTokenizer
 from transforms.writers.staging import WrittenFile, finished_shards
@@ -53,15 +55,18 @@ class Run:
         self._contents = contents
         self._runner = runner
         self._number = contents.last_run + 1
-        self._sources = sources_by_split(work.inputs, settings)
+        self._sources = sources_by_split(work.inputs, settings, work.base.readings if work.base else ())
+        self._readings = describe_inputs(work.inputs, self._sources)
         self._new = NewFiles(output.staging_folder(self._plan_name()))
         self._warnings: list[str] = []
         self.notes: list[str] = []  # for the summary
 
     def execute(self) -> Manifest:
-        self._warn([*self._work.warnings, *repeated_file_warnings(self._work.inputs)])
+        labels = self._introduce_input()
         tokenizers = self._tokenizers()
-        task = self._task(tokenizers)
+        task = make_task(self._settings, TaskInputs(self._sources, tokenizers, labels, self._work.base))
+        for line in reading.tokenizer_lines(task, tokenizers):
+            console.note(line)
         manifest, stored = self._starting_point(task, tokenizers)
 
         normalization = normalizer_of(self._settings, list(tokenizers)).normalization
@@ -69,9 +74,10 @@ class Run:
         with serving.exporting(task, tokenizers, normalization, wanted=wants_graph) as export:
             result, written = self._run_graph(task, tokenizers, stored)
             manifest = self._account_for(manifest, result, written)
+            manifest_builder.record_readings(manifest, self._readings, labels)
             self._new.add_others(manifest, export.files())
 
-        self._add_descriptions(manifest, result, written, tokenizers)
+        self._add_descriptions(manifest, result, written, task, tokenizers)
         self._output.publish(manifest, self._new.staged, replacing=self._contents)
         return manifest
 
@@ -79,6 +85,17 @@ class Run:
         for warning in warnings:
             console.warn(warning)
         self._warnings += warnings
+
+    def _introduce_input(self) -> Labels | None:
+        """Find the labels, and say how the input is read before the long work begins."""
+        inputs = self._work.inputs
+        self._warn(self._work.warnings)
+        count = partial(count_all_labels, self._sources, self._runner, self._output.temp_folder)
+        labels, warnings = labels_of(self._sources, self._settings, self._work.base, count)
+        for line in reading.input_lines(self._readings, self._settings.task, labels):
+            console.note(console.one_line(line))
+        self._warn([*repeated_file_warnings(inputs), *input_warnings(inputs, self._sources), *warnings])
+        return labels
 
     def _plan_name(self) -> str:
         """Hash everything that the shards depend on. Only a run with the same plan may take over finished shards."""
@@ -98,11 +115,6 @@ class Run:
             known |= learn_tokenizers(missing, train, self._settings, self._runner, self._output.temp_folder)
             self._output.clear_temp()
         return {side: known[side] for side in sides}
-
-    def _task(self, tokenizers: Mapping[str, Tokenizer]) -> Task:
-        find_labels = partial(learn_labels, self._sources, self._runner, self._output.temp_folder)
-        found = found_in(self._sources, self._settings, self._work.base, find_labels)
-        return make_task(self._settings, tokenizers, found)
 
     def _starting_point(
         self, task: Task, tokenizers: Mapping[str, Tokenizer]
@@ -152,14 +164,22 @@ class Run:
         return manifest
 
     def _add_descriptions(
-        self, manifest: Manifest, result: GraphResult, written: list[WrittenFile], tokenizers: Mapping[str, Tokenizer]
+        self,
+        manifest: Manifest,
+        result: GraphResult,
+        written: list[WrittenFile],
+        task: Task,
+        tokenizers: Mapping[str, Tokenizer],
     ) -> None:
         """Add the report and the files for TensorFlow Datasets, and note what the dataset cannot offer."""
         self._new.add_others(manifest, tfds.files(manifest), replacing=tfds.NAMES)
         earlier = statistics_file.read(self._output.folder) if self._work.base else statistics_file.ReportData()
         data = statistics_file.with_run(earlier, result.statistics, written)
-        report = page.render(manifest, data, tokenizers, self._warnings)
+        how_read = reading.input_lines(manifest.readings, manifest.task, task.labels)
+        how_read += reading.tokenizer_lines(task, tokenizers)
+        report = page.render(manifest, data, tokenizers, how_read=how_read, warnings=self._warnings)
         self._new.add_others(manifest, {page.NAME: report, statistics_file.NAME: data.to_bytes()})
+        self.notes += reading.slow_path_notes(tokenizers)
         if not self._settings.no_serving_graph:
             self.notes += serving.notes(manifest)
         if reason := tfds.incompatibility(manifest):

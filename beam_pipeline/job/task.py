@@ -1,59 +1,50 @@
 """Making the task that the settings and the input describe."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from beam_pipeline.inputs.sources import text_sources, tokenized_sides
+from beam_pipeline.inputs.sources import tokenized_sides
 from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.settings.build import Settings
-from transforms.core.block import CAPTIONS
 from transforms.core.errors import InputError
 from transforms.readers.aligned import AlignedFiles
 from transforms.readers.fields import VECTOR
 from transforms.readers.source import BLOCK_BYTES, Source
 from transforms.shuffle.mixing import Mixing
 from transforms.tasks.base import Task
-from transforms.tasks.labels import LABEL_FEATURE, Labels
+from transforms.tasks.labels import Labels
 from transforms.tasks.registry import TASKS
 from transforms.tokenizers.base import Tokenizer
 
 
-def make_task(settings: Settings, tokenizers: Mapping[str, Tokenizer], found: Mapping[str, Any]) -> Task:
-    """Make the task, given what `found_in` returned."""
+@dataclass(frozen=True)
+class TaskInputs:
+    """What a task is made from beside the settings."""
+
+    sources: Mapping[str, list[Source]]
+    tokenizers: Mapping[str, Tokenizer]
+    labels: Labels | None
+    base: Manifest | None  # the dataset that is appended to, with whose records the new ones must agree
+
+    @cached_property
+    def width(self) -> int:
+        """Return the width of the embeddings."""
+        return self.base.features[VECTOR].shape[0] if self.base else _embedding_width(self.sources["train"][0])
+
+
+def make_task(settings: Settings, inputs: TaskInputs) -> Task:
+    sides = tokenized_sides(inputs.sources)
+    if inputs.base and sides != list(inputs.base.tokenizers):
+        raise InputError(f"The new files give {', '.join(sides)}, and the dataset has other fields. Build them apart.")
     kind: Any = TASKS.load(settings.task)
-    values = settings.values() | dict(found)
-    options = {name: values.get(name) for name in ("sequence_length", "overlong", *kind.options, *kind.flags)}
-    return kind(tokenizers, special_tokens=settings.special_tokens(), **options)
-
-
-def found_in(
-    sources: Mapping[str, list[Source]], settings: Settings, base: Manifest | None, find_labels: Callable[[], Labels]
-) -> dict[str, Any]:
-    """Return the task's options that come from the input: its labels, or the width of its embeddings.
-
-    They are found once. An append takes them from `base`, so that old and new records agree.
-    """
-    sides = text_sources(sources)[0].paths
-    if base:
-        has_same_labels = ("label" in sides) == (LABEL_FEATURE in base.features)
-        if not has_same_labels or tokenized_sides(sources) != list(base.tokenizers):
-            raise InputError(
-                f"The new files give {', '.join(sides)}, and the dataset has other fields. Build them apart."
-            )
-    if "label" in sides:
-        return {"labels": _labels(settings, base) or find_labels()}
-    if CAPTIONS in sources:
-        return {"width": base.features[VECTOR].shape[0] if base else _embedding_width(sources["train"][0])}
-    return {}
-
-
-def _labels(settings: Settings, base: Manifest | None) -> Labels | None:
-    if base:
-        return Labels(base.features[LABEL_FEATURE].dtype, tuple(base.labels) if base.labels else None)
-    names = settings.values().get("label_names")
-    return Labels("int64", tuple(names)) if names else None
+    values = settings.values()
+    names = ("sequence_length", "overlong", *kind.options, *kind.flags)
+    options = {name: values[name] if name in values else getattr(inputs, name) for name in names}
+    return kind(inputs.tokenizers, special_tokens=settings.special_tokens(), **options)
 
 
 def _embedding_width(source: Source) -> int:

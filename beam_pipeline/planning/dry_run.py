@@ -9,8 +9,9 @@ import numpy as np
 
 from beam_pipeline.inputs.sources import tokenized_sides
 from beam_pipeline.job.cleaning import normalizer_of, rules_of
+from beam_pipeline.job.labels import labels_of
 from beam_pipeline.job.learning import learn_from_sample
-from beam_pipeline.job.task import found_in, make_task
+from beam_pipeline.job.task import TaskInputs, make_task
 from beam_pipeline.planning import warnings
 from beam_pipeline.planning.sampling import Sample
 from beam_pipeline.publishing.manifest import Manifest
@@ -22,8 +23,8 @@ from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
 from transforms.readers.plan import drop_unreadable
 from transforms.stages.tokenize import tokenize
-from transforms.tasks import labels
 from transforms.tasks.base import Task
+from transforms.tasks.label_inference import count_labels
 from transforms.tokenizers.base import Tokenizer
 
 _SLOW_RULE_ROWS = 2000  # A slow rule is tried on only so many rows.
@@ -48,19 +49,20 @@ class DryRun:
         texts = {side: Ragged.concatenate([block.text[side] for block in learning]) for side in self.learned}
         known = {**given, **learn_from_sample(texts, settings)}
         self.tokenizers = {side: known[side] for side in sides}
-        self._found = found_in(sources, settings, base, lambda: _labels_in(readable))
+        labels, self.warnings = labels_of(sources, settings, base, lambda: _label_counts(samples))
+        self._task_inputs = TaskInputs(sources, self.tokenizers, labels, base)
         self.task = self.task_with()
         self.weight = sum(map(len, readable)) / sum(map(len, tried))
         rules = rules_of(settings, self.task)
         self.blocks = [apply_rules(tokenize(block, self.tokenizers), rules) for block in tried]
-        if width := self._found.get("width"):
-            self.blocks = [_with_vectors(block, width) for block in self.blocks]
+        if self.task.joins_captions:
+            self.blocks = [_with_vectors(block, self._task_inputs.width) for block in self.blocks]
         later = _drops(list(map(self.task.drop_unusable, self.blocks)))
         self.dropped.update({reason: round(count * self.weight) for reason, count in later.items()})
         self._require_rows(self.blocks)
 
     def task_with(self, **changes: Any) -> Task:
-        return make_task(replace(self._settings, **changes), self.tokenizers, self._found)
+        return make_task(replace(self._settings, **changes), self._task_inputs)
 
     def _divide(self, blocks: list[Block]) -> tuple[list[Block], list[Block]]:
         """Return the rows to learn from, and those to try. On its own rows, a vocabulary seems better than it is."""
@@ -82,8 +84,11 @@ def _drops(blocks: Sequence[Block]) -> Counter[str]:
     return sum((Counter({each.reason: len(each.rows)}) for block in blocks for each in block.rejects), Counter())
 
 
-def _labels_in(blocks: Sequence[Block]) -> labels.Labels:
-    return labels.Labels.of(labels.thinned({name for block in blocks for name in labels.distinct(block)}))
+def _label_counts(samples: Mapping[str, Sample]) -> dict[str, Counter[str]]:
+    return {
+        split: sum((count_labels(drop_unreadable(block)) for block in sample.blocks), Counter())
+        for split, sample in samples.items()
+    }
 
 
 def _with_vectors(captions: Block, width: int) -> Block:

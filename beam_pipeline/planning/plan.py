@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
+from beam_pipeline.inputs.descriptions import describe_first_tables, describe_inputs, input_warnings
 from beam_pipeline.inputs.files import Input, find_inputs, repeated_file_warnings
 from beam_pipeline.inputs.matching import Matcher
 from beam_pipeline.inputs.sources import sources_by_split
@@ -12,6 +14,7 @@ from beam_pipeline.planning import estimates, warnings
 from beam_pipeline.planning.dry_run import DryRun
 from beam_pipeline.planning.sampling import sample_of
 from beam_pipeline.publishing.manifest import load_tokenizers, read_manifest
+from beam_pipeline.report import reading
 from beam_pipeline.settings.build import Settings
 from transforms import storage
 from transforms.core.block import Split
@@ -21,11 +24,12 @@ from transforms.writers.registry import OUTPUT_FORMATS
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """Everything but `inputs` and `rows` is about train."""
+    """Everything but `inputs`, `rows` and `reading` is about train."""
 
     inputs: list[Input]
     rows: dict[str, int]
     is_counted: bool = True  # If not, the rows are estimated.
+    reading: Sequence[str] = ()  # how the sampled files are read and tokenized
     sampled: int = 0
     learned: Sequence[str] = ()  # the sides whose vocabulary was learned from the sample
     dropped: Mapping[str, float] | None = None
@@ -41,22 +45,29 @@ def make_plan(settings: Settings) -> Plan:
     if base:
         inputs = Matcher(base.inputs).match(inputs).to_append(inputs)
         given = load_tokenizers(storage.absolute(settings.output), base)
+    earlier = [*(base.readings if base else ()), *describe_first_tables(inputs, settings)]
     splits = dict.fromkeys(item.split for item in inputs)
-    samples = {name: sample_of([item for item in inputs if item.split == name], settings) for name in splits}
-    sources_by_split(
-        list({item.split: item for item in inputs}.values()), settings
-    )  # This checks that their fields agree.
+    samples = {name: sample_of([item for item in inputs if item.split == name], settings, earlier) for name in splits}
+    opened = [item for sample in samples.values() for item in sample.inputs]
+    sources = sources_by_split(opened, settings, earlier)  # This also checks that the splits' fields agree.
+    readings = describe_inputs(opened, sources)
     unequal = [warning for sample in samples.values() for warning in sample.warnings]
     plan = Plan(
         inputs=inputs,
         rows={name: sample.rows for name, sample in samples.items()},
         is_counted=all(sample.is_counted for sample in samples.values()),
-        warnings=[*repeated_file_warnings(inputs), *warnings.about_names(inputs), *unequal],
+        reading=reading.input_lines(readings, settings.task, None),
+        warnings=[
+            *repeated_file_warnings(inputs),
+            *input_warnings(opened, sources),
+            *warnings.about_names(inputs),
+            *unequal,
+        ],
     )
-    return _with_train(plan, DryRun(samples, given, settings, base), settings) if "train" in samples else plan
+    return _with_train(plan, DryRun(samples, given, settings, base), readings, settings) if "train" in samples else plan
 
 
-def _with_train(plan: Plan, dry_run: DryRun, settings: Settings) -> Plan:
+def _with_train(plan: Plan, dry_run: DryRun, readings: list[dict[str, Any]], settings: Settings) -> Plan:
     blocks, task = dry_run.blocks, dry_run.task
     lengths_by_side = estimates.uncut_lengths_of(blocks, task)
     output_format = OUTPUT_FORMATS.load(settings.output_format)(settings.compression)
@@ -64,6 +75,10 @@ def _with_train(plan: Plan, dry_run: DryRun, settings: Settings) -> Plan:
     scale = dry_run.weight * plan.rows["train"] / dry_run.read * growth
     return replace(
         plan,
+        reading=[
+            *reading.input_lines(readings, settings.task, task.labels),
+            *reading.tokenizer_lines(task, dry_run.tokenizers),
+        ],
         sampled=dry_run.read,
         learned=dry_run.learned,
         dropped={reason: count / dry_run.read for reason, count in sorted(dry_run.dropped.items())},
@@ -71,6 +86,7 @@ def _with_train(plan: Plan, dry_run: DryRun, settings: Settings) -> Plan:
         candidates=list(estimates.candidates(blocks, dry_run.task_with, scale=scale, output_format=output_format)),
         warnings=[
             *plan.warnings,
+            *dry_run.warnings,
             *warnings.about_drops(dry_run.dropped, dry_run.read, settings),
             *warnings.about_starts(dry_run.sample, task, dry_run.tokenizers, settings),
             *warnings.about_tokens(blocks, task, lengths_by_side),

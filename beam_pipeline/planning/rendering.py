@@ -23,7 +23,7 @@ def as_json(plan: Plan) -> str:
 def as_text(plan: Plan, settings: Settings) -> str:
     if not plan.inputs:
         return f"Nothing to do: {settings.output} holds all of the input."
-    sections = [_files(plan)]
+    sections = [_files(plan), map(console.one_line, plan.reading)]
     if plan.lengths:
         sections += [_lengths(plan), _candidates(plan, settings)]
     return "\n\n".join(map("\n".join, [*sections, _warnings(plan)]))

@@ -2,8 +2,9 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,8 @@ _UNEQUAL = 1.15
 
 @dataclass(frozen=True)
 class Sample:
-    sources: list[Source]  # those that were opened
+    inputs: list[Input]  # those that were opened
+    sources: list[Source]
     starts: list[Block]  # stretches of consecutive rows with their true lines, for checks
     blocks: list[Block]  # rows in the proportions of the whole split
     rows: int
@@ -41,10 +43,11 @@ class _Held:
         yield self.held
 
 
-def sample_of(inputs: list[Input], settings: Settings) -> Sample:
-    """Sample the inputs of one split."""
+def sample_of(inputs: list[Input], settings: Settings, earlier: Sequence[Mapping[str, Any]]) -> Sample:
+    """Sample the inputs of one split. `earlier` describes the tables whose fields hold for these too."""
     name, total, shares = inputs[0].split, max(sum(item.size for item in inputs), 1), _shares(inputs)
-    sources = sources_by_split([inputs[number] for number in shares], settings)[name]
+    opened = [inputs[number] for number in shares]
+    sources = sources_by_split(opened, settings, earlier)[name]
     looks = [_look_at(source, share) for source, share in zip(sources, shares.values(), strict=True)]
     # Each input that was opened stands for its share of the bytes.
     rows = [
@@ -63,7 +66,7 @@ def sample_of(inputs: list[Input], settings: Settings) -> Sample:
         blocks += _blocks(split, source, [_thinned(part, kept_share * estimate / count) for part in preview.parts])
     is_counted = len(shares) == len(inputs) and all(is_whole for _, is_whole in looks)
     warnings = [warning for preview, _ in looks for warning in _unequal_sides(preview)]
-    return Sample(sources, starts, blocks, split.rows, is_counted, warnings)
+    return Sample(opened, sources, starts, blocks, split.rows, is_counted, warnings)
 
 
 def _shares(inputs: list[Input]) -> dict[int, float]:

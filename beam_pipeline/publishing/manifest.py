@@ -15,6 +15,7 @@ from transforms import storage
 from transforms.core.counts import Counts
 from transforms.core.errors import InputError
 from transforms.core.features import Feature
+from transforms.tasks.labels import LABEL_FEATURE, LabelReading, Labels
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.specials import SpecialIds
 from transforms.tokenizers.stored import StoredTokenizer
@@ -106,6 +107,8 @@ class Manifest(Struct, kw_only=True):
     state: list[StoredFile]
     other_files: list[str]
     other_checksums: list[StoredFile] = []  # The first release recorded none for `other_files`.
+    label_reading: LabelReading = LabelReading()
+    readings: list[dict[str, Any]] = []  # how each kind of input was read
 
     @property
     def sequence_length(self) -> int:
@@ -114,6 +117,11 @@ class Manifest(Struct, kw_only=True):
     def output_format(self) -> OutputFormat:
         kind = OUTPUT_FORMATS.load(self.settings.get("output_format", "tfrecord"))
         return kind(self.settings.get("compression", "none"))
+
+    def stored_labels(self) -> Labels | None:
+        if LABEL_FEATURE not in self.features:
+            return None
+        return Labels(self.features[LABEL_FEATURE].dtype, tuple(self.labels or ()) or None, self.label_reading)
 
     def shards(self) -> Iterator[Shard]:
         for split in self.splits.values():

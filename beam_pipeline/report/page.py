@@ -18,11 +18,18 @@ from transforms.tokenizers.base import Tokenizer
 NAME = "report.html"
 
 
-def render(manifest: Manifest, data: ReportData, tokenizers: Mapping[str, Tokenizer], warnings: Sequence[str]) -> bytes:
+def render(
+    manifest: Manifest,
+    data: ReportData,
+    tokenizers: Mapping[str, Tokenizer],
+    *,
+    how_read: Sequence[str],
+    warnings: Sequence[str],
+) -> bytes:
     template = _environment().get_template(NAME)
     newest = _newest_inputs(manifest)
     return template.render(
-        manifest=manifest, data=data, tokenizers=tokenizers, warnings=warnings, newest=newest
+        manifest=manifest, data=data, tokenizers=tokenizers, how_read=how_read, warnings=warnings, newest=newest
     ).encode()
 
 

@@ -30,7 +30,8 @@ def assert_same_as_direct(cluster, build, tmp_path, monkeypatch):
         expected = build(*flags)
         ended = cluster.run([*flags, "--no_serving_graph", "--output=remote"], cwd=tmp_path, fail_once=fail_once)
         assert ended.returncode == 0, ended.stderr
-        assert all(line.startswith(("building: ", "learning: ", "warning: ")) for line in ended.stderr.splitlines())
+        said = [line for line in ended.stderr.splitlines() if not line.startswith(("building: ", "learning: "))]
+        assert said == [line for line in expected.err.splitlines() if not line.startswith(("building: ", "learning: "))]
         assert Built(tmp_path / "remote").hashes() == expected.hashes()
         assert tree_of(tmp_path / "remote") == tree_of(expected.folder)
         return expected

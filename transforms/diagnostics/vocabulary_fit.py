@@ -27,6 +27,9 @@ def vocabulary_warnings(block: Block, tokenizers: Mapping[str, Tokenizer]) -> It
     for side, tokenizer in tokenizers.items():
         if warning := _missing_flag(side, tokenizer, samples[side]):
             yield warning
+        tokens, unknowns = _token_counts(tokenizer, samples[side])
+        if 2 * unknowns > tokens:
+            yield f"{unknowns / tokens:.0%} of the {side}'s first tokens are unknown. Is the vocabulary the right one?"
     if len(tokenizers) == 2 and _look_swapped(list(tokenizers.values()), list(samples.values())):
         yield "Each side fits the other's vocabulary better. Are --source_vocab and --target_vocab swapped?"
 

@@ -11,7 +11,7 @@ from transforms.core.batching import batches
 from transforms.core.block import Block, Origin, Split
 from transforms.core.errors import InputError
 from transforms.core.table import Table
-from transforms.readers.fields import VECTOR
+from transforms.readers.fields import LABEL, VECTOR
 from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT, RowRange, Rows, Scan, Source
 
 ScanKey = tuple[str, int, int]  # the split, the source's number in it, and the scan's in that
@@ -68,9 +68,11 @@ class ReadTask:
 
 def drop_unreadable(block: Block) -> Block:
     """Drop the rows with a side that is not UTF-8 or is empty. All later stages rely on valid UTF-8."""
-    for reason, test in (("bad_encoding", text.is_invalid), ("empty", text.is_blank)):
-        for side in block.text.columns:
-            block = block.drop(test(block.text[side]), reason, side=side)
+    for side in block.text.columns:
+        block = block.drop(text.is_invalid(block.text[side]), "bad_encoding", side=side)
+    for side in block.text.columns:
+        if side != LABEL or block.split.name == "train":  # A held-out split may have no labels at all.
+            block = block.drop(text.is_blank(block.text[side]), "empty", side=side)
     return block
 
 

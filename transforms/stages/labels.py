@@ -1,23 +1,27 @@
-"""Gathering the labels of every split."""
+"""Counting the labels of every split."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 import apache_beam as beam
 
 from transforms.core.block import Block
-from transforms.tasks import labels
+from transforms.tasks.label_inference import count_labels, thinned
 
 
-class GatherLabels(beam.PTransform):
-    """Give `(split, labels)` for each split, with enough of its distinct labels to tell their kind."""
+class CountLabels(beam.PTransform):
+    """Give `(split, counts)` for each split, with enough of its labels to tell their kind."""
 
-    def expand(self, blocks: beam.PCollection[Block]) -> beam.PCollection[tuple[str, set[str]]]:
-        return blocks | beam.Map(_labels_in) | beam.CombinePerKey(_union)
-
-
-def _labels_in(block: Block) -> tuple[str, set[str]]:
-    return block.split.name, labels.thinned(labels.distinct(block))
+    def expand(self, blocks: beam.PCollection[Block]) -> beam.PCollection[tuple[str, dict[str, int]]]:
+        return blocks | beam.Map(_count) | beam.CombinePerKey(_add_up)
 
 
-def _union(parts: Iterable[set[str]]) -> set[str]:
-    return labels.thinned(set().union(*parts))
+def _count(block: Block) -> tuple[str, dict[str, int]]:
+    return block.split.name, dict(count_labels(block))
+
+
+def _add_up(parts: Iterable[dict[str, int]]) -> dict[str, int]:
+    total: Counter[str] = Counter()
+    for part in parts:
+        total.update(part)
+    return dict(thinned(total))

@@ -99,7 +99,7 @@ class Bert(Task):
 
     def drop_unusable(self, block: Block) -> Block:
         if self.labels:
-            block = block.drop(~self.labels.is_known(block.text["label"]), "unknown_label", side="label")
+            block = self.labels.drop_unusable(block)
         return super().drop_unusable(block)
 
     def examples(self, block: Block) -> Table:
@@ -111,7 +111,7 @@ class Bert(Task):
         if "target" in self.special_ids:
             columns["target"] = ids["target"].cut(self.room - first.lengths)
         if self.labels:
-            columns["label"] = self.labels.encode(block.text["label"])
+            columns["label"] = self.labels.encode(block)
         return Table(columns)
 
     def lay_out(self, examples: Table, *, seed: str | None) -> Columns:

@@ -1,21 +1,19 @@
-"""Labels: whole numbers stay as they are, other numbers become floats, and names get ids in sorted order."""
+"""Turning labels into values. Whole numbers stay as they are, other numbers become floats, and names get ids."""
 
 import re
 from argparse import ArgumentTypeError
-from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
 from transforms.core.arrow import column_to_arrow
 from transforms.core.block import Block
-from transforms.core.errors import InputError
-from transforms.core.ragged import Ragged
+from transforms.readers.fields import LABEL
 
 LABEL_FEATURE = "label_ids"
-MAX_NAMES = 100_000
-_WHOLE = re.compile(r"[-+]?[0-9]{1,18}")
-_NUMBER = re.compile(r"[-+]?([0-9]{1,30}\.?[0-9]*|\.[0-9]+)([eE](-[0-9]+|\+?0*[0-8]))?")
+NO_LABEL = -1  # the value in a split that has no labels, as GLUE's test sets have it
+WHOLE = re.compile(r"[-+]?[0-9]{1,18}")
+NUMBER = re.compile(r"[-+]?([0-9]{1,30}\.?[0-9]*|\.[0-9]+)([eE](-[0-9]+|\+?0*[0-8]))?")
 
 
 def parse_label_names(text: str) -> tuple[str, ...]:
@@ -25,51 +23,71 @@ def parse_label_names(text: str) -> tuple[str, ...]:
     return names
 
 
-def distinct(block: Block) -> list[str]:
-    return [label.decode().strip() for label in column_to_arrow(block.text["label"]).unique().to_pylist()]
+def distinct(block: Block) -> tuple[list[str], np.ndarray]:
+    """Return the block's different labels, and for each row the index of its own."""
+    coded = column_to_arrow(block.text[LABEL]).dictionary_encode()
+    return [label.decode().strip() for label in coded.dictionary.to_pylist()], coded.indices.to_numpy()
 
 
-def thinned(labels: Collection[str]) -> set[str]:
-    """Return few enough labels to gather. Beyond the limit, numbers need only show that the labels are numbers."""
-    names = sorted(label for label in labels if not _NUMBER.fullmatch(label))
-    fractions = sorted(label for label in labels if _NUMBER.fullmatch(label) and not _WHOLE.fullmatch(label))
-    return set((names + fractions + sorted(filter(_WHOLE.fullmatch, labels)))[: MAX_NAMES + 1])
+@dataclass(frozen=True, kw_only=True)
+class LabelReading:
+    """What was inferred about the labels' spelling. The manifest keeps it, so that an append reads them alike."""
+
+    placeholders: tuple[str, ...] = ()  # These mean that a row has no label. They are in lower case.
+    decimal_comma: bool = False
+    unlabeled_splits: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Labels:
     dtype: str
     names: tuple[str, ...] | None = None
+    reading: LabelReading = LabelReading()
 
-    @classmethod
-    def of(cls, seen: Collection[str]) -> "Labels":
-        if all(map(_NUMBER.fullmatch, seen)):
-            return cls("int64" if all(map(_WHOLE.fullmatch, seen)) else "float32")
-        if len(seen) > MAX_NAMES:
-            raise InputError(
-                f"There are over {MAX_NAMES:,} different labels, such as {max(seen)!r}. Is --label_field right?"
-            )
-        return cls("int64", tuple(sorted(seen)))
+    def drop_unusable(self, block: Block) -> Block:
+        """Drop the rows that have no label, or one that is not of this kind."""
+        if block.split.name in self.reading.unlabeled_splits:
+            return block
+        labels, indices = distinct(block)
+        reasons = np.array(
+            [self._fault(label, value) for label, value in zip(labels, self._values(labels), strict=True)], str
+        )
+        row_reasons = reasons[indices]
+        for reason in sorted(set(reasons.tolist()) - {""}):
+            mask = row_reasons == reason
+            block = block.drop(mask, reason, side=LABEL)
+            row_reasons = row_reasons[~mask]
+        return block
 
-    def is_known(self, labels: Ragged) -> np.ndarray:
-        """Return which labels are of this kind, and among the names if there are any."""
-        values, indices = self._distinct_values(labels)
-        return np.array([value is not None for value in values], bool)[indices]
+    def encode(self, block: Block) -> np.ndarray:
+        """Return the value of each row's label, after `drop_unusable`."""
+        if block.split.name in self.reading.unlabeled_splits:
+            return np.full(len(block), NO_LABEL, self.dtype)
+        labels, indices = distinct(block)
+        return np.array(self._values(labels), self.dtype)[indices]
 
-    def encode(self, labels: Ragged) -> np.ndarray:
-        """Return the value of each label. All must be known."""
-        values, indices = self._distinct_values(labels)
-        return np.array(values, self.dtype)[indices]
+    def _fault(self, label: str, value: float | None) -> str:
+        if not label:
+            return "empty"
+        if label.lower() in self.reading.placeholders:
+            return "missing_label"
+        return "unknown_label" if value is None else ""
 
-    def _distinct_values(self, labels: Ragged) -> tuple[list[float | None], np.ndarray]:
-        coded = column_to_arrow(labels).dictionary_encode()
-        ids = {name: number for number, name in enumerate(self.names or ())}
-        values = [self._value(label.decode().strip(), ids) for label in coded.dictionary.to_pylist()]
-        return values, coded.indices.to_numpy()
-
-    def _value(self, label: str, ids: dict[str, int]) -> float | None:
+    def _values(self, labels: list[str]) -> list[float | None]:
         if self.names:
-            return ids.get(label)
-        if self.dtype == "float32":
-            return float(label) if _NUMBER.fullmatch(label) else None
-        return int(label) if _WHOLE.fullmatch(label) else None
+            ids = {name: number for number, name in enumerate(self.names)}
+            return [ids.get(label) for label in labels]
+        if self.dtype == "int64":
+            return [int(label) if WHOLE.fullmatch(label) else None for label in labels]
+        if self.reading.decimal_comma:
+            labels = [label.replace(",", ".") for label in labels]
+        return [float(label) if NUMBER.fullmatch(label) else None for label in labels]
+
+    def describe(self) -> str:
+        """Return a few words on the labels, for the line that says how the input is read."""
+        if self.names:
+            listed = ", ".join(self.names[:8]) + (", ..." if len(self.names) > 8 else "")
+            return f"{len(self.names):,} classes: {listed}"
+        if self.dtype == "int64":
+            return "whole numbers"
+        return "scores with a decimal comma" if self.reading.decimal_comma else "scores"

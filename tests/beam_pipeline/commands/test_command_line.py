@@ -14,9 +14,9 @@ def run_python(*arguments, cwd):
 def test_the_bare_command_builds_the_sample_quietly_and_again_does_nothing(tmp_path):
     first, second = (run_python("-m", "beam_pipeline.main", "--runner=DirectRunner", cwd=tmp_path) for _ in range(2))
     assert (first.returncode, second.returncode) == (0, 0)
-    assert [
-        line for line in first.stderr.splitlines() if not line.startswith("building: ")
-    ] == second.stderr.splitlines()
+    said = [line.partition(":")[0] for line in first.stderr.splitlines() if not line.startswith("building: ")]
+    files = [f"{split}.en, {split}.cs" for split in ("train", "valid", "test")]
+    assert said == [second.stderr.strip(), *files, "Tokenizer of the source and the target"]
     assert second.stderr == "No input was given, so this is the bundled English-Czech sample, for output/sample.\n"
     assert first.stdout.splitlines()[1].split() == ["train", "300", "300", "0", "0", "300", "0.00%", "0.00%"]
     assert "The dataset is in output/sample" in first.stdout and "Nothing to do" in second.stdout

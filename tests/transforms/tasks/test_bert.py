@@ -1,5 +1,3 @@
-import json
-
 import keras_nlp
 import numpy as np
 import pytest
@@ -46,30 +44,6 @@ def test_trimming_equals_keras_nlps(build, tmp_path, length):
     np.testing.assert_array_equal(built.records()["input_ids"], ids)
     np.testing.assert_array_equal(built.records()["segment_ids"], segment_ids)
     assert built.counts()["cut"] == sum(a + b + 3 > length for a, b in sizes)
-
-
-@pytest.mark.parametrize(
-    ("labels", "expected", "names"),
-    [
-        (["pos", "neg ", "pos"], [1, 0, 1], ["neg", "pos"]),
-        ([3, -1, 300], [3, -1, 300], None),
-        ([1.0, 2.5, -4], [1.0, 2.5, -4.0], None),
-    ],
-)
-@pytest.mark.parametrize("aligned", [False, True])
-def test_labels(build, tmp_path, labels, expected, names, aligned):
-    rows = [{"idx": n, "sentence": "x x", "label": label} for n, label in enumerate([*labels, None])]
-    flags = [f"--input={write_lines(tmp_path / 't.jsonl', map(json.dumps, rows))}"]
-    if aligned:
-        flags = [
-            f"--source={write_lines(tmp_path / 's', ['x x'] * 4)}",
-            f"--label_file={write_lines(tmp_path / 'l', [*map(str, labels), ''])}",
-        ]
-    built = build("--task=bert", *flags, "--no_shuffle")
-    stored = built.records()["label_ids"]
-    assert (stored.tolist(), built.manifest["labels"], built.reasons()) == (expected, names, [(4, "empty")])
-    assert stored.dtype == (np.float32 if isinstance(labels[0], float) else np.int64)
-    assert next(open_dataset(built.folder).numpy("train", 3))[1].tolist() == expected
 
 
 @pytest.fixture

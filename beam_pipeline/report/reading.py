@@ -1,0 +1,37 @@
+"""Saying how the input is read and tokenized, so that no guess stays invisible."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from beam_pipeline.inputs.descriptions import description_lines
+from transforms.tasks.base import Task
+from transforms.tasks.labels import Labels
+from transforms.tokenizers.base import Tokenizer
+
+
+def input_lines(readings: Sequence[Mapping[str, Any]], task: str, labels: Labels | None) -> list[str]:
+    return description_lines(readings, task, label_note=labels.describe() if labels else "")
+
+
+def tokenizer_lines(task: Task, tokenizers: Mapping[str, Tokenizer]) -> list[str]:
+    """Return a line for each tokenizer, with the tokens that pad, start and end a sequence."""
+    sides_by_line: dict[str, list[str]] = {}
+    for side, tokenizer in tokenizers.items():
+        special = task.special_ids[side]
+        roles = {"pad": special.pad, "start": special.start, "end": special.end}
+        tokens = [
+            f"no {role} token" if number is None else f"{role} {tokenizer.id_to_token(number)} ({number})"
+            for role, number in roles.items()
+        ]
+        line = f"{tokenizer.kind} with {len(tokenizer):,} tokens; {', '.join(tokens)}"
+        sides_by_line.setdefault(line, []).append(side)
+    return [f"Tokenizer of the {' and the '.join(sides)}: {line}" for line, sides in sides_by_line.items()]
+
+
+def slow_path_notes(tokenizers: Mapping[str, Tokenizer]) -> list[str]:
+    reasons = {side: tokenizer.slow_path_reason for side, tokenizer in tokenizers.items()}
+    return [
+        f"The {side} was tokenized on the slow path, by the tokenizer's own library: {reason}."
+        for side, reason in reasons.items()
+        if reason
+    ]
