@@ -29,10 +29,9 @@ def input_of(task, folder, *, night=1):
     if task != "distill":
         write_lines(folder / f"rows{night}.jsonl", map(json.dumps, rows))
         return [f"--task={task}", f"--input={folder}/rows*.jsonl"]
-    if night == 1:
-        write_lines(folder / "captions.jsonl", map(json.dumps, rows))
+    write_lines(folder / f"captions{night}.jsonl", map(json.dumps, rows))
     np.save(folder / f"vectors{night}.npy", np.arange(3 * len(rows), dtype=np.float32).reshape(-1, 3))
-    return ["--task=distill", f"--input={folder}/captions.jsonl", f"--embeddings={folder}/vectors*.npy"]
+    return ["--task=distill", f"--input={folder}/captions*.jsonl", f"--embeddings={folder}/vectors*.npy"]
 
 
 FORMS = [

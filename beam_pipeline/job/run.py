@@ -138,7 +138,7 @@ class Run:
             settings=settings,
             files=[file for item in work.inputs for file in item.files.values()],
             corpus=Corpus(self._sources, [corpus_names.index(item.corpus) for item in work.inputs if item.corpus]),
-            cleaning=cleaning_of(settings, task, work, output.folder, self._new.folder),
+            cleaning=cleaning_of(settings, task, work, self._sources, output.folder, self._new.folder),
             tokenizers=stored,
             task=task,
             spill=self._runner.spill_area(output.temp_folder),

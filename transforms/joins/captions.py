@@ -1,6 +1,6 @@
 """Joining each embedding to the caption with its id."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,16 +20,21 @@ from transforms.shuffle.spill import KEY
 _INPUT_BYTES_PER_GROUP = 128 << 20
 
 
-def _ids(block: Block) -> Ragged:
+def _ids(block: Block, first_number: int) -> Ragged:
     """Return the ids as text, so that 7 and "7" are one id. The rows of a file without ids go by their numbers."""
     if "id" in block.text.columns:
         return block.text["id"]
-    return from_arrow(pyarrow.array(block.rows).cast(pyarrow.string()))
+    return from_arrow(pyarrow.array(block.rows + first_number).cast(pyarrow.string()))
 
 
 class CaptionJoin(CorpusWideCheck):
-    def __init__(self, caption_files: Sequence[str], *, input_bytes: int) -> None:
-        self._files, self._input_bytes = caption_files, input_bytes
+    """`earlier_rows` says, by split, how many embeddings earlier runs have joined to the same captions."""
+
+    def __init__(self, caption_files: Sequence[str], *, input_bytes: int, earlier_rows: Mapping[str, int]) -> None:
+        self._files, self._input_bytes, self._earlier_rows = caption_files, input_bytes, earlier_rows
+
+    def _ids_in(self, block: Block) -> Ragged:
+        return _ids(block, self._earlier_rows.get(block.split.name, 0))
 
     def group_count(self, most: int) -> int:
         return min(most, 2 + self._input_bytes // _INPUT_BYTES_PER_GROUP)
@@ -40,7 +45,7 @@ class CaptionJoin(CorpusWideCheck):
     def entries(self, task: ReadTask) -> Iterator[Table]:
         is_caption = task.split.name == CAPTIONS
         for block in task.blocks(None if is_caption else ["id"]):
-            ids = _ids(block)
+            ids = self._ids_in(block)
             hashes, nothing = hashes_of(ids), ids.cut(0).compact()
             entries = Table(
                 {
@@ -76,7 +81,7 @@ class CaptionJoin(CorpusWideCheck):
         )
 
     def apply(self, block: Block, annotations: Table | None, indices: np.ndarray) -> Block:
-        ids = _ids(block)
+        ids = self._ids_in(block)
         captions = ids.cut(0) if annotations is None else annotations["text"][indices]
         captions = Ragged(captions.values, captions.starts, np.where(indices < 0, captions.starts, captions.stops))
         return replace(block, text=Table({"id": ids, "text": captions})).drop(indices < 0, "missing_caption")
