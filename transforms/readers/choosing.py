@@ -201,7 +201,10 @@ class _Chooser:
             self._warn_of_short_text(dict(zip(sides, candidates, strict=False)))
 
     def _warn_of_short_text(self, guessed: Mapping[str, int]) -> None:
-        if not any(self._columns[number].holds_long_text for number in self._chosen.values()):
+        """Warn of a side of codes, classes or single words, unless the whole table is like that, as a glossary is."""
+        has_sentences = any(self._columns[number].holds_long_text for number in self._chosen.values())
+        may_have_lost_them = any(column.cells and not column.filled for column in self._columns)
+        if not (has_sentences or may_have_lost_them):
             return
         for side, number in guessed.items():
             column = self._columns[number]

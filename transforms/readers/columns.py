@@ -79,7 +79,7 @@ class Column:
         """Whether a few short values repeat."""
         rows = len(self.filled)
         most_classes = rows - 1 if rows < _FEW_ROWS else rows // 2
-        return len(set(self.filled)) <= most_classes and all(map(is_short, self.filled))
+        return len(set(self.filled)) <= most_classes and _nearly_all(is_short, self.filled)
 
     @property
     def holds_long_text(self) -> bool:

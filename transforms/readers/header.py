@@ -43,7 +43,7 @@ def judge_first_row(row: Sequence[str], below: Sequence[Column]) -> FirstRow:
     looks_like_names = max(_count_matches(_STARTS_LIKE_A_NAME, names), _count_matches(_IDENTIFIER, names)) >= enough
     if stands_over_sentences and (stands_over_classes or looks_like_names):
         return FirstRow.HEADER
-    if stands_over_sentences or looks_like_names:
+    if stands_over_sentences or stands_over_classes or looks_like_names:
         return FirstRow.DOUBTFUL
     return FirstRow.DATA
 

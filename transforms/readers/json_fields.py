@@ -1,5 +1,6 @@
 """Finding the sides in rows of JSON."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -14,7 +15,12 @@ MAX_DEPTH = 16
 
 def choose_paths(source: Format, sample: Sequence[Any], fields: Fields, file: str) -> dict[str, tuple[Path, Any]]:
     """Return each side's path into a row, with an example of what stands there."""
-    found = dict.fromkeys(path for row in sample for path in _leaf_paths(row))
+    # The first row sets the order of the fields, unless it lacks some that most rows have. That would swap sides.
+    forms = Counter(tuple(_leaf_paths(row)) for row in sample)
+    ((commonest, _),) = forms.most_common(1)
+    first_form = next(iter(forms))
+    leading = commonest if set(first_form) < set(commonest) else first_form
+    found = dict.fromkeys(path for form in (leading, *forms) for path in form)
     parents = {path[:length] for path in found for length in range(len(path))}
     names = {path: ".".join(key for key in path if isinstance(key, str)) for path in found if path not in parents}
     for name in filter(None, fields.named.values()):

@@ -161,3 +161,13 @@ def test_each_kind_of_input_gets_a_line(tmp_path):
     assert read("bert", input="cola.tsv").lines == [
         "cola.tsv: TSV without a header; text from column 4, label from column 2; not used: column 1, column 3"
     ]
+
+
+def test_one_mistyped_class_does_not_make_a_sentence_of_the_column(tmp_path):
+    path = saved(tmp_path, "t.csv", (CASES / "imdb.csv").read_text().replace("negative", "negative.", 1))
+    assert read("bert", input=path).rows["train"][0] == {"source": KETTLE, "label": "negative."}
+
+
+def test_a_table_that_lost_its_sentences_gets_a_warning(tmp_path):
+    path = saved(tmp_path, "t.csv", ",ham\n,spam\n" * 5)
+    assert "does not hold sentences" in read("bert", input=path).warnings[0]

@@ -92,3 +92,8 @@ def test_a_dotted_path_may_index_a_list(tmp_path, name):
     assert (result.pairs(), result.dropped) == ([("Because.",)], [(2, "empty")])
     with pytest.raises(InputError, match="a list is no text"):
         read("lm", input=path, text_field="answers.text")
+
+
+def test_a_first_row_that_lacks_a_key_swaps_no_sides(tmp_path):
+    result = read(input=saved(tmp_path, "t.jsonl", '{"de": "x"}\n' + '{"en": "a", "de": "b"}\n' * 2))
+    assert (result.pairs(), result.dropped) == ([("a", "b")] * 2, [(1, "empty")])

@@ -68,3 +68,17 @@ def test_columns_that_only_some_rows_fill_are_no_fault():
 def test_a_sentence_that_spills_into_the_padding_is_still_malformed(tmp_path):
     path = saved(tmp_path, "t.csv", "Yes.,Ano.,\n" * 9 + "Well,no.,Ne.\n")
     assert read(input=path).dropped == [(10, "malformed")]
+
+
+@pytest.mark.parametrize("cell", ["two\nlines", "a\ttab"])
+def test_quotes_that_keep_a_row_of_tsv_whole_are_not_text(tmp_path, cell):
+    assert read(input=saved(tmp_path, "t.tsv", f'Yes.\tAno.\n"{cell}"\tNe.\n')).pairs()[1] == (cell, "Ne.")
+
+
+def test_speech_over_two_rows_of_tsv_keeps_its_quotes(tmp_path):
+    path = saved(tmp_path, "t.tsv", '"Yes.\tAno.\nNo."\tNe.\n')
+    assert read(input=path).pairs() == [('"Yes.', "Ano."), ('No."', "Ne.")]
+
+
+def test_a_tsv_file_of_commas_gets_a_warning_where_one_column_would_do(tmp_path):
+    assert "--format=csv" in read("bert", input=saved(tmp_path, "t.tsv", "ham,Hello.\nspam,Buy.\n")).warnings[0]

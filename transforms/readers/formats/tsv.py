@@ -37,20 +37,25 @@ class Tsv(LineSource):
         if any(fields.named.values()) or len(fields.required) > 1:
             has_columns = "\t" in probe.text.lstrip()
         else:
-            has_columns = LABEL in fields.named and _nearly_all_have_tabs(probe.text)
+            has_columns = LABEL in fields.named and _nearly_all_hold("\t", probe.text)
         return Fit.PLAUSIBLE if has_columns else Fit.NO
 
     def find_sides(self, fields: Fields) -> list[str]:
         head = head_text(self.file, self.encoding)
         check_line_ends(self.file.path, decoding.to_bytes(head))
-        if head.strip() and "\t" not in head and len(fields.required) > 1:
-            raise InputError(
-                f"{self.file.path} has no tab. If commas or semicolons separate its cells, pass --format=csv."
-            )
+        if head.strip() and "\t" not in head:
+            self._complain_of_one_column(head, fields)
         rows = [line.rstrip("\r").split("\t") for line in head.split("\n")[:LAYOUT_ROWS]]
         self._layout = find_layout(self, rows, fields, self.file.path)
         self.skipped_lines = self._layout.header_row
         return list(self._layout.columns)
+
+    def _complain_of_one_column(self, head: str, fields: Fields) -> None:
+        message = f"{self.file.path} has no tab. If commas or semicolons separate its cells, pass --format=csv."
+        if len(fields.required) > 1:
+            raise InputError(message)
+        if _nearly_all_hold(",", head) or _nearly_all_hold(";", head):
+            self.warn(message)
 
     def parse_lines(self, lines: Ragged, numbers: np.ndarray) -> Iterator[Rows]:
         tabs = np.append(np.flatnonzero(lines.values == ord("\t")), len(lines.values))
@@ -84,16 +89,27 @@ class QuotedTsv(Csv):
         return Fit.LIKELY if Tsv.fit(probe) and _is_quoted(probe.text) else Fit.NO
 
 
-def _nearly_all_have_tabs(head: str) -> bool:
+def _nearly_all_hold(separator: str, head: str) -> bool:
+    """Return whether a separator stands inside nearly every line."""
     lines = [line.strip() for line in head.split("\n") if line.strip()]
-    return sum("\t" in line for line in lines) > 0.9 * len(lines)
+    return sum(separator in line for line in lines) > 0.9 * len(lines)
 
 
 def _is_quoted(head: str) -> bool:
-    """Return whether no quote is bare, and either some are doubled within a cell or every cell has them."""
+    """Return whether no quote is bare, and something shows that they are not text.
+
+    That is so if some are doubled within a cell, if only they make the rows equally wide, or if every cell has them.
+    """
     if '"' not in head or not re.fullmatch(rf'(?:(?:{QUOTED_CELL}|[^"\t\r\n]*+)(?:\t|\r?\n|\Z))*+', head):
         return False
     cells = re.findall(QUOTED_CELL, head)
     if any('""' in cell[1:-1] for cell in cells):
         return True
+    if _is_even(re.sub(QUOTED_CELL, "x", head)) and not _is_even(head):
+        return True
     return len(cells) >= _MIN_QUOTED_CELLS and not has_letter(re.sub(QUOTED_CELL, "", head))
+
+
+def _is_even(text: str) -> bool:
+    """Return whether all lines have the same number of tabs."""
+    return len({line.count("\t") for line in text.split("\n") if line.strip()}) == 1
