@@ -47,6 +47,6 @@ _ON_TEXT = ["--dedup=near", "--decontaminate", "--max_unknown_share=0.5"]
 ALL_AT_ONCE = {
     "translation": [*_ALWAYS, *_ON_TEXT, "--max_length_ratio=3", "--drop_untranslated", "--pack", "--vocab_size=300"],
     "bert": [*_ALWAYS, *_ON_TEXT, "--max_length_ratio=3", "--vocab_size=300", "--source_language=en"],
-    "distill": [*_ALWAYS, "--tokenizer=sentencepiece", "--vocab_size=300", "--num_shards=3"],
+    "distill": [*_ALWAYS, "--tokenizer=sentencepiece", "--vocab_size=300", "--num_shards=3", "--sequence_length=96"],
     "lm": [*_ALWAYS, *_ON_TEXT, "--pack", "--sequence_length=32"],
 }

@@ -1,9 +1,11 @@
 """The rules of the source's layout that the import check cannot hold."""
 
 import ast
+import sys
 
 import pytest
 
+from beam_pipeline.running.shipping import WORKER_NEEDS
 from tests.helpers import PROJECT
 from transforms.tasks.registry import TASKS
 
@@ -38,3 +40,20 @@ def test_the_map_in_the_manual_names_every_folder(package):
     folders = {path.parent.name for path in (PROJECT / package).glob("*/__init__.py")}
     section = page.partition(f"### `{package}/`")[2].partition("\n#")[0]
     assert len(folders) > 8 and {name for name in folders if f"`{name}/`" not in section} == set()
+
+
+def test_workers_are_given_every_library_that_they_import():
+    from_beam_or_the_launcher = {"apache_beam", "google", "boto3", "botocore", "huggingface_hub", "py3langid"}
+    imported = {
+        name.partition(".")[0]
+        for path in SOURCES
+        if path.is_relative_to(PROJECT / "transforms")
+        for node in nodes_of(path)
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for name in ([node.module] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names])
+    }
+    libraries = imported - sys.stdlib_module_names - from_beam_or_the_launcher - {"transforms"}
+    assert {name for name in libraries if not name.startswith("tensorflow")} == {
+        name.partition(".")[0] for name in WORKER_NEEDS
+    }
+    assert [name for name in WORKER_NEEDS if name not in (PROJECT / "Dockerfile").read_text()] == ["llvmlite"]

@@ -11,7 +11,6 @@ from beam_pipeline.inputs.sources import tokenized_sides
 from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.settings.build import Settings
 from transforms.core.errors import InputError
-from transforms.readers.aligned import AlignedFiles
 from transforms.readers.fields import VECTOR
 from transforms.readers.source import BLOCK_BYTES, Source
 from transforms.shuffle.mixing import Mixing
@@ -70,4 +69,4 @@ def make_mixing(settings: Settings, tokenizer: Tokenizer) -> Mixing | None:
 
 def checks_alignment(task: Task, sources: Sequence[Source]) -> bool:
     """Return whether to look for shifted lines. Only translations in separate files can slip in a way that shows."""
-    return task.sides_are_translations and any(isinstance(source, AlignedFiles) for source in sources)
+    return task.sides_are_translations and any(source.description.is_aligned for source in sources)

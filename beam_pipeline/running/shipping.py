@@ -15,8 +15,8 @@ from beam_pipeline.version import __version__
 
 # What `transforms` imports beyond Beam. Workers get the launcher's versions, and never TensorFlow.
 WORKER_NEEDS = (
+    "babel",
     "backports.zstd",
-    "ijson",
     "isal",
     "numba",
     "llvmlite",

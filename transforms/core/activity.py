@@ -84,17 +84,9 @@ _CURRENT: ContextVar[Activity] = ContextVar("activity")
 
 
 def current_activity() -> Activity:
+    """Return the activity of the run that this thread works for. A long loop calls its `check`."""
     return _CURRENT.get(_UNWATCHED)
 
 
 def activity_of(run_id: str) -> Activity:
     return _RUNS.get(run_id, _UNWATCHED)
-
-
-class _CurrentActivity:
-    def check(self) -> None:
-        """Raise if the run that this thread works for was stopped. Long loops call it."""
-        current_activity().check()
-
-
-ACTIVITY = _CurrentActivity()

@@ -61,7 +61,7 @@ class Columnar(Format, ABC):
     def __init__(self, file: FileInfo, fields: Fields) -> None:
         self.file = file
         self.nbytes = file.size
-        if not storage.is_seekable(file.path) or compression_of(storage.read_range(file.path, 0, 16).tobytes()):
+        if compression_of(storage.read_range(file.path, 0, 16).tobytes()):
             raise InputError(
                 f"{file.path} is {self.title} inside an archive, which cannot be read in parts. Decompress it."
             )

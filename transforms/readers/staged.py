@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from transforms import storage
-from transforms.core.activity import ACTIVITY
+from transforms.core.activity import current_activity
 from transforms.core.ragged import Ragged
 from transforms.readers import streams
 from transforms.readers.base import Format
@@ -98,7 +98,7 @@ class ParseScan:
         parsed = self.source.parse(self.span)
         with storage.create(path) as writer:
             while True:
-                ACTIVITY.check()
+                current_activity().check()
                 try:
                     rows = next(parsed)
                 except StopIteration as end:

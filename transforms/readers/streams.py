@@ -17,8 +17,8 @@ _MAX_HEAD_BYTES = 8 << 20
 
 _NOT_TEXT = {
     rb"version https://git-lfs\.github\.com/spec/": "is a Git LFS pointer. Run `git lfs pull` to get the data",
-    rb"PK\x03\x04": "is a zip archive or a spreadsheet. Unpack it, or save it as text",
-    rb"(?s).{257}ustar(\x0000|  \x00)": "is a tar archive. Unpack it first",
+    rb"PK\x03\x04": "is a zip archive or a spreadsheet. Name its members, as in corpus.zip/*.en, or save it as text",
+    rb"(?s).{257}ustar(\x0000|  \x00)": "is a tar archive. Name its members, as in corpus.tar/*.en",
 }
 _CONTROL_BYTES = bytes([*range(9), *range(14, 27), *range(28, 32)])
 

@@ -1,6 +1,5 @@
 """Reading the files of GloVe, word2vec (text and binary) and fastText."""
 
-import codecs
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ from transforms.core.errors import InputError
 from transforms.core.hashing import hashes_of
 from transforms.core.ragged import Ragged
 from transforms.kernels.vector_lines import find_words
-from transforms.readers import streams
+from transforms.readers import decoding, streams
 from transforms.readers.compression import decompressed
 from transforms.readers.files import describe_members
 from transforms.readers.lines import check_line_ends
@@ -53,7 +52,7 @@ class VectorFile:
         """Find the header, the width of the vectors, and whether they are binary."""
         with self._open() as stream:
             head = stream.read(_HEAD_BYTES)
-        lines = head.removeprefix(codecs.BOM_UTF8).split(b"\n")
+        lines = b"".join(decoding.to_utf8([head], None)).split(b"\n")
         places = [place for place in (0, self.skipped_lines) if place < len(lines)]
         header = next((place for place in places if _HEADER.fullmatch(lines[place])), None)
         if header is not None:

@@ -221,7 +221,7 @@ def test_a_build_from_members_equals_one_from_plain_files(build, tmp_path, shrin
     assert build(*(flag.replace(f"{tmp_path}/in", str(archive)) for flag in flags)).hashes() == build(*flags).hashes()
 
 
-@pytest.mark.parametrize(("name", "parts"), [("a.tar", "*"), ("deflate.zip", "[23]*")])
+@pytest.mark.parametrize(("name", "parts"), [("a.tar", "*"), ("deflate.zip", "*")])
 def test_tables_in_an_archive_equal_those_in_a_folder(build, tmp_path, shrink, small_pieces, name, parts):
     shrink()
     flags = numbered_corpus(tmp_path, 200)

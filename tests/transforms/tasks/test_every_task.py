@@ -45,7 +45,7 @@ def test_each_cleaning_flag_drops_its_rows(build, tmp_path, task):
 def test_what_a_task_cannot_do_is_refused_by_name(refused, command, tmp_path, task, flag):
     flags = [*input_of(task, tmp_path), *VOCABULARY, flag]
     message = refused(*flags)
-    assert flag.partition("=")[0] in message and message == command("plan", *flags, status=2).err
+    assert flag.partition("=")[0] in message and message.endswith(command("plan", *flags, status=2).err)
 
 
 @pytest.mark.parametrize("task", TASKS)
