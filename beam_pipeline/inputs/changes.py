@@ -95,11 +95,7 @@ def _known_content(matches: Matches) -> Iterator[str]:
 
 def _lost_rows(matcher: Matcher, matches: Matches, inputs: list[Input], manifest: Manifest) -> Iterator[str]:
     """Warn of the inputs whose rows the old dataset has and the new one will lack."""
-    lost = [
-        entry
-        for entry in matches.absent
-        if entry.split != CAPTIONS and not all(matcher.is_named(file, inputs) for file in entry.files.values())
-    ]
+    lost = matcher.unnamed([entry for entry in matches.absent if entry.split != CAPTIONS], inputs)
     if lost:
         lines = [f"{' and '.join(entry.paths)} ({entry.split}, run {entry.run})" for entry in lost]
         yield (
@@ -118,5 +114,6 @@ def _rows_in(entries: list[InputEntry], manifest: Manifest) -> str:
         for name, counts in run.splits.items():
             if (run.run, name if name in given else "train") in uncounted:
                 rows += counts.read
-    is_exact = all(entry in entries for entry in manifest.inputs if (entry.run, entry.split) in uncounted)
+    in_those_runs = [entry for entry in manifest.inputs if (entry.run, entry.split) in uncounted]
+    is_exact = len(in_those_runs) == sum(entry.rows is None for entry in entries)
     return f"{'' if is_exact else 'up to '}{rows:,} rows"

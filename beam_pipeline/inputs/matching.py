@@ -79,10 +79,18 @@ class Matcher:
         matches.absent = [entry for index, entry in enumerate(self._entries) if index not in found]
         return matches
 
-    def is_named(self, known: InputFile, inputs: Sequence[Input]) -> bool:
-        """Return whether any of the inputs has this file's path or content, in whatever role."""
-        files = [file for item in inputs for file in item.files.values()]
-        return any(file.path == known.path for file in files) or any(self.has_content(file, known) for file in files)
+    def unnamed(self, entries: Sequence[InputEntry], inputs: Sequence[Input]) -> list[InputEntry]:
+        """Return the entries with a file whose path and content no input has, in whatever role."""
+        paths = {path for item in inputs for path in item.paths}
+        by_size = defaultdict(list)
+        for item in inputs:
+            for file in item.files.values():
+                by_size[file.size].append(file)
+
+        def is_named(known: InputFile) -> bool:
+            return known.path in paths or any(self.has_content(file, known) for file in by_size[known.bytes])
+
+        return [entry for entry in entries if not all(map(is_named, entry.files.values()))]
 
 
 def _as_found(entry: InputEntry, item: Input) -> InputEntry:

@@ -31,7 +31,10 @@ _SLOW_RULE_ROWS = 2000  # A slow rule is tried on only so many rows.
 
 
 class DryRun:
-    """`blocks` are the tokenized rows that pass the cleaning. Each stands for `weight` of the `read` rows."""
+    """Runs the steps when it is made.
+
+    `blocks` are the tokenized rows that pass the cleaning. Each stands for `weight` of the `read` rows.
+    """
 
     def __init__(
         self, samples: Mapping[str, Sample], given: Mapping[str, Tokenizer], settings: Settings, base: Manifest | None
@@ -44,14 +47,17 @@ class DryRun:
         self.read = sum(block.rows_read for block in readable)
         self.dropped = _drops(readable)
         self._require_rows(readable)
+
         self.learned = [side for side in sides if side not in given]
         learning, tried = self._divide(readable)
         texts = {side: Ragged.concatenate([block.text[side] for block in learning]) for side in self.learned}
         known = {**given, **learn_from_sample(texts, settings)}
         self.tokenizers = {side: known[side] for side in sides}
+
         labels, self.warnings = labels_of(sources, settings, base, lambda: _label_counts(samples))
         self._task_inputs = TaskInputs(sources, self.tokenizers, labels, base)
         self.task = self.task_with()
+
         self.weight = sum(map(len, readable)) / sum(map(len, tried))
         rules = rules_of(settings, self.task)
         self.blocks = [apply_rules(tokenize(block, self.tokenizers), rules) for block in tried]
@@ -67,11 +73,12 @@ class DryRun:
     def _divide(self, blocks: list[Block]) -> tuple[list[Block], list[Block]]:
         """Return the rows to learn from, and those to try. On its own rows, a vocabulary seems better than it is."""
         halve = bool(self.learned) and self.read < self.sample.rows and max(map(len, blocks)) > 1
+        first, learning_step = (1, 2) if halve else (0, 1)
         is_slow = any(rule.is_slow and rule.is_enabled(self._settings.values()) for rule in RULES.load_all().values())
-        step = max(1 + halve, self.read // _SLOW_RULE_ROWS if is_slow else 1)
+        step = max(learning_step, self.read // _SLOW_RULE_ROWS if is_slow else 1)
         return (
-            [block.select(np.arange(0, len(block), 1 + halve)) for block in blocks],
-            [replace(block.select(np.arange(int(halve), len(block), step)), rejects=()) for block in blocks],
+            [block.select(np.arange(0, len(block), learning_step)) for block in blocks],
+            [replace(block.select(np.arange(first, len(block), step)), rejects=()) for block in blocks],
         )
 
     def _require_rows(self, blocks: list[Block]) -> None:

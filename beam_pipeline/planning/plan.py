@@ -99,5 +99,5 @@ def _growth(plan: Plan, settings: Settings, tokenizer: Tokenizer) -> float:
     """Return how many rows train gets for each of its input's, going by the corpora's bytes."""
     sizes = tuple(sum(item.size for item in plan.inputs if item.corpus == each.name) for each in settings.corpora)
     mixing = make_mixing(settings, tokenizer)
-    growth = mixing.growth(Split("train", sum(sizes), 0, corpus_rows=sizes)) if mixing else 1
+    growth = mixing.growth(Split("train", sum(sizes), corpus_rows=sizes)) if mixing else 1
     return growth * (1 - settings.valid_fraction - settings.test_fraction)

@@ -18,14 +18,14 @@ from transforms.readers.source import Preview, Rows, Source
 
 SAMPLE_BYTES, COUNTED_BYTES = 4 << 20, 16 << 20  # A split of up to COUNTED_BYTES is read whole.
 _OPENED_INPUTS = 8
-_UNEQUAL = 1.15
+_UNEQUAL = 1.15  # Estimated line counts that differ by more than this factor get a warning.
 
 
 @dataclass(frozen=True)
 class Sample:
     inputs: list[Input]  # those that were opened
     sources: list[Source]
-    starts: list[Block]  # stretches of consecutive rows with their true lines, for checks
+    starts: list[Block]  # consecutive rows with their true lines, for the checks that need them
     blocks: list[Block]  # rows in the proportions of the whole split
     rows: int
     is_counted: bool
@@ -33,7 +33,7 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class _Held:
+class _RowsInMemory:
     """A range of rows that is already in memory."""
 
     held: Rows
@@ -43,29 +43,46 @@ class _Held:
         yield self.held
 
 
+@dataclass(frozen=True)
+class _Look:
+    """What was read of one source."""
+
+    source: Source
+    preview: Preview
+    is_whole: bool
+    stands_for: float  # how many of the split's rows, counting those of the inputs that were not opened
+
+    @property
+    def rows_read(self) -> int:
+        return sum(len(part.lines) for part in self.preview.parts)
+
+
 def sample_of(inputs: list[Input], settings: Settings, earlier: Sequence[Mapping[str, Any]]) -> Sample:
     """Sample the inputs of one split. `earlier` describes the tables whose fields hold for these too."""
-    name, total, shares = inputs[0].split, max(sum(item.size for item in inputs), 1), _shares(inputs)
+    name, shares = inputs[0].split, _shares(inputs)
     opened = [inputs[number] for number in shares]
     sources = sources_by_split(opened, settings, earlier)[name]
-    looks = [_look_at(source, share) for source, share in zip(sources, shares.values(), strict=True)]
-    # Each input that was opened stands for its share of the bytes.
-    rows = [
-        min(preview.rows_by_file.values()) * share * total / max(inputs[number].size, 1)
-        for (number, share), (preview, _) in zip(shares.items(), looks, strict=True)
-    ]
-    held = [sum(len(part.lines) for part in preview.parts) for preview, _ in looks]
-    if not any(held):
+    total_bytes = max(sum(item.size for item in inputs), 1)
+    looks = []
+    for item, source, share in zip(opened, sources, shares.values(), strict=True):
+        preview, is_whole = _look_at(source, share)
+        rows_per_byte = min(preview.rows_by_file.values()) / max(item.size, 1)
+        looks.append(_Look(source, preview, is_whole, stands_for=rows_per_byte * share * total_bytes))
+    if not any(look.rows_read for look in looks):
         raise InputError(f"The {name} input is empty: there are no rows in {inputs[0].paths[0]}. Check the paths.")
-    kept_share = min(count / estimate for count, estimate in zip(held, rows, strict=True) if count and estimate)
-    split = Split(name, round(sum(rows)), round(sum(preview.nbytes for preview, _ in looks)))
+
+    # Every source is thinned to the same share of its rows, so that the sample has the split's proportions.
+    kept_share = min(look.rows_read / look.stands_for for look in looks if look.rows_read and look.stands_for)
+    split = Split(name, round(sum(look.stands_for for look in looks)))
     starts: list[Block] = []
     blocks: list[Block] = []
-    for source, (preview, is_whole), count, estimate in zip(sources, looks, held, rows, strict=True):
-        starts += _blocks(split, source, preview.parts if is_whole else preview.parts[:1])
-        blocks += _blocks(split, source, [_thinned(part, kept_share * estimate / count) for part in preview.parts])
-    is_counted = len(shares) == len(inputs) and all(is_whole for _, is_whole in looks)
-    warnings = [warning for preview, _ in looks for warning in _unequal_sides(preview)]
+    for look in looks:
+        parts = look.preview.parts
+        starts += _blocks(split, look.source, parts if look.is_whole else parts[:1])
+        thinned = [_thinned(part, kept_share * look.stands_for / look.rows_read) for part in parts]
+        blocks += _blocks(split, look.source, thinned)
+    is_counted = len(opened) == len(inputs) and all(look.is_whole for look in looks)
+    warnings = [warning for look in looks for warning in _unequal_sides(look.preview)]
     return Sample(opened, sources, starts, blocks, split.rows, is_counted, warnings)
 
 
@@ -100,7 +117,7 @@ def _thinned(rows: Rows, share: float) -> Rows:
 def _blocks(split: Split, source: Source, parts: Sequence[Rows]) -> Iterator[Block]:
     origin = Origin(0, source.paths)
     compact = (Rows(part.text.compact(), part.lines, part.faults) for part in parts)
-    return ReadTask(split, [(origin, _Held(part)) for part in compact]).blocks() if parts else iter(())
+    return ReadTask(split, [(origin, _RowsInMemory(part)) for part in compact]).blocks() if parts else iter(())
 
 
 def _unequal_sides(preview: Preview) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Carving valid and test out of train, and scan_result the rows of train that also stand in them."""
+"""Carving valid and test out of train, and finding the rows of train that also stand in them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -90,23 +90,17 @@ def _sample(block: Block) -> list[dict[str, Any]]:
     wanted = (2 * np.arange(SAMPLE_ROWS) + 1) * block.split.rows // (2 * SAMPLE_ROWS)
     places = np.unique(block.rows.searchsorted(wanted[wanted >= block.first_row]))
     chosen = block.select(places[places < len(block)])
-    sides = {
-        side: zip(
-            chosen.text[side].cut(SHOWN_BYTES).strings("ignore"),
-            ids.cut(SHOWN_IDS).tolist(),
-            ids.lengths.tolist(),
-            strict=True,
-        )
-        for side, ids in chosen.tokenized().columns.items()
-    }
-    return [
-        {
-            "row": row,
-            "file": chosen.origin_of(row).file_of(None),
-            "line": line,
-            "sides": {
-                side: dict(zip(("text", "ids", "tokens"), next(each), strict=True)) for side, each in sides.items()
-            },
-        }
+    samples: list[dict[str, Any]] = [
+        {"row": row, "file": chosen.origin_of(row).file_of(None), "line": line, "sides": {}}
         for row, line in zip(chosen.rows.tolist(), chosen.lines.tolist(), strict=True)
     ]
+    for side, ids in chosen.tokenized().columns.items():
+        starts = chosen.text[side].cut(SHOWN_BYTES).strings("ignore")
+        first_ids = ids.cut(SHOWN_IDS).tolist()
+        for number, sample in enumerate(samples):
+            sample["sides"][side] = {
+                "text": starts[number],
+                "ids": first_ids[number],
+                "tokens": int(ids.lengths[number]),
+            }
+    return samples

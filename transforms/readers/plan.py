@@ -18,6 +18,7 @@ ScanKey = tuple[str, int, int]  # the split, the source's number in it, and the 
 
 
 def scan_tasks(splits: Mapping[str, Sequence[Source]]) -> list[list[tuple[ScanKey, Scan]]]:
+    """Return the work of the first pass, in batches of about equal size."""
     keyed = (
         ((split, source_number, scan_number), scan)
         for split, sources in splits.items()
@@ -29,7 +30,7 @@ def scan_tasks(splits: Mapping[str, Sequence[Source]]) -> list[list[tuple[ScanKe
 
 @dataclass(frozen=True)
 class ReadTask:
-    """Consecutive row_ranges of a split. Most tasks make one block."""
+    """Consecutive row ranges of a split. Most tasks make one block."""
 
     split: Split
     row_ranges: Sequence[tuple[Origin, RowRange]]
@@ -50,14 +51,16 @@ class ReadTask:
 
     def measure_text(self) -> int:
         """Return the bytes of the rows' text, and one for each row. It is the same however the files are cut."""
-        return sum(
-            len(block) + sum(int(side.lengths.sum()) for side in block.text.columns.values()) for block in self.blocks()
-        )
+        size = 0
+        for block in self.blocks():
+            size += len(block) + sum(int(side.lengths.sum()) for side in block.text.columns.values())
+        return size
 
     def _block(self, parts: list[tuple[Origin, Rows]], first: int) -> Block:
         lines = np.concatenate([rows.lines for _, rows in parts])
         columns = dict(Table.concatenate([rows.text for _, rows in parts]).columns)
-        vectors, origins = columns.pop(VECTOR, None), tuple(origin for origin, _ in parts)
+        vectors = columns.pop(VECTOR, None)
+        origins = tuple(origin for origin, _ in parts)
         block = Block(self.split, first, origins, first + np.arange(len(lines)), lines, Table(columns), vectors)
         masks = {
             reason: np.concatenate([rows.faults.get(reason, np.zeros(len(rows.lines), bool)) for _, rows in parts])
@@ -94,7 +97,8 @@ def read_tasks(
 def _split_tasks(
     split: str, sources: Sequence[Source], by_source: list[list[Any]], corpora: Sequence[int]
 ) -> list[ReadTask]:
-    placed, rows, corpus_rows = [], 0, [0] * (max(corpora, default=-1) + 1)
+    placed, rows = [], 0
+    corpus_rows = [0] * (max(corpora, default=-1) + 1)
     for number, (source, found) in enumerate(zip(sources, by_source, strict=True)):
         row_ranges = source.row_ranges(found)
         source_rows = sum(row_range.rows for row_range in row_ranges)

@@ -31,7 +31,7 @@ class _Writer:
             self.sink.write(_gzip_member(data) if self.gzip else data)
 
     def close(self) -> None:
-        """A TFRecord file has no footer."""
+        """Do nothing, since a TFRecord file has no footer."""
 
 
 def _gzip_member(data: memoryview) -> bytes:
