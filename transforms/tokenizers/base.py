@@ -51,6 +51,14 @@ class Tokenizer(ABC):
         """
         raise NotImplementedError
 
+    def serving_vocabulary(self) -> bytes | None:
+        """Return the bytes that hold all that `serving_ids` takes from the vocabulary, or None if there are none.
+
+        `serving_ids` must put them into the graph as the asset `name` or as one string. The graph is then traced once,
+        and other vocabularies take the place of these bytes. With None, it is traced for each vocabulary.
+        """
+        return None
+
     @abstractmethod
     def _load(self) -> None:
         """Read `self.model`, raising InputError if it is no file of this kind."""

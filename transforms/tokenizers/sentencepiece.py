@@ -72,4 +72,9 @@ class SentencePiece(Tokenizer):
         import tensorflow_text as tf_text
         import tensorflow_transform as tft
 
-        return tft.make_and_track_object(lambda: tf_text.SentencepieceTokenizer(self.model), name=name).tokenize(text)
+        # In a loaded graph, tokenizers of the same name share one model, so each side's needs a name of its own.
+        make = partial(tf_text.SentencepieceTokenizer, self.model, name=name)
+        return tft.make_and_track_object(make, name=name).tokenize(text)
+
+    def serving_vocabulary(self) -> bytes:
+        return self.model

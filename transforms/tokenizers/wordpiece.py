@@ -108,21 +108,17 @@ class WordPiece(Tokenizer):
         return Ragged.from_lengths(ids[: lengths.sum()], lengths)
 
     def serving_ids(self, text: Any, name: str) -> Any:
-        """Run the two operations that keras_nlp's WordPieceTokenizer runs."""
-        import tensorflow as tf
-        import tensorflow_text as tf_text
+        from transforms.serving.wordpiece import wordpiece_ids  # It imports TensorFlow.
 
-        from transforms.serving.text import character_class
+        return wordpiece_ids(text, self.serving_vocabulary(), name)
 
-        text = tf.strings.regex_replace(text, r"\x00", " ")  # regex_split would stop at a NUL.
-        words = tf_text.regex_split(text, character_class("separates", "stands_alone"), character_class("stands_alone"))
-        # The operation refuses empty and repeated tokens. No word holds a space, so their replacements never match.
-        tokens = [
-            token if token.removeprefix(CONTINUES) and self.token_to_id(token) == number else f"unused {number}"
+    def serving_vocabulary(self) -> bytes:
+        # A lookup table refuses empty and repeated lines. No word holds a space, so their replacements never match.
+        lines = (
+            token if token and self.token_to_id(token) == number else f"unused {number}"
             for number, token in enumerate(self.tokens)
-        ]
-        matcher = tf_text.FastWordpieceTokenizer(tokens, token_out_type=tf.int64, no_pretokenization=True)
-        return matcher.tokenize(words).merge_dims(1, 2)
+        )
+        return "".join(f"{line}\n" for line in lines).encode()
 
 
 def _continues(token: str) -> bool:
