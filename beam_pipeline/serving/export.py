@@ -1,9 +1,10 @@
-"""The process that writes the serving graph: `python -m beam_pipeline.serving.export FOLDER`."""
+"""The process that traces the serving graph: `python -m beam_pipeline.serving.export FOLDER`."""
 
 import os
 import pickle
 import shutil
 import sys
+import tempfile
 import threading
 from pathlib import Path
 
@@ -12,13 +13,16 @@ from transforms.compat.optional_imports import hide_connectors
 
 
 def _end_with_the_launcher(folder: Path) -> None:
+    """Delete the work folder and end this process as soon as the launcher is gone."""
     os.read(0, 1)  # This returns when the launcher's end of the pipe closes, even after SIGKILL.
     shutil.rmtree(folder, ignore_errors=True)
     os._exit(1)
 
 
 def main(folder: Path) -> None:
+    """Trace the graph that the file `request` in the folder describes, and save it there as `graph`."""
     threading.Thread(target=_end_with_the_launcher, args=(folder,), daemon=True).start()
+    tempfile.tempdir = str(folder)  # This process skips the clean-up at exit, so the launcher deletes its files.
     process.collect_less_often()
     hide_connectors(also_bigquery=False)
     import tensorflow as tf

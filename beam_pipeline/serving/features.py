@@ -16,6 +16,8 @@ Features = dict[str, tf.Tensor]
 def preprocessing_fn(
     task: Task, tokenizers: Mapping[str, Tokenizer], normalization: Normalization
 ) -> Callable[[Features], Features]:
+    """Return a function from each side's raw strings to the features that the shards hold for them."""
+
     def preprocess(raw: Features) -> Features:
         texts = {side: normalized(raw[side], normalization) for side in tokenizers}
         return task.serving_features({side: encode(texts[side], tokenizers[side], name=side) for side in tokenizers})
@@ -24,6 +26,7 @@ def preprocessing_fn(
 
 
 def normalized(text: tf.Tensor, normalization: Normalization) -> tf.Tensor:
+    """Fold spaces and normalize Unicode as the build did."""
     if normalization.fold_spaces:
         for pattern, replacement in FOLDS:
             text = tf.strings.regex_replace(text, pattern, replacement)
@@ -31,4 +34,7 @@ def normalized(text: tf.Tensor, normalization: Normalization) -> tf.Tensor:
 
 
 def encode(text: tf.Tensor, tokenizer: Tokenizer, *, name: str) -> tf.RaggedTensor:
-    return tf.cast(tokenizer.serving_ids(lower(text) if tokenizer.lowercase else text, name), tf.int64)
+    """Return the ids of each row, as `tokenizer.encode` does."""
+    if tokenizer.lowercase:
+        text = lower(text)
+    return tf.cast(tokenizer.serving_ids(text, name), tf.int64)

@@ -1,25 +1,27 @@
-"""The tf.Transform output, which turns raw strings into the ids of the shards.
+"""Providing the serving graph: the tf.Transform output that turns raw strings into the ids of the shards.
 
-TensorFlow takes long to import, so the graph is exported by a process of its own while the pipeline
-runs, and kept in the user's cache folder for every later build with the same tokenizers and task.
+TensorFlow takes long to import, so a process of its own traces the graph while the pipeline runs. The graph is kept
+in the user's cache folder without its vocabularies, and later builds with the same task and options only fill it.
 """
 
 import hashlib
 import inspect
 import os
 import pickle
-import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
 import transforms.serving
 from beam_pipeline.errors import JobError
 from beam_pipeline.publishing.manifest import Manifest
+from beam_pipeline.serving import template
 from beam_pipeline.version import __version__
 from transforms.cleaning.normalization import Normalization
 from transforms.core.errors import InputError
@@ -40,78 +42,116 @@ def incompatibility(task: str, kinds: list[str]) -> str | None:
 
 
 def notes(manifest: Manifest) -> list[str]:
+    """Return a line for the summary if this dataset can have no serving graph."""
     reason = incompatibility(manifest.task, [entry.kind for entry in manifest.tokenizers.values()])
     return [f"There is no serving graph: {reason}. Serve with the files in tokenizers/."] if reason else []
 
 
+@dataclass(frozen=True)
 class Export:
-    def __init__(
-        self, folder: Path | None = None, process: subprocess.Popen[bytes] | None = None, cached: Path | None = None
-    ) -> None:
-        self._folder, self._process, self._cached = folder, process, cached
+    """An export that may still be running. `files()` waits for it, and returns its files by their dataset paths."""
 
-    def files(self) -> dict[str, bytes]:
-        """Wait for the export, and give its files by their paths in the dataset."""
-        if self._folder is None:
-            return {}
-        if self._process and self._process.wait():
-            complaint = "\n".join((self._folder.parent / "log").read_text(errors="replace").splitlines()[-3:])
-            raise JobError(f"The serving graph could not be exported; --no_serving_graph skips it.\n{complaint}")
-        if self._cached:
-            with suppress(OSError):  # A cache that cannot be written only costs time.
-                _keep(self._folder, self._cached)
-        paths = sorted(path for path in self._folder.rglob("*") if path.is_file())
-        return {path.relative_to(self._folder).as_posix(): path.read_bytes() for path in paths}
+    files: Callable[[], template.Files] = dict
 
 
 @contextmanager
 def exporting(
     task: Task, tokenizers: Mapping[str, Tokenizer], normalization: Normalization, *, wanted: bool
 ) -> Iterator[Export]:
+    """Start exporting the serving graph. The export has no files if the graph is not wanted or not possible."""
     if not wanted or incompatibility(task.name, [tokenizer.kind for tokenizer in tokenizers.values()]):
         yield Export()
         return
-    cached = _cache_folder() / _key(task, tokenizers, normalization)
-    if cached.is_dir():
-        with suppress(OSError):
-            cached.touch()
-        yield Export(cached)
+    vocabularies = {
+        side: vocabulary for side, tokenizer in tokenizers.items() if (vocabulary := tokenizer.serving_vocabulary())
+    }
+    cached = _cache_folder() / _cache_key(task, tokenizers, normalization, template.placeholders(vocabularies))
+    if found := _read_cached(cached):
+        yield Export(lambda: template.with_vocabularies(found, vocabularies))
         return
+
+    with _tracing(task, tokenizers, normalization) as tracing:
+
+        def files() -> template.Files:
+            traced = template.without_vocabularies(tracing.files(), vocabularies)
+            with suppress(OSError):  # A cache that cannot be written only costs time.
+                _write_cached(cached, traced)
+            return template.with_vocabularies(traced, vocabularies)
+
+        yield Export(files)
+
+
+@contextmanager
+def _tracing(task: Task, tokenizers: Mapping[str, Tokenizer], normalization: Normalization) -> Iterator[Export]:
+    """Run the process that traces the graph, and end it on leaving."""
     with tempfile.TemporaryDirectory(prefix="beam_pipeline-") as work, open(Path(work, "log"), "wb") as log:
         Path(work, "request").write_bytes(pickle.dumps((task, dict(tokenizers), normalization)))
         environment = os.environ | {"CUDA_VISIBLE_DEVICES": "", "PYTHONPATH": os.pathsep.join(sys.path)}
         command = [sys.executable, "-m", "beam_pipeline.serving.export", work]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment) as process:
+
+            def files() -> template.Files:
+                if process.wait():
+                    reason = "\n".join(Path(work, "log").read_text(errors="replace").splitlines()[-3:])
+                    raise JobError(f"The serving graph could not be exported; --no_serving_graph skips it.\n{reason}")
+                return _read_tree(Path(work, "graph"))
+
             try:
-                yield Export(Path(work, "graph"), process, cached)
+                yield Export(files)
             finally:
                 process.kill()
+
+
+def _read_tree(folder: Path) -> template.Files:
+    paths = sorted(path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
 def _cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "beam_pipeline", "serving")
 
 
-def _key(task: Task, tokenizers: Mapping[str, Tokenizer], normalization: Normalization) -> str:
+def _cache_key(
+    task: Task, tokenizers: Mapping[str, Tokenizer], normalization: Normalization, placeholders: Mapping[str, bytes]
+) -> str:
+    """Hash everything that the traced graph depends on. A vocabulary counts only if it has no placeholder."""
     try:
         versions = [__version__, *map(metadata.version, _LIBRARIES)]
     except metadata.PackageNotFoundError as error:
         raise InputError(f"The serving graph needs {error.name}. Install it, or pass --no_serving_graph.") from None
-    described = [(side, tokenizer.kind, tokenizer.lowercase) for side, tokenizer in tokenizers.items()]
-    digest = hashlib.sha256(repr((versions, task.name, vars(task), described, normalization)).encode())
+    sides = [
+        (side, tokenizer.kind, tokenizer.lowercase, placeholders.get(side, tokenizer.model))
+        for side, tokenizer in tokenizers.items()
+    ]
+    digest = hashlib.sha256(repr((versions, task.name, vars(task), sides, normalization)).encode())
     folders = (Path(__file__).parent, Path(transforms.serving.__file__).parent)
     sources = [path for folder in folders for path in sorted(folder.glob("*.py"))]
     sources += [Path(inspect.getfile(type(each))) for each in (task, *tokenizers.values())]
-    code = [path.read_bytes() for path in sources]
-    for content in code + [tokenizer.model for tokenizer in tokenizers.values()]:
-        digest.update(hashlib.sha256(content).digest())
-    return digest.hexdigest()[:32]
+    for path in sources:
+        digest.update(hashlib.sha256(path.read_bytes()).digest())
+    return f"{digest.hexdigest()[:32]}.zip"
 
 
-def _keep(graph: Path, cached: Path) -> None:
-    cached.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=cached.parent) as attempt:
-        shutil.copytree(graph, Path(attempt, "graph"))
-        Path(attempt, "graph").rename(cached)
-    for stale in sorted(cached.parent.iterdir(), key=lambda path: path.stat().st_mtime)[:-_CACHED_GRAPHS]:
-        shutil.rmtree(stale)
+def _read_cached(path: Path) -> template.Files | None:
+    """Return a cached template, or None if it is missing or damaged."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            files = {name: archive.read(name) for name in archive.namelist()}
+    except (OSError, zipfile.BadZipFile):
+        return None
+    with suppress(OSError):
+        os.utime(path)  # The templates that were used longest ago are deleted first.
+    return files
+
+
+def _write_cached(path: Path, files: template.Files) -> None:
+    """Add a template to the cache in one step, so that a build that runs beside this one never reads half of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as attempt:
+        with zipfile.ZipFile(Path(attempt, path.name), "w") as archive:
+            for name, content in files.items():
+                archive.writestr(name, content)
+        Path(attempt, path.name).replace(path)
+    by_last_use = sorted(path.parent.glob("*.zip"), key=lambda each: each.stat().st_mtime)
+    for stale in by_last_use[:-_CACHED_GRAPHS]:
+        stale.unlink()

@@ -9,8 +9,10 @@ import pytest
 import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
+from tensorflow.core.protobuf import saved_model_pb2
 
 from beam_pipeline.serving import features as serving_text
+from beam_pipeline.serving import launcher, template
 from tests.helpers import DATA, SAMPLE, SAMPLE_VOCABULARIES, lines_of, ntrex_lines, tree_of, write_lines
 from transforms.core.ragged import Ragged
 from transforms.tokenizers.wordpiece import WordPiece
@@ -26,6 +28,9 @@ for folder in sys.argv[1:]:
     assert stored.keys() == served.keys() == json.load(open(folder + "/manifest.json"))["features"].keys(), folder
     for name in stored:
         np.testing.assert_array_equal(served[name], stored[name], err_msg=f"{folder} {name}")
+    loaded = tf.saved_model.load(folder + "/transform_fn")
+    direct = loaded.transform_fn({side: tf.constant(texts) for side, texts in rows.items()})
+    assert all(np.array_equal(direct[name], stored[name]) for name in stored), folder
     if len(rows) > 1:
         alone = output.transform_raw_features({"source": tf.constant(rows["source"])})
         assert alone and all(name.startswith("encoder") and np.array_equal(alone[name], stored[name]) for name in alone)
@@ -49,20 +54,26 @@ def serve(tmp_path, rows, builts):
     assert ended.stdout.strip() == f"checked {len(moved)}", ended.stderr[-3000:]
 
 
-def test_raw_strings_become_the_ids_in_the_shards_after_a_move_and_without_our_package(build, tmp_path):
+def test_raw_strings_become_the_ids_in_the_shards_after_a_move_and_without_our_package(build, tmp_path, monkeypatch):
     sources = lines_of(SAMPLE / "train.cs") + ODD + (ntrex_lines()[::7] if DATA.is_dir() else [])
     rows = {"source": [row.removeprefix("\ufeff") for row in sources]}
-    rows["target"] = rows["source"][::-1]
+    rows["target"] = [f"{row} {row[:9][::-1]}" for row in reversed(rows["source"])]  # It gets another vocabulary.
     flags = [f"--{side}={write_lines(tmp_path / side, texts)}" for side, texts in rows.items()]
     variants = [
         ["--lowercase", "--normalize=nfkc", "--fold_spaces"],
-        ["--tokenizer=sentencepiece", "--lowercase", "--shared_vocab", "--layout=seqio", "--end_source"],
+        ["--tokenizer=sentencepiece", "--lowercase", "--layout=seqio", "--end_source"],
         ["--tokenizer=char", "--lowercase", "--vocab_size=900"],
         ["--tokenizer=byte", "--sequence_length=200"],
     ]
-    serve(
-        tmp_path, rows, [build(*flags, "--no_shuffle", "--vocab_size=5000", *more, serving=True) for more in variants]
-    )
+    builts = [build(*flags, "--no_shuffle", "--vocab_size=5000", *more, serving=True) for more in variants]
+
+    # New vocabularies need no process of their own, and do not mix with the others when one process loads them all.
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "executable", "false")
+        builts += [build(*flags, "--no_shuffle", "--vocab_size=4500", *more, serving=True) for more in variants[:2]]
+    for traced, filled in zip(builts[:2], builts[4:], strict=True):
+        assert tree_of(traced.folder / "tokenizers") != tree_of(filled.folder / "tokenizers")
+    serve(tmp_path, rows, builts)
 
 
 def test_a_packed_datasets_graph_gives_a_row_as_if_packed_alone_and_is_exported_once(build, tmp_path, monkeypatch):
@@ -75,6 +86,35 @@ def test_a_packed_datasets_graph_gives_a_row_as_if_packed_alone_and_is_exported_
         assert "--no_serving_graph skips it" in build(*flags, "--sequence_length=5", serving=True, status=1).err
     assert tree_of(first.folder / "transform_fn") == tree_of(second.folder / "transform_fn")
     serve(tmp_path, rows, [second])
+
+
+def test_a_cached_template_that_is_cut_off_counts_as_missing(tmp_path):
+    path = tmp_path / "cache" / "key.zip"
+    launcher._write_cached(path, {"transform_fn/saved_model.pb": b"graph"})
+    assert launcher._read_cached(path) == {"transform_fn/saved_model.pb": b"graph"}
+    path.write_bytes(path.read_bytes()[:40])
+    assert launcher._read_cached(path) is None
+
+
+def test_a_model_that_both_sides_share_is_exchanged_once():
+    traced = {"transform_fn/saved_model.pb": b"\x0a\x03old\x12\x03old"}
+    empty = template.without_vocabularies(traced, {"source": b"old", "target": b"old"})
+    filled = template.with_vocabularies(empty, {"source": b"newer", "target": b"newer"})
+    assert filled == {"transform_fn/saved_model.pb": b"\x0a\x05newer\x12\x05newer"}
+
+
+@given(st.lists(st.binary(max_size=300), min_size=2, max_size=2))
+def test_strings_are_replaced_as_the_protobuf_library_would(models):
+    def saved_model(first, second):
+        message = saved_model_pb2.SavedModel(saved_model_schema_version=300)
+        node = message.meta_graphs.add().graph_def.library.function.add().node_def.add(name="first")
+        node.attr["a"].s = first
+        node.attr["b"].f = 0.5
+        node.attr["c"].tensor.string_val.extend([second, b"other", first])
+        return message.SerializeToString(deterministic=True)
+
+    replacements = {b"<one>": models[0], b"<two>": models[1]}
+    assert template.replace_strings(saved_model(b"<one>", b"<two>"), replacements) == saved_model(*models)
 
 
 def test_every_code_point():
