@@ -1,11 +1,13 @@
 """Learning the vocabularies that were not given, in a pipeline of its own."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import apache_beam as beam
 
 from beam_pipeline.job.cleaning import normalizer_of
+from beam_pipeline.process import usable_cores
 from beam_pipeline.running.runner import Runner
 from beam_pipeline.settings.build import Settings
 from transforms.core import text as texts
@@ -26,7 +28,8 @@ def learn_tokenizers(
     sides: Sequence[str], train: Sequence[Source], settings: Settings, runner: Runner, temp_folder: str
 ) -> dict[str, Tokenizer]:
     """Learn a tokenizer for each of `sides` from all of `train`."""
-    names, gatherer = _vocabulary_names(sides, settings), _gatherer(settings)
+    names = _vocabulary_names(sides, settings)
+    gatherer = _gatherer(settings)
 
     def graph(pipeline: beam.Pipeline) -> beam.PCollection:
         corpus = pipeline | ReadCorpus(Corpus({"train": train}), temp_folder=temp_folder)
@@ -38,7 +41,8 @@ def learn_tokenizers(
 
 def learn_from_sample(sides: Mapping[str, Ragged], settings: Settings) -> dict[str, Tokenizer]:
     """Learn a tokenizer for each side from a little text, without a pipeline."""
-    names, gathered = _vocabulary_names(list(sides), settings), []
+    names = _vocabulary_names(list(sides), settings)
+    gathered = []
     for name in set(names.values()):
         text = Ragged.concatenate([sides[side] for side in sides if names[side] == name])
         gathered.append((name, _gatherer(settings).gather(texts.lower(text) if settings.lowercase else text)))
@@ -61,18 +65,24 @@ def _vocabulary_names(sides: Sequence[str], settings: Settings) -> dict[str, str
 
 
 def _train(names: Mapping[str, str], gathered: list[tuple[str, Any]], settings: Settings) -> dict[str, Tokenizer]:
-    kind, learned = _tokenizer_class(settings), {}
+    """Learn each vocabulary from its gathered parts, side by side, and return the tokenizer of each side."""
+    kind = _tokenizer_class(settings)
     options = TrainingOptions(
         size=settings.vocab_size,
         special_tokens=TASKS.load(settings.task).vocabulary_specials,
         tags=tuple(settings.tags()),
     )
-    for name in dict.fromkeys(names.values()):
+
+    def learn(name: str) -> Tokenizer:
         parts = [part for owner, part in gathered if owner == name and part]
         if not parts:
             raise InputError(
                 f"train has no readable text to learn the {name} vocabulary from. Check the input and --encoding."
             )
         model = kind.train(_gatherer(settings).training_data(parts), options)
-        learned[name] = kind(model, lowercase=settings.lowercase, name=f"the learned {name} vocabulary")
+        return kind(model, lowercase=settings.lowercase, name=f"the learned {name} vocabulary")
+
+    distinct = list(dict.fromkeys(names.values()))
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        learned = dict(zip(distinct, pool.map(learn, distinct), strict=True))
     return {side: learned[name] for side, name in names.items()}

@@ -14,12 +14,13 @@ def split_words(
     properties: np.ndarray,
     out: np.ndarray,
     offsets: np.ndarray,
-) -> int:
-    """Write the words side by side and their borders, and return how many there are."""
+) -> np.ndarray:
+    """Write the words side by side and their borders, and return how many words each row has."""
+    per_row = np.empty(len(starts), np.int64)
     count = end = 0
     offsets[0] = 0
     for row in range(len(starts)):
-        at = starts[row]
+        at, first = starts[row], count
         while at < stops[row]:
             start, at = next_word(text, at, stops[row], properties)
             for index in range(start, at):
@@ -27,4 +28,5 @@ def split_words(
                 end += 1
             count += at > start
             offsets[count] = end
-    return count
+        per_row[row] = count - first
+    return per_row

@@ -8,6 +8,7 @@ from typing import Any
 
 import apache_beam as beam
 import numpy as np
+from apache_beam.transforms.window import GlobalWindows
 
 from transforms.core import text as texts
 from transforms.core.block import Block
@@ -21,13 +22,15 @@ from transforms.stages.spilling import GroupedRefs, KeyedRef, SpillingStage, ref
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.training.base import TrainingData
 from transforms.tokenizers.training.counts import FrequentWords, character_counts, word_counts
+from transforms.tokenizers.training.word_counter import WordCounter, WordPieceCounter
 
 SAMPLE_ROWS = 500_000
 SAMPLE_ROW_BYTES = 4096
-_WORDS_PER_TOKEN = 16  # how many of the most frequent words are kept for each token that is wanted
+_WORDS_PER_TOKEN = 16  # This many of the most frequent words are kept for each token that is wanted.
 _LEAST_WORDS = 200_000
 _WORD_GROUPS = 32
 _WORD_BORDERS = np.arange(_WORD_GROUPS + 1) * (KEY_SPACE // _WORD_GROUPS)
+_FASTER_COUNTERS = {"wordpiece": WordPieceCounter}  # These serve one kind of tokenizer each.
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ class Gatherer(ABC):
     def texts(
         self, block: Block, names: Mapping[str, str], rows: slice | np.ndarray = slice(None)
     ) -> Iterator[tuple[str, Ragged]]:
+        """Yield the name of each side's vocabulary with the side's text, in lower case where that is asked for."""
         for side, name in names.items():
             text = block.text[side][rows]
             yield name, texts.lower(text) if self.lowercase else text
@@ -62,14 +66,15 @@ class Gatherer(ABC):
 class _Words(Gatherer):
     """Counts the words exactly, and keeps the most frequent."""
 
-    def count(self, text: Ragged) -> Table:
-        return word_counts(self.kind.split_words(text))
+    def counter(self) -> WordCounter:
+        return _FASTER_COUNTERS.get(self.kind.kind, WordCounter)(self.kind.split_words, lowercase=self.lowercase)
 
-    def no_words(self) -> FrequentWords:
+    def empty_result(self) -> FrequentWords:
         return FrequentWords(max(_LEAST_WORDS, _WORDS_PER_TOKEN * self.vocab_size))
 
     def gather(self, text: Ragged) -> FrequentWords:
-        counts, frequent = self.count(text), self.no_words()
+        counts = word_counts(self.kind.split_words(text))
+        frequent = self.empty_result()
         frequent.add_sorted(counts.take(counts[KEY].argsort()))
         return frequent
 
@@ -84,22 +89,41 @@ class _Words(Gatherer):
 
 
 class _CountWords(SpillingStage):
+    """Counts the words of each block, and spills the counts in groups by the hash of the word."""
+
     def __init__(self, words: _Words, names: Mapping[str, str], temp_folder: str) -> None:
         super().__init__(temp_folder)
         self._words, self._names = words, names
 
+    def start_bundle(self) -> None:
+        super().start_bundle()
+        self._counters = {name: self._words.counter() for name in self._names.values()}
+
     def apply(self, block: Block) -> Iterator[KeyedRef]:
-        for name, text in self._words.texts(block, self._names):
-            yield from self.spill(name, _WORD_BORDERS, self._words.count(text))
+        for side, name in self._names.items():
+            yield from self._spill_all(name, self._counters[name].add(block.text[side]))
+
+    def finish_bundle(self) -> Iterator[Any]:
+        with self.activity.working():
+            refs = [ref for name, counter in self._counters.items() for ref in self._spill_all(name, counter.flush())]
+        self._counters = {}
+        yield from map(GlobalWindows.windowed_value, refs)
+        yield from super().finish_bundle()
+
+    def _spill_all(self, name: str, tables: Iterable[Table]) -> Iterator[KeyedRef]:
+        for table in tables:
+            yield from self.spill(name, _WORD_BORDERS, table)
 
 
 class _SumCounts(Stage):
+    """Adds up the counts of one group of words, and keeps its most frequent words."""
+
     def __init__(self, words: _Words, temp_folder: str) -> None:
         self._words, self._temp_folder = words, temp_folder
 
     def apply(self, group: GroupedRefs) -> Iterator[tuple[str, FrequentWords]]:
         (name, number), refs = group
-        frequent = self._words.no_words()
+        frequent = self._words.empty_result()
         low, high = _WORD_BORDERS[number : number + 2].tolist()
         for table in in_key_order(refs_in(refs), low, high, self._temp_folder):
             frequent.add_sorted(table)
@@ -107,15 +131,19 @@ class _SumCounts(Stage):
 
 
 class _KeepFrequent(Stage):
+    """Keeps the most frequent words of all groups of one vocabulary."""
+
     def __init__(self, words: _Words) -> None:
         self._words = words
 
     def apply(self, group: tuple[str, Iterable[FrequentWords]]) -> Iterator[tuple[str, FrequentWords]]:
         name, parts = group
-        yield name, self._words.no_words().merge(parts)
+        yield name, self._words.empty_result().merge(parts)
 
 
 class _Characters(Gatherer):
+    """Counts the characters exactly."""
+
     def gather(self, text: Ragged) -> dict[str, int]:
         return dict(character_counts(text))
 
@@ -170,4 +198,5 @@ _GATHERERS: dict[TrainingData | None, type[Gatherer]] = {
 
 
 def gatherer_for(kind: type[Tokenizer], *, vocab_size: int, lowercase: bool, seed: int) -> Gatherer:
+    """Return the gatherer of the data that this kind of tokenizer learns from."""
     return _GATHERERS[kind.learns_from](kind, vocab_size, lowercase, seed)

@@ -1,4 +1,6 @@
+import re
 from collections import Counter
+from unittest import mock
 
 import keras_nlp
 import numpy as np
@@ -10,6 +12,7 @@ from hypothesis import strategies as st
 from tests.helpers import DATA, SAMPLE, lines_of, needs_data, tree_of, write_lines
 from transforms.core.ragged import Ragged
 from transforms.stages import learn
+from transforms.tokenizers.training import word_counter, wordpiece
 from transforms.tokenizers.training.counts import FrequentWords, word_counts, wordpiece_words
 
 SAMPLE_FLAGS = [f"--source={SAMPLE}/train.en", f"--target={SAMPLE}/train.cs"]
@@ -27,8 +30,54 @@ def test_word_counts_are_exact(rows, limit):
     if words:
         frequent.add_sorted(table.take(np.argsort(np.tile(table["key"], 2)) % len(table)))
     assert frequent.as_dict().items() <= (words + words).items()
-    assert list(frequent.as_dict().values()) == [2 * count for _, count in words.most_common(limit)]
+    assert sorted(frequent.as_dict().values(), reverse=True) == [2 * count for _, count in words.most_common(limit)]
     assert frequent.characters == Counter("".join(words.elements()) * 2)
+
+
+SPANS = st.lists(st.text("aAbΣžİ.中\xa0\t\0", max_size=4) | st.text("ab", min_size=22, max_size=34), max_size=20)
+
+
+@given(st.lists(st.lists(SPANS.map(" ".join), max_size=5), max_size=4), st.booleans(), st.sampled_from([4, 16, 1024]))
+def test_counting_spans_gives_the_counts_of_splitting_every_row(blocks, lowercase, slots):
+    with mock.patch.object(word_counter, "SLOTS", slots):
+        counter = word_counter.WordPieceCounter(wordpiece_words, lowercase=lowercase)
+    tables = [table for rows in blocks for table in counter.add(Ragged.of_text(rows))]
+    counted = Counter()
+    for table in [*tables, *counter.flush()]:
+        for word, count in zip(table["word"].strings(), table["count"].tolist(), strict=True):
+            counted[word] += count
+    text = " ".join(row for rows in blocks for row in rows)
+    assert counted == Counter(re.findall(r"[.中]|[^ \t\0.中]+", text.lower() if lowercase else text))
+
+
+@given(st.lists(st.integers(1, 3), min_size=1, max_size=60), st.integers(1, 9), st.integers(1, 7))
+def test_merging_keeps_the_highest_counts_and_then_the_lowest_keys(counts, limit, parts):
+    words = [f"w{number}" for number in range(len(counts))]
+    table = word_counts(wordpiece_words(Ragged.of_text(words))).with_columns(count=np.array(counts))
+    merged = FrequentWords(limit).merge(FrequentWords(limit, table.take(slice(n, None, parts))) for n in range(parts))
+    ranked = sorted(zip(-table["count"], table["key"], words, strict=True))
+    assert list(merged.as_dict().items()) == sorted((word, -count) for count, _, word in ranked[:limit])
+
+
+@given(st.dictionaries(st.text("abž", min_size=2, max_size=9), st.integers(1, 50), min_size=1), st.integers(0, 12))
+def test_pruning_keeps_the_pieces_that_a_plain_version_keeps(words, room):
+    fixed = ["[UNK]", *(prefix + char for prefix in ("", "##") for char in "abž")]
+    parts = [part for word in words for part in (word, word[:3], "##" + word[-2:], "##" + word[-4:])]
+    pieces = list(dict.fromkeys(parts))
+    counts = np.array(list(words.values()))
+    pruned = wordpiece._prune(fixed + pieces, Ragged.of_text(words), counts, fixed=len(fixed), room=room)
+
+    def match(text, tokens):
+        token = max((token for token in tokens if text.startswith(token)), key=len)
+        return [token] if token == text else [token, *match("##" + text[len(token) :], tokens)]
+
+    while len(pieces) > room:
+        tokens = {*fixed, *pieces}
+        uses = Counter(token for word, count in words.items() for token in match(word, tokens) * count)
+        ranked = sorted(pieces, key=lambda piece: -uses[piece] * (len(match(piece, tokens - {piece})) - 1))
+        kept = ranked[: max(room, min(len(uses.keys() - set(fixed)), int(len(pieces) * 0.94)))]
+        pieces = [piece for piece in pieces if piece in kept]
+    assert pruned == fixed + pieces
 
 
 @pytest.mark.parametrize("kind", ["wordpiece", "sentencepiece", "char"])
