@@ -187,6 +187,13 @@ def test_ids_do_not_depend_on_the_cache_the_batches_or_the_threads(monkeypatch, 
             assert ids.tolist() == expected
 
 
+@pytest.mark.parametrize("options", [{}, cases.LIKE_LLAMA])
+def test_rows_longer_than_a_batch_are_divided_without_changing_an_id(monkeypatch, options):
+    monkeypatch.setattr(encoder, "BATCH_BYTES", 16)
+    model, rows = cases.trained("unigram", **options), ROWS[:500]
+    assert_ids(SentencePiece(model), rows, sentencepiece_ids(model, rows), by_kernels=0.5)
+
+
 def test_rows_cut_from_a_larger_buffer_and_no_rows_at_all():
     source = cases.BUILT["Llama 3"]()
     tokenizer, text = HuggingFace(source), Ragged.of_text(ROWS)[::-3]

@@ -75,6 +75,7 @@ def look_up_spans(
     text: np.ndarray,
     starts: np.ndarray,
     stops: np.ndarray,
+    continues: np.ndarray,
     entries: np.ndarray,
     overflow: np.ndarray,
     ids: np.ndarray,
@@ -83,7 +84,8 @@ def look_up_spans(
     """Write the ids of the cached spans side by side, and list the other spans in `misses`.
 
     Return where each row's ids end, the lowest limit in each row, and the number of misses. `ids` needs room for an
-    id for each byte and each span, and for SPARE_IDS more.
+    id for each byte and each span, and for SPARE_IDS more. There must be at least one row. One that `continues`
+    is a later part of a long row, which was divided at a cut.
     """
     ends = np.empty(len(starts), np.int64)
     limits = np.empty(len(starts), np.int32)
@@ -91,8 +93,8 @@ def look_up_spans(
     queue = np.empty((_SPANS_AHEAD + 2 * WINDOW) * _QUEUED_COLUMNS, np.int64)
     row = end = missed = zero = np.int64(0)
     space = np.int64(SPACE)
-    start = scanned = starts[0] if len(starts) else 0
-    pad = np.int64(_FIRST_PAD)
+    start = scanned = starts[0]
+    pad = np.int64(_PAD if continues[0] else _FIRST_PAD)
     after_blank = np.int64(1)
     while row < len(starts):
         # Spans are queued well before they are looked up, so that memory has time to answer.
@@ -119,8 +121,10 @@ def look_up_spans(
             scanned += 2 * WINDOW
             if row_ends:
                 row += 1
-                start = scanned = starts[np.uint64(min(row, len(starts) - 1))]
-                pad, after_blank = _FIRST_PAD, 1
+                following = np.uint64(min(row, len(starts) - 1))
+                start = scanned = starts[following]
+                pad = _PAD if continues[following] else _FIRST_PAD
+                after_blank = 1
 
         for slot in range(0, queued, _QUEUED_COLUMNS):
             entry = queue[np.uint64(slot + _QUEUED_ENTRY)]
@@ -135,7 +139,7 @@ def look_up_spans(
                 limits[owner] = min(limits[owner], summary >> _COUNT_BITS)
             else:
                 first, last = queue[slot + _QUEUED_START], queue[slot + _QUEUED_STOP] - 1
-                flags = STARTS_ROW if first == starts[owner] else 0
+                flags = STARTS_ROW if first == starts[owner] and not continues[owner] else 0
                 if last >= first and text[last] > SPACE:
                     flags |= MAY_END_AT_CUT
                 misses[missed, START] = first

@@ -27,15 +27,16 @@ def write_unknown(
 
 
 @kernel
-def fuse_unknowns(ids: np.ndarray, ends: np.ndarray, unknown: int) -> None:
-    """Shorten each run of the unknown id within a row to one id. The rows move together, and `ends` is updated."""
+def fuse_unknowns(ids: np.ndarray, lengths: np.ndarray, unknown: int) -> None:
+    """Shorten each run of the unknown id within a row to one id. The rows move together, and `lengths` is updated."""
     start = kept = np.int64(0)
-    for row in range(len(ends)):
+    for row in range(len(lengths)):
+        first, stop = kept, start + lengths[row]
         after_unknown = False
-        for at in range(np.uint64(start), np.uint64(ends[row])):
+        for at in range(np.uint64(start), np.uint64(stop)):
             token = ids[at]
             ids[np.uint64(kept)] = token
             kept += 1 - (after_unknown & (token == unknown))
             after_unknown = token == unknown
-        start = ends[row]
-        ends[row] = kept
+        start = stop
+        lengths[row] = kept - first

@@ -9,7 +9,7 @@ import numpy as np
 from transforms.core.ragged import Ragged
 from transforms.kernels.memory import zeros_on_huge_pages
 from transforms.kernels.subwords import cache, pairs
-from transforms.kernels.subwords.spans import NO_LIMIT
+from transforms.kernels.subwords.spans import NO_LIMIT, SPACE
 from transforms.kernels.subwords.unknown import fuse_unknowns
 from transforms.tokenizers.base import in_batches
 from transforms.tokenizers.fast.normalizers import decode
@@ -54,23 +54,42 @@ class Encoder:
         self._prepare()
         if self._kernels is None or not len(text):
             return in_batches(text, self._library)
-        parts, uncertain_parts = zip(*map(self._kernels.encode, _batches(text)), strict=True)
-        uncertain = np.concatenate(uncertain_parts)
+        ids, uncertain = self._kernels.encode(text)
         if not uncertain.any():
-            return Ragged.concatenate(parts)
-        certain_parts = [part[~dropped] for part, dropped in zip(parts, uncertain_parts, strict=True)]
+            return ids
         from_library = in_batches(text[uncertain], self._library)
         certain_before = np.cumsum(~uncertain) - 1
         order = np.where(uncertain, certain_before[-1] + np.cumsum(uncertain), certain_before)
-        return Ragged.gather([*certain_parts, from_library], order)
+        return Ragged.gather([ids[~uncertain], from_library], order)
 
 
-def _batches(text: Ragged) -> Iterator[Ragged]:
-    """Cut the rows into batches of about BATCH_BYTES. A row is never divided."""
+def _divide_long_rows(text: Ragged) -> tuple[Ragged, np.ndarray]:
+    """Divide each row that is longer than a batch, where the kernel would cut it too.
+
+    Return the parts, and for each whether it continues the row of the part before.
+    """
+    rows, cuts = [], []
+    for row in np.flatnonzero(text.lengths > BATCH_BYTES):
+        for start in range(text.starts[row] + BATCH_BYTES, text.stops[row], BATCH_BYTES):
+            window = text.values[start - 1 : min(start + BATCH_BYTES, text.stops[row])]
+            is_cut = (window[:-1] > SPACE) & (window[1:] == SPACE)
+            if is_cut.any():
+                rows.append(row)
+                cuts.append(start + is_cut.argmax())
+    continues = np.zeros(len(text), np.bool_)
+    if not rows:
+        return text, continues
+    after = np.add(rows, 1)
+    parts = Ragged(text.values, np.insert(text.starts, after, cuts), np.insert(text.stops, rows, cuts))
+    return parts, np.insert(continues, after, True)
+
+
+def _batches(text: Ragged) -> Iterator[slice]:
+    """Group the rows into batches of about BATCH_BYTES."""
     ends = np.cumsum(text.lengths + 1)
     cuts = np.searchsorted(ends, np.arange(BATCH_BYTES, ends[-1], BATCH_BYTES))
     for first, stop in pairwise(sorted({0, *cuts.tolist(), len(text)})):
-        yield text[first:stop]
+        yield slice(first, stop)
 
 
 class _Kernels:
@@ -84,6 +103,31 @@ class _Kernels:
 
     def encode(self, text: Ragged) -> tuple[Ragged, np.ndarray]:
         """Return the rows' ids, and for each row whether they are uncertain."""
+        parts, continues = _divide_long_rows(text)
+        results = [self._encode_batch(parts[batch], continues[batch]) for batch in _batches(parts)]
+        values, lengths, limits = map(np.concatenate, zip(*results, strict=True))
+        if len(parts) > len(text):
+            first_parts = np.flatnonzero(~continues)
+            lengths = np.add.reduceat(lengths, first_parts)
+            limits = np.minimum.reduceat(limits, first_parts)
+
+        # A limit counts each unknown character, so it is checked before they are fused.
+        uncertain = self._reach_limits(Ragged.from_lengths(values, lengths), limits)
+        if self._steps.fused_id is not None and np.any(values == self._steps.fused_id):
+            fuse_unknowns(values, lengths, self._steps.fused_id)
+        return Ragged.from_lengths(values[: lengths.sum()], lengths), uncertain
+
+    def _reach_limits(self, ids: Ragged, limits: np.ndarray) -> np.ndarray:
+        """Return for each row whether it reaches its limit. Ids are weighed only where their number does."""
+        reached = (limits < NO_LIMIT) & (ids.lengths >= limits)
+        if self._steps.id_weights is not None and reached.any():
+            rows = ids[reached].compact()
+            totals = np.append(0, np.cumsum(self._steps.id_weights[rows.values]))
+            reached[reached] = totals[rows.stops] - totals[rows.starts] + 1 >= limits[reached]  # The 1 covers rounding.
+        return reached
+
+    def _encode_batch(self, text: Ragged, continues: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the rows' ids side by side, how many each row has, and each row's limit."""
         if not hasattr(self._local, "cache"):
             self._local.cache = [zeros_on_huge_pages(CACHE_ENTRIES * cache.ENTRY_INTS, np.int32) for _ in range(2)]
         entries, overflow = self._local.cache
@@ -93,7 +137,7 @@ class _Kernels:
         cached_ids = np.empty(size + most_spans + cache.SPARE_IDS, np.int32)
         misses = np.empty((most_spans, cache.MISS_COLUMNS), np.int64)
         ends, limits, missed = cache.look_up_spans(
-            text.values, text.starts, text.stops, entries, overflow, cached_ids, misses
+            text.values, text.starts, text.stops, continues, entries, overflow, cached_ids, misses
         )
         misses, cached_ids = misses[:missed], cached_ids[: ends[-1]]
 
@@ -104,12 +148,7 @@ class _Kernels:
         cache.insert_misses(
             text.values, misses, miss_ids, miss_borders, miss_limits, entries, overflow, cached_ids, ends, limits, ids
         )
-
-        # A limit counts each unknown character, so it is checked before they are fused.
-        uncertain = (limits < NO_LIMIT) & (np.diff(ends, prepend=0) >= limits)
-        if self._steps.fused_id is not None and np.any(ids == self._steps.fused_id):
-            fuse_unknowns(ids, ends, self._steps.fused_id)
-        return Ragged(ids[: ends[-1]], np.append(0, ends[:-1]), ends), uncertain
+        return ids, np.diff(ends, prepend=0), limits
 
     def _encode_spans(self, spans: Ragged, flags: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         normalized = self._steps.normalizer.normalize(spans, limits)

@@ -49,6 +49,7 @@ def sentencepiece_steps(model: bytes) -> Steps:
         encoder,
         fused_id=unknown.id_to_fuse,
         library_tokens=[*ids[schema.USER_DEFINED], *reserved],
+        id_weights=encoder.id_weights if isinstance(encoder, models.Unigram) else None,
     )
 
 

@@ -95,6 +95,9 @@ class Unigram:
         self._trie = trie_of(pieces, ids)
         self._unknown_score = float(lowest_score - _UNKNOWN_PENALTY)
         self._epsilon = epsilon
+        # A limit takes each id for the worst score, so an id with a better one counts for less.
+        self.id_weights = np.ones(len(scores))
+        self.id_weights[ids] = self._scores[ids] / self._unknown_score
         self._unknown = unknown
 
     def encode(self, words: Words, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

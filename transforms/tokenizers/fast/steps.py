@@ -69,3 +69,4 @@ class Steps:
     fused_id: int | None = None  # A run of this id, the unknown token's, is shortened to one.
     # These tokens follow rules of their own, so a row that holds one at any step is left to the library.
     library_tokens: Collection[str] = ()
+    id_weights: np.ndarray | None = None  # How much each id counts towards a limit, if less than 1.
