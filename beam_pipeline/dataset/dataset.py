@@ -166,7 +166,7 @@ class Dataset:
             raise ValueError("encode takes a list of strings. Put this string in a list.")
         settings = self._manifest.settings
         normalization = Normalization(form=settings["normalize"], fold_spaces=settings["fold_spaces"])
-        ids = self._tokenizers[self._side(None)].encode(normalization.rewrite(Ragged.of_text(texts)))
+        ids = self._tokenizers[self._side(None)].encode_corpus(normalization.rewrite(Ragged.of_text(texts)))
         batch = view_of(self._manifest).batch_of_ids(ids)
         if len(unknown := np.flatnonzero(ids.count(NO_ID))):
             raise ValueError(
@@ -181,7 +181,7 @@ class Dataset:
     def decode(self, ids: Any, side: str | None = None) -> Any:
         """Turn ids back into text: a string for one row, and a list of strings for a batch.
 
-        Padding and start tokens are left out, and the text ends at the first end token.
+        Padding, start tokens and the side's tag are left out, and the text ends at the first end token.
         `side` is the target by default.
         """
         if hasattr(ids, "detach"):  # A PyTorch tensor may be on a GPU.

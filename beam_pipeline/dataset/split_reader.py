@@ -62,6 +62,9 @@ def view_of(manifest: Manifest, *, masks: bool = False, stacked: bool = False) -
         is_packed=manifest.settings["pack"],
         special_ids={side: entry.special_ids() for side, entry in manifest.tokenizers.items()},
         vocabulary_sizes={side: entry.size for side, entry in manifest.tokenizers.items()},
+        templates={side: entry.template for side, entry in manifest.tokenizers.items() if entry.template},
+        tags={side: entry.tag for side, entry in manifest.tokenizers.items() if entry.tag is not None},
+        settings=manifest.settings,
         masks=masks,
         stacked=stacked,
     )

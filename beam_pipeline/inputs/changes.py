@@ -2,19 +2,21 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 from msgspec.structs import replace
 
 from beam_pipeline import console
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.inputs.matching import Matcher, Matches
-from beam_pipeline.publishing.manifest import InputEntry, Manifest
+from beam_pipeline.inputs.outdated import wrong_special_tokens
+from beam_pipeline.publishing.manifest import InputEntry, Manifest, TokenizerEntry
 from beam_pipeline.settings.build import Settings, shaping_of
 from beam_pipeline.settings.inputs import Corpus
 from transforms.core.block import CAPTIONS
 from transforms.core.errors import InputError
 from transforms.tokenizers.base import Tokenizer
+from transforms.tokenizers.model_config import ModelConfig
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,19 @@ def work_to_do(settings: Settings, inputs: list[Input], given: Mapping[str, Toke
         *(f"{path} has changed since it was taken in" for path in dict.fromkeys(matches.changed)),
         *(_new_partners(matches) if settings.append else _listing_changes(matches)),
     ]
-    if settings.overwrite and (differences or matches.copies):
+    wrong_tokens = [] if differences else wrong_special_tokens(settings, given, manifest)
+    if settings.overwrite and (differences or wrong_tokens or matches.copies):
         return Work(inputs, warnings=list(_lost_rows(matcher, matches, inputs, manifest)))
     if differences:
         raise _built_otherwise(settings, differences, only_new_files=len(differences) == len(matches.new))
-    return Work(matches.to_append(inputs), replace(manifest, inputs=matches.entries), list(_known_content(matches)))
+    warnings = list(_known_content(matches))
+    if wrong_tokens:
+        warnings.append(
+            f"An earlier release built {settings.output} with other special tokens than its model wants:\n"
+            f"{console.first_few(wrong_tokens)}New rows get the same ones, so that the dataset stays consistent. "
+            "To correct it, build it again from all of its input with --overwrite."
+        )
+    return Work(matches.to_append(inputs), replace(manifest, inputs=matches.entries), warnings)
 
 
 def _built_otherwise(settings: Settings, differences: list[str], *, only_new_files: bool) -> InputError:
@@ -68,8 +78,20 @@ def _vocabulary_changes(given: Mapping[str, Tokenizer], manifest: Manifest, *, f
     for side, entry in manifest.tokenizers.items():
         if side in given and hashlib.sha256(given[side].model).hexdigest() != entry.sha256:
             yield f"the {side} vocabulary, {given[side].name}, differs from {entry.path}"
+        elif side in given and (change := _config_change(given[side], entry, frozen=frozen)):
+            yield f"the config of the {side} vocabulary, {given[side].name}, has changed: {change}"
         elif side not in given and not entry.learned and not frozen:
             yield f"the {side} vocabulary was given, and would now be learned"
+
+
+def _config_change(tokenizer: Tokenizer, entry: TokenizerEntry, *, frozen: bool) -> str:
+    """Say how a model's config differs from the stored one, or return an empty string."""
+    config = tokenizer.options.config
+    if entry.template is None or (frozen and config == ModelConfig()):
+        return ""  # The first release stored no config, and an append that brings none uses the stored one.
+    before = asdict(entry.config)
+    changed = {key: now for key, now in asdict(config).items() if now != before[key]}
+    return ", ".join(f"{key} was {before[key]}, and is now {now}" for key, now in changed.items())
 
 
 def _listing_changes(matches: Matches) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.inputs.sources import sources_by_split, text_sources
@@ -23,7 +24,7 @@ def given_tokenizers(settings: Settings, inputs: list[Input]) -> Mapping[str, To
     if not kind.needs_vocabulary:
         if named:
             raise InputError(f"--tokenizer={kind.kind} takes no vocabulary. Leave one of them out.")
-        return dict.fromkeys(sides, kind(b"", lowercase=settings.lowercase))
+        return dict.fromkeys(sides, with_matching(kind(b"", lowercase=settings.lowercase), settings))
     if kind.learns_from is None and len(named) < len(sides):
         raise InputError(
             f"A {kind.kind} tokenizer cannot be learned here. Give --vocab its file, or hf:NAME for one on the Hub."
@@ -31,10 +32,15 @@ def given_tokenizers(settings: Settings, inputs: list[Input]) -> Mapping[str, To
     if not named and kind.kind == TASKS.load(settings.task).default_tokenizer == "char":
         return _from_input(settings, inputs)
     loaded = {
-        name: load_tokenizer(name, kind=settings.tokenizer, lowercase=settings.lowercase)
+        name: with_matching(load_tokenizer(name, kind=settings.tokenizer, lowercase=settings.lowercase), settings)
         for name in set(named.values())
     }
     return {side: loaded[name] for side, name in named.items()}
+
+
+def with_matching(tokenizer: Tokenizer, settings: Settings) -> Tokenizer:
+    """Return the tokenizer, set to treat typed special tokens as --match_special_tokens says."""
+    return tokenizer.with_options(replace(tokenizer.options, match_special_tokens=settings.match_special_tokens))
 
 
 def _from_input(settings: Settings, inputs: list[Input]) -> dict[str, Tokenizer]:
@@ -42,6 +48,5 @@ def _from_input(settings: Settings, inputs: list[Input]) -> dict[str, Tokenizer]
     first = text_sources(sources_by_split(inputs[:1], settings))[0]
     if not isinstance(first, Json) or not (stoi := first.vocabulary()):
         return {}
-    return {
-        "text": TOKENIZERS.load("char")(json.dumps(stoi).encode(), lowercase=settings.lowercase, name=first.file.path)
-    }
+    tokenizer = TOKENIZERS.load("char")(json.dumps(stoi).encode(), lowercase=settings.lowercase, name=first.file.path)
+    return {"text": with_matching(tokenizer, settings)}

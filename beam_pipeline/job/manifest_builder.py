@@ -33,6 +33,7 @@ from transforms.stages.scan import CorpusSize
 from transforms.tasks.base import Task
 from transforms.tasks.labels import Labels
 from transforms.tokenizers.base import Tokenizer
+from transforms.tokenizers.templates import Template
 from transforms.writers.staging import WrittenFile
 
 _LIBRARIES = ("apache-beam", "pyarrow", "rensa", "sentencepiece", "tokenizers")
@@ -52,6 +53,9 @@ def empty_manifest(
             size=len(tokenizer),
             learned=side not in given,
             **asdict(task.special_ids[side]),
+            config=tokenizer.options.config,
+            template=task.templates.get(side, Template()),
+            tag=task.tags.by_side.get(side),
         )
         for side, tokenizer in tokenizers.items()
     }
@@ -68,6 +72,7 @@ def empty_manifest(
         rejects=[],
         state=[],
         other_files=[],
+        segmented_template=task.segmented_template,
     )
 
 

@@ -11,6 +11,7 @@ from beam_pipeline.inputs.changes import Work
 from beam_pipeline.inputs.descriptions import describe_inputs, input_warnings
 from beam_pipeline.inputs.files import changed_file, repeated_file_warnings
 from beam_pipeline.inputs.sources import sources_by_split, text_sources, tokenized_sides
+from beam_pipeline.inputs.vocabularies import with_matching
 from beam_pipeline.job import gates, manifest_builder
 from beam_pipeline.job.cleaning import cleaning_of, normalizer_of
 from beam_pipeline.job.graph import BuildGraph, GraphResult
@@ -35,7 +36,10 @@ from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.stored import StoredTokenizer
 from transforms.writers.staging import WrittenFile, finished_shards
 
-_STAGING_VERSION = 2  # Raise it when receipts change, or when the same settings cut the shards otherwise.
+_STAGING_VERSION = 3  # Raise it when receipts change, or when the same settings cut the shards otherwise.
+_NO_GRAPH_MATCHES = (
+    "There is no serving graph: it could not apply --match_special_tokens. Serve with the files in tokenizers/."
+)
 
 
 class Run:
@@ -70,7 +74,8 @@ class Run:
         manifest, stored = self._starting_point(task, tokenizers)
 
         normalization = normalizer_of(self._settings, list(tokenizers)).normalization
-        wants_graph = not self._settings.no_serving_graph and self._work.base is None
+        skips_graph = self._settings.no_serving_graph or self._settings.match_special_tokens
+        wants_graph = not skips_graph and self._work.base is None
         with serving.exporting(task, tokenizers, normalization, wanted=wants_graph) as export:
             result, written = self._run_graph(task, tokenizers, stored)
             manifest = self._account_for(manifest, result, written)
@@ -101,7 +106,10 @@ class Run:
         """Hash everything that the shards depend on. Only a run with the same plan may take over finished shards."""
         inputs = self._work.inputs
         files = [(item.split, file.path, file.size, file.modified) for item in inputs for file in item.files.values()]
-        models = {side: hashlib.sha256(tokenizer.model).hexdigest() for side, tokenizer in self._given.items()}
+        models = {
+            side: hashlib.sha256(tokenizer.model + tokenizer.options.config.to_bytes()).hexdigest()
+            for side, tokenizer in self._given.items()
+        }
         run = [__version__, _STAGING_VERSION, self._number, bool(self._work.base)]
         return hashlib.sha256(json.dumps([run, self._settings.shaping(), files, models]).encode()).hexdigest()[:16]
 
@@ -112,7 +120,8 @@ class Run:
         known, sides = dict(self._given), tokenized_sides(self._sources)
         if missing := [side for side in sides if side not in known]:
             train = text_sources(self._sources)
-            known |= learn_tokenizers(missing, train, self._settings, self._runner, self._output.temp_folder)
+            learned = learn_tokenizers(missing, train, self._settings, self._runner, self._output.temp_folder)
+            known |= {side: with_matching(tokenizer, self._settings) for side, tokenizer in learned.items()}
             self._output.clear_temp()
         return {side: known[side] for side in sides}
 
@@ -143,7 +152,7 @@ class Run:
             task=task,
             spill=self._runner.spill_area(output.temp_folder),
             staging_folder=self._new.folder,
-            mixing=make_mixing(settings, next(iter(tokenizers.values()))),
+            mixing=make_mixing(settings),
             finished_shards=finished,
             check_alignment=checks_alignment(task, [each for split in self._sources.values() for each in split]),
         )
@@ -181,6 +190,6 @@ class Run:
         self._new.add_others(manifest, {page.NAME: report, statistics_file.NAME: data.to_bytes()})
         self.notes += reading.slow_path_notes(tokenizers)
         if not self._settings.no_serving_graph:
-            self.notes += serving.notes(manifest)
+            self.notes += [_NO_GRAPH_MATCHES] if self._settings.match_special_tokens else serving.notes(manifest)
         if reason := tfds.incompatibility(manifest):
             self.notes.append(f"TensorFlow Datasets cannot open this dataset: {reason}.")

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,10 @@ from transforms.shuffle.mixing import Mixing
 from transforms.tasks.base import Task
 from transforms.tasks.labels import Labels
 from transforms.tasks.registry import TASKS
+from transforms.tasks.tags import Tags
 from transforms.tokenizers.base import Tokenizer
+
+_TAG_FLAGS = ("source_tag", "target_tag")
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,55 @@ def make_task(settings: Settings, inputs: TaskInputs) -> Task:
     sides = tokenized_sides(inputs.sources)
     if inputs.base and sides != list(inputs.base.tokenizers):
         raise InputError(f"The new files give {', '.join(sides)}, and the dataset has other fields. Build them apart.")
-    kind: Any = TASKS.load(settings.task)
-    values = settings.values()
-    names = ("sequence_length", "overlong", *kind.options, *kind.flags)
-    options = {name: values[name] if name in values else getattr(inputs, name) for name in names}
-    return kind(inputs.tokenizers, special_tokens=settings.special_tokens(), **options)
+    values = settings.values() | {"special_tokens": settings.special_tokens()}
+    task = TASKS.load(settings.task).from_values(
+        inputs.tokenizers, lambda name: values[name] if name in values else getattr(inputs, name)
+    )
+    task.set_tags(_tags(settings, inputs.tokenizers))
+    _check_language_codes(task, settings, inputs)
+    return task
+
+
+def _tags(settings: Settings, tokenizers: Mapping[str, Tokenizer]) -> Tags:
+    """Look the tags up. The source's tag and those of the corpora are for the first side, whatever its name."""
+    sides = list(tokenizers)
+    if settings.target_tag and len(sides) < 2:
+        raise InputError("--target_tag is given, but the rows have only one text. Use --source_tag for it.")
+    by_side = {
+        side: _tag_id(tokenizers[side], tag, f"--{flag} names")
+        for side, flag in zip(sides, _TAG_FLAGS, strict=False)
+        if (tag := getattr(settings, flag))
+    }
+    by_corpus = tuple(
+        _tag_id(tokenizers[sides[0]], corpus.tag, "is a corpus's tag") if corpus.tag else None
+        for corpus in settings.corpora
+    )
+    return Tags(by_side, by_corpus)
+
+
+def _tag_id(tokenizer: Tokenizer, tag: str, origin: str) -> int:
+    if (found := tokenizer.token_to_id(tag)) is None:
+        raise InputError(
+            f"{tokenizer.name} has no token {tag}, which {origin}. Name one that it has, or add this one at its end."
+        )
+    return found
+
+
+def _check_language_codes(task: Task, settings: Settings, inputs: TaskInputs) -> None:
+    """Raise unless every row has a tag for each language code in the templates."""
+    flags = dict(zip(inputs.tokenizers, _TAG_FLAGS, strict=False))
+    corpora_tag_all_rows = settings.corpora and None not in task.tags.by_corpus and list(inputs.sources) == ["train"]
+    untagged = [
+        side
+        for side in task.sides_that_need_tags()
+        if side not in task.tags.by_side and not (flags[side] == "source_tag" and corpora_tag_all_rows)
+    ]
+    if untagged:
+        raise InputError(
+            f"The template of {inputs.tokenizers[untagged[0]].name} has a language code, and the model needs the right "
+            f"one. Give {' and '.join(f'--{flags[side]}' for side in untagged)}, with a code such as en_XX for mBART "
+            "or eng_Latn for NLLB."
+        )
 
 
 def _embedding_width(source: Source) -> int:
@@ -57,14 +103,11 @@ def _embedding_width(source: Source) -> int:
     return int(np.bincount(sizes[sizes > 0] // 4).argmax())
 
 
-def make_mixing(settings: Settings, tokenizer: Tokenizer) -> Mixing | None:
+def make_mixing(settings: Settings, _tokenizer: Tokenizer | None = None) -> Mixing | None:
     if not settings.corpora:
         return None
-    if missing := [tag for tag in settings.tags() if tokenizer.token_to_id(tag) is None]:
-        raise InputError(f"{tokenizer.name} has no token {missing[0]}, which is a corpus's tag. Add it as a last line.")
-    tags = tuple(tokenizer.token_to_id(corpus.tag) if corpus.tag else None for corpus in settings.corpora)
     weights = tuple(corpus.weight for corpus in settings.corpora)
-    return Mixing(weights, tags, settings.temperature, settings.seed)
+    return Mixing(weights, settings.temperature, settings.seed)
 
 
 def checks_alignment(task: Task, sources: Sequence[Source]) -> bool:

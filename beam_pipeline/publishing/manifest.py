@@ -16,9 +16,11 @@ from transforms.core.counts import Counts
 from transforms.core.errors import InputError
 from transforms.core.features import Feature
 from transforms.tasks.labels import LABEL_FEATURE, LabelReading, Labels
-from transforms.tokenizers.base import Tokenizer
+from transforms.tokenizers.base import Tokenizer, TokenizerOptions
+from transforms.tokenizers.model_config import ModelConfig
 from transforms.tokenizers.specials import SpecialIds
 from transforms.tokenizers.stored import StoredTokenizer
+from transforms.tokenizers.templates import SegmentedTemplate, Template
 from transforms.writers.base import OutputFormat, ShardFile
 from transforms.writers.registry import OUTPUT_FORMATS
 
@@ -61,6 +63,9 @@ class TokenizerEntry(StoredFile, kw_only=True):
     start: int | None
     end: int | None
     unknown: int | None
+    config: ModelConfig = ModelConfig()  # The first release read none.
+    template: Template | None = None  # The first release recorded none, and did not use a model's own.
+    tag: int | None = None
 
     def special_ids(self) -> SpecialIds:
         return SpecialIds(self.pad, self.start, self.end, self.unknown)
@@ -107,6 +112,7 @@ class Manifest(Struct, kw_only=True):
     state: list[StoredFile]
     other_files: list[str]
     other_checksums: list[StoredFile] = []  # The first release recorded none for `other_files`.
+    segmented_template: SegmentedTemplate | None = None
     label_reading: LabelReading = LabelReading()
     readings: list[dict[str, Any]] = []  # how each kind of input was read
 
@@ -183,9 +189,21 @@ def manifest_bytes(folder: str) -> bytes:
 
 def stored_tokenizers(folder: str, manifest: Manifest) -> dict[str, StoredTokenizer]:
     return {
-        side: StoredTokenizer(entry.kind, storage.join(folder, entry.path), entry.sha256, entry.lowercase)
+        side: stored_tokenizer(manifest, side, storage.join(folder, entry.path))
         for side, entry in manifest.tokenizers.items()
     }
+
+
+def stored_tokenizer(manifest: Manifest, side: str, path: str) -> StoredTokenizer:
+    """Describe a side's tokenizer, whose file is at `path`, with the ids and templates that the dataset has."""
+    entry = manifest.tokenizers[side]
+    options = TokenizerOptions(
+        config=entry.config,
+        match_special_tokens=manifest.settings.get("match_special_tokens", False),
+        stored_ids=entry.special_ids(),
+        uses_model_templates=entry.template is not None,
+    )
+    return StoredTokenizer(entry.kind, path, entry.sha256, entry.lowercase, options)
 
 
 def load_tokenizers(folder: str, manifest: Manifest) -> dict[str, Tokenizer]:

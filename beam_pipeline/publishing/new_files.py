@@ -3,9 +3,10 @@
 import hashlib
 from collections.abc import Collection, Mapping
 
-from beam_pipeline.publishing.manifest import Manifest, StoredFile
+from beam_pipeline.publishing.manifest import Manifest, StoredFile, stored_tokenizer
 from transforms import storage
 from transforms.tokenizers.base import Tokenizer
+from transforms.tokenizers.model_config import ModelConfig, stored_config_path
 from transforms.tokenizers.stored import StoredTokenizer
 
 
@@ -35,9 +36,12 @@ class NewFiles:
         for side, tokenizer in tokenizers.items():
             entry = manifest.tokenizers[side]
             waiting = self._stage(entry.path, tokenizer.model)
-            stored[side] = StoredTokenizer(tokenizer.kind, waiting, entry.sha256, tokenizer.lowercase)
+            stored[side] = stored_tokenizer(manifest, side, waiting)
             stored[side].offer(tokenizer)
             fixed_name = f"tokenizers/{side}{tokenizer.suffix}"
             if entry.path != fixed_name:
                 self.add_others(manifest, {fixed_name: tokenizer.model})
+            if entry.config != ModelConfig():  # With this beside it, the file can be the --vocab of another build.
+                paths = map(stored_config_path, (entry.path, fixed_name))
+                self.add_others(manifest, dict.fromkeys(paths, entry.config.to_bytes()))
         return stored

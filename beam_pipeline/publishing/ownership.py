@@ -22,7 +22,7 @@ _RUN_FILE = re.compile(
 _RUN_FOLDER = re.compile(rf"\.work(/{_PLAN}|/temp(/{_UNIQUE})?)?")
 
 _SHARD = r"(train|valid|test)/(run\d{4,}-)?part-\d{5,}\.[a-z_]+(\.gz)?"
-_TOKENIZER = r"tokenizers/(run\d{4,}-)?(source|target|text)\.(txt|json|model)"
+_TOKENIZER = r"tokenizers/(run\d{4,}-)?(source|target|text)\.(txt|json|model|config\.json)"
 _DATASET_FILE = re.compile(
     "|".join(
         [

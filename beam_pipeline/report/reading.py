@@ -5,6 +5,7 @@ from typing import Any
 
 from beam_pipeline.inputs.descriptions import description_lines
 from transforms.tasks.base import Task
+from transforms.tasks.framing import template_text
 from transforms.tasks.labels import Labels
 from transforms.tokenizers.base import Tokenizer
 
@@ -24,6 +25,10 @@ def tokenizer_lines(task: Task, tokenizers: Mapping[str, Tokenizer]) -> list[str
             for role, number in roles.items()
         ]
         line = f"{tokenizer.kind} with {len(tokenizer):,} tokens; {', '.join(tokens)}"
+        if side in task.tags.by_side:
+            line += f", tag {tokenizer.id_to_token(task.tags.by_side[side])} ({task.tags.by_side[side]})"
+        if tokenizer.model_templates():
+            line += f"; written as {template_text(task, side, tokenizer)}"
         sides_by_line.setdefault(line, []).append(side)
     return [f"Tokenizer of the {' and the '.join(sides)}: {line}" for line, sides in sides_by_line.items()]
 

@@ -31,6 +31,11 @@ def _special_token(verb: str) -> Any:
     return flag(None, _TOKENS, f"The token that {verb} a sequence, in place of the tokenizer's own.", metavar="TOKEN")
 
 
+def _tag(side: str) -> Any:
+    help = f"A token for the {side}. It replaces the language code of the tokenizer's template, or else stands first."
+    return flag(None, _TOKENS, help, metavar="TOKEN")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings(InputSettings):
     vocab: str | None = _vocabulary(
@@ -53,6 +58,11 @@ class Settings(InputSettings):
     pad_token: str | None = _special_token("pads")
     start_token: str | None = _special_token("starts")
     end_token: str | None = _special_token("ends")
+    source_tag: str | None = _tag("source, or for the text of a task that has only one side")
+    target_tag: str | None = _tag("target")
+    match_special_tokens: bool = flag(
+        False, _TOKENS, "Give a special token that is typed in the corpus its id. Otherwise it stays text."
+    )
 
     normalize: str | None = flag(None, _CLEANING, "Apply this Unicode normalization.", choices=("nfc", "nfkc"))
     fold_spaces: bool = flag(
@@ -138,6 +148,11 @@ class Settings(InputSettings):
     def special_tokens(self) -> dict[str, str]:
         named = {"pad": self.pad_token, "start": self.start_token, "end": self.end_token}
         return {role: token for role, token in named.items() if token is not None}
+
+    def tags(self) -> list[str]:
+        """Return the distinct tags of the corpora and the sides."""
+        of_sides = [tag for tag in (self.source_tag, self.target_tag) if tag]
+        return list(dict.fromkeys([*super().tags(), *of_sides]))
 
     def shaping(self) -> dict[str, Any]:
         """Return the settings on which the dataset's bytes depend, as the manifest holds them."""

@@ -10,6 +10,7 @@ from transforms import storage
 from transforms.core.block import CAPTIONS
 from transforms.core.errors import InputError
 from transforms.tasks.registry import TASKS
+from transforms.tokenizers.model_config import ModelConfig, stored_config_path
 from transforms.tokenizers.registry import TOKENIZERS
 
 # Whoever gives one of these beside the manifest asks for another vocabulary than the one that was learned.
@@ -49,6 +50,11 @@ def _vocabularies(folder: str, manifest: Manifest, *, keeps_learned: bool) -> di
     if any(entry.learned for entry in stored.values()):
         console.note("The dataset was appended to, so its stored vocabulary is used and none is learned.")
     paths = {side: storage.join(folder, entry.path) for side, entry in stored.items()}
+    for side, entry in stored.items():
+        if entry.config != ModelConfig() and storage.info(stored_config_path(paths[side])) is None:
+            raise InputError(
+                f"{stored_config_path(paths[side])} is missing, and it names the special tokens. Restore it."
+            )
     if "source_vocab" in TASKS.load(manifest.task).input_flags and not manifest.settings.get("shared_vocab"):
         return {f"{side}_vocab": path for side, path in paths.items()}
     if len({entry.sha256 for entry in stored.values()}) > 1:

@@ -30,8 +30,24 @@ def vocabulary_warnings(block: Block, tokenizers: Mapping[str, Tokenizer]) -> It
         tokens, unknowns = _token_counts(tokenizer, samples[side])
         if 2 * unknowns > tokens:
             yield f"{unknowns / tokens:.0%} of the {side}'s first tokens are unknown. Is the vocabulary the right one?"
+        if warning := _typed_special_tokens(side, tokenizer, block.text[side]):
+            yield warning
     if len(tokenizers) == 2 and _look_swapped(list(tokenizers.values()), list(samples.values())):
         yield "Each side fits the other's vocabulary better. Are --source_vocab and --target_vocab swapped?"
+
+
+def _typed_special_tokens(side: str, tokenizer: Tokenizer, text: Ragged) -> str | None:
+    """Warn of special tokens that will be spelled out. The search is quick, so it covers the whole block."""
+    if tokenizer.options.match_special_tokens:
+        return None
+    rows = text[tokenizer.typed_tokens.rows_with_any(text)]
+    if not len(rows):
+        return None
+    token = tokenizer.typed_tokens.split(rows[:1].strings()[0])[1]
+    return (
+        f"The {side} holds special tokens such as {token} in {len(rows):,} of its first {len(text):,} rows, and they "
+        "are encoded as ordinary text. --match_special_tokens gives them their ids."
+    )
 
 
 def _missing_flag(side: str, tokenizer: Tokenizer, text: Ragged) -> str | None:

@@ -1,12 +1,11 @@
-"""Mixing several corpora into train, each with a weight and a tag."""
+"""Mixing several corpora into train, each with a weight."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from transforms.core.block import Block, Split
 from transforms.core.permutation import permuted
-from transforms.core.ragged import Ragged
 
 CORPUS, COPY = "corpus", "copy"  # These columns hold each example's corpus, and which copy of its row it is.
 MAX_WEIGHT = 1000
@@ -16,7 +15,6 @@ _DRAWS = 1 << 48
 @dataclass(frozen=True)
 class Mixing:
     weights: tuple[float, ...]
-    tags: tuple[int | None, ...]
     temperature: float = 1
     seed: int = 0
 
@@ -44,11 +42,5 @@ class Mixing:
         return (self.weights_in(block.split)[block.corpora()] + draws).astype(np.int64)
 
     def apply(self, block: Block) -> Block:
-        """Drop the rows that get no copy, and put each tag before the ids of its rows' first side."""
-        block = block.drop(self.copies(block) == 0, "sampled_out")
-        tags = np.array([-1 if tag is None else tag for tag in self.tags], np.int32)[block.corpora()]
-        side, ids = next(iter(block.tokenized().columns.items()))
-        ids = ids.wrap(start=0)
-        ids.values[ids.starts] = tags
-        tagged = Ragged(ids.values, ids.starts + (tags < 0), ids.stops)  # A row without a tag skips that place.
-        return replace(block, ids=block.tokenized().with_columns(**{side: tagged}))
+        """Drop the rows that get no copy."""
+        return block.drop(self.copies(block) == 0, "sampled_out")

@@ -40,7 +40,7 @@ class _TokenizeBlocks(Stage):
 
 
 def tokenize(block: Block, tokenizers: Mapping[str, Tokenizer]) -> Block:
-    columns = {side: tokenizer.encode(block.text[side]) for side, tokenizer in tokenizers.items()}
+    columns = {side: tokenizer.encode_corpus(block.text[side]) for side, tokenizer in tokenizers.items()}
     block = replace(block, ids=Table(columns))
     for side in tokenizers:
         ids = block.tokenized()[side]

@@ -1,8 +1,9 @@
 """What a task must say: its sides, its flags, and how rows of ids become its records."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -15,8 +16,11 @@ from transforms.core.table import Table
 from transforms.shuffle.mixing import COPY, CORPUS
 from transforms.shuffle.order import PIECE
 from transforms.tasks.labels import Labels
+from transforms.tasks.tags import Tags
 from transforms.tasks.view import View
+from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.specials import SpecialIds
+from transforms.tokenizers.templates import TAG, SegmentedTemplate, Template
 
 CUT = "cut"  # This column marks the examples that lost tokens.
 _PACKED_ROW_BYTES = 384
@@ -51,10 +55,39 @@ class Task(ABC):
 
     # It may be sent to workers, so it keeps these and not the tokenizers.
     special_ids: Mapping[str, SpecialIds]  # by side
+    templates: Mapping[str, Template] = {}  # by side, the special tokens that the task puts around the text
+    segmented_template: SegmentedTemplate | None = None  # the whole template, where the sides share one feature
+    tags: Tags = Tags()
     length: int
     overlong: str
     pack: bool = False
     labels: Labels | None = None
+
+    @classmethod
+    def from_values(cls, tokenizers: Mapping[str, Tokenizer], value_of: Callable[[str], Any]) -> Self:
+        """Make the task, asking `value_of` for each keyword argument that it takes."""
+        names = ("sequence_length", "overlong", "special_tokens", *cls.options, *cls.flags)
+        constructor: Any = cls
+        return constructor(tokenizers, **{name: value_of(name) for name in names})
+
+    def set_tags(self, tags: Tags) -> None:
+        """Give the rows of every split these tags."""
+        self.tags = tags
+        self.special_ids = {
+            side: replace(special, start=tags.by_side.get(side)) if special.start == TAG else special
+            for side, special in self.special_ids.items()
+        }
+
+    def sides_that_need_tags(self) -> list[str]:
+        """Return the sides whose template has a place for a language code."""
+        return [side for side, template in self.templates.items() if template.needs_tag]
+
+    def tagged_ids(self, block: Block) -> Table:
+        """Return each side's ids, with the row's tag first. A template may move it from there."""
+        for side in self.sides_that_need_tags():
+            if side not in self.tags.by_side and not self.tags.by_corpus:
+                raise InputError(f"The template of the {side} has a language code. Give its id to the task's set_tags.")
+        return self.tags.prepend(block)
 
     @abstractmethod
     def features(self) -> dict[str, Feature]: ...
@@ -88,12 +121,12 @@ class Task(ABC):
     def drop_unusable(self, block: Block) -> Block:
         """Drop the rows that can make no example."""
         if self.overlong == "drop":
-            return block.drop(self.is_overlong(block.tokenized()), "too_long")
+            return block.drop(self.is_overlong(self.tagged_ids(block)), "too_long")
         return block
 
     def examples(self, block: Block) -> Table:
         """Return the ids that each row brings to a record."""
-        ids = block.tokenized()
+        ids = self.tagged_ids(block)
         columns = {side: ids[side].cut(limit) for side, limit in self.limits().items()}
         return Table(columns | {CUT: self.is_overlong(ids)})
 

@@ -12,10 +12,12 @@ from transforms.core.flags import Flag
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
 from transforms.tasks.base import CUT, Task
+from transforms.tasks.framing import with_ends_of
 from transforms.tasks.labels import LABEL_FEATURE, Labels, parse_label_names
 from transforms.tasks.view import SideFeatures, View
 from transforms.tokenizers.base import Tokenizer
-from transforms.tokenizers.specials import find_special_ids
+from transforms.tokenizers.specials import SpecialIds, find_special_ids
+from transforms.tokenizers.templates import TAG, SegmentedTemplate, Template
 
 
 class BertView(View):
@@ -78,11 +80,17 @@ class Bert(Task):
         if label_names and not labels:
             raise InputError("--label_names is given, but the input has no labels. Name them with --label_field.")
         self.labels = labels
-        self.special_ids = {
-            side: find_special_ids(each, ("start", "end"), special_tokens) for side, each in tokenizers.items()
-        }
-        self.room = sequence_length - 1 - len(tokenizers)
-        self.require_room(self.room >= len(tokenizers))
+        is_pair = "target" in tokenizers
+        template = _model_template(tokenizers["source"], special_tokens or {}, is_pair=is_pair)
+        needed = () if template else ("start", "end")
+        special_ids = {side: find_special_ids(each, needed, special_tokens) for side, each in tokenizers.items()}
+        template = template or _bert_template(special_ids["source"], is_pair=is_pair)
+        self.special_ids = {side: with_ends_of(template.around, special) for side, special in special_ids.items()}
+        self.segmented_template: SegmentedTemplate = template
+        self.templates = {"source": template.around}
+        self.room = sequence_length - template.around.added_length - len(template.between)
+        self._longer_keeps_odd_token = tokenizers["source"].model_templates() is not None
+        self.require_room(self.room >= len(tokenizers) + template.around.needs_tag)
 
     def features(self) -> dict[str, Feature]:
         features = dict.fromkeys(("input_ids", "input_mask", "segment_ids"), Feature("int64", (self.length,)))
@@ -103,10 +111,8 @@ class Bert(Task):
         return super().drop_unusable(block)
 
     def examples(self, block: Block) -> Table:
-        """Trim the longer sentence first, and the second on a tie."""
-        ids = block.tokenized()
-        second_lengths = ids["target"].lengths if "target" in self.special_ids else 0
-        first = ids["source"].cut(np.maximum(self.room - second_lengths, (self.room + 1) // 2))
+        ids = self.tagged_ids(block)
+        first = ids["source"].cut(self._first_limits(ids))
         columns = {"source": first, CUT: self.is_overlong(ids)}
         if "target" in self.special_ids:
             columns["target"] = ids["target"].cut(self.room - first.lengths)
@@ -114,22 +120,69 @@ class Bert(Task):
             columns["label"] = self.labels.encode(block)
         return Table(columns)
 
+    def _first_limits(self, ids: Table) -> np.ndarray | int:
+        """Return how many ids the first sentence may keep, when the longer sentence is trimmed first.
+
+        If both are trimmed and the room is odd, keras_nlp gives the last place to the first sentence. Hugging Face's
+        `longest_first` gives it to the one that was longer, and to the second on a tie.
+        """
+        if "target" not in self.special_ids:
+            return self.room
+        code = int(self.templates["source"].needs_tag)  # It is among the first's ids, but belongs to the template.
+        first, second, room = ids["source"].lengths - code, ids["target"].lengths, self.room - code
+        gets_odd_token = first > second if self._longer_keeps_odd_token else True
+        return code + np.maximum(room - second, (room + gets_odd_token) // 2)
+
     def lay_out(self, examples: Table, *, seed: str | None) -> Columns:
-        special = self.special_ids["source"]
-        ids = first = examples["source"].wrap(start=special.start, end=special.end)
+        template = self.segmented_template
+        texts = examples["source"]
         if "target" in self.special_ids:
-            ids = _side_by_side(first, examples["target"].wrap(end=special.end))
-        # Each record's segment ids are a range of one buffer, which has zeros and then ones.
-        zeros_then_ones = np.repeat(np.array([0, 1], np.int32), self.length)
-        starts = self.length - first.lengths
+            texts = _side_by_side(texts, Template(before=template.between).apply(examples["target"]))
+        ids = template.around.apply(texts)
         features: dict[str, Padded | Dense] = {
-            "input_ids": Padded(ids, self.length, special.pad),
+            "input_ids": Padded(ids, self.length, self.special_ids["source"].pad),
             "input_mask": Padded.ones(ids.lengths, self.length),
-            "segment_ids": Padded(Ragged(zeros_then_ones, starts, starts + ids.lengths), self.length),
+            "segment_ids": Padded(self._segment_ids(examples, ids.lengths), self.length),
         }
         if self.labels:
             features[LABEL_FEATURE] = Dense(examples["label"])
         return features
+
+    def _segment_ids(self, examples: Table, lengths: np.ndarray) -> Ragged:
+        """Repeat the segment id of each part of the template as often as that part has ids."""
+        template = self.segmented_template
+        sizes = np.ones((len(lengths), len(template.segments)), np.int64)
+        first = len(template.before)
+        sizes[:, first] = examples["source"].lengths - template.around.needs_tag
+        if "target" in self.special_ids:
+            sizes[:, first + 1 + len(template.between)] = examples["target"].lengths
+        segments = np.tile(np.array(template.segments, np.int32), len(lengths))
+        return Ragged.from_lengths(np.repeat(segments, sizes.ravel()), lengths)
+
+
+def _model_template(tokenizer: Tokenizer, named: Mapping[str, str], *, is_pair: bool) -> SegmentedTemplate | None:
+    """Return the template that the tokenizer's files declare, or None where BERT's is meant."""
+    templates = tokenizer.model_templates()
+    if templates is None or named.keys() & {"start", "end"}:
+        return None
+    has_bert_tokens = None not in map(tokenizer.token_to_id, ("[CLS]", "[SEP]"))
+    if templates.single.around == Template() and has_bert_tokens:
+        return None  # It was trained for BERT, and saved without a post-processor.
+    if not is_pair:
+        return templates.single
+    if templates.pair is None or TAG in templates.pair.between:
+        raise InputError(
+            f"The pair template of {tokenizer.name} has a form that this job cannot write. "
+            "Name --start_token and --end_token to use BERT's template instead."
+        )
+    return templates.pair
+
+
+def _bert_template(special: SpecialIds, *, is_pair: bool) -> SegmentedTemplate:
+    plain = Template.of(start=special.start, end=special.end)
+    if is_pair:
+        return SegmentedTemplate(plain.before, plain.after, plain.after, segments=(0, 0, 0, 1, 1))
+    return SegmentedTemplate(plain.before, (), plain.after, segments=(0, 0, 0))
 
 
 def _side_by_side(first: Ragged, second: Ragged) -> Ragged:

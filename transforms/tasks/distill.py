@@ -10,9 +10,11 @@ from transforms.core.features import Arrays, Columns, Dense, Feature, Padded
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
 from transforms.tasks.base import Task
+from transforms.tasks.framing import model_template, with_named_tokens
 from transforms.tasks.view import SideFeatures, View
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.specials import find_special_ids
+from transforms.tokenizers.templates import Template
 
 
 class DistillView(View):
@@ -50,9 +52,7 @@ class Distill(Task):
         self.width = width
         named = special_tokens or {}
         special = find_special_ids(tokenizers["text"], tuple(role for role in ("start", "end") if role in named), named)
-        before, after = tokenizers["text"].template()
-        self.before = [special.start] if "start" in named else before
-        self.after = [special.end] if "end" in named else after
+        self.templates = {"text": with_named_tokens(_own_template(tokenizers["text"]), special, named)}
         self.special_ids = {"text": special}
         self.require_room(self.limits()["text"] > 0)
 
@@ -64,7 +64,7 @@ class Distill(Task):
         return {"text": "input_ids"}
 
     def limits(self) -> dict[str, int]:
-        return {"text": self.length - len(self.before) - len(self.after)}
+        return {"text": self.length - self.templates["text"].added_length}
 
     def drop_unusable(self, block: Block) -> Block:
         block = block.drop(_vectors(block).lengths != 4 * self.width, "bad_shape")
@@ -77,16 +77,19 @@ class Distill(Task):
         return super().examples(block).with_columns(embedding=_vectors(block))
 
     def lay_out(self, examples: Table, *, seed: str | None) -> Columns:
-        ids = examples["text"]
-        for token in reversed(self.before):
-            ids = ids.wrap(start=token)
-        for token in self.after:
-            ids = ids.wrap(end=token)
+        ids = self.templates["text"].apply(examples["text"])
         return {
             "input_ids": Padded(ids, self.length, self.special_ids["text"].pad),
             "attention_mask": Padded.ones(ids.lengths, self.length),
             "embedding": Dense(examples["embedding"].compact().values.view("<f4").reshape(-1, self.width)),
         }
+
+
+def _own_template(tokenizer: Tokenizer) -> Template:
+    if tokenizer.model_templates():
+        return model_template(tokenizer)
+    before, after = tokenizer.template()
+    return Template(tuple(before), tuple(after))
 
 
 def _vectors(block: Block) -> Ragged:

@@ -15,10 +15,12 @@ from transforms.shuffle.order import PIECE, ROW
 from transforms.shuffle.packing import pack
 from transforms.tasks.base import CUT, Task
 from transforms.tasks.decoder import decoder_features, decoder_names, decoder_side
+from transforms.tasks.framing import language_template
 from transforms.tasks.masks import attention_masks
 from transforms.tasks.view import SideFeatures, View
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.specials import find_special_ids
+from transforms.tokenizers.templates import Template
 
 
 def _names(layout: str, packed: bool) -> list[str]:
@@ -41,7 +43,13 @@ class LanguageModelView(View):
 
     def batch_of_ids(self, ids: Ragged) -> tuple[np.ndarray, np.ndarray]:
         special = self.special_ids["text"]
-        sequences = ids.wrap(start=special.start if self.layout == "seqio" else None, end=special.end)
+        plain = Template.of(start=special.start if self.layout == "seqio" else None, end=special.end)
+        template = self.templates.get("text", plain)
+        if "text" in self.tags:
+            ids = ids.wrap(start=self.tags["text"])
+        elif template.needs_tag:
+            raise ValueError("encode needs a language code, and this dataset was built without --source_tag.")
+        sequences = template.apply(ids)
         rows = Padded(sequences, sequences.lengths.max(initial=1), special.pad).to_array()
         return rows[:, :-1].copy(), rows[:, 1:].copy()
 
@@ -80,7 +88,11 @@ class LanguageModel(Task):
             tokenizers["text"], ("start", "end") if layout == "seqio" else ("end",), special_tokens
         )
         self.special_ids = {"text": replace(special, pad=0) if layout == "seqio" else special}
-        self.start = special.start if layout == "seqio" else None  # seqio's models also predict the first id.
+        template = language_template(tokenizers["text"], special) or Template.of(end=special.end)
+        if layout == "seqio":  # seqio's models also predict the first id.
+            template = Template(Template.of(start=special.start).before + template.before, template.after)
+        self.templates = {"text": template}
+        self.require_room(self.limits()["text"] > 0)
 
     def features(self) -> dict[str, Feature]:
         return dict.fromkeys(_names(self.layout, self.pack), Feature("int64", (self.length,)))
@@ -89,7 +101,7 @@ class LanguageModel(Task):
         return {"text": list(self.features())[1]}
 
     def limits(self) -> dict[str, int]:
-        return {"text": self.length - (self.start is not None)}
+        return {"text": self.length + 1 - self.templates["text"].added_length}
 
     @property
     def measures_text(self) -> bool:
@@ -100,12 +112,12 @@ class LanguageModel(Task):
         return max(super().row_bytes(split), 3 * split.text_bytes // split.rows)
 
     def drop_unusable(self, block: Block) -> Block:
-        return super().drop_unusable(block.drop(block.tokenized()["text"].lengths == 0, "empty"))
+        return super().drop_unusable(block.drop(self.tagged_ids(block)["text"].lengths == 0, "empty"))
 
     def examples(self, block: Block) -> Table:
         """Cut rows into pieces that overlap by one id, so that every id but a row's first is a target once."""
-        whole = block.tokenized() if self.overlong == "split" else super().examples(block)
-        sequences = whole["text"].wrap(start=self.start, end=self.special_ids["text"].end)
+        whole = self.tagged_ids(block) if self.overlong == "split" else super().examples(block)
+        sequences = self.templates["text"].apply(whole["text"])
         owners, numbers = numbered_repeats((sequences.lengths - 2) // self.length + 1)
         pieces = Ragged(sequences.values, sequences.starts[owners] + numbers * self.length, sequences.stops[owners])
         cut = np.zeros(len(owners), bool) if self.overlong == "split" else whole[CUT]

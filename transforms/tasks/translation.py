@@ -13,10 +13,12 @@ from transforms.core.table import Table
 from transforms.shuffle.packing import pack
 from transforms.tasks.base import Task
 from transforms.tasks.decoder import decoder_features, decoder_names, decoder_side
+from transforms.tasks.framing import language_template, model_template, with_ends_of, with_named_tokens
 from transforms.tasks.masks import attention_masks
 from transforms.tasks.view import SideFeatures, View
 from transforms.tokenizers.base import Tokenizer
-from transforms.tokenizers.specials import find_special_ids
+from transforms.tokenizers.specials import SpecialIds, find_special_ids
+from transforms.tokenizers.templates import TAG, Template
 
 _ENCODER_NAMES = {"keras": "encoder_inputs", "seqio": "encoder_input_tokens"}
 
@@ -29,6 +31,11 @@ class TranslationView(View):
             _ENCODER_NAMES[self.layout], "encoder_", "encoder_segment_ids" if self.is_packed else None
         )
         return {"source": source, "target": decoder_side(decoder_names(self.layout, self.is_packed), "decoder_")}
+
+    def ends_with_end_token(self, side: str) -> bool:
+        if side in self.templates:
+            return self.templates[side].after[-1:] == (self.special_ids[side].end,)
+        return side == "target" or bool(self.settings.get("end_source"))
 
     def batch(self, records: Arrays) -> Any:
         inputs = dict(records)
@@ -74,11 +81,15 @@ class Translation(Task):
         self.overlong = overlong
         self.pack = pack
         self.layout = layout
-        self.end_source = end_source
-        self.special_ids = {
-            "source": find_special_ids(tokenizers["source"], ("end",) if end_source else (), special_tokens),
-            "target": find_special_ids(tokenizers["target"], ("start", "end"), special_tokens),
+        source = find_special_ids(tokenizers["source"], ("end",) if end_source else (), special_tokens)
+        target = find_special_ids(tokenizers["target"], ("start", "end"), special_tokens)
+        plain_source = Template.of(end=source.end if end_source else None)
+        self.templates = {
+            "source": language_template(tokenizers["source"], source) or plain_source,
+            "target": _target_template(tokenizers["target"], target, special_tokens or {}),
         }
+        self.special_ids = {"source": source, "target": with_ends_of(self.templates["target"], target)}
+        self.require_room(min(self.limits().values()) > 0)
         if layout == "seqio":
             self.special_ids = {side: replace(special, pad=0) for side, special in self.special_ids.items()}
         self._encoder_name = _ENCODER_NAMES[layout]
@@ -91,12 +102,13 @@ class Translation(Task):
         return {"source": self._encoder_name, "target": decoder_names(self.layout, self.pack)[1]}
 
     def limits(self) -> dict[str, int]:
-        return {"source": self.length - self.end_source, "target": self.length - 1}
+        source, target = self.templates["source"], self.templates["target"]
+        return {"source": self.length - source.added_length, "target": self.length + 1 - target.added_length}
 
     def lay_out(self, examples: Table, *, seed: str | None) -> dict[str, Padded]:
         source, target = self.special_ids["source"], self.special_ids["target"]
-        sources = examples["source"].wrap(end=source.end) if self.end_source else examples["source"]
-        targets = examples["target"].wrap(start=target.start, end=target.end)
+        sources = self.templates["source"].apply(examples["source"])
+        targets = self.templates["target"].apply(examples["target"])
         packing = pack(sources.lengths, targets.lengths - 1, length=self.length, seed=seed) if self.pack else None
         encoder = {self._encoder_name: Padded(packing.join(sources) if packing else sources, self.length, source.pad)}
         if packing:
@@ -108,13 +120,13 @@ class Translation(Task):
     def serving_features(self, ids: Mapping[str, Any]) -> dict[str, Any]:
         from transforms.serving.features import mask, pad, segments_and_positions, wrap  # They import TensorFlow.
 
-        source, target, limits = self.special_ids["source"], self.special_ids["target"], self.limits()
-        sources = wrap(ids["source"][:, : limits["source"]], end=source.end if self.end_source else None)
+        source, target = self.special_ids["source"], self.special_ids["target"]
+        sources = self._serving_sequences(ids["source"], "source")
         features = [pad(sources, self.length, source.pad)]
         if self.pack:
             features += segments_and_positions(sources, self.length)
 
-        sequences = wrap(ids["target"][:, : limits["target"]], start=target.start, end=target.end)
+        sequences = self._serving_sequences(ids["target"], "target")
         inputs = sequences[:, :-1] if self.pack else sequences
         targets = sequences[:, 1:]
         if self.pack and self.layout == "seqio":
@@ -125,3 +137,29 @@ class Translation(Task):
         if self.pack:
             features += segments_and_positions(targets, self.length)
         return dict(zip(self.features(), features, strict=True))
+
+    def _serving_sequences(self, ids: Any, side: str) -> Any:
+        """Add a side's tag, cut its ids and apply its template, in TensorFlow operations."""
+        from transforms.serving.features import wrap
+
+        template, tag = self.templates[side], self.tags.by_side.get(side)
+        ids = wrap(ids, start=tag)[:, : self.limits()[side]]
+        if template.needs_tag:
+            ids = ids[:, 1:]
+            template = template.replacing(TAG, tag)
+        for token in reversed(template.before):
+            ids = wrap(ids, start=token)
+        for token in template.after:
+            ids = wrap(ids, end=token)
+        return ids
+
+
+def _target_template(tokenizer: Tokenizer, special: SpecialIds, named: Mapping[str, str]) -> Template:
+    """Return what stands around the target, beginning with the token that the decoder starts from."""
+    plain = Template.of(start=special.start, end=special.end)
+    if labels := language_template(tokenizer, special):
+        # As in transformers, such a model's decoder starts from the last of its labels.
+        first = plain.before if "start" in named else labels.after[-1:] or plain.before
+        return Template(first + labels.before, labels.after)
+    own = model_template(tokenizer)
+    return with_named_tokens(Template(own.before or plain.before, own.after or plain.after), special, named)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from transforms.core.features import Arrays
 from transforms.core.ragged import Ragged
 from transforms.tokenizers.specials import SpecialIds
+from transforms.tokenizers.templates import TAG, Template
 
 
 class SideFeatures(NamedTuple):
@@ -32,6 +33,9 @@ class View(ABC):
     is_packed: bool
     special_ids: Mapping[str, SpecialIds]
     vocabulary_sizes: Mapping[str, int]
+    templates: Mapping[str, Template] = field(default_factory=dict)  # The first release recorded none.
+    tags: Mapping[str, int] = field(default_factory=dict)  # by side
+    settings: Mapping[str, Any] = field(default_factory=dict)
     masks: bool = False
     stacked: bool = False
 
@@ -47,16 +51,30 @@ class View(ABC):
         raise ValueError("encode is for a language model's dataset, and takes a list of strings.")
 
     def text_ids(self, row: list[int], side: str) -> list[int]:
-        """Return a row's ids without its start token and its padding, up to its first end token."""
+        """Return a row's ids without its start tokens, its tag and its padding, up to its first end token."""
         special = self.special_ids[side]
-        if row[:1] == [special.start]:
-            row = row[1:]
+        row = self.without_leading_tokens(row, side)
         if special.end is not None and special.end in row:
             row = row[: row.index(special.end)]
         stop = len(row)
         while stop and row[stop - 1] == special.pad:
             stop -= 1
         return row[:stop]
+
+    def without_leading_tokens(self, row: list[int], side: str) -> list[int]:
+        """Remove what stands before the text. Each token may be absent, as the first is from a decoder's targets."""
+        template, tag = self.templates.get(side, Template()), self.tags.get(side)
+        leading = [tag if token == TAG else token for token in template.before] or [self.special_ids[side].start]
+        if not template.needs_tag:
+            leading.append(tag)
+        for token in leading:
+            if row[:1] == [token]:
+                row = row[1:]
+        return row
+
+    def ends_with_end_token(self, side: str) -> bool:
+        """Return whether the side's ids are followed by the end token, which may look like padding."""
+        return self.sides()[side].inputs is not None
 
     def lengths(self, records: Arrays, side: str) -> np.ndarray:
         """Return how far each record is filled."""
@@ -65,7 +83,7 @@ class View(ABC):
             return np.count_nonzero(records[features.segments], axis=1)
         ids = records[features.ids]
         lengths = ((ids != special.pad) * np.arange(1, ids.shape[1] + 1)).max(axis=1)
-        ends_in_padding = features.inputs is not None and special.pad == special.end
+        ends_in_padding = special.pad == special.end and self.ends_with_end_token(side)
         return np.minimum(lengths + ends_in_padding, ids.shape[1])
 
     def segments(self, records: Arrays, side: str) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""tensor2tensor's reversible split into runs of letters and digits and runs of everything else."""
+"""A tokenizer that splits text as tensor2tensor does: into runs of letters and digits, and runs of all else."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -19,8 +19,9 @@ from transforms.tokenizers.training.counts import FrequentWords
 
 @cache
 def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """Return the pattern of a token, and that of one letter or digit."""
     letters = "".join(f"\\U{first:08x}-\\U{last:08x}" for first, last in unicode.tables()["alphanumeric"])
-    # A lone space between two words is no token: detokenizing puts it back.
+    # A single space between two words is not a token, because `detokenize` puts it back.
     return re.compile(f"([{letters}]+|[^{letters}]+)(?: (?=[{letters}]))?"), re.compile(f"[{letters}]")
 
 
@@ -34,6 +35,7 @@ def tokenize(text: str) -> list[str]:
 
 
 def detokenize(tokens: Iterable[str]) -> str:
+    """Join tokens, with a space wherever two words meet."""
     is_word = _patterns()[1].match
     return "".join(
         " " + token if is_word(before) and is_word(token) else token for before, token in pairwise(["", *tokens])
@@ -52,6 +54,7 @@ class Alnum(MappedTokenizer):
 
     @classmethod
     def recognizes(cls, model: bytes, name: str) -> bool:
+        """Return whether the file is a JSON vocabulary with tokens of several characters that are not special."""
         content = json_object(model, name)
         has_words = any(len(token) > 1 and not re.fullmatch(r"<.*>|\[.*\]", token) for token in content)
         return has_words and not isinstance(content.get("stoi"), dict)
@@ -67,8 +70,13 @@ class Alnum(MappedTokenizer):
         return model_of([*options.special_tokens, *options.tags, *words][: options.size])
 
     def _encode(self, text: Ragged) -> Ragged:
-        id_of, unknown = self.ids.get, self.unknown_id
-        return in_batches(text, lambda rows: [[id_of(token, unknown) for token in tokenize(row)] for row in rows])
+        id_of = self.ids.get
+        unknown = self.unknown_id
+
+        def encode(rows: list[str]) -> list[list[int]]:
+            return [[id_of(token, unknown) for token in tokenize(row)] for row in rows]
+
+        return in_batches(text, encode)
 
     def decode(self, ids: Sequence[int]) -> str:
         return detokenize(map(self.id_to_token, ids))

@@ -2,32 +2,79 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
+import numpy as np
 import pyarrow
 
 from transforms.core import text as texts
 from transforms.core.ragged import Ragged
+from transforms.tokenizers.model_config import ModelConfig
+from transforms.tokenizers.templates import ModelTemplates
 from transforms.tokenizers.training.base import TrainingData, TrainingOptions
+from transforms.tokenizers.typed_tokens import TypedTokens, encode_apart
 
 _BATCH_ROWS = 4096
-NO_ID = -1  # stands for text that a tokenizer without an unknown token cannot encode
+NO_ID = -1  # This stands for text that a tokenizer without an unknown token cannot encode.
+ROLES = ("pad", "start", "end", "unknown")
+_MASK_TOKENS = ("[MASK]", "<mask>")
+
+
+@dataclass(frozen=True)
+class SpecialIds:
+    pad: int
+    start: int | None = None
+    end: int | None = None
+    unknown: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TokenizerOptions:
+    """Holds what decides a tokenizer's special tokens, apart from its file."""
+
+    config: ModelConfig = ModelConfig()  # noqa: RUF009 (It is frozen.)
+    match_special_tokens: bool = False  # whether a special token that is typed in a text gets its id
+    stored_ids: SpecialIds | None = None  # those of the dataset that the tokenizer was loaded from
+    uses_model_templates: bool = True  # This is False for a dataset of the first release, which did not use them.
 
 
 class Tokenizer(ABC):
-    """A tokenizer is made from the bytes of its vocabulary or model file. Messages call that file `name`."""
+    """Turns text into ids. It is made from the bytes of a vocabulary or model file, which messages call `name`."""
 
     kind: ClassVar[str]
     suffix: ClassVar[str]  # the ending of its file in a dataset's tokenizers/ folder
     needs_vocabulary: ClassVar[bool] = True
     learns_from: ClassVar[TrainingData | None] = None  # None if it cannot be learned here
     can_serve: ClassVar[bool] = False  # whether it has `serving_ids`
-    # For each role, the tokens that usually have it. The first that the vocabulary holds is taken.
+    has_model_config: ClassVar[bool] = False  # whether Hugging Face's config files may stand beside its file
+    special_tokens_strip_spaces: ClassVar[bool] = False  # whether a matched token takes the white space around it
+    # These are the tokens that usually have each role. The first that the vocabulary holds is taken.
     default_special_tokens: ClassVar[dict[str, tuple[str, ...]]] = {}
 
-    def __init__(self, model: bytes, *, lowercase: bool = False, name: str = "the vocabulary") -> None:
-        self.model, self.lowercase, self.name = model, lowercase, name
+    def __init__(
+        self,
+        model: bytes,
+        *,
+        lowercase: bool = False,
+        name: str = "the vocabulary",
+        options: TokenizerOptions | None = None,
+    ) -> None:
+        self.model = model
+        self.lowercase = lowercase
+        self.name = name
+        self.options = options or TokenizerOptions()
         self._load()
+
+    def with_options(self, options: TokenizerOptions) -> Self:
+        """Return a tokenizer with other options that shares the loaded model with this one."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), options=options)
+        return other
+
+    def check_given_file(self) -> None:  # noqa: B027 (Most kinds have nothing to check.)
+        """Raise InputError if a user's file loads, but was made for another kind. A dataset's files are not checked."""
 
     @classmethod
     def recognizes(cls, model: bytes, name: str) -> bool:
@@ -79,8 +126,33 @@ class Tokenizer(ABC):
     def _encode(self, text: Ragged) -> Ragged: ...
 
     def encode(self, text: Ragged) -> Ragged:
-        """Turn rows of valid UTF-8 into rows of int32 ids. No special tokens are added."""
+        """Turn rows of valid UTF-8 into rows of int32 ids. No special tokens are added, and typed ones stay text."""
         return self._encode(texts.lower(text) if self.lowercase else text)
+
+    def encode_corpus(self, text: Ragged) -> Ragged:
+        """Do what `encode` does, but give typed special tokens their ids if the options say so."""
+        if not self.options.match_special_tokens:
+            return self.encode(text)
+        return encode_apart(text, self._may_hold_special_tokens(text), self._encode_matching, self.encode)
+
+    def _may_hold_special_tokens(self, text: Ragged) -> np.ndarray:
+        """Return which rows need `_encode_matching`, which is slower."""
+        return self.typed_tokens.rows_with_any(text)
+
+    def _encode_matching(self, text: Ragged) -> Ragged:
+        """Encode rows in which each special token gets its id."""
+        strip_spaces = self.special_tokens_strip_spaces
+        return self.typed_tokens.encode_around(text, self.encode, strip_spaces=strip_spaces)
+
+    def special_tokens(self) -> dict[str, int]:
+        """Return the id of each token that has a special meaning."""
+        customary = [token for tokens in self.default_special_tokens.values() for token in tokens]
+        ids = [*map(self.special_id, ROLES), *map(self.token_to_id, [*customary, *_MASK_TOKENS])]
+        return {self.id_to_token(token_id): token_id for token_id in ids if token_id is not None}
+
+    @cached_property
+    def typed_tokens(self) -> TypedTokens:
+        return TypedTokens(self.special_tokens())
 
     @property
     def slow_path_reason(self) -> str | None:
@@ -91,6 +163,10 @@ class Tokenizer(ABC):
         """Return the id of the tokenizer's own "pad", "start", "end" or "unknown" token."""
         ids = (self.token_to_id(token) for token in self.default_special_tokens.get(role, ()))
         return next((token_id for token_id in ids if token_id is not None), None)
+
+    def model_templates(self) -> ModelTemplates | None:
+        """Return the templates that the tokenizer's files declare. Without any, a task uses its own."""
+        return None
 
     def template(self) -> tuple[list[int], list[int]]:
         """Return the ids that the tokenizer puts before and after a single text."""
@@ -107,11 +183,11 @@ class Tokenizer(ABC):
         return None if role == "end" else self.special_id("end")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild, (type(self), self.model, self.lowercase, self.name)
+        return _rebuild, (type(self), self.model, self.lowercase, self.name, self.options)
 
 
-def _rebuild(kind: type[Tokenizer], model: bytes, lowercase: bool, name: str) -> Tokenizer:
-    return kind(model, lowercase=lowercase, name=name)
+def _rebuild(kind: type[Tokenizer], model: bytes, lowercase: bool, name: str, options: TokenizerOptions) -> Tokenizer:
+    return kind(model, lowercase=lowercase, name=name, options=options)
 
 
 def in_batches(text: Ragged, encode: Callable[[list[str]], Sequence[Sequence[int]]]) -> Ragged:

@@ -1,4 +1,4 @@
-"""One token for each byte of UTF-8, with ByT5's ids."""
+"""A tokenizer with one token for each byte of UTF-8, and the ids of ByT5."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -19,6 +19,7 @@ class Bytes(Tokenizer):
     suffix = ".json"
     needs_vocabulary = False
     can_serve = True
+    special_tokens_strip_spaces = True  # So does ByT5's tokenizer in transformers.
     default_special_tokens: ClassVar = {"pad": ("<pad>",), "end": ("</s>",), "unknown": ("<unk>",)}
 
     def _load(self) -> None:

@@ -1,4 +1,4 @@
-"""One token for each character."""
+"""A tokenizer with one token for each character."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -30,6 +30,7 @@ class Characters(MappedTokenizer):
 
     @classmethod
     def train(cls, data: dict[str, int], options: TrainingOptions) -> bytes:
+        """Keep the most frequent characters, and number them in the order of their code points."""
         frequent = sorted(data, key=lambda char: (-data[char], char))[: options.size - 3]
         return model_of(["<pad>", "<eos>", *sorted(frequent), *options.tags, "<unk>"])
 

@@ -1,62 +1,103 @@
-"""From what a user names to a tokenizer."""
+"""Loading the tokenizer that a user names."""
 
-from pathlib import Path
+import re
+from functools import partial
 
 from transforms import storage
 from transforms.core.errors import InputError
 from transforms.readers.compression import open_decompressed
-from transforms.tokenizers.base import Tokenizer
+from transforms.tokenizers.base import Tokenizer, TokenizerOptions
+from transforms.tokenizers.classes import class_of
+from transforms.tokenizers.hub import HUB_PREFIX, download_if_present, download_tokenizer
+from transforms.tokenizers.model_config import ModelConfig, parse_stored_config, read_model_config, stored_config_path
 from transforms.tokenizers.registry import TOKENIZERS
 
-HUB_PREFIX = "hf:"
 MAX_MODEL_BYTES = 256 << 20
 
+_TOKENIZER_FILE = "tokenizer.json"
+_TOKEN_AND_NUMBER = re.compile(rb"[^ \t]+[ \t](-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)(?: #fairseq:overwrite)?\s*")
+_SAMPLED_BYTES = 4096
 
-def load_tokenizer(vocabulary: str, *, kind: str | None = None, lowercase: bool = False) -> Tokenizer:
-    """Load a vocabulary file, a SentencePiece model, a tokenizer.json or `hf:NAME`.
 
-    The kind is told from the content unless it is given.
+def load_tokenizer(
+    vocabulary: str, *, kind: str | None = None, lowercase: bool = False, match_special_tokens: bool = False
+) -> Tokenizer:
+    """Load a vocabulary file, a SentencePiece model, a tokenizer.json, a folder that holds one, or `hf:NAME`.
+
+    The content tells the kind, unless `kind` is given. With `match_special_tokens`, a special token that is typed
+    in a text gets its id from `encode_corpus`, and so from the `Tokenize` stage.
     """
     model = read_model(vocabulary)
-    return TOKENIZERS.load(kind or kind_of(model, vocabulary))(model, lowercase=lowercase, name=vocabulary)
+    _refuse_counts(model, vocabulary)
+    tokenizer_class = class_of(kind or kind_of(model, vocabulary))
+    config = _read_config(vocabulary) if tokenizer_class.has_model_config else ModelConfig()
+    options = TokenizerOptions(config=config, match_special_tokens=match_special_tokens)
+    tokenizer = tokenizer_class(model, lowercase=lowercase, name=vocabulary, options=options)
+    tokenizer.check_given_file()
+    return tokenizer
 
 
 def read_model(vocabulary: str) -> bytes:
+    """Return the bytes of the vocabulary or model file."""
     if vocabulary.startswith(HUB_PREFIX):
-        return _download(vocabulary.removeprefix(HUB_PREFIX))
-    path = storage.absolute(vocabulary)
-    if storage.info(path) is None:
-        path = storage.join(path, "tokenizer.json")  # a folder from save_pretrained
-    if storage.info(path) is None:
+        return download_tokenizer(vocabulary.removeprefix(HUB_PREFIX))
+    model = _read_if_present(_model_path(vocabulary))
+    if model is None:
         raise InputError(
             f"The vocabulary {vocabulary} does not exist or is no file. Check the path; "
             f"a model on the Hugging Face Hub is named as {HUB_PREFIX}NAME."
         )
-    with open_decompressed(path) as stream:
-        model = stream.read(MAX_MODEL_BYTES + 1)
-    if len(model) > MAX_MODEL_BYTES:
-        raise InputError(
-            f"{vocabulary} is over the limit of {MAX_MODEL_BYTES >> 20} MiB for a vocabulary. Is it the right file?"
-        )
     return model
-
-
-def _download(name: str) -> bytes:
-    from huggingface_hub import hf_hub_download
-
-    repository, _, revision = name.partition("@")
-    try:
-        return Path(hf_hub_download(repository, "tokenizer.json", revision=revision or None)).read_bytes()
-    except Exception as error:
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        if (isinstance(error, ValueError) and not isinstance(error, OSError)) or status in (401, 403, 404):
-            raise InputError(
-                f"The Hugging Face Hub has no tokenizer.json for {name} that you may read. Check the name, "
-                "log in if the model is gated, or give the path of a tokenizer.json."
-            ) from None
-        raise OSError(f"Could not download {HUB_PREFIX}{name}: {error}") from error
 
 
 def kind_of(model: bytes, name: str) -> str:
     """Tell a vocabulary's kind by its content. A list of tokens has no mark, so it is what no other kind claims."""
     return next((kind for kind in TOKENIZERS if TOKENIZERS.load(kind).recognizes(model, name)), "wordpiece")
+
+
+def _model_path(vocabulary: str) -> str:
+    """Return the path of the file. A name that is no file may be a folder from `save_pretrained`."""
+    path = storage.absolute(vocabulary)
+    return path if storage.info(path) else storage.join(path, _TOKENIZER_FILE)
+
+
+def _read_if_present(path: str) -> bytes | None:
+    if storage.info(path) is None:
+        return None
+    with open_decompressed(path) as stream:
+        content = stream.read(MAX_MODEL_BYTES + 1)
+    if len(content) > MAX_MODEL_BYTES:
+        raise InputError(
+            f"{path} is over the limit of {MAX_MODEL_BYTES >> 20} MiB for a vocabulary. Is it the right file?"
+        )
+    return content
+
+
+def _read_config(vocabulary: str) -> ModelConfig:
+    """Read the config beside a tokenizer.json. A file under another name has only what a dataset stored for it."""
+    if vocabulary.startswith(HUB_PREFIX):
+        return read_model_config(partial(download_if_present, vocabulary.removeprefix(HUB_PREFIX)), vocabulary)
+    path = _model_path(vocabulary)
+    folder, _, name = path.rpartition("/")
+    if name.startswith(_TOKENIZER_FILE):  # It may be compressed.
+        return read_model_config(lambda file: _read_if_present(f"{folder}/{file}"), folder)
+    stored = _read_if_present(stored_config_path(path))
+    return ModelConfig() if stored is None else parse_stored_config(stored, stored_config_path(path))
+
+
+def _refuse_counts(model: bytes, name: str) -> None:
+    """Refuse a list in which the tokens have numbers beside them. As a vocabulary, it would match no word."""
+    lines = model[:_SAMPLED_BYTES].splitlines()
+    numbers = [match[1] for line in lines if (match := _TOKEN_AND_NUMBER.fullmatch(line))]
+    if 2 * len(numbers) <= len(lines):
+        return
+    if any(number.startswith(b"-") for number in numbers):
+        raise InputError(
+            f"The lines of {name} hold scores, as SentencePiece's .vocab file does, which cannot tokenize text. "
+            "Give the .model file that was written with it."
+        )
+    raise InputError(
+        f"The lines of {name} hold counts, as fairseq's dict.txt does. Such a file lists the tokens of text that is "
+        "already split, and does not say how to split it. Give the SentencePiece .model or the tokenizer.json that "
+        "split the text, or give no vocabulary, so that one is learned."
+    )

@@ -2,13 +2,13 @@
 
 import hashlib
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
 from transforms import storage
 from transforms.core.errors import InputError
-from transforms.tokenizers.base import Tokenizer
-from transforms.tokenizers.registry import TOKENIZERS
+from transforms.tokenizers.base import Tokenizer, TokenizerOptions
+from transforms.tokenizers.classes import class_of
 
 _LOADED: WeakValueDictionary["StoredTokenizer", Tokenizer] = WeakValueDictionary()
 _LOADING = threading.Lock()
@@ -16,19 +16,20 @@ _LOADING = threading.Lock()
 
 @dataclass(frozen=True)
 class StoredTokenizer:
-    """A tokenizer's address: a job graph stays small when it carries this in place of the model."""
+    """Says where a tokenizer's file is. A job graph stays small when it carries this in place of the model."""
 
     kind: str
     path: str
     sha256: str
     lowercase: bool
+    options: TokenizerOptions = field(default_factory=TokenizerOptions)
 
     def offer(self, tokenizer: Tokenizer) -> None:
-        """Workers in this process may use `tokenizer` for as long as it lives."""
+        """Let the workers in this process use `tokenizer` for as long as it lives."""
         _LOADED[self] = tokenizer
 
     def load(self) -> Tokenizer:
-        """A large model takes a second and hundreds of megabytes, so a process's threads share it."""
+        """Return the tokenizer. A process's threads share it, because a large one takes hundreds of megabytes."""
         with _LOADING:
             if (tokenizer := _LOADED.get(self)) is None:
                 tokenizer = _LOADED[self] = self._read()
@@ -40,4 +41,4 @@ class StoredTokenizer:
             raise InputError(
                 f"{self.path} is not the vocabulary that the dataset was built with. Restore it, or rebuild."
             )
-        return TOKENIZERS.load(self.kind)(model, lowercase=self.lowercase, name=self.path)
+        return class_of(self.kind)(model, lowercase=self.lowercase, name=self.path, options=self.options)

@@ -1,0 +1,137 @@
+"""Each task beside transformers' AutoTokenizer.
+
+transformers needs an older tokenizers than ours, so it is installed into a folder and runs in another process.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import SAMPLE, THOROUGH, hub_file, lines_of
+from tests.transforms.tasks.laying_out import records_of
+from transforms import load_tokenizer
+from transforms.core.ragged import Ragged
+
+LENGTH = 24
+SMOLLM, ROBERTA, T5 = "HuggingFaceTB/SmolLM2-135M-Instruct", "FacebookAI/roberta-base", "google-t5/t5-small"
+GPT2 = "openai-community/gpt2"
+HUB = [
+    SMOLLM,
+    ROBERTA,
+    T5,
+    GPT2,
+    "google-bert/bert-base-cased",
+    "facebook/bart-large-cnn",
+    "sentence-transformers/all-mpnet-base-v2",
+    "sentence-transformers/all-MiniLM-L6-v2",
+    "openai/whisper-tiny",
+    *(["FacebookAI/xlm-roberta-base", "google/flan-t5-small", "google-bert/bert-base-uncased"] if THOROUGH else []),
+]
+TAGS = {
+    **dict.fromkeys(["mbart", "mbart-50"], ("en_XX", "cs_CZ")),
+    **dict.fromkeys(["nllb", "nllb-legacy"], ("eng_Latn", "ces_Latn")),
+}
+TYPED = ["</s>", "<mask>", "[MASK]", "<|endoftext|>", "<|im_end|>", "<extra_id_0>", "<UNK>", "[SEP]<pad>", "cs_CZ"]
+PAIRS = [
+    *zip(lines_of(SAMPLE / "train.en")[:40], lines_of(SAMPLE / "train.cs")[:40], strict=True),
+    *((" ".join("a" * first), " ".join("a" * second)) for first in (1, 10, 11, 30, 40) for second in (1, 11, 30, 40)),
+    *((form.format(token), "a") for token in TYPED for form in ("The {} runs.", "a{}b", "{}")),
+]
+SOURCES, TARGETS = map(list, zip(*PAIRS, strict=True))
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("transformers")
+
+
+@pytest.fixture(scope="module")
+def expected(folder):
+    hub_file(T5)  # It skips the test if the Hub is out of reach.
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--only-binary=:all:", "--no-compile", "--retries=0"]
+    packages = ["--timeout=20", f"--target={folder}/packages", "transformers==5.27.*"]
+    if (result := subprocess.run([*pip, *packages], capture_output=True, text=True)).returncode:
+        pytest.skip(f"transformers cannot be installed, which needs a package index: {result.stderr[-300:]}")
+    models = dict.fromkeys([*HUB, "byt5"]) | TAGS
+    request = folder / "request.json"
+    request.write_text(json.dumps({"models": models, "pairs": PAIRS, "length": LENGTH, "folder": str(folder)}))
+    # With -S it sees none of our packages, so it does not spend seconds on importing PyTorch.
+    command = [sys.executable, "-S", Path(__file__).with_name("auto_tokenizer.py"), request]
+    return json.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": f"{folder}/packages"}))
+
+
+class Model:
+    def __init__(self, name, folder, facts):
+        self.name, self.facts, self.tags = name, facts, TAGS.get(name, ())
+        self.tokenizer = load_tokenizer(str(folder / name) if self.tags else f"hf:{name}", match_special_tokens=True)
+        self.end = next(facts[role] for role in ("eos", "sep") if facts[role] is not None)
+        self.pad = self.end if facts["pad"] is None else facts["pad"]
+
+    def records(self, task, texts, *, length=LENGTH, tags=None, **options):
+        tags = self.tags[:1] if tags is None else tags
+        return records_of(
+            task, self.tokenizer, texts, tags=tags, sequence_length=length, overlong="truncate", **options
+        )
+
+    def padded(self, rows, length=LENGTH):
+        return padded(rows, self.pad, length)
+
+
+def padded(rows, value, length):
+    return [(row + [value] * length)[:length] for row in rows]
+
+
+@pytest.fixture(scope="module", params=[*HUB, *TAGS])
+def model(request, folder, expected):
+    return Model(request.param, folder, expected[request.param])
+
+
+@pytest.mark.parametrize("length", [LENGTH, LENGTH + 1])
+@pytest.mark.parametrize("form", ["single", "pair"])
+def test_bert(model, form, length):
+    texts = {"source": SOURCES, "target": TARGETS} if form == "pair" else {"source": SOURCES}
+    ours, theirs = model.records("bert", texts, length=length), model.facts[f"{form} {length}"]
+    assert ours["input_ids"] == model.padded(theirs["input_ids"], length)
+    assert ours["segment_ids"] == padded(theirs["token_type_ids"], 0, length)
+    assert ours["input_mask"] == padded(theirs["attention_mask"], 0, length)
+
+
+def test_distill(model):
+    ours, theirs = model.records("distill", {"text": SOURCES}, width=1), model.facts[f"single {LENGTH}"]
+    assert ours["input_ids"] == model.padded(theirs["input_ids"])
+    assert ours["attention_mask"] == padded(theirs["attention_mask"], 0, LENGTH)
+
+
+def test_lm(model):
+    if model.tags:
+        rows = model.facts[f"single {LENGTH + 1}"]["input_ids"]
+    else:
+        rows = [[*ids[:LENGTH], model.end] for ids in model.facts["bare"]]
+    ours = model.records("lm", {"text": SOURCES})
+    assert ours == {"inputs": model.padded(rows), "targets": model.padded([row[1:] for row in rows])}
+
+
+def test_translation(model):
+    ours = model.records("translation", {"source": SOURCES, "target": TARGETS}, tags=model.tags, end_source=True)
+    labels = model.facts[f"labels {LENGTH}"]
+    if model.tags or "t5" in model.name:  # These were made to translate, so the records are all that they take.
+        assert ours["encoder_inputs"] == model.padded(model.facts[f"single {LENGTH}"]["input_ids"])
+        sequences = [[row[-1] if model.tags else model.pad, *row] for row in labels]
+    else:
+        assert ours["encoder_inputs"] == model.padded([[*ids[: LENGTH - 1], model.end] for ids in model.facts["bare"]])
+        sequences = model.facts[f"labels {LENGTH + 1}"]
+        if model.name in (SMOLLM, GPT2):  # Their templates add nothing.
+            sequences = [[model.facts["bos"], *row[: LENGTH - 1], model.end] for row in labels]
+    assert ours["decoder_inputs"] == model.padded(sequences)
+    assert ours["decoder_targets"] == model.padded([row[1:] for row in sequences])
+
+
+def test_bytes_match_special_tokens_as_byt5_does(expected):
+    byte_tokenizer = load_tokenizer(f"{SAMPLE}/vocab.en", kind="byte", match_special_tokens=True)
+    ours = byte_tokenizer.encode_corpus(Ragged.of_text(SOURCES)).tolist()
+    for row, ids, theirs in zip(SOURCES, ours, expected["byt5"]["bare"], strict=True):
+        assert ids == theirs or "<extra_id_0>" in row  # Our vocabulary has no sentinels.

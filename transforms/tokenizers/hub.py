@@ -1,0 +1,61 @@
+"""Downloading a model's tokenizer files from the Hugging Face Hub."""
+
+from pathlib import Path
+
+from transforms.core.errors import InputError
+from transforms.tokenizers.model_config import SPECIAL_TOKENS_FILE
+
+HUB_PREFIX = "hf:"
+
+
+def download_tokenizer(name: str) -> bytes:
+    """Return the tokenizer.json of the model `NAME` or `NAME@REVISION`."""
+    try:
+        return _download(name, "tokenizer.json")
+    except Exception as error:  # The client raises the errors of several libraries.
+        is_bad_name = isinstance(error, ValueError) and not isinstance(error, OSError)
+        if is_bad_name or _status(error) in (401, 403, 404):
+            raise InputError(
+                f"The Hugging Face Hub has no tokenizer.json for {name} that you may read. Check the name, "
+                "log in if the model is gated, or give the path of a tokenizer.json."
+            ) from None
+        raise OSError(f"Could not download {HUB_PREFIX}{name}: {error}") from error
+
+
+def download_if_present(name: str, file: str) -> bytes | None:
+    """Return another file of the model, or None if the model has no such file.
+
+    A download that fails is an error, because the ids must not depend on the state of the network.
+    """
+    from huggingface_hub import constants
+
+    try:
+        return _download(name, file)
+    except Exception as error:
+        if 404 in (_status(error), _status(error.__cause__)) or _is_known_to_lack(name, file):
+            return None
+        if constants.HF_HUB_OFFLINE and file == SPECIAL_TOKENS_FILE:
+            return None  # Whatever put the model's config into the cache also asked for this file.
+        raise OSError(
+            f"Could not download {file} of {HUB_PREFIX}{name}, which names its special tokens. Try again with "
+            f"a connection to the Hub, or give --vocab a folder with the model's files. The cause: {error}"
+        ) from error
+
+
+def _download(name: str, file: str) -> bytes:
+    from huggingface_hub import hf_hub_download
+
+    repository, _, revision = name.partition("@")
+    return Path(hf_hub_download(repository, file, revision=revision or None)).read_bytes()
+
+
+def _is_known_to_lack(name: str, file: str) -> bool:
+    """Return whether the local cache remembers that the model has no such file."""
+    from huggingface_hub import _CACHED_NO_EXIST, try_to_load_from_cache  # The client documents both as public.
+
+    repository, _, revision = name.partition("@")
+    return try_to_load_from_cache(repository, file, revision=revision or None) is _CACHED_NO_EXIST
+
+
+def _status(error: BaseException | None) -> int | None:
+    return getattr(getattr(error, "response", None), "status_code", None)

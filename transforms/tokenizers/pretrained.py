@@ -1,0 +1,82 @@
+"""A pretrained model's tokenizer.json, with the special tokens and templates that transformers gives it."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import tokenizers
+
+from transforms.core.ragged import Ragged
+from transforms.tokenizers.base import in_batches
+from transforms.tokenizers.huggingface import HuggingFace
+from transforms.tokenizers.post_processor import language_templates, read_templates
+from transforms.tokenizers.saved import decoded, parsed_json
+from transforms.tokenizers.templates import TAG, ModelTemplates
+
+
+class Pretrained(HuggingFace):
+    """Adds what the model declares to `HuggingFace`, which encodes plain text."""
+
+    has_model_config = True
+
+    def _load(self) -> None:
+        super()._load()
+        description = parsed_json(self.model, self.name)
+        self._templates = read_templates(description.get("post_processor"), self.id_to_token)
+        padding = description.get("padding")
+        self._stored_padding = self.token_to_id(padding["pad_token"]) if padding else None
+        added = description.get("added_tokens", [])
+        matches_normalized = any(token.get("special") and token.get("normalized", True) for token in added)
+        self._may_match_other_case = matches_normalized and bool(description.get("normalizer"))
+
+    def model_templates(self) -> ModelTemplates | None:
+        if not self.options.uses_model_templates:
+            return None
+        place, end = self.options.config.language_code, self.special_id("end")
+        return language_templates(place, end) if place and end is not None else self._templates
+
+    def special_id(self, role: str) -> int | None:
+        """Ask the model's config first, then the file's padding and template, and last try the customary tokens."""
+        if declared := self.options.config.token(role):
+            return self.token_to_id(declared)
+        if role == "pad" and self._stored_padding is not None:
+            return self._stored_padding
+        has_language_code = self._templates and TAG in self._templates.single.before + self._templates.single.after
+        if has_language_code or self.options.config.language_code:  # Such a template's ends may be the code.
+            customary = self.default_special_tokens[role]
+            return next((self._reserved[token] for token in customary if token in self._reserved), None)
+        return super().special_id(role)
+
+    def special_tokens(self) -> dict[str, int]:
+        return self._reserved
+
+    def _may_hold_special_tokens(self, text: Ragged) -> np.ndarray:
+        return self.typed_tokens.rows_with_any(text, ignore_case=self.lowercase or self._may_match_other_case)
+
+    def _encode_matching(self, text: Ragged) -> Ragged:
+        """Leave these rows to the library, since each token has its own rules for the spaces around it."""
+        if self.lowercase:
+            text = self.typed_tokens.lower_around(text)
+        return in_batches(text, self._matching_library.encode_rows)
+
+    @cached_property
+    def _matching_library(self) -> "MatchingLibrary":
+        return MatchingLibrary(decoded(self.model, self.name))
+
+
+class MatchingLibrary:
+    """Holds a tokenizer.json as the library loads it by default, so that it matches typed special tokens."""
+
+    def __init__(self, source: str) -> None:
+        library: Any = tokenizers.Tokenizer  # Its methods differ between versions.
+        self._loaded = library.from_str(source)
+        self._options: dict[str, Any] = {"add_special_tokens": False}
+        if hasattr(self._loaded, "compile"):  # Version 1.0 added this step, and moved options to each call.
+            self._loaded = self._loaded.compile()
+            self._options |= {"encode_special_tokens": False, "padding": None, "truncation": None}
+        else:
+            self._loaded.no_padding()
+            self._loaded.no_truncation()
+
+    def encode_rows(self, rows: list[str]) -> list[list[int]]:
+        return [encoding.ids for encoding in self._loaded.encode_batch(rows, **self._options)]
