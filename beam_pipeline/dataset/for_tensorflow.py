@@ -1,12 +1,11 @@
-"""Batches as a `tf.data.Dataset`.
+"""Giving batches as a `tf.data.Dataset`.
 
-`from_generator` would halve the speed: it makes the whole process hand freed memory back at once.
+`from_generator` would halve the speed, because it makes the whole process hand freed memory back at once.
 """
 
 import itertools
 import threading
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import tensorflow as tf
@@ -16,59 +15,77 @@ from transforms.core.features import record_count
 
 _OPEN_PASSES = 4
 
-Stack = list[np.ndarray]  # the arrays of a batch, each for several batches along a new first axis
+Stack = list[np.ndarray]  # Each array of a batch, for several batches along a new first axis.
 
 
 class _Passes:
-    """The passes over one sequence. TensorFlow does not say when it gives one up, so only the latest stay open."""
+    """Holds the passes over one sequence. TensorFlow does not say when it gives one up, so only the last stay open."""
 
-    def __init__(self, start: Callable[[], Iterator[Stack]], nothing: Stack) -> None:
-        self._start, self._nothing = start, nothing
-        self._numbers, self._lock = itertools.count(), threading.Lock()
-        self._open: dict[int, Iterator[Stack]] = {}
+    def __init__(self, reader: SplitReader) -> None:
+        self._reader = reader
+        self._numbers = itertools.count()
+        self._lock = threading.Lock()
+        self._open: dict[int, Iterator[tuple[Stack, bool]]] = {}
 
     def begin(self) -> np.int64:
+        """Return the number of a new pass."""
         return np.int64(next(self._numbers))
 
     def item(self, number: np.int64, place: np.int64) -> Stack:
+        """Return the stack at `place` in a pass. A pass that was closed meanwhile starts again and skips ahead."""
         with self._lock:
             items = self._open.pop(int(number), None) or itertools.islice(self._start(), int(place), None)
-            if (item := next(items, None)) is None:
-                return self._nothing
-            self._open = dict([*self._open.items(), (int(number), items)][-_OPEN_PASSES:])
-            return item
+            stack, is_last = next(items)
+            if not is_last:
+                self._open[int(number)] = items
+            if len(self._open) > _OPEN_PASSES:
+                del self._open[next(iter(self._open))]
+            return stack
+
+    def _start(self) -> Iterator[tuple[Stack, bool]]:
+        """Yield each stack of a pass, and whether it is the last."""
+        steps, done = self._reader.steps(), 0
+        for stack in _stacks(self._reader):
+            done += len(stack[0])
+            yield stack, done == steps
 
 
 def as_dataset(reader: SplitReader) -> tf.data.Dataset:
+    """Return the reader's batches as a dataset that knows its length.
+
+    It is built from as few functions as possible, because tf.data optimizes each of them anew for every pass.
+    """
     example = reader.as_batch({name: np.ones((1, *each.shape), each.dtype) for name, each in reader.schema.items()})
     arrays = tf.nest.flatten(example)
-    passes = _Passes(lambda: _stacks(reader), _stacked(arrays, 0, 0, 1))
+    passes = _Passes(reader)
     rows = reader.options.batch_size if reader.options.drop_remainder else None
 
+    @tf.autograph.experimental.do_not_convert
     def one_pass(_: tf.Tensor) -> tf.data.Dataset:
-        number, types = tf.numpy_function(passes.begin, [], tf.int64), [array.dtype for array in arrays]
-        stacks = tf.data.Dataset.counter().map(
-            lambda place: tuple(tf.numpy_function(passes.item, [number, place], types))
-        )
-        return stacks.take_while(lambda first, *_: tf.shape(first)[0] > 0)
+        number = tf.numpy_function(passes.begin, [], tf.int64)
+        return tf.data.Dataset.range(tf.int64.max).flat_map(lambda place: batches_at(number, place))
 
-    def shaped(*stack: tf.Tensor) -> Any:
+    def batches_at(number: tf.Tensor, place: tf.Tensor) -> tf.data.Dataset:
+        stack = tf.numpy_function(passes.item, [number, place], [array.dtype for array in arrays])
         for tensor, array in zip(stack, arrays, strict=True):
-            tensor.set_shape([None, rows, *([None] * (array.ndim - 1) if reader.trims else array.shape[1:])])
-        return tf.nest.pack_sequence_as(example, stack)
+            row_shape = [None] * (array.ndim - 1) if reader.trims else array.shape[1:]
+            tensor.set_shape([None, rows, *row_shape])
+        return tf.data.Dataset.from_tensor_slices(tf.nest.pack_sequence_as(example, stack))  # `unbatch` would copy.
 
-    dataset = tf.data.Dataset.range(1).flat_map(one_pass).map(shaped).prefetch(1).unbatch()
+    dataset = tf.data.Dataset.range(1).flat_map(one_pass)
     steps = reader.steps()
-    cardinality = tf.data.INFINITE_CARDINALITY if steps is None else steps
-    return dataset.apply(tf.data.experimental.assert_cardinality(cardinality))
+    if steps is None:
+        return dataset.apply(tf.data.experimental.assert_cardinality(tf.data.INFINITE_CARDINALITY))
+    return dataset.take(steps).apply(tf.data.experimental.assert_cardinality(steps))
 
 
 def _stacks(reader: SplitReader) -> Iterator[Stack]:
-    """Yield many batches at once where they have one shape, since a call into Python costs more than a small batch."""
-    size = reader.options.batch_size
+    """Yield the batches in order, many at once where they have one shape, since each call into Python is costly."""
     if reader.trims or reader.options.masks:
-        yield from ([array[None] for array in tf.nest.flatten(batch)] for batch in reader.batches())
+        for batch in reader.batches():
+            yield [array[None] for array in tf.nest.flatten(batch)]
         return
+    size = reader.options.batch_size
     for pool in reader.pools():
         full, rest = divmod(record_count(pool), size)
         shaped = tf.nest.flatten(reader.as_batch(pool))
