@@ -13,6 +13,7 @@ _KEPT_BYTES = 256 << 20
 
 
 def tune(arguments: list[str]) -> None:
+    """Set this process up for a command with these arguments. Call it before Beam or Numba is imported."""
     collect_less_often()
     _reuse_freed_memory()
     sys.setswitchinterval(0.0002)  # Otherwise a thread that returns from a kernel waits 5 ms for one that runs Python.

@@ -30,6 +30,8 @@ def describe(counts: Mapping[str, int], seconds: float, *, writes: bool) -> tupl
 
 
 class Progress:
+    """Shows the progress from a thread of its own, for as long as the `with` block lasts."""
+
     def __init__(self, title: str, counts: Callable[[], Mapping[str, int]]) -> None:
         self._title, self._counts = title, counts
         self._terminal = sys.stderr.isatty()

@@ -16,7 +16,7 @@ from beam_pipeline.process import usable_cores
 from beam_pipeline.running.progress import Progress
 from beam_pipeline.running.shipping import ship_code
 from transforms import storage
-from transforms.compat.beam import CachedViews, was_given
+from transforms.compat.beam import CachedViews, remembering_signatures, was_given
 from transforms.core.activity import Activity
 from transforms.core.errors import InputError
 from transforms.shuffle.spill import SpillArea
@@ -31,6 +31,8 @@ Graph = Callable[[beam.Pipeline], dict[str, beam.PCollection]]
 
 
 class Runner:
+    """Runs graphs on the runner that the options name, and brings their results back to the launcher."""
+
     def __init__(self, options: PipelineOptions) -> None:
         self.options = options
         standard = options.view_as(StandardOptions)
@@ -53,12 +55,14 @@ class Runner:
             raise InputError(f"--runner: {error}") from None
 
     def check_reach(self, paths: list[str]) -> None:
+        """Refuse a path that the runner's workers cannot reach."""
         if self.is_dataflow and (local := [path for path in paths if not storage.is_remote(path)]):
             raise InputError(
                 f"Dataflow's workers cannot reach {local[0]}. Put input and output in a bucket, as gs://..."
             )
 
     def spill_area(self, temp_folder: str) -> SpillArea:
+        """Return the folder for temporary files, with the limits that suit this runner."""
         if not self.is_local:
             return SpillArea(temp_folder)
         workers = self.options.view_as(DirectOptions).direct_num_workers
@@ -72,7 +76,11 @@ class Runner:
         """Run a graph that gives several collections by name, and return the elements of each."""
         path = storage.unique_path(temp_folder)
         activity = Activity(stop_on_failure=self.is_local)
-        with tempfile.TemporaryDirectory(prefix="beam_pipeline-") as local_folder, activity.launching():
+        with (
+            tempfile.TemporaryDirectory(prefix="beam_pipeline-") as local_folder,
+            activity.launching(),
+            remembering_signatures(),
+        ):
             _run(self.pipeline(graph, result_path=path, local_folder=local_folder), activity, title)
         if storage.info(path) is None:
             raise InputError(
@@ -82,6 +90,7 @@ class Runner:
         return pickle.loads(storage.read(path))
 
     def pipeline(self, graph: Graph, *, result_path: str, local_folder: str) -> beam.Pipeline:
+        """Return a pipeline that runs the graph, and saves the elements of its collections at `result_path`."""
         options = self.options.view_as(CachedViews) if self.is_local else ship_code(self.options, local_folder)
         try:
             pipeline = beam.Pipeline(options=options)
@@ -92,6 +101,7 @@ class Runner:
 
 
 def _run(pipeline: beam.Pipeline, activity: Activity, title: str) -> None:
+    """Run a pipeline to its end while showing its progress, and stop its stages if it fails or is interrupted."""
     result = None
     try:
         with Progress(title, lambda: activity.counts() or _remote_counts(result)):
@@ -112,6 +122,7 @@ def _run(pipeline: beam.Pipeline, activity: Activity, title: str) -> None:
 
 
 def _remote_counts(result: Any) -> dict[str, int]:
+    """Return our counters as a remote runner reports them."""
     counts: dict[str, int] = {}
     with suppress(Exception):  # Not every runner reports while it runs.
         for counter in result.metrics().query()["counters"]:

@@ -30,6 +30,7 @@ _NAME = "beam_pipeline_worker"
 
 
 def ship_code(options: PipelineOptions, folder: str) -> PipelineOptions:
+    """Return a copy of the options that makes workers install our wheel, which is written to `folder`."""
     shipping = copy.deepcopy(options)
     setup = shipping.view_as(SetupOptions)
     setup.extra_packages = [*(setup.extra_packages or []), str(write_wheel(Path(folder)))]
@@ -37,6 +38,7 @@ def ship_code(options: PipelineOptions, folder: str) -> PipelineOptions:
 
 
 def write_wheel(folder: Path) -> Path:
+    """Write the package `transforms` as a wheel, and return its path."""
     package = Path(transforms.__file__).parent
     sources = sorted(path for path in package.rglob("*") if path.suffix in (".py", ".json"))
     files = {path.relative_to(package.parent).as_posix(): path.read_bytes() for path in sources}

@@ -2,11 +2,14 @@
 
 import argparse
 from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FunctionType, MethodType
 from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.pipeline import AppliedPTransform
+from apache_beam.transforms import core
 
 
 def add_beam_flags(parser: argparse.ArgumentParser) -> list[str]:
@@ -35,6 +38,30 @@ class CachedViews(PipelineOptions):
         if cls not in views:
             views[cls] = super().view_as(cls)
         return views[cls]
+
+
+@contextmanager
+def remembering_signatures() -> Iterator[None]:
+    """Let Beam inspect each method's signature only once.
+
+    Beam inspects every method of a DoFn six times or more, which takes most of the time for building a graph.
+    """
+    inspect_arguments = core.get_function_args_defaults
+    known: dict[Any, tuple[list[str], list[Any]]] = {}
+
+    def remembered(function: Any) -> tuple[list[str], list[Any]]:
+        if not isinstance(function, MethodType) or not isinstance(function.__func__, FunctionType):
+            return inspect_arguments(function)
+        if function.__func__ not in known:
+            known[function.__func__] = inspect_arguments(function)
+        names, defaults = known[function.__func__]
+        return list(names), list(defaults)
+
+    core.get_function_args_defaults = remembered
+    try:
+        yield
+    finally:
+        core.get_function_args_defaults = inspect_arguments
 
 
 def upstream(elements: beam.PCollection[Any], kind: type[beam.PTransform]) -> list[AppliedPTransform]:

@@ -13,6 +13,8 @@ _NUMBA_EXTRAS = ("scipy", "cffi")  # These take a quarter of a second.
 
 
 class _Hider:
+    """An import finder that makes some libraries look as if they were not installed."""
+
     def __init__(self, *libraries: str) -> None:
         self._libraries = libraries
 

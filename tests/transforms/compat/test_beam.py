@@ -2,13 +2,15 @@
 
 import subprocess
 import sys
+from unittest import mock
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions
+from apache_beam.transforms import core
 
 from beam_pipeline.running.options import _BeamParser
 from tests.helpers import PROJECT
-from transforms.compat.beam import CachedViews, add_beam_flags, applied, upstream, was_given
+from transforms.compat.beam import CachedViews, add_beam_flags, applied, remembering_signatures, upstream, was_given
 
 
 def test_beams_flags_can_be_listed():
@@ -26,6 +28,19 @@ def test_cached_views_share_their_values():
     assert cached.view_as(DirectOptions) is cached.view_as(DirectOptions)
     options.view_as(DirectOptions).direct_num_workers = 7
     assert cached.view_as(DirectOptions).direct_num_workers == 7
+
+
+def test_a_methods_signature_is_inspected_once_and_beam_is_left_as_it_was(monkeypatch):
+    class Timed(beam.DoFn):
+        def process(self, element, timestamp=beam.DoFn.TimestampParam):
+            yield element
+
+    inspected = mock.Mock(wraps=core.get_function_args_defaults)
+    monkeypatch.setattr(core, "get_function_args_defaults", inspected)
+    with remembering_signatures():
+        found = [core.get_function_arguments(Timed(), "process") for _ in range(2)]
+    assert found == [(["element", "timestamp"], [beam.DoFn.TimestampParam])] * 2
+    assert inspected.call_count == 1 and core.get_function_args_defaults is inspected
 
 
 class Source(beam.PTransform):
