@@ -6,15 +6,13 @@ only as an attribute, so there the bytes are exchanged inside the SavedModel's p
 
 from collections.abc import Mapping
 
+from transforms.serving.wire_format import replace_strings
+
 Files = dict[str, bytes]  # the content of each file, by its path in the dataset
 
 _GRAPH = "transform_fn/saved_model.pb"
 _FINGERPRINT = "transform_fn/fingerprint.pb"
 _ASSETS = "transform_fn/assets"
-
-# These are the wire types of protocol buffers.
-_VARINT, _LENGTH_DELIMITED = 0, 2
-_FIXED_WIDTHS = {1: 8, 5: 4}
 
 
 def placeholders(vocabularies: Mapping[str, bytes]) -> dict[str, bytes]:
@@ -56,48 +54,3 @@ def _exchanged(files: Files, old: Mapping[str, bytes], new: Mapping[str, bytes])
     if embedded:
         files[_GRAPH] = replace_strings(files[_GRAPH], embedded)
     return files
-
-
-def replace_strings(message: bytes, replacements: Mapping[bytes, bytes]) -> bytes:
-    """Replace whole string fields at any depth of a protocol buffer, and correct the lengths around them.
-
-    It works on the wire format, because the message classes of a SavedModel can only be imported with TensorFlow.
-    """
-    parts = []
-    at = 0
-    while at < len(message):
-        start = at
-        tag, at = _read_varint(message, at)
-        wire_type = tag & 7
-        if wire_type != _LENGTH_DELIMITED:
-            at = _read_varint(message, at)[1] if wire_type == _VARINT else at + _FIXED_WIDTHS[wire_type]
-            parts.append(message[start:at])
-            continue
-        length, at = _read_varint(message, at)
-        value = message[at : at + length]
-        at += length
-        if value in replacements:
-            value = replacements[value]
-        elif any(old in value for old in replacements):
-            value = replace_strings(value, replacements)
-        parts += [_varint(tag), _varint(len(value)), value]
-    return b"".join(parts)
-
-
-def _read_varint(message: bytes, at: int) -> tuple[int, int]:
-    """Return the number that starts at `at`, and where it ends."""
-    number = shift = 0
-    while message[at] & 0x80:
-        number |= (message[at] & 0x7F) << shift
-        shift += 7
-        at += 1
-    return number | message[at] << shift, at + 1
-
-
-def _varint(number: int) -> bytes:
-    encoded = bytearray()
-    while number >= 0x80:
-        encoded.append(number & 0x7F | 0x80)
-        number >>= 7
-    encoded.append(number)
-    return bytes(encoded)

@@ -15,6 +15,7 @@ from beam_pipeline.serving import features as serving_text
 from beam_pipeline.serving import launcher, template
 from tests.helpers import DATA, SAMPLE, SAMPLE_VOCABULARIES, lines_of, ntrex_lines, tree_of, write_lines
 from transforms.core.ragged import Ragged
+from transforms.serving.wire_format import replace_strings
 from transforms.tokenizers.wordpiece import WordPiece
 
 SERVE = """
@@ -114,7 +115,7 @@ def test_strings_are_replaced_as_the_protobuf_library_would(models):
         return message.SerializeToString(deterministic=True)
 
     replacements = {b"<one>": models[0], b"<two>": models[1]}
-    assert template.replace_strings(saved_model(b"<one>", b"<two>"), replacements) == saved_model(*models)
+    assert replace_strings(saved_model(b"<one>", b"<two>"), replacements) == saved_model(*models)
 
 
 def test_every_code_point():

@@ -1,1 +1,1 @@
-"""TensorFlow operations for the serving graph. Only the process that exports the graph imports them."""
+"""The parts of the serving graph. All but `wire_format` import TensorFlow, which workers do not have."""

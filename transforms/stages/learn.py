@@ -8,8 +8,10 @@ from typing import Any
 
 import apache_beam as beam
 import numpy as np
+import pyarrow.compute
 from apache_beam.transforms.window import GlobalWindows
 
+from transforms.core import arrow
 from transforms.core import text as texts
 from transforms.core.block import Block
 from transforms.core.hashing import KEY_SPACE
@@ -26,6 +28,7 @@ from transforms.tokenizers.training.word_counter import WordCounter, WordPieceCo
 
 SAMPLE_ROWS = 500_000
 SAMPLE_ROW_BYTES = 4096
+_DECODED_PARTS = 32  # The sample is decoded in parts, because decoding needs several times the memory of its text.
 _WORDS_PER_TOKEN = 16  # This many of the most frequent words are kept for each token that is wanted.
 _LEAST_WORDS = 200_000
 _WORD_GROUPS = 32
@@ -177,7 +180,10 @@ class _Rows(Gatherer):
         return beam.ParDo(_SampleRows(self, names))
 
     def training_data(self, parts: list[Ragged]) -> list[str]:
-        return sorted(row for part in parts for row in part.strings("ignore"))
+        rows = Ragged.concatenate(parts)
+        order = pyarrow.compute.sort_indices(arrow.column_to_arrow(rows)).to_numpy().astype(np.int64)
+        # Python's slower sort is left with only the rows that were cut within a character.
+        return sorted(row for some in np.array_split(order, _DECODED_PARTS) for row in rows[some].strings("ignore"))
 
 
 class _SampleRows(Stage):

@@ -6,14 +6,15 @@ import keras_nlp
 import numpy as np
 import pytest
 import sentencepiece
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.helpers import DATA, SAMPLE, lines_of, needs_data, tree_of, write_lines
+from tests.helpers import DATA, SAMPLE, lines_of, needs_data, ntrex_lines, tree_of, write_lines
 from transforms.core.ragged import Ragged
 from transforms.stages import learn
 from transforms.tokenizers.training import word_counter, wordpiece
 from transforms.tokenizers.training.counts import FrequentWords, word_counts, wordpiece_words
+from transforms.tokenizers.training.sentencepiece import learn_sentencepiece, train
 
 SAMPLE_FLAGS = [f"--source={SAMPLE}/train.en", f"--target={SAMPLE}/train.cs"]
 MULTI30K = [
@@ -104,6 +105,22 @@ def test_one_vocabulary_for_both_sides_or_for_the_side_that_has_none(build):
 def test_a_corpus_of_next_to_nothing_still_builds(build, tmp_path, text, kind):
     path = write_lines(tmp_path / "text", [text, "b"])
     assert build(f"--source={path}", f"--target={path}", f"--tokenizer={kind}").counts()["examples"] == 2
+
+
+ODD_PIECES = [*"abc  \t\r\0▁▅\xa0\u3000\u200b\ufeff\u0301´ﬁ中7.", "<2cs>", "<s>", "\x7f"]
+
+
+@settings(max_examples=25)
+@given(st.lists(st.lists(st.sampled_from(ODD_PIECES), max_size=25).map("".join), max_size=30))
+def test_sentencepiece_learns_the_same_bytes_from_word_counts_as_from_sentences(rows):
+    rows = [*rows, "ab ba"]
+    assert learn_sentencepiece(rows, size=70, tags=["<2cs>"]) == train(rows, size=70, tags=["<2cs>"])
+
+
+@needs_data
+def test_sentencepiece_learns_the_same_bytes_from_the_word_counts_of_many_languages():
+    rows = ntrex_lines()[::5]
+    assert learn_sentencepiece(rows, size=6000) == train(rows, size=6000, tags=())
 
 
 def test_a_size_too_small_for_sentencepiece_is_refused(refused):
