@@ -8,6 +8,7 @@ from beam_pipeline.inputs.files import Input
 from beam_pipeline.inputs.sources import sources_by_split
 from beam_pipeline.settings.build import Settings
 from transforms.readers.description import NO_HEADER, Description
+from transforms.readers.doubts import flags_to_reverse
 from transforms.readers.fields import LABEL, NOT_TOKENIZED
 from transforms.readers.source import Source
 from transforms.tasks.registry import TASKS
@@ -85,6 +86,9 @@ def description_lines(entries: Iterable[Mapping[str, Any]], task: str, *, label_
             clauses.append("no labels")
         if description.unused:
             clauses.append(f"not used: {_listed(description.unused, description)}")
+        if description.is_direction_by_order:
+            flags = flags_to_reverse(description.fields["source"], description.fields["target"])
+            clauses.append(f"only the order of the fields gives this direction, and {flags} turns it round")
         more = f" and {entry['inputs'] - 1:,} more" if entry["inputs"] > 1 else ""
         lines.append(f"{_names(entry['first_files'])}{more}: {'; '.join(filter(None, clauses))}")
     return lines

@@ -11,6 +11,7 @@ from transforms.readers.aligned import AlignedFiles
 from transforms.readers.description import Description
 from transforms.readers.detection import has_no_rows, open_aligned, open_table
 from transforms.readers.fields import LABEL, NOT_TOKENIZED, VECTOR, Fields
+from transforms.readers.languages import Language, languages_in_tag, languages_in_template
 from transforms.readers.source import Source
 from transforms.readers.templates import TemplatedSource, Templates
 from transforms.storage import FileInfo
@@ -32,9 +33,11 @@ def sources_by_split(
         if stored["flag"] == "input" and stored["fields"]:
             first_tables.setdefault(stored["corpus"], Description.from_json(stored))
     by_corpus = {corpus.name: settings.of_corpus(corpus) for corpus in settings.corpora}
+    tags = {corpus.name: corpus.tag for corpus in settings.corpora}
     opened = []
     for given in inputs:
-        source = _open(given, by_corpus.get(given.corpus or "", settings), first_tables.get(given.corpus))
+        own_settings = by_corpus.get(given.corpus or "", settings)
+        source = _open(given, own_settings, first_tables.get(given.corpus), tags.get(given.corpus or ""))
         if source and "input" in given.files and source.description.fields:
             first_tables.setdefault(given.corpus, source.description)
         opened.append(source)
@@ -46,7 +49,7 @@ def sources_by_split(
     return sources
 
 
-def _open(given: Input, settings: Settings, first_table: Description | None) -> Source | None:
+def _open(given: Input, settings: Settings, first_table: Description | None, corpus_tag: str | None) -> Source | None:
     """Open an input, or return None if it is a table without a byte."""
     if "embeddings" in given.files:
         return open_table(given.files["embeddings"], Fields({"id": None, VECTOR: None}, frozenset(["id"])))
@@ -60,6 +63,7 @@ def _open(given: Input, settings: Settings, first_table: Description | None) -> 
         drop_markup=settings.drop_markup_lines,
         earlier=first_table,
         may_lack=frozenset([LABEL] if given.split in _HELD_OUT and LABEL in task.optional_fields else []),
+        stated_languages=_stated_languages(settings, corpus_tag),
     )
     if "input" not in given.files:
         side_of = {"source": task.fields[0], "target": "target", "label_file": LABEL}
@@ -69,6 +73,17 @@ def _open(given: Input, settings: Settings, first_table: Description | None) -> 
     else:
         source = open_table(given.files["input"], templates.fields_to_read(fields), settings.format)
     return TemplatedSource(source, templates) if templates.by_side else source
+
+
+def _stated_languages(settings: Settings, corpus_tag: str | None) -> dict[str, dict[str, Language]]:
+    """Return, for each template and tag, the languages that it gives to the sides."""
+    stated = {f"--{side}_template": languages_in_template(text) for side, text in settings.templates().items()}
+    for side in ("source", "target"):
+        if tag := getattr(settings, f"{side}_tag", None):
+            stated[f"--{side}_tag"] = languages_in_tag(tag, side)
+    if corpus_tag:
+        stated[f"the tag {corpus_tag}"] = languages_in_tag(corpus_tag, None)
+    return stated
 
 
 def _templates_of(settings: Settings, sides: Sequence[str]) -> Templates:

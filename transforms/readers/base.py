@@ -88,6 +88,8 @@ class Format:
             unused=[title for number, title in enumerate(choice.titles) if number not in choice.columns.values()],
             columns=[column.name for column in columns],
             header_row=header_row,
+            languages=choice.languages,
+            is_direction_by_order=choice.is_direction_by_order,
         )
         return choice.columns
 

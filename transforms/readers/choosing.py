@@ -2,7 +2,7 @@
 
 Each rule takes only columns that are still free, so that a column has one role. In order, a side gets:
 
-1. the field that it had in the first file, or the one that the user named,
+1. the field that it had in the first file, or the one that the user named, or else one for the same language,
 2. the field that the file declares for it, or one with a customary name,
 3. the next column of sentences, if there are just as many of them as there are sides,
 4. for the label, the only column of classes.
@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 from transforms.core.errors import InputError
 from transforms.readers.columns import Column
+from transforms.readers.doubts import Doubts
 from transforms.readers.fields import (
     LABEL,
     NOT_TOKENIZED,
@@ -22,7 +23,12 @@ from transforms.readers.fields import (
     find_column,
     find_name,
     folded,
+    names_partner,
+    names_single_text,
 )
+from transforms.readers.languages import Language, language_of_code, language_of_field
+
+_SHOWN_CHARACTERS = 30
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,8 @@ class Choice:
     columns: dict[str, int]
     titles: list[str]
     warnings: list[str]
+    languages: dict[str, str]
+    is_direction_by_order: bool
 
 
 def choose_columns(
@@ -55,12 +63,16 @@ class _Chooser:
         self._earlier_names = fields.earlier.columns if fields.earlier else ()
         self._both_have_names = any(self._names) and any(self._earlier_names)
         self._chosen: dict[str, int] = {}
+        self._by_order: list[str] = []
+        self._by_language: list[str] = []
         self._warnings: list[str] = []
 
     def choose(self) -> Choice:
         self._take_as_earlier()
         self._take_named()
         self._take_customary()
+        self._take_other_language()
+        self._take_single_text()
         lacks_text = any(self._is_needed(side) for side in self._open_text_sides())
         self._take_declared()
         if lacks_text:
@@ -73,7 +85,16 @@ class _Chooser:
         self._check_roles()
         self._warn_of_other_names()
         columns = {side: self._chosen[side] for side in self._fields.named if side in self._chosen}
-        return Choice(columns, [self._title(number) for number in range(len(self._columns))], self._warnings)
+        titles = [self._title(number) for number in range(len(self._columns))]
+        doubts = Doubts(self._path, self._fields, self._columns, titles, columns, self._by_order)
+        warnings = [*doubts.warnings(), *self._warnings]
+        return Choice(columns, titles, warnings, self._languages(), doubts.is_direction_by_order)
+
+    def _languages(self) -> dict[str, str]:
+        if "target" not in self._chosen:
+            return {}
+        found = {side: self._columns[number].language for side, number in self._chosen.items()}
+        return {side: str(language) for side, language in found.items() if language and side not in NOT_TOKENIZED}
 
     def _open_sides(self) -> list[str]:
         return [side for side in self._fields.named if side not in self._chosen]
@@ -99,8 +120,50 @@ class _Chooser:
             if side not in self._fields.named or (given and not given.isdecimal()):
                 continue
             found = self._find_as_earlier(title)
-            if found is not None and found in self._free_columns():
+            if found is None:
+                self._take_same_language(side)
+            elif found in self._free_columns():
                 self._chosen[side] = found
+
+    def _wanted_language(self, side: str) -> Language | None:
+        """Return the language that a side's flag names, or else the one that the side has in the first file."""
+        given = self._fields.named[side]
+        if side in NOT_TOKENIZED or side.startswith("{"):
+            return None
+        if given and not given.isdecimal():
+            return language_of_field(given)
+        if self._fields.earlier and side in self._fields.earlier.languages:
+            return language_of_code(self._fields.earlier.languages[side])
+        return language_of_field(self._earlier[side]) if side in self._earlier else None
+
+    def _take_same_language(self, side: str) -> None:
+        """Take the only field of the side's language, so that `english`, `en` and `eng` stand for each other."""
+        wanted = self._wanted_language(side)
+        if wanted is None:
+            return
+        free = [number for number in self._free_text_columns() if not self._had_another_role(number)]
+        alike = [number for number in free if wanted.matches(self._columns[number].language)]
+        if len(alike) == 1:
+            self._chosen[side] = alike[0]
+            self._by_language.append(side)
+
+    def _take_other_language(self) -> None:
+        """Complete a pair of which one side was found by its language, and the other has none to compare.
+
+        A PO file declares only the language of `msgstr`, and this lets it stand before or after any other table.
+        """
+        sides = [side for side in self._open_text_sides() if side in self._earlier or self._fields.named[side]]
+        free = self._free_text_columns()
+        if not self._by_language or len(sides) != 1 or len(free) != 1:
+            return
+        column = self._columns[free[0]]
+        if self._wanted_language(sides[0]):
+            fits = column.language is None and column.name in self._declared.values()
+        else:
+            fits = column.language is not None and not self._fields.named[sides[0]]
+        if fits:
+            self._chosen[sides[0]] = free[0]
+            self._by_language.append(sides[0])
 
     def _find_as_earlier(self, title: str) -> int | None:
         if self._names == list(self._earlier_names) or self._continues_without_header():
@@ -128,7 +191,13 @@ class _Chooser:
                 found = None
             if found is not None:
                 self._chosen[side] = found
-            elif side not in self._fields.may_lack:
+            else:
+                self._take_same_language(side)
+        lacking = [side for side in self._open_sides() if self._fields.named[side]]
+        if lacking:
+            self._take_other_language()
+        for side in lacking:
+            if side not in self._chosen and side not in self._fields.may_lack:
                 raise self._missing(side)
 
     def _number_still_holds(self, side: str, number: int) -> bool:
@@ -170,6 +239,28 @@ class _Chooser:
         name = folded(self._names[number])
         return any(name in customary_names(side) for side in self._fields.named)
 
+    def _take_single_text(self) -> None:
+        """Take a field such as `text` or `review` for a task that needs one text, unless it has a partner."""
+        needed = [side for side in self._open_text_sides() if self._is_needed(side)]
+        if len(needed) != 1 or any(side not in NOT_TOKENIZED for side in self._chosen):
+            return
+        if not any(map(names_single_text, self._names)):
+            return
+        sentences = [number for number in self._free_text_columns() if self._columns[number].could_be_sentences]
+        singles = [number for number in sentences if names_single_text(self._names[number])]
+        if len(singles) != 1 or self._had_another_role(singles[0]):
+            return
+        if any(names_partner(self._names[number]) for number in sentences):
+            return
+        self._chosen[needed[0]] = singles[0]
+        others = [self._title(each) for each in sentences if each != singles[0] and self._columns[each].holds_long_text]
+        if others and not self._earlier:
+            second = " or --target_field to add a second" if "target" in self._open_sides() else ""
+            self._warnings.append(
+                f"{self._path}: field {self._title(singles[0])} was taken as the only text, although there are "
+                f"sentences in {', '.join(others)} too. Pass --{needed[0]}_field to settle it{second}."
+            )
+
     def _take_declared(self) -> None:
         for side in self._open_sides():
             found = find_name(self._declared[side], self._names) if side in self._declared else None
@@ -187,10 +278,13 @@ class _Chooser:
             if column.is_text and folded(column.name) not in reserved
         ]
 
+    def _free_text_columns(self) -> list[int]:
+        return [number for number in self._text_columns() if number not in self._chosen.values()]
+
     def _take_in_order(self) -> None:
         sides = [side for side in self._open_text_sides() if self._is_needed(side) or not self._earlier]
         needed = sum(map(self._is_needed, sides))
-        free = [number for number in self._text_columns() if number in self._free_columns()]
+        free = self._free_text_columns()
         if self._both_have_names and (len(self._text_columns()) > 1 or any(map(self._had_another_role, free))):
             return  # The order of columns says nothing about which of them the first file meant.
         sentences = [number for number in free if self._columns[number].could_be_sentences]
@@ -198,23 +292,7 @@ class _Chooser:
         candidates = next((each for each in (sentences, common) if len(each) >= needed), free)
         if needed <= len(candidates) <= len(sides):
             self._chosen.update(zip(sides, candidates, strict=False))
-            self._warn_of_short_text(dict(zip(sides, candidates, strict=False)))
-
-    def _warn_of_short_text(self, guessed: Mapping[str, int]) -> None:
-        """Warn of a side of codes, classes or single words, unless the whole table is like that, as a glossary is."""
-        has_sentences = any(self._columns[number].holds_long_text for number in self._chosen.values())
-        may_have_lost_them = any(column.cells and not column.filled for column in self._columns)
-        if not (has_sentences or may_have_lost_them):
-            return
-        for side, number in guessed.items():
-            column = self._columns[number]
-            is_single_words = all(cell.isascii() and len(cell.split()) == 1 for cell in column.filled)
-            if column.filled and (is_single_words or not column.could_be_sentences):
-                self._warnings.append(
-                    f"{self._path}: field {self._title(number)} was taken as the {side}, but it does not hold "
-                    f"sentences (its first value is {column.filled[0][:40]!r}). Name the fields, as with "
-                    f"--{side}_field, to settle it."
-                )
+            self._by_order = sides[: len(candidates)]
 
     def _infer_label(self) -> None:
         """Take the only column of classes, unless the user or the first file has chosen the fields."""
@@ -246,9 +324,12 @@ class _Chooser:
 
     def _warn_of_other_names(self) -> None:
         for side, title in self._earlier.items():
-            if side not in self._chosen or title not in self._earlier_names:
+            if side not in self._chosen or side in self._by_language or title not in self._earlier_names:
                 continue
             number = self._chosen[side]
+            is_named = find_name(self._fields.named[side] or "", self._names) == number
+            if is_named and self._names[number]:
+                continue
             if not any(self._names) or self._find_as_earlier(title) != number:
                 self._warnings.append(
                     f"{self._path} has no field {title!r}, which is the {side} of the first file. "
@@ -269,9 +350,27 @@ class _Chooser:
             way_out = f"Name a column {side}."
         if self._earlier.get(side) in self._earlier_names:
             problem = f"has no field {self._earlier[side]!r}, which is the {side} of the first file"
-            return self._error(problem, "Rename its fields, or give it a corpus of its own in a config file.")
+            return self._error(problem, self._way_out_of_other_names())
         return self._error(f"has no field {name!r}" if name else f"does not show which field is the {side}", way_out)
 
+    def _way_out_of_other_names(self) -> str:
+        apart = "build a new dataset from a config file in which it is a corpus of its own"
+        if self._declared:
+            return f"Leave it out, or {apart}."
+        names = " and ".join(repr(title) for title in self._earlier.values())
+        return f"Rename its fields to {names}, or {apart}."
+
+    def _listed(self, number: int) -> str:
+        """Return a column's number with its name, or with its first value if it has no name."""
+        column = self._columns[number]
+        if column.name:
+            return f"{number + 1} ({column.name})"
+        if not column.filled:
+            return str(number + 1)
+        value = column.filled[0]
+        shown = value if len(value) <= _SHOWN_CHARACTERS else f"{value[:_SHOWN_CHARACTERS]}..."
+        return f"{number + 1} ({shown!r})"
+
     def _error(self, problem: str, way_out: str) -> InputError:
-        listed = [f"{number} ({name})" if name else str(number) for number, name in enumerate(self._names, 1)]
+        listed = [self._listed(number) for number in range(len(self._columns))]
         return InputError(f"{self._path} {problem}. Its fields are: {', '.join(listed) or 'none'}. {way_out}")

@@ -1,4 +1,4 @@
-"""What a column holds, judged by a sample of its values: sentences, classes, codes or numbers."""
+"""What a column holds, judged by a sample of its values: sentences, classes, codes, dates or numbers."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -6,8 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from transforms.readers.languages import Language, language_of_code, language_of_field
+
 SAMPLED_ROWS = 200
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
+_MONTH = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|(nov|dec)(ember)?"
+)
+_WEEKDAY = "(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?"
+_WORD_OF_A_DATE = re.compile(rf"(?i:{_MONTH}|{_WEEKDAY}|[ap]m|st|nd|rd|th|at|of)|T|Z|UTC|[A-Z]{{2,3}}T")
+_CORE_OF_A_DATE = re.compile(rf"\d:\d\d|\d([-/.])\d\d?\1\d|(?i:{_MONTH})\W+\d|\d\W+(?i:{_MONTH})")
 _PLACEHOLDERS = ("", "-", "?", "na", "n/a", "nan", "null", "none")
 _SENTENCE_ENDS = tuple(".!?…。！？؟।")
 _MAX_NAME_WORDS = 4
@@ -40,6 +48,13 @@ def _is_code(cell: str) -> bool:
     return re.fullmatch(r"[!-~]+", cell) is not None and re.search(r"\d", cell) is not None and not is_number(cell)
 
 
+def _is_date(cell: str) -> bool:
+    """Return whether a cell is a date or a time and nothing else, such as `Mon Apr 06 22:19:45 PDT 2009`."""
+    if len(cell) > _MAX_NAME_CHARACTERS or not _CORE_OF_A_DATE.search(cell):
+        return False
+    return all(_WORD_OF_A_DATE.fullmatch(word) for word in re.findall(r"[^\W\d]+", cell))
+
+
 def _nearly_all(test: Callable[[str], bool], cells: Sequence[str]) -> bool:
     return bool(cells) and sum(map(test, cells)) >= _NEARLY_ALL * len(cells)
 
@@ -52,6 +67,12 @@ class Column:
     is_text: bool = True
     is_list: bool = False
     sample: Callable[[], Sequence[Any]] = tuple
+    declared_language: str = ""  # The code of the column's language, if the file declares it.
+
+    @cached_property
+    def language(self) -> Language | None:
+        """The language that the file declares for the column, or that the column is named for."""
+        return language_of_code(self.declared_language) if self.declared_language else language_of_field(self.name)
 
     @cached_property
     def cells(self) -> list[str]:
@@ -74,6 +95,10 @@ class Column:
     def holds_codes(self) -> bool:
         return _nearly_all(_is_code, self.filled)
 
+    @cached_property
+    def holds_dates(self) -> bool:
+        return _nearly_all(_is_date, self.filled)
+
     @property
     def holds_classes(self) -> bool:
         """Whether a few short values repeat."""
@@ -88,12 +113,12 @@ class Column:
 
     @property
     def could_be_sentences(self) -> bool:
-        return self.is_text and not (self.is_rare or self.holds_classes or self.holds_codes)
+        return self.is_text and not (self.is_rare or self.holds_classes or self.holds_codes or self.holds_dates)
 
     @property
     def could_be_labels(self) -> bool:
         """Whether the column holds at least two classes, as names or as whole numbers."""
-        if self.is_list or self.is_rare or self.holds_codes or not self.holds_classes:
+        if self.is_list or self.is_rare or self.holds_codes or self.holds_dates or not self.holds_classes:
             return False
         has_fractions = any(is_number(cell) and re.search("[.,]", cell) for cell in self.filled)
         return len(set(self.filled)) > 1 and not has_fractions

@@ -22,6 +22,8 @@ class Description:
     header_row: int | None = None  # From 1, or NO_HEADER. It is None if the format never has a header.
     templates: Mapping[str, str] = field(default_factory=dict)
     is_aligned: bool = False  # Whether the rows are paired up only by their order in plain text files.
+    languages: Mapping[str, str] = field(default_factory=dict)  # By side, as far as the file shows them.
+    is_direction_by_order: bool = False  # Whether only the order of two languages' fields made one the source.
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -33,6 +35,8 @@ class Description:
             "header_row": self.header_row,
             "templates": dict(self.templates),
             "is_aligned": self.is_aligned,
+            "languages": dict(self.languages),
+            "is_direction_by_order": self.is_direction_by_order,
         }
 
     @classmethod

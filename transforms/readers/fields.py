@@ -1,9 +1,11 @@
 """What a task asks of a table, and how a field is found by its name."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from transforms.readers.description import Description
+from transforms.readers.languages import Language
 
 LABEL = "label"
 VECTOR = "embedding"  # This is the only side that is not text.
@@ -14,6 +16,15 @@ _CUSTOMARY_NAMES = {
     "text": ("caption_multi", "text"),
     LABEL: ("label", "labels", "gold_label"),
 }
+_SINGLE_TEXT = re.compile(
+    r"(text|sentence|review|tweet|comment|message|content|body|document|utterance)s?([_ ]?(text|body))?"
+)
+# These name one text of two. A title may be one, but is as often left out, so it makes no customary pair.
+_HALF_OF_A_PAIR = re.compile(
+    r"question|query|answer|premise|hypothesis|claim|evidence|context|passage|paragraph|prompt|response|reply"
+    r"|(text|sent|sentence|question|s|q)[_ ]?([12ab]|pair)"
+)
+_HEADING = re.compile(r"(\w+_)?(title|headline|subject|summary)")
 
 
 @dataclass(frozen=True)
@@ -27,6 +38,8 @@ class Fields:
     drop_markup: bool = False  # Whether plain text loses its lines of markup.
     earlier: Description | None = None  # How the first file was read. Its fields hold for this file too.
     may_lack: frozenset[str] = field(default_factory=frozenset)  # Sides that may be absent even if they are named.
+    # For each flag that names languages, as a template may, the language that it gives to each side.
+    stated_languages: Mapping[str, Mapping[str, Language]] = field(default_factory=dict)
 
     @property
     def required(self) -> list[str]:
@@ -36,6 +49,22 @@ class Fields:
 def customary_names(side: str) -> tuple[str, ...]:
     """Return the names that tables commonly give to a side, the likeliest first."""
     return _CUSTOMARY_NAMES.get(side, (side,))
+
+
+def names_single_text(name: str) -> bool:
+    """Return whether tables commonly give this name to their only text."""
+    return _SINGLE_TEXT.fullmatch(folded(name)) is not None
+
+
+def names_partner(name: str) -> bool:
+    """Return whether tables commonly give this name to a text that goes with another."""
+    return any(pattern.fullmatch(folded(name)) for pattern in (_HALF_OF_A_PAIR, _HEADING))
+
+
+def is_customary_pair(one: str, other: str) -> bool:
+    """Return whether two names show that their fields are a pair, as `question` and `sentence` do."""
+    halves = [name for name in (one, other) if _HALF_OF_A_PAIR.fullmatch(folded(name))]
+    return bool(halves) and all(name in halves or names_single_text(name) for name in (one, other))
 
 
 def folded(name: str) -> str:

@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from transforms.readers.columns import Column, has_letter, is_placeholder, is_short
 from transforms.readers.fields import folded
+from transforms.readers.languages import spells_out_language
 
 _ROLE = "source|target|src|tgt|trg|text|sentence|question|label|caption|translation|premise|hypothesis|score|idx?|index"
 _LANGUAGE = (
@@ -41,6 +42,7 @@ def judge_first_row(row: Sequence[str], below: Sequence[Column]) -> FirstRow:
     stands_over_sentences = any(column.holds_long_text for _, column in named)
     stands_over_classes = any(column.holds_classes for _, column in named)
     looks_like_names = max(_count_matches(_STARTS_LIKE_A_NAME, names), _count_matches(_IDENTIFIER, names)) >= enough
+    looks_like_names = looks_like_names or sum(map(spells_out_language, names)) >= enough
     if stands_over_sentences and (stands_over_classes or looks_like_names):
         return FirstRow.HEADER
     if stands_over_sentences or stands_over_classes or looks_like_names:

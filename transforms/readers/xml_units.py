@@ -99,9 +99,8 @@ class XmlUnits(RecordSource):
             field_of = {code: code for code in field_of}
         names = list(dict.fromkeys(field_of.values()))
         declared_fields = {side: field_of[code] for side, code in declared.items() if code in field_of}
-        chosen = self.choose(
-            [Column(name) for name in names], replace(fields, named=named), self.file.path, declared=declared_fields
-        )
+        columns = [Column(name, declared_language=name) for name in names]
+        chosen = self.choose(columns, replace(fields, named=named), self.file.path, declared=declared_fields)
         self._codes = [names[number] for number in chosen.values()]
         self._declared_codes = list(declared.values())
         return list(chosen)

@@ -171,3 +171,39 @@ def test_one_mistyped_class_does_not_make_a_sentence_of_the_column(tmp_path):
 def test_a_table_that_lost_its_sentences_gets_a_warning(tmp_path):
     path = saved(tmp_path, "t.csv", ",ham\n,spam\n" * 5)
     assert "does not hold sentences" in read("bert", input=path).warnings[0]
+
+
+def two_texts(tmp_path, names, first="Second thought {n}."):
+    rows = "".join(f'"{first.format(n=n)}",Sentence {n}.,{n % 2}\n' for n in range(10, 22))
+    return saved(tmp_path, "t.csv", f"{names},label\n{rows}" if names else rows)
+
+
+@pytest.mark.parametrize("name", ["text", "Review", "comment_text"])
+def test_a_field_that_is_named_as_a_single_text_is_the_only_one(tmp_path, name):
+    result = read("bert", input=two_texts(tmp_path, f"location,{name}", "Bristol, gate {n}"))
+    assert (result.pairs()[0], result.warnings) == (("Sentence 10.", "0"), [])
+    result = read("bert", input=two_texts(tmp_path, f"selected_text,{name}"))
+    assert result.pairs()[0] == ("Sentence 10.", "0") and "sentences in selected_text too" in result.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("names", "warnings"), [("question,sentence", 0), ("premise,hypothesis", 0), ("title,text", 1), ("x,y", 1), ("", 1)]
+)
+def test_a_second_sentence_gets_a_warning_unless_the_names_show_a_pair(tmp_path, names, warnings):
+    result = read("bert", input=two_texts(tmp_path, names))
+    assert result.pairs()[0] == ("Second thought 10.", "Sentence 10.", "0")
+    assert ["by their order alone" in each for each in result.warnings] == [True] * warnings
+
+
+@pytest.mark.parametrize(
+    "date", ["Mon Apr 06 22:{n}:45 PDT 2009", "March {n}, 2020", "4/{n}/2020 9:05 PM", "2020-04-{n} 10:00:00 UTC"]
+)
+def test_dates_and_times_are_not_sentences(tmp_path, date):
+    assert read("bert", input=two_texts(tmp_path, "", date)).pairs()[0] == ("Sentence 10.", "0")
+
+
+def test_the_error_shows_a_value_of_each_field_without_a_name(tmp_path):
+    path = saved(tmp_path, "t.tsv", "Go.\tGeh.\tCC-BY 2.0 (France) Attribution: tatoeba.org\n")
+    with pytest.raises(InputError) as error:
+        read(input=path)
+    assert "1 ('Go.'), 2 ('Geh.'), 3 ('CC-BY 2.0 (France) Attribution...')" in str(error.value)

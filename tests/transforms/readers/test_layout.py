@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.helpers import SAMPLE, lines_of
-from tests.transforms.readers.reading import read, saved
+from tests.transforms.readers.reading import CASES, read, saved
 from transforms.readers.columns import Column
 from transforms.readers.header import FirstRow, judge_first_row
 
@@ -43,17 +43,20 @@ def test_words_that_start_like_column_names_are_data(tmp_path):
     assert len(read(input=saved(tmp_path, "t.tsv", "texture\ttextura\nhouse\tdům\n")).pairs()) == 2
 
 
-def test_a_doubtful_header_gets_a_warning_that_the_flag_settles():
-    (warning,) = read(input="long_header.csv").warnings
-    assert "English words/sentences" in warning and "--header=yes" in warning
+def test_a_doubtful_header_gets_a_warning_that_the_flag_settles(tmp_path):
+    assert len(read(input="long_header.csv").pairs()) == 12
+    text = (CASES / "long_header.csv").read_text().replace("English", "Our").replace("French", "Their")
+    path = saved(tmp_path, "t.csv", text)
+    (warning,) = read(input=path).warnings
+    assert "Our words/sentences" in warning and "--header=yes" in warning
     for header, count in (("yes", 12), ("no", 13)):
-        result = read(input="long_header.csv", header=header)
+        result = read(input=path, header=header)
         assert (len(result.pairs()), result.warnings) == (count, [])
 
 
 def test_rows_above_the_header_show_in_the_description(tmp_path):
     result = read(input=saved(tmp_path, "t.csv", "Export\n\nen,cs\nYes.,Ano.\n"))
-    assert result.lines == ["t.csv: CSV with a header in row 3; source from `en`, target from `cs`"]
+    assert result.lines[0].startswith("t.csv: CSV with a header in row 3; source from `en`, target from `cs`;")
 
 
 def test_a_header_without_rows_gets_a_warning(tmp_path):

@@ -141,7 +141,7 @@ def test_a_faulty_row_is_listed_with_its_line(build, tmp_path, shrink, name):
 
 
 BROKEN = {
-    "three.tsv": (b"a\tb\tc\n", [], "Its fields are: 1, 2, 3. Pass --source_field"),
+    "three.tsv": (b"a\tb\tc\n", [], "Its fields are: 1 ('a'), 2 ('b'), 3 ('c'). Pass --source_field"),
     "other.jsonl": (b'{"de": "a", "cs": "b"}\n', NAMED, "has no field 'en'. Its fields are: 1 (de), 2 (cs)"),
     "open.csv": (b'en,cs\na,b\n"never closed,b\na,b\n', [], "line 3: a quote is not closed"),
     "cut.json": (json.dumps(OBJECTS).encode()[:-50], [], "is not JSON"),

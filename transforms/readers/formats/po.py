@@ -17,7 +17,8 @@ from transforms.readers.spans import Span
 from transforms.readers.streams import head_text
 from transforms.readers.whole import WholeFileSource, read_whole
 
-_FIELDS = ("msgid", "msgstr", "msgctxt")
+_DECLARED = {"source": "msgid", "target": "msgstr"}
+_LANGUAGE = re.compile(r'(?m)^"Language: *([\w-]+)')
 _CHARSET = re.compile(r'(?m)^"Content-Type:[^\n]*charset=([\w.-]+)')
 
 
@@ -38,8 +39,13 @@ class Po(WholeFileSource):
 
     def find_sides(self, fields: Fields) -> list[str]:
         self.encoding = self.encoding or self._declared_encoding()
-        columns = [Column(name, is_text=name != "msgctxt") for name in _FIELDS]
-        self._columns = self.choose(columns, fields, self.file.path)
+        language = _LANGUAGE.search(head_text(self.file, self.encoding))
+        columns = [
+            Column("msgid"),
+            Column("msgstr", declared_language=language[1] if language else ""),
+            Column("msgctxt", is_text=False),
+        ]
+        self._columns = self.choose(columns, fields, self.file.path, declared=_DECLARED)
         return list(self._columns)
 
     def _declared_encoding(self) -> str | None:

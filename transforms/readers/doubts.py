@@ -1,0 +1,93 @@
+"""The warnings for a choice of fields that may be right, but rests on little."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from transforms.readers.columns import Column
+from transforms.readers.fields import Fields, is_customary_pair
+
+_PAIR = ("source", "target")
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """Judges the columns that were chosen for one file."""
+
+    path: str
+    fields: Fields
+    columns: Sequence[Column]
+    titles: Sequence[str]
+    chosen: Mapping[str, int]
+    by_order: Sequence[str]  # The sides that nothing but the order of the columns chose.
+
+    def warnings(self) -> list[str]:
+        return [*self._short_text(), *self._order_alone(), *self._other_direction()]
+
+    @property
+    def is_direction_by_order(self) -> bool:
+        """Whether the sides are two languages, and only the order of the columns says which is the source."""
+        return self._is_pair_by_order and all(self.columns[self.chosen[side]].language for side in _PAIR)
+
+    @property
+    def _is_pair_by_order(self) -> bool:
+        return all(side in self.by_order for side in _PAIR)
+
+    def _title(self, side: str) -> str:
+        return self.titles[self.chosen[side]]
+
+    def _short_text(self) -> Iterator[str]:
+        """Warn of a side of codes, classes or single words, unless the whole table is like that, as a glossary is."""
+        if not self.by_order:
+            return
+        has_sentences = any(self.columns[number].holds_long_text for number in self.chosen.values())
+        may_have_lost_them = any(column.cells and not column.filled for column in self.columns)
+        if not (has_sentences or may_have_lost_them):
+            return
+        for side in self.by_order:
+            column = self.columns[self.chosen[side]]
+            is_single_words = all(cell.isascii() and len(cell.split()) == 1 for cell in column.filled)
+            if column.filled and (is_single_words or not column.could_be_sentences):
+                yield (
+                    f"{self.path}: field {self._title(side)} was taken as the {side}, but it does not hold "
+                    f"sentences (its first value is {column.filled[0][:40]!r}). Name the fields, as with "
+                    f"--{side}_field, to settle it."
+                )
+
+    def _order_alone(self) -> Iterator[str]:
+        if not self._is_pair_by_order:
+            return
+        source, target = map(self._title, _PAIR)
+        taken = f"{self.path}: by their order alone, field {source} was taken as the source and {target} as the target."
+        earlier = self.fields.earlier
+        if earlier is None:
+            if "target" in self.fields.optional and not is_customary_pair(source, target):
+                yield (
+                    f"{taken} If the rows are pairs, pass --source_field and --target_field. "
+                    "If they have one text, pass only --source_field."
+                )
+        elif not any(earlier.columns) and any(column.name for column in self.columns):
+            yield (
+                f"{taken} The first file has no names to match them with, so check that its sides are the same. "
+                "If its first row is a header, pass --header=yes. Otherwise give both files the same order."
+            )
+
+    def _other_direction(self) -> Iterator[str]:
+        """Warn of a flag that names, for one side, the language of the other."""
+        if not self.fields.stated_languages or not all(side in self.chosen for side in _PAIR):
+            return
+        source, target = (self.columns[self.chosen[side]].language for side in _PAIR)
+        own = {"source": source, "target": target}
+        opposite = {"source": target, "target": source}
+        for flag, stated in self.fields.stated_languages.items():
+            if any(each.matches(opposite[side]) and not each.matches(own[side]) for side, each in stated.items()):
+                yield (
+                    f"{self.path} is read from {self._title('source')} to {self._title('target')}, but {flag} names "
+                    f"the languages the other way round. Correct that, or pass "
+                    f"{flags_to_reverse(self._title('source'), self._title('target'))}."
+                )
+
+
+def flags_to_reverse(source: str, target: str) -> str:
+    """Return the flags that swap the fields of the two sides, as a shell takes them."""
+    return f"--source_field={shlex.quote(target)} --target_field={shlex.quote(source)}"

@@ -1,0 +1,85 @@
+"""Telling which language a field, a template or a tag names. The names and codes are those of CLDR, from Babel."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+_FILLER = {"word", "words", "sentence", "sentences", "phrase", "phrases", "text", "texts", "translation"}
+_NOT_LANGUAGES = {"id", "no", "to", "src"}  # These are codes too, but a field of such a name means something else.
+_LONGEST_CODE = 3
+_REGION_OR_SCRIPT = re.compile(r"[a-z]{2}|[a-z]{4}")
+_TAG_OF_THE_TARGET = re.compile(r"<2(.+)>|>>(.+)<<")
+
+
+@dataclass(frozen=True)
+class Language:
+    code: str
+    variant: str = ""  # The region or the script, if the name has one.
+
+    def matches(self, other: "Language | None") -> bool:
+        """Return whether both are one language. `zh` matches `zh-TW`, but `zh-CN` does not."""
+        if other is None or self.code != other.code:
+            return False
+        return self.variant == other.variant or not (self.variant and other.variant)
+
+    def __str__(self) -> str:
+        return f"{self.code}-{self.variant}" if self.variant else self.code
+
+
+@cache
+def _codes_by_name() -> dict[str, str]:
+    from babel.core import Locale, get_global  # This is slow to import.
+
+    names = {code: name.casefold() for code, name in Locale("en").languages.items() if len(code) == 2}
+    aliases = {alias: code for alias, code in get_global("language_aliases").items() if code in names}
+    return aliases | {code: code for code in names} | {name: code for code, name in names.items()}
+
+
+def _words(name: str) -> list[str]:
+    return [word for word in re.findall(r"[^\W_]+", name.rpartition(".")[2].casefold()) if word not in _FILLER]
+
+
+def language_of_code(code: str) -> Language | None:
+    """Return the language of a code or an English name, which a region or a script may follow."""
+    words = _words(code)
+    if not 1 <= len(words) <= 2 or words[0] not in _codes_by_name():
+        return None
+    variant = "".join(words[1:])
+    if variant and not _REGION_OR_SCRIPT.fullmatch(variant):
+        return None
+    return Language(_codes_by_name()[words[0]], variant)
+
+
+def language_of_field(name: str) -> Language | None:
+    """Return the language that a field is named for, or None.
+
+    >>> [str(language_of_field(name)) for name in ("translation.en", "eng", "English words/sentences", "id")]
+    ['en', 'en', 'en', 'None']
+    """
+    return None if _NOT_LANGUAGES.intersection(_words(name)[:1]) else language_of_code(name)
+
+
+def spells_out_language(name: str) -> bool:
+    """Return whether a name is that of a language, and not a code, which could as well be a short word."""
+    return language_of_field(name) is not None and len(_words(name)[0]) > _LONGEST_CODE
+
+
+def languages_in_template(template: str) -> dict[str, Language]:
+    """Return the language of each side that a template names, as `translate English to German: {source}` does."""
+    patterns = {"source": r"\bfrom (\w+)|(\w+) (?:to|into)\b", "target": r"\b(?:to|into) (\w+)"}
+    found = {}
+    for side, pattern in patterns.items():
+        for match in re.finditer(pattern, template, re.IGNORECASE):
+            word = "".join(match.groups(""))
+            is_pair_of_codes = re.search(r"\b(\w\w) to (\w\w):", template) is not None
+            if (spells_out_language(word) or is_pair_of_codes) and (language := language_of_code(word)):
+                found[side] = language
+    return found
+
+
+def languages_in_tag(tag: str, side: str | None) -> dict[str, Language]:
+    """Return the language that a tag of this side names. `<2de>` and `>>de<<` name the target wherever they stand."""
+    if _TAG_OF_THE_TARGET.fullmatch(tag):
+        side = "target"
+    language = language_of_code(tag.removeprefix("<2"))
+    return {side: Language(language.code)} if side and language else {}
