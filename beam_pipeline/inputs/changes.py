@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from msgspec.structs import replace
 
 from beam_pipeline import console
+from beam_pipeline.inputs.appended_fields import FIELD_FLAGS, check_field_flags
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.inputs.matching import Matcher, Matches
 from beam_pipeline.inputs.outdated import wrong_special_tokens
@@ -42,6 +43,8 @@ def work_to_do(settings: Settings, inputs: list[Input], given: Mapping[str, Toke
         return Work(inputs, warnings=list(_lost_rows(matcher, matches, inputs, manifest)))
     if differences:
         raise _built_otherwise(settings, differences, only_new_files=len(differences) == len(matches.new))
+    if settings.append:
+        check_field_flags(settings, inputs, manifest)
     warnings = list(_known_content(matches))
     if wrong_tokens:
         warnings.append(
@@ -68,6 +71,8 @@ def _built_otherwise(settings: Settings, differences: list[str], *, only_new_fil
 def _setting_changes(settings: Settings, manifest: Manifest) -> Iterator[str]:
     before = Settings().shaping() | manifest.settings  # A setting that was added since then had its default.
     for name, now in settings.shaping().items():
+        if settings.append and name in FIELD_FLAGS:
+            continue  # These describe the new files, so `check_field_flags` judges them by what they choose.
         if name == "corpora":  # The same holds for the keys of each corpus.
             before[name] = [shaping_of(Corpus()) | corpus for corpus in before[name]]
         if now != before[name] and not (name == "label_names" and now == manifest.labels):
