@@ -18,7 +18,7 @@ def problems_of(given: str) -> Iterator[str]:
     yield from damage
     yield from (f"{path} is stray: the manifest does not name it." for path in sorted(present - manifest.owned_paths()))
     if damage:
-        yield "Restore the files from a copy, or rebuild the dataset with --overwrite."
+        yield integrity.way_out(folder, damage)
     else:
         yield from _unreadable_shards(folder, manifest)
 

@@ -64,8 +64,11 @@ def _decide(
 ) -> Work:
     """Compare the command with what the folder holds. Without --overwrite, a difference or damage is an error."""
     if contents.manifest is None:
-        damaged = [f"The manifest in {folder} is damaged, so the dataset is built again from this command's input."]
-        return Work(inputs, warnings=damaged if contents.paths else [])
+        damaged = (
+            f"The manifest in {folder} is damaged, so the dataset is built again from this command's input. "
+            "Rows that came from other files will be gone. To keep them, stop this run and name those files too."
+        )
+        return Work(inputs, warnings=[damaged] if contents.paths else [])
     work = work_to_do(settings, inputs, given, contents.manifest)
     if work.base is None:
         return work

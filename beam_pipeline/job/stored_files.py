@@ -18,7 +18,7 @@ def require_whole(folder: str, manifest: Manifest, *, append: bool, has_work: bo
         problems += integrity.unparsable(folder, manifest)
     if not problems:
         return
-    way_out = "Restore the files from a copy, or rebuild the dataset from all of its input with --overwrite."
+    way_out = integrity.way_out(folder, problems)
     if append and all(problem.startswith(_WRITTEN_BY_EVERY_RUN) for problem in problems):
         way_out = "Restore the files from a copy, or delete them: the next run that adds rows writes them anew."
     raise InputError(f"{folder} is not as its manifest says:\n{console.first_few(problems)}{way_out}")

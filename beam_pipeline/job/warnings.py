@@ -63,5 +63,7 @@ def _rising_unknown_rates(manifest: Manifest) -> Iterator[str]:
         return
     for side in last.tokens:
         before, now = first.unknown_rate(side), last.unknown_rate(side)
-        if now > max(2 * before, before + 0.001):
+        # A learned vocabulary fits the text that it was learned from better than any other.
+        margin = 0.005 if manifest.tokenizers[side].learned else 0.001
+        if now > max(2 * before, before + margin):
             yield f"The {side}'s [UNK] rate rose from {before:.2%} in the first run to {now:.2%} in the new rows."

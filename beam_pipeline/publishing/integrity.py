@@ -1,9 +1,10 @@
 """Checking a dataset's stored files against its manifest."""
 
 import json
+import shlex
 from collections.abc import Collection, Iterator, Sequence
 
-from beam_pipeline.publishing.manifest import Manifest, StoredFile
+from beam_pipeline.publishing.manifest import NAME, Manifest, StoredFile
 from transforms import storage
 
 
@@ -47,3 +48,14 @@ def all_damage(folder: str, manifest: Manifest) -> Iterator[str]:
     yield from missing_or_resized(folder, manifest)
     yield from changed(folder, manifest.checksummed_files())
     yield from unparsable(folder, manifest)
+
+
+def way_out(folder: str, problems: Sequence[str]) -> str:
+    """Say how to mend a dataset that has these problems."""
+    if any(problem.startswith("tokenizers/") for problem in problems):
+        return (
+            "Restore the files from a copy, or build the dataset again from all of its input, "
+            "with --overwrite and without --append."
+        )
+    command = shlex.join([f"--config={storage.join(folder, NAME)}", f"--output={folder}", "--overwrite"])
+    return f"Restore the files from a copy, or build the dataset again from its recorded input with only:\n  {command}"

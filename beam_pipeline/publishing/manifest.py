@@ -153,7 +153,8 @@ def parse_manifest(content: bytes, path: str) -> Manifest:
     except (ValueError, RecursionError) as error:
         raise DamagedManifestError(
             f"{path} is damaged, or is not this job's manifest ({error}). "
-            "Restore it from a copy, rebuild the dataset with --overwrite, or use another folder."
+            "Restore it from a copy, use another folder, or build the dataset again from all of its input, "
+            "with --overwrite and without --append."
         ) from None
     if manifest is None:
         raise InputError(

@@ -97,6 +97,17 @@ def remains_of_dataset(folder: str) -> set[str]:
 
     It is empty unless shards and a tokenizer are among them, since other programs write a manifest.json too.
     """
+    if _is_foreign_manifest(storage.read(storage.join(folder, manifests.NAME))):
+        return set()
     paths = set(filter(_DATASET_FILE.fullmatch, storage.list_tree(folder)))
     is_ours = all(any(re.fullmatch(pattern, path) for path in paths) for pattern in (_SHARD, _TOKENIZER))
     return paths if is_ours else set()
+
+
+def _is_foreign_manifest(content: bytes) -> bool:
+    """Return whether the file is sound JSON without our version key, which damage does not leave behind."""
+    try:
+        stored = json.loads(content)
+    except (ValueError, RecursionError):
+        return False
+    return bool(stored) and isinstance(stored, dict) and not stored.keys() & {"format_version", "runs"}

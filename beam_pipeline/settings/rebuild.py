@@ -1,6 +1,6 @@
 """The settings that build a dataset again, taken from its manifest."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from beam_pipeline import console
@@ -9,6 +9,7 @@ from beam_pipeline.settings.inputs import INPUT_FLAGS, Corpus, input_flag
 from transforms import storage
 from transforms.core.block import CAPTIONS
 from transforms.core.errors import InputError
+from transforms.storage.fingerprints import fingerprint
 from transforms.tasks.registry import TASKS
 from transforms.tokenizers.model_config import ModelConfig, stored_config_path
 from transforms.tokenizers.registry import TOKENIZERS
@@ -34,11 +35,44 @@ def settings_to_rebuild(folder: str, flags: Mapping[str, Any]) -> dict[str, Any]
     if corpora:
         values["corpora"] = tuple(Corpus(**corpus) for corpus in corpora.values())
 
+    if altered := list(_altered_inputs(manifest, flags)):
+        console.warn(
+            f"Some input has changed since {folder} was built, so the new dataset will have other rows:\n"
+            f"{console.first_few(altered)}To get the same rows, stop this run and restore these files."
+        )
+
     changed = {name for name, value in flags.items() if value != values.get(name)}
     keeps_learned = len(manifest.runs) > 1 and not changed & {*INPUT_FLAGS, "task"}
     if keeps_learned and manifest.labels and "label_field" not in changed:
         values["label_names"] = tuple(manifest.labels)
-    return values | _vocabularies(folder, manifest, keeps_learned=keeps_learned and not changed & _LEARNING_FLAGS)
+    vocabularies = _vocabularies(folder, manifest, keeps_learned=keeps_learned and not changed & _LEARNING_FLAGS)
+    _check_vocabularies(folder, manifest, {path for name, path in vocabularies.items() if name not in flags})
+    return values | vocabularies
+
+
+def _altered_inputs(manifest: Manifest, flags: Mapping[str, Any]) -> Iterator[str]:
+    """Describe each recorded file that has other bytes now. A file whose size and time are the same is not read."""
+    for entry in manifest.inputs:
+        for kind, known in entry.files.items():
+            is_replaced = (kind if entry.split == CAPTIONS else input_flag(entry.split, kind)) in flags
+            found = None if is_replaced else storage.info(known.path)
+            if found is None:
+                continue  # A missing file gets its error when the inputs are listed.
+            if found.size != known.bytes:
+                yield f"{known.path} had {known.bytes:,} bytes, and has {found.size:,}."
+            elif found.modified != known.modified and fingerprint(found) != known.fingerprint:
+                yield f"{known.path} has the same size, but other bytes."
+
+
+def _check_vocabularies(folder: str, manifest: Manifest, used_paths: set[str]) -> None:
+    """Refuse a stored vocabulary that is damaged, since it would give other ids and then pass for whole."""
+    for entry in manifest.tokenizers.values():
+        path = storage.join(folder, entry.path)
+        if path in used_paths and (storage.info(path) is None or storage.sha256(path) != entry.sha256):
+            raise InputError(
+                f"{path} is missing or damaged, so a rebuild would not give the dataset's ids. "
+                "Restore it from a copy, or build a new dataset from the command that made this one."
+            )
 
 
 def _vocabularies(folder: str, manifest: Manifest, *, keeps_learned: bool) -> dict[str, str]:

@@ -88,7 +88,7 @@ def test_overwrite_first_warns_of_the_rows_of_archived_files(build, flags, tmp_p
         (tmp_path / f"in/night1.{language}").unlink()
         (tmp_path / f"in/night2.{language}").rename(tmp_path / f"in/renamed.{language}")
     failed = build(*flags, "--overwrite", "--min_rows=99", output=built.folder, status=2).err
-    warning, error = failed.split("error: ")
+    warning, error = failed.partition("The old dataset stays")[0], failed.partition("error: ")[2]
     assert f"--overwrite drops {'50' if recorded_rows else 'up to 57'} rows" in warning and "--min_rows" in error
     assert "night1.en and " in warning and "night2" not in warning and "night3" not in warning
 

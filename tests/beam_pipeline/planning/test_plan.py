@@ -90,7 +90,7 @@ def test_what_is_read_does_not_grow_with_the_corpus(plan, tmp_path, sampled, mon
     monkeypatch.setattr(storage, "read_range", lambda path, a, b: sizes.append(b - a) or read_range(path, a, b))
     monkeypatch.setattr("transforms.readers.spans.PAGE", 256)
     assert plan(*flags)["rows"]["train"] == pytest.approx(300_000, rel=0.02)
-    assert 100_000 < sum(sizes) < 300_000
+    assert 100_000 < sum(sizes) < sum(path.stat().st_size for path in tmp_path.glob("*.*")) / 10
 
 
 def test_the_text_names_files_and_lengths_and_nothing_is_written(command, tmp_path, monkeypatch):

@@ -93,3 +93,11 @@ def test_a_manifest_that_cannot_be_used_says_why(build, command, flags, change, 
     built = build(*flags)
     (built.folder / "manifest.json").write_text(json.dumps(built.manifest | change))
     assert message in command("inspect", built.folder, status=2).err
+
+
+def test_the_manifest_of_another_program_is_refused_even_beside_files_with_our_names(build, flags, tmp_path):
+    for name in ("train/part-00000.tfrecord", "tokenizers/source.txt"):
+        write_lines(tmp_path / "theirs" / name, ["theirs"])
+    write_lines(tmp_path / "theirs/manifest.json", ['{"name": "an app"}'])
+    assert "no dataset of ours" in build(*flags, "--overwrite", output=tmp_path / "theirs", status=2).err
+    assert (tmp_path / "theirs/train/part-00000.tfrecord").read_text() == "theirs\n"

@@ -1,6 +1,7 @@
 """--config=manifest.json gives the ids that the dataset has, also after appends."""
 
 import json
+import shlex
 
 import pytest
 
@@ -43,3 +44,39 @@ def test_a_flag_that_asks_for_another_vocabulary_wins(build, tmp_path):
     build(f"--input={tmp_path}/night*.jsonl", "--vocab_size=200", "--append", output=built.folder)
     rebuilt = build(f"--config={built.folder}/manifest.json", "--vocab_size=300")
     assert [(entry["size"], entry["learned"]) for entry in rebuilt.manifest["tokenizers"].values()] == [(300, True)] * 2
+
+
+@pytest.fixture
+def appended(build, tmp_path):
+    flags = [f"--input={tmp_path}/night*.jsonl", "--vocab_size=200"]
+    write_night(tmp_path, 0, "ab")
+    built = build(*flags)
+    write_night(tmp_path, 1, "ab")
+    return build(*flags, "--append", output=built.folder)
+
+
+def test_a_damaged_vocabulary_is_refused(build, appended):
+    vocabulary = appended.folder / "tokenizers/source.txt"
+    write_lines(vocabulary, lines_of(vocabulary)[:150])
+    for output, more in ((None, []), (appended.folder, ["--overwrite"])):
+        failed = build(f"--config={appended.folder}/manifest.json", *more, output=output, status=2)
+        assert f"{vocabulary} is missing or damaged" in failed.err
+
+
+def test_input_that_has_changed_gets_a_warning_and_input_that_was_touched_none(build, appended, tmp_path):
+    config, first, second = f"--config={appended.folder}/manifest.json", *sorted(tmp_path.glob("night*"))
+    first.touch()
+    assert "has changed" not in build(config).err
+    first.write_text(first.read_text().replace("man", "nam"))
+    write_lines(second, lines_of(second)[:100])
+    warned = build(config).err
+    assert f"{first} has the same size, but other bytes" in warned and f"{second} had " in warned
+
+
+def test_the_flags_that_an_error_advises_mend_a_damaged_dataset(build, command, appended, tmp_path):
+    before = records_of(appended)
+    max(appended.folder.glob("train/*")).write_bytes(b"cut")
+    failed = build(f"--input={tmp_path}/night*.jsonl", "--vocab_size=200", "--append", output=appended.folder, status=2)
+    command(*shlex.split(failed.err.splitlines()[-1]), "--no_serving_graph")
+    command("verify", str(appended.folder))
+    assert records_of(build(f"--config={appended.folder}/manifest.json", output=appended.folder)) == before

@@ -18,7 +18,6 @@ from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
 from transforms.kernels import pruning, trie, unicode
 from transforms.kernels.wordpiece import CONTINUES, MAX_WORD_BYTES
-from transforms.tokenizers.base import Tokenizer
 
 _WORD_START = "▁"
 _PROPOSAL_FACTOR = 2.0  # This many times the wanted size is proposed.
@@ -32,7 +31,7 @@ def learn_wordpiece(
     *,
     size: int,
     specials: tuple[str, ...],
-    load: Callable[[bytes], Tokenizer],
+    load: Callable[[bytes], object],
 ) -> bytes:
     """Return a vocabulary file of `size` tokens, or of fewer where each word already is one token.
 
