@@ -16,13 +16,13 @@ from transforms.tasks.base import Task
 from transforms.tasks.framing import template_text
 from transforms.tasks.registry import TASKS
 from transforms.tokenizers.base import Tokenizer
-from transforms.tokenizers.classes import class_of
+from transforms.tokenizers.registry import TOKENIZERS
 
 
 def wrong_special_tokens(settings: Settings, given: Mapping[str, Tokenizer], manifest: Manifest) -> list[str]:
     """Return a line for each difference from a new build. The settings and the vocabularies must be the dataset's."""
     entries = manifest.tokenizers.values()
-    if not any(entry.template is None and class_of(entry.kind).has_model_config for entry in entries):
+    if not any(entry.template is None and TOKENIZERS.load(entry.kind).has_model_config for entry in entries):
         return []
     try:
         stored = load_tokenizers(storage.absolute(settings.output), manifest)

@@ -7,7 +7,6 @@ from transforms import storage
 from transforms.core.errors import InputError
 from transforms.readers.compression import open_decompressed
 from transforms.tokenizers.base import Tokenizer, TokenizerOptions
-from transforms.tokenizers.classes import class_of
 from transforms.tokenizers.hub import HUB_PREFIX, download_if_present, download_tokenizer
 from transforms.tokenizers.model_config import ModelConfig, parse_stored_config, read_model_config, stored_config_path
 from transforms.tokenizers.registry import TOKENIZERS
@@ -29,7 +28,7 @@ def load_tokenizer(
     """
     model = read_model(vocabulary)
     _refuse_counts(model, vocabulary)
-    tokenizer_class = class_of(kind or kind_of(model, vocabulary))
+    tokenizer_class = TOKENIZERS.load(kind or kind_of(model, vocabulary))
     config = _read_config(vocabulary) if tokenizer_class.has_model_config else ModelConfig()
     options = TokenizerOptions(config=config, match_special_tokens=match_special_tokens)
     tokenizer = tokenizer_class(model, lowercase=lowercase, name=vocabulary, options=options)

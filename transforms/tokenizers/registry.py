@@ -8,7 +8,7 @@ TOKENIZERS: Registry[type[Tokenizer]] = Registry(
     {
         "wordpiece": "transforms.tokenizers.wordpiece:WordPiece",
         "sentencepiece": "transforms.tokenizers.sentencepiece:SentencePiece",
-        "huggingface": "transforms.tokenizers.huggingface:HuggingFace",
+        "huggingface": "transforms.tokenizers.pretrained:Pretrained",
         "alnum": "transforms.tokenizers.alnum:Alnum",
         "char": "transforms.tokenizers.char:Characters",
         "byte": "transforms.tokenizers.byte:Bytes",

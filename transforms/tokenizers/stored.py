@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 from transforms import storage
 from transforms.core.errors import InputError
 from transforms.tokenizers.base import Tokenizer, TokenizerOptions
-from transforms.tokenizers.classes import class_of
+from transforms.tokenizers.registry import TOKENIZERS
 
 _LOADED: WeakValueDictionary["StoredTokenizer", Tokenizer] = WeakValueDictionary()
 _LOADING = threading.Lock()
@@ -41,4 +41,4 @@ class StoredTokenizer:
             raise InputError(
                 f"{self.path} is not the vocabulary that the dataset was built with. Restore it, or rebuild."
             )
-        return class_of(self.kind)(model, lowercase=self.lowercase, name=self.path, options=self.options)
+        return TOKENIZERS.load(self.kind)(model, lowercase=self.lowercase, name=self.path, options=self.options)
