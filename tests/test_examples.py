@@ -34,12 +34,13 @@ def test_the_character_model_learns(torch, build):
     assert losses(printed)[-1] < 0.8 * losses(printed)[0] and printed.splitlines()[-1].startswith("The ")
 
 
-def test_the_own_pipeline_lists_what_its_stage_drops(tmp_path, monkeypatch):
+def test_the_own_pipeline_lists_what_its_stage_drops(tmp_path, monkeypatch, caplog):
     for language in ("en", "cs"):
         (tmp_path / f"vocab.{language}").symlink_to(SAMPLE / f"vocab.{language}")
     write_lines(tmp_path / "train.en", ["Who?", "Why?", "Yes."])
     write_lines(tmp_path / "train.cs", ["Kdo?", "Proto.", "Ano."])
     monkeypatch.setattr(own_pipeline, "SAMPLE", tmp_path)
     own_pipeline.main([str(tmp_path / "out")])
+    assert "type hint will be ignored" not in caplog.text
     (reject,) = lines_of(next(tmp_path.glob("out/rejects/*")))
     assert '"line": 2, "reason": "lone_question"' in reject and (tmp_path / "out/train/part-00000.tfrecord").exists()

@@ -86,7 +86,7 @@ def _stacks(reader: SplitReader) -> Iterator[Stack]:
             yield [array[None] for array in tf.nest.flatten(batch)]
         return
     size = reader.options.batch_size
-    for pool in reader.pools():
+    for pool in reader.pools(pool_values=1 << 20):  # Each step into tf.data is slow, so the pools are large.
         full, rest = divmod(record_count(pool), size)
         shaped = tf.nest.flatten(reader.as_batch(pool))
         if full:

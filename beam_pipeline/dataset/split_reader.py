@@ -126,7 +126,7 @@ class SplitReader:
             return None
         return sum(schedule.steps_left(self.options.rank) for schedule in self.schedule.epochs(self._epochs))
 
-    def pools(self, worker: int = 0, workers: int = 1) -> Iterator[Arrays]:
+    def pools(self, worker: int = 0, workers: int = 1, *, pool_values: int = _POOL_VALUES) -> Iterator[Arrays]:
         """Yield the records of many batches at a time, in order. Only an epoch's last batch may be short.
 
         Of several workers, each gets every `workers`-th batch, which is the order in which a DataLoader asks them.
@@ -134,7 +134,7 @@ class SplitReader:
         options, batches_so_far = self.options, 0
         record_values = sum(feature.size for feature in self.schema.values())
         pool_steps = (
-            _BUCKETED_BATCHES if options.bucket else max(1, _POOL_VALUES // (record_values * options.batch_size))
+            _BUCKETED_BATCHES if options.bucket else max(1, pool_values // (record_values * options.batch_size))
         )
         for schedule in self.schedule.epochs(self._epochs):
             seed = f"{options.seed}/{schedule.epoch}"

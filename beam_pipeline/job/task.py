@@ -103,7 +103,7 @@ def _embedding_width(source: Source) -> int:
     return int(np.bincount(sizes[sizes > 0] // 4).argmax())
 
 
-def make_mixing(settings: Settings, _tokenizer: Tokenizer | None = None) -> Mixing | None:
+def make_mixing(settings: Settings) -> Mixing | None:
     if not settings.corpora:
         return None
     weights = tuple(corpus.weight for corpus in settings.corpora)

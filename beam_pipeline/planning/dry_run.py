@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from beam_pipeline.inputs.sources import tokenized_sides
+from beam_pipeline.inputs.vocabularies import with_matching
 from beam_pipeline.job.cleaning import normalizer_of, rules_of
 from beam_pipeline.job.labels import labels_of
 from beam_pipeline.job.learning import learn_from_sample
@@ -51,7 +52,8 @@ class DryRun:
         self.learned = [side for side in sides if side not in given]
         learning, tried = self._divide(readable)
         texts = {side: Ragged.concatenate([block.text[side] for block in learning]) for side in self.learned}
-        known = {**given, **learn_from_sample(texts, settings)}
+        learned = learn_from_sample(texts, settings)
+        known = {**given, **{side: with_matching(tokenizer, settings) for side, tokenizer in learned.items()}}
         self.tokenizers = {side: known[side] for side in sides}
 
         labels, self.warnings = labels_of(sources, settings, base, lambda: _label_counts(samples))

@@ -18,7 +18,6 @@ from beam_pipeline.report import reading
 from beam_pipeline.settings.build import Settings
 from transforms import storage
 from transforms.core.block import Split
-from transforms.tokenizers.base import Tokenizer
 from transforms.writers.registry import OUTPUT_FORMATS
 
 
@@ -71,7 +70,7 @@ def _with_train(plan: Plan, dry_run: DryRun, readings: list[dict[str, Any]], set
     blocks, task = dry_run.blocks, dry_run.task
     lengths_by_side = estimates.uncut_lengths_of(blocks, task)
     output_format = OUTPUT_FORMATS.load(settings.output_format)(settings.compression)
-    growth = _growth(plan, settings, next(iter(dry_run.tokenizers.values())))
+    growth = _growth(plan, settings)
     scale = dry_run.weight * plan.rows["train"] / dry_run.read * growth
     return replace(
         plan,
@@ -95,9 +94,9 @@ def _with_train(plan: Plan, dry_run: DryRun, readings: list[dict[str, Any]], set
     )
 
 
-def _growth(plan: Plan, settings: Settings, tokenizer: Tokenizer) -> float:
+def _growth(plan: Plan, settings: Settings) -> float:
     """Return how many rows train gets for each of its input's, going by the corpora's bytes."""
     sizes = tuple(sum(item.size for item in plan.inputs if item.corpus == each.name) for each in settings.corpora)
-    mixing = make_mixing(settings, tokenizer)
+    mixing = make_mixing(settings)
     growth = mixing.growth(Split("train", sum(sizes), corpus_rows=sizes)) if mixing else 1
     return growth * (1 - settings.valid_fraction - settings.test_fraction)

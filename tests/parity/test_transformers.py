@@ -95,9 +95,19 @@ def model(request, folder, expected):
 def test_bert(model, form, length):
     texts = {"source": SOURCES, "target": TARGETS} if form == "pair" else {"source": SOURCES}
     ours, theirs = model.records("bert", texts, length=length), model.facts[f"{form} {length}"]
-    assert ours["input_ids"] == model.padded(theirs["input_ids"], length)
-    assert ours["segment_ids"] == padded(theirs["token_type_ids"], 0, length)
     assert ours["input_mask"] == padded(theirs["attention_mask"], 0, length)
+
+    # If both sentences are cut and the room is odd, we give the last place to A, and transformers to the longer one.
+    shortest = PAIRS.index(("a", "a"))
+    room = length - len(theirs["input_ids"][shortest]) + 2 * len(model.facts["bare"][shortest])
+    may_differ = [form == "pair" and room % 2 and len(first) > room // 2 for first in model.facts["bare"]]
+    rows = [n for n, row in enumerate(theirs["input_ids"]) if len(row) < length or not may_differ[n]]
+    expected = {
+        "input_ids": model.padded(theirs["input_ids"], length),
+        "segment_ids": padded(theirs["token_type_ids"], 0, length),
+    }
+    for name, values in expected.items():
+        assert [ours[name][n] for n in rows] == [values[n] for n in rows]
 
 
 def test_distill(model):

@@ -1,4 +1,4 @@
-"""The private names of Beam that we use. tests/transforms/compat/test_beam.py checks each."""
+"""The private names of Beam that we use. tests/transforms/compat/test_beam.py and storage/test_remote.py check each."""
 
 import argparse
 from collections.abc import Iterator
@@ -7,9 +7,12 @@ from types import FunctionType, MethodType
 from typing import Any
 
 import apache_beam as beam
+from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.options.value_provider import RuntimeValueProvider
 from apache_beam.pipeline import AppliedPTransform
 from apache_beam.transforms import core
+from apache_beam.utils.retry import with_exponential_backoff as with_exponential_backoff  # Beam calls it internal.
 
 
 def add_beam_flags(parser: argparse.ArgumentParser) -> list[str]:
@@ -25,6 +28,15 @@ def add_beam_flags(parser: argparse.ArgumentParser) -> list[str]:
 def was_given(options: PipelineOptions, name: str) -> bool:
     """Return whether a flag stood on the command line. Its value cannot tell, since it may equal the default."""
     return any(name in flag for flag in options._flags)
+
+
+def file_system_options() -> Any:
+    """Return the options that Beam's own file systems would use in this process, or None if there are none.
+
+    Beam has a public way to set them, but none to read them back. We make clients of our own from them, because
+    `FileSystems` opens a new connection for every call.
+    """
+    return FileSystems._pipeline_options or RuntimeValueProvider.runtime_options
 
 
 class CachedViews(PipelineOptions):

@@ -62,9 +62,7 @@ class Columnar(Format, ABC):
         self.file = file
         self.nbytes = file.size
         if compression_of(storage.read_range(file.path, 0, 16).tobytes()):
-            raise InputError(
-                f"{file.path} is {self.title} inside an archive, which cannot be read in parts. Decompress it."
-            )
+            raise InputError(f"{file.path} is compressed {self.title}, which cannot be read in parts. Decompress it.")
         with self.opened() as stream:
             self.paths = dict.fromkeys(self.find_sides(stream, fields), file.path)
 

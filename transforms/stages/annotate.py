@@ -16,7 +16,7 @@ from transforms.joins.annotations import ANNOTATION_BORDERS, annotated_blocks, g
 from transforms.joins.base import CorpusWideCheck
 from transforms.readers.plan import ReadTask, drop_unreadable
 from transforms.shuffle.spill import SortedRows, SpillArea, in_key_order
-from transforms.stages.base import Stage, count
+from transforms.stages.base import CompositeStage, Stage, count
 from transforms.stages.spilling import GroupedRefs, KeyedRef, SpillingStage, refs_in
 from transforms.writers.staging import WrittenFile
 
@@ -28,7 +28,7 @@ class AnnotatedRows(NamedTuple):
     state_files: beam.PCollection[WrittenFile]
 
 
-class ReadAnnotated(beam.PTransform):
+class ReadAnnotated(CompositeStage):
     """Turn read tasks into blocks to which a `CorpusWideCheck` has been applied."""
 
     def __init__(self, check: CorpusWideCheck, spill: SpillArea) -> None:

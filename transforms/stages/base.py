@@ -1,4 +1,4 @@
-"""The DoFn that all of ours derive from, and the counters that operators watch."""
+"""The bases of our DoFns and transforms, and the counters that operators watch."""
 
 import pickle
 import zlib
@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, Self, TypeVar
 
 import apache_beam as beam
+from apache_beam.typehints.decorators import IOTypeHints
 
 from transforms.core.activity import Activity, activity_of, current_activity
 from transforms.core.block import Block
@@ -72,3 +73,10 @@ class PickledOnce(Generic[_Value]):
 
     def load(self) -> _Value:
         return pickle.loads(zlib.decompress(self._data))
+
+
+class CompositeStage(beam.PTransform):
+    """A transform whose `expand` is annotated with a type of ours. Beam cannot use that type, and would warn of it."""
+
+    def default_type_hints(self) -> IOTypeHints:
+        return IOTypeHints.empty()

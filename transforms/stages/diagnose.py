@@ -9,7 +9,7 @@ from transforms.core.block import Block
 from transforms.diagnostics.misalignment import Misalignment, find_misalignments
 from transforms.diagnostics.statistics import Statistics, measure, merged
 from transforms.diagnostics.vocabulary_fit import vocabulary_warnings
-from transforms.stages.base import Stage
+from transforms.stages.base import CompositeStage, Stage
 from transforms.tasks.base import Task
 from transforms.tokenizers.stored import StoredTokenizer
 
@@ -19,7 +19,7 @@ class Diagnosis(NamedTuple):
     vocabulary_warnings: beam.PCollection[str]
 
 
-class Diagnose(beam.PTransform):
+class Diagnose(CompositeStage):
     """Check that the first rows of train fit the vocabularies and, if asked to, that the sides are aligned."""
 
     def __init__(self, tokenizers: Mapping[str, StoredTokenizer], *, check_alignment: bool) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import apache_beam as beam
 
 from transforms import storage
-from transforms.stages.base import Stage
+from transforms.stages.base import CompositeStage, Stage
 
 
 @beam.ptransform_fn
@@ -24,7 +24,7 @@ def _values(group: tuple[Any, Iterable[Any]]) -> Iterable[Any]:
     return group[1]
 
 
-class Gather(beam.PTransform):
+class Gather(CompositeStage):
     """Gather named collections into one `Gathered`, which comes even if they are all empty.
 
     Beam's `ToList` takes five stages for each collection, and this takes two for all of them.

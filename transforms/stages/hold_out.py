@@ -10,7 +10,7 @@ from transforms import storage
 from transforms.cleaning.splits import HELD_OUT_STATE, Splitter
 from transforms.core.block import Block
 from transforms.shuffle.spill import SpillArea
-from transforms.stages.base import Stage
+from transforms.stages.base import CompositeStage, Stage
 from transforms.stages.grouping import Gather, Gathered
 from transforms.stages.read import ReadCorpus
 from transforms.stages.scan import Corpus
@@ -23,7 +23,7 @@ class SplitRows(NamedTuple):
     state_files: beam.PCollection[WrittenFile] | None
 
 
-class HoldOut(beam.PTransform):
+class HoldOut(CompositeStage):
     """Move rows from train into the carved splits, and compare the rest of train with all held-out rows.
 
     `held_out` has the sources that hold such rows, if any. They are read once more here, because a side input made

@@ -13,7 +13,7 @@ from transforms.shuffle.chunks import ChunkPosition, ShardChunk
 from transforms.shuffle.mixing import Mixing
 from transforms.shuffle.order import Order
 from transforms.shuffle.spill import SpillArea
-from transforms.stages.base import SizedCoder, Stage
+from transforms.stages.base import CompositeStage, SizedCoder, Stage
 from transforms.stages.concatenate import concatenated
 from transforms.stages.shuffle import Shuffle
 from transforms.stages.spilling import spill_area
@@ -45,7 +45,7 @@ class Packed(TypedDict):
     blocks: beam.PCollection[Block]  # They carry the rejects.
 
 
-class Pack(beam.PTransform):
+class Pack(CompositeStage):
     """Shuffle tokenized blocks, cut them into shards, and pad or pack them as `task` says.
 
     `WriteShards` must follow directly. Rows wait in `temp_folder`, or else in `--temp_location`, which all workers

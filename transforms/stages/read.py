@@ -12,7 +12,7 @@ from transforms.readers.files import pair_files
 from transforms.readers.plan import ReadTask, drop_unreadable
 from transforms.shuffle.spill import SpillArea
 from transforms.stages.annotate import ReadAnnotated
-from transforms.stages.base import Stage, count
+from transforms.stages.base import CompositeStage, Stage, count
 from transforms.stages.scan import Corpus, CorpusSize, ScanCorpus
 from transforms.stages.spilling import spill_area
 from transforms.writers.staging import WrittenFile
@@ -24,7 +24,7 @@ class CorpusRows(NamedTuple):
     state_files: beam.PCollection[WrittenFile] | None = None  # those of the check, if there is one
 
 
-class ReadCorpus(beam.PTransform):
+class ReadCorpus(CompositeStage):
     """Read every split of a corpus on all workers. Rows that are empty or cannot be read are dropped.
 
     `check` drops duplicates or joins captions on the way. `measure_text` gives each split its `text_bytes`.

@@ -11,7 +11,7 @@ import apache_beam as beam
 from transforms.core.block import CAPTIONS, Split
 from transforms.readers.plan import ReadTask, ScanKey, read_tasks, scan_tasks
 from transforms.readers.source import Scan, Source
-from transforms.stages.base import PickledOnce, Stage, count
+from transforms.stages.base import CompositeStage, PickledOnce, Stage, count
 from transforms.stages.grouping import Distribute
 
 
@@ -34,7 +34,7 @@ class ScannedCorpus(NamedTuple):
     size: beam.PCollection[CorpusSize]  # one element
 
 
-class ScanCorpus(beam.PTransform):
+class ScanCorpus(CompositeStage):
     """Count the rows of every source, and spread a `ReadTask` for each block over the workers."""
 
     def __init__(self, corpus: Corpus, temp_folder: str, *, measure_text: bool, report_progress: bool) -> None:

@@ -12,7 +12,7 @@ from transforms.core.block import Block
 from transforms.core.counts import Counts, total
 from transforms.core.errors import InputError
 from transforms.shuffle.chunks import ChunkPosition
-from transforms.stages.base import Stage, count
+from transforms.stages.base import CompositeStage, Stage, count
 from transforms.stages.concatenate import split_names
 from transforms.stages.grouping import Gather, Gathered
 from transforms.stages.pack import Packed, Records
@@ -23,7 +23,7 @@ from transforms.writers.staging import StagedFile, WrittenFile
 from transforms.writers.tfrecord import TFRecord
 
 
-class WriteShards(beam.PTransform):
+class WriteShards(CompositeStage):
     """Write what `Pack` gives as `folder/SPLIT/part-*.tfrecord` and `folder/rejects/*.jsonl`, and give their paths.
 
     Files of those names are replaced. If an earlier run left further shards or rejects of the same splits, the

@@ -16,7 +16,7 @@ from apache_beam.io.filesystem import CompressionTypes
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions
 
-from transforms.compat.beam_filesystems import file_system_options
+from transforms.compat.beam import file_system_options
 from transforms.core.errors import InputError, missing_extra
 from transforms.storage import globs
 from transforms.storage.base import FileInfo, RangeReader, Store, Writer, fill

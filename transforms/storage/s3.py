@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from boto3.s3.transfer import TransferConfig
 from botocore import exceptions
 
-from transforms.compat.beam_filesystems import with_exponential_backoff
+from transforms.compat.beam import with_exponential_backoff
 from transforms.storage.base import FileInfo, Writer
 from transforms.storage.errors import StoreError, as_store_error
 from transforms.storage.remote import ObjectStore, is_bucket

@@ -89,7 +89,6 @@ class Bert(Task):
         self.segmented_template: SegmentedTemplate = template
         self.templates = {"source": template.around}
         self.room = sequence_length - template.around.added_length - len(template.between)
-        self._longer_keeps_odd_token = tokenizers["source"].model_templates() is not None
         self.require_room(self.room >= len(tokenizers) + template.around.needs_tag)
 
     def features(self) -> dict[str, Feature]:
@@ -123,15 +122,13 @@ class Bert(Task):
     def _first_limits(self, ids: Table) -> np.ndarray | int:
         """Return how many ids the first sentence may keep, when the longer sentence is trimmed first.
 
-        If both are trimmed and the room is odd, keras_nlp gives the last place to the first sentence. Hugging Face's
-        `longest_first` gives it to the one that was longer, and to the second on a tie.
+        The second is trimmed on a tie, so if both are trimmed and the room is odd, the first gets the last place.
         """
         if "target" not in self.special_ids:
             return self.room
         code = int(self.templates["source"].needs_tag)  # It is among the first's ids, but belongs to the template.
-        first, second, room = ids["source"].lengths - code, ids["target"].lengths, self.room - code
-        gets_odd_token = first > second if self._longer_keeps_odd_token else True
-        return code + np.maximum(room - second, (room + gets_odd_token) // 2)
+        room = self.room - code
+        return code + np.maximum(room - ids["target"].lengths, (room + 1) // 2)
 
     def lay_out(self, examples: Table, *, seed: str | None) -> Columns:
         template = self.segmented_template

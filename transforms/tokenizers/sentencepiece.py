@@ -58,6 +58,11 @@ class SentencePiece(Tokenizer):
         token_id = getattr(self._processor, own)()
         return token_id if token_id >= 0 else None
 
+    def special_tokens(self) -> dict[str, int]:
+        processor = self._processor
+        ids = [n for n in range(len(self)) if processor.is_control(n) or processor.is_unknown(n)]
+        return super().special_tokens() | {self.id_to_token(n): n for n in ids}
+
     @property
     def slow_path_reason(self) -> str | None:
         return self._encoder.slow_path_reason

@@ -9,7 +9,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from google.api_core.exceptions import ServiceUnavailable
 
 from tests.helpers import write_lines
-from transforms.compat.beam_filesystems import file_system_options, with_exponential_backoff
+from transforms.compat.beam import file_system_options, with_exponential_backoff
 from transforms.storage import StoreError
 from transforms.storage.gcs import GcsStore
 from transforms.storage.remote import BeamStore
