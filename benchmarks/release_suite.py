@@ -1,5 +1,6 @@
 """The suite that compares this checkout with the last release."""
 
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from benchmarks.measure import output_of
 from benchmarks.runs import Tables, ours
 
 _RELEASE = "24a2b66"
+_NO_LONGER_INSTALLED = ["ijson"]  # The release imports these, and we do not.
 
 
 def release(work: Path, pairs: int) -> Tables:
@@ -17,6 +19,7 @@ def release(work: Path, pairs: int) -> Tables:
     def check_out(folder: Path) -> None:
         output_of(["git", "clone", "--quiet", Path(__file__).resolve().parents[1], folder])
         output_of(["git", "-C", folder, "checkout", "--quiet", _RELEASE])
+        output_of([sys.executable, "-m", "pip", "install", f"--target={folder}", *_NO_LONGER_INSTALLED])
 
     # A safe path keeps the working directory, which holds today's code, from coming first.
     released = {"PYTHONPATH": str(made(work / f"release-{_RELEASE}", check_out)), "PYTHONSAFEPATH": "1"}

@@ -57,7 +57,7 @@ def work_to_do(settings: Settings, inputs: list[Input], given: Mapping[str, Toke
 
 def _built_otherwise(settings: Settings, differences: list[str], *, only_new_files: bool) -> InputError:
     if settings.append:
-        way_out = "Use another --output, or pass --overwrite in place of --append"
+        way_out = "To append, undo these differences. Or use another --output, or --overwrite in place of --append"
     elif only_new_files:
         way_out = "Pass --append to add the new files, or --overwrite"
     else:

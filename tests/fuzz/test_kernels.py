@@ -132,7 +132,7 @@ def test_grouping_gathering_and_packing():
         sides = [np.array([noise.randint(least, length) for _ in range(len(keys) + 1)]) for least in (0, 1)]
         packing = pack(*sides, length=length, seed="fuzz")
         assert sorted(packing.members) == list(range(len(keys) + 1))
-        assert all(packing.marks(side)[0].lengths.max() <= length for side in sides)
+        assert all(packing.segments_and_positions(side)[0].lengths.max() <= length for side in sides)
 
     cases.run(check)
 

@@ -12,6 +12,7 @@ from transforms.tokenizers.base import Tokenizer
 
 _SAMPLED_ROWS, _SAMPLED_BYTES = 2000, 1000
 _MANY_UNKNOWNS = 0.003
+_UNKNOWNS_OF_A_WRONG_VOCABULARY = 0.2
 _REMEDIES = {
     "--fold_spaces": Normalization(fold_spaces=True).rewrite,
     "--lowercase": texts.lower,
@@ -28,7 +29,7 @@ def vocabulary_warnings(block: Block, tokenizers: Mapping[str, Tokenizer]) -> It
         if warning := _missing_flag(side, tokenizer, samples[side]):
             yield warning
         tokens, unknowns = _token_counts(tokenizer, samples[side])
-        if 2 * unknowns > tokens:
+        if unknowns > _UNKNOWNS_OF_A_WRONG_VOCABULARY * tokens:
             yield f"{unknowns / tokens:.0%} of the {side}'s first tokens are unknown. Is the vocabulary the right one?"
         if warning := _typed_special_tokens(side, tokenizer, block.text[side]):
             yield warning

@@ -45,7 +45,7 @@ def test_an_append_takes_the_fields_by_name_or_says_why_it_cannot(build, tmp_pat
     assert "night3.csv" in message and "english" in message
 
 
-def test_a_vocabulary_that_knows_under_half_of_the_tokens_gets_a_warning(build, tmp_path):
+def test_a_vocabulary_that_knows_few_of_the_tokens_gets_a_warning(build, tmp_path):
     vocabulary = write_lines(tmp_path / "vocabulary", [*SPECIALS, "."])
     built = build("--task=bert", f"--input={SAMPLE}/train.en", f"--vocab={vocabulary}")
     assert "of the source's first tokens are unknown" in built.err

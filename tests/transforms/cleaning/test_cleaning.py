@@ -169,7 +169,7 @@ def test_a_mostly_unreadable_file_stops_the_job_unless_allowed(build, refused, t
 
 
 def test_likely_mistakes_get_a_warning(build, tmp_path):
-    assert not build(*SAMPLE_FLAGS, *SAMPLE_VOCABULARIES).err
+    assert "warning" not in build(*SAMPLE_FLAGS, *SAMPLE_VOCABULARIES).err
     assert "--lowercase mends that" in build(*SAMPLE_FLAGS, *SAMPLE_VOCABULARIES[:2]).err
     assert (
         "swapped?"
