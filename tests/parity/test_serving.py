@@ -69,9 +69,10 @@ def test_raw_strings_become_the_ids_in_the_shards_after_a_move_and_without_our_p
     builts = [build(*flags, "--no_shuffle", "--vocab_size=5000", *more, serving=True) for more in variants]
 
     # New vocabularies need no process of their own, and do not mix with the others when one process loads them all.
+    smaller = "--vocab_size=4500" if DATA.is_dir() else "--vocab_size=600"  # The public text has far more characters.
     with monkeypatch.context() as patch:
         patch.setattr(sys, "executable", "false")
-        builts += [build(*flags, "--no_shuffle", "--vocab_size=600", *more, serving=True) for more in variants[:2]]
+        builts += [build(*flags, "--no_shuffle", smaller, *more, serving=True) for more in variants[:2]]
     for traced, filled in zip(builts[:2], builts[4:], strict=True):
         assert tree_of(traced.folder / "tokenizers") != tree_of(filled.folder / "tokenizers")
     serve(tmp_path, rows, builts)
