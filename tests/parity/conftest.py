@@ -1,0 +1,1 @@
+collect_ignore = ["scripts"]  # They run in other environments: see environments.py.
