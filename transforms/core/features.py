@@ -8,13 +8,20 @@ import numpy as np
 
 from transforms.core.ragged import Ragged
 
+ABSENT = -1  # In an array, this fills each row of a ragged feature behind its values. It is no id and no label.
+
 
 @dataclass(frozen=True)
 class Feature:
-    """The type and shape that a feature has in every record."""
+    """The type and shape that a feature has in every record.
+
+    A `ragged` feature is a list of int64 values that is stored unpadded, and `shape` is the most that it can have.
+    It is written from `Unpadded`, and read back as an array of that shape in which `ABSENT` follows the values.
+    """
 
     dtype: str
     shape: tuple[int, ...]
+    ragged: bool = False
 
     @property
     def size(self) -> int:
@@ -61,6 +68,33 @@ class Padded:
 
 
 @dataclass(frozen=True, eq=False)
+class Unpadded:
+    """The values of a ragged feature. Each row has at most `length` of them, and is written as it is.
+
+    `to_array` gives what a reader gets.
+
+    >>> Unpadded(Ragged.of([[5, -100], [8]]), length=3).to_array().tolist()
+    [[5, -100, -1], [8, -1, -1]]
+    """
+
+    rows: Ragged
+    length: int
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def nbytes(self) -> int:
+        return self.rows.nbytes
+
+    def take(self, records: slice | np.ndarray) -> "Unpadded":
+        return Unpadded(self.rows[records], self.length)
+
+    def to_array(self) -> np.ndarray:
+        return Padded(self.rows, self.length, ABSENT).to_array()
+
+
+@dataclass(frozen=True, eq=False)
 class Dense:
     """A feature that needs no padding: one int64 for each record, or float32 values of any shape."""
 
@@ -81,7 +115,7 @@ class Dense:
 
 
 Schema: TypeAlias = Mapping[str, Feature]
-Columns: TypeAlias = Mapping[str, Padded | Dense]  # records on their way into a shard
+Columns: TypeAlias = Mapping[str, Padded | Unpadded | Dense]  # records on their way into a shard
 Arrays: TypeAlias = dict[str, np.ndarray]  # records that were read from a shard
 
 

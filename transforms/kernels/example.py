@@ -10,7 +10,7 @@ from transforms.kernels.intrinsics import copy_items, fill_bytes, store_word
 from transforms.kernels.jit import helper, kernel
 
 HEADER_BYTES, FOOTER_BYTES = 12, 4
-MAX_VARINT_BYTES = 5
+MAX_VARINT_BYTES = 10  # Every negative value takes so many.
 OVERHANG = 8  # A varint is written as a whole word, so it reaches over bytes that are written later.
 _FIELD_1, _FIELD_2 = 0x0A, 0x12
 LIST_TAGS = {"float32": 0x12, "int64": 0x1A}
@@ -29,6 +29,22 @@ def _varint(value: int) -> int:
     return (low | high | 1 << 56) + short + long
 
 
+@helper
+def _varint_size(value: int) -> int:
+    return MAX_VARINT_BYTES if value < 0 else _varint(value) >> 56
+
+
+@helper
+def _put_varint(out: np.ndarray, at: int, value: int) -> int:
+    """Write a value from -2**35 up to 2**35, and return where it ends."""
+    if value >= 0:
+        store_word(out, at, _varint(value))
+    else:  # All of its 64 bits are written, and those above the lowest 35 are ones.
+        store_word(out, at, _varint(value) | 0x8080808080 | -1 << 40)
+        store_word(out, at + 8, 0x01FF)
+    return at + _varint_size(value)
+
+
 @kernel
 def write_varints(ids: np.ndarray, out: np.ndarray, at: int) -> np.ndarray:
     """Write the ids side by side from `out[at]`. Return where each starts, and where the last one ends."""
@@ -40,7 +56,10 @@ def write_varints(ids: np.ndarray, out: np.ndarray, at: int) -> np.ndarray:
             words[step] = _varint(value)
             signs |= value
         if signs < 0:
-            raise ValueError("An id is negative.")
+            for place in range(first, first + np.int64(count)):
+                borders[place] = at
+                at = _put_varint(out, at, np.int64(ids[place]))
+            continue
         for step in range(count):
             word = words[step]
             borders[np.uint64(first) + step] = at
@@ -81,7 +100,7 @@ def write_records(features: np.ndarray, rows: np.ndarray, packed: np.ndarray, ra
     sizes = np.empty((count, len(features), 2), np.int64)  # the size of the values, and that of the map entry
     for feature in range(len(features)):
         name = _field_size(features[feature, NAME_STOP] - features[feature, NAME_START])
-        pad_bytes = _varint(features[feature, PAD]) >> 56
+        pad_bytes = _varint_size(features[feature, PAD])
         for row in range(count):
             values = rows[feature, STOP, row] - rows[feature, START, row] + rows[feature, PADS, row] * pad_bytes
             entry = name + _field_size(_field_size(_field_size(values)))
@@ -107,11 +126,11 @@ def write_records(features: np.ndarray, rows: np.ndarray, packed: np.ndarray, ra
                 copy_items(raw, rows[feature, START, row], out, at, filled)
             else:
                 copy_items(packed, rows[feature, START, row], out, at, filled)
-            if pad < 128:
+            if 0 <= pad < 128:
                 fill_bytes(out, at + filled, values - filled, pad)
             else:
-                for place in range(at + filled, at + values, _varint(pad) >> 56):
-                    store_word(out, place, _varint(pad))
+                for place in range(at + filled, at + values, _varint_size(pad)):
+                    _put_varint(out, place, pad)
             at += values
         start = at + FOOTER_BYTES
     _frame(out, totals)

@@ -120,6 +120,31 @@ def read_ints(data: np.ndarray, starts: np.ndarray, stops: np.ndarray, name: np.
     return -1
 
 
+@helper
+def _count_varints(data: np.ndarray, at: int, stop: int) -> int:
+    count = 0
+    for place in range(np.uint64(at), np.uint64(stop)):
+        count += data[place] < 0x80
+    return count
+
+
+@kernel
+def read_ragged_ints(
+    data: np.ndarray, starts: np.ndarray, stops: np.ndarray, name: np.ndarray, out: np.ndarray, filler: int
+) -> int:
+    """Do as `read_ints` does, where a record may have fewer values than a row of `out`. `filler` follows them."""
+    for record in range(len(starts)):
+        _fetch_ahead(data, starts, stops, record)
+        at, stop = _values_of(data, starts[record], stops[record], name, np.int64(3))
+        if at < 0:
+            return record
+        count = min(_count_varints(data, at, stop), out.shape[1])
+        if _read_varints(data, at, stop, out[record, :count]) != stop:
+            return record
+        out[record, count:] = filler
+    return -1
+
+
 @kernel
 def read_floats(data: np.ndarray, starts: np.ndarray, stops: np.ndarray, name: np.ndarray, out: np.ndarray) -> int:
     """Do as `read_ints` does, where `out` holds the bytes of a matrix of float32."""

@@ -1,9 +1,10 @@
 """What a task must say: its sides, its flags, and how rows of ids become its records."""
 
+import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -46,6 +47,8 @@ class Task(ABC):
     defaults: ClassVar[dict[str, Any]]  # at least "sequence_length" and "overlong"
     options: ClassVar[tuple[str, ...]] = ()  # any of "pack", "layout", "labels" and "width"
     flags: ClassVar[Mapping[str, Flag]] = {}  # flags that only this task has
+    layouts: ClassVar[tuple[str, ...]] = ("keras", "seqio")  # those that this class writes, if "layout" is an option
+    layout_classes: ClassVar[Mapping[str, str]] = {}  # the subclass for each further layout, as "module:attribute"
     overlong_choices: ClassVar[tuple[str, ...]] = ("truncate", "drop")
 
     # Its tokenizers.
@@ -64,10 +67,23 @@ class Task(ABC):
     labels: Labels | None = None
 
     @classmethod
-    def from_values(cls, tokenizers: Mapping[str, Tokenizer], value_of: Callable[[str], Any]) -> Self:
+    def for_settings(cls, settings: Mapping[str, Any]) -> type["Task"]:
+        """Return the class that writes this task's records under these settings. A missing setting has its default."""
+        subclass = cls.layout_classes.get(settings.get("layout", ""))
+        return pkgutil.resolve_name(subclass) if subclass else cls
+
+    @classmethod
+    def check_settings(cls, settings: Mapping[str, Any]) -> None:
+        """Raise for settings that do not go together in this task. It is called before any input is read."""
+        layouts = (*cls.layouts, *cls.layout_classes)
+        if "layout" in cls.options and settings["layout"] not in layouts:
+            raise InputError(f"--task={cls.name} has no --layout={settings['layout']}. Choose {' or '.join(layouts)}.")
+
+    @classmethod
+    def from_values(cls, tokenizers: Mapping[str, Tokenizer], value_of: Callable[[str], Any]) -> "Task":
         """Make the task, asking `value_of` for each keyword argument that it takes."""
-        names = ("sequence_length", "overlong", "special_tokens", *cls.options, *cls.flags)
-        constructor: Any = cls
+        constructor: Any = cls.for_settings({name: value_of(name) for name in (*cls.options, *cls.flags)})
+        names = ("sequence_length", "overlong", "special_tokens", *constructor.options, *constructor.flags)
         return constructor(tokenizers, **{name: value_of(name) for name in names})
 
     def set_tags(self, tags: Tags) -> None:
@@ -161,9 +177,9 @@ class Task(ABC):
                 for corpus, count in enumerate(np.bincount(examples[CORPUS][mask]).tolist()):
                     counts.corpora.setdefault(str(corpus), {})[name] = count
         for side, special in self.special_ids.items():
-            ids = examples[side].compact().values
-            counts.tokens[side] = len(ids)
-            counts.unknown[side] = 0 if special.unknown is None else int(np.count_nonzero(ids == special.unknown))
+            ids = examples[side]
+            counts.tokens[side] = int(ids.lengths.sum())
+            counts.unknown[side] = 0 if special.unknown is None else int(ids.count(special.unknown).sum())
         for side, name in self.main_features().items():
             feature: Any = records[name]
             counts.filled[side] = int(feature.rows.cut(self.length).lengths.sum())

@@ -62,9 +62,10 @@ class LanguageModel(Task):
     """
 
     name = "lm"
-    view = LanguageModelView
+    view: ClassVar[type[View]] = LanguageModelView
     fields = ("text",)
     options = ("pack", "layout")
+    layout_classes: ClassVar = {"huggingface": "transforms.tasks.huggingface.lm:HuggingFaceLanguageModel"}
     input_flags = ("source", "text_field")
     overlong_choices = ("truncate", "drop", "split")
     default_tokenizer = "char"
@@ -92,6 +93,9 @@ class LanguageModel(Task):
         if layout == "seqio":  # seqio's models also predict the first id.
             template = Template(Template.of(start=special.start).before + template.before, template.after)
         self.templates = {"text": template}
+        self.check_length()
+
+    def check_length(self) -> None:
         self.require_room(self.limits()["text"] > 0)
 
     def features(self) -> dict[str, Feature]:

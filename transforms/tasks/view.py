@@ -12,6 +12,8 @@ from transforms.core.ragged import Ragged
 from transforms.tokenizers.specials import SpecialIds
 from transforms.tokenizers.templates import TAG, Template
 
+IGNORED_LABEL = -100  # PyTorch and transformers compute no loss for this label.
+
 
 class SideFeatures(NamedTuple):
     """The features in which a record holds one side."""

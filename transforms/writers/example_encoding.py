@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from transforms.core.features import Columns, Dense, Padded, record_count
+from transforms.core.features import Columns, Dense, Padded, Unpadded, record_count
 from transforms.core.ragged import Ragged
 from transforms.kernels import example
 
@@ -13,16 +13,20 @@ _VALUES_AT_A_TIME = 1 << 20  # So few stay in the processor's cache until they a
 
 def encode(features: Columns) -> Iterator[memoryview]:
     """Yield the framed records, a few thousand at a time."""
-    padded = {name: feature for name, feature in features.items() if isinstance(feature, Padded)}
+    lists = {name: feature for name, feature in features.items() if not isinstance(feature, Dense)}
     wired = {name: _wire_bytes(feature) for name, feature in features.items() if isinstance(feature, Dense)}
     # The steps become the members of a GZIP shard, so their size must not change.
-    record_size = sum(feature.length for feature in padded.values())
+    record_size = sum(map(_longest_row, lists.values()))
     record_size += sum(int(rows.lengths.max(initial=1)) for rows in wired.values())
     step = max(1, _VALUES_AT_A_TIME // record_size)
     for first in range(0, record_count(features), step):
         part = slice(first, first + step)
-        ids = {name: _close_together(each.rows[part].cut(each.length)) for name, each in padded.items()}
+        ids = {name: _close_together(each.rows[part].cut(each.length)) for name, each in lists.items()}
         yield _encode(features, ids, {name: rows[part] for name, rows in wired.items()})
+
+
+def _longest_row(feature: Padded | Unpadded) -> int:
+    return feature.length if isinstance(feature, Padded) else int(feature.rows.lengths.max(initial=1))
 
 
 def _wire_bytes(feature: Dense) -> Ragged:
@@ -57,6 +61,9 @@ def _encode(features: Columns, ids: Mapping[str, Ragged], wired: Mapping[str, Ra
         if isinstance(feature, Padded):
             table.append((*name_span, example.LIST_TAGS["int64"], feature.pad, False))
             rows[number, example.PADS] = feature.length - ids[name].lengths
+            values = varints[name]
+        elif isinstance(feature, Unpadded):
+            table.append((*name_span, example.LIST_TAGS["int64"], 0, False))
             values = varints[name]
         else:
             table.append((*name_span, example.LIST_TAGS[feature.values.dtype.name], 0, True))

@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from transforms.core.features import Arrays, Schema
+from transforms.core.features import ABSENT, Arrays, Schema
 from transforms.kernels import parse
 from transforms.storage.base import fill
 from transforms.writers.base import ShardFile, damaged
@@ -32,12 +32,15 @@ class Frames:
         for name, feature in schema.items():
             out = _aligned_matrix(len(starts), feature.size, feature.dtype)
             key = np.frombuffer(bytearray(name.encode()), np.uint8)
-            if feature.dtype == "int64":
+            if feature.ragged:
+                failed = parse.read_ragged_ints(self.data, starts, stops, key, out, ABSENT)
+            elif feature.dtype == "int64":
                 failed = parse.read_ints(self.data, starts, stops, key, out)
             else:
                 failed = parse.read_floats(self.data, starts, stops, key, out.view(np.uint8))
             if failed >= 0:
-                raise damaged(self.path, f"a record has no {name} of shape {list(feature.shape)}")
+                shape = f"at most {feature.size:,} values" if feature.ragged else f"shape {list(feature.shape)}"
+                raise damaged(self.path, f"a record has no {name} of {shape}")
             parsed[name] = out.reshape(len(starts), *feature.shape)
         return parsed
 

@@ -1,0 +1,1 @@
+"""The tasks in the layout that the models of transformers take: unpadded and unshifted."""
