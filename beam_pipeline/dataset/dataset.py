@@ -15,6 +15,7 @@ from beam_pipeline.publishing.manifest import NAME, load_tokenizers, manifest_by
 from transforms import storage
 from transforms.cleaning.normalization import Normalization
 from transforms.core.ragged import Ragged
+from transforms.tasks.view import IGNORED_LABEL
 from transforms.tokenizers.base import NO_ID, Tokenizer
 
 
@@ -181,7 +182,7 @@ class Dataset:
     def decode(self, ids: Any, side: str | None = None) -> Any:
         """Turn ids back into text: a string for one row, and a list of strings for a batch.
 
-        Padding, start tokens and the side's tag are left out, and the text ends at the first end token.
+        Padding, labels of -100, start tokens and the side's tag are left out, and the text ends at the first end token.
         `side` is the target by default.
         """
         if hasattr(ids, "detach"):  # A PyTorch tensor may be on a GPU.
@@ -189,7 +190,8 @@ class Dataset:
         if len(ids) and np.ndim(ids[0]):
             return [self.decode(row, side) for row in ids]
         side = self._side(side)
-        tokenizer, row = self._tokenizers[side], np.asarray(ids, np.int64).tolist()
+        tokenizer = self._tokenizers[side]
+        row = [token for token in np.asarray(ids, np.int64).tolist() if token != IGNORED_LABEL]
         if unknown := [token for token in row if not 0 <= token < len(tokenizer)]:
             raise ValueError(f"Id {unknown[0]} is not in the {side} vocabulary of {len(tokenizer):,}. Is side= right?")
         return tokenizer.decode(view_of(self._manifest).text_ids(row, side))

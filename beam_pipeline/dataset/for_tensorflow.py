@@ -69,7 +69,7 @@ def as_dataset(reader: SplitReader) -> tf.data.Dataset:
         stack = tf.numpy_function(passes.item, [number, place], [array.dtype for array in arrays])
         for tensor, array in zip(stack, arrays, strict=True):
             row_shape = [None] * (array.ndim - 1) if reader.trims else array.shape[1:]
-            tensor.set_shape([None, rows, *row_shape])
+            tensor.set_shape([None, rows, *row_shape] if array.ndim else [None])
         return tf.data.Dataset.from_tensor_slices(tf.nest.pack_sequence_as(example, stack))  # `unbatch` would copy.
 
     dataset = tf.data.Dataset.range(1).flat_map(one_pass)

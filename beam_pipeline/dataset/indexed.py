@@ -37,7 +37,12 @@ class IndexedRecords:
         return _first_row(self._as_batch(self._opened[number](index - int(self._firsts[number]))))
 
 
+def _is_scalar(value: Any) -> bool:
+    """Return whether this value of a batch, such as `use_cache`, belongs to no record."""
+    return isinstance(value, np.ndarray) and not value.ndim
+
+
 def _first_row(batch: Any) -> Any:
     if isinstance(batch, dict):
-        return {name: _first_row(value) for name, value in batch.items()}
+        return {name: _first_row(value) for name, value in batch.items() if not _is_scalar(value)}
     return tuple(map(_first_row, batch)) if isinstance(batch, tuple) else batch[0]

@@ -48,8 +48,11 @@ class ReaderOptions:
 
 def require_option(manifest: Manifest, option: str) -> None:
     """Raise unless the dataset's task takes this option of the readers."""
-    if option not in TASKS.load(manifest.task).view.reader_options:
-        takers = " and ".join(name for name, task in TASKS.load_all().items() if option in task.view.reader_options)
+    task = TASKS.load(manifest.task)
+    if option not in task.for_settings(manifest.settings).view.reader_options:
+        if option in task.view.reader_options:
+            raise ValueError(f"{option} is not for this dataset's layout, whose batches have what its models take.")
+        takers = " and ".join(name for name, each in TASKS.load_all().items() if option in each.view.reader_options)
         raise ValueError(f"{option} is for {takers}, and this dataset's task is {manifest.task}.")
 
 
@@ -57,16 +60,20 @@ def view_of(manifest: Manifest, *, masks: bool = False, stacked: bool = False) -
     for option, is_on in (("masks", masks), ("stacked", stacked)):
         if is_on:
             require_option(manifest, option)
-    return TASKS.load(manifest.task).view(
-        layout=manifest.settings["layout"],
-        is_packed=manifest.settings["pack"],
-        special_ids={side: entry.special_ids() for side, entry in manifest.tokenizers.items()},
-        vocabulary_sizes={side: entry.size for side, entry in manifest.tokenizers.items()},
-        templates={side: entry.template for side, entry in manifest.tokenizers.items() if entry.template},
-        tags={side: entry.tag for side, entry in manifest.tokenizers.items() if entry.tag is not None},
-        settings=manifest.settings,
-        masks=masks,
-        stacked=stacked,
+    return (
+        TASKS.load(manifest.task)
+        .for_settings(manifest.settings)
+        .view(
+            layout=manifest.settings["layout"],
+            is_packed=manifest.settings["pack"],
+            special_ids={side: entry.special_ids() for side, entry in manifest.tokenizers.items()},
+            vocabulary_sizes={side: entry.size for side, entry in manifest.tokenizers.items()},
+            templates={side: entry.template for side, entry in manifest.tokenizers.items() if entry.template},
+            tags={side: entry.tag for side, entry in manifest.tokenizers.items() if entry.tag is not None},
+            settings=manifest.settings,
+            masks=masks,
+            stacked=stacked,
+        )
     )
 
 
@@ -78,7 +85,7 @@ class SplitReader:
             raise ValueError(f"{folder} has no split {split!r}. It has {', '.join(manifest.splits)}.")
         self.options = options
         self.schema = manifest.features
-        self.trims = options.trim or options.bucket
+        self.trims = options.trim or options.bucket or any(feature.ragged for feature in self.schema.values())
         self._folder, self._manifest, self._split = folder, manifest, split
         self._view = view_of(manifest, masks=options.masks, stacked=options.stacked)
         self._epochs = None if options.repeat is True else max(int(options.repeat), 1)  # None is for ever.

@@ -141,7 +141,11 @@ class Manifest(Struct, kw_only=True):
         return {file.path for file in self.checksummed_files()} | set(self.other_files)
 
     def to_bytes(self) -> bytes:
-        return json.dumps(msgspec.to_builtins(self), indent=1).encode() + b"\n"
+        stored = msgspec.to_builtins(self)
+        for feature in stored["features"].values():
+            if not feature["ragged"]:
+                del feature["ragged"]
+        return json.dumps(stored, indent=1).encode() + b"\n"
 
 
 def parse_manifest(content: bytes, path: str) -> Manifest:

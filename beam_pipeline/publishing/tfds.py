@@ -46,5 +46,6 @@ def _split(name: str, shards: list[Shard], file_format: str) -> dict[str, Any]:
 
 
 def _tensor(feature: Feature) -> dict[str, Any]:
-    tensor = {"dtype": feature.dtype, "encoding": "none", "shape": {"dimensions": list(map(str, feature.shape))}}
+    shape = (-1,) if feature.ragged else feature.shape
+    tensor = {"dtype": feature.dtype, "encoding": "none", "shape": {"dimensions": list(map(str, shape))}}
     return {"pythonClassName": f"{_CLASSES}.tensor_feature.Tensor", "tensor": tensor}

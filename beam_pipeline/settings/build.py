@@ -86,7 +86,9 @@ class Settings(InputSettings):
         None, _RECORDS, "What happens to a row that does not fit.", choices=("truncate", "drop", "split")
     )
     pack: bool = flag(False, _RECORDS, "Put several examples in one record.")
-    layout: str = flag("keras", _RECORDS, "Name the features as this library does.", choices=("keras", "seqio"))
+    layout: str = flag(
+        "keras", _RECORDS, "Write the features that this library takes.", choices=("keras", "seqio", "huggingface")
+    )
     no_shuffle: bool = flag(False, _RECORDS, "Keep train in the order of its input.")
     seed: int = flag(0, _RECORDS, "The seed of the shuffle.", parse=number(int, 0, (1 << 63) - 1), metavar="N")
     num_shards: int | None = flag(

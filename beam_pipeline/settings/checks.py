@@ -15,6 +15,7 @@ def checked(given: dict[str, Any]) -> Settings:
     settings = Settings.of(TASKS.load(given.get("task", Settings.task)).defaults | given)
     OUTPUT_FORMATS.load(settings.output_format)(settings.compression)  # It refuses a compression that it lacks.
     _check_task(settings, given)
+    TASKS.load(settings.task).for_settings(settings.values()).check_settings(settings.values())
     _check_input(settings)
     _check_corpora(settings)
     if settings.append and settings.overwrite:
