@@ -1,0 +1,77 @@
+"""Write the types of the Python keywords from the flags' declarations. `python -m tools.flags_page` runs this."""
+
+import json
+import textwrap
+from collections.abc import Mapping
+from pathlib import Path
+
+from beam_pipeline.settings.build import build_flags
+from beam_pipeline.settings.inputs import INPUT_FLAGS, Corpus
+from beam_pipeline.settings.keywords import is_comma_separated
+from beam_pipeline.settings.parser import help_of
+from transforms.core.flags import Flag, Number, flags_of
+
+TARGET = Path(__file__).resolve().parent.parent / "beam_pipeline" / "settings" / "keyword_types.py"
+_WIDTH = 120
+_BY_METAVAR = {"PATH": "StrPath", "FOLDER": "StrPath", "FIELD": "str | int"}
+_HEAD = '''\
+"""The types of the Python keywords, for type checkers and editors. `python -m tools.flags_page` writes this file."""
+
+# fmt: off
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, TypeAlias, TypedDict
+
+StrPath: TypeAlias = str | os.PathLike[str]
+Function: TypeAlias = str | Callable[..., object]
+Functions: TypeAlias = Function | Sequence[Function] | Mapping[str, Function]
+'''
+_CORPORA = '''
+    corpora: Sequence[CorpusKeywords] | None
+    """Several corpora that together are train, each with its name and its files."""
+'''
+
+
+def type_of(declared: Flag) -> str:
+    if declared.metavar == "WHERE:NAME":
+        return "Functions | None"
+    if declared.default is False:
+        return "bool | None"
+    if declared.choices:
+        single = f"Literal[{', '.join(map(json.dumps, declared.choices))}]"
+    elif isinstance(declared.parse, Number):
+        single = declared.parse.kind.__name__
+    else:
+        single = _BY_METAVAR.get(declared.metavar or "", "str")
+    takes_several = declared.default == () or is_comma_separated(declared)
+    return f"{single} | Sequence[{single}] | None" if takes_several else f"{single} | None"
+
+
+def _wrapped(text: str, indent: int) -> str:
+    margin = " " * indent
+    return textwrap.fill(text, _WIDTH, initial_indent=margin, subsequent_indent=margin, break_on_hyphens=False)
+
+
+def _field(name: str, declared: Flag) -> str:
+    line = f"    {name}: {type_of(declared)}"
+    if len(line) > _WIDTH:
+        line = f"    {name}: (\n{_wrapped(type_of(declared), 8)}\n    )"
+    help = help_of(declared).replace("\\", "\\\\")
+    docstring = _wrapped(f'"""{help}"""', 4)
+    return f"\n{line}\n{docstring}\n"
+
+
+def _class(head: str, docstring: str, flags: Mapping[str, Flag]) -> str:
+    fields = "".join(_field(name, declared) for name, declared in flags.items())
+    return f'\n\nclass {head}:\n    """{docstring}"""\n{fields}'
+
+
+def module() -> str:
+    flags = build_flags()
+    files = {name: flags.pop(name) for name in list(flags) if name in (*INPUT_FLAGS, "output")}
+    classes = [
+        _class("CorpusKeywords(TypedDict, total=False)", "Describes one of the corpora.", flags_of(Corpus)),
+        _class("DatasetKeywords(TypedDict, total=False)", "Holds the flags that name no input and no output.", flags),
+        _class("BuildKeywords(DatasetKeywords, total=False)", "Holds every flag of a build.", files),
+    ]
+    return "".join([_HEAD, *classes, _CORPORA])
