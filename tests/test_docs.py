@@ -7,13 +7,14 @@ import tensorflow_datasets as tfds
 
 from beam_pipeline.main import main
 from tests.helpers import PROJECT, SAMPLE
-from tools import flags_page
+from tools import flags_page, keyword_types
 
 PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
 
 
 def test_the_flags_page_is_current():
     assert flags_page.TARGET.read_text() == flags_page.page()
+    assert keyword_types.TARGET.read_text() == keyword_types.module()
 
 
 def test_links_lead_somewhere():

@@ -1,10 +1,11 @@
-"""Write docs/flags.md from the flags' declarations: `python -m tools.flags_page`."""
+"""Write docs/flags.md and the keywords' types from the flags' declarations: `python -m tools.flags_page`."""
 
 from itertools import groupby
 from pathlib import Path
 
 from beam_pipeline.settings.build import build_flags
 from beam_pipeline.settings.parser import help_of
+from tools import keyword_types
 
 TARGET = Path(__file__).resolve().parent.parent / "docs" / "flags.md"
 _HEAD = """\
@@ -44,3 +45,4 @@ def page() -> str:
 
 if __name__ == "__main__":
     TARGET.write_text(page())
+    keyword_types.TARGET.write_text(keyword_types.module())

@@ -15,6 +15,7 @@ class Flag:
     _: dataclasses.KW_ONLY
     group: str = ""  # the heading under which --help shows it
     parse: Callable[[str], Any] = str
+    from_python: Callable[[Any], Any] | None = None  # for a keyword that takes more than text, paths and numbers
     metavar: str | None = None
     choices: Collection[str] = ()
     shapes_output: bool = True  # whether another value makes another dataset
@@ -30,16 +31,24 @@ def flags_of(settings: Any) -> dict[str, Flag]:
     return {field.name: field.metadata["flag"] for field in dataclasses.fields(settings) if "flag" in field.metadata}
 
 
-def number(kind: type, least: float, most: float) -> Callable[[str], Any]:
-    """Return a parser for an `int` or a `float` from `least` to `most`."""
+@dataclasses.dataclass(frozen=True)
+class Number:
+    """Parses an `int` or a `float` from `least` to `most`."""
 
-    def parse(text: str) -> Any:
+    kind: type
+    least: float
+    most: float
+
+    def __call__(self, text: str) -> Any:
         try:
-            if least <= (value := kind(text)) <= most:
+            if self.least <= (value := self.kind(text)) <= self.most:
                 return value
         except ValueError:
             pass
-        noun = "a whole number" if kind is int else "a number"
-        raise ArgumentTypeError(f"{text!r} is not {noun} from {least:,} to {most:,}")
+        noun = "a whole number" if self.kind is int else "a number"
+        raise ArgumentTypeError(f"{text!r} is not {noun} from {self.least:,} to {self.most:,}")
 
-    return parse
+
+def number(kind: type, least: float, most: float) -> Number:
+    """Return a parser for an `int` or a `float` from `least` to `most`."""
+    return Number(kind, least, most)
