@@ -7,8 +7,6 @@ from beam_pipeline.publishing.manifest import NAME, Manifest, require_manifest
 from transforms import storage
 from transforms.writers.base import DamagedShardError
 
-_RECORDS_AT_A_TIME = 4096
-
 
 def problems_of(given: str) -> Iterator[str]:
     folder = storage.absolute(given)
@@ -24,11 +22,10 @@ def problems_of(given: str) -> Iterator[str]:
 
 
 def _unreadable_shards(folder: str, manifest: Manifest) -> Iterator[str]:
-    """Parse every record, which checks the manifest's counts and shapes against the shards."""
+    """Read every record, which checks the manifest's counts and shapes against the shards."""
     output_format = manifest.output_format()
     for shard in manifest.shards():
         try:
-            for records in output_format.read(shard.within(folder), at_a_time=_RECORDS_AT_A_TIME):
-                records.parse(slice(None), manifest.features)
+            output_format.check(shard.within(folder), manifest.features)
         except DamagedShardError as error:
             yield str(error)

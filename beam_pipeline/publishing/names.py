@@ -36,11 +36,13 @@ def final_paths(written: Sequence[WrittenFile], base: Manifest, run: int) -> dic
     """Map the path that each file was written for to the one that it gets.
 
     Appended shards go on with their split's numbers, since TensorFlow Datasets finds shards by number alone.
+    Each file keeps its own extension, because a shard may have several files.
     """
     paths = {file.path: name_in_run(file.path, run) for file in written}
     for name, split in base.splits.items():
         if pattern := numbering_of([shard.path for shard in split.files]):
             for file in written:
                 if file.split == name and file.shard is not None:
-                    paths[file.path] = pattern.format(len(split.files) + file.shard)
+                    numbered = pattern.format(len(split.files) + file.shard)
+                    paths[file.path] = numbered.partition(".")[0] + file.path[file.path.index(".") :]
     return paths

@@ -19,7 +19,7 @@ from transforms.stages.pack import Packed, Records
 from transforms.writers.base import OutputFormat
 from transforms.writers.destinations import Destination, PlainFolder
 from transforms.writers.rejects import write_rejects
-from transforms.writers.staging import StagedFile, WrittenFile
+from transforms.writers.staging import StagedShard, WrittenFile
 from transforms.writers.tfrecord import TFRecord
 
 
@@ -65,9 +65,9 @@ class WriteShards(CompositeStage):
 class _OpenShard:
     def __init__(self, folder: str, output_format: OutputFormat, first: Records) -> None:
         self._start = first.position
-        path = f"{self._start.split.name}/part-{self._start.shard:05d}{output_format.extension}"
-        self.file = StagedFile(folder, path=path)
-        self._writer = output_format.open_writer(self.file, first.schema)
+        stem = f"{self._start.split.name}/part-{self._start.shard:05d}"
+        self.files = StagedShard(folder, stem=stem, extension=output_format.extension_for(first.schema))
+        self._writer = output_format.open_writer(self.files, first.schema)
         self._counts: list[Counts] = []
 
     def expects(self, position: ChunkPosition) -> bool:
@@ -78,12 +78,11 @@ class _OpenShard:
         self._writer.write(records.features)
         self._counts.append(records.counts)
 
-    def finish(self) -> WrittenFile:
+    def finish(self) -> list[WrittenFile]:
         self._writer.close()
         split, shard = self._start.split, self._start.shard
-        return replace(
-            self.file.finish(), split=split.name, split_rows=split.rows, shard=shard, counts=total(self._counts)
-        )
+        files = [replace(file, split=split.name, split_rows=split.rows, shard=shard) for file in self.files.finish()]
+        return [replace(files[0], counts=total(self._counts)), *files[1:]]
 
 
 class _WriteRecords(Stage):
@@ -107,8 +106,9 @@ class _WriteRecords(Stage):
         if records.position.last:
             written = self._shard.finish()
             self._shard = None
-            written.leave_receipt()
-            yield written
+            for file in written:
+                file.leave_receipt()
+            yield from written
 
     def finish_bundle(self) -> None:
         if self._shard is not None:
@@ -116,7 +116,7 @@ class _WriteRecords(Stage):
 
     def teardown(self) -> None:
         if self._shard is not None:
-            self._shard.file.abandon()
+            self._shard.files.abandon()
             self._shard = None
 
 

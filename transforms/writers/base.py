@@ -10,6 +10,8 @@ import numpy as np
 from transforms.core.errors import InputError
 from transforms.core.features import Arrays, Columns, Schema
 
+CHECKED_AT_A_TIME = 4096
+
 
 class DamagedShardError(OSError):
     """A shard is not as the manifest says."""
@@ -28,10 +30,27 @@ class ShardFile:
     path: str
     records: int
     size: int
+    companions: tuple[str, ...] = ()  # the paths of its further files, such as an index
 
 
 class Sink(Protocol):
+    """A shard's file while it is written."""
+
     def write(self, data: bytes | memoryview, /) -> object: ...
+
+    def companion(self, extension: str, /) -> "Sink":
+        """Start a further file of the same shard, whose name differs in its extension."""
+
+
+class _ByteCounter:
+    def __init__(self) -> None:
+        self.size = 0
+
+    def write(self, data: bytes | memoryview) -> None:
+        self.size += len(data)
+
+    def companion(self, extension: str) -> "_ByteCounter":
+        return self
 
 
 class ShardWriter(Protocol):
@@ -66,12 +85,29 @@ class OutputFormat(ABC):
     def extension(self) -> str:
         return f".{self.name}"
 
+    def extension_for(self, schema: Schema) -> str:
+        """Return the extension of the first file of a shard with these features."""
+        return self.extension
+
     @abstractmethod
     def open_writer(self, sink: Sink, schema: Schema) -> ShardWriter: ...
+
+    def size_of(self, records: Columns, schema: Schema) -> int:
+        """Return how many bytes a shard of these records takes."""
+        counter = _ByteCounter()
+        writer = self.open_writer(counter, schema)
+        writer.write(records)
+        writer.close()
+        return counter.size
 
     @abstractmethod
     def read(self, shard: ShardFile, *, at_a_time: int) -> Iterator[StoredRecords]:
         """Yield `at_a_time` records and at last the rest, or raise `damaged`. Each may overwrite the one before."""
+
+    def check(self, shard: ShardFile, schema: Schema) -> None:
+        """Raise `damaged` unless the shard holds its number of records, with these features."""
+        for records in self.read(shard, at_a_time=CHECKED_AT_A_TIME):
+            records.parse(slice(None), schema)
 
     def open_indexed(self, shard: ShardFile, schema: Schema) -> Callable[[int], Arrays]:
         """Return a function that reads one record by its number, as a batch of one. Threads may call both."""

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+from collections import Counter
+from dataclasses import asdict, dataclass, field, replace
 
 from transforms import storage
 from transforms.core.counts import Counts
@@ -34,9 +35,11 @@ class WrittenFile:
     shard: int | None = None  # None for rejects and state
     counts: Counts = field(default_factory=Counts)
     unreadable: tuple[UnreadableRows, ...] = ()
+    companions: int = 0  # how many further files its shard has
+    companion_of: str | None = None  # for such a file, the `path` of the shard's first, which has the counts
 
     def leave_receipt(self) -> None:
-        """Note that this shard is finished, so that a run after a crash can take it over."""
+        """Note that this file of a shard is finished, so that a run after a crash can take it over."""
         storage.write(self.staged + RECEIPT, json.dumps(asdict(self)).encode())
 
 
@@ -66,10 +69,43 @@ class StagedFile:
         self._writer.abandon()
 
 
+class StagedShard:
+    """The files of a shard that is being written, as the `Sink` of an output format."""
+
+    def __init__(self, folder: str, *, stem: str, extension: str) -> None:
+        self._folder, self._stem = folder, stem
+        self._file = StagedFile(folder, path=stem + extension)
+        self._companions: list[StagedShard] = []
+
+    def write(self, data: bytes | memoryview) -> None:
+        self._file.write(data)
+
+    def companion(self, extension: str) -> "StagedShard":
+        self._companions.append(StagedShard(self._folder, stem=self._stem, extension=extension))
+        return self._companions[-1]
+
+    def finish(self) -> list[WrittenFile]:
+        """Return the first file, and then its companions."""
+        first = self._file.finish()
+        companions = [file for companion in self._companions for file in companion.finish()]
+        return [
+            replace(first, companions=len(companions)),
+            *(replace(file, companion_of=first.path) for file in companions),
+        ]
+
+    def abandon(self) -> None:
+        self._file.abandon()
+        for companion in self._companions:
+            companion.abandon()
+
+
 def finished_shards(folder: str) -> list[WrittenFile]:
-    """Return the shards in `folder` that have a receipt and match it, one for each path."""
+    """Return, one for each path, the files of those shards in `folder` all of whose files match a receipt."""
     receipts = sorted(file.path for name, file in storage.list_tree(folder).items() if name.endswith(RECEIPT))
-    return list({shard.path: shard for shard in storage.for_each(_shard_of, receipts) if shard}.values())
+    whole = {file.path: file for file in storage.for_each(_shard_of, receipts) if file}
+    found = Counter(file.companion_of for file in whole.values())
+    complete = {path for path, file in whole.items() if not file.companion_of and found[path] == file.companions}
+    return [file for path, file in whole.items() if (file.companion_of or path) in complete]
 
 
 def _shard_of(receipt: str) -> WrittenFile | None:
