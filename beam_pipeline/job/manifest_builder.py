@@ -87,7 +87,7 @@ def with_run(
 ) -> Manifest:
     """Return the manifest after one more run, or raise unless every row that was counted is accounted for."""
     manifest = copy.deepcopy(earlier)
-    files = sorted(written, key=lambda file: (SPLITS.index(file.split or "train"), file.path))
+    files = sorted(written, key=_listing_order)
     names = dict.fromkeys(file.split for file in files if file.split)
     added = {name: _counts_of([file for file in files if file.split == name], manifest) for name in names}
     _check_balance(added, result.size[0])
@@ -99,7 +99,10 @@ def with_run(
         manifest.splits[name] = SplitEntry(**vars(totals), fill=_fill(totals, manifest), files=before.files)
     for file in files:
         path = paths[file.path]
-        if file.split and file.shard is not None:
+        if file.split and file.companion_of:
+            companion = StoredFile(path=path, bytes=file.size, sha256=file.sha256)
+            manifest.splits[file.split].files[-1].companions.append(companion)
+        elif file.split and file.shard is not None:
             shard = Shard(path=path, bytes=file.size, sha256=file.sha256, records=file.counts.records, run=run)
             manifest.splits[file.split].files.append(shard)
         else:
@@ -113,6 +116,11 @@ def with_run(
     versions = {"beam-pipeline": __version__} | {name: metadata.version(name) for name in _LIBRARIES}
     manifest.runs.append(Run(run=run, versions=versions, splits=added))
     return manifest
+
+
+def _listing_order(file: WrittenFile) -> tuple[int, str, bool]:
+    """Order files by split and path, with a shard's companions right after its first file."""
+    return SPLITS.index(file.split or "train"), file.companion_of or file.path, file.companion_of is not None
 
 
 def record_readings(manifest: Manifest, readings: Sequence[dict[str, Any]], labels: Labels | None) -> None:

@@ -141,7 +141,8 @@ class Run:
         settings, work, output = self._settings, self._work, self._output
         finished = finished_shards(self._new.folder)
         if finished:
-            console.note(f"Taking over {len(finished):,} shards that an interrupted run had finished.")
+            shards = sum(file.companion_of is None for file in finished)
+            console.note(f"Taking over {shards:,} shards that an interrupted run had finished.")
         corpus_names = [corpus.name for corpus in settings.corpora]
         graph = BuildGraph(
             settings=settings,

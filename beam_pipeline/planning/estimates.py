@@ -1,6 +1,5 @@
 """What a sample of tokenized blocks would become, at the chosen sequence length and at others."""
 
-import io
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -67,10 +66,7 @@ def _outcome(blocks: Sequence[Block], task: Task, scale: float, output_format: O
     features = task.lay_out(examples, seed="plan")
     records = record_count(features)
     measured = np.arange(0, records, -(-records * task.example_size() // _MEASURED_VALUES))
-    shard = io.BytesIO()
-    writer = output_format.open_writer(shard, task.features())
-    writer.write({name: feature.take(measured) for name, feature in features.items()})
-    writer.close()
-    nbytes = shard.tell() * records / len(measured)
+    sample = {name: feature.take(measured) for name, feature in features.items()}
+    nbytes = output_format.size_of(sample, task.features()) * records / len(measured)
     filled = float(np.mean(list(task.count(examples, features).filled.values())))
     return Outcome(round(records * scale), round(nbytes * scale), filled / records / task.length)

@@ -41,9 +41,15 @@ class StoredFile(Struct, kw_only=True):
 class Shard(StoredFile, kw_only=True, omit_defaults=True):
     records: int
     run: int | None = None
+    companions: list[StoredFile] = []  # its further files, such as an index
+
+    @property
+    def total_bytes(self) -> int:
+        return self.bytes + sum(file.bytes for file in self.companions)
 
     def within(self, folder: str) -> ShardFile:
-        return ShardFile(storage.join(folder, self.path), self.records, self.bytes)
+        companions = tuple(storage.join(folder, file.path) for file in self.companions)
+        return ShardFile(storage.join(folder, self.path), self.records, self.bytes, companions)
 
 
 @dataclass(kw_only=True)
@@ -134,7 +140,8 @@ class Manifest(Struct, kw_only=True):
             yield from split.files
 
     def checksummed_files(self) -> list[StoredFile]:
-        return [*self.shards(), *self.rejects, *self.state, *self.tokenizers.values(), *self.other_checksums]
+        shards = [file for shard in self.shards() for file in (shard, *shard.companions)]
+        return [*shards, *self.rejects, *self.state, *self.tokenizers.values(), *self.other_checksums]
 
     def owned_paths(self) -> set[str]:
         """Return every file that the job wrote, except the manifest itself."""

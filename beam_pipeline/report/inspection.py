@@ -46,7 +46,7 @@ def describe(given: str, *, split: str, first: int, records: int, tokens: bool) 
 
 def _overview(given: str, manifest: Manifest) -> Iterator[str]:
     shards = list(manifest.shards())
-    size = console.size(sum(shard.bytes for shard in shards))
+    size = console.size(sum(shard.total_bytes for shard in shards))
     task = f"{manifest.task}, packed" if manifest.settings["pack"] else manifest.task
     features = (f"{name} {feature.dtype}{list(feature.shape)}" for name, feature in manifest.features.items())
     tokenizers = (f"{side} {entry.kind} of {entry.size:,}" for side, entry in manifest.tokenizers.items())
