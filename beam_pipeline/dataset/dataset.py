@@ -11,6 +11,7 @@ import numpy as np
 
 from beam_pipeline.dataset.indexed import IndexedRecords
 from beam_pipeline.dataset.split_reader import Batches, ReaderOptions, SplitReader, require_option, view_of
+from beam_pipeline.dataset.token_batches import TokenBatchReader
 from beam_pipeline.publishing.manifest import NAME, load_tokenizers, manifest_bytes, parse_manifest
 from transforms import storage
 from transforms.cleaning.normalization import Normalization
@@ -29,6 +30,8 @@ class Dataset:
 
     The three readers take the same options and give the same batches:
 
+    batch_size: The records in a batch, 16 by default. With `max_tokens`, it is an upper limit and has no default.
+    max_tokens: Batch rows of like length, so many that their number times the longest stays within this.
     shuffle, seed: Give each epoch a new order of the shards, and of the records in each.
     repeat: Read this many epochs, or go on for ever if it is True.
     epoch: The number of the first epoch, for a loop that makes a new reader for each.
@@ -50,13 +53,15 @@ class Dataset:
     def _reader(self, arguments: Mapping[str, Any]) -> SplitReader:
         """Make a reader from the arguments of one of the methods below."""
         options = ReaderOptions(**{field.name: arguments[field.name] for field in fields(ReaderOptions)})
-        return SplitReader(self._folder, self._manifest, arguments["split"], options)
+        kind = SplitReader if options.max_tokens is None else TokenBatchReader
+        return kind(self._folder, self._manifest, arguments["split"], options)
 
     def numpy(
         self,
         split: str = "train",
-        batch_size: int = 16,
+        batch_size: int | None = None,
         *,
+        max_tokens: int | None = None,
         shuffle: bool = False,
         seed: int = 0,
         repeat: bool | int = False,
@@ -76,8 +81,9 @@ class Dataset:
     def tensorflow(
         self,
         split: str = "train",
-        batch_size: int = 16,
+        batch_size: int | None = None,
         *,
+        max_tokens: int | None = None,
         shuffle: bool = False,
         seed: int = 0,
         repeat: bool | int = False,
@@ -108,8 +114,9 @@ class Dataset:
     def torch(
         self,
         split: str = "train",
-        batch_size: int = 16,
+        batch_size: int | None = None,
         *,
+        max_tokens: int | None = None,
         shuffle: bool = False,
         seed: int = 0,
         repeat: bool | int = False,
@@ -132,8 +139,9 @@ class Dataset:
         self,
         steps: int,
         split: str = "train",
-        batch_size: int = 16,
+        batch_size: int | None = None,
         *,
+        max_tokens: int | None = None,
         shuffle: bool = False,
         seed: int = 0,
         repeat: bool | int = False,

@@ -3,27 +3,64 @@
 `train` was shuffled over the whole corpus when it was built, so a shard is already a random sample.
 """
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from beam_pipeline.dataset.schedule import Span
-from beam_pipeline.publishing.manifest import Manifest
-from transforms.core.features import Arrays
+from beam_pipeline.publishing.manifest import Manifest, Shard
+from transforms.core.features import Arrays, Schema
 from transforms.core.permutation import permuted
 from transforms.writers.base import StoredRecords
 
 _BUFFER_BYTES = 96 << 20  # A larger shard is shuffled one buffer at a time.
 
+Selection = tuple[StoredRecords, np.ndarray]  # records in memory, and the numbers of some of them
 
-class EpochOrder:
-    def __init__(self, folder: str, manifest: Manifest, split: str, *, seed: str | None) -> None:
+
+def buffer_records(schema: Schema) -> int:
+    """Return how many records a reader holds in memory at a time."""
+    return max(1, _BUFFER_BYTES // sum(each.estimated_bytes for each in schema.values()))
+
+
+class RecordOrder(ABC):
+    """Records in some order. Reading is quick as long as each call reads further along than the last."""
+
+    _schema: Schema
+
+    @abstractmethod
+    def _load(self, position: int) -> Selection:
+        """Return the buffer that holds a position, with its records from that position on."""
+
+    def select(self, position: int, stop: int) -> Iterator[Selection]:
+        """Yield the records at these positions, not yet parsed. Each buffer may overwrite the one before."""
+        while position < stop:
+            buffer, rows = self._load(position)
+            rows = rows[: stop - position]
+            yield buffer, rows
+            position += len(rows)
+
+    def read(self, spans: list[Span]) -> Arrays:
+        """Return the records at these positions."""
+        parts = [buffer.parse(rows, self._schema) for span in spans for buffer, rows in self.select(*span)]
+        if len(parts) == 1:
+            return parts[0]
+        return {name: np.concatenate([part[name] for part in parts]) for name in self._schema}
+
+
+class EpochOrder(RecordOrder):
+    """Each record of a split once, or of some of its shards. `at_a_time` sets how many records the buffer holds."""
+
+    def __init__(
+        self, folder: str, manifest: Manifest, split: str | Sequence[Shard], *, seed: str | None, at_a_time: int = 0
+    ) -> None:
         self._folder, self._schema, self._seed = folder, manifest.features, seed
         self._format = manifest.output_format()
-        shards = manifest.splits[split].files
+        shards = manifest.splits[split].files if isinstance(split, str) else split
         self._shards = [shards[number] for number in self._order(len(shards), "shards").tolist()]
         self._borders = np.cumsum([0, *(shard.records for shard in self._shards)])
-        self._buffer_records = max(1, _BUFFER_BYTES // sum(each.estimated_bytes for each in self._schema.values()))
+        self._buffer_records = at_a_time or buffer_records(self._schema)
 
         # The buffer in memory holds records of one shard, from record `_first` on, and `_rows` is their order.
         self._shard_number = -1
@@ -36,21 +73,7 @@ class EpochOrder:
         numbers = np.arange(count)
         return numbers if self._seed is None else permuted(numbers, count, seed=f"{self._seed}/{name}")
 
-    def read(self, spans: list[Span]) -> Arrays:
-        """Return the records at these positions. It is quick as long as each call reads further along than the last."""
-        parts = []
-        for position, stop in spans:
-            while position < stop:
-                buffer, offset = self._load(position)
-                rows = self._rows[offset : offset + stop - position]
-                parts.append(buffer.parse(rows, self._schema))
-                position += len(rows)
-        if len(parts) == 1:
-            return parts[0]
-        return {name: np.concatenate([part[name] for part in parts]) for name in self._schema}
-
-    def _load(self, position: int) -> tuple[StoredRecords, int]:
-        """Return the buffer that holds a position, and the position within it."""
+    def _load(self, position: int) -> Selection:
         number = int(self._borders.searchsorted(position, "right")) - 1
         record, shard, size = position - int(self._borders[number]), self._shards[number], self._buffer_records
         if number != self._shard_number or record < self._first:
@@ -62,4 +85,4 @@ class EpochOrder:
             self._rows = self._order(len(self._buffer), f"{shard.path}/{self._first}")
             if self._first + size >= shard.records:
                 next(self._buffers, None)  # This checks the shard's end, and closes it.
-        return self._buffer, record - self._first
+        return self._buffer, self._rows[record - self._first :]

@@ -58,7 +58,7 @@ def as_dataset(reader: SplitReader) -> tf.data.Dataset:
     example = reader.as_batch({name: np.ones((1, *each.shape), each.dtype) for name, each in reader.schema.items()})
     arrays = tf.nest.flatten(example)
     passes = _Passes(reader)
-    rows = reader.options.batch_size if reader.options.drop_remainder else None
+    rows = reader.fixed_rows
 
     @tf.autograph.experimental.do_not_convert
     def one_pass(_: tf.Tensor) -> tf.data.Dataset:
@@ -85,7 +85,7 @@ def _stacks(reader: SplitReader) -> Iterator[Stack]:
         for batch in reader.batches():
             yield [array[None] for array in tf.nest.flatten(batch)]
         return
-    size = reader.options.batch_size
+    size = reader.batch_size
     for pool in reader.pools(pool_values=1 << 20):  # Each step into tf.data is slow, so the pools are large.
         full, rest = divmod(record_count(pool), size)
         shaped = tf.nest.flatten(reader.as_batch(pool))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from beam_pipeline.dataset.epoch import EpochOrder
+from beam_pipeline.dataset.epoch import EpochOrder, RecordOrder
 from beam_pipeline.dataset.schedule import Schedule, Span, part_of, size_of
 from beam_pipeline.publishing.manifest import Manifest
 from transforms.core.features import Arrays, record_count
@@ -17,13 +17,15 @@ from transforms.tasks.view import View
 
 _POOL_VALUES = 1 << 18  # So few stay in the processor's cache.
 _BUCKETED_BATCHES = 64
+_DEFAULT_BATCH_SIZE = 16
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReaderOptions:
     """The options that every reader takes. `Dataset` explains them."""
 
-    batch_size: int
+    batch_size: int | None = None
+    max_tokens: int | None = None
     shuffle: bool = False
     seed: int = 0
     repeat: bool | int = False
@@ -38,7 +40,7 @@ class ReaderOptions:
     masks: bool = False
 
     def __post_init__(self) -> None:
-        if self.batch_size < 1:
+        if self.batch_size is not None and self.batch_size < 1:
             raise ValueError(f"batch_size is {self.batch_size}. It must be at least 1.")
         if not 0 <= self.rank < self.world_size:
             raise ValueError(
@@ -89,29 +91,52 @@ class SplitReader:
         self._folder, self._manifest, self._split = folder, manifest, split
         self._view = view_of(manifest, masks=options.masks, stacked=options.stacked)
         self._epochs = None if options.repeat is True else max(int(options.repeat), 1)  # None is for ever.
-        records = manifest.splits[split].records
-        self.schedule = Schedule(records, options.batch_size, options.world_size, options.drop_remainder, options.epoch)
-        if self._epochs is None and not self.schedule.steps_left(options.rank):
-            raise ValueError(f"{split} has too few records to give rank {options.rank} a batch, so it cannot repeat.")
+        self._shards = manifest.splits[split].files
+        self.batch_size = options.batch_size or _DEFAULT_BATCH_SIZE
+        self.fixed_rows = self.batch_size if options.drop_remainder else None  # the rows that every batch has
+        records = sum(shard.records for shard in self._shards)
+        self.schedule = Schedule(records, self.batch_size, options.world_size, options.drop_remainder, options.epoch)
+        if self._epochs is None:
+            self._check_repeatable()
         if options.state:
             self._resume(options.state)
 
+    def _check_repeatable(self) -> None:
+        if not self.schedule.steps_left(self.options.rank):
+            raise self._too_few_records()
+
+    def _too_few_records(self) -> ValueError:
+        rank = self.options.rank
+        return ValueError(f"{self._split} has too few records to give rank {rank} a batch, so it cannot repeat.")
+
+    def _order_of(self, epoch: int) -> RecordOrder:
+        seed = f"{self.options.seed}/{epoch}" if self.options.shuffle else None
+        return EpochOrder(self._folder, self._manifest, self._shards, seed=seed)
+
+    def _order_settings(self) -> list[Any]:
+        """Return what decides the order of the records. Saved states hold its hash, so it must not change."""
+        checksums = [shard.sha256 for shard in self._shards]
+        return [checksums, self.options.shuffle and str(self.options.seed), self.options.bucket]
+
     def _order_name(self) -> str:
         """Hash what decides the order of the records. A saved state is of use only with the same order."""
-        checksums = [shard.sha256 for shard in self._manifest.splits[self._split].files]
-        described = [checksums, self.options.shuffle and str(self.options.seed), self.options.bucket]
-        return hashlib.sha256(repr(described).encode()).hexdigest()[:16]
+        return hashlib.sha256(repr(self._order_settings()).encode()).hexdigest()[:16]
 
     def _resume(self, state: Mapping[str, Any]) -> None:
-        phases = tuple(tuple(phase) for phase in state["legs"])
-        if phases and state["order"] != self._order_name():
-            raise ValueError(
-                "This state was saved with other records, or another shuffle, seed or bucket. "
-                f"Pass the same, or start the next epoch with epoch={state['epoch'] + 1}."
-            )
+        self._resume_epoch(state)
+        phases = tuple(tuple(phase) for phase in state.get("legs", ()))
         self.schedule = replace(self.schedule, epoch=state["epoch"], phases=phases)
         if self.options.bucket and phases and not self.schedule.steps_done:
             raise ValueError("With bucket=True, an epoch must go on with the same world_size and batch_size.")
+
+    def _resume_epoch(self, state: Mapping[str, Any]) -> None:
+        """Count the epochs that are left. A state from within an epoch needs the order in which it was saved."""
+        is_within_epoch = any(state.get(key) for key in ("legs", "pool", "batch"))
+        if is_within_epoch and state["order"] != self._order_name():
+            raise ValueError(
+                "This state was saved with other records, or another shuffle, seed, bucket, max_tokens or mix. "
+                f"Pass the same, or start the next epoch with epoch={state['epoch'] + 1}."
+            )
         if self._epochs is not None:
             self._epochs = max(0, self.options.epoch + self._epochs - state["epoch"])
 
@@ -140,14 +165,12 @@ class SplitReader:
         """
         options, batches_so_far = self.options, 0
         record_values = sum(feature.size for feature in self.schema.values())
-        pool_steps = (
-            _BUCKETED_BATCHES if options.bucket else max(1, pool_values // (record_values * options.batch_size))
-        )
+        pool_steps = _BUCKETED_BATCHES if options.bucket else max(1, pool_values // (record_values * self.batch_size))
         for schedule in self.schedule.epochs(self._epochs):
             seed = f"{options.seed}/{schedule.epoch}"
-            order = EpochOrder(self._folder, self._manifest, self._split, seed=seed if options.shuffle else None)
+            order = self._order_of(schedule.epoch)
             share, done = schedule.share(options.rank), schedule.steps_done
-            total = -(-size_of(share) // options.batch_size)
+            total = -(-size_of(share) // self.batch_size)
             start = done - done % pool_steps if options.bucket else done  # A bucketed pool is always sorted whole.
             for first in range(start, total, pool_steps):
                 steps = np.arange(max(first, done), min(first + pool_steps, total))
@@ -164,12 +187,12 @@ class SplitReader:
                     yield order.read([span for step in mine for span in self._spans(share, step, step + 1)])
 
     def _spans(self, share: list[Span], first_step: int, stop_step: int) -> list[Span]:
-        return part_of(share, first_step * self.options.batch_size, stop_step * self.options.batch_size)
+        return part_of(share, first_step * self.batch_size, stop_step * self.batch_size)
 
     def _bucketed(self, pool: Arrays, steps: np.ndarray, *, seed: str) -> Arrays:
         """Sort the pool by length, cut it into batches, and take those in a seeded order."""
         lengths = np.max([self._view.lengths(pool, side) for side in self._view.sides()], axis=0)
-        rows, size = np.argsort(lengths, kind="stable"), self.options.batch_size
+        rows, size = np.argsort(lengths, kind="stable"), self.batch_size
         full = len(rows) // size
         numbers = np.append(permuted(np.arange(full), full, seed=seed), full)[steps]
         chosen = np.concatenate([rows[number * size : (number + 1) * size] for number in numbers])
@@ -179,7 +202,7 @@ class SplitReader:
         return self._view.batch(self._view.trimmed(records) if self.trims else records)
 
     def batches(self, worker: int = 0, workers: int = 1) -> Iterator[Any]:
-        size = self.options.batch_size
+        size = self.batch_size
         for pool in self.pools(worker, workers):
             for first in range(0, record_count(pool), size):
                 yield self.as_batch({name: values[first : first + size] for name, values in pool.items()})
