@@ -67,7 +67,7 @@ class Pack(CompositeStage):
         self._task, self._temp_folder, self._finished_shards = task, temp_folder, frozenset(finished_shards)
         self._order = Order(
             row_bytes=task.row_bytes,
-            splits_rows=task.overlong == "split",
+            splits_rows=task.splits_rows,
             shuffle=shuffle,
             seed=seed,
             num_shards=num_shards,

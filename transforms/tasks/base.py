@@ -16,6 +16,7 @@ from transforms.core.flags import Flag
 from transforms.core.table import Table
 from transforms.shuffle.mixing import COPY, CORPUS
 from transforms.shuffle.order import PIECE
+from transforms.shuffle.windows import Windows
 from transforms.tasks.labels import Labels
 from transforms.tasks.tags import Tags
 from transforms.tasks.view import View
@@ -47,6 +48,7 @@ class Task(ABC):
     defaults: ClassVar[dict[str, Any]]  # at least "sequence_length" and "overlong"
     options: ClassVar[tuple[str, ...]] = ()  # any of "pack", "layout", "labels" and "width"
     flags: ClassVar[Mapping[str, Flag]] = {}  # flags that only this task has
+    class_flags: ClassVar[tuple[str, ...]] = ()  # those of them that only `for_settings` takes, to choose a class
     layouts: ClassVar[tuple[str, ...]] = ("keras", "seqio")  # those that this class writes, if "layout" is an option
     layout_classes: ClassVar[Mapping[str, str]] = {}  # the subclass for each further layout, as "module:attribute"
     overlong_choices: ClassVar[tuple[str, ...]] = ("truncate", "drop")
@@ -84,7 +86,7 @@ class Task(ABC):
         """Make the task, asking `value_of` for each keyword argument that it takes."""
         constructor: Any = cls.for_settings({name: value_of(name) for name in (*cls.options, *cls.flags)})
         names = ("sequence_length", "overlong", "special_tokens", *constructor.options, *constructor.flags)
-        return constructor(tokenizers, **{name: value_of(name) for name in names})
+        return constructor(tokenizers, **{name: value_of(name) for name in names if name not in cls.class_flags})
 
     def set_tags(self, tags: Tags) -> None:
         """Give the rows of every split these tags."""
@@ -147,6 +149,16 @@ class Task(ABC):
         return Table(columns | {CUT: self.is_overlong(ids)})
 
     @property
+    def splits_rows(self) -> bool:
+        """Return whether a row may make several examples."""
+        return self.overlong == "split"
+
+    @property
+    def windows(self) -> Windows | None:
+        """Return how the examples are cut into records, if they are joined for that."""
+        return None
+
+    @property
     def measures_text(self) -> bool:
         """Return whether `row_bytes` needs the split's `text_bytes`. Measuring them reads the input once more."""
         return False
@@ -163,7 +175,7 @@ class Task(ABC):
         if not enough:
             raise InputError(f"--sequence_length={self.length} leaves no room beside the special tokens. Raise it.")
 
-    def count(self, examples: Table, records: Columns) -> Counts:
+    def count_rows(self, examples: Table, records: Columns) -> Counts:
         """Count examples and the records that they became. A row counts once, however many pieces or copies it has."""
         zeros = np.zeros(len(examples), np.int64)
         first_piece = examples.columns.get(PIECE, zeros) == 0
@@ -176,6 +188,11 @@ class Task(ABC):
             for name, mask in (("examples", first_piece & first_copy), ("repeats", first_piece & ~first_copy)):
                 for corpus, count in enumerate(np.bincount(examples[CORPUS][mask]).tolist()):
                     counts.corpora.setdefault(str(corpus), {})[name] = count
+        return counts
+
+    def count(self, examples: Table, records: Columns) -> Counts:
+        """Count the rows and the records, and the tokens of each side."""
+        counts = self.count_rows(examples, records)
         for side, special in self.special_ids.items():
             ids = examples[side]
             counts.tokens[side] = int(ids.lengths.sum())

@@ -1,5 +1,6 @@
 """Text for a language model."""
 
+import pkgutil
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -9,6 +10,7 @@ import numpy as np
 from transforms.core.block import Block, Split
 from transforms.core.counts import Counts
 from transforms.core.features import Arrays, Columns, Feature, Padded
+from transforms.core.flags import Flag
 from transforms.core.ragged import Ragged, numbered_repeats
 from transforms.core.table import Table
 from transforms.shuffle.order import PIECE, ROW
@@ -22,6 +24,15 @@ from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.specials import find_special_ids
 from transforms.tokenizers.templates import Template
 
+_CONCATENATED = "transforms.tasks.concatenated:ConcatenatedLanguageModel"
+_CONCATENATED_BY_LAYOUT = {"huggingface": "transforms.tasks.concatenated:ConcatenatedHuggingFaceLanguageModel"}
+_UNPADDED_ROW_BYTES = 40  # what a row takes beside its ids
+
+
+def unpadded_row_bytes(split: Split) -> int:
+    """Estimate generously what a row takes without padding, so that the ids of a shard are sorted in one go."""
+    return _UNPADDED_ROW_BYTES + 3 * split.text_bytes // (2 * split.rows)
+
 
 def _names(layout: str, packed: bool) -> list[str]:
     return [name.removeprefix("decoder_" if layout == "keras" else "") for name in decoder_names(layout, packed)]
@@ -32,6 +43,12 @@ class LanguageModelView(View):
 
     def sides(self) -> dict[str, SideFeatures]:
         return {"text": decoder_side(_names(self.layout, self.is_packed), "")}
+
+    def lengths(self, records: Arrays, side: str) -> np.ndarray:
+        if not self.settings.get("concatenate"):
+            return super().lengths(records, side)
+        count, length = records[self.sides()[side].ids].shape
+        return np.full(count, length)
 
     def batch(self, records: Arrays) -> Any:
         inputs = dict(records)
@@ -64,7 +81,13 @@ class LanguageModel(Task):
     name = "lm"
     view: ClassVar[type[View]] = LanguageModelView
     fields = ("text",)
-    options = ("pack", "layout")
+    options: ClassVar[tuple[str, ...]] = ("pack", "layout")
+    flags: ClassVar = {
+        "concatenate": Flag(
+            False, "Join the documents, each followed by the end token, and cut them into full records."
+        )
+    }
+    class_flags = ("concatenate",)
     layout_classes: ClassVar = {"huggingface": "transforms.tasks.huggingface.lm:HuggingFaceLanguageModel"}
     input_flags = ("source", "text_field")
     overlong_choices = ("truncate", "drop", "split")
@@ -90,10 +113,17 @@ class LanguageModel(Task):
         )
         self.special_ids = {"text": replace(special, pad=0) if layout == "seqio" else special}
         template = language_template(tokenizers["text"], special) or Template.of(end=special.end)
+        self.sample_template = template
         if layout == "seqio":  # seqio's models also predict the first id.
             template = Template(Template.of(start=special.start).before + template.before, template.after)
         self.templates = {"text": template}
         self.check_length()
+
+    @classmethod
+    def for_settings(cls, settings: Mapping[str, Any]) -> type[Task]:
+        if settings.get("concatenate"):
+            return pkgutil.resolve_name(_CONCATENATED_BY_LAYOUT.get(settings.get("layout", ""), _CONCATENATED))
+        return super().for_settings(settings)
 
     def check_length(self) -> None:
         self.require_room(self.limits()["text"] > 0)

@@ -10,10 +10,9 @@ from transforms.core.table import Table
 from transforms.shuffle.order import PIECE, ROW
 from transforms.tasks.base import CUT, Task
 from transforms.tasks.huggingface.causal import CausalView, causal_features, causal_records
-from transforms.tasks.lm import LanguageModel
+from transforms.tasks.lm import LanguageModel, unpadded_row_bytes
 
 _HAS_END = "has_end"  # This column marks the last piece of each row.
-_FRAME_BYTES = 40  # what a record takes in a shard beside its ids
 
 
 class HuggingFaceLanguageModel(LanguageModel):
@@ -37,7 +36,7 @@ class HuggingFaceLanguageModel(LanguageModel):
         return {"text": self.length - self.templates["text"].added_length}
 
     def row_bytes(self, split: Split) -> int:
-        return _FRAME_BYTES + split.text_bytes // split.rows
+        return unpadded_row_bytes(split)
 
     def examples(self, block: Block) -> Table:
         """Cut rows into pieces that do not overlap.
