@@ -41,6 +41,11 @@ def check_gates(manifest: Manifest, settings: Settings, first_file: str) -> None
         raise InputError(
             f"No row is left for train; dropped were {reasons or 'none'}. Check {first_file} and the flags."
         )
+    if not manifest.splits["train"].records and counts.left_over:
+        raise InputError(
+            f"The {counts.left_over:,} tokens of train fill no record of {manifest.sequence_length:,} in any shard. "
+            "Lower --sequence_length or --num_shards, or give more text."
+        )
     failures = []
     if counts.examples < settings.min_rows:
         failures.append(f"train has {counts.examples:,} new rows, fewer than --min_rows={settings.min_rows}")

@@ -11,6 +11,7 @@ from transforms.diagnostics.misalignment import Misalignment
 
 _SHOWN_MISALIGNMENTS = 5
 _NEARBY_LINES = 50
+_MUCH_LEFT_OVER = 0.1
 
 
 def warnings_of_run(result: GraphResult, manifest: Manifest) -> Iterator[str]:
@@ -20,6 +21,7 @@ def warnings_of_run(result: GraphResult, manifest: Manifest) -> Iterator[str]:
         yield f"{overlap:,} rows of train have a side that also stands in valid or test. --decontaminate drops them."
     yield from _repeated_content(manifest)
     yield from _rising_unknown_rates(manifest)
+    yield from _much_left_over(manifest)
 
 
 def misalignment_warnings(found: Iterable[Misalignment]) -> Iterator[str]:
@@ -55,6 +57,13 @@ def _repeated_content(manifest: Manifest) -> Iterator[str]:
                 break
     if repeats:
         yield f"Some text was taken in more than once:\n{console.first_few(repeats, 3)}".rstrip()
+
+
+def _much_left_over(manifest: Manifest) -> Iterator[str]:
+    for name, counts in manifest.runs[-1].splits.items():
+        share = counts.left_over / max(counts.left_over + sum(counts.filled.values()), 1)
+        if share > _MUCH_LEFT_OVER:
+            yield f"{share:.0%} of the tokens of {name} fill no record and are left out. Lower --sequence_length."
 
 
 def _rising_unknown_rates(manifest: Manifest) -> Iterator[str]:

@@ -65,6 +65,8 @@ def _outcome(blocks: Sequence[Block], task: Task, scale: float, output_format: O
         return Outcome(0, 0, 0)
     features = task.lay_out(examples, seed="plan")
     records = record_count(features)
+    if not records:  # The sample is too small to fill one.
+        return Outcome(0, 0, 0)
     measured = np.arange(0, records, -(-records * task.example_size() // _MEASURED_VALUES))
     sample = {name: feature.take(measured) for name, feature in features.items()}
     nbytes = output_format.size_of(sample, task.features()) * records / len(measured)

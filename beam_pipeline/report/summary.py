@@ -25,6 +25,8 @@ def table(splits: Mapping[str, Counts], manifest: Manifest) -> list[str]:
         if counts.dropped:
             reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.dropped.items())
             lines.append(f"Dropped from {name}: {reasons}. Each is listed in rejects/.")
+        if counts.left_over:
+            lines.append(f"Left over in {name}: {counts.left_over:,} tokens, too few for a shard's next record.")
     fill = ", ".join(f"{side} {share:.1%}" for side, share in manifest.splits["train"].fill.items())
     return [*lines, f"Fill of train: {fill}."]
 

@@ -12,6 +12,7 @@ class Counts:
     dropped: dict[str, int] = field(default_factory=dict)  # by reason
     records: int = 0
     cut: int = 0
+    left_over: int = 0  # the tokens that filled no record, where examples are joined
     tokens: dict[str, int] = field(default_factory=dict)  # by side, like the next two
     unknown: dict[str, int] = field(default_factory=dict)
     filled: dict[str, int] = field(default_factory=dict)

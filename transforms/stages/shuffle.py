@@ -81,7 +81,11 @@ class _SortExamples(Stage):
         first, stop = exchange.first_shards(split)[group : group + 2].tolist()
         borders = exchange.order.shard_borders(split)[first : stop + 1].tolist()
         tables = in_key_order(refs_in(refs), borders[0], borders[-1], exchange.spill.folder)
-        size = exchange.task.example_size()
-        for chunk in chunks_of(tables, split=split, first_shard=first, borders=borders, example_size=size):
+        if windows := exchange.task.windows:
+            chunks = windows.chunks_of(tables, split=split, first_shard=first, borders=borders)
+        else:
+            size = exchange.task.example_size()
+            chunks = chunks_of(tables, split=split, first_shard=first, borders=borders, example_size=size)
+        for chunk in chunks:
             if (split.name, chunk.position.shard) not in exchange.finished_shards:
                 yield chunk
