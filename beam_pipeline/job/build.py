@@ -42,7 +42,7 @@ def build(settings: Settings, options: PipelineOptions) -> Outcome:
     if not has_leftover_files(folder):
         seen = contents_of(folder, overwrite=settings.overwrite)
         try:
-            work = _decide(settings, inputs, given, folder, seen)
+            work = decide(settings, inputs, given, folder, seen)
         except InputError:
             if not has_leftover_files(folder) and contents_of(folder, overwrite=settings.overwrite) == seen:
                 raise  # Otherwise another run changed the folder during the look.
@@ -52,14 +52,14 @@ def build(settings: Settings, options: PipelineOptions) -> Outcome:
     with hold_output(folder, runner.temp_location) as output:
         contents = contents_of(folder, overwrite=settings.overwrite)
         if work is None or contents != seen:
-            work = _decide(settings, inputs, given, folder, contents)
+            work = decide(settings, inputs, given, folder, contents)
         if contents.manifest and not work.inputs:
             return _up_to_date(work, contents.manifest)
-        run = Run(settings, work, given, output, contents, runner)
-        return Outcome(run.execute(), has_run=True, notes=run.notes)
+        run = Run(settings, work, given, output, contents, runner.spill_area(output.temp_folder))
+        return Outcome(run.execute(runner), has_run=True, notes=run.notes)
 
 
-def _decide(
+def decide(
     settings: Settings, inputs: list[Input], given: Mapping[str, Tokenizer], folder: str, contents: Contents
 ) -> Work:
     """Compare the command with what the folder holds. Without --overwrite, a difference or damage is an error."""

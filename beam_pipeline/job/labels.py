@@ -7,7 +7,7 @@ from dataclasses import replace
 import apache_beam as beam
 
 from beam_pipeline.publishing.manifest import Manifest
-from beam_pipeline.running.runner import Runner
+from beam_pipeline.running.runner import Graph
 from beam_pipeline.settings.build import Settings
 from transforms.core.errors import InputError
 from transforms.readers.fields import LABEL
@@ -29,7 +29,7 @@ def labels_of(
     labeled = {split: LABEL in each[0].paths for split, each in sources.items()}
     if base:
         return _stored_labels(base, labeled), []
-    if not any(labeled.values()):
+    if not has_labels(sources):
         return None, []
     counts = count()
     labels = infer_labels(counts, settings.values().get("label_names"))
@@ -38,25 +38,29 @@ def labels_of(
 
 def _stored_labels(base: Manifest, labeled: Mapping[str, bool]) -> Labels | None:
     labels = base.stored_labels()
-    for split, has_labels in labeled.items():
-        if labels and split not in base.splits and not has_labels:
+    for split, is_labeled in labeled.items():
+        if labels and split not in base.splits and not is_labeled:
             unlabeled = (*labels.reading.unlabeled_splits, split)
             labels = replace(labels, reading=replace(labels.reading, unlabeled_splits=unlabeled))
         # A split whose labels were all placeholders may get more files of that kind.
         is_unlabeled = labels is not None and split in labels.reading.unlabeled_splits
-        if has_labels != (labels is not None) and not is_unlabeled:
+        if is_labeled != (labels is not None) and not is_unlabeled:
             raise InputError(
-                f"The new files of {split} have {'labels' if has_labels else 'no labels'}, unlike the dataset's rows. "
+                f"The new files of {split} have {'labels' if is_labeled else 'no labels'}, unlike the dataset's rows. "
                 "Check --label_field, or build them apart."
             )
     return labels
 
 
-def count_all_labels(sources: Sources, runner: Runner, temp_folder: str) -> LabelCounts:
-    def graph(pipeline: beam.Pipeline) -> beam.PCollection:
-        corpus = pipeline | ReadCorpus(Corpus(sources), temp_folder=temp_folder)
-        return corpus.blocks | CountLabels()
+def has_labels(sources: Sources) -> bool:
+    return any(LABEL in each[0].paths for each in sources.values())
 
-    return {
-        split: Counter(counts) for split, counts in runner.collect(graph, title="learning", temp_folder=temp_folder)
-    }
+
+def label_graph(sources: Sources, temp_folder: str) -> Graph:
+    """Return the graph that counts the labels of every split."""
+
+    def graph(pipeline: beam.Pipeline) -> dict[str, beam.PCollection]:
+        corpus = pipeline | ReadCorpus(Corpus(sources), temp_folder=temp_folder)
+        return {"counts": corpus.blocks | CountLabels()}
+
+    return graph

@@ -1,4 +1,4 @@
-"""Learning the vocabularies that were not given, in a pipeline of its own."""
+"""Learning the vocabularies that were not given, in a pass of its own."""
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +8,7 @@ import apache_beam as beam
 
 from beam_pipeline.job.cleaning import normalizer_of
 from beam_pipeline.process import usable_cores
-from beam_pipeline.running.runner import Runner
+from beam_pipeline.running.runner import Graph
 from beam_pipeline.settings.build import Settings
 from transforms.core import text as texts
 from transforms.core.errors import InputError
@@ -24,29 +24,37 @@ from transforms.tokenizers.registry import TOKENIZERS
 from transforms.tokenizers.training.base import TrainingOptions
 
 
-def learn_tokenizers(
-    sides: Sequence[str], train: Sequence[Source], settings: Settings, runner: Runner, temp_folder: str
-) -> dict[str, Tokenizer]:
-    """Learn a tokenizer for each of `sides` from all of `train`."""
+def learning_graph(sides: Sequence[str], train: Sequence[Source], settings: Settings, temp_folder: str) -> Graph:
+    """Return the graph that gathers, from all of `train`, what the tokenizers of `sides` are learned from."""
     names = _vocabulary_names(sides, settings)
     gatherer = _gatherer(settings)
 
-    def graph(pipeline: beam.Pipeline) -> beam.PCollection:
+    def graph(pipeline: beam.Pipeline) -> dict[str, beam.PCollection]:
         corpus = pipeline | ReadCorpus(Corpus({"train": train}), temp_folder=temp_folder)
         rows = corpus.blocks | Normalize(normalizer_of(settings, sides))
-        return rows | "Gather" >> gatherer.transform(names, temp_folder)
+        return {"gathered": rows | "Gather" >> gatherer.transform(names, temp_folder)}
 
-    return _train(names, runner.collect(graph, title="learning", temp_folder=temp_folder), settings)
+    return graph
+
+
+def learn_tokenizers(sides: Sequence[str], gathered: list[tuple[str, Any]], settings: Settings) -> dict[str, Tokenizer]:
+    """Learn a tokenizer for each of `sides` from what `learning_graph` has gathered."""
+    return _train(_vocabulary_names(sides, settings), gathered, settings)
 
 
 def learn_from_sample(sides: Mapping[str, Ragged], settings: Settings) -> dict[str, Tokenizer]:
     """Learn a tokenizer for each side from a little text, without a pipeline."""
+    return learn_tokenizers(list(sides), gather_from_sample(sides, settings), settings)
+
+
+def gather_from_sample(sides: Mapping[str, Ragged], settings: Settings) -> list[tuple[str, Any]]:
+    """Return what `learning_graph` would gather from a little text."""
     names = _vocabulary_names(list(sides), settings)
     gathered = []
     for name in set(names.values()):
         text = Ragged.concatenate([sides[side] for side in sides if names[side] == name])
         gathered.append((name, _gatherer(settings).gather(texts.lower(text) if settings.lowercase else text)))
-    return _train(names, gathered, settings)
+    return gathered
 
 
 def _tokenizer_class(settings: Settings) -> type[Tokenizer]:

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Mapping
-from functools import partial
+from typing import Any
 
 from beam_pipeline import console
 from beam_pipeline.errors import JobError
@@ -15,8 +16,8 @@ from beam_pipeline.inputs.vocabularies import with_matching
 from beam_pipeline.job import gates, manifest_builder
 from beam_pipeline.job.cleaning import cleaning_of, normalizer_of
 from beam_pipeline.job.graph import BuildGraph, GraphResult
-from beam_pipeline.job.labels import count_all_labels, labels_of
-from beam_pipeline.job.learning import learn_tokenizers
+from beam_pipeline.job.labels import has_labels, label_graph, labels_of
+from beam_pipeline.job.learning import learn_tokenizers, learning_graph
 from beam_pipeline.job.task import TaskInputs, checks_alignment, make_mixing, make_task
 from beam_pipeline.job.warnings import warnings_of_run
 from beam_pipeline.publishing import tfds
@@ -25,10 +26,12 @@ from beam_pipeline.publishing.names import final_paths
 from beam_pipeline.publishing.new_files import NewFiles
 from beam_pipeline.publishing.output import Contents, Output
 from beam_pipeline.report import page, reading, statistics_file
-from beam_pipeline.running.runner import Runner
+from beam_pipeline.running.runner import Graph, Runner
 from beam_pipeline.serving import launcher as serving
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.version import __version__
+from transforms.readers.source import Source
+from transforms.shuffle.spill import SpillArea
 from transforms.stages.scan import Corpus
 from transforms.tasks.base import Task
 from transforms.tasks.labels import Labels
@@ -41,8 +44,25 @@ _NO_GRAPH_MATCHES = (
     "There is no serving graph: it could not apply --match_special_tokens. Serve with the files in tokenizers/."
 )
 
+Results = Mapping[str, list[Any]]  # the elements of each collection that a graph gives
+
 
 class Run:
+    """Makes up to three passes over the input. Each is a graph, and a step that takes the graph's results.
+
+    `execute` runs each graph as a pipeline, and the steps in the launcher. `WriteDataset` runs the same graphs and
+    steps inside one pipeline. So a run must be fit to pickle between two steps, and which transforms a graph has may
+    depend on the settings, but not on the rows.
+    """
+
+    # The steps set these.
+    _labels: Labels | None
+    _tokenizers: dict[str, Tokenizer]
+    _stored: dict[str, StoredTokenizer]
+    _task: Task
+    _finished: list[WrittenFile]
+    manifest: Manifest
+
     def __init__(
         self,
         settings: Settings,
@@ -50,57 +70,63 @@ class Run:
         given: Mapping[str, Tokenizer],
         output: Output,
         contents: Contents,
-        runner: Runner,
+        spill: SpillArea,
     ) -> None:
         self._settings = settings
         self._work = work
         self._given = given
         self._output = output
         self._contents = contents
-        self._runner = runner
+        self._spill = spill
         self._number = contents.last_run + 1
-        self._sources = sources_by_split(work.inputs, settings, work.base.readings if work.base else ())
+        self._sources = self._open_sources()
         self._readings = describe_inputs(work.inputs, self._sources)
         self._new = NewFiles(output.staging_folder(self._plan_name()))
         self._warnings: list[str] = []
         self.notes: list[str] = []  # for the summary
 
-    def execute(self) -> Manifest:
-        labels = self._introduce_input()
-        tokenizers = self._tokenizers()
-        task = make_task(self._settings, TaskInputs(self._sources, tokenizers, labels, self._work.base))
-        for line in reading.tokenizer_lines(task, tokenizers):
-            console.note(line)
-        manifest, stored = self._starting_point(task, tokenizers)
+    def _open_sources(self) -> dict[str, list[Source]]:
+        work = self._work
+        return sources_by_split(work.inputs, self._settings, work.base.readings if work.base else ())
 
-        normalization = normalizer_of(self._settings, list(tokenizers)).normalization
-        skips_graph = self._settings.no_serving_graph or self._settings.match_special_tokens
+    def execute(self, runner: Runner) -> Manifest:
+        def collect(graph: Graph | None, title: str) -> Results:
+            return runner.collect_all(graph, title=title, temp_folder=self._spill.folder) if graph else {}
+
+        self.introduce_input(collect(self.label_graph(), "learning"))
+        self.prepare(collect(self.learning_graph(), "learning"))
+
+        settings = self._settings
+        normalization = normalizer_of(settings, list(self._tokenizers)).normalization
+        skips_graph = settings.no_serving_graph or settings.match_special_tokens
         wants_graph = not skips_graph and self._work.base is None
-        with serving.exporting(task, tokenizers, normalization, wanted=wants_graph) as export:
-            result, written = self._run_graph(task, tokenizers, stored)
-            manifest = self._account_for(manifest, result, written)
-            manifest_builder.record_readings(manifest, self._readings, labels)
-            self._new.add_others(manifest, export.files())
+        with serving.exporting(self._task, self._tokenizers, normalization, wanted=wants_graph) as export:
+            self.finish(collect(self.build_graph(), "building"), export)
 
-        self._add_descriptions(manifest, result, written, task, tokenizers)
-        self._output.publish(manifest, self._new.staged, replacing=self._contents)
-        return manifest
+        self._output.publish(self.manifest, self.staged, replacing=self._contents)
+        return self.manifest
 
     def _warn(self, warnings: list[str]) -> None:
         for warning in warnings:
             console.warn(warning)
         self._warnings += warnings
 
-    def _introduce_input(self) -> Labels | None:
+    def label_graph(self) -> Graph | None:
+        """Return the graph of the first pass, or None if there are no labels to infer."""
+        if self._work.base or not has_labels(self._sources):
+            return None
+        return label_graph(self._sources, self._spill.folder)
+
+    def introduce_input(self, results: Results) -> None:
         """Find the labels, and say how the input is read before the long work begins."""
         inputs = self._work.inputs
         self._warn(self._work.warnings)
-        count = partial(count_all_labels, self._sources, self._runner, self._output.temp_folder)
-        labels, warnings = labels_of(self._sources, self._settings, self._work.base, count)
+        counts = {split: Counter(counted) for split, counted in results.get("counts", ())}
+        labels, warnings = labels_of(self._sources, self._settings, self._work.base, lambda: counts)
         for line in reading.input_lines(self._readings, self._settings.task, labels):
             console.note(console.one_line(line))
         self._warn([*repeated_file_warnings(inputs), *input_warnings(inputs, self._sources), *warnings])
-        return labels
+        self._labels = labels
 
     def _plan_name(self) -> str:
         """Hash everything that the shards depend on. Only a run with the same plan may take over finished shards."""
@@ -113,14 +139,38 @@ class Run:
         run = [__version__, _STAGING_VERSION, self._number, bool(self._work.base)]
         return hashlib.sha256(json.dumps([run, self._settings.shaping(), files, models]).encode()).hexdigest()[:16]
 
-    def _tokenizers(self) -> dict[str, Tokenizer]:
+    def _sides_to_learn(self) -> list[str]:
+        if self._work.base:
+            return []
+        return [side for side in tokenized_sides(self._sources) if side not in self._given]
+
+    def learning_graph(self) -> Graph | None:
+        """Return the graph of the second pass, or None if there is no vocabulary to learn."""
+        if missing := self._sides_to_learn():
+            return learning_graph(missing, text_sources(self._sources), self._settings, self._spill.folder)
+        return None
+
+    def prepare(self, results: Results) -> None:
+        """Make the tokenizers and the task, and find the shards that an interrupted run has left."""
+        tokenizers = self._choose_tokenizers(results)
+        task = make_task(self._settings, TaskInputs(self._sources, tokenizers, self._labels, self._work.base))
+        for line in reading.tokenizer_lines(task, tokenizers):
+            console.note(line)
+        self._tokenizers = tokenizers
+        self._task = task
+        self.manifest, self._stored = self._starting_point(task, tokenizers)
+        self._finished = finished = finished_shards(self._new.folder)
+        if finished:
+            shards = sum(file.companion_of is None for file in finished)
+            console.note(f"Taking over {shards:,} shards that an interrupted run had finished.")
+
+    def _choose_tokenizers(self, results: Results) -> dict[str, Tokenizer]:
         """Return each side's tokenizer: the dataset's own for an append, and otherwise a given or a learned one."""
         if self._work.base:
             return load_tokenizers(self._output.folder, self._work.base)
         known, sides = dict(self._given), tokenized_sides(self._sources)
-        if missing := [side for side in sides if side not in known]:
-            train = text_sources(self._sources)
-            learned = learn_tokenizers(missing, train, self._settings, self._runner, self._output.temp_folder)
+        if missing := self._sides_to_learn():
+            learned = learn_tokenizers(missing, results["gathered"], self._settings)
             known |= {side: with_matching(tokenizer, self._settings) for side, tokenizer in learned.items()}
             self._output.clear_temp()
         return {side: known[side] for side in sides}
@@ -134,32 +184,39 @@ class Run:
         empty = manifest_builder.empty_manifest(self._settings, task, tokenizers, given=self._given, run=self._number)
         return empty, self._new.add_tokenizers(empty, tokenizers)
 
-    def _run_graph(
-        self, task: Task, tokenizers: Mapping[str, Tokenizer], stored: Mapping[str, StoredTokenizer]
-    ) -> tuple[GraphResult, list[WrittenFile]]:
-        """Return the graph's result, and all files that wait to be published."""
-        settings, work, output = self._settings, self._work, self._output
-        finished = finished_shards(self._new.folder)
-        if finished:
-            shards = sum(file.companion_of is None for file in finished)
-            console.note(f"Taking over {shards:,} shards that an interrupted run had finished.")
+    def build_graph(self) -> Graph:
+        """Return the graph of the last pass, which writes the shards."""
+        settings, work, output, task = self._settings, self._work, self._output, self._task
         corpus_names = [corpus.name for corpus in settings.corpora]
-        graph = BuildGraph(
+        return BuildGraph(
             settings=settings,
             files=[file for item in work.inputs for file in item.files.values()],
             corpus=Corpus(self._sources, [corpus_names.index(item.corpus) for item in work.inputs if item.corpus]),
             cleaning=cleaning_of(settings, task, work, self._sources, output.folder, self._new.folder),
-            tokenizers=stored,
+            tokenizers=self._stored,
             task=task,
-            spill=self._runner.spill_area(output.temp_folder),
+            spill=self._spill,
             staging_folder=self._new.folder,
             mixing=make_mixing(settings),
-            finished_shards=finished,
+            finished_shards=self._finished,
             check_alignment=checks_alignment(task, [each for split in self._sources.values() for each in split]),
         )
-        result = GraphResult(**self._runner.collect_all(graph, title="building", temp_folder=output.temp_folder))
-        output.clear_temp()
-        return result, [*finished, *result.files, *result.duplicate_state, *result.held_out_state]
+
+    def finish(self, results: Results, export: serving.Export) -> None:
+        """Complete the manifest and stage the report, or raise if the run may not be published."""
+        self._output.clear_temp()
+        result = GraphResult(**results)
+        written = [*self._finished, *result.files, *result.duplicate_state, *result.held_out_state]
+        manifest = self._account_for(self.manifest, result, written)
+        manifest_builder.record_readings(manifest, self._readings, self._labels)
+        self._new.add_others(manifest, export.files())
+        self._add_descriptions(manifest, result, written, self._task, self._tokenizers)
+        self.manifest = manifest
+
+    @property
+    def staged(self) -> Mapping[str, str]:
+        """Return where each new file of the dataset waits."""
+        return self._new.staged
 
     def _account_for(self, before: Manifest, result: GraphResult, written: list[WrittenFile]) -> Manifest:
         """Return the manifest with this run in it, or raise if the run may not be published."""
