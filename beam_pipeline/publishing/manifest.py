@@ -150,8 +150,8 @@ class Manifest(Struct, kw_only=True):
     def to_bytes(self) -> bytes:
         stored = msgspec.to_builtins(self)
         for feature in stored["features"].values():
-            if not feature["ragged"]:
-                del feature["ragged"]
+            if not feature.get("ragged"):
+                feature.pop("ragged", None)
         return json.dumps(stored, indent=1).encode() + b"\n"
 
 
