@@ -240,3 +240,11 @@ def test_a_sentencepiece_model_that_is_not_proven_goes_to_the_library_with_a_rea
     tokenizer = SentencePiece(model)
     assert reason in tokenizer.slow_path_reason
     assert tokenizer.encode(Ragged.of_text(rows)).tolist() == sentencepiece_ids(model, rows)
+
+
+def test_words_of_every_length_are_merged_as_the_library_merges_them():
+    """Words are merged in groups by their length, and the longest one by one."""
+    letters = "".join(filter(str.isalpha, "".join(ROWS).encode("ascii", "ignore").decode()))
+    rows = [letters[start : start + length] for length in range(1, 300) for start in range(length, length + 12)]
+    source = cases.BUILT["GPT-2 with a prefix"]()
+    assert_ids(HuggingFace(source), rows, library_ids(source, rows), by_kernels=0.99)

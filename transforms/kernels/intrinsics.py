@@ -90,6 +90,20 @@ def count_bits(typing_context: Any, bits: Any) -> Any:
 
 
 @intrinsic
+def least_of_sixteen(typing_context: Any, data: Any, index: Any) -> Any:
+    """Return the least of the 16 int32 values from `data[index]` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(I32, 16)
+        values = builder.load(address(context, builder, signature, arguments, vector, 16), align=4)
+        shape = ir.FunctionType(I32, [vector])
+        least = cgutils.get_or_insert_function(builder.module, shape, "llvm.vector.reduce.smin.v16i32")
+        return builder.call(least, [values])
+
+    return (types.int32(data, types.int64), generate) if data.dtype == types.int32 else None
+
+
+@intrinsic
 def x86_crc32c(typing_context: Any, crc: Any, word: Any) -> Any:
     """Feed 8 bytes to a CRC32C. The processor must have SSE 4.2."""
 

@@ -16,6 +16,11 @@ FREE = -1  # Its lowest bits read as NO_VALUE.
 ROOT, SUFFIX_ROOT = 0, 1  # No edge leads to these two slots.
 RESERVED = -1 << _VALUE_BITS | NO_VALUE - 1
 
+# The value of a merge is the index of its outcome, which holds its rank above the id of the merged token.
+RANK_SHIFT = 32
+LOW_HALF = (1 << RANK_SHIFT) - 1
+NO_MERGE = NO_VALUE << RANK_SHIFT  # The last outcome is this one, which ranks after all others.
+
 
 @helper
 def first_slot(table: np.ndarray, left: int, right: int) -> np.uint64:

@@ -58,7 +58,7 @@ class BytePairs:
             raise UnsupportedError("its vocabulary is too large for the kernels' tables")
         lefts, rights, merged, ranks = merges.T.copy()
         self._merges = pair_table(lefts, rights)
-        self._outcomes = np.append(ranks << bpe.RANK_SHIFT | merged, bpe.NO_MERGE)
+        self._outcomes = np.append(ranks << pairs.RANK_SHIFT | merged, pairs.NO_MERGE)
         self._unknown = unknown
         self._whole_words = trie_of(whole_words, list(whole_words.values())) if whole_words else np.empty(0, np.int64)
 
@@ -67,7 +67,7 @@ class BytePairs:
         ids = np.empty(len(words.chars) * unknown.most_ids, np.int32)
         borders = bpe.encode_words(
             *words, limits, self._alphabet, self._merges, self._outcomes, self._whole_words,
-            unknown.byte_ids, unknown.id, words.longest * unknown.most_ids, ids,
+            unknown.byte_ids, unknown.id, ids,
         )  # fmt: skip
         return ids, borders
 
