@@ -1,13 +1,16 @@
 """How a command differs from the dataset that its output folder holds, and what is left to do."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from msgspec.structs import replace
 
 from beam_pipeline import console
 from beam_pipeline.inputs.appended_fields import FIELD_FLAGS, check_field_flags
+from beam_pipeline.inputs.corpora import has_both_directions, in_corpus_order, with_earlier_corpora
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.inputs.matching import Matcher, Matches
 from beam_pipeline.inputs.outdated import wrong_special_tokens
@@ -37,6 +40,7 @@ def work_to_do(settings: Settings, inputs: list[Input], given: Mapping[str, Toke
         *_vocabulary_changes(given, manifest, frozen=settings.append),
         *(f"{path} has changed since it was taken in" for path in dict.fromkeys(matches.changed)),
         *(_new_partners(matches) if settings.append else _listing_changes(matches)),
+        *(_renamed_corpora(matches, settings) if settings.append else ()),
     ]
     wrong_tokens = [] if differences else wrong_special_tokens(settings, given, manifest)
     if settings.overwrite and (differences or wrong_tokens or matches.copies):
@@ -52,7 +56,26 @@ def work_to_do(settings: Settings, inputs: list[Input], given: Mapping[str, Toke
             f"{console.first_few(wrong_tokens)}New rows get the same ones, so that the dataset stays consistent. "
             "To correct it, build it again from all of its input with --overwrite."
         )
-    return Work(matches.to_append(inputs), replace(manifest, inputs=matches.entries), warnings)
+    whole = with_earlier_corpora(settings, manifest)
+    new = in_corpus_order(matches.to_append(inputs), whole)
+    warnings += _mixing_warnings(settings, new, manifest)
+    stored_settings = manifest.settings | {"corpora": whole.shaping()["corpora"]}
+    return Work(new, replace(manifest, inputs=matches.entries, settings=stored_settings), warnings)
+
+
+def _mixing_warnings(settings: Settings, new: list[Input], manifest: Manifest) -> Iterator[str]:
+    """Warn of what an append cannot put right, because the earlier shards stay as they are."""
+    if settings.temperature != 1 and not settings.mix_on_read and any(item.split == "train" for item in new):
+        yield (
+            f"--temperature={settings.temperature:g} cannot hold for the whole dataset after an append. The new rows "
+            "are repeated as the corpora's present sizes ask, but the earlier rows keep the repeats that they got. "
+            "Build with --mix_on_read, whose readers apply the temperature to all rows."
+        )
+    if settings.carves and not manifest.carves_by_pair and has_both_directions(new):
+        yield (
+            "The input seems to have both directions, but this dataset chooses a row's split without regard to its "
+            "reverse, so held-out pairs may stand reversed in train. Build it again from all input, with --overwrite."
+        )
 
 
 def _built_otherwise(settings: Settings, differences: list[str], *, only_new_files: bool) -> InputError:
@@ -73,10 +96,28 @@ def _setting_changes(settings: Settings, manifest: Manifest) -> Iterator[str]:
     for name, now in settings.shaping().items():
         if settings.append and name in FIELD_FLAGS:
             continue  # These describe the new files, so `check_field_flags` judges them by what they choose.
-        if name == "corpora":  # The same holds for the keys of each corpus.
-            before[name] = [shaping_of(Corpus()) | corpus for corpus in before[name]]
-        if now != before[name] and not (name == "label_names" and now == manifest.labels):
-            yield f"--{name} was {before[name]}, and is now {now}"
+        if name == "corpora":
+            yield from _corpus_changes(before[name], now, settings)
+        elif now != before[name] and not (name == "label_names" and now == manifest.labels):
+            yield f"--{name} was {before[name]}, and is now {now}{_reader_hint(name, settings)}"
+
+
+def _corpus_changes(stored: list[dict[str, Any]], given: list[dict[str, Any]], settings: Settings) -> Iterator[str]:
+    """Describe how the corpora differ. An append may add corpora, and need not name the earlier ones."""
+    before = {corpus["name"]: shaping_of(Corpus()) | corpus for corpus in stored}  # A newer key had its default.
+    now = {corpus["name"]: corpus for corpus in given}
+    if bool(before) != bool(now) or (not settings.append and list(before) != [name for name in now if name in before]):
+        yield f"the corpora were {', '.join(before) or 'none'}, and are now {', '.join(now) or 'none'}"
+    for name, corpus in now.items():
+        for key, value in corpus.items():
+            if name in before and value != before[name][key]:
+                yield f"the {key} of {name} was {before[name][key]}, and is now {value}{_reader_hint(key, settings)}"
+
+
+def _reader_hint(name: str, settings: Settings) -> str:
+    if settings.mix_on_read and name in ("weight", "temperature"):
+        return " (a reader takes mix= and temperature=, which need no build)"
+    return ""
 
 
 def _vocabulary_changes(given: Mapping[str, Tokenizer], manifest: Manifest, *, frozen: bool) -> Iterator[str]:
@@ -106,10 +147,26 @@ def _listing_changes(matches: Matches) -> Iterator[str]:
 
 def _new_partners(matches: Matches) -> Iterator[str]:
     """Find files that were taken in and now have another partner, which means that the globs have slipped."""
-    taken = {path for entry in matches.entries for path in entry.paths}
+    uses = defaultdict(list)
+    for entry in matches.entries:
+        for path in entry.paths:
+            uses[path].append(entry)
     for item in matches.new:
-        if old := [path for path in item.paths if path in taken]:
+        # Corpora may share a file within a split, as the two directions of a language pair do.
+        old = [
+            path for path in item.paths for use in uses[path] if use.corpus == item.corpus or use.split != item.split
+        ]
+        if old:
             yield f"{' and '.join(item.paths)} now pair up, but {old[0]} was taken in with another partner or split"
+
+
+def _renamed_corpora(matches: Matches, settings: Settings) -> Iterator[str]:
+    """Find new corpora that bring the aligned files of one that the config no longer names."""
+    named = {corpus.name for corpus in settings.corpora}
+    left_out = {entry.paths: entry for entry in matches.absent if entry.corpus not in named and "source" in entry.files}
+    for item in matches.new:
+        if entry := left_out.get(item.paths):
+            yield f"{' and '.join(item.paths)} are new in {item.corpus}, but were taken in as the corpus {entry.corpus}"
 
 
 def _known_content(matches: Matches) -> Iterator[str]:

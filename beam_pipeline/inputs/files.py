@@ -1,6 +1,6 @@
 """Finding the input files of a build, by split."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -49,13 +49,21 @@ def repeated_file_warnings(inputs: list[Input]) -> Iterator[str]:
     if same := [item for item in inputs if len(set(item.paths)) < len(item.paths)]:
         yield f"Source and target are the same file, {same[0].paths[0]}. Is one of the flags mistyped?"
         return
-    # Two corpora may rightly share their files, as the two directions of a language pair do.
-    uses = Counter((item.corpus, path) for item in inputs if item.split != CAPTIONS for path in item.paths)
-    held_out = {path for item in inputs if item.split not in ("train", CAPTIONS) for path in item.paths}
-    for (corpus, path), times in uses.items():
-        times += corpus is not None and path in held_out
+    # Within a split, a file may rightly come again in another corpus or with another partner: as the other
+    # direction of its language pair, or as the English side of several.
+    with_rows = [item for item in inputs if item.split != CAPTIONS]
+    uses = Counter((item.split, item.corpus, item.paths) for item in with_rows)
+    splits = defaultdict(set)
+    for (split, _, paths), times in uses.items():
+        for path in paths:
+            splits[path].add(split)
         if times > 1:
-            yield f"{path} is read {times} times. Do two of the globs overlap?"
+            yield f"{paths[0]} is read {times} times. Do two of the globs overlap?"
+            return
+    for path, names in splits.items():
+        if len(names) > 1:
+            listed = " and ".join(split for split in SPLITS if split in names)
+            yield f"{path} is read {len(names)} times, for {listed}. Do two of the globs overlap?"
             return
 
 

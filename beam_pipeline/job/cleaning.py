@@ -3,10 +3,13 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from beam_pipeline.inputs.changes import Work
+from beam_pipeline.inputs.corpora import carves_by_pair
 from beam_pipeline.settings.build import Settings
 from transforms import storage
+from transforms.cleaning.corpus_rules import CorpusRules
 from transforms.cleaning.duplicates import Duplicates, state_by_group
 from transforms.cleaning.normalization import Normalization, TextNormalizer
 from transforms.cleaning.rules.base import Rule, RuleContext
@@ -41,7 +44,8 @@ def cleaning_of(
     staging_folder: str,
 ) -> Cleaning:
     normalizer = normalizer_of(settings, list(task.special_ids))
-    splitter = Splitter(normalizer, settings.valid_fraction, settings.test_fraction, settings.decontaminate)
+    by_pair = carves_by_pair(settings, work.inputs, work.base)
+    splitter = Splitter(normalizer, settings.valid_fraction, settings.test_fraction, settings.decontaminate, by_pair)
     adds_held_out = splitter.carves or any(item.split != "train" for item in work.inputs)
     if work.base and settings.decontaminate and adds_held_out:
         raise InputError(
@@ -71,6 +75,12 @@ def normalizer_of(settings: Settings, sides: Sequence[str]) -> TextNormalizer:
 def rules_of(settings: Settings, task: Task) -> list[Rule]:
     context = RuleContext(normalizer_of(settings, list(task.special_ids)), task.special_ids)
     values = settings.values()
+    if any(corpus.rule_values() for corpus in settings.corpora):
+        return [CorpusRules([_enabled_rules(context, values | corpus.rule_values()) for corpus in settings.corpora])]
+    return _enabled_rules(context, values)
+
+
+def _enabled_rules(context: RuleContext, values: Mapping[str, Any]) -> list[Rule]:
     enabled = [rule for rule in RULES.load_all().values() if rule.is_enabled(values)]
     return [rule(context, **{name: values[name] for name in rule.flags}) for rule in enabled]
 

@@ -10,10 +10,13 @@ from importlib import metadata
 from typing import Any
 
 from beam_pipeline.errors import JobError
+from beam_pipeline.inputs.changes import Work
+from beam_pipeline.inputs.corpora import carves_by_pair
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.job.graph import GraphResult
 from beam_pipeline.publishing.manifest import (
     FORMAT_VERSION,
+    CorpusEntry,
     InputEntry,
     InputFile,
     Manifest,
@@ -95,7 +98,7 @@ def with_run(
     for name, counts in added.items():
         before = manifest.splits.get(name) or SplitEntry(files=[])
         totals = total([before, counts])
-        totals.corpora = {corpus: totals.corpora[corpus] for corpus in counts.corpora or before.corpora}
+        totals.corpora = {corpus: totals.corpora[corpus] for corpus in before.corpora | counts.corpora}
         manifest.splits[name] = SplitEntry(**vars(totals), fill=_fill(totals, manifest), files=before.files)
     for file in files:
         path = paths[file.path]
@@ -104,6 +107,7 @@ def with_run(
             manifest.splits[file.split].files[-1].companions.append(companion)
         elif file.split and file.shard is not None:
             shard = Shard(path=path, bytes=file.size, sha256=file.sha256, records=file.counts.records, run=run)
+            shard.corpus = _corpus_of(file, manifest, added[file.split])
             manifest.splits[file.split].files.append(shard)
         else:
             listed = manifest.rejects if file.split else manifest.state
@@ -137,6 +141,23 @@ def record_readings(manifest: Manifest, readings: Sequence[dict[str, Any]], labe
             known["inputs"] = entry["inputs"] + (0 if entry["split"] == CAPTIONS else known["inputs"])
     if labels:
         manifest.label_reading = labels.reading
+
+
+def record_corpora(manifest: Manifest, settings: Settings, task: Task, work: Work) -> None:
+    """Note the tags and templates of each corpus, with which new text is prepared as the corpus's rows were."""
+    manifest.carves_by_pair = carves_by_pair(settings, work.inputs, work.base)
+    for number, corpus in enumerate(settings.corpora):
+        templates = settings.of_corpus(corpus).templates()
+        entry = CorpusEntry(tags=task.tags.of_corpus(number), templates=templates, weight=corpus.weight)
+        manifest.corpora[corpus.name] = entry
+
+
+def _corpus_of(shard: WrittenFile, manifest: Manifest, of_split: Counts) -> str | None:
+    """Return the name of a shard's corpus, if it has only one. Workers count records by corpus only then."""
+    names = [corpus["name"] for corpus in manifest.settings.get("corpora", ())]
+    if len(of_split.corpora) == 1:
+        return names[0]
+    return next((names[int(number)] for number, counts in shard.counts.corpora.items() if "records" in counts), None)
 
 
 def _counts_of(files: Sequence[WrittenFile], manifest: Manifest) -> Counts:

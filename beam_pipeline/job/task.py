@@ -6,9 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from beam_pipeline.inputs.changes import Work
+from beam_pipeline.inputs.corpora import carves_by_pair, earlier_rows
 from beam_pipeline.inputs.sources import tokenized_sides
+from beam_pipeline.job.tags import check_language_codes, tags_of
 from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.settings.build import Settings
+from beam_pipeline.settings.inputs import HELD_OUT_SPLITS, SPLITS
 from transforms.core.errors import InputError
 from transforms.readers.fields import VECTOR
 from transforms.readers.source import BLOCK_BYTES, Source
@@ -16,10 +20,7 @@ from transforms.shuffle.mixing import Mixing
 from transforms.tasks.base import Task
 from transforms.tasks.labels import Labels
 from transforms.tasks.registry import TASKS
-from transforms.tasks.tags import Tags
 from transforms.tokenizers.base import Tokenizer
-
-_TAG_FLAGS = ("source_tag", "target_tag")
 
 
 @dataclass(frozen=True)
@@ -45,51 +46,9 @@ def make_task(settings: Settings, inputs: TaskInputs) -> Task:
     task = TASKS.load(settings.task).from_values(
         inputs.tokenizers, lambda name: values[name] if name in values else getattr(inputs, name)
     )
-    task.set_tags(_tags(settings, inputs.tokenizers))
-    _check_language_codes(task, settings, inputs)
+    task.set_tags(tags_of(settings, inputs.tokenizers, inputs.base))
+    check_language_codes(task, settings, inputs.tokenizers)
     return task
-
-
-def _tags(settings: Settings, tokenizers: Mapping[str, Tokenizer]) -> Tags:
-    """Look the tags up. The source's tag and those of the corpora are for the first side, whatever its name."""
-    sides = list(tokenizers)
-    if settings.target_tag and len(sides) < 2:
-        raise InputError("--target_tag is given, but the rows have only one text. Use --source_tag for it.")
-    by_side = {
-        side: _tag_id(tokenizers[side], tag, f"--{flag} names")
-        for side, flag in zip(sides, _TAG_FLAGS, strict=False)
-        if (tag := getattr(settings, flag))
-    }
-    by_corpus = tuple(
-        _tag_id(tokenizers[sides[0]], corpus.tag, "is a corpus's tag") if corpus.tag else None
-        for corpus in settings.corpora
-    )
-    return Tags(by_side, by_corpus)
-
-
-def _tag_id(tokenizer: Tokenizer, tag: str, origin: str) -> int:
-    if (found := tokenizer.token_to_id(tag)) is None:
-        raise InputError(
-            f"{tokenizer.name} has no token {tag}, which {origin}. Name one that it has, or add this one at its end."
-        )
-    return found
-
-
-def _check_language_codes(task: Task, settings: Settings, inputs: TaskInputs) -> None:
-    """Raise unless every row has a tag for each language code in the templates."""
-    flags = dict(zip(inputs.tokenizers, _TAG_FLAGS, strict=False))
-    corpora_tag_all_rows = settings.corpora and None not in task.tags.by_corpus and list(inputs.sources) == ["train"]
-    untagged = [
-        side
-        for side in task.sides_that_need_tags()
-        if side not in task.tags.by_side and not (flags[side] == "source_tag" and corpora_tag_all_rows)
-    ]
-    if untagged:
-        raise InputError(
-            f"The template of {inputs.tokenizers[untagged[0]].name} has a language code, and the model needs the right "
-            f"one. Give {' and '.join(f'--{flags[side]}' for side in untagged)}, with a code such as en_XX for mBART "
-            "or eng_Latn for NLLB."
-        )
 
 
 def _embedding_width(source: Source) -> int:
@@ -103,11 +62,24 @@ def _embedding_width(source: Source) -> int:
     return int(np.bincount(sizes[sizes > 0] // 4).argmax())
 
 
-def make_mixing(settings: Settings) -> Mixing | None:
+def make_mixing(settings: Settings, work: Work | None = None) -> Mixing | None:
+    """Return how the corpora are mixed and sharded, or None if there are none."""
     if not settings.corpora:
         return None
-    weights = tuple(corpus.weight for corpus in settings.corpora)
-    return Mixing(weights, settings.temperature, settings.seed)
+    base = work.base if work else None
+    separate = {split for split in HELD_OUT_SPLITS if any(corpus.has_files(split) for corpus in settings.corpora)}
+    # The first release put all corpora of a carved split into the same shards, and its commands keep their bytes.
+    if work and carves_by_pair(settings, work.inputs, base):
+        separate.update(HELD_OUT_SPLITS)
+    if settings.mix_on_read:
+        return Mixing((1,) * len(settings.corpora), separate_splits=frozenset(SPLITS))
+    return Mixing(
+        tuple(corpus.weight for corpus in settings.corpora),
+        settings.temperature,
+        settings.seed,
+        earlier_rows=tuple(earlier_rows(base, corpus.name) for corpus in settings.corpora) if base else (),
+        separate_splits=frozenset(separate),
+    )
 
 
 def checks_alignment(task: Task, sources: Sequence[Source]) -> bool:

@@ -19,6 +19,7 @@ def warnings_of_run(result: GraphResult, manifest: Manifest) -> Iterator[str]:
     yield from misalignment_warnings(result.misalignments)
     if overlap := sum(result.overlaps):
         yield f"{overlap:,} rows of train have a side that also stands in valid or test. --decontaminate drops them."
+    yield from _incomplete_held_out(manifest)
     yield from _repeated_content(manifest)
     yield from _rising_unknown_rates(manifest)
     yield from _much_left_over(manifest)
@@ -42,6 +43,27 @@ def _merged(found: list[Misalignment]) -> list[Misalignment]:
         else:
             merged.append(each)
     return merged
+
+
+def _incomplete_held_out(manifest: Manifest) -> Iterator[str]:
+    """Warn of held-out rows that were dropped or cut, since a score on the rest is not the score on the whole set."""
+    for name, counts in manifest.runs[-1].splits.items():
+        if name == "train":
+            continue
+        if counts.dropped:
+            reasons = ", ".join(f"{rows:,} as {reason}" for reason, rows in counts.dropped.items())
+            warning = (
+                f"{name} lost {sum(counts.dropped.values()):,} of its {counts.read:,} rows ({reasons}), so a score on "
+                "it is not one on the whole set. They are listed in rejects/."
+            )
+            if "too_long" in counts.dropped:
+                warning += " Raise --sequence_length to keep the long ones."
+            yield warning
+        if counts.cut:
+            yield (
+                f"{name} has {counts.cut:,} of its {counts.read:,} rows cut to --sequence_length="
+                f"{manifest.sequence_length}, so a model sees only their start. Raise it to keep them whole."
+            )
 
 
 def _repeated_content(manifest: Manifest) -> Iterator[str]:

@@ -1,13 +1,14 @@
 """Reading settings from a YAML file."""
 
 from argparse import ArgumentTypeError
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import yaml
 
 from beam_pipeline.publishing import manifest as manifests
 from beam_pipeline.settings.build import build_flags
+from beam_pipeline.settings.directions import REVERSE_KEYS, reverse_of
 from beam_pipeline.settings.inputs import Corpus
 from beam_pipeline.settings.parser import nearest
 from beam_pipeline.settings.rebuild import settings_to_rebuild
@@ -32,18 +33,54 @@ def read_config(given: str, *, flags: Mapping[str, Any]) -> dict[str, Any]:
         root = yaml.compose(decoded(storage.read(path), given), yaml.BaseLoader)
     except yaml.YAMLError as error:
         raise InputError(f"{given} is not YAML. Mend it there:\n{error}") from None
-    return {} if root is None else _values(root, build_flags(), given)
+    if root is None:
+        return {}
+    declared = {name: flag for name, flag in build_flags().items() if name != "config"}
+    values = _values(root, declared, given, nested=["corpora"])
+    if "corpora" in values:
+        values["corpora"] = tuple(_corpora(values["corpora"], values, given))
+    return values
 
 
 def _wrong(file: str, node: yaml.Node, problem: str) -> InputError:
     return InputError(f"{file}, line {node.start_mark.line + 1}: {problem}")
 
 
-def _values(mapping: yaml.Node, declared: Mapping[str, Flag], file: str) -> dict[str, Any]:
+def _corpora(node: yaml.Node, shared: Mapping[str, Any], file: str) -> Iterator[Corpus]:
+    """Yield each corpus, followed by its reverse if it has one."""
+    for item in node.value if isinstance(node, yaml.SequenceNode) else [node]:
+        values = _corpus_values(item, flags_of(Corpus), file, nested=["reverse"])
+        reverse = values.pop("reverse", None)
+        corpus = Corpus(**values)
+        yield corpus
+        if reverse is None or _is_null(reverse):
+            continue
+        stated = {}
+        if not isinstance(reverse, yaml.ScalarNode):
+            stated = _corpus_values(reverse, {key: flags_of(Corpus)[key] for key in REVERSE_KEYS}, file)
+        try:
+            yield reverse_of(corpus, stated, shared)
+        except ValueError as error:
+            raise _wrong(file, reverse, str(error)) from None
+
+
+def _corpus_values(
+    mapping: yaml.Node, flags: Mapping[str, Flag], file: str, nested: Collection[str] = ()
+) -> dict[str, Any]:
+    """Return a corpus's values. Its `tag` may also be written as `source_tag`."""
+    values = _values(mapping, {**flags, "source_tag": flags["tag"]}, file, nested)
+    if "source_tag" in values:
+        if "tag" in values:
+            raise _wrong(file, mapping, "tag and source_tag mean the same. Keep one.")
+        values["tag"] = values.pop("source_tag")
+    return values
+
+
+def _values(mapping: yaml.Node, flags: Mapping[str, Flag], file: str, nested: Collection[str]) -> dict[str, Any]:
+    """Return the values of a mapping. Those of the keys in `nested` stay nodes."""
     if not isinstance(mapping, yaml.MappingNode):
         raise _wrong(file, mapping, "write `key: value` lines here.")
-    flags = {name: flag for name, flag in declared.items() if name != "config"}
-    known = [*flags, *(["corpora"] if "config" in declared else [])]
+    known = [*flags, *nested]
     values: dict[str, Any] = {}
     for key, node in mapping.value:
         name = str(key.value).replace("-", "_")
@@ -51,9 +88,8 @@ def _values(mapping: yaml.Node, declared: Mapping[str, Flag], file: str) -> dict
             raise _wrong(file, key, f"there is no key {name!r}. Did you mean {nearest(name, known)}?")
         if name in values:
             raise _wrong(file, key, f"{name} stands twice. Keep one.")
-        if name == "corpora":
-            items = node.value if isinstance(node, yaml.SequenceNode) else [node]
-            values[name] = tuple(Corpus(**_values(item, flags_of(Corpus), file)) for item in items)
+        if name in nested:
+            values[name] = node
         elif not _is_null(node):
             try:
                 values[name] = _value(node, flags[name])

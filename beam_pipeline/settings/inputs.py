@@ -10,6 +10,7 @@ from transforms.readers.registry import FORMATS
 from transforms.readers.templates import parse_template
 
 SPLITS = ("train", "valid", "test")
+HELD_OUT_SPLITS = SPLITS[1:]
 ALIGNED_KINDS = ("source", "target", "label_file")
 _TEMPLATED_SIDES = ("source", "target", "text")
 _HEADER_CHOICES = ("auto", "yes", "no")
@@ -60,7 +61,7 @@ def _template(side: str, example: str) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class _Files:
-    """Holds the files of train, and how to read them."""
+    """Holds the files of rows of each split, and how to read them."""
 
     source: tuple[str, ...] = _paths(
         "Gives line-aligned text for train, as paths or globs. The files of the sides pair up in sorted order."
@@ -92,6 +93,18 @@ class _Files:
     drop_markup_lines: bool = flag(
         False, _INPUT, "Drops the rows of plain or aligned text in which a line is markup, such as <P> or <url>a</url>."
     )
+    valid_source: tuple[str, ...] = _held_out("valid", "source")
+    valid_target: tuple[str, ...] = _held_out("valid", "target")
+    valid_label_file: tuple[str, ...] = _held_out("valid", "label_file")
+    valid_input: tuple[str, ...] = _held_out("valid", "input")
+    test_source: tuple[str, ...] = _held_out("test", "source")
+    test_target: tuple[str, ...] = _held_out("test", "target")
+    test_label_file: tuple[str, ...] = _held_out("test", "label_file")
+    test_input: tuple[str, ...] = _held_out("test", "input")
+
+    def has_files(self, split: str) -> bool:
+        """Return whether files of rows are given for this split."""
+        return any(getattr(self, input_flag(split, kind)) for kind in ("source", "input"))
 
     def templates(self) -> dict[str, str]:
         """Return the template of each side that has one."""
@@ -105,24 +118,24 @@ class Corpus(_Files):
 
     name: str = flag("", _INPUT, "Names the corpus in the manifest's counts.")
     weight: float = flag(1, _INPUT, "Says how often each row is written.", parse=number(float, 0, 1000))
-    tag: str | None = flag(None, _INPUT, "Gives a token to put before the source.")
+    tag: str | None = flag(None, _INPUT, "Does what --source_tag does, for this corpus.")
+    target_tag: str | None = flag(None, _INPUT, "Does what --target_tag does, for this corpus.")
+    source_language: str | None = flag(None, _INPUT, "Does what --source_language does, for this corpus.")
+    target_language: str | None = flag(None, _INPUT, "Does what --target_language does, for this corpus.")
     header: str = flag(None, _INPUT, "Does what --header does, for this corpus.", choices=_HEADER_CHOICES)
+
+    def rule_values(self) -> dict[str, str]:
+        """Return the flags of cleaning rules that this corpus sets for itself."""
+        given = {"source_language": self.source_language, "target_language": self.target_language}
+        return {name: value for name, value in given.items() if value}
 
 
 @dataclass(frozen=True, kw_only=True)
 class InputSettings(_Files):
-    """Holds the files of every split."""
+    """Holds all input: the files that belong to no corpus, or the corpora and how they are mixed."""
 
     embeddings: tuple[str, ...] = _paths("Gives the embeddings for distill, as rows of id and embedding or as .npy.")
-    valid_source: tuple[str, ...] = _held_out("valid", "source")
-    valid_target: tuple[str, ...] = _held_out("valid", "target")
-    valid_label_file: tuple[str, ...] = _held_out("valid", "label_file")
-    valid_input: tuple[str, ...] = _held_out("valid", "input")
     valid_embeddings: tuple[str, ...] = _held_out("valid", "embeddings")
-    test_source: tuple[str, ...] = _held_out("test", "source")
-    test_target: tuple[str, ...] = _held_out("test", "target")
-    test_label_file: tuple[str, ...] = _held_out("test", "label_file")
-    test_input: tuple[str, ...] = _held_out("test", "input")
     test_embeddings: tuple[str, ...] = _held_out("test", "embeddings")
     corpora: tuple[Corpus, ...] = ()  # Only a config file can give these.
     temperature: float = flag(
@@ -131,6 +144,11 @@ class InputSettings(_Files):
         "Repeats the smaller of a config's corpora, the more the further it is above 1.",
         parse=number(float, 1, 1000),
         metavar="T",
+    )
+    mix_on_read: bool = flag(
+        False,
+        _INPUT,
+        "Gives each of a config's corpora shards of its own and repeats no row, so that readers mix them.",
     )
 
     def patterns(self, split: str, kind: str) -> tuple[str, ...]:
@@ -145,7 +163,7 @@ class InputSettings(_Files):
 
     def tags(self) -> list[str]:
         """Return the distinct tags of the corpora."""
-        return list(dict.fromkeys(corpus.tag for corpus in self.corpora if corpus.tag))
+        return list(dict.fromkeys(tag for corpus in self.corpora for tag in (corpus.tag, corpus.target_tag) if tag))
 
     def of_corpus(self, corpus: Corpus) -> Self:
         """Return the settings of a build of this corpus alone."""

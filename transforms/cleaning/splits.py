@@ -8,6 +8,7 @@ import numpy as np
 from transforms.cleaning.normalization import TextNormalizer
 from transforms.core.block import Block
 from transforms.core.hashing import hashes_of
+from transforms.core.table import Table
 
 HELD_OUT_STATE = "held-out.bin"
 _PARTS = 1 << 53
@@ -19,6 +20,7 @@ class Splitter:
     valid_fraction: float = 0
     test_fraction: float = 0
     decontaminate: bool = False
+    by_pair: bool = False  # whether a pair and its reverse go to the same split
 
     @property
     def carves(self) -> bool:
@@ -32,12 +34,22 @@ class Splitter:
         if block.split.name != "train" or not self.carves:
             yield block
             return
-        shares = (hashes_of(*self.normalizer.columns(block))[:, 1] >> np.uint64(11)) / _PARTS
+        shares = (self._row_hashes(block) >> np.uint64(11)) / _PARTS
         valid, test = shares < self.valid_fraction, shares >= 1 - self.test_fraction
         yield block.select(~valid & ~test)
         for name, mask, fraction in (("valid", valid, self.valid_fraction), ("test", test, self.test_fraction)):
             if fraction:
                 yield replace(block.select(mask), split=replace(block.split, name=name, share=fraction), rejects=())
+
+    def _row_hashes(self, block: Block) -> np.ndarray:
+        """Return the hash that decides each row's split."""
+        if not self.by_pair:
+            return hashes_of(*self.normalizer.columns(block))[:, 1]
+        # A sum does not depend on the order of the sides. Templates are left out, since they name the direction.
+        normalization = self.normalizer.normalization
+        sides = {side: normalization.rewrite(block.original_text(side)) for side in self.normalizer.sides}
+        columns = self.normalizer.columns(replace(block, text=Table(sides)))
+        return np.add.reduce([hashes_of(column)[:, 1] for column in columns])
 
     def side_hashes(self, block: Block) -> np.ndarray:
         """Return a 64-bit hash for each side of each row."""

@@ -14,13 +14,20 @@ _DRAWS = 1 << 48
 
 @dataclass(frozen=True)
 class Mixing:
+    """Says how often the rows of each corpus are written, and whether corpora share shards."""
+
     weights: tuple[float, ...]
     temperature: float = 1
     seed: int = 0
+    earlier_rows: tuple[int, ...] = ()  # the rows of each corpus that earlier runs have read
+    separate_splits: frozenset[str] = frozenset()  # the splits in which each corpus has shards of its own
 
     def weights_in(self, split: Split) -> np.ndarray:
         """Return how often a row of each corpus is written. A temperature lifts small corpora towards the largest."""
-        rows = np.maximum(np.pad(split.corpus_rows, (0, len(self.weights) - len(split.corpus_rows))), 1)
+        rows = np.zeros(len(self.weights))
+        for counts in (split.corpus_rows, self.earlier_rows):
+            rows[: len(counts)] += counts
+        rows = np.maximum(rows, 1)
         lift = (rows.max() / rows) ** (1 - 1 / self.temperature)
         return np.minimum(self.weights * lift, MAX_WEIGHT).round(6)  # Machines differ in the last bits of a power.
 

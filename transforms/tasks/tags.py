@@ -12,23 +12,42 @@ from transforms.core.table import Table
 _NO_TAG = -1
 
 
+def spare_tags(count: int) -> list[str]:
+    """Return the tokens that a learned vocabulary reserves for later tags.
+
+    >>> spare_tags(2)
+    ['<spare0>', '<spare1>']
+    """
+    return [f"<spare{number}>" for number in range(count)]
+
+
 @dataclass(frozen=True)
 class Tags:
-    """Holds the tags' ids. The tag of a corpus takes the place of the first side's tag in the rows of that corpus."""
+    """Holds the tags' ids by side. In the rows of a corpus, its own tags take the place of those in `by_side`."""
 
     by_side: Mapping[str, int] = field(default_factory=dict)
-    by_corpus: tuple[int | None, ...] = ()
+    by_corpus: tuple[Mapping[str, int], ...] = ()
+
+    def of_corpus(self, number: int) -> dict[str, int]:
+        """Return the tag of each side that has one in the rows of this corpus."""
+        return {**self.by_side, **self.by_corpus[number]}
+
+    def all_corpora_have(self, side: str) -> bool:
+        """Return whether there are corpora, and each has a tag of its own for this side."""
+        return bool(self.by_corpus) and all(side in own for own in self.by_corpus)
 
     def prepend(self, block: Block) -> Table:
         """Return the block's ids, with each row's tag before them where it has one."""
         ids = block.tokenized()
-        tagged = {side: ids[side].wrap(start=tag) for side, tag in self.by_side.items()}
         is_from_corpora = block.split.name == "train" or bool(block.split.corpus_rows)
-        if is_from_corpora and any(tag is not None for tag in self.by_corpus):
-            side = next(iter(ids.columns))
-            default = self.by_side.get(side, _NO_TAG)
-            tags = np.array([default if tag is None else tag for tag in self.by_corpus], np.int32)
-            tagged[side] = _prepend_each(ids[side], tags[block.corpora()])
+        tagged = {}
+        for side in ids.columns:
+            if is_from_corpora and any(side in own for own in self.by_corpus):
+                default = self.by_side.get(side, _NO_TAG)
+                tags = np.array([own.get(side, default) for own in self.by_corpus], np.int32)
+                tagged[side] = _prepend_each(ids[side], tags[block.corpora()])
+            elif side in self.by_side:
+                tagged[side] = ids[side].wrap(start=self.by_side[side])
         return ids.with_columns(**tagged)
 
 

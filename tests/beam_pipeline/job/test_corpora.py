@@ -1,0 +1,200 @@
+"""Configs with several corpora, each with its own held-out files, tags and shards."""
+
+import json
+import shutil
+
+import pytest
+
+from beam_pipeline import open_dataset
+from tests.helpers import SAMPLE, SPECIALS, row_numbers, write_lines
+
+TAGS = ["<2a>", "<2b>", "<2c>"]
+TO_A, TO_B, TO_C = 17, 18, 19
+
+
+@pytest.fixture
+def config(tmp_path):
+    """Write a config whose vocabulary has the digits, the languages a, b and c, and their tags."""
+    vocabulary = write_lines(tmp_path / "vocabulary.txt", [*SPECIALS, *"0123456789abc", *TAGS])
+
+    def write(*corpora, **settings):
+        settings = {"corpora": corpora, "vocab": str(vocabulary), "sequence_length": 16} | settings
+        return f"--config={write_lines(tmp_path / 'config.yaml', [json.dumps(settings)])}"
+
+    return write
+
+
+@pytest.fixture
+def pair(tmp_path):
+    """Describe both directions of a language pair. Row n spells n in six digits, and then names its language."""
+
+    def describe(source, target, **numbers_by_split):
+        corpus = {"name": f"{source}-{target}", "source_tag": f"<2{target}>"}
+        for split, numbers in numbers_by_split.items():
+            for side, language in (("source", source), ("target", target)):
+                ending = f" {language}" * (1 + "abc".index(language))
+                lines = [" ".join(f"{n:06d}") + ending for n in numbers]
+                path = write_lines(tmp_path / f"{split}{numbers[0]}-{len(numbers)}.{language}", lines)
+                corpus[side if split == "train" else f"{split}_{side}"] = str(path)
+        return corpus | {"reverse": {"name": f"{target}-{source}", "tag": f"<2{source}>"}}
+
+    return describe
+
+
+def by_corpus(built, split):
+    """Return the tag and the number of each row, by the corpus that the manifest gives for its shard."""
+    records = built.records(split)
+    rows = list(zip(records["encoder_inputs"][:, 0].tolist(), row_numbers(records["decoder_targets"]), strict=True))
+    found = {}
+    for shard in built.counts(split)["files"]:
+        found.setdefault(shard.get("corpus"), []).extend(rows[: shard["records"]])
+        rows = rows[shard["records"] :]
+    return found
+
+
+def test_each_direction_has_its_own_tagged_held_out_rows(build, config, pair, shrink):
+    given = config(
+        pair("a", "b", train=range(50), valid=range(100, 103), test=range(200, 202)),
+        pair("a", "c", train=range(50), test=range(200, 202)),
+    )
+    built = build(given)
+    assert "warning" not in built.err.lower()
+    assert by_corpus(built, "valid") == {
+        "a-b": [(TO_B, 100), (TO_B, 101), (TO_B, 102)],
+        "b-a": [(TO_A, 100), (TO_A, 101), (TO_A, 102)],
+    }
+    tags = {"a-b": TO_B, "b-a": TO_A, "a-c": TO_C, "c-a": TO_A}
+    assert by_corpus(built, "test") == {name: [(tag, 200), (tag, 201)] for name, tag in tags.items()}
+    assert list(by_corpus(built, "train")) == [None]
+    assert {name: entry["tags"] for name, entry in built.manifest["corpora"].items()} == {
+        name: {"source": tag} for name, tag in tags.items()
+    }
+    assert open_dataset(built.folder).decode(built.records("test")["decoder_targets"][[0, 2]]) == [
+        "0 0 0 2 0 0 b b",
+        "0 0 0 2 0 0 a",
+    ]
+    shrink()
+    assert build(f"--config={built.folder}/manifest.json", "--direct_num_workers=3").hashes() == built.hashes()
+
+
+@pytest.mark.parametrize("form", ["reverse with templates", "copied files"])
+def test_a_pair_and_its_reverse_are_carved_into_one_split(build, config, pair, tmp_path, form):
+    corpora = [pair("a", "b", train=range(300))]
+    if form == "copied files":
+        reverse = corpora[0].pop("reverse")
+        reverse["source"] = str(shutil.copy(corpora[0]["target"], tmp_path / "copy.b"))
+        reverse["target"] = str(shutil.copy(corpora[0]["source"], tmp_path / "copy.a"))
+        corpora.append(reverse)
+    else:
+        corpora[0]["source_template"] = "{source} c"
+        corpora[0]["reverse"]["source_template"] = "{source} c c"
+    built = build(config(*corpora, test_fraction=0.2, decontaminate=True))
+    test = {name: [number for _, number in rows] for name, rows in by_corpus(built, "test").items()}
+    assert test["a-b"] == test["b-a"] and 40 < len(test["a-b"]) < 80
+    assert built.counts()["dropped"] == {}
+    assert set(row_numbers(built.records()["decoder_targets"])) == set(range(300)) - set(test["a-b"])
+
+
+def test_mix_on_read_stores_each_row_once_and_takes_a_new_language(build, config, pair, shrink):
+    first = pair("a", "b", train=range(900), test=range(2000, 2002)) | {"weight": 3}
+    second = pair("a", "c", train=range(40), test=range(2000, 2002))
+    settings = {"mix_on_read": True, "temperature": 5, "num_shards": 4}
+    built = build(config(first, **settings))
+    before = built.hashes()
+    appended = build(config(second, first, **settings), "--append", output=built.folder)
+    assert "warning" not in appended.err.lower()
+    train = by_corpus(built, "train")
+    sizes = {"a-b": (TO_B, 900), "b-a": (TO_A, 900), "a-c": (TO_C, 40), "c-a": (TO_A, 40)}
+    assert {name: sorted(rows) for name, rows in train.items()} == {
+        name: [(tag, n) for n in range(rows)] for name, (tag, rows) in sizes.items()
+    }
+    assert [n for _, n in train["a-b"]] != [n for _, n in train["b-a"]] != list(range(900))
+    assert built.counts()["corpora"]["a-c"] == {"examples": 40, "dropped": 0, "repeats": 0, "records": 40}
+    assert list(built.manifest["corpora"]) == list(by_corpus(built, "test")) == list(sizes)
+    assert "Nothing to do" in build(config(first, second, **settings), output=built.folder).out
+    shrink()
+    assert build(config(first, **settings), "--direct_num_workers=3").hashes() == before
+
+
+def test_a_renamed_corpus_is_not_appended_again(build, config, pair):
+    corpus = pair("a", "b", train=range(5))
+    built = build(config(corpus))
+    again = build(config(corpus | {"name": "other"}), "--append", output=built.folder, status=2)
+    assert "are new in other, but were taken in as the corpus a-b" in again.err
+
+
+def test_an_append_lifts_by_the_whole_corpora_and_says_what_it_cannot_do(build, config, pair):
+    def corpora(large, small):
+        return [pair("a", "b", train=large) | {"reverse": None}, pair("a", "c", train=small) | {"reverse": None}]
+
+    built = build(config(*corpora(range(1590), range(50)), temperature=2))
+    appended = build(
+        config(*corpora(range(2000, 2010), range(50, 400)), temperature=2), "--append", output=built.folder
+    )
+    assert "cannot hold for the whole dataset" in appended.err and "--mix_on_read" in appended.err
+    added = built.manifest["runs"][1]["splits"]["train"]["corpora"]
+    assert (added["a-b"]["repeats"], added["a-c"]["repeats"]) == (0, 350)  # The square root of 1600 / 400 is 2.
+
+
+def test_a_new_language_gets_a_spare_tag(build, config, pair):
+    first, second = pair("a", "b", train=range(9)), pair("a", "c", train=range(9))
+    settings = {"vocab": None, "vocab_size": 40, "shared_vocab": True, "spare_tags": 1, "mix_on_read": True}
+    built = build(config(first, **settings))
+    build(config(second, **settings), "--append", output=built.folder)
+    spare = (built.folder / "tokenizers/source.txt").read_text().split().index("<spare0>")
+    assert built.manifest["corpora"]["a-c"]["tags"] == {"source": spare}
+    assert {tag for tag, _ in by_corpus(built, "train")["a-c"]} == {spare}
+    assert build(f"--config={built.folder}/manifest.json").manifest["corpora"] == built.manifest["corpora"]
+    third = pair("b", "c", train=range(9)) | {"source_tag": "<2d>"}
+    assert "spare tags are taken" in build(config(third, **settings), "--append", output=built.folder, status=2).err
+
+
+def test_held_out_files_of_no_corpus_get_the_only_tag_or_are_refused(build, refused, config, pair):
+    corpus = pair("a", "b", train=range(5), valid=range(7, 8))
+    shared = {key: corpus.pop(key) for key in ("valid_source", "valid_target")}
+    assert "belong to no corpus and would get none" in refused(config(corpus, **shared))
+    assert by_corpus(build(config(corpus | {"reverse": None}, **shared)), "valid") == {None: [(TO_B, 7)]}
+
+
+def test_each_direction_checks_its_own_languages(build, config, tmp_path):
+    english = ["The children are playing football in the garden behind the old house."] * 3
+    czech = ["Děti si hrají s míčem na zahradě za starým domem.", english[0], "Včera večer jsme šli do divadla."]
+    corpus = {
+        "name": "en-cs",
+        "source": str(write_lines(tmp_path / "en", english)),
+        "target": str(write_lines(tmp_path / "cs", czech)),
+        "source_language": "en",
+        "target_language": "cs",
+        "reverse": {"name": "cs-en"},
+    }
+    built = build(config(corpus, vocab=f"{SAMPLE}/vocab.en"))
+    assert [(each["file"][-2:], each["line"], each["reason"]) for each in built.rejects()] == [
+        ("cs", 2, "wrong_language")
+    ] * 2
+
+
+def test_a_held_out_row_that_is_dropped_or_cut_gets_a_warning(build, config, pair):
+    given = config(pair("a", "c", train=range(5), test=range(7, 9)), sequence_length=9)
+    assert "test has 4 of its 4 rows cut to --sequence_length=9" in build(given).err
+    corpus = pair("a", "b", train=range(5)), pair("a", "c", train=range(5), test=range(7, 9))
+    assert (
+        "test lost 4 of its 4 rows (4 as too_long)" in build(config(*corpus, sequence_length=9), "--overlong=drop").err
+    )
+
+
+@pytest.mark.parametrize(
+    ("changes", "settings", "message"),
+    [
+        ({"reverse": True}, {}, "line 1: the reverse of a-b needs a name"),
+        ({"reverse": {"name": "b-a"}}, {}, "a-b has a tag, so its reverse needs one of its own"),
+        ({"reverse": {"name": "b-a", "source": "x"}}, {}, "there is no key 'source'"),
+        ({"source": [], "target": [], "input": "x.tsv"}, {}, "give it a source_field and a target_field"),
+        ({"tag": "<2b>"}, {}, "tag and source_tag mean the same"),
+        ({"valid_source": "x"}, {}, "In the corpus a-b: --valid_source needs --valid_target"),
+        ({"test_source": "x", "test_target": "y"}, {"test_fraction": 0.1}, "but test also has files"),
+        ({"test_source": "x", "test_target": "y"}, {"test_input": "z"}, "and some to none"),
+        ({}, {"corpora": [], "source": "x", "target": "y", "mix_on_read": True}, "and there are none"),
+    ],
+)
+def test_a_mistake_in_a_corpus_is_named(refused, config, pair, changes, settings, message):
+    assert message in refused(config(pair("a", "b", train=range(2)) | changes, **settings))
