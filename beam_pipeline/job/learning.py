@@ -19,6 +19,7 @@ from transforms.stages.learn import Gatherer, gatherer_for
 from transforms.stages.read import ReadCorpus
 from transforms.stages.scan import Corpus
 from transforms.tasks.registry import TASKS
+from transforms.tasks.tags import spare_tags
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.registry import TOKENIZERS
 from transforms.tokenizers.training.base import TrainingOptions
@@ -78,7 +79,7 @@ def _train(names: Mapping[str, str], gathered: list[tuple[str, Any]], settings: 
     options = TrainingOptions(
         size=settings.vocab_size,
         special_tokens=TASKS.load(settings.task).vocabulary_specials,
-        tags=tuple(settings.tags()),
+        tags=tuple(dict.fromkeys([*settings.tags(), *spare_tags(settings.spare_tags)])),
     )
 
     def learn(name: str) -> Tokenizer:

@@ -9,6 +9,7 @@ from typing import Any
 from beam_pipeline import console
 from beam_pipeline.errors import JobError
 from beam_pipeline.inputs.changes import Work
+from beam_pipeline.inputs.corpora import corpus_numbers, with_earlier_corpora
 from beam_pipeline.inputs.descriptions import describe_inputs, input_warnings
 from beam_pipeline.inputs.files import changed_file, repeated_file_warnings
 from beam_pipeline.inputs.sources import sources_by_split, text_sources, tokenized_sides
@@ -39,7 +40,7 @@ from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.stored import StoredTokenizer
 from transforms.writers.staging import WrittenFile, finished_shards
 
-_STAGING_VERSION = 3  # Raise it when receipts change, or when the same settings cut the shards otherwise.
+_STAGING_VERSION = 4  # Raise it when receipts change, or when the same settings cut the shards otherwise.
 _NO_GRAPH_MATCHES = (
     "There is no serving graph: it could not apply --match_special_tokens. Serve with the files in tokenizers/."
 )
@@ -72,7 +73,7 @@ class Run:
         contents: Contents,
         spill: SpillArea,
     ) -> None:
-        self._settings = settings
+        self._settings = with_earlier_corpora(settings, work.base)
         self._work = work
         self._given = given
         self._output = output
@@ -187,17 +188,16 @@ class Run:
     def build_graph(self) -> Graph:
         """Return the graph of the last pass, which writes the shards."""
         settings, work, output, task = self._settings, self._work, self._output, self._task
-        corpus_names = [corpus.name for corpus in settings.corpora]
         return BuildGraph(
             settings=settings,
             files=[file for item in work.inputs for file in item.files.values()],
-            corpus=Corpus(self._sources, [corpus_names.index(item.corpus) for item in work.inputs if item.corpus]),
+            corpus=Corpus(self._sources, corpus_numbers(work.inputs, settings)),
             cleaning=cleaning_of(settings, task, work, self._sources, output.folder, self._new.folder),
             tokenizers=self._stored,
             task=task,
             spill=self._spill,
             staging_folder=self._new.folder,
-            mixing=make_mixing(settings),
+            mixing=make_mixing(settings, work),
             finished_shards=self._finished,
             check_alignment=checks_alignment(task, [each for split in self._sources.values() for each in split]),
         )
@@ -209,6 +209,7 @@ class Run:
         written = [*self._finished, *result.files, *result.duplicate_state, *result.held_out_state]
         manifest = self._account_for(self.manifest, result, written)
         manifest_builder.record_readings(manifest, self._readings, self._labels)
+        manifest_builder.record_corpora(manifest, self._settings, self._task, self._work)
         self._new.add_others(manifest, export.files())
         self._add_descriptions(manifest, result, written, self._task, self._tokenizers)
         self.manifest = manifest

@@ -41,6 +41,7 @@ class StoredFile(Struct, kw_only=True):
 class Shard(StoredFile, kw_only=True, omit_defaults=True):
     records: int
     run: int | None = None
+    corpus: str | None = None  # It is absent where the shard holds several corpora, or rows of none.
     companions: list[StoredFile] = []  # its further files, such as an index
 
     @property
@@ -75,6 +76,14 @@ class TokenizerEntry(StoredFile, kw_only=True):
 
     def special_ids(self) -> SpecialIds:
         return SpecialIds(self.pad, self.start, self.end, self.unknown)
+
+
+class CorpusEntry(Struct, kw_only=True):
+    """What a corpus's rows were given, by side. This includes what the flags gave to all corpora."""
+
+    tags: dict[str, int]  # their ids
+    templates: dict[str, str]
+    weight: float
 
 
 class InputFile(Struct, kw_only=True):
@@ -121,6 +130,8 @@ class Manifest(Struct, kw_only=True):
     segmented_template: SegmentedTemplate | None = None
     label_reading: LabelReading = LabelReading()
     readings: list[dict[str, Any]] = []  # how each kind of input was read
+    corpora: dict[str, CorpusEntry] = {}  # by name, in the order of `settings["corpora"]`
+    carves_by_pair: bool = False  # whether a pair and its reverse were carved into the same split
 
     @property
     def sequence_length(self) -> int:

@@ -54,6 +54,13 @@ class Settings(InputSettings):
         16000, _TOKENS, "The size of a learned vocabulary.", parse=number(int, 8, 500_000), metavar="N"
     )
     shared_vocab: bool = flag(False, _TOKENS, "Learn one vocabulary for both sides.")
+    spare_tags: int = flag(
+        0,
+        _TOKENS,
+        "Reserve this many tokens in a learned vocabulary for the tags of corpora that are appended later.",
+        parse=number(int, 0, 10_000),
+        metavar="N",
+    )
     lowercase: bool = flag(False, _TOKENS, "Apply Python's str.lower() before tokenizing.")
     pad_token: str | None = _special_token("pads")
     start_token: str | None = _special_token("starts")
@@ -146,6 +153,11 @@ class Settings(InputSettings):
         """Return the value of every flag, by its name."""
         defaults = {name: declared.default for name, declared in _kind_flags().items()}
         return {name: getattr(self, name) for name in flags_of(self)} | defaults | dict(self.kind_values)
+
+    @property
+    def carves(self) -> bool:
+        """Return whether valid or test is carved out of train."""
+        return bool(self.valid_fraction or self.test_fraction)
 
     def special_tokens(self) -> dict[str, str]:
         named = {"pad": self.pad_token, "start": self.start_token, "end": self.end_token}

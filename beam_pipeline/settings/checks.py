@@ -59,7 +59,10 @@ def _check_input(settings: Settings) -> None:
             if settings.patterns(split, one) and not settings.patterns(split, other):
                 raise InputError(f"--{input_flag(split, one)} needs --{input_flag(split, other)} beside it.")
     for split in SPLITS[1:]:
-        has_files = any(settings.patterns(split, kind) for kind in ("source", "input", "embeddings"))
+        corpora_have_files = any(corpus.has_files(split) for corpus in settings.corpora)
+        if corpora_have_files and settings.has_files(split):
+            raise InputError(f"Some files of {split} belong to a corpus, and some to none. Move those into a corpus.")
+        has_files = corpora_have_files or settings.has_files(split) or settings.patterns(split, "embeddings")
         if has_files and getattr(settings, f"{split}_fraction"):
             raise InputError(
                 f"--{split}_fraction carves {split} out of train, but {split} also has files. Give one or the other."
@@ -76,6 +79,8 @@ def _check_corpora(settings: Settings) -> None:
     names = [corpus.name for corpus in settings.corpora]
     if not names and settings.temperature != 1:
         raise InputError("--temperature weighs the `corpora` of a config file, and there are none. Leave it out.")
+    if not names and settings.mix_on_read:
+        raise InputError("--mix_on_read keeps the `corpora` of a config file apart, and there are none. Leave it out.")
     if names and (settings.source or settings.input):
         raise InputError("train comes from the config's corpora. Move --source or --input into one of them.")
     if not all(names) or len(set(names)) < len(names):

@@ -24,7 +24,7 @@ class Split:
     rows: int
     text_bytes: int = 0  # the rows' text and a line end for each, where a task asks for it to be measured
     share: float = 1  # below 1 for a split that is carved out of train; the counts are then those of train
-    corpus_rows: tuple[int, ...] = ()  # the rows of each corpus, where train mixes several
+    corpus_rows: tuple[int, ...] = ()  # the rows of each corpus, where the split has several
     reader: str = ""  # the transform that numbered the rows, since a pipeline may have several
 
     def __post_init__(self) -> None:
@@ -62,6 +62,7 @@ class Block:
     vectors: Ragged | None = None  # the bytes of float32 embeddings
     ids: Table | None = None
     rejects: tuple[Rejects, ...] = ()
+    original: Table | None = None  # the text of every row from `first_row` on as the input had it, dropped or not
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -78,6 +79,12 @@ class Block:
         if self.ids is None:
             raise TypeError("These rows have no ids yet. Put Tokenize before this stage.")
         return self.ids
+
+    def original_text(self, side: str) -> Ragged:
+        """Return a side of the present rows as the input had it, before templates and normalization."""
+        if self.original is None or side not in self.original.columns:
+            return self.text[side]
+        return self.original[side][self.rows - self.first_row]
 
     def locations(self, *, first_source: int = 0) -> np.ndarray:
         """Return each row's input and line as one number, which sorts in input order."""

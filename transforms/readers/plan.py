@@ -61,7 +61,12 @@ class ReadTask:
         columns = dict(Table.concatenate([rows.text for _, rows in parts]).columns)
         vectors = columns.pop(VECTOR, None)
         origins = tuple(origin for origin, _ in parts)
-        block = Block(self.split, first, origins, first + np.arange(len(lines)), lines, Table(columns), vectors)
+        table = original = Table(columns)
+        if any(rows.original is not None for _, rows in parts):
+            original = Table.concatenate([rows.original or rows.text for _, rows in parts])
+        block = Block(
+            self.split, first, origins, first + np.arange(len(lines)), lines, table, vectors, original=original
+        )
         masks = {
             reason: np.concatenate([rows.faults.get(reason, np.zeros(len(rows.lines), bool)) for _, rows in parts])
             for reason in sorted({reason for _, rows in parts for reason in rows.faults})
@@ -80,16 +85,18 @@ def drop_unreadable(block: Block) -> Block:
 
 
 def read_tasks(
-    splits: Mapping[str, Sequence[Source]], scan_results: Iterable[tuple[ScanKey, Any]], corpora: Sequence[int] = ()
+    splits: Mapping[str, Sequence[Source]],
+    scan_results: Iterable[tuple[ScanKey, Any]],
+    corpora: Mapping[str, Sequence[int]] | None = None,
 ) -> list[ReadTask]:
-    """Number the rows, and cut them into tasks. `corpora` has the corpus of each source of train, if it mixes some."""
+    """Number the rows, and cut them into tasks. `corpora` has each source's corpus, for the splits of corpora."""
     found: dict[str, list[list[Any]]] = {split: [[] for _ in sources] for split, sources in splits.items()}
     for (split, source_number, _), scan_result in sorted(scan_results, key=lambda item: item[0]):
         found[split][source_number].append(scan_result)
     tasks = [
         task
         for split, sources in splits.items()
-        for task in _split_tasks(split, sources, found[split], corpora if split == "train" else ())
+        for task in _split_tasks(split, sources, found[split], (corpora or {}).get(split, ()))
     ]
     return [replace(task, number=number, total=len(tasks)) for number, task in enumerate(tasks)]
 

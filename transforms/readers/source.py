@@ -24,6 +24,7 @@ class Rows:
     text: Table
     lines: np.ndarray
     faults: Mapping[str, np.ndarray] = field(default_factory=dict)
+    original: Table | None = None  # the sides before their templates were filled in, if they have any
 
 
 @dataclass(frozen=True, eq=False)

@@ -85,7 +85,9 @@ class Templates:
             part = slice(first, first + step)
             read = rows.text.take(part)
             columns = {side: self._filled(side, read) if side in self._parts else read[side] for side in sides}
-            yield Rows(Table(columns), rows.lines[part], {reason: mask[part] for reason, mask in rows.faults.items()})
+            original = {side: read[side] if side in self.inputs_of(side) else columns[side] for side in sides}
+            faults = {reason: mask[part] for reason, mask in rows.faults.items()}
+            yield Rows(Table(columns), rows.lines[part], faults, Table(original))
 
     def _filled(self, side: str, read: Table) -> Ragged:
         pieces = []

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -35,6 +36,25 @@ class Order:
     def mixing_of(self, split: Split) -> Mixing | None:
         return self.mixing if split.corpus_rows else None
 
+    def _separates_corpora(self, split: Split) -> bool:
+        mixing = self.mixing_of(split)
+        return mixing is not None and split.name in mixing.separate_splits
+
+    def _corpus_borders(self, split: Split) -> np.ndarray:
+        """Return the first position of each corpus, and the end of the last. A corpus's rows are consecutive."""
+        return np.cumsum([0, *split.corpus_rows]) * self._positions_per_row(split)
+
+    def _shards_by_corpus(self, split: Split) -> list[int]:
+        """Give each corpus its share of the shards, rounded up."""
+        shards = self._shards_for_size(split)
+        return [-(-shards * rows // split.rows) for rows in split.corpus_rows]
+
+    def corpus_of_shard(self, split: Split, shard: int) -> int | None:
+        """Return the number of a shard's corpus, or None if the corpora share their shards."""
+        if not self._separates_corpora(split):
+            return None
+        return int(np.cumsum(self._shards_by_corpus(split)).searchsorted(shard, "right"))
+
     def _most_copies(self, split: Split) -> int:
         mixing = self.mixing_of(split)
         return mixing.most_copies(split) if mixing else 1
@@ -55,11 +75,16 @@ class Order:
             repeated, copies = numbered_repeats(mixing.copies(block)[owners])
             examples = examples.take(repeated).with_columns(**{CORPUS: block.corpora()[owners[repeated]], COPY: copies})
             positions = positions[repeated] + copies
-        if self.shuffles(split):
+        if self.shuffles(split) and self._separates_corpora(split):
+            positions = _permuted_within(positions, self._corpus_borders(split), seed=self.seed)
+        elif self.shuffles(split):
             positions = permuted(positions, split.rows * per_row, seed=str(self.seed))
         return examples.with_columns(**{KEY: positions})
 
     def shard_count(self, split: Split) -> int:
+        return sum(self._shards_by_corpus(split)) if self._separates_corpora(split) else self._shards_for_size(split)
+
+    def _shards_for_size(self, split: Split) -> int:
         if self.num_shards and split.name == "train":
             return self.num_shards
         mixing = self.mixing_of(split)
@@ -69,11 +94,29 @@ class Order:
 
     def shard_borders(self, split: Split) -> np.ndarray:
         """Return borders such that shard `n` holds the positions from `borders[n]` up to `borders[n + 1]`."""
-        shards, positions = self.shard_count(split), split.rows * self._positions_per_row(split)
-        return np.array([shard * positions // shards for shard in range(shards + 1)])
+        end = split.rows * self._positions_per_row(split)
+        if self._separates_corpora(split):
+            parts = list(
+                zip(pairwise(self._corpus_borders(split).tolist()), self._shards_by_corpus(split), strict=True)
+            )
+        else:
+            parts = [((0, end), self.shard_count(split))]
+        starts = [low + shard * (high - low) // shards for (low, high), shards in parts for shard in range(shards)]
+        return np.array([*starts, end])
 
     def first_shards(self, split: Split, *, max_groups: int) -> np.ndarray:
         """Return the first shard of each group, and the shard count. One task writes all shards of a group."""
         shards = self.shard_count(split)
         groups = min(shards, max_groups)
         return np.arange(groups + 1) * shards // groups
+
+
+def _permuted_within(positions: np.ndarray, borders: np.ndarray, *, seed: int) -> np.ndarray:
+    """Shuffle the positions of each corpus among themselves. Each has its own seed, so two directions differ."""
+    corpora = borders.searchsorted(positions, "right") - 1
+    shuffled = np.empty_like(positions)
+    for corpus in np.unique(corpora).tolist():
+        low, high = borders[corpus : corpus + 2].tolist()
+        is_own = corpora == corpus
+        shuffled[is_own] = low + permuted(positions[is_own] - low, high - low, seed=f"{seed}/{corpus}")
+    return shuffled

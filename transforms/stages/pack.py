@@ -101,11 +101,17 @@ class _DropUnusable(_TaskStage):
 
 class _LayOut(_TaskStage):
     def apply(self, chunk: ShardChunk) -> Iterator[Records]:
+        records = self._records(chunk)
+        corpus = self._order.corpus_of_shard(chunk.position.split, chunk.position.shard)
+        if corpus is not None:  # This also tells the launcher whose shard it is.
+            records.counts.corpora.setdefault(str(corpus), {})["records"] = len(records)
+        yield records
+
+    def _records(self, chunk: ShardChunk) -> Records:
         task, position = self._task, chunk.position
         if chunk.examples is None:
-            yield Records(position, task.features(), {}, Counts())
-            return
+            return Records(position, task.features(), {}, Counts())
         shuffles = self._order.shuffles(position.split)
         seed = f"{self._order.seed}/{position.shard}/{position.number}" if shuffles else None
         features = task.lay_out(chunk.examples, seed=seed)
-        yield Records(position, task.features(), features, task.count(chunk.examples, features))
+        return Records(position, task.features(), features, task.count(chunk.examples, features))

@@ -3,7 +3,7 @@
 import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import apache_beam as beam
@@ -20,7 +20,7 @@ class Corpus:
     """The sources of each split."""
 
     sources: Mapping[str, Sequence[Source]]
-    train_corpora: Sequence[int] = ()  # the number of the corpus of each source of train, where it mixes several
+    corpus_numbers: Mapping[str, Sequence[int]] = field(default_factory=dict)  # of each source, in splits of corpora
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class _PlanTasks(Stage):
     def apply(self, grouped: tuple[int, Iterable[PickledOnce[Any]]]) -> Iterator[Any]:
         corpus = self._corpus.load()
         results = (result for part in grouped[1] for result in part.load())
-        tasks = read_tasks(corpus.sources, results, corpus.train_corpora)
+        tasks = read_tasks(corpus.sources, results, corpus.corpus_numbers)
         splits = {task.split.name: replace(task.split, reader=self._reader) for task in tasks}
         if self._report_progress:
             count("rows_found", sum(split.rows for name, split in splits.items() if name != CAPTIONS))
