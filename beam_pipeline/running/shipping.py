@@ -18,6 +18,7 @@ WORKER_NEEDS = (
     "babel",
     "backports.zstd",
     "isal",
+    "msgspec",
     "numba",
     "llvmlite",
     "numpy",

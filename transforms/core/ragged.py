@@ -55,11 +55,13 @@ class Ragged:
     def gather(cls, parts: Sequence["Ragged"], order: np.ndarray) -> "Ragged":
         """Return `concatenate(parts)[order].compact()` for a permutation, with one copy in place of two."""
         lengths = np.concatenate([part.lengths for part in parts])[order]
-        gathered = cls.from_lengths(np.empty(lengths.sum(), parts[0].values.dtype), lengths)
+        dtype = np.result_type(*{part.values.dtype for part in parts})
+        gathered = cls.from_lengths(np.empty(lengths.sum(), dtype), lengths)
         places, first = np.empty(len(order), np.int64), 0
         places[order] = gathered.starts
         for part in parts:
-            copy_rows(part.values, part.starts, part.stops, gathered.values, places[first : first + len(part)])
+            values = part.values.astype(dtype, copy=False)
+            copy_rows(values, part.starts, part.stops, gathered.values, places[first : first + len(part)])
             first += len(part)
         return gathered
 

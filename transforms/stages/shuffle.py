@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterator
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 import apache_beam as beam
 import numpy as np
@@ -11,6 +11,7 @@ from transforms import storage
 from transforms.core.block import Block, Split
 from transforms.shuffle.chunks import ShardChunk, chunks_of
 from transforms.shuffle.order import Order
+from transforms.shuffle.short_ids import with_full_ids, with_short_ids
 from transforms.shuffle.spill import KEY, SpillArea, in_key_order
 from transforms.stages.base import SizedCoder, Stage
 from transforms.stages.spilling import GroupedRefs, KeyedRef, SpillingStage, refs_in
@@ -68,7 +69,7 @@ class _SpillExamples(SpillingStage):
         if finished := [shard for other, shard in exchange.finished_shards if other == split.name]:
             shards = shard_borders.searchsorted(examples[KEY], "right") - 1
             examples = examples.take(~np.isin(shards, finished))
-        yield from self.spill(name, group_borders, examples)
+        yield from self.spill(name, group_borders, with_short_ids(examples))
 
 
 class _SortExamples(Stage):
@@ -88,4 +89,4 @@ class _SortExamples(Stage):
             chunks = chunks_of(tables, split=split, first_shard=first, borders=borders, example_size=size)
         for chunk in chunks:
             if (split.name, chunk.position.shard) not in exchange.finished_shards:
-                yield chunk
+                yield replace(chunk, examples=chunk.examples and with_full_ids(chunk.examples))

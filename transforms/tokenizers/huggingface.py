@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
@@ -33,7 +33,9 @@ class HuggingFace(Tokenizer):
         return isinstance(json_object(model, name).get("model"), dict)
 
     def _load(self) -> None:
-        description = parsed_json(self.model, self.name)
+        self._read_description(parsed_json(self.model, self.name))
+
+    def _read_description(self, description: dict[str, Any]) -> None:
         try:
             self._library = Library(decoded(self.model, self.name), description)
         except Exception as error:  # The library raises nothing narrower.

@@ -1,10 +1,10 @@
 """Hugging Face's tokenizers library, with one interface for its versions from 0.22 on and for 1.x."""
 
-import json
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+import msgspec
 import tokenizers
 
 _COMPILES = hasattr(tokenizers.Tokenizer, "compile")  # Version 1.0 added this step, and moved options to each call.
@@ -85,4 +85,4 @@ def _renamed(description: dict[str, Any], aliases: dict[str, str]) -> str:
     added = [
         token | {"content": aliases.get(token["content"], token["content"])} for token in description["added_tokens"]
     ]
-    return json.dumps(description | {"model": model | {"vocab": pieces}, "added_tokens": added})
+    return msgspec.json.encode(description | {"model": model | {"vocab": pieces}, "added_tokens": added}).decode()

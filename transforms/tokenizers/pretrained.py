@@ -10,7 +10,7 @@ from transforms.core.ragged import Ragged
 from transforms.tokenizers.base import in_batches
 from transforms.tokenizers.huggingface import HuggingFace
 from transforms.tokenizers.post_processor import language_templates, read_templates
-from transforms.tokenizers.saved import decoded, parsed_json
+from transforms.tokenizers.saved import decoded
 from transforms.tokenizers.templates import TAG, ModelTemplates
 
 
@@ -19,9 +19,8 @@ class Pretrained(HuggingFace):
 
     has_model_config = True
 
-    def _load(self) -> None:
-        super()._load()
-        description = parsed_json(self.model, self.name)
+    def _read_description(self, description: dict[str, Any]) -> None:
+        super()._read_description(description)
         self._templates = read_templates(description.get("post_processor"), self.id_to_token)
         padding = description.get("padding")
         self._stored_padding = self.token_to_id(padding["pad_token"]) if padding else None
