@@ -1,7 +1,7 @@
 """What an output format must say: how to write a shard, and how to read it back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
@@ -75,6 +75,9 @@ class OutputFormat(ABC):
 
     name: ClassVar[str]
     compressions: ClassVar[tuple[str, ...]] = ("none",)
+    # A format that cannot hold every task's records names the tasks that it takes, each with the class that then
+    # lays out its rows, as "module:attribute".
+    task_classes: ClassVar[Mapping[str, str]] = {}
 
     def __init__(self, compression: str = "none") -> None:
         if compression not in self.compressions:

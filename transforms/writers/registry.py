@@ -7,5 +7,8 @@ OUTPUT_FORMATS: Registry[type[OutputFormat]] = Registry(
     "output format",
     {
         "tfrecord": "transforms.writers.tfrecord:TFRecord",
+        "parquet": "transforms.writers.parquet:Parquet",
+        "array_record": "transforms.writers.array_record:ArrayRecord",
+        "megatron": "transforms.writers.megatron:Megatron",
     },
 )

@@ -1,0 +1,74 @@
+"""Whole documents for a language model whose trainer joins and cuts them itself."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from transforms.core.block import Block, Split
+from transforms.core.counts import Counts
+from transforms.core.errors import InputError
+from transforms.core.features import UNBOUNDED, Columns, Feature, Unpadded
+from transforms.core.ragged import Ragged
+from transforms.core.table import Table
+from transforms.tasks.base import CUT
+from transforms.tasks.framing import language_template
+from transforms.tasks.huggingface.causal import CausalView
+from transforms.tasks.whole.base import WholeRows
+from transforms.tokenizers.base import Tokenizer
+from transforms.tokenizers.specials import find_special_ids
+from transforms.tokenizers.templates import Template
+
+_SMALL_VOCABULARY = 65_500  # Below this size, Megatron stores an id in two bytes.
+_TEXT_BYTES_PER_ID = 4
+_INDEX_BYTES = 20
+
+
+class Documents(WholeRows):
+    """With end 1, the sample `5 6 7 8` becomes:
+
+    input_ids  5 6 7 8 1
+    """
+
+    name = "lm"
+    view = CausalView
+    fields = ("text",)
+    stores = "whole documents, which the trainer joins and cuts"
+    defaults: ClassVar = WholeRows.defaults | {"layout": "huggingface"}
+
+    def __init__(
+        self, tokenizers: Mapping[str, Tokenizer], *, special_tokens: Mapping[str, str] | None = None, **_: Any
+    ) -> None:
+        tokenizer = tokenizers["text"]
+        special = find_special_ids(tokenizer, ("end",), special_tokens)
+        self.special_ids = {"text": special}
+        self.templates = {"text": language_template(tokenizer, special) or Template.of(end=special.end)}
+        self._dtype = np.dtype(np.uint16 if len(tokenizer) < _SMALL_VOCABULARY else np.int32)
+
+    def features(self) -> dict[str, Feature]:
+        return {"input_ids": Feature(self._dtype.name, UNBOUNDED, ragged=True)}
+
+    def row_bytes(self, split: Split) -> int:
+        return _INDEX_BYTES + split.text_bytes * self._dtype.itemsize // (_TEXT_BYTES_PER_ID * split.rows)
+
+    def drop_unusable(self, block: Block) -> Block:
+        return block.drop(block.tokenized()["text"].lengths == 0, "empty")
+
+    def examples(self, block: Block) -> Table:
+        """Give the ids their stored type at once, so that the shuffle moves few bytes and the writer copies none."""
+        ids = self.templates["text"].apply(self.tagged_ids(block)["text"])
+        if self._dtype == np.uint16 and ids.values.max(initial=0) >= 1 << 16:
+            raise InputError(
+                f"The vocabulary has the id {ids.values.max():,} but fewer than {_SMALL_VOCABULARY:,} tokens, so "
+                "Megatron would store that id in two bytes. Number the tokens without gaps."
+            )
+        documents = Ragged(ids.values.astype(self._dtype, copy=False), ids.starts, ids.stops)
+        return Table({"text": documents, CUT: np.zeros(len(documents), bool)})
+
+    def count(self, examples: Table, records: Columns) -> Counts:
+        """Leave out each document's end token."""
+        ids = examples["text"]
+        return super().count(examples.with_columns(text=Ragged(ids.values, ids.starts, ids.stops - 1)), records)
+
+    def lay_out(self, examples: Table, *, seed: str | None) -> Columns:
+        return {"input_ids": Unpadded(examples["text"], self.length)}
