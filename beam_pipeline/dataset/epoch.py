@@ -10,7 +10,7 @@ import numpy as np
 
 from beam_pipeline.dataset.schedule import Span
 from beam_pipeline.publishing.manifest import Manifest, Shard
-from transforms.core.features import Arrays, Schema
+from transforms.core.features import Arrays, Schema, joined
 from transforms.core.permutation import permuted
 from transforms.writers.base import StoredRecords
 
@@ -43,10 +43,7 @@ class RecordOrder(ABC):
 
     def read(self, spans: list[Span]) -> Arrays:
         """Return the records at these positions."""
-        parts = [buffer.parse(rows, self._schema) for span in spans for buffer, rows in self.select(*span)]
-        if len(parts) == 1:
-            return parts[0]
-        return {name: np.concatenate([part[name] for part in parts]) for name in self._schema}
+        return joined([buffer.parse(rows, self._schema) for span in spans for buffer, rows in self.select(*span)])
 
 
 class EpochOrder(RecordOrder):

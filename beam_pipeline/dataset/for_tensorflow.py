@@ -55,7 +55,7 @@ def as_dataset(reader: SplitReader) -> tf.data.Dataset:
 
     It is built from as few functions as possible, because tf.data optimizes each of them anew for every pass.
     """
-    example = reader.as_batch({name: np.ones((1, *each.shape), each.dtype) for name, each in reader.schema.items()})
+    example = reader.as_batch({name: each.placeholder() for name, each in reader.schema.items()})
     arrays = tf.nest.flatten(example)
     passes = _Passes(reader)
     rows = reader.fixed_rows

@@ -10,6 +10,7 @@ import numpy as np
 from beam_pipeline.dataset.epoch import EpochOrder, RecordOrder
 from beam_pipeline.dataset.schedule import Schedule, Span, part_of, size_of
 from beam_pipeline.publishing.manifest import Manifest
+from beam_pipeline.publishing.task_class import task_class
 from transforms.core.features import Arrays, record_count
 from transforms.core.permutation import permuted
 from transforms.tasks.registry import TASKS
@@ -51,7 +52,7 @@ class ReaderOptions:
 def require_option(manifest: Manifest, option: str) -> None:
     """Raise unless the dataset's task takes this option of the readers."""
     task = TASKS.load(manifest.task)
-    if option not in task.for_settings(manifest.settings).view.reader_options:
+    if option not in task_class(manifest.settings).view.reader_options:
         if option in task.view.reader_options:
             raise ValueError(f"{option} is not for this dataset's layout, whose batches have what its models take.")
         takers = " and ".join(name for name, each in TASKS.load_all().items() if option in each.view.reader_options)
@@ -62,20 +63,16 @@ def view_of(manifest: Manifest, *, masks: bool = False, stacked: bool = False) -
     for option, is_on in (("masks", masks), ("stacked", stacked)):
         if is_on:
             require_option(manifest, option)
-    return (
-        TASKS.load(manifest.task)
-        .for_settings(manifest.settings)
-        .view(
-            layout=manifest.settings["layout"],
-            is_packed=manifest.settings["pack"],
-            special_ids={side: entry.special_ids() for side, entry in manifest.tokenizers.items()},
-            vocabulary_sizes={side: entry.size for side, entry in manifest.tokenizers.items()},
-            templates={side: entry.template for side, entry in manifest.tokenizers.items() if entry.template},
-            tags={side: entry.tag for side, entry in manifest.tokenizers.items() if entry.tag is not None},
-            settings=manifest.settings,
-            masks=masks,
-            stacked=stacked,
-        )
+    return task_class(manifest.settings).view(
+        layout=manifest.settings["layout"],
+        is_packed=manifest.settings["pack"],
+        special_ids={side: entry.special_ids() for side, entry in manifest.tokenizers.items()},
+        vocabulary_sizes={side: entry.size for side, entry in manifest.tokenizers.items()},
+        templates={side: entry.template for side, entry in manifest.tokenizers.items() if entry.template},
+        tags={side: entry.tag for side, entry in manifest.tokenizers.items() if entry.tag is not None},
+        settings=manifest.settings,
+        masks=masks,
+        stacked=stacked,
     )
 
 

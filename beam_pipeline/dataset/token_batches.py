@@ -79,6 +79,8 @@ class TokenBatchReader(SplitReader):
 
     def __init__(self, folder: str, manifest: Manifest, split: str, options: ReaderOptions) -> None:
         self._max_tokens = options.max_tokens or 0
+        if not manifest.sequence_length:
+            raise ValueError("max_tokens needs rows of a limited length, and this dataset holds whole ones.")
         if self._max_tokens < manifest.sequence_length:
             raise ValueError(
                 f"max_tokens is {options.max_tokens}, but one row may have {manifest.sequence_length:,} tokens. "

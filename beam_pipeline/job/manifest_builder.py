@@ -182,6 +182,8 @@ def _check_balance(added: Mapping[str, Counts], size: CorpusSize) -> None:
 
 def _fill(counts: Counts, manifest: Manifest) -> dict[str, float]:
     """Return the share of each side's positions that hold a token."""
+    if not counts.filled:
+        return {}
     positions = max(counts.records * manifest.sequence_length, 1)
     return {side: round(filled / positions, 4) for side, filled in counts.filled.items()}
 

@@ -11,6 +11,7 @@ from beam_pipeline.inputs.corpora import carves_by_pair, earlier_rows
 from beam_pipeline.inputs.sources import tokenized_sides
 from beam_pipeline.job.tags import check_language_codes, tags_of
 from beam_pipeline.publishing.manifest import Manifest
+from beam_pipeline.publishing.task_class import task_class
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.inputs import HELD_OUT_SPLITS, SPLITS
 from transforms.core.errors import InputError
@@ -19,7 +20,6 @@ from transforms.readers.source import BLOCK_BYTES, Source
 from transforms.shuffle.mixing import Mixing
 from transforms.tasks.base import Task
 from transforms.tasks.labels import Labels
-from transforms.tasks.registry import TASKS
 from transforms.tokenizers.base import Tokenizer
 
 
@@ -43,7 +43,7 @@ def make_task(settings: Settings, inputs: TaskInputs) -> Task:
     if inputs.base and sides != list(inputs.base.tokenizers):
         raise InputError(f"The new files give {', '.join(sides)}, and the dataset has other fields. Build them apart.")
     values = settings.values() | {"special_tokens": settings.special_tokens()}
-    task = TASKS.load(settings.task).from_values(
+    task = task_class(values).from_values(
         inputs.tokenizers, lambda name: values[name] if name in values else getattr(inputs, name)
     )
     task.set_tags(tags_of(settings, inputs.tokenizers, inputs.base))

@@ -27,7 +27,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Candidate:
-    sequence_length: int
+    sequence_length: int | None  # None where rows are stored whole
     overlong: float  # the share of rows that do not fit
     unpacked: Outcome
     packed: Outcome | None
@@ -47,6 +47,9 @@ def candidates(
 ) -> Iterator[Candidate]:
     """Try several sequence lengths. `task_with(**changes)` makes the task, and each sampled row stands for `scale`."""
     chosen = task_with()
+    if not chosen.cuts_rows:
+        yield Candidate(None, 0, _outcome(blocks, chosen, scale, output_format), None)
+        return
     lengths = np.maximum.reduce(list(uncut_lengths_of(blocks, chosen).values()))
     least = min(max(3, int(np.median(lengths) - 1).bit_length() - 1), 13)
     powers = (1 << power for power in range(least, least + _CANDIDATES) if 1 << power < 4 * lengths.max())
@@ -70,5 +73,7 @@ def _outcome(blocks: Sequence[Block], task: Task, scale: float, output_format: O
     measured = np.arange(0, records, -(-records * task.example_size() // _MEASURED_VALUES))
     sample = {name: feature.take(measured) for name, feature in features.items()}
     nbytes = output_format.size_of(sample, task.features()) * records / len(measured)
+    if not task.cuts_rows:
+        return Outcome(round(records * scale), round(nbytes * scale), 1)
     filled = float(np.mean(list(task.count(examples, features).filled.values())))
     return Outcome(round(records * scale), round(nbytes * scale), filled / records / task.length)

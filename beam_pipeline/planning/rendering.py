@@ -61,7 +61,12 @@ def _lengths(plan: Plan) -> Iterator[str]:
 
 def _candidates(plan: Plan, settings: Settings) -> Iterator[str]:
     unseen = [f"--{name}" for name in ("dedup", "decontaminate") if getattr(settings, name) not in ("none", False)]
-    yield f"Estimates for train{' before ' + ' and '.join(unseen) if unseen else ''}; * marks your length:"
+    before = f" before {' and '.join(unseen)}" if unseen else ""
+    if plan.candidates[0].sequence_length is None:
+        whole = plan.candidates[0].unpacked
+        yield f"Estimate for train{before}: {_rounded(whole.records)} whole rows in {console.size(whole.nbytes)}."
+        return
+    yield f"Estimates for train{before}; * marks your length:"
     head = ["--sequence_length", f"rows {OVERLONG_WORDS[settings.overlong]}", "records", "size", "fill"]
     if plan.candidates[0].packed:
         head += ["with --pack", "size", "fill", "gain"]

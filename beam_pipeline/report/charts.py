@@ -44,9 +44,10 @@ def percentile(lengths: Mapping[str, int], share: float) -> int:
     return 0
 
 
-def histogram(lengths: Mapping[str, int], cut_off: int) -> Chart:
+def histogram(lengths: Mapping[str, int], cut_off: int | None) -> Chart:
     """Draw the rows by their length. The last bar also holds all longer rows."""
-    reach = min(max(cut_off * 5 // 4, percentile(lengths, 0.999)), max(4 * cut_off, percentile(lengths, 0.9)))
+    scale = cut_off or percentile(lengths, 0.9)
+    reach = min(max(scale * 5 // 4, percentile(lengths, 0.999)), max(4 * scale, percentile(lengths, 0.9)))
     step = 1 << ((reach - 1) // _MOST_BARS).bit_length()
     count, bars = reach // step + 1, Counter[int]()
     for length, rows in lengths.items():
@@ -58,8 +59,9 @@ def histogram(lengths: Mapping[str, int], cut_off: int) -> Chart:
         if bar == count - 1:
             span = f"{first:,} or more"
         title = f"{span} tokens: {rows:,} rows"
-        boxes.append(Box(bar / count, 0, 1 / count, max(rows / tallest, 0.006), title, is_over=first > cut_off))
-    return Chart(boxes, _ticks(count * step), _ticks(tallest), cut_off / (count * step))
+        is_over = cut_off is not None and first > cut_off
+        boxes.append(Box(bar / count, 0, 1 / count, max(rows / tallest, 0.006), title, is_over=is_over))
+    return Chart(boxes, _ticks(count * step), _ticks(tallest), cut_off and cut_off / (count * step))
 
 
 def _ticks(most: int) -> Ticks:

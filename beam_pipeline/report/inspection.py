@@ -39,7 +39,8 @@ def describe(given: str, *, split: str, first: int, records: int, tokens: bool) 
     for row in range(stop - start):
         record = {name: values[row : row + 1] for name, values in found.items()}
         filled = ", ".join(f"{side} {view.lengths(record, side)[0]}" for side in view.sides())
-        yield f"\n{split}, record {first + row:,}: {filled} of {manifest.sequence_length} places filled"
+        room = f"of {manifest.sequence_length} places filled" if manifest.sequence_length else "tokens"
+        yield f"\n{split}, record {first + row:,}: {filled} {room}"
         yield from _examples(record, view, tokenizers, tokens=tokens)
         yield from (f"  {name}  {_value(record[name][0], manifest)}" for name in view.whole_features if name in record)
 

@@ -28,7 +28,7 @@ def table(splits: Mapping[str, Counts], manifest: Manifest) -> list[str]:
         if counts.left_over:
             lines.append(f"Left over in {name}: {counts.left_over:,} tokens, too few for a shard's next record.")
     fill = ", ".join(f"{side} {share:.1%}" for side, share in manifest.splits["train"].fill.items())
-    return [*lines, f"Fill of train: {fill}."]
+    return [*lines, f"Fill of train: {fill}."] if fill else lines
 
 
 def up_to_date(manifest: Manifest, settings: Settings) -> str:

@@ -60,7 +60,7 @@ def write_wheel(folder: Path) -> Path:
 
 def _extras() -> tuple[str, ...]:
     """Return the optional libraries that this job has imported, and that its workers therefore need."""
-    return ("py3langid",) if "py3langid" in sys.modules else ()
+    return tuple(name for name in ("array_record", "py3langid") if name in sys.modules)
 
 
 def _digest(content: bytes) -> str:

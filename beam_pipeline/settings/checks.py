@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from beam_pipeline.publishing.task_class import task_class
 from beam_pipeline.settings.build import Settings, build_flags
 from beam_pipeline.settings.inputs import SPLITS, input_flag
 from transforms.core.errors import InputError
@@ -12,10 +13,10 @@ from transforms.writers.registry import OUTPUT_FORMATS
 
 def checked(given: dict[str, Any]) -> Settings:
     """Return settings with the task's defaults filled in, or raise for flags that do not go together."""
-    settings = Settings.of(TASKS.load(given.get("task", Settings.task)).defaults | given)
+    settings = Settings.of(task_class(given).defaults | given)
     OUTPUT_FORMATS.load(settings.output_format)(settings.compression)  # It refuses a compression that it lacks.
     _check_task(settings, given)
-    TASKS.load(settings.task).for_settings(settings.values()).check_settings(settings.values())
+    task_class(settings.values()).check_settings(settings.values())
     _check_input(settings)
     _check_corpora(settings)
     if settings.append and settings.overwrite:
@@ -41,7 +42,7 @@ def _check_task(settings: Settings, given: dict[str, Any]) -> None:
             f"--dedup, --decontaminate and corpora are not for --task={task.name}: its rows are embeddings, "
             "which have no text until they are joined, and several may rightly share a caption. Leave them out."
         )
-    if settings.overlong not in task.overlong_choices:
+    if settings.overlong and settings.overlong not in task.overlong_choices:
         takers = [other.name for other in tasks.values() if settings.overlong in other.overlong_choices]
         raise InputError(
             f"--overlong={settings.overlong} is for --task={' or '.join(takers)}. "

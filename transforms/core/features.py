@@ -1,6 +1,6 @@
 """The features of many records, as a task lays them out and an output format writes them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -9,6 +9,8 @@ import numpy as np
 from transforms.core.ragged import Ragged
 
 ABSENT = -1  # In an array, this fills each row of a ragged feature behind its values. It is no id and no label.
+UNBOUNDED = (-1,)  # This is the shape of a ragged feature without a most. Its array is as wide as its longest row.
+_UNBOUNDED_SIZE = 1 << 14  # Buffers are sized as if such a feature had so many values.
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,16 @@ class Feature:
     ragged: bool = False
 
     @property
+    def is_unbounded(self) -> bool:
+        return self.shape == UNBOUNDED
+
+    @property
     def size(self) -> int:
-        return int(np.prod(self.shape))
+        return _UNBOUNDED_SIZE if self.is_unbounded else int(np.prod(self.shape))
+
+    def placeholder(self) -> np.ndarray:
+        """Return an array such as a reader gets for one record."""
+        return np.ones((1, 1), np.int64) if self.is_unbounded else np.ones((1, *self.shape), self.dtype)
 
     @property
     def estimated_bytes(self) -> int:
@@ -117,6 +127,24 @@ class Dense:
 Schema: TypeAlias = Mapping[str, Feature]
 Columns: TypeAlias = Mapping[str, Padded | Unpadded | Dense]  # records on their way into a shard
 Arrays: TypeAlias = dict[str, np.ndarray]  # records that were read from a shard
+
+
+def joined(parts: Sequence[Arrays]) -> Arrays:
+    """Return the records of all parts. An unbounded feature becomes as wide as it is in the widest.
+
+    >>> joined([{"ids": np.array([[5, 6]])}, {"ids": np.array([[7]])}])["ids"].tolist()
+    [[5, 6], [7, -1]]
+    """
+    if len(parts) == 1:
+        return parts[0]
+    records = {}
+    for name in parts[0]:
+        arrays = [part[name] for part in parts]
+        if len({array.shape[1:] for array in arrays}) > 1:
+            width = max(array.shape[1] for array in arrays)
+            arrays = [np.pad(array, [(0, 0), (0, width - array.shape[1])], constant_values=ABSENT) for array in arrays]
+        records[name] = np.concatenate(arrays)
+    return records
 
 
 def record_count(features: Columns | Arrays) -> int:

@@ -36,11 +36,15 @@ class ShardChunk:
         return 0 if self.examples is None else self.examples.nbytes
 
 
+def rows_in_chunk(example_size: int) -> int:
+    """Return how many examples a chunk holds, if each has at most `example_size` values in a feature."""
+    return max(_MIN_CHUNK_ROWS, min(_MAX_CHUNK_ROWS, _CHUNK_VALUES // example_size))
+
+
 def chunks_of(
-    tables: Iterator[Table], *, split: Split, first_shard: int, borders: Sequence[int], example_size: int
+    tables: Iterator[Table], *, split: Split, first_shard: int, borders: Sequence[int], size: int
 ) -> Iterator[ShardChunk]:
     """Cut the tables at `borders`: the first position of each shard from `first_shard` on, and the end of the last."""
-    size = max(_MIN_CHUNK_ROWS, min(_MAX_CHUNK_ROWS, _CHUNK_VALUES // example_size))
     rows = SortedRows(tables)
     for shard, stop in enumerate(borders[1:], first_shard):
         number, last = 0, False

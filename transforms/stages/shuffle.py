@@ -85,8 +85,8 @@ class _SortExamples(Stage):
         if windows := exchange.task.windows:
             chunks = windows.chunks_of(tables, split=split, first_shard=first, borders=borders)
         else:
-            size = exchange.task.example_size()
-            chunks = chunks_of(tables, split=split, first_shard=first, borders=borders, example_size=size)
+            size = exchange.task.chunk_rows(split)
+            chunks = chunks_of(tables, split=split, first_shard=first, borders=borders, size=size)
         for chunk in chunks:
             if (split.name, chunk.position.shard) not in exchange.finished_shards:
                 yield replace(chunk, examples=chunk.examples and with_full_ids(chunk.examples))

@@ -14,6 +14,7 @@ from transforms.core.errors import InputError
 from transforms.core.features import Columns, Feature, record_count
 from transforms.core.flags import Flag
 from transforms.core.table import Table
+from transforms.shuffle.chunks import rows_in_chunk
 from transforms.shuffle.mixing import COPY, CORPUS
 from transforms.shuffle.order import PIECE
 from transforms.shuffle.windows import Windows
@@ -52,6 +53,7 @@ class Task(ABC):
     layouts: ClassVar[tuple[str, ...]] = ("keras", "seqio")  # those that this class writes, if "layout" is an option
     layout_classes: ClassVar[Mapping[str, str]] = {}  # the subclass for each further layout, as "module:attribute"
     overlong_choices: ClassVar[tuple[str, ...]] = ("truncate", "drop")
+    cuts_rows: ClassVar[bool] = True  # If not, --sequence_length and --overlong are None.
 
     # Its tokenizers.
     default_tokenizer: ClassVar[str] = "wordpiece"
@@ -170,6 +172,10 @@ class Task(ABC):
     def example_size(self) -> int:
         """Return the most values that an example can have in one feature."""
         return max(feature.size for feature in self.features().values())
+
+    def chunk_rows(self, split: Split) -> int:
+        """Return how many examples are laid out together."""
+        return rows_in_chunk(self.example_size())
 
     def require_room(self, enough: bool) -> None:
         if not enough:
