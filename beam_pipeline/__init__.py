@@ -6,7 +6,41 @@ from beam_pipeline.version import __version__ as __version__
 from transforms.core.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from beam_pipeline.api.building import BuildResult, build
+    from beam_pipeline.api.planning import PlanResult, plan
+    from beam_pipeline.api.verifying import VerifyResult, verify
     from beam_pipeline.dataset.dataset import Dataset, open_dataset
+    from beam_pipeline.errors import BusyError, DamagedDatasetError, JobError
+    from transforms.core.errors import InputError
 
-__all__ = ["Dataset", "open_dataset"]
-__getattr__ = lazy_exports(__name__, {"Dataset": "dataset.dataset", "open_dataset": "dataset.dataset"})
+__all__ = [
+    "BuildResult",
+    "BusyError",
+    "DamagedDatasetError",
+    "Dataset",
+    "InputError",
+    "JobError",
+    "PlanResult",
+    "VerifyResult",
+    "build",
+    "open_dataset",
+    "plan",
+    "verify",
+]
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        "BuildResult": "api.building",
+        "BusyError": "errors",
+        "DamagedDatasetError": "errors",
+        "Dataset": "dataset.dataset",
+        "InputError": "errors",
+        "JobError": "errors",
+        "PlanResult": "api.planning",
+        "VerifyResult": "api.verifying",
+        "build": "api.building",
+        "open_dataset": "dataset.dataset",
+        "plan": "api.planning",
+        "verify": "api.verifying",
+    },
+)

@@ -1,7 +1,44 @@
-"""Printing for the user. Results go to standard output, and everything else to standard error."""
+"""Speaking to the user. A command prints its result to standard output, and everything else to standard error.
 
+In a call from Python, notes and warnings go to the logger `beam_pipeline` instead.
+"""
+
+import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+LOGGER = logging.getLogger("beam_pipeline")
+LOGGER.addHandler(logging.NullHandler())  # Otherwise Python prints warnings where no logging is set up.
+
+
+@dataclass
+class Messages:
+    """Says how one command or call speaks, and holds the warnings that it has given."""
+
+    prints: bool = False
+    as_json: bool = False
+    warnings: list[str] = field(default_factory=list)
+
+
+_CURRENT: ContextVar[Messages] = ContextVar("messages")
+
+
+@contextmanager
+def collecting(*, prints: bool) -> Iterator[Messages]:
+    """Collect the warnings that this thread gives. Those of other threads' runs stay apart."""
+    messages = Messages(prints)
+    token = _CURRENT.set(messages)
+    try:
+        yield messages
+    finally:
+        _CURRENT.reset(token)
+
+
+def current_messages() -> Messages:
+    return _CURRENT.get(Messages())
 
 
 def printable(text: str) -> str:
@@ -35,15 +72,23 @@ def show(text: str) -> None:
 
 
 def note(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    _say(text, logging.INFO, "")
 
 
 def warn(text: str) -> None:
-    note(f"warning: {text}")
+    current_messages().warnings.append(text)
+    _say(text, logging.WARNING, "warning: ")
 
 
 def error(text: str) -> None:
-    note(f"error: {text}")
+    _say(text, logging.ERROR, "error: ")
+
+
+def _say(text: str, level: int, prefix: str) -> None:
+    if current_messages().prints:
+        print(printable(prefix + text), file=sys.stderr, flush=True)
+    else:
+        LOGGER.log(level, "%s", printable(text))
 
 
 def first_few(lines: Sequence[str], most: int = 8) -> str:

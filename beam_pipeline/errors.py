@@ -2,6 +2,7 @@
 
 import errno
 import re
+from collections.abc import Sequence
 
 from transforms.core.errors import InputError
 
@@ -43,6 +44,14 @@ class BusyError(RuntimeError):
     """Another run holds the output."""
 
 
+class DamagedDatasetError(InputError):
+    """A dataset is not as its manifest says. `problems` names each damaged, missing or stray file, and the way out."""
+
+    def __init__(self, message: str, problems: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.problems = list(problems)
+
+
 def explained(error: Exception) -> InputError | JobError | BusyError:
     """Return the error as one of ours. A worker's error reaches the launcher as text, inside the runner's own."""
     text = str(error)
@@ -52,7 +61,7 @@ def explained(error: Exception) -> InputError | JobError | BusyError:
         return InputError(found[-1])
     message = text.partition(" [while running")[0]
     if isinstance(error, InputError):
-        return InputError(message)
+        return error if message == text else InputError(message)
     if isinstance(error, JobError | BusyError):
         return error
     if isinstance(error, OSError) and error.errno in _WRONG_PATH:

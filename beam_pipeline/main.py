@@ -3,6 +3,7 @@
 import difflib
 import gc
 import importlib
+import json
 import logging
 import signal
 import sys
@@ -18,20 +19,29 @@ EXIT_FAILED, EXIT_WRONG_INPUT, EXIT_BUSY = 1, 2, 3
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
-    try:
-        command, flags = _split_command(list(sys.argv[1:] if arguments is None else arguments))
-        return importlib.import_module(f"beam_pipeline.commands.{command}").run(flags)
-    except Exception as error:
-        logging.getLogger(__name__).info("The command failed.", exc_info=True)
-        reason = explained(error)
-        if isinstance(reason, JobError):
-            console.error(f"{reason}\n{reason.advice}")
-            return EXIT_FAILED
-        console.error(str(reason))
-        return EXIT_BUSY if isinstance(reason, BusyError) else EXIT_WRONG_INPUT
-    except KeyboardInterrupt:
-        console.error("Stopped. The same command finishes the job.")
-        return EXIT_FAILED
+    typed = list(sys.argv[1:] if arguments is None else arguments)
+    with console.collecting(prints=True) as messages:
+        messages.as_json = "--json" in typed  # It holds even if the other flags cannot be parsed.
+        try:
+            command, flags = _split_command(typed)
+            return importlib.import_module(f"beam_pipeline.commands.{command}").run(flags)
+        except Exception as error:
+            logging.getLogger(__name__).info("The command failed.", exc_info=True)
+            reason = explained(error)
+            if isinstance(reason, JobError):
+                return _fail(f"{reason}\n{reason.advice}", EXIT_FAILED)
+            return _fail(str(reason), EXIT_BUSY if isinstance(reason, BusyError) else EXIT_WRONG_INPUT)
+        except KeyboardInterrupt:
+            return _fail("Stopped. The same command finishes the job.", EXIT_FAILED)
+
+
+def _fail(message: str, exit_status: int) -> int:
+    console.error(message)
+    messages = console.current_messages()
+    if messages.as_json:
+        failure = {"status": "failed", "error": message, "exit_status": exit_status, "warnings": messages.warnings}
+        console.show(json.dumps(failure))
+    return exit_status
 
 
 def _split_command(arguments: list[str]) -> tuple[str, list[str]]:

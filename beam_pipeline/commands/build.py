@@ -3,10 +3,8 @@
 import time
 from collections.abc import Sequence
 
-from beam_pipeline import console
-from beam_pipeline.commands.command_line import read_settings
+from beam_pipeline.commands.command_line import read_settings, show_result
 from beam_pipeline.commands.registry import COMMANDS
-from beam_pipeline.report import summary
 from beam_pipeline.settings.parser import Parser
 
 _DESCRIPTION = "Turn raw text into TFRecord shards. With no input, build the bundled sample into output/sample."
@@ -29,13 +27,7 @@ def run(arguments: Sequence[str]) -> int:
     started = time.monotonic()
     settings, options = read_settings(Parser("build", _DESCRIPTION, _EPILOG), arguments)
 
-    from beam_pipeline.job.build import build  # It is imported late, so that --help is quick.
+    from beam_pipeline.api.building import run_build  # It is imported late, so that --help is quick.
 
-    outcome = build(settings, options)
-    if not outcome.has_run:
-        console.show(summary.up_to_date(outcome.manifest, settings))
-    else:
-        console.show(
-            summary.of_run(outcome.manifest, settings, seconds=time.monotonic() - started, notes=outcome.notes)
-        )
+    show_result(lambda: run_build(settings, options, started=started))
     return 0

@@ -1,8 +1,13 @@
-"""Turning a command line, and the config file that it names, into checked settings."""
+"""Turning a command line and its config file into checked settings, and printing a command's result."""
 
-from collections.abc import Sequence
+import json
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, redirect_stdout
 from typing import Any
 
+from beam_pipeline import console
+from beam_pipeline.api.calls import Result
 from beam_pipeline.running.options import beam_options, quiet_libraries
 from beam_pipeline.settings import sample
 from beam_pipeline.settings.build import Settings, build_flags
@@ -14,7 +19,9 @@ from beam_pipeline.settings.parser import Parser
 def read_settings(parser: Parser, arguments: Sequence[str]) -> tuple[Settings, Any]:
     """Return our settings, and Beam's `PipelineOptions`."""
     parser.add_flags(build_flags())
-    given, others = parser.parse(arguments)
+    quiet_libraries(verbose="--verbose" in arguments)  # Parsing runs the files of the user's functions.
+    with redirect_stdout(sys.stderr) if {"-h", "--help"}.isdisjoint(arguments) else nullcontext():
+        given, others = parser.parse(arguments)
 
     def start_beam() -> Any:
         quiet_libraries(verbose=given.get("verbose", False))
@@ -22,8 +29,17 @@ def read_settings(parser: Parser, arguments: Sequence[str]) -> tuple[Settings, A
 
     options = start_beam()  # Beam comes first, since its flags may hold the credentials for reading the config.
     if "config" in given:
-        configured = read_config(given["config"], flags=given)
+        with redirect_stdout(sys.stderr):
+            configured = read_config(given["config"], flags=given)
         given = configured | given
+        console.current_messages().as_json = given.get("json", False)
         if configured.keys() & {"verbose", "runner_option"}:
             options = start_beam()
     return checked(sample.fill_in(given)), options
+
+
+def show_result(work: Callable[[], Result]) -> None:
+    """Do the work and print its result. What a user's function prints meanwhile stays out of standard output."""
+    with redirect_stdout(sys.stderr):
+        result = work()
+    console.show(json.dumps(result.as_dict()) if console.current_messages().as_json else str(result))

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from beam_pipeline import console
-from beam_pipeline.commands.command_line import read_settings
+from beam_pipeline.commands.command_line import read_settings, show_result
 from beam_pipeline.settings.parser import Parser
 
 _EPILOG = "example:\n  python -m beam_pipeline.main plan --source='raw/*.en.gz' --target='raw/*.cs.gz' --lowercase"
@@ -12,11 +11,7 @@ _EPILOG = "example:\n  python -m beam_pipeline.main plan --source='raw/*.en.gz' 
 def run(arguments: Sequence[str]) -> int:
     settings, options = read_settings(Parser("plan", __doc__, _EPILOG), arguments)
 
-    from beam_pipeline.planning import rendering  # It is imported late, so that --help is quick.
-    from beam_pipeline.planning.plan import make_plan
-    from beam_pipeline.running.runner import Runner
+    from beam_pipeline.api.planning import run_plan  # It is imported late, so that --help is quick.
 
-    Runner(options).check_reach(settings.all_patterns())
-    plan = make_plan(settings)
-    console.show(rendering.as_json(plan) if settings.json else rendering.as_text(plan, settings))
+    show_result(lambda: run_plan(settings, options))
     return 0

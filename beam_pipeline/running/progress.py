@@ -1,5 +1,6 @@
 """Showing a job's progress: as a bar on a terminal, and as plain lines in a log."""
 
+import contextvars
 import shutil
 import sys
 import threading
@@ -34,9 +35,9 @@ class Progress:
 
     def __init__(self, title: str, counts: Callable[[], Mapping[str, int]]) -> None:
         self._title, self._counts = title, counts
-        self._terminal = sys.stderr.isatty()
+        self._terminal = console.current_messages().prints and sys.stderr.isatty()
         self._ended = threading.Event()
-        self._thread = threading.Thread(target=self._report, daemon=True)
+        self._thread = threading.Thread(target=contextvars.copy_context().run, args=(self._report,), daemon=True)
 
     def __enter__(self) -> Self:
         self._thread.start()

@@ -2,6 +2,7 @@
 
 import logging
 import pickle
+import shutil
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,6 +20,7 @@ from transforms import storage
 from transforms.compat.beam import CachedViews, remembering_signatures, was_given
 from transforms.core.activity import Activity
 from transforms.core.errors import InputError
+from transforms.core.shared_context import SharedContext
 from transforms.shuffle.spill import SpillArea
 from transforms.stages.base import COUNTER_NAMESPACE
 from transforms.stages.grouping import Gather, SaveResult
@@ -26,6 +28,7 @@ from transforms.stages.grouping import Gather, SaveResult
 _LOCAL_NAMES = ("direct", "switchingdirect", "fnapi")
 _LOCAL_GROUPS = 128  # The local runner keeps every reference to the spill in memory.
 _STOP_SECONDS = 10
+_REMEMBERING_SIGNATURES = SharedContext(remembering_signatures)
 
 Graph = Callable[[beam.Pipeline], dict[str, beam.PCollection]]
 
@@ -79,7 +82,7 @@ class Runner:
         with (
             tempfile.TemporaryDirectory(prefix="beam_pipeline-") as local_folder,
             activity.launching(),
-            remembering_signatures(),
+            _REMEMBERING_SIGNATURES(),
         ):
             _run(self.pipeline(graph, result_path=path, local_folder=local_folder), activity, title)
         if storage.info(path) is None:
@@ -96,6 +99,8 @@ class Runner:
             pipeline = beam.Pipeline(options=options)
         except ValueError as error:  # Beam found its flags incomplete.
             raise InputError(str(error)) from None
+        shutil.rmtree(pipeline.local_tempdir)  # Beam leaves it behind in a notebook, or if the graph is refused.
+        pipeline.local_tempdir = tempfile.mkdtemp(dir=local_folder)
         _ = graph(pipeline) | "GatherResults" >> Gather() | "SaveResults" >> beam.ParDo(SaveResult(result_path))
         return pipeline
 
@@ -118,7 +123,9 @@ def _run(pipeline: beam.Pipeline, activity: Activity, title: str) -> None:
     except Exception as error:
         activity.stop(timeout=_STOP_SECONDS)
         logging.getLogger(__name__).info("The pipeline failed.", exc_info=True)
-        raise explained(activity.failure or error) from None
+        cause = activity.failure or error
+        reason = explained(cause)
+        raise reason from (cause.__cause__ if reason is cause else cause)
 
 
 def _remote_counts(result: Any) -> dict[str, int]:

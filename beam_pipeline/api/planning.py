@@ -1,0 +1,50 @@
+"""Planning a build from Python."""
+
+import json
+from dataclasses import dataclass, field, replace
+from typing import Any, Unpack
+
+from beam_pipeline import console
+from beam_pipeline.api.calls import BeamOptions, Keywords, called_with
+from beam_pipeline.planning import rendering
+from beam_pipeline.planning.plan import Plan, make_plan
+from beam_pipeline.running.runner import Runner
+from beam_pipeline.settings.build import Settings
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class PlanResult(Plan):
+    """What a build would make. `str(result)` is the text that the command prints."""
+
+    status: str = "planned"
+    _plan: Plan = field(compare=False)
+    _text: str
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return what `--json` prints."""
+        return {"status": self.status, **json.loads(rendering.as_json(self._plan)), "warnings": list(self.warnings)}
+
+    def __str__(self) -> str:
+        return self._text
+
+
+def plan(*, options: BeamOptions = None, **keywords: Unpack[Keywords]) -> PlanResult:
+    """Check the keywords and the input of a build, and estimate its lengths and sizes from a sample.
+
+    It takes the keywords of `build`, needs no `output`, writes nothing, and raises the same errors.
+    """
+    with called_with(keywords, options) as call:
+        result = run_plan(call.settings(), call.options)
+        for warning in result.warnings[len(console.current_messages().warnings) :]:
+            console.LOGGER.warning("%s", console.printable(warning))
+        call.show(result)
+        return result
+
+
+def run_plan(settings: Settings, options: Any) -> PlanResult:
+    """Make the plan for checked settings and Beam's `PipelineOptions`."""
+    Runner(options).check_reach(settings.all_patterns())
+    found = make_plan(settings)
+    text = rendering.as_text(found, settings)
+    with_earlier = replace(found, warnings=[*console.current_messages().warnings, *found.warnings])
+    return PlanResult(**vars(with_earlier), _plan=found, _text=text)

@@ -1,0 +1,58 @@
+"""Checking a dataset from Python."""
+
+import os
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, Unpack
+
+from beam_pipeline.api.calls import BeamKeywords, BeamOptions, called_with
+from beam_pipeline.dataset.verification import problems_of
+from beam_pipeline.errors import DamagedDatasetError
+from beam_pipeline.publishing.manifest import require_manifest
+from transforms import storage
+from transforms.core.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerifyResult:
+    """Describes a dataset that is as its manifest says."""
+
+    status: Literal["whole"] = "whole"
+    output: str
+    records: dict[str, int]  # by split
+    warnings: list[str] = field(default_factory=list)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return what `--json` prints."""
+        return asdict(self)
+
+    def __str__(self) -> str:
+        return f"{self.output} is whole."
+
+
+def verify(
+    folder: str | os.PathLike[str],
+    *,
+    json: bool = False,
+    verbose: bool = False,
+    options: BeamOptions = None,
+    **keywords: Unpack[BeamKeywords],
+) -> VerifyResult:
+    """Check every file of a dataset against its manifest. Beam's options may hold the credentials of its store.
+
+    Raises:
+        DamagedDatasetError: A file is damaged, missing or stray. It is an `InputError`, and lists its `problems`.
+        InputError: The folder holds no dataset.
+    """
+    with called_with({**keywords, "json": json, "verbose": verbose}, options) as call:
+        if foreign := sorted(call.our_keywords.keys() - {"json", "verbose"}):
+            raise InputError(f"verify takes a folder and Beam's options, and not {foreign[0]}. Leave it out.")
+        result = run_verify(os.fspath(folder))
+        call.show(result)
+        return result
+
+
+def run_verify(folder: str) -> VerifyResult:
+    if problems := list(problems_of(folder)):
+        raise DamagedDatasetError("\n".join([f"{folder} is not as its manifest says:", *problems]), problems)
+    splits = require_manifest(storage.absolute(folder)).splits
+    return VerifyResult(output=folder, records={name: split.records for name, split in splits.items()})
