@@ -135,7 +135,9 @@ class Settings(InputSettings):
         metavar="PATH",
         shapes_output=False,
     )
-    json: bool = flag(False, _RUNNING, "Print the summary as JSON.", shapes_output=False)
+    json: bool = flag(
+        False, _RUNNING, "Print one JSON object, with the warnings, however the run ends.", shapes_output=False
+    )
     runner_option: tuple[str, ...] = flag(
         (), _RUNNING, "An option that only the runner's job server knows.", metavar="NAME=VALUE", shapes_output=False
     )

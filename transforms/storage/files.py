@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +18,7 @@ from transforms.storage.archives import opening
 from transforms.storage.archives.base import Archive
 from transforms.storage.base import FileInfo, Store, Writer
 from transforms.storage.globs import WILDCARD
-from transforms.storage.local import LocalStore
+from transforms.storage.local import THREAD_NAME, LocalStore, writeback_pool
 
 _Result = TypeVar("_Result")
 _SCHEME = re.compile(r"([a-zA-Z][-a-zA-Z0-9+.]*)://")
@@ -180,10 +181,17 @@ def for_each(action: Callable[[str], _Result], paths: Sequence[str]) -> list[_Re
 @cache
 def waiting_pool() -> ThreadPoolExecutor:
     """Return the pool for calls that mostly wait. Its threads are kept, and so are their connections."""
-    return ThreadPoolExecutor(16)
+    return ThreadPoolExecutor(16, thread_name_prefix=THREAD_NAME)
 
 
 os.register_at_fork(after_in_child=waiting_pool.cache_clear)  # A pool's threads do not survive a fork.
+
+
+def end_idle_threads() -> list[threading.Thread]:
+    """Let go of the pools, and return their threads. Those end once nobody uses their pool any more."""
+    waiting_pool.cache_clear()
+    writeback_pool.cache_clear()
+    return [thread for thread in threading.enumerate() if thread.name.startswith(THREAD_NAME)]
 
 
 def delete(paths: list[str]) -> None:

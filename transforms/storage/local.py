@@ -18,6 +18,8 @@ from transforms.core.errors import InputError
 from transforms.storage.base import FileInfo, Store, Writer
 from transforms.storage.errors import naming_file
 
+THREAD_NAME = "beam_pipeline-storage"  # how the names of the pools' threads start
+
 
 class LocalStore(Store):
     def absolute(self, path: str) -> str:
@@ -79,7 +81,7 @@ class LocalStore(Store):
 
     def start_saving(self, path: str) -> None:
         if hasattr(os, "posix_fadvise"):
-            _writeback_pool().submit(_start_writeback, path)
+            writeback_pool().submit(_start_writeback, path)
 
     def delete(self, paths: list[str]) -> None:
         for path in paths:
@@ -100,12 +102,12 @@ def read_descriptor(descriptor: int, start: int, buffer: memoryview) -> int:
 
 
 @cache
-def _writeback_pool() -> ThreadPoolExecutor:
+def writeback_pool() -> ThreadPoolExecutor:
     """Return the thread that asks the disk to write, because even asking blocks while the disk is busy."""
-    return ThreadPoolExecutor(1)
+    return ThreadPoolExecutor(1, thread_name_prefix=THREAD_NAME)
 
 
-os.register_at_fork(after_in_child=_writeback_pool.cache_clear)  # A pool's threads do not survive a fork.
+os.register_at_fork(after_in_child=writeback_pool.cache_clear)  # A pool's threads do not survive a fork.
 
 
 def _start_writeback(path: str) -> None:
