@@ -18,6 +18,7 @@ class RuleContext:
 
     normalizer: TextNormalizer
     special_ids: Mapping[str, SpecialIds]  # by side
+    sides_are_translations: bool = False
 
     def require_two_sides(self, flag: str) -> None:
         if len(self.special_ids) < 2:
@@ -28,7 +29,6 @@ class Rule(ABC):
     """A rule is made from the context and the values of its `flags`, and is sent to the workers."""
 
     flags: ClassVar[Mapping[str, Flag]]
-    is_slow: ClassVar[bool] = False  # `plan` tries a slow rule on fewer rows.
 
     @classmethod
     def is_enabled(cls, values: Mapping[str, Any]) -> bool:

@@ -6,6 +6,7 @@ from transforms.core.registry import Registry
 RULES: Registry[type[Rule]] = Registry(
     "cleaning rule",
     {
+        "noise": "transforms.cleaning.rules.noise:NoiseRule",
         "length": "transforms.cleaning.rules.length:LengthRule",
         "untranslated": "transforms.cleaning.rules.untranslated:UntranslatedRule",
         "unknown_share": "transforms.cleaning.rules.unknown_share:UnknownShareRule",

@@ -1,0 +1,65 @@
+"""Dropping the noise of a web crawl, by the checks that --clean names."""
+
+from argparse import ArgumentTypeError
+from typing import ClassVar
+
+from transforms.cleaning.noise.mojibake import has_mojibake
+from transforms.cleaning.noise.numbers import numbers_disagree
+from transforms.cleaning.noise.patterns import has_markup, has_url
+from transforms.cleaning.noise.words import has_long_word, has_no_letters, has_repeats
+from transforms.cleaning.rules.base import Rule, RuleContext
+from transforms.core.block import Block
+from transforms.core.flags import Flag
+
+_ALL, _NUMBERS = "all", "numbers"
+_CHECKS_OF_A_SIDE = {
+    "markup": has_markup,
+    "mojibake": has_mojibake,
+    "url": has_url,
+    "no_letters": has_no_letters,
+    "repeats": has_repeats,
+    "long_word": has_long_word,
+}
+NAMES = (*_CHECKS_OF_A_SIDE, _NUMBERS)  # A row gets the first reason that applies.
+
+
+def parse_names(text: str) -> str:
+    """Return the names in the order in which they run, so that another order is not another dataset.
+
+    >>> parse_names("url, markup")
+    'markup,url'
+    """
+    given = [name.strip() for name in text.split(",")]
+    for name in given:
+        if name not in (*NAMES, _ALL):
+            raise ArgumentTypeError(f"{name!r} is not one of {', '.join(NAMES)} or {_ALL}")
+    return _ALL if _ALL in given else ",".join(name for name in NAMES if name in given)
+
+
+class NoiseRule(Rule):
+    flags: ClassVar = {
+        "clean": Flag(
+            None,
+            f"Drop rows with these kinds of noise: {', '.join(NAMES)}, or all.",
+            parse=parse_names,
+            metavar="RULE,...",
+        )
+    }
+
+    def __init__(self, context: RuleContext, *, clean: str) -> None:
+        self._sides = list(context.special_ids)
+        if clean == _ALL:
+            self.names = [name for name in NAMES if name != _NUMBERS or context.sides_are_translations]
+        else:
+            self.names = clean.split(",")
+        if _NUMBERS in self.names:
+            context.require_two_sides(f"clean={_NUMBERS}")
+
+    def __call__(self, block: Block) -> Block:
+        for name in self.names:
+            if name == _NUMBERS:
+                block = block.drop(numbers_disagree(*(block.text[side] for side in self._sides)), name)
+                continue
+            for side in self._sides:
+                block = block.drop(_CHECKS_OF_A_SIDE[name](block.text[side]), name, side=side)
+        return block

@@ -1,0 +1,1 @@
+"""The loops that find the noise of a web crawl, for `--clean`."""
