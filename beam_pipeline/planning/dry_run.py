@@ -1,7 +1,7 @@
 """Taking a sample through the build's own steps, up to the records."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,16 +9,15 @@ import numpy as np
 
 from beam_pipeline.inputs.sources import tokenized_sides
 from beam_pipeline.inputs.vocabularies import with_matching
-from beam_pipeline.job.cleaning import normalizer_of, rules_of
+from beam_pipeline.job.cleaning import normalizer_of, rule_context, rules_of
 from beam_pipeline.job.labels import labels_of
 from beam_pipeline.job.learning import learn_from_sample
 from beam_pipeline.job.task import TaskInputs, make_task
-from beam_pipeline.planning import warnings
+from beam_pipeline.planning import drops, warnings
 from beam_pipeline.planning.sampling import Sample
 from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.settings.build import Settings
 from transforms.cleaning.rules.base import apply_rules
-from transforms.cleaning.rules.registry import RULES
 from transforms.core.block import CAPTIONS, Block
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
@@ -27,8 +26,6 @@ from transforms.stages.tokenize import tokenize
 from transforms.tasks.base import Task
 from transforms.tasks.label_inference import count_labels
 from transforms.tokenizers.base import Tokenizer
-
-_SLOW_RULE_ROWS = 2000  # A slow rule is tried on only so many rows.
 
 
 class DryRun:
@@ -46,7 +43,7 @@ class DryRun:
         sides = tokenized_sides(sources)
         readable = [normalizer_of(settings, sides).normalized(drop_unreadable(block)) for block in self.sample.blocks]
         self.read = sum(block.rows_read for block in readable)
-        self.dropped = _drops(readable)
+        self.dropped = drops.count_drops(readable)
         self._require_rows(readable)
 
         self.learned = [side for side in sides if side not in given]
@@ -65,9 +62,16 @@ class DryRun:
         self.blocks = [apply_rules(tokenize(block, self.tokenizers), rules) for block in tried]
         if self.task.joins_captions:
             self.blocks = [_with_vectors(block, self._task_inputs.width) for block in self.blocks]
-        later = _drops(list(map(self.task.drop_unusable, self.blocks)))
+        usable = list(map(self.task.drop_unusable, self.blocks))
+        later = drops.count_drops(usable)
         self.dropped.update({reason: round(count * self.weight) for reason, count in later.items()})
         self._require_rows(self.blocks)
+
+        is_whole = self.sample.is_counted
+        self.drop_examples = drops.examples_of([*readable, *usable], has_true_lines=is_whole)
+        self.further_drops = drops.further_drops(
+            usable, rule_context(settings, self.task), share_of_a_row=self.weight / self.read, has_true_lines=is_whole
+        )
 
     def task_with(self, **changes: Any) -> Task:
         return make_task(replace(self._settings, **changes), self._task_inputs)
@@ -75,11 +79,9 @@ class DryRun:
     def _divide(self, blocks: list[Block]) -> tuple[list[Block], list[Block]]:
         """Return the rows to learn from, and those to try. On its own rows, a vocabulary seems better than it is."""
         halve = bool(self.learned) and self.read < self.sample.rows and max(map(len, blocks)) > 1
-        first, learning_step = (1, 2) if halve else (0, 1)
-        is_slow = any(rule.is_slow and rule.is_enabled(self._settings.values()) for rule in RULES.load_all().values())
-        step = max(learning_step, self.read // _SLOW_RULE_ROWS if is_slow else 1)
+        first, step = (1, 2) if halve else (0, 1)
         return (
-            [block.select(np.arange(0, len(block), learning_step)) for block in blocks],
+            [block.select(np.arange(0, len(block), step)) for block in blocks],
             [replace(block.select(np.arange(first, len(block), step)), rejects=()) for block in blocks],
         )
 
@@ -87,10 +89,6 @@ class DryRun:
         if not any(map(len, blocks)):
             causes = " ".join(warnings.about_drops(self.dropped, self.read, self._settings))
             raise InputError(f"No row of the sample is left for train. {causes} Check the input and the flags.")
-
-
-def _drops(blocks: Sequence[Block]) -> Counter[str]:
-    return sum((Counter({each.reason: len(each.rows)}) for block in blocks for each in block.rejects), Counter())
 
 
 def _label_counts(samples: Mapping[str, Sample]) -> dict[str, Counter[str]]:

@@ -1,7 +1,7 @@
 """Working out what a build would make, from a sample."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from beam_pipeline.inputs.descriptions import describe_first_tables, describe_inputs, input_warnings
@@ -11,6 +11,7 @@ from beam_pipeline.inputs.sources import sources_by_split
 from beam_pipeline.inputs.vocabularies import given_tokenizers
 from beam_pipeline.job.task import make_mixing
 from beam_pipeline.planning import estimates, warnings
+from beam_pipeline.planning.drops import Drops, Example
 from beam_pipeline.planning.dry_run import DryRun
 from beam_pipeline.planning.sampling import sample_of
 from beam_pipeline.publishing.manifest import load_tokenizers, read_manifest
@@ -32,6 +33,8 @@ class Plan:
     sampled: int = 0
     learned: Sequence[str] = ()  # the sides whose vocabulary was learned from the sample
     dropped: Mapping[str, float] | None = None
+    drop_examples: Mapping[str, Sequence[Example]] = field(default_factory=dict)  # by reason
+    further_drops: Mapping[str, Drops] = field(default_factory=dict)  # by the rules of --clean that are off
     lengths: Mapping[str, Mapping[int, int]] | None = None
     candidates: Sequence[estimates.Candidate] = ()
     warnings: Sequence[str] = ()
@@ -81,6 +84,8 @@ def _with_train(plan: Plan, dry_run: DryRun, readings: list[dict[str, Any]], set
         sampled=dry_run.read,
         learned=dry_run.learned,
         dropped={reason: count / dry_run.read for reason, count in sorted(dry_run.dropped.items())},
+        drop_examples=dry_run.drop_examples,
+        further_drops=dry_run.further_drops,
         lengths={name: estimates.percentiles(lengths) for name, lengths in lengths_by_side.items()},
         candidates=list(estimates.candidates(blocks, dry_run.task_with, scale=scale, output_format=output_format)),
         warnings=[

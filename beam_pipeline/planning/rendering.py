@@ -1,21 +1,25 @@
 """Printing a plan as text or as JSON."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 
 from beam_pipeline import console
+from beam_pipeline.planning.drops import Drops, Example
 from beam_pipeline.planning.estimates import PERCENTILES, Candidate, Outcome
 from beam_pipeline.planning.plan import Plan
 from beam_pipeline.report.summary import OVERLONG_WORDS
 from beam_pipeline.settings.build import Settings
 
 _SHOWN_INPUTS = 4
+_SHOWN_CHARACTERS = 200
 
 
 def as_json(plan: Plan) -> str:
     inputs = [{"split": item.split, "files": item.paths, "bytes": item.size} for item in plan.inputs]
     values = vars(plan) | {"inputs": inputs, "candidates": list(map(asdict, plan.candidates))}
+    values["drop_examples"] = {reason: list(map(asdict, each)) for reason, each in plan.drop_examples.items()}
+    values["further_drops"] = {reason: asdict(drops) for reason, drops in plan.further_drops.items()}
     values["mistakes"] = values.pop("warnings")  # Programs know them by this key.
     return json.dumps(values)
 
@@ -25,7 +29,7 @@ def as_text(plan: Plan, settings: Settings) -> str:
         return f"Nothing to do: {settings.output} holds all of the input."
     sections = [_files(plan), map(console.one_line, plan.reading)]
     if plan.lengths:
-        sections += [_lengths(plan), _candidates(plan, settings)]
+        sections += [_lengths(plan), *_drops(plan), _candidates(plan, settings)]
     return "\n\n".join(map("\n".join, [*sections, _warnings(plan)]))
 
 
@@ -55,8 +59,29 @@ def _lengths(plan: Plan) -> Iterator[str]:
     head = ["", *(f"{percent}%" if percent < 100 else "longest" for percent in PERCENTILES)]
     rows = [[name, *(f"{length:,}" for length in each.values())] for name, each in (plan.lengths or {}).items()]
     yield from (f"  {line}" for line in console.table([head, *rows]))
+
+
+def _drops(plan: Plan) -> Iterator[Iterator[str]]:
+    """Yield a section for the rows that would be dropped, and one for those that --clean would drop too."""
     if plan.dropped:
-        yield f"Dropped: {', '.join(f'{share:.2%} as {reason}' for reason, share in plan.dropped.items())}."
+        dropped = {reason: Drops(share, list(plan.drop_examples[reason])) for reason, share in plan.dropped.items()}
+        yield _drop_lines("Dropped:", dropped)
+    if plan.further_drops:
+        yield _drop_lines(f"--clean={','.join(plan.further_drops)} would also drop:", plan.further_drops)
+
+
+def _drop_lines(title: str, by_reason: Mapping[str, Drops]) -> Iterator[str]:
+    yield title
+    for reason, drops in by_reason.items():
+        yield f"  {drops.share:.2%} as {reason}"
+        yield from (f"    {console.one_line(_example(example))}" for example in drops.examples)
+
+
+def _example(example: Example) -> str:
+    place = example.file.rpartition("/")[2] + (f", line {example.line:,}" if example.line else "")
+    width = _SHOWN_CHARACTERS // max(len(example.text), 1)
+    texts = [text if len(text) <= width else f"{text[:width]}..." for text in example.text.values()]
+    return f"{place}: {' | '.join(texts)}"
 
 
 def _candidates(plan: Plan, settings: Settings) -> Iterator[str]:
