@@ -34,6 +34,23 @@ def test_the_character_model_learns(torch, build):
     assert losses(printed)[-1] < 0.8 * losses(printed)[0] and printed.splitlines()[-1].startswith("The ")
 
 
+def test_the_crawl_loses_a_row_to_each_rule(build, monkeypatch):
+    monkeypatch.chdir(PROJECT)
+    assert dict(build("--config=examples/crawl.yaml").reasons()) == {
+        3: "markup",
+        5: "mojibake",
+        6: "url",
+        7: "numbers",
+        9: "repeats",
+        10: "long_word",
+        11: "no_letters",
+        12: "low_score",
+        14: "untranslated",
+        15: "wrong_language",
+        16: "duplicate",
+    }
+
+
 def test_the_own_pipeline_lists_what_its_stage_drops(tmp_path, monkeypatch, caplog):
     for language in ("en", "cs"):
         (tmp_path / f"vocab.{language}").symlink_to(SAMPLE / f"vocab.{language}")

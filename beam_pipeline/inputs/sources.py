@@ -10,8 +10,9 @@ from transforms.core.errors import InputError
 from transforms.readers.aligned import AlignedFiles
 from transforms.readers.description import Description
 from transforms.readers.detection import has_no_rows, open_aligned, open_table
-from transforms.readers.fields import LABEL, NOT_TOKENIZED, VECTOR, Fields
+from transforms.readers.fields import LABEL, NOT_TOKENIZED, SCORE, VECTOR, Fields
 from transforms.readers.languages import Language, languages_in_tag, languages_in_template
+from transforms.readers.scores import ScoredSource
 from transforms.readers.source import Source
 from transforms.readers.templates import TemplatedSource, Templates
 from transforms.storage import FileInfo
@@ -55,8 +56,10 @@ def _open(given: Input, settings: Settings, first_table: Description | None, cor
         return open_table(given.files["embeddings"], Fields({"id": None, VECTOR: None}, frozenset(["id"])))
     task = TASKS.load(settings.task)
     templates = _templates_of(settings, task.fields)
+    min_score = settings.min_score if given.split == "train" else None
+    sides = task.fields if min_score is None else (*task.fields, SCORE)
     fields = Fields(
-        {side: getattr(settings, f"{side}_field", None) for side in task.fields},
+        {side: getattr(settings, f"{side}_field", None) for side in sides},
         frozenset(task.optional_fields),
         header=settings.header,
         encoding=settings.encoding,
@@ -72,6 +75,8 @@ def _open(given: Input, settings: Settings, first_table: Description | None, cor
         return None
     else:
         source = open_table(given.files["input"], templates.fields_to_read(fields), settings.format)
+    if min_score is not None:
+        source = ScoredSource(source, min_score)
     return TemplatedSource(source, templates) if templates.by_side else source
 
 

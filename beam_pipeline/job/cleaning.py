@@ -72,8 +72,13 @@ def normalizer_of(settings: Settings, sides: Sequence[str]) -> TextNormalizer:
     return TextNormalizer(tuple(sides), normalization, settings.lowercase)
 
 
+def rule_context(settings: Settings, task: Task) -> RuleContext:
+    normalizer = normalizer_of(settings, list(task.special_ids))
+    return RuleContext(normalizer, task.special_ids, task.sides_are_translations)
+
+
 def rules_of(settings: Settings, task: Task) -> list[Rule]:
-    context = RuleContext(normalizer_of(settings, list(task.special_ids)), task.special_ids)
+    context = rule_context(settings, task)
     values = settings.values()
     if any(corpus.rule_values() for corpus in settings.corpora):
         return [CorpusRules([_enabled_rules(context, values | corpus.rule_values()) for corpus in settings.corpora])]

@@ -70,6 +70,10 @@ def _check_input(settings: Settings) -> None:
             )
     if settings.valid_fraction + settings.test_fraction >= 1:
         raise InputError("--valid_fraction and --test_fraction leave nothing for train. Lower them.")
+    if not settings.corpora and (settings.score_field is None) != (settings.min_score is None):
+        raise InputError("--score_field names the score, and --min_score the lowest to keep. Give both.")
+    if task.joins_captions and settings.score_field:
+        raise InputError(f"--score_field is not for --task={task.name}, whose rows are embeddings. Leave it out.")
     if task.joins_captions and not (settings.input and settings.embeddings):
         raise InputError(f"--task={task.name} needs the captions as --input, and --embeddings.")
     if not settings.source and not settings.input and not settings.corpora:

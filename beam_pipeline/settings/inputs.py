@@ -73,6 +73,10 @@ class _Files:
     target_field: str | None = _field("target")
     text_field: str | None = _field("text")
     label_field: str | None = _field("label")
+    score_field: str | None = _field("score")
+    min_score: float | None = flag(
+        None, _INPUT, "Drops the rows of train with a lower score.", parse=number(float, -1e9, 1e9), metavar="X"
+    )
     source_template: str | None = _template("source", "translate English to German: {source}")
     target_template: str | None = _template("target", "{answers.text.0}")
     text_template: str | None = _template("text", "{title}: {body}")
@@ -169,4 +173,6 @@ class InputSettings(_Files):
         """Return the settings of a build of this corpus alone."""
         changes: dict[str, Any] = dict.fromkeys([*INPUT_FLAGS, "corpora"], ())
         changes |= {name: value for name, value in vars(corpus).items() if value and hasattr(self, name)}
+        if corpus.min_score is not None:  # It may be 0.
+            changes["min_score"] = corpus.min_score
         return replace(self, **changes)

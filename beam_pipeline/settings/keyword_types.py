@@ -37,6 +37,12 @@ class CorpusKeywords(TypedDict, total=False):
     label_field: str | int | None
     """Names the field of --input that holds the label, by its name, its number from 1 or a dotted path."""
 
+    score_field: str | int | None
+    """Names the field of --input that holds the score, by its name, its number from 1 or a dotted path."""
+
+    min_score: float | None
+    """Drops the rows of train with a lower score."""
+
     source_template: str | None
     """Makes the source from the row's sides or fields, as in 'translate English to German: {source}'."""
 
@@ -61,6 +67,30 @@ class CorpusKeywords(TypedDict, total=False):
     drop_markup_lines: bool | None
     """Drops the rows of plain or aligned text in which a line is markup, such as <P> or <url>a</url>."""
 
+    valid_source: StrPath | Sequence[StrPath] | None
+    """Does what --source does, for the split valid."""
+
+    valid_target: StrPath | Sequence[StrPath] | None
+    """Does what --target does, for the split valid."""
+
+    valid_label_file: StrPath | Sequence[StrPath] | None
+    """Does what --label_file does, for the split valid."""
+
+    valid_input: StrPath | Sequence[StrPath] | None
+    """Does what --input does, for the split valid."""
+
+    test_source: StrPath | Sequence[StrPath] | None
+    """Does what --source does, for the split test."""
+
+    test_target: StrPath | Sequence[StrPath] | None
+    """Does what --target does, for the split test."""
+
+    test_label_file: StrPath | Sequence[StrPath] | None
+    """Does what --label_file does, for the split test."""
+
+    test_input: StrPath | Sequence[StrPath] | None
+    """Does what --input does, for the split test."""
+
     name: str | None
     """Names the corpus in the manifest's counts. The default is ."""
 
@@ -68,7 +98,16 @@ class CorpusKeywords(TypedDict, total=False):
     """Says how often each row is written. The default is 1."""
 
     tag: str | None
-    """Gives a token to put before the source."""
+    """Does what --source_tag does, for this corpus."""
+
+    target_tag: str | None
+    """Does what --target_tag does, for this corpus."""
+
+    source_language: str | None
+    """Does what --source_language does, for this corpus."""
+
+    target_language: str | None
+    """Does what --target_language does, for this corpus."""
 
 
 class DatasetKeywords(TypedDict, total=False):
@@ -85,6 +124,12 @@ class DatasetKeywords(TypedDict, total=False):
 
     label_field: str | int | None
     """Names the field of --input that holds the label, by its name, its number from 1 or a dotted path."""
+
+    score_field: str | int | None
+    """Names the field of --input that holds the score, by its name, its number from 1 or a dotted path."""
+
+    min_score: float | None
+    """Drops the rows of train with a lower score."""
 
     source_template: str | None
     """Makes the source from the row's sides or fields, as in 'translate English to German: {source}'."""
@@ -113,6 +158,9 @@ class DatasetKeywords(TypedDict, total=False):
     temperature: float | None
     """Repeats the smaller of a config's corpora, the more the further it is above 1. The default is 1."""
 
+    mix_on_read: bool | None
+    """Gives each of a config's corpora shards of its own and repeats no row, so that readers mix them."""
+
     vocab: StrPath | None
     """The vocabulary of all sides: a vocabulary file, a SentencePiece .model, a tokenizer.json or hf:NAME. Without one,
     a vocabulary is learned from train."""
@@ -131,6 +179,10 @@ class DatasetKeywords(TypedDict, total=False):
 
     shared_vocab: bool | None
     """Learn one vocabulary for both sides."""
+
+    spare_tags: int | None
+    """Reserve this many tokens in a learned vocabulary for the tags of corpora that are appended later. The default is
+    0."""
 
     lowercase: bool | None
     """Apply Python's str.lower() before tokenizing."""
@@ -172,6 +224,9 @@ class DatasetKeywords(TypedDict, total=False):
     test_fraction: float | None
     """Move this share of train to test, in the same way. The default is 0."""
 
+    clean: str | Sequence[str] | None
+    """Drop rows with these kinds of noise: markup, mojibake, url, no_letters, repeats, long_word, numbers, or all."""
+
     min_length: int | None
     """Drop rows with a side that is shorter than this."""
 
@@ -209,8 +264,8 @@ class DatasetKeywords(TypedDict, total=False):
     pack: bool | None
     """Put several examples in one record."""
 
-    layout: Literal["keras", "seqio"] | None
-    """Name the features as this library does. The default is keras."""
+    layout: Literal["keras", "seqio", "huggingface"] | None
+    """Write the features that this library takes. The default is keras."""
 
     no_shuffle: bool | None
     """Keep train in the order of its input."""
@@ -226,6 +281,9 @@ class DatasetKeywords(TypedDict, total=False):
 
     label_names: str | Sequence[str] | None
     """The classes, in the order of their ids. A row with another label is dropped."""
+
+    concatenate: bool | None
+    """Join the documents, each followed by the end token, and cut them into full records."""
 
     output_format: Literal["tfrecord"] | None
     """The file format of the shards. The default is tfrecord."""
@@ -282,9 +340,6 @@ class BuildKeywords(DatasetKeywords, total=False):
     input: StrPath | Sequence[StrPath] | None
     """Gives files of whole rows for train, such as text, CSV, JSONL, Parquet or TMX."""
 
-    embeddings: StrPath | Sequence[StrPath] | None
-    """Gives the embeddings for distill, as rows of id and embedding or as .npy."""
-
     valid_source: StrPath | Sequence[StrPath] | None
     """Does what --source does, for the split valid."""
 
@@ -297,9 +352,6 @@ class BuildKeywords(DatasetKeywords, total=False):
     valid_input: StrPath | Sequence[StrPath] | None
     """Does what --input does, for the split valid."""
 
-    valid_embeddings: StrPath | Sequence[StrPath] | None
-    """Does what --embeddings does, for the split valid."""
-
     test_source: StrPath | Sequence[StrPath] | None
     """Does what --source does, for the split test."""
 
@@ -311,6 +363,12 @@ class BuildKeywords(DatasetKeywords, total=False):
 
     test_input: StrPath | Sequence[StrPath] | None
     """Does what --input does, for the split test."""
+
+    embeddings: StrPath | Sequence[StrPath] | None
+    """Gives the embeddings for distill, as rows of id and embedding or as .npy."""
+
+    valid_embeddings: StrPath | Sequence[StrPath] | None
+    """Does what --embeddings does, for the split valid."""
 
     test_embeddings: StrPath | Sequence[StrPath] | None
     """Does what --embeddings does, for the split test."""

@@ -17,6 +17,7 @@ from transforms.readers.doubts import Doubts
 from transforms.readers.fields import (
     LABEL,
     NOT_TOKENIZED,
+    SCORE,
     VECTOR,
     Fields,
     customary_names,
@@ -269,7 +270,7 @@ class _Chooser:
 
     def _text_columns(self) -> list[int]:
         """Return the columns that hold text, but for those whose names say that they are ids or labels."""
-        reserved = [*NOT_TOKENIZED]
+        reserved = [side for side in NOT_TOKENIZED if side != SCORE]
         if LABEL in self._fields.named:
             reserved += [*customary_names(LABEL), "label_text", "label_name"]
         return [
@@ -297,7 +298,8 @@ class _Chooser:
     def _infer_label(self) -> None:
         """Take the only column of classes, unless the user or the first file has chosen the fields."""
         free = self._free_columns()
-        if not self._earlier and not any(self._fields.named.values()):
+        is_named = any(name for side, name in self._fields.named.items() if side != SCORE)
+        if not self._earlier and not is_named:
             candidates = [number for number in free if self._columns[number].could_be_labels]
             if len(candidates) > 1:
                 way_out = "Pass --label_field, or only --source_field to build without labels."

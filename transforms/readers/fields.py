@@ -9,7 +9,8 @@ from transforms.readers.languages import Language
 
 LABEL = "label"
 VECTOR = "embedding"  # This is the only side that is not text.
-NOT_TOKENIZED = (LABEL, "id", VECTOR)
+SCORE = "score"
+NOT_TOKENIZED = (LABEL, "id", SCORE, VECTOR)
 _CUSTOMARY_NAMES = {
     "source": ("source", "src", "text_a", "sentence1"),
     "target": ("target", "tgt", "text_b", "sentence2"),
