@@ -1,17 +1,9 @@
-"""Each task beside transformers' AutoTokenizer.
-
-transformers needs an older tokenizers than ours, so it is installed into a folder and runs in another process.
-"""
-
-import json
-import os
-import subprocess
-import sys
-from pathlib import Path
+"""Each task beside transformers' AutoTokenizer, which runs in an environment of its own."""
 
 import pytest
 
 from tests.helpers import SAMPLE, THOROUGH, hub_file, lines_of
+from tests.parity.environments import TRANSFORMERS
 from tests.transforms.tasks.laying_out import records_of
 from transforms import load_tokenizer
 from transforms.core.ragged import Ragged
@@ -29,6 +21,7 @@ HUB = [
     "sentence-transformers/all-mpnet-base-v2",
     "sentence-transformers/all-MiniLM-L6-v2",
     "openai/whisper-tiny",
+    *(["distilbert/distilbert-base-uncased"] if THOROUGH else []),
     *(["FacebookAI/xlm-roberta-base", "google/flan-t5-small", "google-bert/bert-base-uncased"] if THOROUGH else []),
 ]
 TAGS = {
@@ -52,16 +45,8 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def expected(folder):
     hub_file(T5)  # It skips the test if the Hub is out of reach.
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--only-binary=:all:", "--no-compile", "--retries=0"]
-    packages = ["--timeout=20", f"--target={folder}/packages", "transformers==5.27.*"]
-    if (result := subprocess.run([*pip, *packages], capture_output=True, text=True)).returncode:
-        pytest.skip(f"transformers cannot be installed, which needs a package index: {result.stderr[-300:]}")
     models = dict.fromkeys([*HUB, "byt5"]) | TAGS
-    request = folder / "request.json"
-    request.write_text(json.dumps({"models": models, "pairs": PAIRS, "length": LENGTH, "folder": str(folder)}))
-    # With -S it sees none of our packages, so it does not spend seconds on importing PyTorch.
-    command = [sys.executable, "-S", Path(__file__).with_name("auto_tokenizer.py"), request]
-    return json.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": f"{folder}/packages"}))
+    return TRANSFORMERS.run("auto_tokenizer.py", {"models": models, "pairs": PAIRS, "length": LENGTH, "folder": folder})
 
 
 class Model:
@@ -138,6 +123,28 @@ def test_translation(model):
             sequences = [[model.facts["bos"], *row[: LENGTH - 1], model.end] for row in labels]
     assert ours["decoder_inputs"] == model.padded(sequences)
     assert ours["decoder_targets"] == model.padded([row[1:] for row in sequences])
+
+
+def unpadded(records):
+    return {name: [[value for value in row if value != -1] for row in rows] for name, rows in records.items()}
+
+
+@pytest.mark.parametrize("length", [LENGTH, LENGTH + 1])
+@pytest.mark.parametrize("form", ["single", "pair"])
+def test_bert_in_the_layout_of_transformers(model, form, length):
+    texts = {"source": SOURCES, "target": TARGETS} if form == "pair" else {"source": SOURCES}
+    ours = unpadded(model.records("bert", texts, length=length, layout="huggingface"))
+    theirs = model.facts[f"{form} {length}"]
+    assert ours["input_ids"] == theirs["input_ids"]
+    assert ours.get("token_type_ids", [[0] * len(row) for row in ours["input_ids"]]) == theirs["token_type_ids"]
+    assert "token_type_ids" in ours or "token_type_ids" not in model.facts["inputs"]
+    assert "token_type_ids" not in ours or model.name != ROBERTA
+
+
+def test_translation_in_the_layout_of_transformers(model):
+    ours = model.records("translation", {"source": SOURCES, "target": TARGETS}, tags=model.tags, layout="huggingface")
+    expected = {"input_ids": model.facts[f"single {LENGTH}"]["input_ids"], "labels": model.facts[f"labels {LENGTH}"]}
+    assert unpadded(ours) == expected
 
 
 def test_bytes_match_special_tokens_as_byt5_does(expected):

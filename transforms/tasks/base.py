@@ -18,7 +18,7 @@ from transforms.shuffle.chunks import rows_in_chunk
 from transforms.shuffle.mixing import COPY, CORPUS
 from transforms.shuffle.order import PIECE
 from transforms.shuffle.windows import Windows
-from transforms.tasks.labels import Labels
+from transforms.tasks.labels import LABEL_FEATURE, Labels
 from transforms.tasks.tags import Tags
 from transforms.tasks.view import View
 from transforms.tokenizers.base import Tokenizer
@@ -26,7 +26,7 @@ from transforms.tokenizers.specials import SpecialIds
 from transforms.tokenizers.templates import TAG, SegmentedTemplate, Template
 
 CUT = "cut"  # This column marks the examples that lost tokens.
-_PACKED_ROW_BYTES = 384
+UNPADDED_ROW_BYTES = 384  # a generous guess at what a row takes in a shard without padding
 
 
 class Task(ABC):
@@ -37,6 +37,7 @@ class Task(ABC):
 
     name: ClassVar[str]
     view: ClassVar[type[View]]  # how its records are read back
+    label_feature: ClassVar[str] = LABEL_FEATURE  # the feature that holds each row's label, if it has `labels`
 
     # Its input.
     fields: ClassVar[tuple[str, ...]]  # the sides that it takes from a table
@@ -49,7 +50,7 @@ class Task(ABC):
     defaults: ClassVar[dict[str, Any]]  # at least "sequence_length" and "overlong"
     options: ClassVar[tuple[str, ...]] = ()  # any of "pack", "layout", "labels" and "width"
     flags: ClassVar[Mapping[str, Flag]] = {}  # flags that only this task has
-    class_flags: ClassVar[tuple[str, ...]] = ()  # those of them that only `for_settings` takes, to choose a class
+    class_flags: ClassVar[tuple[str, ...]] = ()  # the options and flags that only choose a class in `for_settings`
     layouts: ClassVar[tuple[str, ...]] = ("keras", "seqio")  # those that this class writes, if "layout" is an option
     layout_classes: ClassVar[Mapping[str, str]] = {}  # the subclass for each further layout, as "module:attribute"
     overlong_choices: ClassVar[tuple[str, ...]] = ("truncate", "drop")
@@ -167,7 +168,7 @@ class Task(ABC):
 
     def row_bytes(self, split: Split) -> int:
         """Estimate what a row takes in a shard. This sets the number of shards, so it must never change."""
-        return _PACKED_ROW_BYTES if self.pack else sum(each.estimated_bytes for each in self.features().values())
+        return UNPADDED_ROW_BYTES if self.pack else sum(each.estimated_bytes for each in self.features().values())
 
     def example_size(self) -> int:
         """Return the most values that an example can have in one feature."""

@@ -26,12 +26,12 @@ from transforms.tokenizers.templates import Template
 
 _CONCATENATED = "transforms.tasks.concatenated:ConcatenatedLanguageModel"
 _CONCATENATED_BY_LAYOUT = {"huggingface": "transforms.tasks.concatenated:ConcatenatedHuggingFaceLanguageModel"}
-_UNPADDED_ROW_BYTES = 40  # what a row takes beside its ids
+_FRAME_BYTES = 40  # what a row takes beside its ids
 
 
 def unpadded_row_bytes(split: Split) -> int:
     """Estimate generously what a row takes without padding, so that the ids of a shard are sorted in one go."""
-    return _UNPADDED_ROW_BYTES + 3 * split.text_bytes // (2 * split.rows)
+    return _FRAME_BYTES + 3 * split.text_bytes // (2 * split.rows)
 
 
 def _names(layout: str, packed: bool) -> list[str]:

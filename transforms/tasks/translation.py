@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from transforms.core.errors import InputError
-from transforms.core.features import Arrays, Feature, Padded
+from transforms.core.features import Arrays, Columns, Feature, Padded
 from transforms.core.flags import Flag
 from transforms.core.table import Table
 from transforms.shuffle.packing import pack
@@ -55,10 +55,11 @@ class Translation(Task):
     """
 
     name = "translation"
-    view = TranslationView
+    view: ClassVar[type[View]] = TranslationView
     fields = ("source", "target")
     sides_are_translations = True
-    options = ("pack", "layout")
+    options: ClassVar[tuple[str, ...]] = ("pack", "layout")
+    layout_classes: ClassVar = {"huggingface": "transforms.tasks.huggingface.translation:HuggingFaceTranslation"}
     flags: ClassVar = {"end_source": Flag(False, "Put the end token after the source too, as T5 does.")}
     input_flags = ("source", "target", "source_field", "target_field", "source_vocab", "target_vocab")
     can_serve = True
@@ -105,7 +106,7 @@ class Translation(Task):
         source, target = self.templates["source"], self.templates["target"]
         return {"source": self.length - source.added_length, "target": self.length + 1 - target.added_length}
 
-    def lay_out(self, examples: Table, *, seed: str | None) -> dict[str, Padded]:
+    def lay_out(self, examples: Table, *, seed: str | None) -> Columns:
         source, target = self.special_ids["source"], self.special_ids["target"]
         sources = self.templates["source"].apply(examples["source"])
         targets = self.templates["target"].apply(examples["target"])
