@@ -50,3 +50,7 @@ class RecordDataset(data.Dataset):
 
     def __getitem__(self, index: int) -> Any:
         return as_tensors(self._records[index])
+
+    def __getitems__(self, indices: list[int]) -> list[Any]:
+        """Return a batch's records, all of one length. A `DataLoader` calls this, so no collator has to pad."""
+        return [as_tensors(record) for record in self._records.of_one_batch(indices)]

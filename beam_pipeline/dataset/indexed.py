@@ -1,6 +1,6 @@
 """Reading any record by its number."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,13 +28,22 @@ class IndexedRecords:
         return int(self._firsts[-1])
 
     def __getitem__(self, index: int) -> Any:
+        return _row(self._as_batch(self._read(index)), 0)
+
+    def of_one_batch(self, indices: Sequence[int]) -> list[Any]:
+        """Return these records, with their ragged features padded to the longest among them."""
+        records = [self._read(index) for index in indices]
+        batch = self._as_batch({name: np.concatenate([record[name] for record in records]) for name in self._schema})
+        return [_row(batch, number) for number in range(len(records))]
+
+    def _read(self, index: int) -> Arrays:
         if not -len(self) <= index < len(self):
             raise IndexError(f"There is no record {index}: the split has {len(self):,}.")
         index = int(index) % len(self)
         number = int(self._firsts.searchsorted(index, "right")) - 1
         if number not in self._opened:
             self._opened[number] = self._format.open_indexed(self._shards[number].within(self._folder), self._schema)
-        return _first_row(self._as_batch(self._opened[number](index - int(self._firsts[number]))))
+        return self._opened[number](index - int(self._firsts[number]))
 
 
 def _is_scalar(value: Any) -> bool:
@@ -42,7 +51,7 @@ def _is_scalar(value: Any) -> bool:
     return isinstance(value, np.ndarray) and not value.ndim
 
 
-def _first_row(batch: Any) -> Any:
+def _row(batch: Any, number: int) -> Any:
     if isinstance(batch, dict):
-        return {name: _first_row(value) for name, value in batch.items() if not _is_scalar(value)}
-    return tuple(map(_first_row, batch)) if isinstance(batch, tuple) else batch[0]
+        return {name: _row(value, number) for name, value in batch.items() if not _is_scalar(value)}
+    return tuple(_row(part, number) for part in batch) if isinstance(batch, tuple) else batch[number]

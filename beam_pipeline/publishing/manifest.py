@@ -15,7 +15,8 @@ from transforms import storage
 from transforms.core.counts import Counts
 from transforms.core.errors import InputError
 from transforms.core.features import Feature
-from transforms.tasks.labels import LABEL_FEATURE, LabelReading, Labels
+from transforms.tasks.labels import LabelReading, Labels
+from transforms.tasks.registry import TASKS
 from transforms.tokenizers.base import Tokenizer, TokenizerOptions
 from transforms.tokenizers.model_config import ModelConfig
 from transforms.tokenizers.specials import SpecialIds
@@ -142,9 +143,10 @@ class Manifest(Struct, kw_only=True):
         return kind(self.settings.get("compression", "none"))
 
     def stored_labels(self) -> Labels | None:
-        if LABEL_FEATURE not in self.features:
+        name = TASKS.load(self.task).for_settings(self.settings).label_feature
+        if name not in self.features:
             return None
-        return Labels(self.features[LABEL_FEATURE].dtype, tuple(self.labels or ()) or None, self.label_reading)
+        return Labels(self.features[name].dtype, tuple(self.labels or ()) or None, self.label_reading)
 
     def shards(self) -> Iterator[Shard]:
         for split in self.splits.values():

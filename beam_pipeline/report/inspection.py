@@ -74,6 +74,8 @@ def _examples(record: Arrays, view: View, tokenizers: Mapping[str, Tokenizer], *
 
 def _value(values: np.ndarray, manifest: Manifest) -> str:
     if not values.ndim:
-        return f"{values} ({console.one_line(manifest.labels[values])})" if manifest.labels else str(values)
+        if not manifest.labels or values < 0:  # A split without labels has a negative value.
+            return str(values)
+        return f"{values} ({console.one_line(manifest.labels[values])})"
     more = f" and {len(values) - _SHOWN_VALUES:,} more" if len(values) > _SHOWN_VALUES else ""
     return " ".join(map(str, values[:_SHOWN_VALUES])) + more

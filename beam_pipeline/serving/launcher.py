@@ -34,16 +34,17 @@ _LIBRARIES = ("tensorflow", "tensorflow-text", "tensorflow-transform")
 _CACHED_GRAPHS = 16
 
 
-def incompatibility(task: str, kinds: list[str]) -> str | None:
+def incompatibility(task: type[Task], kinds: list[str]) -> str | None:
     """Return why there can be no serving graph for this task and these kinds of tokenizer, or None."""
     if unserved := [kind for kind in kinds if not TOKENIZERS.load(kind).can_serve]:
         return f"the {unserved[0]} tokenizer has no TensorFlow form"
-    return None if TASKS.load(task).can_serve else f"the task {task} has none"
+    return None if task.can_serve else f"the task {task.name} has none with these flags"
 
 
 def notes(manifest: Manifest) -> list[str]:
     """Return a line for the summary if this dataset can have no serving graph."""
-    reason = incompatibility(manifest.task, [entry.kind for entry in manifest.tokenizers.values()])
+    task = TASKS.load(manifest.task).for_settings(manifest.settings)
+    reason = incompatibility(task, [entry.kind for entry in manifest.tokenizers.values()])
     return [f"There is no serving graph: {reason}. Serve with the files in tokenizers/."] if reason else []
 
 
@@ -59,7 +60,7 @@ def exporting(
     task: Task, tokenizers: Mapping[str, Tokenizer], normalization: Normalization, *, wanted: bool
 ) -> Iterator[Export]:
     """Start exporting the serving graph. The export has no files if the graph is not wanted or not possible."""
-    if not wanted or incompatibility(task.name, [tokenizer.kind for tokenizer in tokenizers.values()]):
+    if not wanted or incompatibility(type(task), [tokenizer.kind for tokenizer in tokenizers.values()]):
         yield Export()
         return
     vocabularies = {

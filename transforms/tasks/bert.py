@@ -49,10 +49,13 @@ class Bert(Task):
     """
 
     name = "bert"
-    view = BertView
+    view: ClassVar[type[View]] = BertView
     fields = ("source", "target", "label")
     optional_fields = ("target", "label")
-    options = ("labels",)
+    options = ("labels", "layout")
+    class_flags = ("layout",)
+    layouts = ("keras",)
+    layout_classes: ClassVar = {"huggingface": "transforms.tasks.huggingface.bert:HuggingFaceBert"}
     input_flags = ("source", "target", "label_file", "source_field", "target_field", "label_field")
     flags: ClassVar = {
         "label_names": Flag(

@@ -13,7 +13,8 @@ from transforms.tasks.tags import Tags
 def records_of(name, tokenizer, texts, *, tags=(), **options):
     """Return each feature as a list of rows. `texts` holds the rows of each side, and `tags` a token for each."""
     tokenizers = dict.fromkeys(texts, tokenizer)
-    task = TASKS.load(name).for_settings(options)(tokenizers, **options)
+    kind = TASKS.load(name).for_settings(options)
+    task = kind(tokenizers, **{key: value for key, value in options.items() if key not in kind.class_flags})
     task.set_tags(Tags({side: tokenizer.token_to_id(tag) for side, tag in zip(texts, tags, strict=False)}))
     text = Table({side: Ragged.of_text(rows) for side, rows in texts.items()})
     rows = np.arange(len(text))
