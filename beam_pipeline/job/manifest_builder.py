@@ -24,6 +24,7 @@ from beam_pipeline.publishing.manifest import (
     Shard,
     SplitEntry,
     StoredFile,
+    TextEntry,
     TokenizerEntry,
 )
 from beam_pipeline.publishing.names import name_in_run
@@ -35,8 +36,10 @@ from transforms.core.counts import Counts, total
 from transforms.stages.scan import CorpusSize
 from transforms.tasks.base import Task
 from transforms.tasks.labels import Labels
+from transforms.tasks.row_ids import features_of
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.templates import Template
+from transforms.writers.held_out_text import WrittenText
 from transforms.writers.staging import WrittenFile
 
 _LIBRARIES = ("apache-beam", "pyarrow", "rensa", "sentencepiece", "tokenizers")
@@ -65,7 +68,7 @@ def empty_manifest(
     return Manifest(
         format_version=FORMAT_VERSION,
         task=task.name,
-        features=task.features(),
+        features=features_of(task, row_ids=settings.row_ids),
         splits={},
         tokenizers=entries,
         labels=list(task.labels.names) if task.labels and task.labels.names else None,
@@ -100,6 +103,7 @@ def with_run(
         totals = total([before, counts])
         totals.corpora = {corpus: totals.corpora[corpus] for corpus in before.corpora | counts.corpora}
         manifest.splits[name] = SplitEntry(**vars(totals), fill=_fill(totals, manifest), files=before.files)
+    texts = {text.file.path: text for text in result.texts}
     for file in files:
         path = paths[file.path]
         if file.split and file.companion_of:
@@ -109,6 +113,8 @@ def with_run(
             shard = Shard(path=path, bytes=file.size, sha256=file.sha256, records=file.counts.records, run=run)
             shard.corpus = _corpus_of(file, manifest, added[file.split])
             manifest.splits[file.split].files.append(shard)
+        elif text := texts.get(file.path):
+            manifest.texts.append(_text_entry(text, path, list(added[text.split].corpora)))
         else:
             listed = manifest.rejects if file.split else manifest.state
             listed.append(StoredFile(path=path, bytes=file.size, sha256=file.sha256))
@@ -120,6 +126,15 @@ def with_run(
     versions = {"beam-pipeline": __version__} | {name: metadata.version(name) for name in _LIBRARIES}
     manifest.runs.append(Run(run=run, versions=versions, splits=added))
     return manifest
+
+
+def _text_entry(text: WrittenText, path: str, corpus_names: Sequence[str]) -> TextEntry:
+    """Describe a split's text. There are no `corpus_names` if its rows belong to no corpus."""
+    corpora = {corpus_names[number]: rows for number, rows in text.corpus_rows.items()} if corpus_names else {}
+    rows = sum(text.corpus_rows.values())
+    return TextEntry(
+        path=path, bytes=text.file.size, sha256=text.file.sha256, split=text.split, rows=rows, corpora=corpora
+    )
 
 
 def _listing_order(file: WrittenFile) -> tuple[int, str, bool]:

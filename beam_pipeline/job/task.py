@@ -20,6 +20,7 @@ from transforms.readers.source import BLOCK_BYTES, Source
 from transforms.shuffle.mixing import Mixing
 from transforms.tasks.base import Task
 from transforms.tasks.labels import Labels
+from transforms.tasks.row_ids import RowNumbering
 from transforms.tokenizers.base import Tokenizer
 
 
@@ -69,7 +70,7 @@ def make_mixing(settings: Settings, work: Work | None = None) -> Mixing | None:
     base = work.base if work else None
     separate = {split for split in HELD_OUT_SPLITS if any(corpus.has_files(split) for corpus in settings.corpora)}
     # The first release put all corpora of a carved split into the same shards, and its commands keep their bytes.
-    if work and carves_by_pair(settings, work.inputs, base):
+    if settings.row_ids or (work and carves_by_pair(settings, work.inputs, base)):
         separate.update(HELD_OUT_SPLITS)
     if settings.mix_on_read:
         return Mixing((1,) * len(settings.corpora), separate_splits=frozenset(SPLITS))
@@ -80,6 +81,13 @@ def make_mixing(settings: Settings, work: Work | None = None) -> Mixing | None:
         earlier_rows=tuple(earlier_rows(base, corpus.name) for corpus in settings.corpora) if base else (),
         separate_splits=frozenset(separate),
     )
+
+
+def make_numbering(settings: Settings, base: Manifest | None) -> RowNumbering | None:
+    """Return how rows get their ids, or None without --row_ids. An append counts on from the earlier rows."""
+    if not settings.row_ids:
+        return None
+    return RowNumbering({split: sum(rows for _, rows in base.row_ranges(split)) for split in SPLITS} if base else {})
 
 
 def checks_alignment(task: Task, sources: Sequence[Source]) -> bool:
