@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from beam_pipeline.dataset.decoding import Decoder
+from beam_pipeline.dataset.held_out_text import read_text
 from beam_pipeline.dataset.indexed import IndexedRecords
 from beam_pipeline.dataset.split_reader import Batches, ReaderOptions, SplitReader, require_option, view_of
 from beam_pipeline.dataset.token_batches import TokenBatchReader
@@ -16,7 +18,6 @@ from beam_pipeline.publishing.manifest import NAME, load_tokenizers, manifest_by
 from transforms import storage
 from transforms.cleaning.normalization import Normalization
 from transforms.core.ragged import Ragged
-from transforms.tasks.view import IGNORED_LABEL
 from transforms.tokenizers.base import NO_ID, Tokenizer
 
 
@@ -187,22 +188,24 @@ class Dataset:
 
         return as_tensors(batch)
 
-    def decode(self, ids: Any, side: str | None = None) -> Any:
+    def decode(self, ids: Any, side: str | None = None, *, segments: Any = None) -> Any:
         """Turn ids back into text: a string for one row, and a list of strings for a batch.
 
-        Padding, labels of -100, start tokens and the side's tag are left out, and the text ends at the first end token.
+        Padding, labels of -100, start tokens and tags are left out, and the text ends at the first end token.
         `side` is the target by default.
+
+        A batch of packed targets gives a string for each of its examples. For a packed source, a prediction or
+        a single record, pass the side's segment ids as `segments` to get the same list.
         """
-        if hasattr(ids, "detach"):  # A PyTorch tensor may be on a GPU.
-            ids = ids.cpu()
-        if len(ids) and np.ndim(ids[0]):
-            return [self.decode(row, side) for row in ids]
         side = self._side(side)
-        tokenizer = self._tokenizers[side]
-        row = [token for token in np.asarray(ids, np.int64).tolist() if token != IGNORED_LABEL]
-        if unknown := [token for token in row if not 0 <= token < len(tokenizer)]:
-            raise ValueError(f"Id {unknown[0]} is not in the {side} vocabulary of {len(tokenizer):,}. Is side= right?")
-        return tokenizer.decode(view_of(self._manifest).text_ids(row, side))
+        return Decoder(self._manifest, side, self._tokenizers[side]).decode(ids, segments)
+
+    def text(self, split: str, side: str | None = None, *, corpus: str | None = None) -> list[str]:
+        """Return the rows of valid or test as the input had them, before normalization, templates and tags.
+
+        The `row_ids` of a reader with the same `corpus` index the list. `side` is the target by default.
+        """
+        return read_text(self._folder, self._manifest, split, self._side(side), corpus)
 
     @cached_property
     def _tokenizers(self) -> dict[str, Tokenizer]:

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from beam_pipeline.dataset.epoch import EpochOrder, RecordOrder
+from beam_pipeline.dataset.row_ids import with_row_ids
 from beam_pipeline.dataset.schedule import Schedule, Span, part_of, size_of
 from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.publishing.task_class import task_class
 from transforms.core.features import Arrays, record_count
 from transforms.core.permutation import permuted
+from transforms.shuffle.order import ROW_IDS
 from transforms.tasks.registry import TASKS
 from transforms.tasks.view import View
 
@@ -196,7 +198,10 @@ class SplitReader:
         return {name: values[chosen] for name, values in pool.items()}
 
     def as_batch(self, records: Arrays) -> Any:
-        return self._view.batch(self._view.trimmed(records) if self.trims else records)
+        records = dict(records)
+        row_ids = records.pop(ROW_IDS, None)
+        batch = self._view.batch(self._view.trimmed(records) if self.trims else records)
+        return batch if row_ids is None else with_row_ids(batch, row_ids)
 
     def batches(self, worker: int = 0, workers: int = 1) -> Iterator[Any]:
         size = self.batch_size

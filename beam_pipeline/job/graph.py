@@ -7,6 +7,7 @@ import apache_beam as beam
 
 from beam_pipeline.job.cleaning import Cleaning
 from beam_pipeline.settings.build import Settings
+from beam_pipeline.settings.inputs import HELD_OUT_SPLITS
 from transforms.diagnostics.misalignment import Misalignment
 from transforms.diagnostics.statistics import Statistics
 from transforms.shuffle.mixing import Mixing
@@ -15,6 +16,7 @@ from transforms.stages.clean import Filter, Normalize
 from transforms.stages.diagnose import Diagnose, Measure
 from transforms.stages.fingerprint import Fingerprint, Fingerprints
 from transforms.stages.hold_out import HoldOut
+from transforms.stages.keep_text import KeepText, KeptText
 from transforms.stages.pack import Pack
 from transforms.stages.read import ReadCorpus
 from transforms.stages.scan import Corpus, CorpusSize
@@ -22,8 +24,10 @@ from transforms.stages.tokenize import Tokenize
 from transforms.stages.write import WriteShards
 from transforms.storage import FileInfo
 from transforms.tasks.base import Task
+from transforms.tasks.row_ids import RowNumbering
 from transforms.tokenizers.stored import StoredTokenizer
 from transforms.writers.destinations import Staging
+from transforms.writers.held_out_text import WrittenText
 from transforms.writers.registry import OUTPUT_FORMATS
 from transforms.writers.staging import WrittenFile
 
@@ -35,6 +39,7 @@ class GraphResult:
     files: list[WrittenFile]  # shards and rejects
     duplicate_state: list[WrittenFile] = field(default_factory=list)
     held_out_state: list[WrittenFile] = field(default_factory=list)
+    texts: list[WrittenText] = field(default_factory=list)
     size: list[CorpusSize]  # exactly one
     fingerprints: list[Fingerprints]  # exactly one
     statistics: list[Statistics]
@@ -54,6 +59,7 @@ class BuildGraph:
     spill: SpillArea
     staging_folder: str
     mixing: Mixing | None = None
+    numbering: RowNumbering | None = None
     finished_shards: Sequence[WrittenFile] = ()  # those that an interrupted run left
     check_alignment: bool = False
 
@@ -61,7 +67,8 @@ class BuildGraph:
         corpus = pipeline | self._read()
         rows = corpus.blocks | Normalize(self.cleaning.normalizer)
         examples = rows | Tokenize(self.tokenizers) | Filter(self.cleaning.rules) | self._hold_out()
-        files = examples.blocks | self._pack() | self._write()
+        text = examples.blocks | self._keep_text() if self._has_held_out_rows() else None
+        files = examples.blocks | self._pack(text) | self._write()
 
         # These only look on.
         diagnosis = rows | Diagnose(self.tokenizers, check_alignment=self.check_alignment)
@@ -72,6 +79,7 @@ class BuildGraph:
             "files": files,
             "duplicate_state": corpus.state_files,
             "held_out_state": examples.state_files,
+            "texts": text.files if text else None,
             "size": corpus.size,
             "fingerprints": fingerprints,
             "statistics": statistics,
@@ -97,7 +105,13 @@ class BuildGraph:
             staging_folder=self.staging_folder,
         )
 
-    def _pack(self) -> Pack:
+    def _has_held_out_rows(self) -> bool:
+        return self.settings.carves or any(split in self.corpus.sources for split in HELD_OUT_SPLITS)
+
+    def _keep_text(self) -> KeepText:
+        return KeepText(list(self.tokenizers), temp_folder=self.spill, staging_folder=self.staging_folder)
+
+    def _pack(self, text: KeptText | None) -> Pack:
         return Pack(
             self.task,
             shuffle=not self.settings.no_shuffle,
@@ -106,6 +120,8 @@ class BuildGraph:
             temp_folder=self.spill,
             mixing=self.mixing,
             finished_shards=[(str(shard.split), shard.shard or 0) for shard in self.finished_shards],
+            numbering=self.numbering,
+            carved_rows=text.carved_rows if text and self.numbering and self.settings.carves else None,
         )
 
     def _write(self) -> WriteShards:

@@ -19,7 +19,7 @@ from beam_pipeline.job.cleaning import cleaning_of, normalizer_of
 from beam_pipeline.job.graph import BuildGraph, GraphResult
 from beam_pipeline.job.labels import has_labels, label_graph, labels_of
 from beam_pipeline.job.learning import learn_tokenizers, learning_graph
-from beam_pipeline.job.task import TaskInputs, checks_alignment, make_mixing, make_task
+from beam_pipeline.job.task import TaskInputs, checks_alignment, make_mixing, make_numbering, make_task
 from beam_pipeline.job.warnings import warnings_of_run
 from beam_pipeline.publishing import tfds
 from beam_pipeline.publishing.manifest import Manifest, load_tokenizers, stored_tokenizers
@@ -198,6 +198,7 @@ class Run:
             spill=self._spill,
             staging_folder=self._new.folder,
             mixing=make_mixing(settings, work),
+            numbering=make_numbering(settings, work.base),
             finished_shards=self._finished,
             check_alignment=checks_alignment(task, [each for split in self._sources.values() for each in split]),
         )
@@ -207,6 +208,7 @@ class Run:
         self._output.clear_temp()
         result = GraphResult(**results)
         written = [*self._finished, *result.files, *result.duplicate_state, *result.held_out_state]
+        written += [text.file for text in result.texts]
         manifest = self._account_for(self.manifest, result, written)
         manifest_builder.record_readings(manifest, self._readings, self._labels)
         manifest_builder.record_corpora(manifest, self._settings, self._task, self._work)

@@ -62,6 +62,14 @@ class SplitEntry(Counts):
     files: list[Shard]
 
 
+class TextEntry(StoredFile, kw_only=True):
+    """The text of the rows that one run added to valid or test."""
+
+    split: str
+    rows: int
+    corpora: dict[str, int]  # the rows of each, in the file's order
+
+
 class TokenizerEntry(StoredFile, kw_only=True):
     kind: str
     lowercase: bool
@@ -132,6 +140,7 @@ class Manifest(Struct, kw_only=True):
     label_reading: LabelReading = LabelReading()
     readings: list[dict[str, Any]] = []  # how each kind of input was read
     corpora: dict[str, CorpusEntry] = {}  # by name, in the order of `settings["corpora"]`
+    texts: list[TextEntry] = []  # The first release kept none.
     carves_by_pair: bool = False  # whether a pair and its reverse were carved into the same split
 
     @property
@@ -152,9 +161,19 @@ class Manifest(Struct, kw_only=True):
         for split in self.splits.values():
             yield from split.files
 
+    def row_ranges(self, split: str) -> list[tuple[str | None, int]]:
+        """Return the corpus and the size of each range of the split's rows, in the order in which `row_ids` counts."""
+        if split == "train":
+            return [(entry.corpus, entry.rows or 0) for entry in self.inputs if entry.split == split]
+        ranges: list[tuple[str | None, int]] = []
+        for text in self.texts:
+            if text.split == split:
+                ranges += text.corpora.items() or [(None, text.rows)]
+        return ranges
+
     def checksummed_files(self) -> list[StoredFile]:
         shards = [file for shard in self.shards() for file in (shard, *shard.companions)]
-        return [*shards, *self.rejects, *self.state, *self.tokenizers.values(), *self.other_checksums]
+        return [*shards, *self.rejects, *self.texts, *self.state, *self.tokenizers.values(), *self.other_checksums]
 
     def owned_paths(self) -> set[str]:
         """Return every file that the job wrote, except the manifest itself."""

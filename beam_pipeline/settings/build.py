@@ -96,6 +96,7 @@ class Settings(InputSettings):
     layout: str = flag(
         "keras", _RECORDS, "Write the features that this library takes.", choices=("keras", "seqio", "huggingface")
     )
+    row_ids: bool = flag(False, _RECORDS, "Add the feature row_ids: each example's row in its split, from 0.")
     no_shuffle: bool = flag(False, _RECORDS, "Keep train in the order of its input.")
     seed: int = flag(0, _RECORDS, "The seed of the shuffle.", parse=number(int, 0, (1 << 63) - 1), metavar="N")
     num_shards: int | None = flag(

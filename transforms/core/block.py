@@ -30,6 +30,10 @@ class Split:
     def __post_init__(self) -> None:
         object.__setattr__(self, "corpus_rows", tuple(self.corpus_rows))  # JSON gives a list.
 
+    @property
+    def is_carved(self) -> bool:
+        return self.share < 1
+
 
 @dataclass(frozen=True)
 class Origin:

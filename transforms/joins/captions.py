@@ -84,4 +84,9 @@ class CaptionJoin(CorpusWideCheck):
         ids = self._ids_in(block)
         captions = ids.cut(0) if annotations is None else annotations["text"][indices]
         captions = Ragged(captions.values, captions.starts, np.where(indices < 0, captions.starts, captions.stops))
-        return replace(block, text=Table({"id": ids, "text": captions})).drop(indices < 0, "missing_caption")
+        starts, stops = np.zeros((2, block.rows_read), np.int64)  # Rows that were dropped before have no caption.
+        starts[block.rows - block.first_row] = captions.starts
+        stops[block.rows - block.first_row] = captions.stops
+        original = Table({"text": Ragged(captions.values, starts, stops)})
+        joined = replace(block, text=Table({"id": ids, "text": captions}), original=original)
+        return joined.drop(indices < 0, "missing_caption")

@@ -17,6 +17,7 @@ SHARD_BYTES = 64 << 20
 MAX_SHARDS = 99_999
 # Where a row makes several examples, these columns hold its number and which of its pieces each example is.
 ROW, PIECE = "row", "piece"
+ROW_IDS = "row_ids"  # With --row_ids, this column takes each example's row on to the feature of the same name.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +30,7 @@ class Order:
     seed: int = 0
     num_shards: int | None = None
     mixing: Mixing | None = None
+    keeps_rows: bool = False  # whether the examples get the column `ROW_IDS`
 
     def shuffles(self, split: Split) -> bool:
         return self.shuffle and split.name == "train"
@@ -67,6 +69,8 @@ class Order:
         """Repeat the block's examples as the mixing says, and give each its position as its key."""
         split, columns = block.split, dict(examples.columns)
         rows = columns.pop(ROW, block.rows)
+        if self.keeps_rows:
+            columns[ROW_IDS] = rows
         examples = Table(columns)
         per_row = self._positions_per_row(split)
         positions = rows * per_row + columns.get(PIECE, 0) * self._most_copies(split)

@@ -29,7 +29,14 @@ class Packing:
 
     def _by_record(self, values: np.ndarray, lengths: np.ndarray) -> Ragged:
         offsets = np.concatenate([[0], np.cumsum(lengths)])[self.borders]
-        return Ragged(values, offsets[:-1], offsets[1:])
+        return PackedRows(values, offsets[:-1], offsets[1:], self)
+
+
+@dataclass(frozen=True, eq=False)
+class PackedRows(Ragged):
+    """A feature of packed records that knows their packing, so that `row_ids` can follow it in any task."""
+
+    packing: Packing
 
 
 def pack(first: np.ndarray, second: np.ndarray, *, length: int, seed: str | None) -> Packing:

@@ -18,6 +18,7 @@ from transforms.stages.concatenate import concatenated
 from transforms.stages.shuffle import Shuffle
 from transforms.stages.spilling import spill_area
 from transforms.tasks.base import Task
+from transforms.tasks.row_ids import RowNumbering, features_of, with_row_ids
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ class Pack(CompositeStage):
     """Shuffle tokenized blocks, cut them into shards, and pad or pack them as `task` says.
 
     `WriteShards` must follow directly. Rows wait in `temp_folder`, or else in `--temp_location`, which all workers
-    must share. `mixing` and `finished_shards` are for the job's own use.
+    must share. The arguments from `mixing` on are for the job's own use.
     """
 
     def __init__(
@@ -62,9 +63,12 @@ class Pack(CompositeStage):
         temp_folder: SpillArea | str | None = None,
         mixing: Mixing | None = None,
         finished_shards: Collection[tuple[str, int]] = (),
+        numbering: RowNumbering | None = None,
+        carved_rows: beam.PCollection[tuple[str, bytes]] | None = None,
     ) -> None:
         super().__init__()
         self._task, self._temp_folder, self._finished_shards = task, temp_folder, frozenset(finished_shards)
+        self._numbering, self._carved_rows = numbering, carved_rows
         self._order = Order(
             row_bytes=task.row_bytes,
             splits_rows=task.splits_rows,
@@ -72,6 +76,7 @@ class Pack(CompositeStage):
             seed=seed,
             num_shards=num_shards,
             mixing=mixing,
+            keeps_rows=numbering is not None,
         )
 
     def expand(self, blocks: beam.PCollection[Block]) -> Packed:
@@ -81,7 +86,7 @@ class Pack(CompositeStage):
         )
         records = (
             usable
-            | Shuffle(task, order, spill, self._finished_shards)
+            | Shuffle(task, order, spill, self._finished_shards, self._numbering, self._carved_rows)
             | "LayOut" >> beam.ParDo(_LayOut(task, order)).with_output_types(Records)
         )
         return Packed(records=records, blocks=usable)
@@ -109,9 +114,12 @@ class _LayOut(_TaskStage):
 
     def _records(self, chunk: ShardChunk) -> Records:
         task, position = self._task, chunk.position
+        schema = features_of(task, row_ids=self._order.keeps_rows)
         if chunk.examples is None:
-            return Records(position, task.features(), {}, Counts())
+            return Records(position, schema, {}, Counts())
         shuffles = self._order.shuffles(position.split)
         seed = f"{self._order.seed}/{position.shard}/{position.number}" if shuffles else None
         features = task.lay_out(chunk.examples, seed=seed)
-        return Records(position, task.features(), features, task.count(chunk.examples, features))
+        if self._order.keeps_rows:
+            features = with_row_ids(features, chunk.examples, task)
+        return Records(position, schema, features, task.count(chunk.examples, features))

@@ -1,7 +1,7 @@
 """Sending each example to the worker that writes its shard, where the examples come out in their final order."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import astuple, dataclass, replace
 
 import apache_beam as beam
@@ -16,6 +16,7 @@ from transforms.shuffle.spill import KEY, SpillArea, in_key_order
 from transforms.stages.base import SizedCoder, Stage
 from transforms.stages.spilling import GroupedRefs, KeyedRef, SpillingStage, refs_in
 from transforms.tasks.base import Task
+from transforms.tasks.row_ids import RowNumbering
 
 beam.coders.registry.register_coder(ShardChunk, SizedCoder)
 
@@ -26,6 +27,7 @@ class _Exchange:
     order: Order
     spill: SpillArea
     finished_shards: Collection[tuple[str, int]]
+    numbering: RowNumbering | None
 
     def first_shards(self, split: Split) -> np.ndarray:
         return self.order.first_shards(split, max_groups=self.spill.max_groups)
@@ -35,20 +37,29 @@ class Shuffle(beam.PTransform):
     """Turn tokenized blocks into the chunks of each shard, in order.
 
     `finished_shards` names, by split and number, the shards that an earlier attempt wrote. They are left out.
+    `numbering` gives the examples their row ids. For carved splits it needs the `carved_rows` of `KeepText`.
     """
 
     def __init__(
-        self, task: Task, order: Order, spill: SpillArea, finished_shards: Collection[tuple[str, int]]
+        self,
+        task: Task,
+        order: Order,
+        spill: SpillArea,
+        finished_shards: Collection[tuple[str, int]],
+        numbering: RowNumbering | None = None,
+        carved_rows: beam.PCollection[tuple[str, bytes]] | None = None,
     ) -> None:
         super().__init__()
-        self._exchange = _Exchange(task, order, spill, finished_shards)
+        self._exchange = _Exchange(task, order, spill, finished_shards, numbering)
+        self._carved_rows = carved_rows
 
     def expand(self, blocks: beam.PCollection[Block]) -> beam.PCollection[ShardChunk]:
+        side_inputs = [] if self._carved_rows is None else [beam.pvalue.AsIter(self._carved_rows)]
         return (
             blocks
             | "Spill" >> beam.ParDo(_SpillExamples(self._exchange)).with_output_types(KeyedRef)
             | "Group" >> beam.GroupByKey()
-            | "Sort" >> beam.ParDo(_SortExamples(self._exchange)).with_output_types(ShardChunk)
+            | "Sort" >> beam.ParDo(_SortExamples(self._exchange), *side_inputs).with_output_types(ShardChunk)
         )
 
 
@@ -76,12 +87,15 @@ class _SortExamples(Stage):
     def __init__(self, exchange: _Exchange) -> None:
         self._exchange = exchange
 
-    def apply(self, grouped: GroupedRefs) -> Iterator[ShardChunk]:
+    def apply(self, grouped: GroupedRefs, carved_rows: Iterable[tuple[str, bytes]] = ()) -> Iterator[ShardChunk]:
         (name, group), refs = grouped
         exchange, split = self._exchange, Split(*json.loads(name))
         first, stop = exchange.first_shards(split)[group : group + 2].tolist()
         borders = exchange.order.shard_borders(split)[first : stop + 1].tolist()
         tables = in_key_order(refs_in(refs), borders[0], borders[-1], exchange.spill.folder)
+        if numbering := exchange.numbering:
+            rows = np.frombuffer(dict(carved_rows)[split.name], "<i8") if split.is_carved else None
+            tables = (numbering.numbered(table, split.name, rows) for table in tables)
         if windows := exchange.task.windows:
             chunks = windows.chunks_of(tables, split=split, first_shard=first, borders=borders)
         else:
