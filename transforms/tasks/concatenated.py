@@ -9,7 +9,9 @@ from transforms.core.block import Block, Split
 from transforms.core.counts import Counts
 from transforms.core.errors import InputError
 from transforms.core.features import Columns, Feature, Padded
+from transforms.core.ragged import Ragged
 from transforms.core.table import Table
+from transforms.kernels.joining import join_rows
 from transforms.shuffle.order import PIECE
 from transforms.shuffle.windows import Windows
 from transforms.tasks.base import CUT
@@ -17,6 +19,7 @@ from transforms.tasks.decoder import decoder_features
 from transforms.tasks.huggingface.causal import CausalView
 from transforms.tasks.lm import LanguageModel, unpadded_row_bytes
 from transforms.tasks.view import View
+from transforms.tokenizers.base import Tokenizer
 
 
 class ConcatenatedLanguageModel(LanguageModel):
@@ -29,6 +32,10 @@ class ConcatenatedLanguageModel(LanguageModel):
     """
 
     options: ClassVar[tuple[str, ...]] = ("layout",)
+
+    def __init__(self, tokenizers: Mapping[str, Tokenizer], **options: Any) -> None:
+        super().__init__(tokenizers, **options)
+        self._id_type = np.uint16 if len(tokenizers["text"]) <= 1 << 16 else np.int32
 
     @classmethod
     def check_settings(cls, settings: Mapping[str, Any]) -> None:
@@ -55,13 +62,22 @@ class ConcatenatedLanguageModel(LanguageModel):
         return unpadded_row_bytes(split)
 
     def examples(self, block: Block) -> Table:
-        return Table({"text": self.sample_template.apply(self.tagged_ids(block)["text"])})
+        """Add the end tokens. Ids that fit in two bytes are narrowed in the same pass, and stay so until written."""
+        ids, template = self.tagged_ids(block)["text"], self.sample_template
+        if template.needs_tag:
+            return Table({"text": template.apply(ids)})
+        lengths = ids.lengths + 1
+        documents = Ragged.from_lengths(np.empty(lengths.sum(), self._id_type), lengths)
+        join_rows(ids.values, ids.starts, ids.stops, template.after[0], documents.values)
+        return Table({"text": documents})
 
     def lay_out(self, examples: Table, *, seed: str | None) -> Columns:
         special = self.special_ids["text"]
-        sequences = self.windows.cut(examples["text"].compact().values)
+        ids = examples["text"].compact().values
         if self.layout == "seqio":
-            sequences = sequences.wrap(start=special.start)
+            sequences = self.windows.cut(ids.astype(self._id_type, copy=False)).wrap(start=special.start)
+        else:
+            sequences = self.windows.cut(ids)
         features = decoder_features(sequences, special, None, length=self.length, layout=self.layout)
         return dict(zip(self.features(), features.values(), strict=True))
 

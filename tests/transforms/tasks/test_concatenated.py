@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from beam_pipeline import open_dataset
-from tests.helpers import SAMPLE, digits_vocabulary, lines_of, write_lines
+from tests.helpers import SAMPLE, SPECIALS, digits_vocabulary, lines_of, write_lines
+from tests.transforms.tasks.laying_out import records_of
 from transforms.core.block import Split
 from transforms.core.counts import total
 from transforms.core.ragged import Ragged
@@ -19,6 +20,7 @@ from transforms.shuffle import windows
 from transforms.shuffle.spill import KEY
 from transforms.tasks.lm import LanguageModel
 from transforms.tokenizers.byte import Bytes
+from transforms.tokenizers.wordpiece import WordPiece
 
 START, END, UNKNOWN = 0, 1, 2
 
@@ -97,6 +99,15 @@ def test_shuffled_documents_stay_whole_and_the_bytes_do_not_depend_on_blocks(bui
     documents = bytes(np.where(inputs == END, 0, inputs - 3).ravel().tolist()).decode().split("\0")[:-1]
     assert len(set(documents)) == len(documents) > 800
     assert set(documents) < set(lines) and documents[:5] != lines[:5]
+
+
+@pytest.mark.parametrize("size", [1 << 16, (1 << 16) + 1])
+def test_the_highest_id_of_a_vocabulary_survives(size):
+    tokenizer = WordPiece("\n".join([*SPECIALS, *(f"w{n}" for n in range(4, size))]).encode())
+    options = {"concatenate": True, "layout": "huggingface", "sequence_length": 4}
+    assert records_of("lm", tokenizer, {"text": [f"w{size - 1}", "w9"]}, **options) == {
+        "input_ids": [[size - 1, 3, 9, 3]]
+    }
 
 
 @pytest.mark.parametrize(
