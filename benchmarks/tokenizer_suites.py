@@ -38,6 +38,7 @@ def gigatoken(work: Path, pairs: int) -> Tables:
     flags = ["--task=lm", f"--input={text}", f"--vocab=hf:{GPT2}"]
     runs = [
         Run("gigatoken_script.py", [*script, _GPT2_END, out], check=partial(_remove_files, out)),
+        ours(work, "`--concatenate --layout=huggingface`", *flags, "--concatenate", "--layout=huggingface"),
         ours(work, "`--pack`", *flags, "--pack"),
         ours(work, "`--pack --no_shuffle`", *flags, "--pack", "--no_shuffle"),
     ]

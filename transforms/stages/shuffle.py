@@ -100,7 +100,8 @@ class _SortExamples(Stage):
             chunks = windows.chunks_of(tables, split=split, first_shard=first, borders=borders)
         else:
             size = exchange.task.chunk_rows(split)
-            chunks = chunks_of(tables, split=split, first_shard=first, borders=borders, size=size)
+            short = chunks_of(tables, split=split, first_shard=first, borders=borders, size=size)
+            chunks = (replace(chunk, examples=chunk.examples and with_full_ids(chunk.examples)) for chunk in short)
         for chunk in chunks:
             if (split.name, chunk.position.shard) not in exchange.finished_shards:
-                yield replace(chunk, examples=chunk.examples and with_full_ids(chunk.examples))
+                yield chunk
