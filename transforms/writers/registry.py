@@ -10,5 +10,6 @@ OUTPUT_FORMATS: Registry[type[OutputFormat]] = Registry(
         "parquet": "transforms.writers.parquet:Parquet",
         "array_record": "transforms.writers.array_record:ArrayRecord",
         "megatron": "transforms.writers.megatron:Megatron",
+        "text": "transforms.writers.text:Text",
     },
 )

@@ -28,13 +28,13 @@ class _Writer:
 
     def write(self, records: Columns) -> None:
         for data in encode(records) if records else [memoryview(b"")]:
-            self.sink.write(_gzip_member(data) if self.gzip else data)
+            self.sink.write(gzip_member(data) if self.gzip else data)
 
     def close(self) -> None:
         """Do nothing, since a TFRecord file has no footer."""
 
 
-def _gzip_member(data: memoryview) -> bytes:
+def gzip_member(data: memoryview) -> bytes:
     """Compress with the zlib inside pyarrow. Python's own differs among machines, and so would the bytes."""
     return pyarrow.Codec("gzip", compression_level=3).compress(data, asbytes=True)
 
