@@ -51,6 +51,20 @@ def test_the_crawl_loses_a_row_to_each_rule(build, monkeypatch):
     }
 
 
+def test_the_text_for_marian_has_the_samples_pairs_line_by_line(build, monkeypatch):
+    monkeypatch.chdir(PROJECT)
+    built = build("--config=examples/text_for_marian.yaml")
+    pairs = list(zip(lines_of(SAMPLE / "train.en"), lines_of(SAMPLE / "train.cs"), strict=True))
+    dropped = {reject["line"] for reject in built.rejects()}
+    expected = [(f">>ces<< {en}", cs) for line, (en, cs) in enumerate(pairs, 1) if line not in dropped]
+    written = []
+    for split in ("train", "valid"):
+        sides = [lines_of(built.folder / split / f"part-00000.{side}") for side in ("source", "target")]
+        written += zip(*sides, strict=True)
+    assert sorted(written) == sorted(expected) and len(written) > 0.9 * len(pairs)
+    assert not (built.folder / "tokenizers").exists()
+
+
 def test_the_own_pipeline_lists_what_its_stage_drops(tmp_path, monkeypatch, caplog):
     for language in ("en", "cs"):
         (tmp_path / f"vocab.{language}").symlink_to(SAMPLE / f"vocab.{language}")

@@ -62,6 +62,10 @@ def require_option(manifest: Manifest, option: str) -> None:
 
 
 def view_of(manifest: Manifest, *, masks: bool = False, stacked: bool = False) -> View:
+    if not task_class(manifest.settings).writes_ids:
+        raise ValueError(
+            "This dataset holds text and no ids. Read the files of its shards, which have a row on each line."
+        )
     for option, is_on in (("masks", masks), ("stacked", stacked)):
         if is_on:
             require_option(manifest, option)

@@ -4,9 +4,12 @@ import json
 from collections.abc import Mapping
 from dataclasses import replace
 
+from beam_pipeline import console
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.inputs.sources import sources_by_split, text_sources
+from beam_pipeline.publishing.task_class import task_class
 from beam_pipeline.settings.build import Settings
+from transforms.cleaning.rules.registry import RULES
 from transforms.core.errors import InputError
 from transforms.readers.fields import NOT_TOKENIZED
 from transforms.readers.formats.json import Json
@@ -16,8 +19,24 @@ from transforms.tokenizers.loading import load_tokenizer
 from transforms.tokenizers.registry import TOKENIZERS
 
 
+def needs_vocabulary(settings: Settings) -> bool:
+    """Return whether the build tokenizes. One that writes text does so only for a rule or a gate that counts tokens."""
+    values = settings.values()
+    if task_class(values).writes_ids or settings.max_unknown_rate < 1:
+        return True
+    rule_values = [values, *(values | corpus.rule_values() for corpus in settings.corpora)]
+    rules = RULES.load_all().values()
+    return any(rule.is_enabled(each) and rule.counts_tokens(each) for rule in rules for each in rule_values)
+
+
 def given_tokenizers(settings: Settings, inputs: list[Input]) -> Mapping[str, Tokenizer]:
     """Return the tokenizer of each side that needs no learning."""
+    if not needs_vocabulary(settings):
+        if unused := [
+            name for name in ("vocab", "source_vocab", "target_vocab", "tokenizer") if getattr(settings, name)
+        ]:
+            console.warn(f"--{unused[0]} is not used, because the shards hold text and no rule counts tokens.")
+        return {}
     sides = [side for side in TASKS.load(settings.task).fields if side not in NOT_TOKENIZED]
     kind = TOKENIZERS.load(settings.tokenizer or TASKS.load(settings.task).default_tokenizer)
     named = {side: name for side in sides if (name := settings.vocab or getattr(settings, f"{side}_vocab", None))}

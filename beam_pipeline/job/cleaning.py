@@ -7,6 +7,7 @@ from typing import Any
 
 from beam_pipeline.inputs.changes import Work
 from beam_pipeline.inputs.corpora import carves_by_pair
+from beam_pipeline.publishing.task_class import task_class
 from beam_pipeline.settings.build import Settings
 from transforms import storage
 from transforms.cleaning.corpus_rules import CorpusRules
@@ -68,7 +69,8 @@ def cleaning_of(
 
 
 def normalizer_of(settings: Settings, sides: Sequence[str]) -> TextNormalizer:
-    normalization = Normalization(form=settings.normalize, fold_spaces=settings.fold_spaces)
+    writes_text = not task_class(settings.values()).writes_ids
+    normalization = Normalization(form=settings.normalize, fold_spaces=settings.fold_spaces, one_line=writes_text)
     return TextNormalizer(tuple(sides), normalization, settings.lowercase)
 
 

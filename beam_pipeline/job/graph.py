@@ -109,7 +109,7 @@ class BuildGraph:
         return self.settings.carves or any(split in self.corpus.sources for split in HELD_OUT_SPLITS)
 
     def _keep_text(self) -> KeepText:
-        return KeepText(list(self.tokenizers), temp_folder=self.spill, staging_folder=self.staging_folder)
+        return KeepText(list(self.task.special_ids), temp_folder=self.spill, staging_folder=self.staging_folder)
 
     def _pack(self, text: KeptText | None) -> Pack:
         return Pack(

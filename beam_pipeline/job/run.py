@@ -13,7 +13,7 @@ from beam_pipeline.inputs.corpora import corpus_numbers, with_earlier_corpora
 from beam_pipeline.inputs.descriptions import describe_inputs, input_warnings
 from beam_pipeline.inputs.files import changed_file, repeated_file_warnings
 from beam_pipeline.inputs.sources import sources_by_split, text_sources, tokenized_sides
-from beam_pipeline.inputs.vocabularies import with_matching
+from beam_pipeline.inputs.vocabularies import needs_vocabulary, with_matching
 from beam_pipeline.job import gates, manifest_builder
 from beam_pipeline.job.cleaning import cleaning_of, normalizer_of
 from beam_pipeline.job.graph import BuildGraph, GraphResult
@@ -141,7 +141,7 @@ class Run:
         return hashlib.sha256(json.dumps([run, self._settings.shaping(), files, models]).encode()).hexdigest()[:16]
 
     def _sides_to_learn(self) -> list[str]:
-        if self._work.base:
+        if self._work.base or not needs_vocabulary(self._settings):
             return []
         return [side for side in tokenized_sides(self._sources) if side not in self._given]
 
@@ -174,7 +174,7 @@ class Run:
             learned = learn_tokenizers(missing, results["gathered"], self._settings)
             known |= {side: with_matching(tokenizer, self._settings) for side, tokenizer in learned.items()}
             self._output.clear_temp()
-        return {side: known[side] for side in sides}
+        return {side: known[side] for side in sides if side in known}
 
     def _starting_point(
         self, task: Task, tokenizers: Mapping[str, Tokenizer]
@@ -250,6 +250,8 @@ class Run:
         report = page.render(manifest, data, tokenizers, how_read=how_read, warnings=self._warnings)
         self._new.add_others(manifest, {page.NAME: report, statistics_file.NAME: data.to_bytes()})
         self.notes += reading.slow_path_notes(tokenizers)
+        if not task.cuts_rows:  # Whole rows are for trainers that use neither of these.
+            return
         if not self._settings.no_serving_graph:
             self.notes += [_NO_GRAPH_MATCHES] if self._settings.match_special_tokens else serving.notes(manifest)
         if reason := tfds.incompatibility(manifest):

@@ -1,6 +1,6 @@
 """Looking up the tags of the sides and of the corpora in the vocabularies."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.settings.build import Settings
@@ -8,6 +8,7 @@ from beam_pipeline.settings.inputs import HELD_OUT_SPLITS
 from transforms.core.errors import InputError
 from transforms.tasks.base import Task
 from transforms.tasks.tags import Tags, spare_tags
+from transforms.tasks.whole.lines import TextTags
 from transforms.tokenizers.base import Tokenizer
 
 _FLAGS = ("source_tag", "target_tag")  # They are for the first and the second side, whatever their names.
@@ -15,22 +16,31 @@ _FLAGS = ("source_tag", "target_tag")  # They are for the first and the second s
 
 def tags_of(settings: Settings, tokenizers: Mapping[str, Tokenizer], base: Manifest | None) -> Tags:
     """Return the ids of all tags. `base` is the dataset that is appended to, whose tags stay as they are."""
+    return _tags(settings, list(tokenizers), _Lookup(settings, tokenizers).id_of, base)
+
+
+def text_tags_of(settings: Settings, sides: list[str]) -> TextTags:
+    """Return all tags as words, for shards that hold text."""
+    words = settings.tags()
+    return TextTags(words, _tags(settings, sides, lambda _side, tag, _origin: words.index(tag), None))
+
+
+def _tags(settings: Settings, sides: list[str], id_of: Callable[[str, str, str], int], base: Manifest | None) -> Tags:
     has_target_tag = settings.target_tag or any(corpus.target_tag for corpus in settings.corpora)
-    if has_target_tag and len(tokenizers) < 2:
+    if has_target_tag and len(sides) < 2:
         raise InputError("--target_tag is given, but the rows have only one text. Use --source_tag for it.")
-    lookup = _Lookup(settings, tokenizers)
     by_side = {}
-    for side, flag in zip(tokenizers, _FLAGS, strict=False):
+    for side, flag in zip(sides, _FLAGS, strict=False):
         if tag := getattr(settings, flag):
-            by_side[side] = lookup.id_of(side, tag, f"--{flag} names")
+            by_side[side] = id_of(side, tag, f"--{flag} names")
     by_corpus = []
     for corpus in settings.corpora:
-        own = zip(tokenizers, (corpus.tag, corpus.target_tag), strict=False)
-        by_corpus.append({side: lookup.id_of(side, tag, f"is a tag of {corpus.name}") for side, tag in own if tag})
+        own = zip(sides, (corpus.tag, corpus.target_tag), strict=False)
+        by_corpus.append({side: id_of(side, tag, f"is a tag of {corpus.name}") for side, tag in own if tag})
     if base:
         by_side |= {side: entry.tag for side, entry in base.tokenizers.items() if entry.tag is not None}
     else:
-        by_side |= _for_shared_held_out_files(settings, list(tokenizers), Tags(by_side, tuple(by_corpus)))
+        by_side |= _for_shared_held_out_files(settings, sides, Tags(by_side, tuple(by_corpus)))
     return Tags(by_side, tuple(by_corpus))
 
 

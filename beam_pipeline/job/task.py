@@ -9,7 +9,7 @@ import numpy as np
 from beam_pipeline.inputs.changes import Work
 from beam_pipeline.inputs.corpora import carves_by_pair, earlier_rows
 from beam_pipeline.inputs.sources import tokenized_sides
-from beam_pipeline.job.tags import check_language_codes, tags_of
+from beam_pipeline.job.tags import check_language_codes, tags_of, text_tags_of
 from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.publishing.task_class import task_class
 from beam_pipeline.settings.build import Settings
@@ -21,6 +21,7 @@ from transforms.shuffle.mixing import Mixing
 from transforms.tasks.base import Task
 from transforms.tasks.labels import Labels
 from transforms.tasks.row_ids import RowNumbering
+from transforms.tasks.whole.lines import Lines
 from transforms.tokenizers.base import Tokenizer
 
 
@@ -41,12 +42,15 @@ class TaskInputs:
 
 def make_task(settings: Settings, inputs: TaskInputs) -> Task:
     sides = tokenized_sides(inputs.sources)
-    if inputs.base and sides != list(inputs.base.tokenizers):
+    if inputs.base and sides != list(inputs.base.tokenizers or inputs.base.features):
         raise InputError(f"The new files give {', '.join(sides)}, and the dataset has other fields. Build them apart.")
     values = settings.values() | {"special_tokens": settings.special_tokens()}
     task = task_class(values).from_values(
         inputs.tokenizers, lambda name: values[name] if name in values else getattr(inputs, name)
     )
+    if isinstance(task, Lines):
+        task.set_text_tags(text_tags_of(settings, sides))
+        return task
     task.set_tags(tags_of(settings, inputs.tokenizers, inputs.base))
     check_language_codes(task, settings, inputs.tokenizers)
     return task

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from beam_pipeline.inputs.sources import tokenized_sides
-from beam_pipeline.inputs.vocabularies import with_matching
+from beam_pipeline.inputs.vocabularies import needs_vocabulary, with_matching
 from beam_pipeline.job.cleaning import normalizer_of, rule_context, rules_of
 from beam_pipeline.job.labels import labels_of
 from beam_pipeline.job.learning import learn_from_sample
@@ -46,12 +46,13 @@ class DryRun:
         self.dropped = drops.count_drops(readable)
         self._require_rows(readable)
 
-        self.learned = [side for side in sides if side not in given]
+        tokenized = sides if needs_vocabulary(settings) else []
+        self.learned = [side for side in tokenized if side not in given]
         learning, tried = self._divide(readable)
         texts = {side: Ragged.concatenate([block.text[side] for block in learning]) for side in self.learned}
         learned = learn_from_sample(texts, settings)
         known = {**given, **{side: with_matching(tokenizer, settings) for side, tokenizer in learned.items()}}
-        self.tokenizers = {side: known[side] for side in sides}
+        self.tokenizers = {side: known[side] for side in tokenized}
 
         labels, self.warnings = labels_of(sources, settings, base, lambda: _label_counts(samples))
         self._task_inputs = TaskInputs(sources, self.tokenizers, labels, base)

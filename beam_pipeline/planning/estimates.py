@@ -34,7 +34,7 @@ class Candidate:
 
 
 def uncut_lengths_of(blocks: Sequence[Block], task: Task) -> dict[str, np.ndarray]:
-    by_block = [task.uncut_lengths(block.tokenized()) for block in blocks]
+    by_block = [task.row_lengths(block) for block in blocks]
     return {name: np.concatenate([lengths_by_side[name] for lengths_by_side in by_block]) for name in by_block[0]}
 
 

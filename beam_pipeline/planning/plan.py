@@ -32,6 +32,7 @@ class Plan:
     reading: Sequence[str] = ()  # how the sampled files are read and tokenized
     sampled: int = 0
     learned: Sequence[str] = ()  # the sides whose vocabulary was learned from the sample
+    unit: str = "tokens"  # what `lengths` count: without a vocabulary, words
     dropped: Mapping[str, float] | None = None
     drop_examples: Mapping[str, Sequence[Example]] = field(default_factory=dict)  # by reason
     further_drops: Mapping[str, Drops] = field(default_factory=dict)  # by the rules of --clean that are off
@@ -83,6 +84,7 @@ def _with_train(plan: Plan, dry_run: DryRun, readings: list[dict[str, Any]], set
         ],
         sampled=dry_run.read,
         learned=dry_run.learned,
+        unit="tokens" if dry_run.tokenizers else "words",
         dropped={reason: count / dry_run.read for reason, count in sorted(dry_run.dropped.items())},
         drop_examples=dry_run.drop_examples,
         further_drops=dry_run.further_drops,

@@ -55,7 +55,8 @@ def _files(plan: Plan) -> Iterator[str]:
 
 def _lengths(plan: Plan) -> Iterator[str]:
     learned = ", by a vocabulary learned from them" if plan.learned else ""
-    yield f"Tokens in {plan.sampled:,} rows of train{learned}, special tokens included:"
+    included = ", special tokens included" if plan.unit == "tokens" else ""
+    yield f"{plan.unit.capitalize()} in {plan.sampled:,} rows of train{learned}{included}:"
     head = ["", *(f"{percent}%" if percent < 100 else "longest" for percent in PERCENTILES)]
     rows = [[name, *(f"{length:,}" for length in each.values())] for name, each in (plan.lengths or {}).items()]
     yield from (f"  {line}" for line in console.table([head, *rows]))

@@ -45,7 +45,7 @@ def about_drops(dropped: Counter[str], rows: int, settings: Settings) -> Iterato
 
 def about_starts(sample: Sample, task: Task, tokenizers: Mapping[str, Tokenizer], settings: Settings) -> Iterator[str]:
     """Yield the warnings that a build would give on these rows."""
-    normalizer = normalizer_of(settings, list(tokenizers))
+    normalizer = normalizer_of(settings, list(task.special_ids))
     starts = [block for raw in sample.starts if len(block := normalizer.normalized(drop_unreadable(raw)))]
     if starts:
         yield from vocabulary_warnings(starts[0], tokenizers)
@@ -58,6 +58,8 @@ def about_tokens(blocks: Sequence[Block], task: Task, lengths_by_side: Mapping[s
     if overlong > _MANY_OVERLONG and task.overlong == "truncate":
         yield f"{overlong:.0%} of the rows would be cut. Raise --sequence_length."
     for side, special in task.special_ids.items():
+        if special.unknown is None:
+            continue
         ids = np.concatenate([block.tokenized()[side].compact().values for block in blocks])
         if (rate := np.count_nonzero(ids == special.unknown) / max(len(ids), 1)) > _MANY_UNKNOWN:
             yield f"{rate:.1%} of the {side}'s tokens are unknown. Is the vocabulary the right one?"

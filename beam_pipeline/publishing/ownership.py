@@ -96,12 +96,15 @@ def _is_foreign(path: str) -> bool:
 def remains_of_dataset(folder: str) -> set[str]:
     """Return the files with our names in a folder whose manifest is damaged.
 
-    It is empty unless shards and a tokenizer are among them, since other programs write a manifest.json too.
+    It is empty unless shards and a tokenizer or our statistics are among them, since other programs write a
+    manifest.json too.
     """
     if _is_foreign_manifest(storage.read(storage.join(folder, manifests.NAME))):
         return set()
     paths = set(filter(_DATASET_FILE.fullmatch, storage.list_tree(folder)))
-    is_ours = all(any(re.fullmatch(pattern, path) for path in paths) for pattern in (_SHARD, _TOKENIZER))
+    is_ours = all(
+        any(re.fullmatch(pattern, path) for path in paths) for pattern in (_SHARD, _TOKENIZER + r"|statistics\.json")
+    )
     return paths if is_ours else set()
 
 

@@ -44,7 +44,7 @@ def percentile(lengths: Mapping[str, int], share: float) -> int:
     return 0
 
 
-def histogram(lengths: Mapping[str, int], cut_off: int | None) -> Chart:
+def histogram(lengths: Mapping[str, int], cut_off: int | None, unit: str = "tokens") -> Chart:
     """Draw the rows by their length. The last bar also holds all longer rows."""
     scale = cut_off or percentile(lengths, 0.9)
     reach = min(max(scale * 5 // 4, percentile(lengths, 0.999)), max(4 * scale, percentile(lengths, 0.9)))
@@ -58,7 +58,7 @@ def histogram(lengths: Mapping[str, int], cut_off: int | None) -> Chart:
         span = f"{first:,} to {first + step - 1:,}" if step > 1 else f"{first:,}"
         if bar == count - 1:
             span = f"{first:,} or more"
-        title = f"{span} tokens: {rows:,} rows"
+        title = f"{span} {unit}: {rows:,} rows"
         is_over = cut_off is not None and first > cut_off
         boxes.append(Box(bar / count, 0, 1 / count, max(rows / tallest, 0.006), title, is_over=is_over))
     return Chart(boxes, _ticks(count * step), _ticks(tallest), cut_off and cut_off / (count * step))

@@ -8,6 +8,7 @@ from beam_pipeline import console
 from beam_pipeline.dataset.epoch import EpochOrder
 from beam_pipeline.dataset.split_reader import view_of
 from beam_pipeline.publishing.manifest import Manifest, load_tokenizers, require_manifest
+from beam_pipeline.publishing.task_class import task_class
 from beam_pipeline.report import summary
 from transforms import storage
 from transforms.core.errors import InputError
@@ -17,6 +18,7 @@ from transforms.tokenizers.base import Tokenizer
 from transforms.writers.base import DamagedShardError
 
 _SHOWN_VALUES = 4
+_READ_AT_A_TIME = 4096
 
 
 def describe(given: str, *, split: str, first: int, records: int, tokens: bool) -> Iterator[str]:
@@ -32,9 +34,14 @@ def describe(given: str, *, split: str, first: int, records: int, tokens: bool) 
     if start == stop:
         return
     try:
-        found = EpochOrder(folder, manifest, split, seed=None).read([(start, stop)])
+        found = EpochOrder(folder, manifest, split, seed=None, at_a_time=_READ_AT_A_TIME).read([(start, stop)])
     except DamagedShardError as error:
         raise InputError(str(error)) from None
+    if not task_class(manifest.settings).writes_ids:
+        for row in range(stop - start):
+            yield f"\n{split}, record {first + row:,}:"
+            yield from (f"  {side}  {console.one_line(lines[row])}" for side, lines in found.items())
+        return
     view, tokenizers = view_of(manifest), load_tokenizers(folder, manifest)
     for row in range(stop - start):
         record = {name: values[row : row + 1] for name, values in found.items()}
@@ -53,7 +60,7 @@ def _overview(given: str, manifest: Manifest) -> Iterator[str]:
     tokenizers = (f"{side} {entry.kind} of {entry.size:,}" for side, entry in manifest.tokenizers.items())
     yield f"{given}: {task}. Shards: {len(shards):,}, {size}. Runs: {len(manifest.runs):,}."
     yield f"Features: {', '.join(features)}"
-    yield f"Tokenizers: {', '.join(tokenizers)}"
+    yield f"Tokenizers: {', '.join(tokenizers) or 'none'}"
     yield ""
     yield from summary.table(manifest.splits, manifest)
 

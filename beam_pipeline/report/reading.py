@@ -18,6 +18,10 @@ def tokenizer_lines(task: Task, tokenizers: Mapping[str, Tokenizer]) -> list[str
     """Return a line for each tokenizer, with the tokens that pad, start and end a sequence."""
     sides_by_line: dict[str, list[str]] = {}
     for side, tokenizer in tokenizers.items():
+        if not task.writes_ids:
+            line = f"{tokenizer.kind} with {len(tokenizer):,} tokens; it only counts tokens for the rules"
+            sides_by_line.setdefault(line, []).append(side)
+            continue
         special = task.special_ids[side]
         roles = {"pad": special.pad, "start": special.start, "end": special.end}
         tokens = [

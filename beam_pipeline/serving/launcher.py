@@ -60,7 +60,11 @@ def exporting(
     task: Task, tokenizers: Mapping[str, Tokenizer], normalization: Normalization, *, wanted: bool
 ) -> Iterator[Export]:
     """Start exporting the serving graph. The export has no files if the graph is not wanted or not possible."""
-    if not wanted or incompatibility(type(task), [tokenizer.kind for tokenizer in tokenizers.values()]):
+    if (
+        not wanted
+        or not task.cuts_rows
+        or incompatibility(type(task), [tokenizer.kind for tokenizer in tokenizers.values()])
+    ):
         yield Export()
         return
     vocabularies = {

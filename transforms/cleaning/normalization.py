@@ -9,6 +9,7 @@ import pyarrow.compute
 from transforms.core import text as texts
 from transforms.core.arrow import column_to_arrow, from_arrow
 from transforms.core.block import Block
+from transforms.core.line_breaks import on_one_line
 from transforms.core.ragged import Ragged
 from transforms.readers.plan import drop_unreadable
 
@@ -22,11 +23,14 @@ FOLDS = ((INVISIBLE, ""), (ODD_SPACE, " "))
 class Normalization:
     form: str | None = None  # "nfc" or "nfkc"
     fold_spaces: bool = False
+    one_line: bool = False  # for text that is written as lines, so that rows are compared as they are written
 
     def __bool__(self) -> bool:
-        return bool(self.form or self.fold_spaces)
+        return bool(self.form or self.fold_spaces or self.one_line)
 
     def rewrite(self, text: Ragged) -> Ragged:
+        if self.one_line:
+            text = on_one_line(text)
         if self.fold_spaces:
             array = column_to_arrow(text).view(pyarrow.large_string())
             for pattern, replacement in FOLDS:

@@ -37,15 +37,17 @@ def merged(parts: Iterable[Statistics]) -> Statistics:
 
 
 def measure(block: Block, task: Task, tokenizers: Mapping[str, Tokenizer]) -> Statistics:
-    ids, uncut = block.tokenized(), task.uncut_lengths(block.tokenized())
+    ids, uncut = block.tokenized(), task.row_lengths(block)
     counts = {f"lengths/{name}": _histogram(lengths) for name, lengths in uncut.items()}
     counts["overlong"] = Counter({name: int((lengths > task.length).sum()) for name, lengths in uncut.items()})
     if len(tokenizers) == 2:
         counts["pairs"] = _pairs(*(ids[side].lengths for side in tokenizers))
+    elif task.sides_are_translations:
+        counts["pairs"] = _pairs(*uncut.values())
     for side, tokenizer in tokenizers.items():
         if (unknown := task.special_ids[side].unknown) is not None:
             counts[f"unknown/{side}"] = _unknown_words(block, side, tokenizer, unknown)
-    return Statistics(counts, _sample(block))
+    return Statistics(counts, _sample(block, list(task.special_ids)))
 
 
 def _histogram(lengths: np.ndarray) -> Counter[str]:
@@ -85,7 +87,7 @@ def _unknown_words(block: Block, side: str, tokenizer: Tokenizer, unknown: int) 
     return counts
 
 
-def _sample(block: Block) -> list[dict[str, Any]]:
+def _sample(block: Block, sides: list[str]) -> list[dict[str, Any]]:
     """Return the first row that was kept at or after each of some evenly spaced places in the split."""
     wanted = (2 * np.arange(SAMPLE_ROWS) + 1) * block.split.rows // (2 * SAMPLE_ROWS)
     places = np.unique(block.rows.searchsorted(wanted[wanted >= block.first_row]))
@@ -94,7 +96,8 @@ def _sample(block: Block) -> list[dict[str, Any]]:
         {"row": row, "file": chosen.origin_of(row).file_of(None), "line": line, "sides": {}}
         for row, line in zip(chosen.rows.tolist(), chosen.lines.tolist(), strict=True)
     ]
-    for side, ids in chosen.tokenized().columns.items():
+    no_ids = dict.fromkeys(sides, Ragged.of([[]] * len(chosen)))
+    for side, ids in (chosen.tokenized().columns or no_ids).items():
         starts = chosen.text[side].cut(SHOWN_BYTES).strings("ignore")
         first_ids = ids.cut(SHOWN_IDS).tolist()
         for number, sample in enumerate(samples):

@@ -55,6 +55,7 @@ class Task(ABC):
     layout_classes: ClassVar[Mapping[str, str]] = {}  # the subclass for each further layout, as "module:attribute"
     overlong_choices: ClassVar[tuple[str, ...]] = ("truncate", "drop")
     cuts_rows: ClassVar[bool] = True  # If not, --sequence_length and --overlong are None.
+    writes_ids: ClassVar[bool] = True  # If not, it writes text, and may have no tokenizers.
 
     # Its tokenizers.
     default_tokenizer: ClassVar[str] = "wordpiece"
@@ -135,6 +136,10 @@ class Task(ABC):
     def uncut_lengths(self, ids: Table) -> dict[str, np.ndarray]:
         """Return the length that each row would have if it were not cut, special tokens included."""
         return {side: ids[side].lengths + self.length - limit for side, limit in self.limits().items()}
+
+    def row_lengths(self, block: Block) -> dict[str, np.ndarray]:
+        """Return the lengths that the report and `plan` show."""
+        return self.uncut_lengths(block.tokenized())
 
     def is_overlong(self, ids: Table) -> np.ndarray:
         return np.maximum.reduce(list(self.uncut_lengths(ids).values())) > self.length

@@ -35,6 +35,11 @@ class Rule(ABC):
         """Return whether the values of the rule's flags ask for it."""
         return any(values[name] != flag.default for name, flag in cls.flags.items())
 
+    @classmethod
+    def counts_tokens(cls, values: Mapping[str, Any]) -> bool:
+        """Return whether the rule looks at ids. A build that writes text has none unless a rule does."""
+        return False
+
     @abstractmethod
     def __init__(self, context: RuleContext, **values: Any) -> None: ...
 

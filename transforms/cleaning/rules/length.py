@@ -30,6 +30,10 @@ class LengthRule(Rule):
     def is_enabled(cls, values: Mapping[str, Any]) -> bool:
         return bool(values["min_length"] or values["max_length"] or values["max_length_ratio"])
 
+    @classmethod
+    def counts_tokens(cls, values: Mapping[str, Any]) -> bool:
+        return values["length_unit"] == "token"
+
     def __init__(
         self,
         context: RuleContext,
@@ -41,6 +45,7 @@ class LengthRule(Rule):
     ) -> None:
         if max_length_ratio:
             context.require_two_sides("max_length_ratio")
+        self._sides = list(context.special_ids)
         self._least, self._most = min_length or 0, max_length or np.inf
         self._ratio, self._unit = max_length_ratio, length_unit
 
@@ -51,7 +56,7 @@ class LengthRule(Rule):
         return count(block.text[side])
 
     def __call__(self, block: Block) -> Block:
-        lengths = np.array([self._lengths(block, side) for side in block.tokenized().columns])
+        lengths = np.array([self._lengths(block, side) for side in self._sides])
         shortest, longest = lengths.min(axis=0), lengths.max(axis=0)
         masks = {"too_short": shortest < self._least, "too_long": longest > self._most}
         if self._ratio:

@@ -1,6 +1,7 @@
 """Dropping rows that the vocabulary covers badly."""
 
-from typing import ClassVar
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 from transforms.cleaning.rules.base import Rule, RuleContext
 from transforms.core.block import Block
@@ -16,6 +17,10 @@ class UnknownShareRule(Rule):
             metavar="SHARE",
         )
     }
+
+    @classmethod
+    def counts_tokens(cls, values: Mapping[str, Any]) -> bool:
+        return True
 
     def __init__(self, context: RuleContext, *, max_unknown_share: float) -> None:
         self._share = max_unknown_share
