@@ -16,7 +16,7 @@ from transforms.shuffle.order import PIECE
 from transforms.shuffle.windows import Windows
 from transforms.tasks.base import CUT
 from transforms.tasks.decoder import decoder_features
-from transforms.tasks.huggingface.causal import CausalView
+from transforms.tasks.huggingface.lm import CausalSamplesView
 from transforms.tasks.lm import LanguageModel, unpadded_row_bytes
 from transforms.tasks.view import View
 from transforms.tokenizers.base import Tokenizer
@@ -105,7 +105,8 @@ class ConcatenatedHuggingFaceLanguageModel(ConcatenatedLanguageModel):
     input_ids  5 6 7    8 1 9
     """
 
-    view: ClassVar[type[View]] = CausalView
+    view: ClassVar[type[View]] = CausalSamplesView
+    can_serve = False
 
     def features(self) -> dict[str, Feature]:
         return {"input_ids": Feature("int64", (self.length,))}

@@ -3,6 +3,7 @@
 import pkgutil
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, ClassVar
 
 import numpy as np
@@ -38,7 +39,29 @@ def _names(layout: str, packed: bool) -> list[str]:
     return [name.removeprefix("decoder_" if layout == "keras" else "") for name in decoder_names(layout, packed)]
 
 
-class LanguageModelView(View):
+class SamplesView(View):
+    """Holds what the views of all layouts of this task share."""
+
+    def whole_samples(self, ids: Ragged) -> Ragged:
+        """Put the tag and the special tokens around the ids of some new texts."""
+        special = self.special_ids["text"]
+        plain = Template.of(start=special.start if self.layout == "seqio" else None, end=special.end)
+        template = self.templates.get("text", plain)
+        if "text" in self.tags:
+            ids = ids.wrap(start=self.tags["text"])
+        elif template.needs_tag:
+            raise ValueError("encode needs a language code, and this dataset was built without --source_tag.")
+        return template.apply(ids)
+
+    def texts_in(self, row: list[int], side: str) -> list[list[int]]:
+        """Go on behind each end token where documents were joined."""
+        if not self.settings.get("concatenate"):
+            return super().texts_in(row, side)
+        ends = [place + 1 for place, token in enumerate(row) if token == self.special_ids[side].end]
+        return [self.text_ids(row[start:stop], side) for start, stop in pairwise([0, *ends, len(row)])]
+
+
+class LanguageModelView(SamplesView):
     reader_options = ("masks",)
 
     def sides(self) -> dict[str, SideFeatures]:
@@ -59,15 +82,8 @@ class LanguageModelView(View):
         return inputs | attention_masks(None, segments), targets, (segments > 0).astype(np.float32)
 
     def batch_of_ids(self, ids: Ragged) -> tuple[np.ndarray, np.ndarray]:
-        special = self.special_ids["text"]
-        plain = Template.of(start=special.start if self.layout == "seqio" else None, end=special.end)
-        template = self.templates.get("text", plain)
-        if "text" in self.tags:
-            ids = ids.wrap(start=self.tags["text"])
-        elif template.needs_tag:
-            raise ValueError("encode needs a language code, and this dataset was built without --source_tag.")
-        sequences = template.apply(ids)
-        rows = Padded(sequences, sequences.lengths.max(initial=1), special.pad).to_array()
+        sequences = self.whole_samples(ids)
+        rows = Padded(sequences, sequences.lengths.max(initial=1), self.special_ids["text"].pad).to_array()
         return rows[:, :-1].copy(), rows[:, 1:].copy()
 
 

@@ -48,9 +48,13 @@ class View(ABC):
     def batch(self, records: Arrays) -> Any:
         """Return the records in the structure that the task's models take."""
 
-    def batch_of_ids(self, ids: Ragged) -> tuple[np.ndarray, np.ndarray]:
+    def batch_of_ids(self, ids: Ragged) -> Any:
         """Return the batch for `Dataset.encode`, given the ids of some new texts."""
         raise ValueError("encode is for a language model's dataset, and takes a list of strings.")
+
+    def texts_in(self, row: list[int], side: str) -> list[list[int]]:
+        """Return the ids of each text that a row holds. `decode` spells out an end token between them."""
+        return [self.text_ids(row, side)]
 
     def text_ids(self, row: list[int], side: str) -> list[int]:
         """Return a row's ids without its start tokens, its tag and its padding, up to its first end token."""

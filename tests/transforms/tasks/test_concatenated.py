@@ -81,6 +81,7 @@ def test_documents_run_on_through_full_records(every_command, tmp_path):
     assert batch["input_ids"].tolist() == batch["labels"].tolist() == [[5, 6, 7], [8, 3, 9]]
     assert built.records()["input_ids"].tolist() == [[5, 6, 7], [8, 3, 9]]
     assert built.counts()["left_over"] == 2 and "Left over in train: 2 tokens" in inspected
+    assert open_dataset(built.folder).decode(batch["input_ids"]) == ["1 2 3", "4[END]5"]
     assert "25% of the tokens of train fill no record" in built.err
 
 

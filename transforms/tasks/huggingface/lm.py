@@ -1,18 +1,27 @@
 """Text for a causal language model of transformers."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from transforms.core.block import Block, Split
 from transforms.core.counts import Counts
-from transforms.core.features import Columns, Feature
+from transforms.core.features import Arrays, Columns, Feature, Unpadded
 from transforms.core.ragged import Ragged, numbered_repeats
 from transforms.core.table import Table
 from transforms.shuffle.order import PIECE, ROW
 from transforms.tasks.base import CUT, Task
 from transforms.tasks.huggingface.causal import CausalView, causal_features, causal_records
-from transforms.tasks.lm import LanguageModel, unpadded_row_bytes
+from transforms.tasks.lm import LanguageModel, SamplesView, unpadded_row_bytes
 
 _HAS_END = "has_end"  # This column marks the last piece of each row.
+
+
+class CausalSamplesView(CausalView, SamplesView):
+    def batch_of_ids(self, ids: Ragged) -> Arrays:
+        samples = self.whole_samples(ids)
+        rows = Unpadded(samples, int(samples.lengths.max(initial=1))).to_array()
+        return replace(self, is_packed=False).batch({"input_ids": rows})
 
 
 class HuggingFaceLanguageModel(LanguageModel):
@@ -21,7 +30,8 @@ class HuggingFaceLanguageModel(LanguageModel):
     input_ids  5 6 7    8 1
     """
 
-    view = CausalView
+    view = CausalSamplesView
+    can_serve = False
 
     def check_length(self) -> None:
         self.require_room(self.limits()["text"] > 0 and (self.length > 2 or self.overlong != "split"))

@@ -29,9 +29,10 @@ def test_the_end_token_has_a_loss_although_it_also_pads(every_command, tmp_path)
         "labels": [[5, 6, 7, 3], [8, 3, -100, -100]],
     }
     assert built.manifest["features"] == {"input_ids": {"dtype": "int64", "shape": [6], "ragged": True}}
-    assert built.counts()["tokens"] == {"text": 4} and "text  1 2 3" in inspected
+    assert built.counts()["tokens"] == {"text": 4} and "text  1 2 3" in inspected and "int64[up to 6]" in inspected
     data = open_dataset(built.folder)
     assert data.decode(batch["labels"]) == ["1 2 3", "4"]
+    assert as_lists(data.encode(["1 2 3", "4"], tensors=False)) == as_lists(batch)
     with pytest.raises(ValueError, match="masks is not for this dataset's layout"):
         data.numpy(masks=True)
 
