@@ -44,7 +44,8 @@ class Decoder:
         view = self._view
         if tags := [token for token in row[: len(self._template.before) + 1] if token in self._corpus_tags]:
             view = replace(view, tags={self._side: tags[0]})
-        return self._tokenizer.decode(view.text_ids(row, self._side))
+        between = "" if self._special.end is None else self._tokenizer.id_to_token(self._special.end)
+        return between.join(map(self._tokenizer.decode, view.texts_in(row, self._side)))
 
     def _unpacked(self, rows: list[Row]) -> list[Row] | None:
         """Return all examples if every row has the form of a packed record, and otherwise None.

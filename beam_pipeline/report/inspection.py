@@ -12,7 +12,7 @@ from beam_pipeline.publishing.task_class import task_class
 from beam_pipeline.report import summary
 from transforms import storage
 from transforms.core.errors import InputError
-from transforms.core.features import Arrays
+from transforms.core.features import Arrays, Feature
 from transforms.tasks.view import View
 from transforms.tokenizers.base import Tokenizer
 from transforms.writers.base import DamagedShardError
@@ -56,13 +56,19 @@ def _overview(given: str, manifest: Manifest) -> Iterator[str]:
     shards = list(manifest.shards())
     size = console.size(sum(shard.total_bytes for shard in shards))
     task = f"{manifest.task}, packed" if manifest.settings["pack"] else manifest.task
-    features = (f"{name} {feature.dtype}{list(feature.shape)}" for name, feature in manifest.features.items())
+    features = (f"{name} {feature.dtype}{_shape(feature)}" for name, feature in manifest.features.items())
     tokenizers = (f"{side} {entry.kind} of {entry.size:,}" for side, entry in manifest.tokenizers.items())
     yield f"{given}: {task}. Shards: {len(shards):,}, {size}. Runs: {len(manifest.runs):,}."
     yield f"Features: {', '.join(features)}"
     yield f"Tokenizers: {', '.join(tokenizers) or 'none'}"
     yield ""
     yield from summary.table(manifest.splits, manifest)
+
+
+def _shape(feature: Feature) -> str:
+    if feature.is_unbounded:
+        return "[any number]"
+    return f"[up to {feature.size}]" if feature.ragged else str(list(feature.shape))
 
 
 def _examples(record: Arrays, view: View, tokenizers: Mapping[str, Tokenizer], *, tokens: bool) -> Iterator[str]:
