@@ -7,18 +7,17 @@ from dataclasses import fields
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
+from beam_pipeline.dataset.corpora import form_of, shards_of
 from beam_pipeline.dataset.decoding import Decoder
+from beam_pipeline.dataset.encoding import Encoder
 from beam_pipeline.dataset.held_out_text import read_text
 from beam_pipeline.dataset.indexed import IndexedRecords
+from beam_pipeline.dataset.preprocessing import Preprocessing
 from beam_pipeline.dataset.split_reader import Batches, ReaderOptions, SplitReader, require_option, view_of
 from beam_pipeline.dataset.token_batches import TokenBatchReader
 from beam_pipeline.publishing.manifest import NAME, load_tokenizers, manifest_bytes, parse_manifest
 from transforms import storage
-from transforms.cleaning.normalization import Normalization
-from transforms.core.ragged import Ragged
-from transforms.tokenizers.base import NO_ID, Tokenizer
+from transforms.tokenizers.base import Tokenizer
 
 
 def open_dataset(folder: str | os.PathLike[str]) -> "Dataset":
@@ -33,6 +32,9 @@ class Dataset:
 
     batch_size: The records in a batch, 16 by default. With `max_tokens`, it is an upper limit and has no default.
     max_tokens: Batch rows of like length, so many that their number times the longest stays within this.
+    corpus: Read only this corpus of the config.
+    mix: Mix the corpora with these shares of the rows, such as `{"en-cs": 3, "en-de": 1}`. It needs --mix_on_read.
+    temperature: Mix the corpora with this temperature in place of the build's. It needs --mix_on_read.
     shuffle, seed: Give each epoch a new order of the shards, and of the records in each.
     repeat: Read this many epochs, or go on for ever if it is True.
     epoch: The number of the first epoch, for a loop that makes a new reader for each.
@@ -63,6 +65,9 @@ class Dataset:
         batch_size: int | None = None,
         *,
         max_tokens: int | None = None,
+        corpus: str | None = None,
+        mix: Mapping[str, float] | None = None,
+        temperature: float | None = None,
         shuffle: bool = False,
         seed: int = 0,
         repeat: bool | int = False,
@@ -85,6 +90,9 @@ class Dataset:
         batch_size: int | None = None,
         *,
         max_tokens: int | None = None,
+        corpus: str | None = None,
+        mix: Mapping[str, float] | None = None,
+        temperature: float | None = None,
         shuffle: bool = False,
         seed: int = 0,
         repeat: bool | int = False,
@@ -118,6 +126,9 @@ class Dataset:
         batch_size: int | None = None,
         *,
         max_tokens: int | None = None,
+        corpus: str | None = None,
+        mix: Mapping[str, float] | None = None,
+        temperature: float | None = None,
         shuffle: bool = False,
         seed: int = 0,
         repeat: bool | int = False,
@@ -143,6 +154,9 @@ class Dataset:
         batch_size: int | None = None,
         *,
         max_tokens: int | None = None,
+        corpus: str | None = None,
+        mix: Mapping[str, float] | None = None,
+        temperature: float | None = None,
         shuffle: bool = False,
         seed: int = 0,
         repeat: bool | int = False,
@@ -159,29 +173,45 @@ class Dataset:
         """Return the `state` that a reader with these options has after `steps` batches."""
         return self._reader(locals()).state_after(steps)
 
-    def records(self, split: str = "train") -> IndexedRecords:
+    def records(self, split: str = "train", *, corpus: str | None = None) -> IndexedRecords:
         """Return a source for Grain: it has a length, and gives any record by its number as NumPy arrays."""
-        reader = SplitReader(self._folder, self._manifest, split, ReaderOptions(batch_size=1))
-        return IndexedRecords(self._folder, self._manifest, split, reader.as_batch)
+        reader = SplitReader(self._folder, self._manifest, split, ReaderOptions(corpus=corpus))
+        shards = self._manifest.splits[split].files if corpus is None else shards_of(self._manifest, split, corpus)
+        return IndexedRecords(self._folder, self._manifest, shards, reader.as_batch)
 
-    def torch_records(self, split: str = "train") -> Any:
+    def torch_records(self, split: str = "train", *, corpus: str | None = None) -> Any:
         """Return `records` as a map-style PyTorch dataset."""
         from beam_pipeline.dataset.for_torch import RecordDataset
 
-        return RecordDataset(self.records(split))
+        return RecordDataset(self.records(split, corpus=corpus))
 
-    def encode(self, texts: Sequence[str], *, tensors: bool = True) -> Any:
-        """For lm, return `(x, y)` for these samples, padded to the longest, as PyTorch tensors or NumPy arrays."""
-        if isinstance(texts, str):
-            raise ValueError("encode takes a list of strings. Put this string in a list.")
-        settings = self._manifest.settings
-        normalization = Normalization(form=settings["normalize"], fold_spaces=settings["fold_spaces"])
-        ids = self._tokenizers[self._side(None)].encode_corpus(normalization.rewrite(Ragged.of_text(texts)))
-        batch = view_of(self._manifest).batch_of_ids(ids)
-        if len(unknown := np.flatnonzero(ids.count(NO_ID))):
-            raise ValueError(
-                f"{texts[unknown[0]]!r} has text that is not in the vocabulary, which has no unknown token."
-            )
+    def encode(
+        self,
+        texts: Sequence[str] | None = None,
+        *,
+        corpus: str | None = None,
+        as_stored: bool = False,
+        tensors: bool | None = None,
+        **sides: Sequence[str],
+    ) -> Any:
+        """Turn new text into a model's inputs, with the templates, tags and cuts that the build applied.
+
+        sides: A list of strings for each side, as in `source=[...]`, and for each field that a template names.
+        corpus: The corpus whose tags and templates apply.
+        as_stored: Return a dict of the features under their names in the shards, in place of a batch's inputs.
+        tensors: Return PyTorch tensors in place of NumPy arrays. It is on by default only with `texts`.
+        texts: For lm, in place of `sides`. The result is `(x, y)` for these samples, uncut and padded to the longest.
+        """
+        form = form_of(self._manifest, self._preprocessing.forms, corpus)
+        encoder = Encoder(self._preprocessing, form, view_of(self._manifest))
+        if texts is None:
+            batch = encoder.features(sides) if as_stored else encoder.inputs(sides)
+        elif sides or as_stored:
+            raise ValueError(f"Name every list of texts, as in encode({next(iter(self._tokenizers))}=[...]).")
+        else:
+            batch = encoder.samples(texts)
+        if tensors is None:
+            tensors = texts is not None
         if not tensors:
             return batch
         from beam_pipeline.dataset.for_torch import as_tensors
@@ -206,6 +236,15 @@ class Dataset:
         The `row_ids` of a reader with the same `corpus` index the list. `side` is the target by default.
         """
         return read_text(self._folder, self._manifest, split, self._side(side), corpus)
+
+    def vocabulary(self, side: str | None = None) -> list[str]:
+        """Return a side's tokens in the order of their ids. `side` is the target by default."""
+        tokenizer = self._tokenizers[self._side(side)]
+        return [tokenizer.id_to_token(token_id) for token_id in range(len(tokenizer))]
+
+    @cached_property
+    def _preprocessing(self) -> Preprocessing:
+        return Preprocessing.of(self._manifest, self._tokenizers)
 
     @cached_property
     def _tokenizers(self) -> dict[str, Tokenizer]:

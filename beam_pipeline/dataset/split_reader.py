@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from beam_pipeline.dataset import corpora
 from beam_pipeline.dataset.epoch import EpochOrder, RecordOrder
+from beam_pipeline.dataset.mixed_order import MixedOrder
 from beam_pipeline.dataset.row_ids import with_row_ids
 from beam_pipeline.dataset.schedule import Schedule, Span, part_of, size_of
-from beam_pipeline.publishing.manifest import Manifest
+from beam_pipeline.publishing.manifest import Manifest, Shard
 from beam_pipeline.publishing.task_class import task_class
 from transforms.core.features import Arrays, record_count
 from transforms.core.permutation import permuted
@@ -29,6 +31,9 @@ class ReaderOptions:
 
     batch_size: int | None = None
     max_tokens: int | None = None
+    corpus: str | None = None
+    mix: Mapping[str, float] | None = None
+    temperature: float | None = None
     shuffle: bool = False
     seed: int = 0
     repeat: bool | int = False
@@ -49,6 +54,11 @@ class ReaderOptions:
             raise ValueError(
                 f"rank is {self.rank} and world_size is {self.world_size}. Ranks run from 0 to world_size - 1."
             )
+        choices = [name for name in ("corpus", "mix", "temperature") if getattr(self, name) is not None]
+        if len(choices) > 1:
+            raise ValueError(f"{choices[0]} and {choices[1]} both say which corpora to read. Leave one of them out.")
+        if self.temperature is not None and not self.temperature >= 1:
+            raise ValueError(f"temperature is {self.temperature}. It must be at least 1, which changes no share.")
 
 
 def require_option(manifest: Manifest, option: str) -> None:
@@ -82,6 +92,21 @@ def view_of(manifest: Manifest, *, masks: bool = False, stacked: bool = False) -
     )
 
 
+def _weights_to_mix(manifest: Manifest, split: str, options: ReaderOptions) -> dict[str, float]:
+    """Return the weight of each corpus, or none if the records are read as they are stored."""
+    is_asked = options.mix is not None or options.temperature is not None
+    is_default = manifest.settings.get("mix_on_read") and split == "train" and options.corpus is None
+    if not (is_asked or is_default):
+        return {}
+    return corpora.mix_weights(manifest, split, mix=options.mix, temperature=options.temperature)
+
+
+def _shards_to_read(manifest: Manifest, split: str, corpus: str | None, weights: Mapping[str, float]) -> list[Shard]:
+    if corpus is not None:
+        return corpora.shards_of(manifest, split, corpus)
+    return [shard for shard in manifest.splits[split].files if not weights or shard.corpus in weights]
+
+
 class SplitReader:
     """A split, and how to read it. It holds no open file, so it can be sent to other processes."""
 
@@ -94,7 +119,8 @@ class SplitReader:
         self._folder, self._manifest, self._split = folder, manifest, split
         self._view = view_of(manifest, masks=options.masks, stacked=options.stacked)
         self._epochs = None if options.repeat is True else max(int(options.repeat), 1)  # None is for ever.
-        self._shards = manifest.splits[split].files
+        self._weights = _weights_to_mix(manifest, split, options)
+        self._shards = _shards_to_read(manifest, split, options.corpus, self._weights)
         self.batch_size = options.batch_size or _DEFAULT_BATCH_SIZE
         self.fixed_rows = self.batch_size if options.drop_remainder else None  # the rows that every batch has
         records = sum(shard.records for shard in self._shards)
@@ -113,13 +139,17 @@ class SplitReader:
         return ValueError(f"{self._split} has too few records to give rank {rank} a batch, so it cannot repeat.")
 
     def _order_of(self, epoch: int) -> RecordOrder:
-        seed = f"{self.options.seed}/{epoch}" if self.options.shuffle else None
-        return EpochOrder(self._folder, self._manifest, self._shards, seed=seed)
+        seed = str(self.options.seed) if self.options.shuffle else None
+        if not self._weights:
+            return EpochOrder(self._folder, self._manifest, self._shards, seed=seed and f"{seed}/{epoch}")
+        shards = corpora.shards_by_corpus(self._manifest, self._split)
+        return MixedOrder(self._folder, self._manifest, shards, self._weights, epoch=epoch, seed=seed)
 
     def _order_settings(self) -> list[Any]:
         """Return what decides the order of the records. Saved states hold its hash, so it must not change."""
         checksums = [shard.sha256 for shard in self._shards]
-        return [checksums, self.options.shuffle and str(self.options.seed), self.options.bucket]
+        settings = [checksums, self.options.shuffle and str(self.options.seed), self.options.bucket]
+        return [*settings, self._weights] if self._weights else settings
 
     def _order_name(self) -> str:
         """Hash what decides the order of the records. A saved state is of use only with the same order."""

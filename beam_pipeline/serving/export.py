@@ -28,15 +28,16 @@ def main(folder: Path) -> None:
     import tensorflow as tf
     from tensorflow_transform import impl_helper
 
-    from beam_pipeline.serving.features import preprocessing_fn
+    from beam_pipeline.serving.features import input_names, preprocessing_fn
 
-    task, tokenizers, normalization = pickle.loads((folder / "request").read_bytes())
+    preprocessing = pickle.loads((folder / "request").read_bytes())
+    names = input_names(preprocessing)
     # The function has no analyzers, so tf.Transform can export it without a pipeline.
     impl_helper.analyze_in_place(
-        preprocessing_fn(task, tokenizers, normalization),
+        preprocessing_fn(preprocessing),
         force_tf_compat_v1=False,
-        feature_specs={side: tf.io.FixedLenFeature([], tf.string) for side in tokenizers},
-        type_specs={side: tf.TensorSpec([None], tf.string) for side in tokenizers},
+        feature_specs={name: tf.io.FixedLenFeature([], tf.string) for name in names},
+        type_specs={name: tf.TensorSpec([None], tf.string) for name in names},
         transform_output_path=str(folder / "graph"),
     )
     os._exit(0)  # TensorFlow takes seconds to unload.

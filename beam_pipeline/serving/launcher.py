@@ -19,13 +19,14 @@ from importlib import metadata
 from pathlib import Path
 
 import transforms.serving
+from beam_pipeline.dataset.corpora import row_forms
+from beam_pipeline.dataset.preprocessing import Preprocessing, single_row_settings
 from beam_pipeline.errors import JobError
 from beam_pipeline.publishing.manifest import Manifest
+from beam_pipeline.publishing.task_class import task_class
 from beam_pipeline.serving import template
 from beam_pipeline.version import __version__
-from transforms.cleaning.normalization import Normalization
 from transforms.core.errors import InputError
-from transforms.tasks.base import Task
 from transforms.tasks.registry import TASKS
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.registry import TOKENIZERS
@@ -34,18 +35,37 @@ _LIBRARIES = ("tensorflow", "tensorflow-text", "tensorflow-transform")
 _CACHED_GRAPHS = 16
 
 
-def incompatibility(task: type[Task], kinds: list[str]) -> str | None:
-    """Return why there can be no serving graph for this task and these kinds of tokenizer, or None."""
+def incompatibility(manifest: Manifest) -> str | None:
+    """Return why this dataset can have no serving graph, or None."""
+    kinds = [entry.kind for entry in manifest.tokenizers.values()]
     if unserved := [kind for kind in kinds if not TOKENIZERS.load(kind).can_serve]:
         return f"the {unserved[0]} tokenizer has no TensorFlow form"
-    return None if task.can_serve else f"the task {task.name} has none with these flags"
+    task = TASKS.load(manifest.task)
+    if not task.can_serve:
+        return f"the task {task.name} has none"
+    # The class of another layout or output format inherits `serving_features`, but writes other features.
+    writer = task_class(single_row_settings(manifest))
+    if writer is not task and "serving_features" not in vars(writer):
+        return f"the task {task.name} has none with these flags"
+    return None
 
 
 def notes(manifest: Manifest) -> list[str]:
     """Return a line for the summary if this dataset can have no serving graph."""
-    task = TASKS.load(manifest.task).for_settings(manifest.settings)
-    reason = incompatibility(task, [entry.kind for entry in manifest.tokenizers.values()])
+    reason = incompatibility(manifest)
     return [f"There is no serving graph: {reason}. Serve with the files in tokenizers/."] if reason else []
+
+
+def notes_when_skipped(manifest: Manifest, tokenizers: Mapping[str, Tokenizer]) -> list[str]:
+    """Return a line for the summary if --no_serving_graph has left an earlier run's graph in place."""
+    if not _may_lack_corpora(manifest, tokenizers):
+        return []
+    return ["The serving graph knows no corpus that is newer than it. An append without --no_serving_graph renews it."]
+
+
+def _may_lack_corpora(manifest: Manifest, tokenizers: Mapping[str, Tokenizer]) -> bool:
+    """Return whether the dataset has a graph, and that must tell the corpora apart."""
+    return template.GRAPH in manifest.other_files and None not in row_forms(manifest, tokenizers)
 
 
 @dataclass(frozen=True)
@@ -56,26 +76,25 @@ class Export:
 
 
 @contextmanager
-def exporting(
-    task: Task, tokenizers: Mapping[str, Tokenizer], normalization: Normalization, *, wanted: bool
-) -> Iterator[Export]:
-    """Start exporting the serving graph. The export has no files if the graph is not wanted or not possible."""
-    if (
-        not wanted
-        or not task.cuts_rows
-        or incompatibility(type(task), [tokenizer.kind for tokenizer in tokenizers.values()])
-    ):
+def exporting(manifest: Manifest, tokenizers: Mapping[str, Tokenizer], *, wanted: bool) -> Iterator[Export]:
+    """Start exporting the serving graph. The export has no files if the graph is not wanted, possible or needed.
+
+    `manifest` has the corpora of the present run, but only the runs and files before it.
+    """
+    is_append = bool(manifest.runs)
+    if not wanted or incompatibility(manifest) or (is_append and not _may_lack_corpora(manifest, tokenizers)):
         yield Export()
         return
+    preprocessing = Preprocessing.of(manifest, tokenizers)
     vocabularies = {
         side: vocabulary for side, tokenizer in tokenizers.items() if (vocabulary := tokenizer.serving_vocabulary())
     }
-    cached = _cache_folder() / _cache_key(task, tokenizers, normalization, template.placeholders(vocabularies))
+    cached = _cache_folder() / _cache_key(preprocessing, template.placeholders(vocabularies))
     if found := _read_cached(cached):
         yield Export(lambda: template.with_vocabularies(found, vocabularies))
         return
 
-    with _tracing(task, tokenizers, normalization) as tracing:
+    with _tracing(preprocessing) as tracing:
 
         def files() -> template.Files:
             traced = template.without_vocabularies(tracing.files(), vocabularies)
@@ -87,10 +106,10 @@ def exporting(
 
 
 @contextmanager
-def _tracing(task: Task, tokenizers: Mapping[str, Tokenizer], normalization: Normalization) -> Iterator[Export]:
+def _tracing(preprocessing: Preprocessing) -> Iterator[Export]:
     """Run the process that traces the graph, and end it on leaving."""
     with tempfile.TemporaryDirectory(prefix="beam_pipeline-") as work, open(Path(work, "log"), "wb") as log:
-        Path(work, "request").write_bytes(pickle.dumps((task, dict(tokenizers), normalization)))
+        Path(work, "request").write_bytes(pickle.dumps(preprocessing))
         environment = os.environ | {"CUDA_VISIBLE_DEVICES": "", "PYTHONPATH": os.pathsep.join(sys.path)}
         command = [sys.executable, "-m", "beam_pipeline.serving.export", work]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment) as process:
@@ -116,22 +135,22 @@ def _cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "beam_pipeline", "serving")
 
 
-def _cache_key(
-    task: Task, tokenizers: Mapping[str, Tokenizer], normalization: Normalization, placeholders: Mapping[str, bytes]
-) -> str:
+def _cache_key(preprocessing: Preprocessing, placeholders: Mapping[str, bytes]) -> str:
     """Hash everything that the traced graph depends on. A vocabulary counts only if it has no placeholder."""
     try:
         versions = [__version__, *map(metadata.version, _LIBRARIES)]
     except metadata.PackageNotFoundError as error:
         raise InputError(f"The serving graph needs {error.name}. Install it, or pass --no_serving_graph.") from None
+    task, tokenizers = preprocessing.task, preprocessing.tokenizers
     sides = [
         (side, tokenizer.kind, tokenizer.lowercase, placeholders.get(side, tokenizer.model))
         for side, tokenizer in tokenizers.items()
     ]
-    digest = hashlib.sha256(repr((versions, task.name, vars(task), sides, normalization)).encode())
+    described = (versions, task.name, vars(task), sides, preprocessing.normalization, preprocessing.forms)
+    digest = hashlib.sha256(repr(described).encode())
     folders = (Path(__file__).parent, Path(transforms.serving.__file__).parent)
     sources = [path for folder in folders for path in sorted(folder.glob("*.py"))]
-    sources += [Path(inspect.getfile(type(each))) for each in (task, *tokenizers.values())]
+    sources += [Path(inspect.getfile(type(each))) for each in (preprocessing, task, *tokenizers.values())]
     for path in sources:
         digest.update(hashlib.sha256(path.read_bytes()).digest())
     return f"{digest.hexdigest()[:32]}.zip"

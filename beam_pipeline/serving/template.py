@@ -10,7 +10,7 @@ from transforms.serving.wire_format import replace_strings
 
 Files = dict[str, bytes]  # the content of each file, by its path in the dataset
 
-_GRAPH = "transform_fn/saved_model.pb"
+GRAPH = "transform_fn/saved_model.pb"
 _FINGERPRINT = "transform_fn/fingerprint.pb"
 _ASSETS = "transform_fn/assets"
 
@@ -49,8 +49,8 @@ def _exchanged(files: Files, old: Mapping[str, bytes], new: Mapping[str, bytes])
             files[f"{_ASSETS}/{side}"] = new[side]
         else:
             embedded[old[side]] = new[side]
-    if not all(value in files[_GRAPH] for value in embedded):
+    if not all(value in files[GRAPH] for value in embedded):
         raise ValueError("The serving graph holds a vocabulary neither as an asset nor as a string.")
     if embedded:
-        files[_GRAPH] = replace_strings(files[_GRAPH], embedded)
+        files[GRAPH] = replace_strings(files[GRAPH], embedded)
     return files

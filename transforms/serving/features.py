@@ -2,14 +2,30 @@
 
 import tensorflow as tf
 
+from transforms.tokenizers.specials import SpecialIds
+from transforms.tokenizers.templates import TAG, SegmentedTemplate, Template
 
-def wrap(ids: tf.RaggedTensor, *, start: int | None = None, end: int | None = None) -> tf.RaggedTensor:
-    """Put `start` before each row and `end` after it, where they are given."""
 
-    def column(token: int | None) -> list[tf.Tensor]:
-        return [] if token is None else [tf.fill([ids.nrows(), 1], tf.constant(token, tf.int64))]
+def _column(ids: tf.RaggedTensor, token: int) -> tf.RaggedTensor:
+    """Return a row of this one token for each row of `ids`."""
+    tokens = tf.fill([ids.nrows()], tf.constant(token, tf.int64))
+    return tf.RaggedTensor.from_row_splits(tokens, tf.range(ids.nrows() + 1), validate=False)
 
-    return tf.concat([*column(start), ids, *column(end)], axis=1)
+
+def apply_template(ids: tf.RaggedTensor, template: Template) -> tf.RaggedTensor:
+    """Do what `Template.apply` does. A row's tag is the first of its ids."""
+    text = ids[:, 1:] if template.needs_tag else ids
+    before, after = (
+        [ids[:, :1] if token == TAG else _column(ids, token) for token in tokens]
+        for tokens in (template.before, template.after)
+    )
+    return tf.concat([*before, text, *after], axis=1)
+
+
+def cut(ids: tf.RaggedTensor, limits: tf.Tensor) -> tf.RaggedTensor:
+    """Cut each row to a length of its own."""
+    places = tf.ragged.range(ids.row_lengths())
+    return tf.ragged.boolean_mask(ids, places.with_values(places.values < tf.gather(limits, places.value_rowids())))
 
 
 def pad(ids: tf.RaggedTensor, length: int, value: int) -> tf.Tensor:
@@ -23,3 +39,39 @@ def mask(ids: tf.RaggedTensor, length: int) -> tf.Tensor:
 
 def segments_and_positions(ids: tf.RaggedTensor, length: int) -> list[tf.Tensor]:
     return [mask(ids, length), mask(ids, length) * tf.range(length, dtype=tf.int64)]
+
+
+def decoder_features(
+    sequences: tf.RaggedTensor, special: SpecialIds, *, length: int, layout: str, packed: bool
+) -> list[tf.Tensor]:
+    """Return a decoder's features in the order of their names. Its inputs and targets are one step apart."""
+    inputs = sequences[:, :-1] if packed else sequences
+    targets = sequences[:, 1:]
+    if packed and layout == "seqio":  # To seqio the padding is one more segment, so it starts like one.
+        inputs = apply_template(inputs, Template.of(end=special.start))
+    features = [pad(inputs, length, special.pad), pad(targets, length, special.pad)]
+    if layout == "seqio":
+        features.append(mask(targets, length))
+    if packed:
+        features += segments_and_positions(targets, length)
+    return features
+
+
+def segmented(
+    first: tf.RaggedTensor, second: tf.RaggedTensor | None, template: SegmentedTemplate, *, room: int
+) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
+    """Return the ids and the segment ids of one text or two. They share `room`, and the longer is trimmed first."""
+    code = int(template.around.needs_tag)  # It is among the first's ids, but belongs to the template.
+    if second is None:
+        texts = [first[:, :room]]
+    else:
+        first = cut(first, code + tf.maximum(room - code - second.row_lengths(), (room - code + 1) // 2))
+        texts = [first, cut(second, room - first.row_lengths())]
+
+    def columns(tokens: tuple[int, ...]) -> list[tf.RaggedTensor]:
+        return [first[:, :1] if token == TAG else _column(first, token) for token in tokens]
+
+    parts = [*columns(template.before), texts[0][:, code:], *columns(template.between), *texts[1:]]
+    parts += columns(template.after)
+    segments = [tf.ones_like(part) * segment for part, segment in zip(parts, template.segments, strict=True)]
+    return tf.concat(parts, axis=1), tf.concat(segments, axis=1)
