@@ -10,7 +10,7 @@ import numpy as np
 from beam_pipeline.dataset import corpora
 from beam_pipeline.dataset.epoch import EpochOrder, RecordOrder
 from beam_pipeline.dataset.mixed_order import MixedOrder
-from beam_pipeline.dataset.row_ids import with_row_ids
+from beam_pipeline.dataset.row_ids import CorpusRows, with_row_ids
 from beam_pipeline.dataset.schedule import Schedule, Span, part_of, size_of
 from beam_pipeline.publishing.manifest import Manifest, Shard
 from beam_pipeline.publishing.task_class import task_class
@@ -121,6 +121,8 @@ class SplitReader:
         self._epochs = None if options.repeat is True else max(int(options.repeat), 1)  # None is for ever.
         self._weights = _weights_to_mix(manifest, split, options)
         self._shards = _shards_to_read(manifest, split, options.corpus, self._weights)
+        renumbers = options.corpus is not None and ROW_IDS in self.schema
+        self._corpus_rows = CorpusRows(manifest, split, options.corpus or "") if renumbers else None
         self.batch_size = options.batch_size or _DEFAULT_BATCH_SIZE
         self.fixed_rows = self.batch_size if options.drop_remainder else None  # the rows that every batch has
         records = sum(shard.records for shard in self._shards)
@@ -235,7 +237,9 @@ class SplitReader:
         records = dict(records)
         row_ids = records.pop(ROW_IDS, None)
         batch = self._view.batch(self._view.trimmed(records) if self.trims else records)
-        return batch if row_ids is None else with_row_ids(batch, row_ids)
+        if row_ids is None:
+            return batch
+        return with_row_ids(batch, self._corpus_rows.renumbered(row_ids) if self._corpus_rows else row_ids)
 
     def batches(self, worker: int = 0, workers: int = 1) -> Iterator[Any]:
         size = self.batch_size

@@ -196,8 +196,10 @@ def test_a_wrong_mix_is_refused(data, options, message):
 
 
 def test_corpora_that_the_build_mixed_name_the_flag(build_once, tmp_path):
-    data = build_once(config_of(tmp_path, ROWS))
+    data = build_once(config_of(tmp_path, ROWS), "--row_ids")
     for options in ({"corpus": "tiny"}, {"temperature": 2}):
         with pytest.raises(ValueError, match="with --mix_on_read"):
             data.numpy("train", **options)
-    assert len(flat(data.numpy("valid", corpus="tiny"))) == 5
+    inputs, targets = next(data.numpy("valid", corpus="tiny", max_tokens=100))
+    texts = data.text("valid", corpus="tiny")
+    assert len(targets) == 5 and [texts[row] for row in inputs["row_ids"]] == data.decode(targets)
