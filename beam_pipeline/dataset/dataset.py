@@ -202,8 +202,9 @@ class Dataset:
         tensors: Return PyTorch tensors in place of NumPy arrays. It is on by default only with `texts`.
         texts: For lm, in place of `sides`. The result is `(x, y)` for these samples, uncut and padded to the longest.
         """
+        view = view_of(self._manifest)
         form = form_of(self._manifest, self._preprocessing.forms, corpus)
-        encoder = Encoder(self._preprocessing, form, view_of(self._manifest))
+        encoder = Encoder(self._preprocessing, form, view)
         if texts is None:
             batch = encoder.features(sides) if as_stored else encoder.inputs(sides)
         elif sides or as_stored:

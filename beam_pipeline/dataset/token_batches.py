@@ -81,6 +81,8 @@ class TokenBatchReader(SplitReader):
         self._max_tokens = options.max_tokens or 0
         if not manifest.sequence_length:
             raise ValueError("max_tokens needs rows of a limited length, and this dataset holds whole ones.")
+        if manifest.sequence_length is None:
+            raise ValueError("max_tokens needs rows of a limited length, and this dataset's are whole. Use batch_size.")
         if self._max_tokens < manifest.sequence_length:
             raise ValueError(
                 f"max_tokens is {options.max_tokens}, but one row may have {manifest.sequence_length:,} tokens. "
