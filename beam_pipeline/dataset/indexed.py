@@ -5,18 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from beam_pipeline.publishing.manifest import Manifest
+from beam_pipeline.publishing.manifest import Manifest, Shard
 from transforms.core.features import Arrays
 
 
 class IndexedRecords:
     """The records of a split. A shard is opened when one of its records is first asked for."""
 
-    def __init__(self, folder: str, manifest: Manifest, split: str, as_batch: Callable[[Arrays], Any]) -> None:
+    def __init__(
+        self, folder: str, manifest: Manifest, shards: Sequence[Shard], as_batch: Callable[[Arrays], Any]
+    ) -> None:
         self._format = manifest.output_format()
         self._format.check_indexable()
         self._folder, self._schema, self._as_batch = folder, manifest.features, as_batch
-        self._shards = manifest.splits[split].files
+        self._shards = shards
         self._firsts = np.cumsum([0, *(shard.records for shard in self._shards)])
         self._opened: dict[int, Callable[[int], Arrays]] = {}
 

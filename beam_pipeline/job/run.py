@@ -1,9 +1,11 @@
 """One run of a build, from its inputs to a published dataset."""
 
+import copy
 import hashlib
 import json
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import Any
 
 from beam_pipeline import console
@@ -15,7 +17,7 @@ from beam_pipeline.inputs.files import changed_file, repeated_file_warnings
 from beam_pipeline.inputs.sources import sources_by_split, text_sources, tokenized_sides
 from beam_pipeline.inputs.vocabularies import needs_vocabulary, with_matching
 from beam_pipeline.job import gates, manifest_builder
-from beam_pipeline.job.cleaning import cleaning_of, normalizer_of
+from beam_pipeline.job.cleaning import cleaning_of
 from beam_pipeline.job.graph import BuildGraph, GraphResult
 from beam_pipeline.job.labels import has_labels, label_graph, labels_of
 from beam_pipeline.job.learning import learn_tokenizers, learning_graph
@@ -97,15 +99,18 @@ class Run:
         self.introduce_input(collect(self.label_graph(), "learning"))
         self.prepare(collect(self.learning_graph(), "learning"))
 
-        settings = self._settings
-        normalization = normalizer_of(settings, list(self._tokenizers)).normalization
-        skips_graph = settings.no_serving_graph or settings.match_special_tokens
-        wants_graph = not skips_graph and self._work.base is None
-        with serving.exporting(self._task, self._tokenizers, normalization, wanted=wants_graph) as export:
+        with self.exporting() as export:
             self.finish(collect(self.build_graph(), "building"), export)
 
         self._output.publish(self.manifest, self.staged, replacing=self._contents)
         return self.manifest
+
+    def exporting(self) -> AbstractContextManager[serving.Export]:
+        """Start exporting the serving graph, if this run has to."""
+        described = copy.deepcopy(self.manifest)
+        manifest_builder.record_corpora(described, self._settings, self._task, self._work)
+        wanted = not self._settings.no_serving_graph and not self._settings.match_special_tokens
+        return serving.exporting(described, self._tokenizers, wanted=wanted)
 
     def _warn(self, warnings: list[str]) -> None:
         for warning in warnings:
@@ -254,5 +259,7 @@ class Run:
             return
         if not self._settings.no_serving_graph:
             self.notes += [_NO_GRAPH_MATCHES] if self._settings.match_special_tokens else serving.notes(manifest)
+        else:
+            self.notes += serving.notes_when_skipped(manifest, tokenizers)
         if reason := tfds.incompatibility(manifest):
             self.notes.append(f"TensorFlow Datasets cannot open this dataset: {reason}.")

@@ -127,7 +127,7 @@ class Task(ABC):
         """Turn examples into records. Packed records are ordered by `seed`, or else by their first example."""
 
     def serving_features(self, ids: Mapping[str, Any]) -> dict[str, Any]:
-        """Lay out each side's ragged tensor of ids in TensorFlow operations.
+        """Lay out each side's ragged tensor of ids in TensorFlow operations. A row's tag is the first of its ids.
 
         Import TensorFlow inside this method, because workers do not have it.
         """

@@ -65,6 +65,7 @@ class Bert(Task):
             metavar="A,B,C",
         )
     }
+    can_serve = True
     vocabulary_specials = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
     defaults: ClassVar = {"sequence_length": 128, "overlong": "truncate", "shared_vocab": True}
 
@@ -147,6 +148,16 @@ class Bert(Task):
         if self.labels:
             features[LABEL_FEATURE] = Dense(examples["label"])
         return features
+
+    def serving_features(self, ids: Mapping[str, Any]) -> dict[str, Any]:
+        from transforms.serving import features as serving  # It imports TensorFlow.
+
+        tokens, segments = serving.segmented(ids["source"], ids.get("target"), self.segmented_template, room=self.room)
+        return {
+            "input_ids": serving.pad(tokens, self.length, self.special_ids["source"].pad),
+            "input_mask": serving.mask(tokens, self.length),
+            "segment_ids": serving.pad(segments, self.length, 0),
+        }
 
     def _segment_ids(self, examples: Table, lengths: np.ndarray) -> Ragged:
         """Repeat the segment id of each part of the template as often as that part has ids."""

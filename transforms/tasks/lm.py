@@ -108,6 +108,7 @@ class LanguageModel(Task):
     input_flags = ("source", "text_field")
     overlong_choices = ("truncate", "drop", "split")
     default_tokenizer = "char"
+    can_serve = True
     defaults: ClassVar = {"sequence_length": 256, "overlong": "split"}
 
     def __init__(
@@ -187,3 +188,14 @@ class LanguageModel(Task):
             examples["text"], self.special_ids["text"], packing, length=self.length, layout=self.layout
         )
         return dict(zip(self.features(), features.values(), strict=True))
+
+    def serving_features(self, ids: Mapping[str, Any]) -> dict[str, Any]:
+        """Give a row that would be split its first piece."""
+        from transforms.serving import features as serving  # It imports TensorFlow.
+
+        texts = ids["text"] if self.overlong == "split" else ids["text"][:, : self.limits()["text"]]
+        sequences = serving.apply_template(texts, self.templates["text"])[:, : self.length + 1]
+        features = serving.decoder_features(
+            sequences, self.special_ids["text"], length=self.length, layout=self.layout, packed=self.pack
+        )
+        return dict(zip(self.features(), features, strict=True))

@@ -18,7 +18,7 @@ from transforms.tasks.masks import attention_masks
 from transforms.tasks.view import SideFeatures, View
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.specials import SpecialIds, find_special_ids
-from transforms.tokenizers.templates import TAG, Template
+from transforms.tokenizers.templates import Template
 
 _ENCODER_NAMES = {"keras": "encoder_inputs", "seqio": "encoder_input_tokens"}
 
@@ -119,40 +119,17 @@ class Translation(Task):
         return encoder | decoder_features(targets, target, packing, length=self.length, layout=self.layout)
 
     def serving_features(self, ids: Mapping[str, Any]) -> dict[str, Any]:
-        from transforms.serving.features import mask, pad, segments_and_positions, wrap  # They import TensorFlow.
+        from transforms.serving import features as serving  # It imports TensorFlow.
 
-        source, target = self.special_ids["source"], self.special_ids["target"]
-        sources = self._serving_sequences(ids["source"], "source")
-        features = [pad(sources, self.length, source.pad)]
+        limits = self.limits()
+        sources, targets = (serving.apply_template(ids[side][:, : limits[side]], self.templates[side]) for side in ids)
+        features = [serving.pad(sources, self.length, self.special_ids["source"].pad)]
         if self.pack:
-            features += segments_and_positions(sources, self.length)
-
-        sequences = self._serving_sequences(ids["target"], "target")
-        inputs = sequences[:, :-1] if self.pack else sequences
-        targets = sequences[:, 1:]
-        if self.pack and self.layout == "seqio":
-            inputs = wrap(inputs, end=target.start)
-        features += [pad(inputs, self.length, target.pad), pad(targets, self.length, target.pad)]
-        if self.layout == "seqio":
-            features.append(mask(targets, self.length))
-        if self.pack:
-            features += segments_and_positions(targets, self.length)
+            features += serving.segments_and_positions(sources, self.length)
+        features += serving.decoder_features(
+            targets, self.special_ids["target"], length=self.length, layout=self.layout, packed=self.pack
+        )
         return dict(zip(self.features(), features, strict=True))
-
-    def _serving_sequences(self, ids: Any, side: str) -> Any:
-        """Add a side's tag, cut its ids and apply its template, in TensorFlow operations."""
-        from transforms.serving.features import wrap
-
-        template, tag = self.templates[side], self.tags.by_side.get(side)
-        ids = wrap(ids, start=tag)[:, : self.limits()[side]]
-        if template.needs_tag:
-            ids = ids[:, 1:]
-            template = template.replacing(TAG, tag)
-        for token in reversed(template.before):
-            ids = wrap(ids, start=token)
-        for token in template.after:
-            ids = wrap(ids, end=token)
-        return ids
 
 
 def _target_template(tokenizer: Tokenizer, special: SpecialIds, named: Mapping[str, str]) -> Template:

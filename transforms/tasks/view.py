@@ -50,7 +50,7 @@ class View(ABC):
 
     def batch_of_ids(self, ids: Ragged) -> Any:
         """Return the batch for `Dataset.encode`, given the ids of some new texts."""
-        raise ValueError("encode is for a language model's dataset, and takes a list of strings.")
+        raise ValueError("This dataset has no samples of a language model. Name the side, as in encode(source=[...]).")
 
     def texts_in(self, row: list[int], side: str) -> list[list[int]]:
         """Return the ids of each text that a row holds. `decode` spells out an end token between them."""

@@ -1,14 +1,14 @@
 """What an output format must say: how to write a shard, and how to read it back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
 import numpy as np
 
 from transforms.core.errors import InputError
-from transforms.core.features import Arrays, Columns, Schema
+from transforms.core.features import Arrays, Columns, Schema, joined, record_count
 
 CHECKED_AT_A_TIME = 4096
 
@@ -70,6 +70,17 @@ class StoredRecords(Protocol):
     def parse(self, rows: np.ndarray | slice, schema: Schema) -> Arrays: ...
 
 
+@dataclass(frozen=True, eq=False)
+class _ParsedRecords:
+    arrays: Arrays
+
+    def __len__(self) -> int:
+        return record_count(self.arrays)
+
+    def parse(self, rows: np.ndarray | slice, schema: Schema) -> Arrays:
+        return {name: self.arrays[name][rows] for name in schema}
+
+
 class OutputFormat(ABC):
     """An instance belongs to one reader or one writer, so it may keep buffers."""
 
@@ -111,6 +122,11 @@ class OutputFormat(ABC):
         """Raise `damaged` unless the shard holds its number of records, with these features."""
         for records in self.read(shard, at_a_time=CHECKED_AT_A_TIME):
             records.parse(slice(None), schema)
+
+    def gather(self, parts: Iterable[tuple[StoredRecords, np.ndarray]], schema: Schema) -> StoredRecords:
+        """Copy these rows of each buffer together, before the next part is asked for. A mix of corpora is read so."""
+        parsed = [records.parse(rows, schema) for records, rows in parts]
+        return _ParsedRecords(joined(parsed))
 
     def open_indexed(self, shard: ShardFile, schema: Schema) -> Callable[[int], Arrays]:
         """Return a function that reads one record by its number, as a batch of one. Threads may call both."""

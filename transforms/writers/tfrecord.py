@@ -2,7 +2,7 @@
 
 import gzip
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -13,6 +13,7 @@ import pyarrow
 
 from transforms import storage
 from transforms.core.features import Arrays, Columns, Schema
+from transforms.core.ragged import Ragged
 from transforms.kernels import example, parse
 from transforms.writers.base import OutputFormat, ShardFile, Sink, damaged
 from transforms.writers.example_encoding import encode
@@ -66,6 +67,12 @@ class TFRecord(OutputFormat):
             raise damaged(shard.path, "it is missing") from None
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise damaged(shard.path, str(error)) from None
+
+    def gather(self, parts: Iterable[tuple[Any, np.ndarray]], schema: Schema) -> Frames:
+        """Copy the records as bytes, which are far fewer than their arrays."""
+        copies = [Ragged(frames.data, frames.starts[rows], frames.stops[rows]).wrap() for frames, rows in parts]
+        joined = Ragged.concatenate(copies)
+        return Frames("A shard of the mix", joined.values, joined.starts, joined.stops)
 
     def open_indexed(self, shard: ShardFile, schema: Schema) -> Callable[[int], Arrays]:
         """Read the shard through once to find its records. The index takes 8 bytes for each record."""
