@@ -1,6 +1,7 @@
 """Showing a dataset's counts and some of its records as text."""
 
 from collections.abc import Iterator, Mapping
+from itertools import groupby
 
 import numpy as np
 
@@ -13,12 +14,13 @@ from beam_pipeline.report import summary
 from transforms import storage
 from transforms.core.errors import InputError
 from transforms.core.features import Arrays, Feature
-from transforms.tasks.view import View
+from transforms.tasks.view import IGNORED_LABEL, View
 from transforms.tokenizers.base import Tokenizer
 from transforms.writers.base import DamagedShardError
 
 _SHOWN_VALUES = 4
 _READ_AT_A_TIME = 4096
+_LOSS_OPENS, _LOSS_CLOSES = "⟦", "⟧"
 
 
 def describe(given: str, *, split: str, first: int, records: int, tokens: bool) -> Iterator[str]:
@@ -43,6 +45,8 @@ def describe(given: str, *, split: str, first: int, records: int, tokens: bool) 
             yield from (f"  {side}  {console.one_line(lines[row])}" for side, lines in found.items())
         return
     view, tokenizers = view_of(manifest), load_tokenizers(folder, manifest)
+    if view.loss_feature:
+        yield f"\nThe tokens between {_LOSS_OPENS} and {_LOSS_CLOSES} carry the loss."
     for row in range(stop - start):
         record = {name: values[row : row + 1] for name, values in found.items()}
         filled = ", ".join(f"{side} {view.lengths(record, side)[0]}" for side in view.sides())
@@ -80,9 +84,22 @@ def _examples(record: Arrays, view: View, tokenizers: Mapping[str, Tokenizer], *
             ids = record[features.ids][0][positions].tolist()
             if features.inputs:  # A decoder's first id is only in its inputs.
                 ids = record[features.inputs][0][positions][:1].tolist() + ids
-            text = " ".join(f"{tokenizer.id_to_token(n)!r}:{n}" for n in ids) if tokens else tokenizer.decode(ids)
+            has_loss = [False] * len(ids)
+            if view.loss_feature:
+                has_loss = (record[view.loss_feature][0][positions] != IGNORED_LABEL).tolist()
+            text = _marked_text(ids, has_loss, tokenizer, tokens=tokens)
             number = f"{'' if line else segment:>3}" if view.is_packed else ""
             yield f"{number}  {side if len(segments) > 1 else 'text'}  {console.one_line(text)}"
+
+
+def _marked_text(ids: list[int], has_loss: list[bool], tokenizer: Tokenizer, *, tokens: bool) -> str:
+    """Return the ids as text or as a list of tokens, with brackets around those that carry a loss."""
+    parts = []
+    for is_marked, pairs in groupby(zip(ids, has_loss, strict=True), key=lambda pair: pair[1]):
+        run = [number for number, _ in pairs]
+        text = " ".join(f"{tokenizer.id_to_token(n)!r}:{n}" for n in run) if tokens else tokenizer.decode(run)
+        parts.append(f"{_LOSS_OPENS}{text}{_LOSS_CLOSES}" if is_marked else text)
+    return (" " if tokens else "").join(parts)
 
 
 def _value(values: np.ndarray, manifest: Manifest) -> str:

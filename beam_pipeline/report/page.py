@@ -13,6 +13,7 @@ from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.report import charts
 from beam_pipeline.report.statistics_file import ReportData
 from beam_pipeline.report.summary import OVERLONG_WORDS
+from transforms.readers.transcripts import readable
 from transforms.tokenizers.base import Tokenizer
 
 NAME = "report.html"
@@ -44,13 +45,18 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals |= {"charts": charts, "overlong_words": OVERLONG_WORDS}
-    environment.filters |= {"n": "{:,}".format, "share": _share, "size": console.size}
+    environment.filters |= {"n": "{:,}".format, "share": _share, "size": console.size, "transcript": _transcript}
     return environment
 
 
 def _spelled_out(value: Any) -> Any:
     """Spell out invisible characters. Readers look for them here, and direction marks could reorder the page."""
     return console.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _transcript(value: Any) -> Any:
+    """Write each message of a conversation after its role. Any other value stays as it is."""
+    return readable(value) if isinstance(value, str) else value
 
 
 def _share(part: float, whole: float = 1) -> str:

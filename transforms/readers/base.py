@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from transforms.readers.choosing import choose_columns
 from transforms.readers.columns import Column
+from transforms.readers.conversations import ConversationShape, declared_sides, find_shape
 from transforms.readers.description import Description
 from transforms.readers.fields import Fields
 from transforms.readers.streams import head_text
@@ -80,6 +81,7 @@ class Format:
         declared: Mapping[str, str] | None = None,
     ) -> dict[str, int]:
         """Return the column of each side from 0, and note the choice for the description and the warnings."""
+        declared = declared or declared_sides([column.name for column in columns], fields, path)
         choice = choose_columns(columns, fields, path, declared)
         self._warnings += tuple(choice.warnings)
         self._description = Description(
@@ -92,6 +94,21 @@ class Format:
             is_direction_by_order=choice.is_direction_by_order,
         )
         return choice.columns
+
+    def choose_shape(
+        self, names: Sequence[str], lists: Sequence[str], fields: Fields, path: str
+    ) -> ConversationShape | None:
+        """Return the shape of the file's conversations if it has one, and note it for the description."""
+        shape = find_shape(names, lists, fields, path)
+        if shape:
+            self._description = Description(
+                self.title,
+                fields={"source": shape.source, "target": shape.target},
+                unused=[name for name in names if name not in shape.fields],
+                columns=list(names),
+                conversation_fields=[name for name in shape.fields if name in names],
+            )
+        return shape
 
     @property
     def description(self) -> Description:

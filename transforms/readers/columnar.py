@@ -19,13 +19,15 @@ from pyarrow import types
 from transforms import storage
 from transforms.core.errors import InputError
 from transforms.readers.base import Format
-from transforms.readers.cells import Path, flattened, is_list_type, rows_of_arrow
+from transforms.readers.cells import Path, flattened, is_list_type, rows_of_arrow, rows_of_records
 from transforms.readers.columns import SAMPLED_ROWS, Column
 from transforms.readers.compression import compression_of
+from transforms.readers.conversations import SIDES, ConversationShape, without_nulls
 from transforms.readers.fields import VECTOR, Fields, find_name
 from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT, Preview, Rows
 from transforms.storage import FileInfo
 
+_CONVERTED_ROWS = 256  # Conversations become Python objects, so only a few are converted at a time.
 _PREVIEWED_PARTS = 8
 _MIN_PREVIEWED_BYTES = 1 << 19  # Each previewed part gives at least this much.
 
@@ -145,7 +147,12 @@ class ArrowBacked(Columnar):
         """Yield a part's batches, with at least the fields of these dotted names. A batch may have more rows."""
 
     def find_sides(self, stream: BinaryIO, fields: Fields) -> Sequence[str]:
-        schema = flattened(self.schema(stream).empty_table()).schema
+        stored = self.schema(stream)
+        lists = [each.name for each in stored if _is_nested(each.type)]
+        self._shape = self.choose_shape(stored.names, lists, fields, self.file.path)
+        if self._shape:
+            return SIDES
+        schema = flattened(stored.empty_table()).schema
         kinds: dict[Path, pyarrow.DataType] = {(each.name,): each.type for each in schema}
         if len(kinds) < len(schema):
             raise ValueError("two of its fields have the same name")
@@ -178,6 +185,10 @@ class ArrowBacked(Columnar):
         return None
 
     def load(self, stream: BinaryIO, part: PartRange, batch_rows: int, sides: Sequence[str]) -> Iterator[Rows]:
+        if self._shape:
+            records = self._conversations(stream, part, batch_rows, self._shape)
+            yield from rows_of_records(enumerate(records, part.first + 1), SIDES)
+            return
         paths = {side: self._paths[side] for side in sides}
         names = list(dict.fromkeys(str(path[0]) for path in paths.values()))
         first = part.first
@@ -186,6 +197,15 @@ class ArrowBacked(Columnar):
                 table = pyarrow.Table.from_batches([batch.slice(at, batch_rows)])
                 yield rows_of_arrow(table, paths, first + 1 + np.arange(len(table)))
                 first += len(table)
+
+    def _conversations(
+        self, stream: BinaryIO, part: PartRange, batch_rows: int, shape: ConversationShape
+    ) -> Iterator[tuple[str, str] | None]:
+        names = list(self.description.conversation_fields)
+        for batch in self.batches(stream, part.address, names, batch_rows):
+            for at in range(0, len(batch), _CONVERTED_ROWS):
+                for row in batch.select(names).slice(at, _CONVERTED_ROWS).to_pylist():
+                    yield shape.cells(without_nulls(row))
 
 
 def _indexed_field(name: str, schema: pyarrow.Schema) -> dict[Path, pyarrow.DataType]:

@@ -24,9 +24,10 @@ class Description:
     is_aligned: bool = False  # Whether the rows are paired up only by their order in plain text files.
     languages: Mapping[str, str] = field(default_factory=dict)  # By side, as far as the file shows them.
     is_direction_by_order: bool = False  # Whether only the order of two languages' fields made one the source.
+    conversation_fields: Sequence[str] = ()  # The fields that are read as one conversation, if any are.
 
     def to_json(self) -> dict[str, Any]:
-        return {
+        stored: dict[str, Any] = {
             "format": self.format,
             "sides": list(self.sides),
             "fields": dict(self.fields),
@@ -38,6 +39,9 @@ class Description:
             "languages": dict(self.languages),
             "is_direction_by_order": self.is_direction_by_order,
         }
+        if self.conversation_fields:
+            stored["conversation_fields"] = list(self.conversation_fields)
+        return stored
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Description":

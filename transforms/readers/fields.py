@@ -41,6 +41,7 @@ class Fields:
     may_lack: frozenset[str] = field(default_factory=frozenset)  # Sides that may be absent even if they are named.
     # For each flag that names languages, as a template may, the language that it gives to each side.
     stated_languages: Mapping[str, Mapping[str, Language]] = field(default_factory=dict)
+    takes_conversations: bool = False  # Whether the source and the target may come from lists of messages.
 
     @property
     def required(self) -> list[str]:

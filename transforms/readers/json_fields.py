@@ -8,9 +8,17 @@ from typing import Any
 from transforms.readers.base import Format
 from transforms.readers.cells import Path
 from transforms.readers.columns import Column
+from transforms.readers.conversations import ConversationShape
 from transforms.readers.fields import Fields
 
 MAX_DEPTH = 16
+
+
+def choose_shape(source: Format, sample: Sequence[Any], fields: Fields, file: str) -> ConversationShape | None:
+    """Return the shape of the conversations in these rows, if the task takes any and the rows show one."""
+    items = [item for row in sample if isinstance(row, dict) for item in row.items() if item[1] is not None]
+    names = list(dict.fromkeys(name for name, _ in items))
+    return source.choose_shape(names, [name for name, value in items if isinstance(value, list)], fields, file)
 
 
 def choose_paths(source: Format, sample: Sequence[Any], fields: Fields, file: str) -> dict[str, tuple[Path, Any]]:

@@ -62,7 +62,13 @@ class Templates:
         used = [name for side in self.by_side for name in self.inputs_of(side)]
         named = {side: name for side, name in fields.named.items() if side in used or side not in self.by_side}
         named |= {name: name[1:-1] for name in used if name not in self._task_sides}
-        return replace(fields, named=named, optional=fields.optional - set(used), may_lack=fields.may_lack - set(used))
+        return replace(
+            fields,
+            named=named,
+            optional=fields.optional - set(used),
+            may_lack=fields.may_lack - set(used),
+            takes_conversations=fields.takes_conversations and not self.by_side,  # A template fills in plain text.
+        )
 
     def sides_made_from(self, paths: Mapping[str, str]) -> dict[str, str]:
         """Return the file of each side of the result, given the file of each side that was read."""
@@ -100,7 +106,7 @@ class Templates:
         inputs = self.inputs_of(side)
         deciding = [side] if side in inputs else inputs
         is_empty = np.logical_and.reduce([text.is_blank(read[name]) for name in deciding])
-        return _joined(pieces).cut(np.where(is_empty, 0, np.iinfo(np.int32).max))
+        return joined(pieces).cut(np.where(is_empty, 0, np.iinfo(np.int32).max))
 
 
 def _in_each_row(literal: bytes, rows: int) -> Ragged:
@@ -108,15 +114,15 @@ def _in_each_row(literal: bytes, rows: int) -> Ragged:
     return Ragged(values, np.zeros(rows, np.int64), np.full(rows, len(values)))
 
 
-def _joined(pieces: Sequence[Ragged]) -> Ragged:
+def joined(pieces: Sequence[Ragged]) -> Ragged:
     """Join the pieces row by row."""
     lengths = np.sum([piece.lengths for piece in pieces], axis=0)
-    joined = Ragged.from_lengths(np.empty(lengths.sum(), np.uint8), lengths)
-    places = joined.starts.copy()
+    rows = Ragged.from_lengths(np.empty(lengths.sum(), pieces[0].values.dtype), lengths)
+    places = rows.starts.copy()
     for piece in pieces:
-        copy_rows(piece.values, piece.starts, piece.stops, joined.values, places)
+        copy_rows(piece.values, piece.starts, piece.stops, rows.values, places)
         places += piece.lengths
-    return joined
+    return rows
 
 
 @dataclass(frozen=True)

@@ -10,5 +10,6 @@ TASKS: Registry[type[Task]] = Registry(
         "bert": "transforms.tasks.bert:Bert",
         "distill": "transforms.tasks.distill:Distill",
         "lm": "transforms.tasks.lm:LanguageModel",
+        "chat": "transforms.tasks.chat.task:Chat",
     },
 )

@@ -37,7 +37,7 @@ def download_if_present(name: str, file: str) -> bytes | None:
         if constants.HF_HUB_OFFLINE and file == SPECIAL_TOKENS_FILE:
             return None  # Whatever put the model's config into the cache also asked for this file.
         raise OSError(
-            f"Could not download {file} of {HUB_PREFIX}{name}, which names its special tokens. Try again with "
+            f"Could not download {file} of {HUB_PREFIX}{name}, on which its ids may depend. Try again with "
             f"a connection to the Hub, or give --vocab a folder with the model's files. The cause: {error}"
         ) from error
 

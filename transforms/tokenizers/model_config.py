@@ -5,7 +5,10 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+import msgspec
+
 from transforms.core.errors import InputError
+from transforms.tokenizers.chat_config import ChatConfig, read_chat_config
 from transforms.tokenizers.saved import parsed_json
 
 CONFIG_FILE = "tokenizer_config.json"
@@ -33,6 +36,7 @@ class ModelConfig:
     cls_token: str | None = None
     sep_token: str | None = None
     language_code: LanguageCodePlace | None = None  # where the template has it, for models such as mBART
+    chat: ChatConfig | None = None  # It is read only for a task that renders conversations.
 
     def token(self, role: str) -> str | None:
         """Return the token that the config declares for the role "pad", "start" or "end", if there is one."""
@@ -44,7 +48,10 @@ class ModelConfig:
         return tokens.get(role)
 
     def to_bytes(self) -> bytes:
-        return json.dumps(asdict(self), indent=1).encode() + b"\n"
+        values = asdict(self)
+        if self.chat is None:
+            del values["chat"]
+        return json.dumps(values, indent=1).encode() + b"\n"
 
 
 def stored_config_path(tokenizer_path: str) -> str:
@@ -62,10 +69,14 @@ def parse_stored_config(content: bytes, name: str) -> ModelConfig:
     place = values.get("language_code")
     if place not in (None, "first", "last"):
         raise InputError(f'{name}: language_code must be "first", "last" or null. Restore the file.')
-    return ModelConfig(**_tokens(values, name), language_code=place)
+    try:
+        chat = msgspec.convert(values.get("chat"), ChatConfig | None)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{name}: its chat template is damaged ({error}). Restore the file.") from None
+    return ModelConfig(**_tokens(values, name), language_code=place, chat=chat)
 
 
-def read_model_config(read: Callable[[str], bytes | None], model: str) -> ModelConfig:
+def read_model_config(read: Callable[[str], bytes | None], model: str, *, chat: bool = False) -> ModelConfig:
     """Read the config as transformers does. `read` returns a file of the model, or None if it has no such file."""
 
     def values_in(file: str) -> dict[str, Any]:
@@ -74,12 +85,14 @@ def read_model_config(read: Callable[[str], bytes | None], model: str) -> ModelC
 
     config = values_in(CONFIG_FILE)
     tokens = _tokens(config, f"{CONFIG_FILE} of {model}")
-    if "added_tokens_decoder" not in config:  # Only configs from before this key give way to the second file.
-        tokens |= _tokens(values_in(SPECIAL_TOKENS_FILE), f"{SPECIAL_TOKENS_FILE} of {model}")
+    # Only configs from before this key give way to the second file.
+    overriding = {} if "added_tokens_decoder" in config else values_in(SPECIAL_TOKENS_FILE)
+    tokens |= _tokens(overriding, f"{SPECIAL_TOKENS_FILE} of {model}")
     place = _LANGUAGE_CODE_PLACES.get(str(config.get("tokenizer_class")).removesuffix("Fast"))
     if place and config.get("legacy_behaviour"):
         place = "last"
-    return ModelConfig(**tokens, language_code=place)
+    chat_config = read_chat_config(read, config, config | overriding, model) if chat else None
+    return ModelConfig(**tokens, language_code=place, chat=chat_config)
 
 
 def _json_object(content: bytes, name: str) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """JSON files that hold a list of rows."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -13,9 +13,10 @@ from transforms.readers import decoding
 from transforms.readers.base import Fit, Probe
 from transforms.readers.cells import Record
 from transforms.readers.columns import SAMPLED_ROWS
+from transforms.readers.conversations import SIDES
 from transforms.readers.fields import Fields
 from transforms.readers.formats.jsonl import JsonLines, parsed_lines
-from transforms.readers.json_fields import cells_at, choose_paths
+from transforms.readers.json_fields import cells_at, choose_paths, choose_shape
 from transforms.readers.json_stream import JsonStream, JsonSyntaxError
 from transforms.readers.records import Feed, RecordSource
 from transforms.readers.source import BLOCK_BYTES
@@ -47,6 +48,9 @@ class Json(RecordSource):
         sample = self._first_rows()
         if not sample:
             raise InputError(f'{self.file.path} has no rows. It must be a list of rows, or have one under "data".')
+        self._shape = choose_shape(self, sample, fields, self.file.path)
+        if self._shape:
+            return list(SIDES)
         self._characters = {}
         holds_ids = isinstance(sample[0], list) and all(type(cell) is int for cell in sample[0])
         if holds_ids and (vocabulary := self.vocabulary()):
@@ -69,7 +73,9 @@ class Json(RecordSource):
         for number, row in enumerate(self._rows(feed), 1):
             yield number, self._cells(row)
 
-    def _cells(self, row: Any) -> list[Any] | None:
+    def _cells(self, row: Any) -> Sequence[Any] | None:
+        if self._shape:
+            return self._shape.cells(row)
         if not self._characters:
             return cells_at(row, self._paths)
         try:

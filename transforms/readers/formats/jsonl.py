@@ -1,8 +1,9 @@
 """Files with one row of JSON on each line."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,9 @@ from transforms.readers import decoding
 from transforms.readers.base import Fit, Probe
 from transforms.readers.cells import Path, Record, rows_of_arrow, rows_of_records
 from transforms.readers.columns import SAMPLED_ROWS
+from transforms.readers.conversations import SIDES
 from transforms.readers.fields import Fields
-from transforms.readers.json_fields import cells_at, choose_paths
+from transforms.readers.json_fields import cells_at, choose_paths, choose_shape
 from transforms.readers.lines import check_line_ends
 from transforms.readers.source import Rows
 from transforms.readers.staged import LineSource
@@ -60,6 +62,9 @@ class JsonLines(LineSource):
             raise InputError(
                 f"{self.file.path} does not start with lines of JSON. If it is another format, pass --format."
             )
+        self._shape = choose_shape(self, sample, fields, self.file.path)
+        if self._shape:
+            return list(SIDES)
         alike = [row for row in sample if type(row) is type(sample[0])]
         chosen = choose_paths(self, alike, fields, self.file.path)
         self._paths = {side: path for side, (path, _) in chosen.items()}
@@ -70,13 +75,16 @@ class JsonLines(LineSource):
         return list(chosen)
 
     def parse_lines(self, lines: Ragged, numbers: np.ndarray) -> Iterator[Rows]:
-        if (rows := self._parse_with_arrow(lines, numbers)) is not None:
+        if self._shape:  # Arrow would lose the keys that only some messages have.
+            yield from rows_of_records(self._parse_with_python(lines, numbers, self._shape.cells), self.sides)
+        elif (rows := self._parse_with_arrow(lines, numbers)) is not None:
             yield rows
         elif len(lines) > _MAX_PYTHON_LINES:
             for part in np.array_split(np.arange(len(lines)), 8):
                 yield from self.parse_lines(lines[part], numbers[part])
         else:
-            yield from rows_of_records(self._parse_with_python(lines, numbers), self.sides)
+            cells_of = partial(cells_at, paths=list(self._paths.values()))
+            yield from rows_of_records(self._parse_with_python(lines, numbers, cells_of), self.sides)
 
     def _parse_with_arrow(self, lines: Ragged, numbers: np.ndarray) -> Rows | None:
         """Return the rows, or None unless every line is one object whose fields have the expected types."""
@@ -95,8 +103,9 @@ class JsonLines(LineSource):
             return None
         return rows_of_arrow(table, {side: (".".join(map(str, path)),) for side, path in self._paths.items()}, numbers)
 
-    def _parse_with_python(self, lines: Ragged, numbers: np.ndarray) -> Iterator[Record]:
-        paths = list(self._paths.values())
+    def _parse_with_python(
+        self, lines: Ragged, numbers: np.ndarray, cells_of: Callable[[Any], Any]
+    ) -> Iterator[Record]:
         for number, line in zip(numbers.tolist(), lines.strings(decoding.MARK_BAD_BYTES), strict=True):
             if not line.strip():
                 continue
@@ -105,7 +114,7 @@ class JsonLines(LineSource):
             except (ValueError, RecursionError):
                 yield number, None
             else:
-                yield number, cells_at(row, paths)
+                yield number, cells_of(row)
 
 
 def _is_plain_key(key: str | int) -> bool:

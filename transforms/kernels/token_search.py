@@ -1,0 +1,54 @@
+"""Finding whole tokens in text, such as those that a chat template writes, and comparing rows of ids."""
+
+import numpy as np
+
+from transforms.kernels.jit import kernel
+from transforms.kernels.trie import EDGE, FREE, NO_TOKEN, TOKEN, WORD_ROOT, slot_of
+
+ROW, START, STOP, NUMBER, _COLUMNS = range(5)  # the columns of a match
+
+
+@kernel
+def find_tokens(
+    trie: np.ndarray, starts_token: np.ndarray, text: np.ndarray, starts: np.ndarray, stops: np.ndarray, most: int
+) -> tuple[np.ndarray, int]:
+    """Match the trie's tokens from left to right, the longest first. Return the first `most` matches, and their count.
+
+    `starts_token` says for each byte whether any token starts with it.
+    """
+    matches = np.empty((most, _COLUMNS), np.int64)
+    count = 0
+    for row in range(len(starts)):
+        at, stop = starts[row], stops[row]
+        while at < stop:
+            if not starts_token[text[np.uint64(at)]]:
+                at += 1
+                continue
+            node, number, end = np.int64(WORD_ROOT), np.int64(NO_TOKEN), at + 1
+            for place in range(at, stop):
+                node = slot_of(trie, node, np.int64(text[place]))
+                if trie[node, EDGE] == FREE:
+                    break
+                if trie[node, TOKEN] != NO_TOKEN:
+                    number, end = np.int64(trie[node, TOKEN]), place + 1
+            if number != NO_TOKEN:
+                if count < most:
+                    matches[count, ROW], matches[count, NUMBER] = row, number
+                    matches[count, START], matches[count, STOP] = at, end
+                count += 1
+            at = end
+    return matches[: min(count, most)], count
+
+
+@kernel
+def common_prefix_lengths(
+    one: np.ndarray, one_starts: np.ndarray, other: np.ndarray, other_starts: np.ndarray, limits: np.ndarray
+) -> np.ndarray:
+    """Return for each pair of rows how many of their first `limits` values are equal before the first that differs."""
+    lengths = np.zeros(len(limits), np.int64)
+    for row in range(len(limits)):
+        length = 0
+        while length < limits[row] and one[one_starts[row] + length] == other[other_starts[row] + length]:
+            length += 1
+        lengths[row] = length
+    return lengths

@@ -1,0 +1,178 @@
+"""Finding the conversation in a row of JSON or Parquet, in each of the shapes that trainers take."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from transforms.core.errors import InputError
+from transforms.readers.fields import Fields
+from transforms.readers.transcripts import ASSISTANT, SYSTEM, USER, Message, sides_of
+
+SIDES = ("source", "target")
+# Each shape is known by the fields that hold its source and its target.
+_SHAPES = (
+    ("messages", "messages"),
+    ("conversations", "conversations"),
+    ("prompt", "completion"),
+    ("instruction", "output"),
+)
+_ALPACA = _SHAPES[-1]
+_OTHER_NAMES_OF_ROLES = {"human": USER, "gpt": ASSISTANT}
+_SHAREGPT_ROLES = _OTHER_NAMES_OF_ROLES | {USER: USER, ASSISTANT: ASSISTANT, SYSTEM: SYSTEM}
+
+
+class _MalformedError(Exception):
+    """A row does not have the shape of its file."""
+
+
+@dataclass(frozen=True)
+class ConversationShape:
+    """Names the fields that hold a row's conversation. They are the same field if it holds all the messages."""
+
+    source: str
+    target: str
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """All fields that are read where a row has them."""
+        alpaca = ("input", "history") if (self.source, self.target) == _ALPACA else ()
+        return tuple(dict.fromkeys([self.source, self.target, *alpaca, SYSTEM, "tools"]))
+
+    def cells(self, row: Any) -> tuple[str, str] | None:
+        """Return a row's source and target, or None if it is malformed."""
+        if not isinstance(row, dict):
+            return None
+        try:
+            return sides_of(self._messages(row), _tools(row.get("tools")))
+        except (_MalformedError, ValueError, TypeError, RecursionError):
+            return None
+
+    def _messages(self, row: Mapping[str, Any]) -> list[Message]:
+        if self.source == self.target:
+            messages = _listed(row.get(self.source))
+        elif (self.source, self.target) == _ALPACA:
+            messages = _alpaca(row)
+        else:
+            messages = _turns(row.get(self.source), USER) + _turns(row.get(self.target), ASSISTANT)
+        system = row.get(SYSTEM)
+        if isinstance(system, str) and system.strip() and messages and messages[0]["role"] != SYSTEM:
+            messages.insert(0, {"role": SYSTEM, "content": system})
+        return messages
+
+
+def find_shape(names: Sequence[str], lists: Sequence[str], fields: Fields, path: str) -> ConversationShape | None:
+    """Return the shape of a file's conversations, or None if its sides are chosen like those of any table.
+
+    `names` are the fields of its first rows, and `lists` are those of them that hold lists.
+    """
+    if not fields.takes_conversations:
+        return None
+    source, target = (fields.named.get(side) for side in SIDES)
+    if source or target:
+        is_shape = source in lists or target in lists or (source, target) in _SHAPES
+        if source and is_shape and source in names and (target or source) in names:
+            return ConversationShape(source, target or source)
+        return None
+    found = [shape for shape in _SHAPES if set(shape) <= set(names)]
+    if len(found) > 1:
+        ways = [" and ".join(f"--{s}_field={name}" for s, name in zip(SIDES, shape, strict=True)) for shape in found]
+        raise InputError(f"{path} holds its conversations in more than one shape. Pass {', or '.join(ways)}.")
+    return ConversationShape(*found[0]) if found else None
+
+
+def declared_sides(names: Sequence[str], fields: Fields, path: str) -> dict[str, str]:
+    """Return the field of each side in a flat table, such as a CSV file, whose names show a shape."""
+    if not fields.takes_conversations or any(fields.named.values()):
+        return {}
+    for shape in _SHAPES:
+        if set(shape) <= set(names):
+            if shape[0] == shape[1]:
+                raise InputError(f"{path} can hold no lists in its field {shape[0]}. Save it as JSONL or Parquet.")
+            if shape == _ALPACA and "input" in names:
+                raise InputError(
+                    f"{path} has Alpaca's fields, which are joined only in JSON and Parquet. Save it as JSONL, "
+                    "or pass --source_template='{instruction} {input}' and --target_field=output."
+                )
+            return dict(zip(SIDES, shape, strict=True))
+    return {}
+
+
+def without_nulls(value: Any) -> Any:
+    """Remove the keys that hold null. Arrow gives each object the keys of all others in its column."""
+    if isinstance(value, dict):
+        return {key: without_nulls(inner) for key, inner in value.items() if inner is not None}
+    if isinstance(value, list):
+        return [without_nulls(inner) for inner in value]
+    return value
+
+
+def _text(value: Any) -> str:
+    """Return a field's text. NaN is empty, as null is, because pandas writes it for a missing value."""
+    if isinstance(value, str):
+        return value
+    if value is None or value != value:
+        return ""
+    if type(value) in (int, float):
+        return str(value)
+    raise _MalformedError
+
+
+def _turns(value: Any, role: str) -> list[Message]:
+    if isinstance(value, list):
+        return _listed(value)
+    text = _text(value)
+    return [{"role": role, "content": text}] if text.strip() else []
+
+
+def _alpaca(row: Mapping[str, Any]) -> list[Message]:
+    messages = []
+    for question, answer in row.get("history") or ():
+        messages += [{"role": USER, "content": _text(question)}, {"role": ASSISTANT, "content": _text(answer)}]
+    request = "\n".join(filter(None, (_text(row.get("instruction")), _text(row.get("input")))))
+    return [*messages, {"role": USER, "content": request}, {"role": ASSISTANT, "content": _text(row.get("output"))}]
+
+
+def _listed(value: Any) -> list[Message]:
+    if value is None:
+        return []
+    if not isinstance(value, list):
+        raise _MalformedError
+    return [_message(each) for each in value]
+
+
+def _message(given: Any) -> Message:
+    """Return a message as transformers takes it, without the keys that hold null."""
+    if not isinstance(given, dict):
+        raise _MalformedError
+    if given.get("role") is None:
+        return _from_sharegpt(given)
+    message = {key: value for key, value in given.items() if value is not None}
+    role, content = message["role"], message.get("content", "")
+    if not isinstance(role, str) or not isinstance(content, str | list):
+        raise _MalformedError
+    if isinstance(content, list) and not all(isinstance(part, dict) and "text" in part for part in content):
+        raise _MalformedError  # A part without text is an image or a sound, for which a record has no place.
+    if "content" not in message and not message.get("tool_calls"):
+        message["content"] = ""
+    message["role"] = _OTHER_NAMES_OF_ROLES.get(role, role)
+    return message
+
+
+def _from_sharegpt(given: Mapping[str, Any]) -> Message:
+    """Rename ShareGPT's keys and speakers. An unknown speaker may be either party, so its row is not guessed at."""
+    role = _SHAREGPT_ROLES.get(given.get("from"))  # type: ignore[arg-type]
+    if role is None:
+        raise _MalformedError
+    message: Message = {"role": role, "content": _text(given.get("value"))}
+    return message | {"weight": 0} if given.get("weight") == 0 else message
+
+
+def _tools(value: Any) -> list[Any] | None:
+    """Return the list of tools. Many datasets hold it as a string of JSON, since its items differ in shape."""
+    tools = json.loads(value) if isinstance(value, str) and value.strip() else value
+    if tools in (None, "") or tools != tools:
+        return None
+    if not isinstance(tools, list) or not all(isinstance(tool, dict) for tool in tools):
+        raise _MalformedError
+    return tools

@@ -1,0 +1,106 @@
+"""Holding the messages of a conversation as text, so that they pass through the stages like any other row.
+
+A row's `target` is its last answer with whatever follows it, and its `source` is all that comes before. A side that
+is one plain message is just that message's text. Any other side is a transcript, in which each message is the mark,
+a line with its role, its text and a line end. A message with further keys has all of them in that line, as JSON.
+"""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from transforms.readers import decoding
+
+MARK = "\ufdd0"  # Unicode reserves this character for a program's own use, and no normalization changes it.
+USER, ASSISTANT, SYSTEM = "user", "assistant", "system"
+# In RE2's syntax, this matches what rows share whatever they are about: system prompts, and the line of each role.
+BOILERPLATE = r"\x{FDD0}(?:system|developer)\n[^\x{FDD0}]*|\x{FDD0}[^\n]*\n"
+
+Message = dict[str, Any]
+
+
+def sides_of(messages: Sequence[Message], tools: list[Any] | None = None) -> tuple[str, str]:
+    """Return a conversation's source and target. The target is empty if the assistant never speaks.
+
+    >>> sides_of([{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}])
+    ('Hi', 'Hello')
+    """
+    last = len(messages) - 1
+    while last >= 0 and messages[last]["role"] != ASSISTANT:
+        last -= 1
+    if last < 0:
+        last = len(messages)
+    before = [{"tools": tools}, *messages[:last]] if tools else messages[:last]
+    return _side(before, USER), _side(messages[last:], ASSISTANT)
+
+
+def _side(messages: Sequence[Message], plain_role: str) -> str:
+    if len(messages) == 1 and _is_plain(messages[0]) and messages[0]["role"] == plain_role:
+        return messages[0]["content"]
+    return "".join(map(_entry, messages))
+
+
+def _is_plain(message: Message) -> bool:
+    content = message.get("content")
+    return len(message) == 2 and isinstance(content, str) and MARK not in content and message["role"].isidentifier()
+
+
+def _entry(message: Message) -> str:
+    if _is_plain(message):
+        return f"{MARK}{message['role']}\n{message['content']}\n"
+    text = message.get("content")
+    if isinstance(text, str) and MARK not in text:
+        message = message | {"content": ""}
+    else:
+        text = ""
+    line = json.dumps(message)
+    if "\\ud" in line and not _is_valid_text(json.dumps(message, ensure_ascii=False)):
+        text = decoding.BAD_BYTES  # The escapes would hide the fault from the check of the encoding.
+    return f"{MARK}{line}\n{text}\n"
+
+
+def _is_valid_text(text: str) -> bool:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return False
+    return True
+
+
+def conversation_of(source: str, target: str) -> tuple[list[Message], list[Any] | None]:
+    """Return the messages and the tools that `sides_of` was given, or raise ValueError for a damaged transcript."""
+    messages = _messages(source, USER) + _messages(target, ASSISTANT)
+    tools = None if "role" in messages[0] else messages.pop(0).get("tools")
+    return messages, tools
+
+
+def _messages(side: str, plain_role: str) -> list[Message]:
+    if not side.startswith(MARK):
+        return [{"role": plain_role, "content": side}]
+    messages = []
+    for entry in side.split(MARK)[1:]:
+        line, _, text = entry.partition("\n")
+        text = text.removesuffix("\n")
+        if line.isidentifier():
+            messages.append({"role": line, "content": text})
+            continue
+        message = json.loads(line)
+        if not isinstance(message, dict):
+            raise ValueError("a message has no role")
+        lists_tools = not messages and plain_role == USER and "tools" in message and "role" not in message
+        if not lists_tools and not isinstance(message.get("role"), str):
+            raise ValueError("a message has no role")
+        messages.append(message | {"content": text} if message.get("content") == "" else message)
+    return messages
+
+
+def readable(side: str) -> str:
+    """Return a side, or the start of one, as a line for people to read.
+
+    >>> readable(sides_of([{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi"}])[0])
+    '[system] Be brief. [user] Hi'
+    """
+    if not side.startswith(MARK):
+        return side
+    entries = (entry.partition("\n") for entry in side.split(MARK)[1:])
+    return " ".join(f"[{line}] {text.strip()}" for line, _, text in entries)

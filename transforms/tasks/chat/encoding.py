@@ -1,0 +1,170 @@
+"""Turning rows of conversations into ids, with the spans of them that carry a loss."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import lru_cache
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from transforms.core.block import Block
+from transforms.core.errors import InputError
+from transforms.core.ragged import Ragged, numbered_repeats
+from transforms.core.rejects import quoted_field
+from transforms.core.table import Table
+from transforms.readers.transcripts import ASSISTANT, MARK, USER, conversation_of
+from transforms.tasks.chat.loss import Markup
+from transforms.tasks.chat.placeholders import UnprovedError
+from transforms.tasks.chat.rendering import Renderer, Rendering
+from transforms.tasks.chat.sandbox import RenderError
+from transforms.tokenizers.base import Tokenizer
+from transforms.tokenizers.chat_config import ChatConfig
+from transforms.tokenizers.rendered import RenderedEncoder, RenderedText
+from transforms.tokenizers.typed_tokens import TypedTokens
+
+_BATCH_BYTES = 1 << 20  # Rows are Python objects for a moment, so they are taken in batches.
+_PROBE = [{"role": USER, "content": "QUESTION"}, {"role": ASSISTANT, "content": "ANSWER"}]
+_WITHOUT_TEMPLATE = (
+    "{% if tools or messages | map(attribute='role') | list not in (['user'], ['user', 'assistant']) %}"
+    "{{ raise_exception('the tokenizer has no chat template, so a row must be one prompt and one completion; "
+    "give one with --chat_template') }}{% endif %}"
+    "{{ bos_token }}{% for message in messages %}"
+    "{% if message.content is not string %}{{ raise_exception('a message is no plain text') }}{% endif %}"
+    "{{ message.content }}{% if not loop.first %}{{ eos_token }}{% endif %}{% endfor %}"
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChatOptions:
+    """Holds what decides a conversation's ids, apart from the tokenizer."""
+
+    start_ids: tuple[int, ...]  # what stands before a prompt where there is no chat template
+    end_id: int
+    today: date | None = None
+    variables: str = "{}"  # the user's own variables for the template, as JSON
+
+
+class ConversationEncoder:
+    """Renders and encodes conversations. It refuses a template whose loss cannot be proved for a single exchange."""
+
+    def __init__(self, tokenizer: Tokenizer, options: ChatOptions) -> None:
+        self._encoder = RenderedEncoder(tokenizer)
+        self._keeps_typed = not tokenizer.options.match_special_tokens
+        special = {token.text: token.id for token in self._encoder.tokens if token.is_special}
+        end_token = tokenizer.id_to_token(options.end_id)
+        self._typed_tokens = TypedTokens(special | {end_token: options.end_id})
+        self._markup = Markup([token.text for token in self._encoder.tokens], special, end_token)
+
+        config = tokenizer.options.config.chat or ChatConfig()
+        self.has_template = config.template is not None
+        variables: dict[str, Any] = {"eos_token": end_token, **dict(config.tokens)}
+        if not self.has_template:
+            variables = {"eos_token": end_token, "bos_token": "".join(map(tokenizer.id_to_token, options.start_ids))}
+        variables |= json.loads(options.variables)
+        name = f"The chat template for {tokenizer.name}"
+        try:
+            self._renderer = Renderer(config.template or _WITHOUT_TEMPLATE, variables, options.today, self._markup)
+            self._tool_renderer = self._renderer
+            if config.tool_template:
+                self._tool_renderer = Renderer(config.tool_template, variables, options.today, self._markup)
+            self.sample = self._renderer.alone(_PROBE, None, keeps_typed=False).pieces
+        except jinja2.TemplateSyntaxError as error:
+            raise InputError(
+                f"{name} cannot be read, at its line {error.lineno}: {error.message} Give another with --chat_template."
+            ) from None
+        except RenderError as error:
+            way_out = "Give another with --chat_template, or set a variable that it needs with --chat_option."
+            if "strftime_now" in str(error):
+                way_out = "It asks for today's date, and a dataset must not depend on the clock. Give --chat_date."
+            raise InputError(f"{name} fails on one question and one answer: {error}. {way_out}") from None
+        except UnprovedError as error:
+            raise InputError(
+                f"{name} does not show which tokens the assistant must produce: {error}. "
+                "Give another with --chat_template."
+            ) from None
+        self.ends_answers = self._markup.special.search(self.sample[1].rpartition("ANSWER")[2]) is not None
+
+    def encode_block(self, block: Block) -> Block:
+        """Give a block its ids and its loss. The target's ids start where the loss of the last answer does."""
+        sizes = np.cumsum(block.text["source"].lengths + block.text["target"].lengths)
+        borders = np.flatnonzero(np.diff(sizes // _BATCH_BYTES)) + 1
+        faults: dict[int, tuple[str, str]] = {}
+        parts = [self._encode_rows(block.text, rows, faults) for rows in np.split(np.arange(len(block)), borders)]
+        block = _without_faulty_rows(block, faults)
+        ids, loss = (Ragged.concatenate(each) for each in zip(*parts, strict=True))
+        last_answer = ids.starts + loss.values[loss.stops - 2]
+        sides = {"source": replace(ids, stops=last_answer), "target": replace(ids, starts=last_answer)}
+        return replace(block, ids=Table(sides), loss=loss)
+
+    def _encode_rows(self, text: Table, rows: np.ndarray, faults: dict[int, tuple[str, str]]) -> tuple[Ragged, Ragged]:
+        """Return the ids and the loss of the sound rows, and add a reason and a cause to `faults` for each other."""
+        sources, targets = text["source"][rows], text["target"][rows]
+        has_typed = np.zeros(len(rows), bool)
+        if self._keeps_typed:
+            has_typed = self._typed_tokens.rows_with_any(sources) | self._typed_tokens.rows_with_any(targets)
+        renderings = []
+        for row, *sides in zip(rows.tolist(), sources.strings(), targets.strings(), has_typed.tolist(), strict=True):
+            try:
+                rendering = self._render(*sides)
+            except RenderError as error:
+                faults[row] = "template_error", str(error)
+            except UnprovedError as error:
+                faults[row] = "unproved_loss", str(error)
+            except (ValueError, TypeError, KeyError, RecursionError):
+                faults[row] = "malformed", "the text starts with U+FDD0, but is no list of messages"
+            else:
+                if len(rendering.pieces) > 1:
+                    renderings.append(rendering)
+                else:
+                    faults[row] = "no_loss", "every answer has the weight 0"
+        return self._encode(renderings)
+
+    def _render(self, source: str, target: str, has_typed: bool) -> Rendering:
+        messages, tools = conversation_of(source, target)
+        if self._keeps_typed and not has_typed and (MARK + "{" in source or MARK + "{" in target):
+            has_typed = self._markup.special.search(json.dumps([messages, tools], ensure_ascii=False)) is not None
+        if not tools and not has_typed and (rendering := self._renderer.by_shape(messages)):
+            return rendering
+        if has_typed and not self._encoder.can_keep_typed_tokens:
+            raise UnprovedError("this tokenizer cannot tell a typed special token from the template's own")
+        return (self._tool_renderer if tools else self._renderer).alone(messages, tools, keeps_typed=has_typed)
+
+    def _encode(self, renderings: Sequence[Rendering]) -> tuple[Ragged, Ragged]:
+        if not renderings:
+            return Ragged.of([]), Ragged.of([])
+        pieces = Ragged.of_text([piece for rendering in renderings for piece in rendering.pieces])
+        counts = np.array([len(rendering.pieces) for rendering in renderings])
+        firsts = np.cumsum(counts) - counts
+        rows = Ragged(pieces.values, pieces.starts[firsts], pieces.stops[firsts + counts - 1])
+        span_rows, numbers = numbered_repeats(counts // 2)
+        with_loss = pieces[firsts[span_rows] + 2 * numbers + 1]
+        typed = [np.add(each.typed, rows.starts[row]) for row, each in enumerate(renderings) if each.typed]
+        text = RenderedText(
+            rows,
+            spans=np.column_stack([with_loss.starts, with_loss.stops]),
+            span_rows=span_rows,
+            typed=np.concatenate([np.zeros((0, 2), np.int64), *typed]),
+        )
+        ids, borders = self._encoder.encode(text)
+        return ids, Ragged.from_lengths(borders.astype(np.int32).ravel(), counts - 1)
+
+
+def _without_faulty_rows(block: Block, faults: dict[int, tuple[str, str]]) -> Block:
+    """Drop the rows at these places in the block, each with its reason and its cause."""
+    places = np.arange(len(block))
+    for reason in sorted({reason for reason, _ in faults.values()}):
+        causes = {place: cause for place, (own, cause) in faults.items() if own == reason}
+        mask = np.isin(places, list(causes))
+        cause_field = quoted_field(Ragged.of_text(each.encode(errors="replace") for each in causes.values()))
+        block = block.drop_with(mask, reason, {"cause": cause_field} | block.quotes(mask))
+        places = places[~mask]
+    return block
+
+
+@lru_cache(maxsize=1)
+def encoder_for(tokenizer: Tokenizer, options: ChatOptions) -> ConversationEncoder:
+    """Return the encoder that a process's threads share, with the shapes that it has rendered so far."""
+    return ConversationEncoder(tokenizer, options)

@@ -1,0 +1,76 @@
+"""What a Hugging Face model says about conversations: its chat template, and the tokens that the template may name."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from transforms.core.errors import InputError
+from transforms.tokenizers.saved import decoded
+
+TEMPLATE_FILE = "chat_template.jinja"
+_TOOL_TEMPLATE_FILE = "additional_chat_templates/tool_use.jinja"
+
+PrependScheme = Literal["always", "first", "never"]
+
+
+@dataclass(frozen=True)
+class ChatConfig:
+    """Holds all that `apply_chat_template` takes from a model's files."""
+
+    template: str | None = None
+    tool_template: str | None = None  # It takes the place of `template` in conversations that list tools.
+    tokens: tuple[tuple[str, str], ...] = ()  # the variables that hold a special token, such as "bos_token"
+    prepend_scheme: PrependScheme | None = None  # where transformers writes "▁", if it overrides the tokenizer.json
+
+
+def read_chat_config(
+    read: Callable[[str], bytes | None], config: Mapping[str, Any], tokens: Mapping[str, Any], model: str
+) -> ChatConfig:
+    """Find the templates as transformers does, for which a file of their own beats the config."""
+    templates = _templates_in(config.get("chat_template"), model)
+    if (default := read(TEMPLATE_FILE)) is not None:
+        templates = {"default": template_text(default, f"{TEMPLATE_FILE} of {model}")}
+        if (for_tools := read(_TOOL_TEMPLATE_FILE)) is not None:
+            templates["tool_use"] = template_text(for_tools, f"{_TOOL_TEMPLATE_FILE} of {model}")
+    return ChatConfig(
+        templates.get("default"), templates.get("tool_use"), _named_tokens(tokens), _prepend_scheme(config)
+    )
+
+
+def template_text(content: bytes, name: str) -> str:
+    """Return the text of a template's file, whose line ends count as LF."""
+    return decoded(content, name).replace("\r\n", "\n")
+
+
+def _templates_in(value: Any, model: str) -> dict[str, str]:
+    """Return the templates by name. The config holds one template, or a list of named ones."""
+    if not value:
+        return {}
+    if isinstance(value, str):
+        return {"default": value}
+    if isinstance(value, list) and all(isinstance(each, dict) for each in value):
+        value = {str(each.get("name")): each.get("template") for each in value}
+    if not isinstance(value, dict) or not isinstance(value.get("default"), str):
+        raise InputError(
+            f'The chat_template in the config of {model} is no text, and lists none with the name "default". '
+            f"Save the one to use as {TEMPLATE_FILE} beside the config."
+        )
+    return {name: text for name, text in value.items() if isinstance(text, str)}
+
+
+def _named_tokens(values: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
+    named = {key: value for key, value in values.items() if key.endswith("_token")}
+    for key in ("extra_special_tokens", "model_specific_special_tokens"):
+        if isinstance(values.get(key), dict):
+            named |= values[key]
+    contents = {key: value.get("content") if isinstance(value, dict) else value for key, value in named.items()}
+    return tuple(sorted((key, token) for key, token in contents.items() if isinstance(token, str)))
+
+
+def _prepend_scheme(config: Mapping[str, Any]) -> PrependScheme | None:
+    """Return the rule of transformers' LlamaTokenizer, on which the id after each special token depends."""
+    if str(config.get("tokenizer_class")).removesuffix("Fast") != "LlamaTokenizer":
+        return None
+    if config.get("add_prefix_space") is False:
+        return "never"
+    return "always" if config.get("legacy") else "first"
