@@ -133,11 +133,16 @@ class Built:
         return sorted((reject["line"], reject["reason"]) for reject in self.rejects())
 
     def records(self, split="train"):
-        """Every feature as one array, read by TensorFlow."""
+        """Every feature as one array, read by TensorFlow. The rows of a ragged feature are filled up with -1."""
         import tensorflow as tf
 
         paths = [str(path) for path in self.shards(split)]
-        spec = {name: tf.io.FixedLenFeature(f["shape"], f["dtype"]) for name, f in self.manifest["features"].items()}
+        spec = {
+            name: tf.io.FixedLenSequenceFeature([], f["dtype"], allow_missing=True, default_value=-1)
+            if f.get("ragged")
+            else tf.io.FixedLenFeature(f["shape"], f["dtype"])
+            for name, f in self.manifest["features"].items()
+        }
         serialized = tf.data.TFRecordDataset(paths, compression_type="GZIP" if paths[0].endswith(".gz") else "")
         batches = [tf.io.parse_example(batch, spec) for batch in serialized.batch(8192)]
         return {name: np.concatenate([batch[name] for batch in batches]) for name in spec}

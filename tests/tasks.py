@@ -48,5 +48,6 @@ ALL_AT_ONCE = {
     "translation": [*_ALWAYS, *_ON_TEXT, "--max_length_ratio=3", "--drop_untranslated", "--pack", "--vocab_size=300"],
     "bert": [*_ALWAYS, *_ON_TEXT, "--max_length_ratio=3", "--vocab_size=300", "--source_language=en"],
     "distill": [*_ALWAYS, "--tokenizer=sentencepiece", "--vocab_size=300", "--num_shards=3", "--sequence_length=96"],
+    "chat": [*_ALWAYS, *_ON_TEXT, "--pack", "--sequence_length=96", "--tokenizer=wordpiece", "--vocab_size=300"],
     "lm": [*_ALWAYS, *_ON_TEXT, "--pack", "--sequence_length=32"],
 }

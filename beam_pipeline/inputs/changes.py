@@ -135,6 +135,8 @@ def _config_change(tokenizer: Tokenizer, entry: TokenizerEntry, *, frozen: bool)
     config = tokenizer.options.config
     if entry.template is None or (frozen and config == ModelConfig()):
         return ""  # The first release stored no config, and an append that brings none uses the stored one.
+    if config.chat != entry.config.chat:
+        return "it has another chat template, or gives the template other tokens"
     before = asdict(entry.config)
     changed = {key: now for key, now in asdict(config).items() if now != before[key]}
     return ", ".join(f"{key} was {before[key]}, and is now {now}" for key, now in changed.items())

@@ -109,6 +109,9 @@ def _format_clause(description: Description) -> str:
 
 
 def _side_clauses(description: Description, label_note: str) -> Iterator[str]:
+    if description.conversation_fields:
+        yield f"conversations from {_listed(description.conversation_fields, description)}"
+        return
     text_sides = [side for side in description.sides if side not in NOT_TOKENIZED]
     for side in description.sides:
         origins = []

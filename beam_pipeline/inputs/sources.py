@@ -66,6 +66,7 @@ def _open(given: Input, settings: Settings, first_table: Description | None, cor
         drop_markup=settings.drop_markup_lines,
         earlier=first_table,
         may_lack=frozenset([LABEL] if given.split in _HELD_OUT and LABEL in task.optional_fields else []),
+        takes_conversations=task.takes_conversations,
         stated_languages=_stated_languages(settings, corpus_tag),
     )
     if "input" not in given.files:

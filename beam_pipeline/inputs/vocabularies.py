@@ -15,7 +15,7 @@ from transforms.readers.fields import NOT_TOKENIZED
 from transforms.readers.formats.json import Json
 from transforms.tasks.registry import TASKS
 from transforms.tokenizers.base import Tokenizer
-from transforms.tokenizers.loading import load_tokenizer
+from transforms.tokenizers.loading import load_tokenizer, with_chat_template
 from transforms.tokenizers.registry import TOKENIZERS
 
 
@@ -40,6 +40,8 @@ def given_tokenizers(settings: Settings, inputs: list[Input]) -> Mapping[str, To
     sides = [side for side in TASKS.load(settings.task).fields if side not in NOT_TOKENIZED]
     kind = TOKENIZERS.load(settings.tokenizer or TASKS.load(settings.task).default_tokenizer)
     named = {side: name for side in sides if (name := settings.vocab or getattr(settings, f"{side}_vocab", None))}
+    if settings.values()["chat_template"] and not named:
+        raise InputError("A chat template needs the tokenizer.json that it was written for. Give that as --vocab.")
     if not kind.needs_vocabulary:
         if named:
             raise InputError(f"--tokenizer={kind.kind} takes no vocabulary. Leave one of them out.")
@@ -50,11 +52,14 @@ def given_tokenizers(settings: Settings, inputs: list[Input]) -> Mapping[str, To
         )
     if not named and kind.kind == TASKS.load(settings.task).default_tokenizer == "char":
         return _from_input(settings, inputs)
-    loaded = {
-        name: with_matching(load_tokenizer(name, kind=settings.tokenizer, lowercase=settings.lowercase), settings)
-        for name in set(named.values())
-    }
+    loaded = {name: with_matching(_load(name, settings), settings) for name in set(named.values())}
     return {side: loaded[name] for side, name in named.items()}
+
+
+def _load(name: str, settings: Settings) -> Tokenizer:
+    chat, template = TASKS.load(settings.task).takes_conversations, settings.values()["chat_template"]
+    tokenizer = load_tokenizer(name, kind=settings.tokenizer, lowercase=settings.lowercase, chat=chat)
+    return with_chat_template(tokenizer, template) if template else tokenizer
 
 
 def with_matching(tokenizer: Tokenizer, settings: Settings) -> Tokenizer:

@@ -66,7 +66,7 @@ class BuildGraph:
     def __call__(self, pipeline: beam.Pipeline) -> dict[str, beam.PCollection]:
         corpus = pipeline | self._read()
         rows = corpus.blocks | Normalize(self.cleaning.normalizer)
-        examples = rows | Tokenize(self.tokenizers) | Filter(self.cleaning.rules) | self._hold_out()
+        examples = rows | Tokenize(self.tokenizers, self.task) | Filter(self.cleaning.rules) | self._hold_out()
         text = examples.blocks | self._keep_text() if self._has_held_out_rows() else None
         files = examples.blocks | self._pack(text) | self._write()
 

@@ -60,7 +60,7 @@ class DryRun:
 
         self.weight = sum(map(len, readable)) / sum(map(len, tried))
         rules = rules_of(settings, self.task)
-        self.blocks = [apply_rules(tokenize(block, self.tokenizers), rules) for block in tried]
+        self.blocks = [apply_rules(tokenize(block, self.tokenizers, self.task), rules) for block in tried]
         if self.task.joins_captions:
             self.blocks = [_with_vectors(block, self._task_inputs.width) for block in self.blocks]
         usable = list(map(self.task.drop_unusable, self.blocks))

@@ -31,10 +31,11 @@ def tokenizer_lines(task: Task, tokenizers: Mapping[str, Tokenizer]) -> list[str
         line = f"{tokenizer.kind} with {len(tokenizer):,} tokens; {', '.join(tokens)}"
         if side in task.tags.by_side:
             line += f", tag {tokenizer.id_to_token(task.tags.by_side[side])} ({task.tags.by_side[side]})"
-        if tokenizer.model_templates():
+        if tokenizer.model_templates() and not task.takes_conversations:
             line += f"; written as {template_text(task, side, tokenizer)}"
         sides_by_line.setdefault(line, []).append(side)
-    return [f"Tokenizer of the {' and the '.join(sides)}: {line}" for line, sides in sides_by_line.items()]
+    lines = [f"Tokenizer of the {' and the '.join(sides)}: {line}" for line, sides in sides_by_line.items()]
+    return lines + task.notes(tokenizers)
 
 
 def slow_path_notes(tokenizers: Mapping[str, Tokenizer]) -> list[str]:

@@ -18,6 +18,7 @@ WORKER_NEEDS = (
     "babel",
     "backports.zstd",
     "isal",
+    "jinja2",
     "msgspec",
     "numba",
     "llvmlite",

@@ -67,6 +67,7 @@ class Block:
     ids: Table | None = None
     rejects: tuple[Rejects, ...] = ()
     original: Table | None = None  # the text of every row from `first_row` on as the input had it, dropped or not
+    loss: Ragged | None = None  # the start and stop of each span that has a loss, in the sides' ids one after another
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -170,6 +171,7 @@ class Block:
             text=self.text.take(kept),
             vectors=None if self.vectors is None else self.vectors[kept],
             ids=None if self.ids is None else self.ids.take(kept),
+            loss=None if self.loss is None else self.loss[kept],
         )
 
     def moved_into(self, split: Split, *, rows_before: int) -> "Block":

@@ -106,4 +106,15 @@ def _sample(block: Block, sides: list[str]) -> list[dict[str, Any]]:
                 "ids": first_ids[number],
                 "tokens": int(ids.lengths[number]),
             }
+    if chosen.loss is not None:
+        for sample, borders in zip(samples, chosen.loss.tolist(), strict=True):
+            _mark_loss(sample["sides"].values(), borders)
     return samples
+
+
+def _mark_loss(sides: Iterable[dict[str, Any]], borders: list[int]) -> None:
+    """Note for each shown id whether it has a loss, which it does after an odd number of borders."""
+    first = 0
+    for side in sides:
+        side["loss"] = (np.searchsorted(borders, first + np.arange(len(side["ids"])), "right") % 2).tolist()
+        first += side["tokens"]

@@ -1,13 +1,12 @@
 """Turning text into ids."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 import apache_beam as beam
 
 from transforms.core.block import Block
-from transforms.core.table import Table
 from transforms.stages.base import Stage
+from transforms.tasks.base import Task, encode_sides
 from transforms.tokenizers.base import NO_ID, Tokenizer
 from transforms.tokenizers.stored import StoredTokenizer
 
@@ -16,19 +15,20 @@ class Tokenize(beam.PTransform):
     """Give each block its `ids`, with a tokenizer for each side: `{"source": ..., "target": ...}`.
 
     A row that a tokenizer without an unknown token cannot encode is dropped as `unknown_token`.
+    `task` is needed if it encodes the sides together, as one that renders conversations does.
     """
 
-    def __init__(self, tokenizers: Mapping[str, Tokenizer | StoredTokenizer]) -> None:
+    def __init__(self, tokenizers: Mapping[str, Tokenizer | StoredTokenizer], task: Task | None = None) -> None:
         super().__init__()
-        self._tokenizers = tokenizers
+        self._tokenizers, self._task = tokenizers, task
 
     def expand(self, blocks: beam.PCollection[Block]) -> beam.PCollection[Block]:
-        return blocks | beam.ParDo(_TokenizeBlocks(self._tokenizers)).with_output_types(Block)
+        return blocks | beam.ParDo(_TokenizeBlocks(self._tokenizers, self._task)).with_output_types(Block)
 
 
 class _TokenizeBlocks(Stage):
-    def __init__(self, tokenizers: Mapping[str, Tokenizer | StoredTokenizer]) -> None:
-        self._given = dict(tokenizers)
+    def __init__(self, tokenizers: Mapping[str, Tokenizer | StoredTokenizer], task: Task | None) -> None:
+        self._given, self._task = dict(tokenizers), task
 
     def setup(self) -> None:
         self._tokenizers = {
@@ -36,12 +36,11 @@ class _TokenizeBlocks(Stage):
         }
 
     def apply(self, block: Block) -> Iterator[Block]:
-        yield tokenize(block, self._tokenizers)
+        yield tokenize(block, self._tokenizers, self._task)
 
 
-def tokenize(block: Block, tokenizers: Mapping[str, Tokenizer]) -> Block:
-    columns = {side: tokenizer.encode_corpus(block.text[side]) for side, tokenizer in tokenizers.items()}
-    block = replace(block, ids=Table(columns))
+def tokenize(block: Block, tokenizers: Mapping[str, Tokenizer], task: Task | None = None) -> Block:
+    block = task.encode_block(block, tokenizers) if task else encode_sides(block, tokenizers)
     for side in tokenizers:
         ids = block.tokenized()[side]
         if ids.values.min(initial=0) == NO_ID:

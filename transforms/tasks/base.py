@@ -29,6 +29,12 @@ CUT = "cut"  # This column marks the examples that lost tokens.
 UNPADDED_ROW_BYTES = 384  # a generous guess at what a row takes in a shard without padding
 
 
+def encode_sides(block: Block, tokenizers: Mapping[str, Tokenizer]) -> Block:
+    """Give a block the ids of each side's text."""
+    columns = {side: tokenizer.encode_corpus(block.text[side]) for side, tokenizer in tokenizers.items()}
+    return replace(block, ids=Table(columns))
+
+
 class Task(ABC):
     """A task is made from the tokenizers by side, and from keyword arguments.
 
@@ -44,6 +50,7 @@ class Task(ABC):
     optional_fields: ClassVar[tuple[str, ...]] = ()  # those of them that it can do without
     input_flags: ClassVar[tuple[str, ...]]  # the flags for input that it takes, of those that not every task takes
     joins_captions: ClassVar[bool] = False  # whether its rows are --embeddings, whose text is looked up in --input
+    takes_conversations: ClassVar[bool] = False  # whether it reads lists of messages, and the model's chat template
     sides_are_translations: ClassVar[bool] = False  # whether a shift between the sides shows in their lengths
 
     # Its settings.
@@ -103,6 +110,14 @@ class Task(ABC):
     def sides_that_need_tags(self) -> list[str]:
         """Return the sides whose template has a place for a language code."""
         return [side for side, template in self.templates.items() if template.needs_tag]
+
+    def encode_block(self, block: Block, tokenizers: Mapping[str, Tokenizer]) -> Block:
+        """Give a block its ids. A task overrides this if it does not encode each side by itself."""
+        return encode_sides(block, tokenizers)
+
+    def notes(self, tokenizers: Mapping[str, Tokenizer]) -> list[str]:
+        """Return what a user should know about how the task writes its rows, a line for each matter."""
+        return []
 
     def tagged_ids(self, block: Block) -> Table:
         """Return each side's ids, with the row's tag first. A template may move it from there."""

@@ -29,6 +29,7 @@ class View(ABC):
     """The fields say how the dataset was built, and which of the `reader_options` are switched on."""
 
     reader_options: ClassVar[tuple[str, ...]] = ()  # those of "masks", "stacked" and "mask_rate" that it takes
+    loss_feature: ClassVar[str | None] = None  # the feature that is IGNORED_LABEL where an id has no loss, if any
     whole_features: ClassVar[tuple[str, ...]] = ()  # the features that are not sequences
 
     layout: str

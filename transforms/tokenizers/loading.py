@@ -1,12 +1,14 @@
 """Loading the tokenizer that a user names."""
 
 import re
+from dataclasses import replace
 from functools import partial
 
 from transforms import storage
 from transforms.core.errors import InputError
 from transforms.readers.compression import open_decompressed
 from transforms.tokenizers.base import Tokenizer, TokenizerOptions
+from transforms.tokenizers.chat_config import ChatConfig, template_text
 from transforms.tokenizers.hub import HUB_PREFIX, download_if_present, download_tokenizer
 from transforms.tokenizers.model_config import ModelConfig, parse_stored_config, read_model_config, stored_config_path
 from transforms.tokenizers.registry import TOKENIZERS
@@ -19,21 +21,39 @@ _SAMPLED_BYTES = 4096
 
 
 def load_tokenizer(
-    vocabulary: str, *, kind: str | None = None, lowercase: bool = False, match_special_tokens: bool = False
+    vocabulary: str,
+    *,
+    kind: str | None = None,
+    lowercase: bool = False,
+    match_special_tokens: bool = False,
+    chat: bool = False,
 ) -> Tokenizer:
     """Load a vocabulary file, a SentencePiece model, a tokenizer.json, a folder that holds one, or `hf:NAME`.
 
     The content tells the kind, unless `kind` is given. With `match_special_tokens`, a special token that is typed
-    in a text gets its id from `encode_corpus`, and so from the `Tokenize` stage.
+    in a text gets its id from `encode_corpus`, and so from the `Tokenize` stage. With `chat`, the model's chat
+    template is read too.
     """
     model = read_model(vocabulary)
     _refuse_counts(model, vocabulary)
     tokenizer_class = TOKENIZERS.load(kind or kind_of(model, vocabulary))
-    config = _read_config(vocabulary) if tokenizer_class.has_model_config else ModelConfig()
+    config = _read_config(vocabulary, chat=chat) if tokenizer_class.has_model_config else ModelConfig()
     options = TokenizerOptions(config=config, match_special_tokens=match_special_tokens)
     tokenizer = tokenizer_class(model, lowercase=lowercase, name=vocabulary, options=options)
     tokenizer.check_given_file()
     return tokenizer
+
+
+def with_chat_template(tokenizer: Tokenizer, path: str) -> Tokenizer:
+    """Return the tokenizer with the template in this file, in place of those that its model has."""
+    if not tokenizer.has_model_config:
+        raise InputError(f"A chat template needs a tokenizer.json, and {tokenizer.name} is none. Give --vocab one.")
+    content = _read_if_present(storage.absolute(path))
+    if not content:
+        raise InputError(f"The chat template {path} is empty, or is no file. Give the path of a Jinja file.")
+    config = tokenizer.options.config
+    chat = replace(config.chat or ChatConfig(), template=template_text(content, path), tool_template=None)
+    return tokenizer.with_options(replace(tokenizer.options, config=replace(config, chat=chat)))
 
 
 def read_model(vocabulary: str) -> bytes:
@@ -72,14 +92,15 @@ def _read_if_present(path: str) -> bytes | None:
     return content
 
 
-def _read_config(vocabulary: str) -> ModelConfig:
+def _read_config(vocabulary: str, *, chat: bool) -> ModelConfig:
     """Read the config beside a tokenizer.json. A file under another name has only what a dataset stored for it."""
     if vocabulary.startswith(HUB_PREFIX):
-        return read_model_config(partial(download_if_present, vocabulary.removeprefix(HUB_PREFIX)), vocabulary)
+        download = partial(download_if_present, vocabulary.removeprefix(HUB_PREFIX))
+        return read_model_config(download, vocabulary, chat=chat)
     path = _model_path(vocabulary)
     folder, _, name = path.rpartition("/")
     if name.startswith(_TOKENIZER_FILE):  # It may be compressed.
-        return read_model_config(lambda file: _read_if_present(f"{folder}/{file}"), folder)
+        return read_model_config(lambda file: _read_if_present(f"{folder}/{file}"), folder, chat=chat)
     stored = _read_if_present(stored_config_path(path))
     return ModelConfig() if stored is None else parse_stored_config(stored, stored_config_path(path))
 

@@ -24,7 +24,7 @@ REFUSED = {
     **{flag: tasks for flag, (_, tasks) in DROPS.items()},
     "--decontaminate": ["distill"],
     "--pack": ["bert", "distill"],
-    "--layout=seqio": ["bert", "distill"],
+    "--layout=seqio": ["bert", "distill", "chat"],
     "--end_source": ["bert", "distill", "lm"],
     "--overlong=split": ["translation", "bert", "distill"],
     "--label_field=label": ["translation", "distill", "lm"],
@@ -37,7 +37,14 @@ def test_each_cleaning_flag_drops_its_rows(build, tmp_path, task):
     flags = {flag: reasons for flag, (reasons, refusing) in DROPS.items() if task not in refusing}
     built = build(*input_of(task, tmp_path), *VOCABULARY, *flags, "--overlong=truncate")
     assert built.counts()["dropped"].keys() >= set().union({"empty"}, *flags.values())
-    short = build(*input_of(task, tmp_path), *VOCABULARY, "--min_length=2", "--length_unit=word", "--overlong=drop")
+    short = build(
+        *input_of(task, tmp_path),
+        *VOCABULARY,
+        "--min_length=2",
+        "--length_unit=word",
+        "--overlong=drop",
+        *(["--sequence_length=256"] if task == "chat" else []),
+    )
     assert short.counts()["dropped"].keys() == {"empty", "too_short", "too_long"}
 
 
@@ -67,7 +74,8 @@ def test_all_features_at_once_over_two_nights(build, command, tmp_path, task):
 def test_every_tokenizer_that_needs_no_file(build, tmp_path, task, tokenizer):
     flags = [f"--tokenizer={tokenizer}", "--vocab_size=900", "--no_shuffle", "--sequence_length=200"]
     data = open_dataset(build(*input_of(task, tmp_path), *flags).folder)
-    batch = next(data.numpy("train", 1))[0]
+    batch = next(data.numpy("train", 1))
+    batch = {"token_ids": batch["input_ids"]} if task == "chat" else batch[0]
     ids = (
         batch
         if task == "lm"
