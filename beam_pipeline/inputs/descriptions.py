@@ -90,7 +90,8 @@ def description_lines(entries: Iterable[Mapping[str, Any]], task: str, *, label_
             flags = flags_to_reverse(description.fields["source"], description.fields["target"])
             clauses.append(f"only the order of the fields gives this direction, and {flags} turns it round")
         more = f" and {entry['inputs'] - 1:,} more" if entry["inputs"] > 1 else ""
-        lines.append(f"{_names(entry['first_files'])}{more}: {'; '.join(filter(None, clauses))}")
+        corpus = f" ({entry['corpus']})" if entry["corpus"] else ""
+        lines.append(f"{_names(entry['first_files'])}{more}{corpus}: {'; '.join(filter(None, clauses))}")
     return lines
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from beam_pipeline import console
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.inputs.sources import sources_by_split, text_sources
+from beam_pipeline.publishing import manifest as manifests
 from beam_pipeline.publishing.task_class import task_class
 from beam_pipeline.settings.build import Settings
 from transforms.cleaning.rules.registry import RULES
@@ -42,6 +43,8 @@ def given_tokenizers(settings: Settings, inputs: list[Input]) -> Mapping[str, To
     named = {side: name for side in sides if (name := settings.vocab or getattr(settings, f"{side}_vocab", None))}
     if settings.values()["chat_template"] and not named:
         raise InputError("A chat template needs the tokenizer.json that it was written for. Give that as --vocab.")
+    if len(named) == len(sides) or not kind.needs_vocabulary:
+        _refuse_learning_flags(settings)
     if not kind.needs_vocabulary:
         if named:
             raise InputError(f"--tokenizer={kind.kind} takes no vocabulary. Leave one of them out.")
@@ -60,6 +63,15 @@ def _load(name: str, settings: Settings) -> Tokenizer:
     chat, template = TASKS.load(settings.task).takes_conversations, settings.values()["chat_template"]
     tokenizer = load_tokenizer(name, kind=settings.tokenizer, lowercase=settings.lowercase, chat=chat)
     return with_chat_template(tokenizer, template) if template else tokenizer
+
+
+def _refuse_learning_flags(settings: Settings) -> None:
+    """Refuse the flags that would have no effect. A rebuild and an append repeat those of the first run."""
+    if settings.append or (settings.config or "").endswith(manifests.NAME):
+        return
+    for name in ("vocab_temperature", "byte_fallback"):
+        if getattr(settings, name) != getattr(Settings, name):
+            raise InputError(f"--{name} is for learning a vocabulary, and none is learned here. Leave it out.")
 
 
 def with_matching(tokenizer: Tokenizer, settings: Settings) -> Tokenizer:

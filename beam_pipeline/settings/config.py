@@ -8,13 +8,13 @@ import yaml
 
 from beam_pipeline.publishing import manifest as manifests
 from beam_pipeline.settings.build import build_flags
-from beam_pipeline.settings.directions import REVERSE_KEYS, reverse_of
+from beam_pipeline.settings.directions import CORPUS_FLAGS, REVERSE_FLAGS, directions_of
 from beam_pipeline.settings.inputs import Corpus
 from beam_pipeline.settings.parser import nearest
 from beam_pipeline.settings.rebuild import settings_to_rebuild
 from transforms import storage
 from transforms.core.errors import InputError
-from transforms.core.flags import Flag, flags_of
+from transforms.core.flags import Flag
 from transforms.tokenizers.saved import decoded
 
 _SWITCH_VALUES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -49,34 +49,17 @@ def _wrong(file: str, node: yaml.Node, problem: str) -> InputError:
 def _corpora(node: yaml.Node, shared: Mapping[str, Any], file: str) -> Iterator[Corpus]:
     """Yield each corpus, followed by its reverse if it has one."""
     for item in node.value if isinstance(node, yaml.SequenceNode) else [node]:
-        values = _corpus_values(item, flags_of(Corpus), file, nested=["reverse"])
-        reverse = values.pop("reverse", None)
-        corpus = Corpus(**values)
-        yield corpus
-        if reverse is None or _is_null(reverse):
-            continue
-        stated = {}
-        if not isinstance(reverse, yaml.ScalarNode):
-            stated = _corpus_values(reverse, {key: flags_of(Corpus)[key] for key in REVERSE_KEYS}, file)
+        values = _values(item, CORPUS_FLAGS, file, nested=["reverse"])
+        reverse, stated = values.pop("reverse", None), None
+        if reverse is not None and not _is_null(reverse):
+            stated = _values(reverse, REVERSE_FLAGS, file) if isinstance(reverse, yaml.MappingNode) else {}
         try:
-            yield reverse_of(corpus, stated, shared)
+            yield from directions_of(values, stated, shared)
         except ValueError as error:
-            raise _wrong(file, reverse, str(error)) from None
+            raise _wrong(file, item, str(error)) from None
 
 
-def _corpus_values(
-    mapping: yaml.Node, flags: Mapping[str, Flag], file: str, nested: Collection[str] = ()
-) -> dict[str, Any]:
-    """Return a corpus's values. Its `tag` may also be written as `source_tag`."""
-    values = _values(mapping, {**flags, "source_tag": flags["tag"]}, file, nested)
-    if "source_tag" in values:
-        if "tag" in values:
-            raise _wrong(file, mapping, "tag and source_tag mean the same. Keep one.")
-        values["tag"] = values.pop("source_tag")
-    return values
-
-
-def _values(mapping: yaml.Node, flags: Mapping[str, Flag], file: str, nested: Collection[str]) -> dict[str, Any]:
+def _values(mapping: yaml.Node, flags: Mapping[str, Flag], file: str, nested: Collection[str] = ()) -> dict[str, Any]:
     """Return the values of a mapping. Those of the keys in `nested` stay nodes."""
     if not isinstance(mapping, yaml.MappingNode):
         raise _wrong(file, mapping, "write `key: value` lines here.")

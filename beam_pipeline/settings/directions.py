@@ -1,14 +1,14 @@
-"""Making the opposite direction of a corpus, for the key `reverse` of a config file."""
+"""Turning an entry of `corpora` into its directions: the corpus itself, and its `reverse` if it has one."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from beam_pipeline.settings.inputs import SPLITS, Corpus, input_flag
+from transforms.core.flags import flags_of
 
 # These differ between the directions in a way that swapping cannot tell: `<2cs>` does not say what its reverse is.
 _STATED_KEYS = ("tag", "target_tag", "source_template", "target_template")
-REVERSE_KEYS = ("name", "weight", *_STATED_KEYS)
 _SWAPPED_KEYS = [
     *((input_flag(split, "source"), input_flag(split, "target")) for split in SPLITS),
     ("source_field", "target_field"),
@@ -16,11 +16,27 @@ _SWAPPED_KEYS = [
 ]
 
 
-def reverse_of(corpus: Corpus, stated: Mapping[str, Any], shared: Mapping[str, Any]) -> Corpus:
-    """Return the corpus with its sides swapped, or raise ValueError if something about the reverse is left open.
+CORPUS_FLAGS = flags_of(Corpus) | {"source_tag": flags_of(Corpus)["tag"]}
+REVERSE_FLAGS = {key: CORPUS_FLAGS[key] for key in ("name", "weight", "source_tag", *_STATED_KEYS)}
 
-    `stated` is what stands under `reverse`, and `shared` is what the config file says for all corpora.
-    """
+
+def directions_of(
+    values: Mapping[str, Any], reverse: Mapping[str, Any] | None, shared: Mapping[str, Any]
+) -> list[Corpus]:
+    """Return the corpora of one entry, or raise ValueError. `shared` is what the settings say for all corpora."""
+    corpus = Corpus(**_with_one_tag(values))
+    return [corpus] if reverse is None else [corpus, _reverse_of(corpus, _with_one_tag(reverse), shared)]
+
+
+def _with_one_tag(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Rename `source_tag` to `tag`, which is the name that manifests have."""
+    if "tag" in values and "source_tag" in values:
+        raise ValueError("tag and source_tag mean the same. Keep one.")
+    return {"tag" if key == "source_tag" else key: value for key, value in values.items()}
+
+
+def _reverse_of(corpus: Corpus, stated: Mapping[str, Any], shared: Mapping[str, Any]) -> Corpus:
+    """Return the corpus with its sides swapped, and with what is `stated` under `reverse`."""
     if not stated.get("name"):
         raise ValueError(f"the reverse of {corpus.name} needs a name. Write it as in `reverse: {{name: cs-en}}`.")
     if missing := [key for key in _STATED_KEYS if getattr(corpus, key) and key not in stated]:

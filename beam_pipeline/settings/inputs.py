@@ -142,6 +142,9 @@ class InputSettings(_Files):
     valid_embeddings: tuple[str, ...] = _held_out("valid", "embeddings")
     test_embeddings: tuple[str, ...] = _held_out("test", "embeddings")
     corpora: tuple[Corpus, ...] = ()  # Only a config file can give these.
+    corpus: tuple[str, ...] = flag(
+        (), _INPUT, "Takes only the named ones of a config's corpora.", metavar="NAME", shapes_output=False
+    )
     temperature: float = flag(
         1,
         _INPUT,

@@ -1,11 +1,14 @@
 """Configs with several corpora, each with its own held-out files, tags and shards."""
 
+import html
 import json
+import re
 import shutil
 
 import pytest
 
 from beam_pipeline import open_dataset
+from beam_pipeline.settings.keywords import settings_of
 from tests.helpers import SAMPLE, SPECIALS, row_numbers, write_lines
 
 TAGS = ["<2a>", "<2b>", "<2c>"]
@@ -198,3 +201,29 @@ def test_a_held_out_row_that_is_dropped_or_cut_gets_a_warning(build, config, pai
 )
 def test_a_mistake_in_a_corpus_is_named(refused, config, pair, changes, settings, message):
     assert message in refused(config(pair("a", "b", train=range(2)) | changes, **settings))
+
+
+def test_python_keywords_take_a_reverse_as_a_config_does(config, pair):
+    corpus = pair("a", "b", train=range(2), test=range(5, 6))
+    corpora = settings_of({"corpora": [corpus]}).corpora
+    assert corpora == settings_of({"config": config(corpus).partition("=")[2]}).corpora
+    assert (corpora[1].tag, corpora[1].test_source) == ("<2a>", (corpus["test_target"],))
+
+
+def test_plan_the_summary_and_the_report_show_each_corpus(build, command, config, pair):
+    large = pair("a", "b", train=range(400), test=range(500, 503)) | {"reverse": None}
+    given = config(large, pair("a", "c", train=range(25)) | {"reverse": None}, temperature=2)
+    planned = json.loads(command("plan", given, "--json").out)
+    assert planned["corpora"] == {
+        "a-b": {"rows": {"train": 400, "test": 3}, "weight": 1, "share": 0.8},
+        "a-c": {"rows": {"train": 25}, "weight": 4, "share": 0.2},
+    }
+    assert planned["candidates"][0]["unpacked"]["records"] == 500 and planned["lengths"]["source"]["100"] == 8
+    alone = " ".join(command("plan", given, "--corpus=a-c").out.split())
+    assert "a-c 25 1.00 100.0%" in alone and "a-b" not in alone
+    assert "Did you mean a-c?" in command("plan", given, "--corpus=c", status=2).err
+    built = build(given)
+    table = "corpus train test dropped repeats tags a-b 400 3 0 0 <2b> a-c 25 0 0 75 <2c>"
+    page = html.unescape(re.sub("<[^>]*>", " ", (built.folder / "report.html").read_text()))
+    for shown in (built.out, command("inspect", built.folder).out, page):
+        assert table in " ".join(shown.split())

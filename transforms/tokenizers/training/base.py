@@ -17,3 +17,4 @@ class TrainingOptions:
     size: int
     special_tokens: tuple[str, ...]  # those that the task's models expect at the top of a word vocabulary
     tags: tuple[str, ...] = ()
+    byte_fallback: bool = False

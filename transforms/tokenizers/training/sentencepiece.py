@@ -19,16 +19,19 @@ _BATCH_ROWS = 1 << 16
 _TRAINER_SPEC, _INPUT_FORMAT = 2, 7  # These are field numbers in sentencepiece_model.proto.
 
 
-def learn_sentencepiece(sentences: Sequence[str], *, size: int, tags: Sequence[str] = ()) -> bytes:
+def learn_sentencepiece(
+    sentences: Sequence[str], *, size: int, tags: Sequence[str] = (), byte_fallback: bool = False
+) -> bytes:
     """Return a byte-pair model of up to `size` pieces, with pad 0, unknown 1, start 2 and end 3.
 
     The trainer spends most of its time on normalizing and splitting sentences. Neither its normalization nor a piece
     reaches across a space, so it is given each distinct word once with its count, and learns the same model.
     """
+    options = {"byte_fallback": True} if byte_fallback else {}  # The model would record even an explicit False.
     if any(_WORD_START in tag for tag in tags):  # Such a tag could match across a space.
-        return train(sentences, size=size, tags=tags)
+        return train(sentences, size=size, tags=tags, **options)
     lines = [f"{word}\t{count}" for word, count in _word_counts(sentences).items() if word]
-    return _without_input_format(train(lines, size=size, tags=tags, input_format="tsv"))
+    return _without_input_format(train(lines, size=size, tags=tags, input_format="tsv", **options))
 
 
 def _word_counts(sentences: Sequence[str]) -> Counter[str]:
