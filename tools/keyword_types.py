@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from beam_pipeline.settings.build import build_flags
-from beam_pipeline.settings.inputs import INPUT_FLAGS, Corpus
+from beam_pipeline.settings.directions import CORPUS_FLAGS, REVERSE_FLAGS
+from beam_pipeline.settings.inputs import INPUT_FLAGS
 from beam_pipeline.settings.keywords import is_comma_separated
 from beam_pipeline.settings.parser import help_of
-from transforms.core.flags import Flag, Number, flags_of
+from transforms.core.flags import Flag, Number
 
 TARGET = Path(__file__).resolve().parent.parent / "beam_pipeline" / "settings" / "keyword_types.py"
 _WIDTH = 120
@@ -25,6 +26,10 @@ from typing import Literal, TypeAlias, TypedDict
 StrPath: TypeAlias = str | os.PathLike[str]
 Function: TypeAlias = str | Callable[..., object]
 Functions: TypeAlias = Function | Sequence[Function] | Mapping[str, Function]
+'''
+_REVERSE = '''
+    reverse: ReverseKeywords | None
+    """Adds the same files as a second corpus, with the sides swapped."""
 '''
 _CORPORA = '''
     corpora: Sequence[CorpusKeywords] | None
@@ -70,7 +75,8 @@ def module() -> str:
     flags = build_flags()
     files = {name: flags.pop(name) for name in list(flags) if name in (*INPUT_FLAGS, "output")}
     classes = [
-        _class("CorpusKeywords(TypedDict, total=False)", "Describes one of the corpora.", flags_of(Corpus)),
+        _class("ReverseKeywords(TypedDict, total=False)", "Describes the reverse of a corpus.", REVERSE_FLAGS),
+        _class("CorpusKeywords(TypedDict, total=False)", "Describes one of the corpora.", CORPUS_FLAGS) + _REVERSE,
         _class("DatasetKeywords(TypedDict, total=False)", "Holds the flags that name no input and no output.", flags),
         _class("BuildKeywords(DatasetKeywords, total=False)", "Holds every flag of a build.", files),
     ]

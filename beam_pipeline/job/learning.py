@@ -13,10 +13,10 @@ from beam_pipeline.settings.build import Settings
 from transforms.core import text as texts
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
-from transforms.readers.source import Source
 from transforms.stages.clean import Normalize
 from transforms.stages.learn import Gatherer, gatherer_for
 from transforms.stages.read import ReadCorpus
+from transforms.stages.resample import Resample
 from transforms.stages.scan import Corpus
 from transforms.tasks.registry import TASKS
 from transforms.tasks.tags import spare_tags
@@ -25,14 +25,16 @@ from transforms.tokenizers.registry import TOKENIZERS
 from transforms.tokenizers.training.base import TrainingOptions
 
 
-def learning_graph(sides: Sequence[str], train: Sequence[Source], settings: Settings, temp_folder: str) -> Graph:
+def learning_graph(sides: Sequence[str], train: Corpus, settings: Settings, temp_folder: str) -> Graph:
     """Return the graph that gathers, from all of `train`, what the tokenizers of `sides` are learned from."""
     names = _vocabulary_names(sides, settings)
     gatherer = _gatherer(settings)
 
     def graph(pipeline: beam.Pipeline) -> dict[str, beam.PCollection]:
-        corpus = pipeline | ReadCorpus(Corpus({"train": train}), temp_folder=temp_folder)
+        corpus = pipeline | ReadCorpus(train, temp_folder=temp_folder)
         rows = corpus.blocks | Normalize(normalizer_of(settings, sides))
+        if settings.vocab_temperature != 1:
+            rows = rows | Resample(settings.vocab_temperature)
         return {"gathered": rows | "Gather" >> gatherer.transform(names, temp_folder)}
 
     return graph
@@ -80,6 +82,7 @@ def _train(names: Mapping[str, str], gathered: list[tuple[str, Any]], settings: 
         size=settings.vocab_size,
         special_tokens=TASKS.load(settings.task).vocabulary_specials,
         tags=tuple(dict.fromkeys([*settings.tags(), *spare_tags(settings.spare_tags)])),
+        byte_fallback=settings.byte_fallback,
     )
 
     def learn(name: str) -> Tokenizer:

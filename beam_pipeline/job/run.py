@@ -153,7 +153,8 @@ class Run:
     def learning_graph(self) -> Graph | None:
         """Return the graph of the second pass, or None if there is no vocabulary to learn."""
         if missing := self._sides_to_learn():
-            return learning_graph(missing, text_sources(self._sources), self._settings, self._spill.folder)
+            train = Corpus({"train": text_sources(self._sources)}, corpus_numbers(self._work.inputs, self._settings))
+            return learning_graph(missing, train, self._settings, self._spill.folder)
         return None
 
     def prepare(self, results: Results) -> None:

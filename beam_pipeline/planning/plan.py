@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from beam_pipeline.inputs.corpora import with_earlier_corpora
 from beam_pipeline.inputs.descriptions import describe_first_tables, describe_inputs, input_warnings
 from beam_pipeline.inputs.files import Input, find_inputs, repeated_file_warnings
 from beam_pipeline.inputs.matching import Matcher
 from beam_pipeline.inputs.sources import sources_by_split
 from beam_pipeline.inputs.vocabularies import given_tokenizers
-from beam_pipeline.job.task import make_mixing
 from beam_pipeline.planning import estimates, warnings
+from beam_pipeline.planning.corpora import CorpusPlan, plan_corpora
 from beam_pipeline.planning.drops import Drops, Example
 from beam_pipeline.planning.dry_run import DryRun
 from beam_pipeline.planning.sampling import sample_of
@@ -18,18 +19,18 @@ from beam_pipeline.publishing.manifest import load_tokenizers, read_manifest
 from beam_pipeline.report import reading
 from beam_pipeline.settings.build import Settings
 from transforms import storage
-from transforms.core.block import Split
 from transforms.writers.registry import OUTPUT_FORMATS
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """Everything but `inputs`, `rows` and `reading` is about train."""
+    """Everything but `inputs`, `rows`, `reading` and `corpora` is about train."""
 
     inputs: list[Input]
     rows: dict[str, int]
     is_counted: bool = True  # If not, the rows are estimated.
     reading: Sequence[str] = ()  # how the sampled files are read and tokenized
+    corpora: Mapping[str, CorpusPlan] = field(default_factory=dict)  # by name
     sampled: int = 0
     learned: Sequence[str] = ()  # the sides whose vocabulary was learned from the sample
     unit: str = "tokens"  # what `lengths` count: without a vocabulary, words
@@ -46,6 +47,7 @@ def make_plan(settings: Settings) -> Plan:
     given = given_tokenizers(settings, inputs)
     base = read_manifest(storage.absolute(settings.output)) if settings.append and settings.output else None
     if base:
+        settings = with_earlier_corpora(settings, base)
         inputs = Matcher(base.inputs).match(inputs).to_append(inputs)
         given = load_tokenizers(storage.absolute(settings.output), base)
     earlier = [*(base.readings if base else ()), *describe_first_tables(inputs, settings)]
@@ -60,6 +62,7 @@ def make_plan(settings: Settings) -> Plan:
         rows={name: sample.rows for name, sample in samples.items()},
         is_counted=all(sample.is_counted for sample in samples.values()),
         reading=reading.input_lines(readings, settings.task, None),
+        corpora=plan_corpora(inputs, settings, earlier),
         warnings=[
             *repeated_file_warnings(inputs),
             *input_warnings(opened, sources),
@@ -102,8 +105,9 @@ def _with_train(plan: Plan, dry_run: DryRun, readings: list[dict[str, Any]], set
 
 
 def _growth(plan: Plan, settings: Settings) -> float:
-    """Return how many rows train gets for each of its input's, going by the corpora's bytes."""
-    sizes = tuple(sum(item.size for item in plan.inputs if item.corpus == each.name) for each in settings.corpora)
-    mixing = make_mixing(settings)
-    growth = mixing.growth(Split("train", sum(sizes), corpus_rows=sizes)) if mixing else 1
+    """Return how many rows train gets for each of its input's."""
+    sizes = [(corpus.rows.get("train", 0), corpus.weight) for corpus in plan.corpora.values()]
+    growth = 1.0
+    if sizes and not settings.mix_on_read:
+        growth = sum(rows * weight for rows, weight in sizes) / max(sum(rows for rows, _ in sizes), 1)
     return growth * (1 - settings.valid_fraction - settings.test_fraction)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 
 from beam_pipeline import console
+from beam_pipeline.planning.corpora import corpus_lines
 from beam_pipeline.planning.drops import Drops, Example
 from beam_pipeline.planning.estimates import PERCENTILES, Candidate, Outcome
 from beam_pipeline.planning.plan import Plan
@@ -16,10 +17,13 @@ _SHOWN_CHARACTERS = 200
 
 
 def as_json(plan: Plan) -> str:
-    inputs = [{"split": item.split, "files": item.paths, "bytes": item.size} for item in plan.inputs]
+    inputs = [
+        {"split": item.split, "corpus": item.corpus, "files": item.paths, "bytes": item.size} for item in plan.inputs
+    ]
     values = vars(plan) | {"inputs": inputs, "candidates": list(map(asdict, plan.candidates))}
     values["drop_examples"] = {reason: list(map(asdict, each)) for reason, each in plan.drop_examples.items()}
     values["further_drops"] = {reason: asdict(drops) for reason, drops in plan.further_drops.items()}
+    values["corpora"] = {name: asdict(corpus) for name, corpus in plan.corpora.items()}
     values["mistakes"] = values.pop("warnings")  # Programs know them by this key.
     return json.dumps(values)
 
@@ -28,6 +32,8 @@ def as_text(plan: Plan, settings: Settings) -> str:
     if not plan.inputs:
         return f"Nothing to do: {settings.output} holds all of the input."
     sections = [_files(plan), map(console.one_line, plan.reading)]
+    if plan.corpora:
+        sections.append(corpus_lines(plan.corpora))
     if plan.lengths:
         sections += [_lengths(plan), *_drops(plan), _candidates(plan, settings)]
     return "\n\n".join(map("\n".join, [*sections, _warnings(plan)]))

@@ -76,11 +76,13 @@ def sample_of(inputs: list[Input], settings: Settings, earlier: Sequence[Mapping
     split = Split(name, round(sum(look.stands_for for look in looks)))
     starts: list[Block] = []
     blocks: list[Block] = []
-    for look in looks:
+    numbers: dict[str | None, int] = {corpus.name: number for number, corpus in enumerate(settings.corpora)}
+    for item, look in zip(opened, looks, strict=True):
+        origin = Origin(0, look.source.paths, corpus=numbers.get(item.corpus, 0))
         parts = look.preview.parts
-        starts += _blocks(split, look.source, parts if look.is_whole else parts[:1])
+        starts += _blocks(split, origin, parts if look.is_whole else parts[:1])
         thinned = [_thinned(part, kept_share * look.stands_for / look.rows_read) for part in parts]
-        blocks += _blocks(split, look.source, thinned)
+        blocks += _blocks(split, origin, thinned)
     is_counted = len(opened) == len(inputs) and all(look.is_whole for look in looks)
     warnings = [warning for look in looks for warning in _unequal_sides(look.preview)]
     return Sample(opened, sources, starts, blocks, split.rows, is_counted, warnings)
@@ -114,8 +116,7 @@ def _thinned(rows: Rows, share: float) -> Rows:
     return Rows(rows.text.take(kept), rows.lines[kept], {reason: mask[kept] for reason, mask in rows.faults.items()})
 
 
-def _blocks(split: Split, source: Source, parts: Sequence[Rows]) -> Iterator[Block]:
-    origin = Origin(0, source.paths)
+def _blocks(split: Split, origin: Origin, parts: Sequence[Rows]) -> Iterator[Block]:
     compact = (Rows(part.text.compact(), part.lines, part.faults) for part in parts)
     return ReadTask(split, [(origin, _RowsInMemory(part)) for part in compact]).blocks() if parts else iter(())
 

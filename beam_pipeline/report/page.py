@@ -11,6 +11,7 @@ from markupsafe import Markup
 from beam_pipeline import console
 from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.report import charts
+from beam_pipeline.report.corpora import corpus_table
 from beam_pipeline.report.statistics_file import ReportData
 from beam_pipeline.report.summary import OVERLONG_WORDS
 from transforms.readers.transcripts import readable
@@ -44,8 +45,8 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"charts": charts, "overlong_words": OVERLONG_WORDS}
     environment.filters |= {"n": "{:,}".format, "share": _share, "size": console.size, "transcript": _transcript}
+    environment.globals |= {"charts": charts, "corpus_table": corpus_table, "overlong_words": OVERLONG_WORDS}
     return environment
 
 

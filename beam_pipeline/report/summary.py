@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from beam_pipeline import console
 from beam_pipeline.publishing.manifest import Manifest
+from beam_pipeline.report.corpora import corpus_table
 from transforms.core.counts import Counts
 
 OVERLONG_WORDS = {"truncate": "cut", "drop": "dropped", "split": "split"}
@@ -23,7 +24,11 @@ def table(splits: Mapping[str, Counts], manifest: Manifest) -> list[str]:
         if counts.left_over:
             lines.append(f"Left over in {name}: {counts.left_over:,} tokens, too few for a shard's next record.")
     fill = ", ".join(f"{side} {share:.1%}" for side, share in manifest.splits["train"].fill.items())
-    return [*lines, f"Fill of train: {fill}."] if fill else lines
+    if fill:
+        lines.append(f"Fill of train: {fill}.")
+    if corpora := corpus_table(splits, manifest):
+        lines += ["", *console.table(corpora)]
+    return lines
 
 
 def up_to_date(output: str) -> str:

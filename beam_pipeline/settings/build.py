@@ -54,6 +54,14 @@ class Settings(InputSettings):
         16000, _TOKENS, "The size of a learned vocabulary.", parse=number(int, 8, 500_000), metavar="N"
     )
     shared_vocab: bool = flag(False, _TOKENS, "Learn one vocabulary for both sides.")
+    vocab_temperature: float = flag(
+        1,
+        _TOKENS,
+        "Learn the vocabulary as if a config's corpora were mixed at this --temperature.",
+        parse=number(float, 1, 1000),
+        metavar="T",
+    )
+    byte_fallback: bool = flag(False, _TOKENS, "Let a learned SentencePiece model spell unseen characters in bytes.")
     spare_tags: int = flag(
         0,
         _TOKENS,

@@ -6,8 +6,10 @@ from typing import Any
 from beam_pipeline.publishing.task_class import task_class
 from beam_pipeline.settings.build import Settings, build_flags
 from beam_pipeline.settings.inputs import SPLITS, input_flag
+from beam_pipeline.settings.parser import nearest
 from transforms.core.errors import InputError
 from transforms.tasks.registry import TASKS
+from transforms.tokenizers.registry import TOKENIZERS
 from transforms.writers.registry import OUTPUT_FORMATS
 
 
@@ -21,6 +23,7 @@ def checked(given: dict[str, Any]) -> Settings:
     task_class(settings.values()).check_settings(settings.values())
     _check_input(settings)
     _check_corpora(settings)
+    _check_learning(settings)
     if settings.append and settings.overwrite:
         raise InputError("--append and --overwrite exclude each other. Give one.")
     sided = settings.source_vocab or settings.target_vocab
@@ -28,7 +31,25 @@ def checked(given: dict[str, Any]) -> Settings:
         raise InputError("--vocab is for both sides. Give it alone, or give --source_vocab and --target_vocab.")
     if settings.shared_vocab and sided:
         raise InputError("--shared_vocab learns one vocabulary for both sides. To use one that you have, give --vocab.")
-    return settings
+    return _with_chosen_corpora(settings)
+
+
+def _with_chosen_corpora(settings: Settings) -> Settings:
+    if not settings.corpus:
+        return settings
+    names = [corpus.name for corpus in settings.corpora]
+    if unknown := [name for name in settings.corpus if name not in names]:
+        choices = f"Did you mean {nearest(unknown[0], names)}?" if names else "Leave it out: there are no corpora."
+        raise InputError(f"--corpus={unknown[0]} names none of a config's corpora. {choices}")
+    return replace(settings, corpora=tuple(corpus for corpus in settings.corpora if corpus.name in settings.corpus))
+
+
+def _check_learning(settings: Settings) -> None:
+    if settings.vocab_temperature != 1 and not settings.corpora:
+        raise InputError("--vocab_temperature weighs the `corpora` of a config file, and there are none. Leave it out.")
+    if settings.byte_fallback and not (settings.tokenizer and TOKENIZERS.load(settings.tokenizer).learns_byte_fallback):
+        takers = [name for name, kind in TOKENIZERS.load_all().items() if kind.learns_byte_fallback]
+        raise InputError(f"--byte_fallback is for a learned vocabulary of --tokenizer={' or '.join(takers)}. Add that.")
 
 
 def _check_task(settings: Settings, given: dict[str, Any]) -> None:

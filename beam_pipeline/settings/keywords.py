@@ -9,10 +9,11 @@ from typing import Any
 from beam_pipeline.settings.build import Settings, build_flags
 from beam_pipeline.settings.checks import checked
 from beam_pipeline.settings.config import read_config
+from beam_pipeline.settings.directions import CORPUS_FLAGS, REVERSE_FLAGS, directions_of
 from beam_pipeline.settings.inputs import Corpus
 from beam_pipeline.settings.parser import nearest
 from transforms.core.errors import InputError
-from transforms.core.flags import Flag, flags_of
+from transforms.core.flags import Flag
 
 
 def settings_of(keywords: Mapping[str, Any]) -> Settings:
@@ -37,7 +38,7 @@ def values_of(keywords: Mapping[str, Any]) -> dict[str, Any]:
     corpora = own.pop("corpora", None)
     values = _values(own, build_flags(), also_known=["corpora"])
     if corpora is not None:
-        values["corpora"] = _corpora(corpora)
+        values["corpora"] = _corpora(corpora, values)
     return values
 
 
@@ -46,13 +47,21 @@ def is_comma_separated(declared: Flag) -> bool:
     return "," in (declared.metavar or "")
 
 
-def _corpora(corpora: Any) -> tuple[Corpus, ...]:
+def _corpora(corpora: Any, shared: Mapping[str, Any]) -> tuple[Corpus, ...]:
     if not isinstance(corpora, list | tuple) or not all(isinstance(corpus, Mapping) for corpus in corpora):
         raise InputError("corpora: give a list with a dict for each corpus, which holds its name and its files.")
     try:
-        return tuple(Corpus(**_values(corpus, flags_of(Corpus))) for corpus in corpora)
-    except InputError as error:
+        return tuple(corpus for entry in corpora for corpus in _directions(entry, shared))
+    except (InputError, ValueError) as error:
         raise InputError(f"In corpora: {error}") from None
+
+
+def _directions(entry: Mapping[str, Any], shared: Mapping[str, Any]) -> list[Corpus]:
+    own = dict(entry)
+    reverse = own.pop("reverse", None)
+    if reverse is not None:
+        reverse = _values(reverse, REVERSE_FLAGS) if isinstance(reverse, Mapping) else {}
+    return directions_of(_values(own, CORPUS_FLAGS, also_known=["reverse"]), reverse, shared)
 
 
 def _values(keywords: Mapping[str, Any], flags: Mapping[str, Flag], also_known: Iterable[str] = ()) -> dict[str, Any]:

@@ -15,7 +15,10 @@ from transforms.tokenizers.model_config import ModelConfig, stored_config_path
 from transforms.tokenizers.registry import TOKENIZERS
 
 # Whoever gives one of these beside the manifest asks for another vocabulary than the one that was learned.
-_LEARNING_FLAGS = {"vocab", "tokenizer", "vocab_size", "shared_vocab", "lowercase", "normalize", "fold_spaces", "task"}
+_LEARNING_FLAGS = {
+    *("vocab", "tokenizer", "vocab_size", "shared_vocab", "vocab_temperature", "byte_fallback", "spare_tags"),
+    *("lowercase", "normalize", "fold_spaces", "task"),
+}
 
 
 def settings_to_rebuild(folder: str, flags: Mapping[str, Any]) -> dict[str, Any]:

@@ -154,7 +154,7 @@ class Task(ABC):
 
     def row_lengths(self, block: Block) -> dict[str, np.ndarray]:
         """Return the lengths that the report and `plan` show."""
-        return self.uncut_lengths(block.tokenized())
+        return self.uncut_lengths(self.tagged_ids(block))
 
     def is_overlong(self, ids: Table) -> np.ndarray:
         return np.maximum.reduce(list(self.uncut_lengths(ids).values())) > self.length

@@ -47,6 +47,7 @@ class Tokenizer(ABC):
     suffix: ClassVar[str]  # the ending of its file in a dataset's tokenizers/ folder
     needs_vocabulary: ClassVar[bool] = True
     learns_from: ClassVar[TrainingData | None] = None  # None if it cannot be learned here
+    learns_byte_fallback: ClassVar[bool] = False  # whether `train` can give it a token for each byte
     can_serve: ClassVar[bool] = False  # whether it has `serving_ids`
     has_model_config: ClassVar[bool] = False  # whether Hugging Face's config files may stand beside its file
     special_tokens_strip_spaces: ClassVar[bool] = False  # whether a matched token takes the white space around it

@@ -20,6 +20,7 @@ class SentencePiece(Tokenizer):
     kind = "sentencepiece"
     suffix = ".model"
     learns_from = TrainingData.SAMPLED_ROWS
+    learns_byte_fallback = True
     can_serve = True
 
     @classmethod
@@ -29,7 +30,7 @@ class SentencePiece(Tokenizer):
 
     @classmethod
     def train(cls, data: list[str], options: TrainingOptions) -> bytes:
-        return learn_sentencepiece(data, size=options.size, tags=options.tags)
+        return learn_sentencepiece(data, size=options.size, tags=options.tags, byte_fallback=options.byte_fallback)
 
     def _load(self) -> None:
         self._processor = sentencepiece.SentencePieceProcessor()
