@@ -16,6 +16,7 @@ from transforms.cleaning.normalization import Normalization, TextNormalizer
 from transforms.cleaning.rules.base import Rule, RuleContext
 from transforms.cleaning.rules.registry import RULES
 from transforms.cleaning.splits import HELD_OUT_STATE, Splitter
+from transforms.cleaning.word_runs import WORD_RUNS_STATE, WordRuns, shared_text_pattern
 from transforms.core.block import CAPTIONS
 from transforms.core.errors import InputError
 from transforms.joins.base import CorpusWideCheck
@@ -34,6 +35,7 @@ class Cleaning:
     rules: Sequence[Rule] = ()
     corpus_wide_check: CorpusWideCheck | None = None
     held_out_state: Sequence[str] = ()  # the files in which earlier runs kept the hashes of valid and test
+    word_runs: WordRuns | None = None
 
 
 def cleaning_of(
@@ -65,6 +67,19 @@ def cleaning_of(
         rules=rules_of(settings, task),
         corpus_wide_check=check,
         held_out_state=[path for path in state if path.endswith(HELD_OUT_STATE)],
+        word_runs=_word_runs(settings, task, state),
+    )
+
+
+def _word_runs(settings: Settings, task: Task, state: Sequence[str]) -> WordRuns | None:
+    if not settings.decontaminate_words:
+        return None
+    templates = [text for each in (settings, *settings.corpora) for text in each.templates().values()]
+    return WordRuns(
+        tuple(task.special_ids),
+        settings.decontaminate_words,
+        ignored=shared_text_pattern(templates, has_transcripts=task.takes_conversations),
+        earlier_state=next((path for path in state if path.endswith(WORD_RUNS_STATE)), None),
     )
 
 

@@ -39,6 +39,8 @@ class GraphResult:
     files: list[WrittenFile]  # shards and rejects
     duplicate_state: list[WrittenFile] = field(default_factory=list)
     held_out_state: list[WrittenFile] = field(default_factory=list)
+    word_run_state: list[WrittenFile] = field(default_factory=list)
+    short_held_out_rows: list[int] = field(default_factory=list)
     texts: list[WrittenText] = field(default_factory=list)
     size: list[CorpusSize]  # exactly one
     fingerprints: list[Fingerprints]  # exactly one
@@ -79,6 +81,8 @@ class BuildGraph:
             "files": files,
             "duplicate_state": corpus.state_files,
             "held_out_state": examples.state_files,
+            "word_run_state": examples.word_run_state,
+            "short_held_out_rows": examples.short_rows,
             "texts": text.files if text else None,
             "size": corpus.size,
             "fingerprints": fingerprints,
@@ -101,6 +105,7 @@ class BuildGraph:
             splitter,
             held_out=Corpus(sources) if can_compare else None,
             earlier_state=self.cleaning.held_out_state,
+            word_runs=self.cleaning.word_runs,
             temp_folder=self.spill,
             staging_folder=self.staging_folder,
         )

@@ -214,6 +214,7 @@ class Run:
         self._output.clear_temp()
         result = GraphResult(**results)
         written = [*self._finished, *result.files, *result.duplicate_state, *result.held_out_state]
+        written += result.word_run_state
         written += [text.file for text in result.texts]
         manifest = self._account_for(self.manifest, result, written)
         manifest_builder.record_readings(manifest, self._readings, self._labels)

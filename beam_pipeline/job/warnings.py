@@ -19,6 +19,11 @@ def warnings_of_run(result: GraphResult, manifest: Manifest) -> Iterator[str]:
     yield from misalignment_warnings(result.misalignments)
     if overlap := sum(result.overlaps):
         yield f"{overlap:,} rows of train have a side that also stands in valid or test. --decontaminate drops them."
+    if short := sum(result.short_held_out_rows):
+        yield (
+            f"{short:,} rows of valid and test have a side of fewer than {manifest.settings['decontaminate_words']} "
+            "words. Such a side matches only a side with just its words, and is not found within a longer text."
+        )
     yield from _incomplete_held_out(manifest)
     yield from _repeated_content(manifest)
     yield from _rising_unknown_rates(manifest)

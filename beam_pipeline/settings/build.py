@@ -90,6 +90,13 @@ class Settings(InputSettings):
         choices=("none", "exact", "near"),
     )
     decontaminate: bool = flag(False, _CLEANING, "Drop rows of train with a side that is also in valid or test.")
+    decontaminate_words: int | None = flag(
+        None,
+        _CLEANING,
+        "Do what --decontaminate does, and also drop rows that share a run of N words, such as 13, with valid or test.",
+        parse=number(int, 2, 100),
+        metavar="N",
+    )
     valid_fraction: float = _share(0, _CLEANING, "Move this share of train to valid, chosen by a hash of the text.")
     test_fraction: float = _share(0, _CLEANING, "Move this share of train to test, in the same way.")
 

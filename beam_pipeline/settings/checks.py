@@ -16,6 +16,8 @@ from transforms.writers.registry import OUTPUT_FORMATS
 def checked(given: dict[str, Any]) -> Settings:
     """Return settings with the task's defaults filled in, or raise for flags that do not go together."""
     settings = Settings.of(task_class(given).defaults | given)
+    if settings.decontaminate_words:
+        settings = replace(settings, decontaminate=True)
     OUTPUT_FORMATS.load(settings.output_format)(settings.compression)  # It refuses a compression that it lacks.
     if settings.row_ids and OUTPUT_FORMATS.load(settings.output_format).task_classes:
         raise InputError(f"--output_format={settings.output_format} has no place for --row_ids. Leave one of them out.")

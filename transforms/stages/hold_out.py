@@ -8,12 +8,14 @@ import numpy as np
 
 from transforms import storage
 from transforms.cleaning.splits import HELD_OUT_STATE, Splitter
+from transforms.cleaning.word_runs import WordRuns
 from transforms.core.block import Block
 from transforms.shuffle.spill import SpillArea
 from transforms.stages.base import CompositeStage, Stage
 from transforms.stages.grouping import Gather, Gathered
 from transforms.stages.read import ReadCorpus
 from transforms.stages.scan import Corpus
+from transforms.stages.word_runs import DropWordRuns
 from transforms.writers.staging import StagedFile, WrittenFile
 
 
@@ -21,6 +23,8 @@ class SplitRows(NamedTuple):
     blocks: beam.PCollection[Block]
     overlaps: beam.PCollection[int]  # counts of rows that stay in train although valid or test has one of their sides
     state_files: beam.PCollection[WrittenFile] | None
+    word_run_state: beam.PCollection[WrittenFile] | None = None
+    short_rows: beam.PCollection[int] | None = None  # counts of held-out rows with a side shorter than a run of words
 
 
 class HoldOut(CompositeStage):
@@ -38,8 +42,10 @@ class HoldOut(CompositeStage):
         earlier_state: Sequence[str],
         temp_folder: SpillArea,
         staging_folder: str,
+        word_runs: WordRuns | None = None,
     ) -> None:
         super().__init__()
+        self._word_runs = word_runs
         self._splitter, self._held_out, self._earlier_state = splitter, held_out, earlier_state
         self._temp_folder, self._staging_folder = temp_folder, staging_folder
 
@@ -54,7 +60,15 @@ class HoldOut(CompositeStage):
         split = beam.ParDo(_Split(self._splitter, self._earlier_state), *side_inputs)
         outputs = blocks | "Split" >> split.with_outputs("overlaps", main="blocks")
         outputs.blocks.element_type = Block
-        return SplitRows(outputs.blocks, outputs.overlaps, state_files)
+        if not self._word_runs:
+            return SplitRows(outputs.blocks, outputs.overlaps, state_files)
+        compared = {"blocks": outputs.blocks}
+        if self._held_out:
+            compared["held_out"] = again.blocks
+        runs: Any = compared | DropWordRuns(
+            self._word_runs, self._splitter, self._temp_folder.folder, self._staging_folder
+        )
+        return SplitRows(runs.blocks, outputs.overlaps, state_files, runs.state_files, runs.short_rows)
 
 
 def _sorted_hashes(parts: Iterable[bytes]) -> np.ndarray:
