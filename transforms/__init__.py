@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from transforms.core.errors import InputError
     from transforms.stages.pack import Pack
     from transforms.stages.read import ReadParallelText
+    from transforms.stages.to_blocks import ToBlocks
     from transforms.stages.tokenize import Tokenize
     from transforms.stages.write import WriteShards
     from transforms.tasks.translation import Translation
@@ -20,6 +21,7 @@ __all__ = [
     "InputError",
     "Pack",
     "ReadParallelText",
+    "ToBlocks",
     "Tokenize",
     "Translation",
     "WriteShards",
@@ -36,6 +38,7 @@ __getattr__ = lazy_exports(
         "InputError": "core.errors",
         "Pack": "stages.pack",
         "ReadParallelText": "stages.read",
+        "ToBlocks": "stages.to_blocks",
         "Tokenize": "stages.tokenize",
         "Translation": "tasks.translation",
         "WriteShards": "stages.write",

@@ -47,14 +47,14 @@ def build(settings: Settings, options: PipelineOptions) -> Outcome:
             if not has_leftover_files(folder) and contents_of(folder, overwrite=settings.overwrite) == seen:
                 raise  # Otherwise another run changed the folder during the look.
         if work and seen.manifest and not work.inputs:
-            return _up_to_date(work, seen.manifest)
+            return up_to_date(work, seen.manifest)
 
     with hold_output(folder, runner.temp_location) as output:
         contents = contents_of(folder, overwrite=settings.overwrite)
         if work is None or contents != seen:
             work = decide(settings, inputs, given, folder, contents)
         if contents.manifest and not work.inputs:
-            return _up_to_date(work, contents.manifest)
+            return up_to_date(work, contents.manifest)
         run = Run(settings, work, given, output, contents, runner.spill_area(output.temp_folder))
         return Outcome(run.execute(runner), has_run=True, notes=run.notes)
 
@@ -79,7 +79,7 @@ def decide(
     return work
 
 
-def _up_to_date(work: Work, manifest: Manifest) -> Outcome:
+def up_to_date(work: Work, manifest: Manifest) -> Outcome:
     for warning in work.warnings:
         console.warn(warning)
     return Outcome(manifest, has_run=False)

@@ -1,13 +1,15 @@
 """The element that flows between reading and packing: thousands of rows, each of which knows where it came from."""
 
+import uuid
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from transforms.core import text as texts
 from transforms.core.ragged import Ragged
 from transforms.core.rejects import Field, Rejects, choice_field, quoted_field
 from transforms.core.table import Table
@@ -54,7 +56,7 @@ class Block:
     """Rows of one split, together with those that have been dropped from them so far.
 
     `text[side]` holds UTF-8, and `ids[side]` holds token ids once the block is tokenized.
-    Remove rows only with `drop`, so that each is listed with a reason.
+    Change rows with `with_text`. Remove them only with `drop`, so that each is listed with a reason.
     """
 
     split: Split
@@ -68,6 +70,50 @@ class Block:
     rejects: tuple[Rejects, ...] = ()
     original: Table | None = None  # the text of every row from `first_row` on as the input had it, dropped or not
     loss: Ragged | None = None  # the start and stop of each span that has a loss, in the sides' ids one after another
+
+    @classmethod
+    def of(cls, *, split: str = "train", **sides: Iterable[str]) -> "Block":
+        """Make a block that is a whole split, from the strings of each side. Empty rows are dropped.
+
+        It suits a test, or a few rows. `ToBlocks` makes the blocks of a collection of any size.
+
+        >>> Block.of(source=["Good day", " "], target=["Dobrý den", "Ahoj"]).text["target"].strings()
+        ['Dobrý den']
+        """
+        columns = {side: _column(side, strings) for side, strings in sides.items()}
+        lengths = {side: len(column) for side, column in columns.items()}
+        if len(set(lengths.values())) != 1:
+            raise ValueError(f"Give one or more sides with equally many strings. These have {lengths}.")
+        rows = np.arange(max(lengths.values()))
+        origin = Origin(0, dict.fromkeys(sides, "Block.of"), rows=len(rows))
+        block = cls(Split(split, len(rows), reader=uuid.uuid4().hex), 0, (origin,), rows, rows + 1, Table(columns))
+        return block._without_empty_rows(sides)
+
+    def with_text(self, **sides: Iterable[str]) -> "Block":
+        """Return the block with new strings for some sides. A row that becomes empty is dropped as `empty`.
+
+        >>> block = Block.of(source=["good day"], target=["Dobrý den"])
+        >>> block.with_text(source=map(str.capitalize, block.text["source"].strings())).text["source"].strings()
+        ['Good day']
+        """
+        if self.ids is not None:
+            raise ValueError("These rows have ids, which would no longer match their text. Edit them before Tokenize.")
+        columns = {side: _column(side, strings) for side, strings in sides.items()}
+        for side, column in columns.items():
+            if side not in self.text.columns:
+                raise ValueError(f"The block has no side {side!r}. Name one of {', '.join(self.text.columns)}.")
+            if len(column) != len(self):
+                raise ValueError(
+                    f"There are {len(column):,} strings for the {side}, but the block has {len(self):,} rows. "
+                    "Give one for each row, and remove rows with drop."
+                )
+        return replace(self, text=self.text.with_columns(**columns))._without_empty_rows(sides)
+
+    def _without_empty_rows(self, sides: Iterable[str]) -> "Block":
+        block = self
+        for side in sides:
+            block = block.drop(texts.is_blank(block.text[side]), "empty", side=side)
+        return block
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -188,3 +234,13 @@ class Block:
             rows=self.rows + rows_before,
             rejects=tuple(rejects),
         )
+
+
+def _column(side: str, strings: Iterable[str]) -> Ragged:
+    """Encode a side's strings. Bytes are refused, since all later stages rely on valid UTF-8."""
+    if isinstance(strings, str):
+        raise TypeError(f"The {side} is a single string. Give a list with a string for each row.")
+    rows = list(strings)
+    if wrong := [row for row in rows if not isinstance(row, str)]:
+        raise TypeError(f"The {side} holds {wrong[0]!r}. Give a string for each row.")
+    return Ragged.of_text(rows)

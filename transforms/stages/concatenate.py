@@ -8,13 +8,13 @@ import apache_beam as beam
 from transforms.compat.beam import upstream
 from transforms.core.block import Block
 from transforms.stages.base import Stage
-from transforms.stages.read import ReadCorpus
+from transforms.stages.read import Reader
 from transforms.stages.scan import CorpusSize
 
 
 def split_names(blocks: beam.PCollection[Block]) -> list[str]:
     """Return the splits that the readers of these blocks give. A split comes once for each reader that has it."""
-    return [name for reader in upstream(blocks, ReadCorpus) for name in reader.transform.split_names]
+    return [name for reader in upstream(blocks, Reader) for name in reader.transform.split_names]
 
 
 def concatenated(blocks: beam.PCollection[Block]) -> beam.PCollection[Block]:
@@ -26,7 +26,7 @@ def concatenated(blocks: beam.PCollection[Block]) -> beam.PCollection[Block]:
     names = split_names(blocks)
     if len(set(names)) == len(names):
         return blocks
-    sizes = [beam.pvalue.AsSingleton(reader.outputs["size"]) for reader in upstream(blocks, ReadCorpus)]
+    sizes = [beam.pvalue.AsSingleton(reader.outputs["size"]) for reader in upstream(blocks, Reader)]
     return blocks | "Concatenate" >> beam.ParDo(_Concatenate(), *sizes).with_output_types(Block)
 
 

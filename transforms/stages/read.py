@@ -24,7 +24,15 @@ class CorpusRows(NamedTuple):
     state_files: beam.PCollection[WrittenFile] | None = None  # those of the check, if there is one
 
 
-class ReadCorpus(CompositeStage):
+class Reader(CompositeStage):
+    """A transform that numbers the rows of some splits, and gives them as `CorpusRows`."""
+
+    def __init__(self, split_names: Sequence[str]) -> None:
+        super().__init__()
+        self.split_names = list(split_names)
+
+
+class ReadCorpus(Reader):
     """Read every split of a corpus on all workers. Rows that are empty or cannot be read are dropped.
 
     `check` drops duplicates or joins captions on the way. `measure_text` gives each split its `text_bytes`.
@@ -39,8 +47,7 @@ class ReadCorpus(CompositeStage):
         measure_text: bool = False,
         report_progress: bool = True,
     ) -> None:
-        super().__init__()
-        self.split_names = list(corpus.sources)
+        super().__init__(list(corpus.sources))
         self._corpus, self._temp_folder, self._check = corpus, temp_folder, check
         self._measure_text, self._report_progress = measure_text, report_progress
 

@@ -5,13 +5,15 @@ from collections.abc import Iterator, Mapping
 import apache_beam as beam
 
 from transforms.core.block import Block
-from transforms.stages.base import Stage
+from transforms.core.errors import InputError
+from transforms.stages.base import CompositeStage, Stage
+from transforms.stages.element_types import require_blocks
 from transforms.tasks.base import Task, encode_sides
 from transforms.tokenizers.base import NO_ID, Tokenizer
 from transforms.tokenizers.stored import StoredTokenizer
 
 
-class Tokenize(beam.PTransform):
+class Tokenize(CompositeStage):
     """Give each block its `ids`, with a tokenizer for each side: `{"source": ..., "target": ...}`.
 
     A row that a tokenizer without an unknown token cannot encode is dropped as `unknown_token`.
@@ -23,6 +25,7 @@ class Tokenize(beam.PTransform):
         self._tokenizers, self._task = tokenizers, task
 
     def expand(self, blocks: beam.PCollection[Block]) -> beam.PCollection[Block]:
+        require_blocks(blocks, "Tokenize")
         return blocks | beam.ParDo(_TokenizeBlocks(self._tokenizers, self._task)).with_output_types(Block)
 
 
@@ -36,6 +39,13 @@ class _TokenizeBlocks(Stage):
         }
 
     def apply(self, block: Block) -> Iterator[Block]:
+        if not isinstance(block, Block):
+            raise TypeError(f"Tokenize takes Blocks, but got {type(block).__name__}. Pass each block on as a Block.")
+        if self._task is None and (missing := [side for side in self._tokenizers if side not in block.text.columns]):
+            raise InputError(
+                f"Tokenize has a tokenizer for {missing[0]!r}, but the rows have only {list(block.text.columns)}. "
+                "Give it a tokenizer for each of those."
+            )
         yield tokenize(block, self._tokenizers, self._task)
 
 

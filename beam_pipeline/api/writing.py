@@ -1,0 +1,70 @@
+"""Building a dataset inside a pipeline of the user's own."""
+
+import os
+import time
+from collections.abc import Mapping
+from typing import Unpack
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import GoogleCloudOptions
+
+from beam_pipeline.api.building import BuildResult, result_of
+from beam_pipeline.job.in_pipeline.build import BuildInPipeline
+from beam_pipeline.job.in_pipeline.settings import check_values, settings_for
+from beam_pipeline.job.in_pipeline.steps import State
+from beam_pipeline.running import own_pipeline
+from beam_pipeline.settings.build import Settings
+from beam_pipeline.settings.keyword_types import DatasetKeywords
+from beam_pipeline.settings.keywords import values_of, with_config
+from transforms import storage
+from transforms.readers.fields import NOT_TOKENIZED
+from transforms.stages.base import CompositeStage
+from transforms.stages.element_types import require_rows
+from transforms.tasks.registry import TASKS
+
+
+class WriteDataset(CompositeStage):
+    """Write strings, tuples, dicts or Beam Rows as a whole dataset, and give one `BuildResult` once it is published.
+
+    Apply it to one collection for `train`, or to a dict with a collection for each split. The keywords are those of
+    `build`, except for the input's. The bytes depend only on which rows there are, and how often.
+
+    Raises:
+        InputError: The keywords are wrong, or the output cannot take the dataset. Whatever can be known without the
+            rows is raised as the transform is applied.
+        TypeCheckError: A collection has elements that are no rows.
+    """
+
+    def __init__(self, output: str | os.PathLike[str], **keywords: Unpack[DatasetKeywords]) -> None:
+        super().__init__()
+        self._values = with_config(values_of({**keywords, "output": output}))
+        self._values["output"] = self.folder = storage.absolute(self._values.get("output", ""))
+        check_values(self._values)
+
+    def expand(self, rows: "beam.PCollection | Mapping[str, beam.PCollection]") -> beam.PCollection[BuildResult]:
+        collections = dict(rows) if isinstance(rows, Mapping) else {"train": rows}
+        settings = settings_for(self._values, collections)
+        for collection in collections.values():
+            require_rows(collection, "WriteDataset", sides=_needed_sides(settings))
+        pipeline = next(iter(collections.values())).pipeline
+        own_pipeline.check_output(pipeline, self.folder, WriteDataset)
+        build = BuildInPipeline(
+            settings,
+            temp_location=pipeline.options.view_as(GoogleCloudOptions).temp_location,
+            max_groups=own_pipeline.max_groups(pipeline),
+        )
+        own_pipeline.ship_job(pipeline, settings)
+        return collections | build | "Report" >> beam.Map(_result).with_output_types(BuildResult)
+
+
+def _needed_sides(settings: Settings) -> list[str]:
+    """Return the texts that each row must bring. A template can make one from another."""
+    task = TASKS.load(settings.task)
+    spared = (*task.optional_fields, *NOT_TOKENIZED, *settings.templates())
+    return [side for side in task.fields if side not in spared]
+
+
+def _result(data: bytes) -> BuildResult:
+    state = State.from_bytes(data)
+    assert state.outcome is not None
+    return result_of(state.outcome, state.settings, warnings=state.warnings, seconds=time.time() - state.started)

@@ -1,0 +1,165 @@
+"""The steps that a launcher takes between the passes of a run, as DoFns.
+
+Each gets one element, which holds the state of the build, and passes the new state on. A runner may repeat any of them.
+"""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import apache_beam as beam
+
+from beam_pipeline import console
+from beam_pipeline.inputs.files import find_inputs
+from beam_pipeline.inputs.sources import sources_by_split
+from beam_pipeline.job.build import Outcome, decide, up_to_date
+from beam_pipeline.job.in_pipeline.settings import with_files
+from beam_pipeline.job.run import Results, Run
+from beam_pipeline.publishing.output import Contents, contents_of
+from beam_pipeline.publishing.ownership import check_no_foreign_files
+from beam_pipeline.publishing.unheld_output import UnheldOutput
+from beam_pipeline.running.runner import Graph
+from beam_pipeline.settings.build import Settings
+from transforms.compat import beam_graph
+from transforms.core.errors import InputError
+from transforms.shuffle.spill import SpillArea
+from transforms.stages.collect import joined_file
+from transforms.stages.grouping import Gathered
+from transforms.stages.late_binding import Binder
+from transforms.tasks.registry import TASKS
+from transforms.tokenizers.base import Tokenizer
+
+STATE = "state of the build"  # Its name among the gathered results of a pass.
+SIGNAL = "signal"
+_NO_SERVING_GRAPH = (
+    "There is no serving graph: WriteDataset runs on workers, which have no TensorFlow. "
+    "Serve with Dataset.encode, or with the files in tokenizers/."
+)
+
+
+@dataclass
+class State:
+    """What a launcher would hold in memory. `run` is None once there is an outcome or an error."""
+
+    settings: Settings
+    given: Mapping[str, Tokenizer]
+    output: UnheldOutput
+    spill: SpillArea
+    started: float = 0  # a time of `time.time`, since the steps may run on different machines
+    warnings: list[str] = field(default_factory=list)
+    contents: Contents | None = None
+    run: Run | None = None
+    outcome: Outcome | None = None
+    error: InputError | None = None
+
+    def to_bytes(self) -> bytes:
+        return beam_graph.dumps(self)
+
+    @staticmethod
+    def from_bytes(data: bytes) -> "State":
+        return beam_graph.loads(data)
+
+    @contextmanager
+    def step(self) -> Iterator[None]:
+        """Keep a step's warnings, and its `InputError`.
+
+        The last step raises that error after it has deleted the temporary files. If this step did both, a retry of it
+        would miss the files, and report that in place of the true cause.
+        """
+        with console.collecting(prints=False) as messages:
+            try:
+                yield
+            except InputError as error:
+                self.run = None
+                self.error = error
+        self.warnings += messages.warnings
+
+
+class Start(beam.DoFn):
+    """Compares the collected rows with what the output holds, and starts a run unless there is nothing to do."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state.to_bytes()
+
+    def process(self, collected: Gathered) -> Iterator[bytes]:
+        state = State.from_bytes(self._state)
+        state.started = time.time()
+        with state.step():
+            _start(state, collected)
+        yield state.to_bytes()
+
+
+def _start(state: State, collected: Gathered) -> None:
+    if empty := [key for key, parts in collected.by_name.items() if not parts]:
+        raise InputError(f"WriteDataset got no rows for {empty[0]}. Check the transforms before it.")
+    files = {key: joined_file(key, parts, state.spill.folder) for key, parts in collected.by_name.items()}
+    settings = with_files(state.settings, files)
+    inputs = find_inputs(settings)
+    if TASKS.load(settings.task).joins_captions:
+        sources = [source for each in sources_by_split(inputs, settings).values() for source in each]
+        if not all("id" in source.paths for source in sources):
+            raise InputError(
+                "A PCollection has no order, so embeddings and captions cannot be joined by their row numbers. "
+                'Give every row a field "id".'
+            )
+    folder = state.output.folder
+    with state.output.held():
+        check_no_foreign_files(folder)
+        contents = contents_of(folder, overwrite=settings.overwrite)
+        work = decide(settings, inputs, state.given, folder, contents)
+    if contents.manifest and not work.inputs:
+        state.outcome = up_to_date(work, contents.manifest)
+    else:
+        state.contents = contents
+        state.run = Run(settings, work, state.given, state.output, contents, state.spill)
+
+
+class StartPass(beam.DoFn):
+    """Gives a pass its true parameters and the signal to start, unless the run does not need that pass."""
+
+    def __init__(self, graph_of: Callable[[Run], Graph | None], binder: Binder) -> None:
+        self._graph_of = graph_of
+        self._binder = binder
+
+    def process(self, data: bytes) -> Iterator[bytes]:
+        state = State.from_bytes(data)
+        graph = None
+        with state.step():
+            if state.run and (graph := self._graph_of(state.run)):
+                self._binder.bind(graph)
+        if state.run and graph:
+            yield beam.pvalue.TaggedOutput(SIGNAL, b"")
+        yield state.to_bytes()
+
+
+class FinishPass(beam.DoFn):
+    """Hands the results of a pass to the run."""
+
+    def __init__(self, take_results: Callable[[Run, Results], None]) -> None:
+        self._take_results = take_results
+
+    def process(self, gathered: Gathered) -> Iterator[bytes]:
+        results = dict(gathered.by_name)
+        state = State.from_bytes(results.pop(STATE)[0])
+        with state.step():
+            if state.run:
+                self._take_results(state.run, results)
+        yield state.to_bytes()
+
+
+class Publish(beam.DoFn):
+    """Publishes the dataset, or raises the error of an earlier step. It gives the last state."""
+
+    def process(self, gathered: Gathered) -> Iterator[bytes]:
+        state = State.from_bytes(gathered.by_name[STATE][0])
+        if state.run and state.contents:
+            run = state.run
+            state.output.publish(run.manifest, run.staged, replacing=state.contents)
+            state.outcome = Outcome(run.manifest, has_run=True, notes=[*run.notes, _NO_SERVING_GRAPH])
+            state.run = None
+        else:
+            state.output.discard()
+        if state.error:
+            raise state.error
+        yield state.to_bytes()

@@ -1,0 +1,50 @@
+"""Fitting the job into a pipeline that the user has made, and whose runner and options the user has chosen."""
+
+import atexit
+import shutil
+import tempfile
+from pathlib import Path
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import SetupOptions
+
+from beam_pipeline.running.runner import LOCAL_GROUPS
+from beam_pipeline.running.shipping import write_wheel
+from beam_pipeline.settings.build import Settings
+from transforms import storage
+from transforms.compat.beam import applied
+from transforms.core.errors import InputError
+from transforms.shuffle.spill import MAX_GROUPS
+
+_LOCAL_RUNNERS = ("SwitchingDirectRunner", "BundleBasedDirectRunner", "FnApiRunner")
+
+
+def _runner_name(pipeline: beam.Pipeline) -> str:
+    return type(pipeline.runner).__name__
+
+
+def max_groups(pipeline: beam.Pipeline) -> int:
+    return LOCAL_GROUPS if _runner_name(pipeline) in _LOCAL_RUNNERS else MAX_GROUPS
+
+
+def check_output(pipeline: beam.Pipeline, folder: str, writer: type[beam.PTransform]) -> None:
+    """Refuse a folder that the workers cannot reach, or that another transform of the kind `writer` writes to."""
+    if _runner_name(pipeline) == "DataflowRunner" and not storage.is_remote(folder):
+        raise InputError(f"Dataflow's workers cannot reach {folder}. Put the output in a bucket, as gs://...")
+    if any(other.transform.folder == folder for other in applied(pipeline, writer)):
+        raise InputError(
+            f"Two {writer.__name__} would both write to {folder}. "
+            'Apply one to all of the rows, as in {"train": rows, "valid": other_rows}, or give each its own folder.'
+        )
+
+
+def ship_job(pipeline: beam.Pipeline, settings: Settings) -> None:
+    """Make a cluster's workers install both of our packages, since they also take the launcher's steps."""
+    if _runner_name(pipeline) in _LOCAL_RUNNERS:
+        return
+    folder = tempfile.mkdtemp(prefix="beam_pipeline-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)  # The pipeline reads the wheel when it is run.
+    wheel = write_wheel(Path(folder), with_job=True)
+    setup = pipeline.options.view_as(SetupOptions)
+    others = [path for path in setup.extra_packages or () if Path(path).name != wheel.name]
+    setup.extra_packages = [*others, str(wheel)]

@@ -1,0 +1,96 @@
+import dataclasses
+import datetime
+import decimal
+import json
+from collections import Counter, namedtuple
+
+import apache_beam as beam
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from transforms import InputError, storage
+from transforms.readers.python_rows import RowEncoder
+from transforms.shuffle import spill
+from transforms.stages import collect
+
+
+def collected(folder, bundles, groups):
+    """Run the two stages of CollectRows by hand, and return the file's name and bytes."""
+    borders = np.array([group * collect.KEY_SPACE // groups for group in range(groups + 1)])
+    refs, widths = {}, Counter()
+    for rows in bundles:
+        stage = collect._SpillRows(str(folder), borders)
+        stage.start_bundle()
+        for output in [*(output for row in rows for output in stage.process(row)), *stage.finish_bundle()]:
+            is_width = isinstance(output, beam.pvalue.TaggedOutput)
+            output = output.value if is_width else output
+            key, value = getattr(output, "value", output)
+            if is_width:
+                widths[key] += value
+            else:
+                refs.setdefault(key, []).append(value)
+    parts = [part for group in refs.items() for part in collect._WritePart(str(folder), borders).apply(group, widths)]
+    path = collect.joined_file("train", parts, str(folder))
+    return path, storage.read(path)
+
+
+@settings(max_examples=25, deadline=None)
+@given(st.lists(st.tuples(st.sampled_from(["a", "b\n", "ž"]), st.text(max_size=2)), min_size=1), st.randoms())
+def test_the_file_has_every_row_and_depends_on_nothing_else(tmp_path_factory, rows, random):
+    folder = tmp_path_factory.mktemp("collect")
+    path, content = collected(folder, [rows], groups=1)
+    assert Counter(tuple(json.loads(line).values()) for line in content.split(b"\n")[:-1]) == Counter(rows)
+    assert collected(folder, [[*rows, rows[0]]], groups=1)[0] != path
+
+    random.shuffle(rows)
+    cut = random.randrange(len(rows))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(collect, "BATCH_BYTES", 200)
+        patch.setattr(collect, "BLOCK_BYTES", 100)
+        patch.setattr(spill, "SORT_BYTES", 200)
+        other_path, other_content = collected(folder, [rows[:cut], rows[cut:]], groups=5)
+    assert (other_path, other_content) == (path, content)
+    start = random.randrange(len(content))
+    assert storage.read_range(other_path, start, start + 50).tobytes() == content[start : start + 50]
+
+
+def test_copies_of_one_row_are_not_spilled_one_by_one(tmp_path):
+    _, content = collected(tmp_path, [["The same."] * 20_000], groups=2)
+    assert content == b'{"text":"The same."}\n' * 20_000
+    assert sum(path.stat().st_size for path in tmp_path.iterdir()) < len(content) + 5000
+
+
+@dataclasses.dataclass
+class Pair:
+    en: str
+    cs: bytes
+
+
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [
+        ("žluť".encode(), {"text": "žluť"}),
+        (b"\xff", {"text": "\udcff"}),
+        (["a", 1, None], {"1": "a", "2": 1, "3": None}),
+        (namedtuple("Named", "en cs")("a", "b"), {"en": "a", "cs": "b"}),
+        (Pair("a", b"b"), {"en": "a", "cs": "b"}),
+        (beam.Row(messages=[beam.Row(role="user", content=b"Hi")]), {"messages": [{"role": "user", "content": "Hi"}]}),
+        ({"embedding": np.array([0.5], np.float32), "id": np.int64(7)}, {"embedding": [0.5], "id": 7}),
+        ({"text": np.str_("a"), "label": float("nan")}, {"text": "a", "label": None}),
+        ({"day": datetime.date(2020, 1, 2), "score": decimal.Decimal("0.5")}, {"day": "2020-01-02", "score": "0.5"}),
+        ({"day": datetime.date(2020, 1, 2), "text": "\ud800"}, {"day": "2020-01-02", "text": "\ud800"}),
+    ],
+)
+def test_a_row_becomes_a_json_object(row, expected):
+    assert json.loads(RowEncoder().encode(row)[0]) == expected
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [(None, "None is not"), (7, "7 is not"), ({"tags": {"a"}}, "Sort it"), ({"a": object()}, "Leave that field out")],
+)
+def test_what_is_no_row_is_refused_and_shown(row, message):
+    with pytest.raises(InputError, match=message):
+        RowEncoder().encode(row)

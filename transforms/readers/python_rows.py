@@ -1,0 +1,92 @@
+"""Turning a row that is a Python object into a line of JSON, which the reader of JSONL then takes as any other."""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from transforms.core.errors import InputError
+from transforms.readers import decoding
+
+TEXT_FIELD = "text"
+KINDS_OF_ROW = "a string, a tuple, a dict or a Beam Row"
+_SCALARS = frozenset([str, int, float, bool, type(None)])
+_SHOWN_CHARACTERS = 80
+
+
+class RowEncoder:
+    """Encodes rows as JSON objects. A string gets the field `text`, and the items of a tuple are numbered from 1.
+
+    >>> encoder = RowEncoder()
+    >>> encoder.encode("Hi"), encoder.encode(("Hi", b"Ahoj"))
+    ((b'{"text":"Hi"}\\n', 0), (b'{"1":"Hi","2":"Ahoj"}\\n', 2))
+    """
+
+    def __init__(self) -> None:
+        self._encode = msgspec.json.Encoder().encode
+        self._numbers: list[str] = []
+
+    def encode(self, row: Any) -> tuple[bytes, int]:
+        """Return the row's line, and its width: the number of its items if they have no names, and otherwise 0."""
+        width = 0
+        if isinstance(row, (str, bytes)):
+            fields = {TEXT_FIELD: row}
+        elif isinstance(row, (tuple, list)) and not hasattr(row, "_asdict"):
+            width = len(row)
+            if width > len(self._numbers):
+                self._numbers = [str(number + 1) for number in range(width)]
+            fields = dict(zip(self._numbers, row, strict=False))
+        elif (fields := _named_fields(row)) is None:
+            raise InputError(f"A row must be {KINDS_OF_ROW}, and {_shown(row)} is not. Put a beam.Map before.")
+        if not _SCALARS.issuperset(map(type, fields.values())):
+            fields = _plain(fields)
+        try:
+            return self._encode(fields) + b"\n", width
+        except UnicodeEncodeError:
+            # Python's slower encoder keeps a lone surrogate, for which the reader drops the row as `bad_encoding`.
+            return json.dumps(fields, default=msgspec.to_builtins).encode() + b"\n", width
+        except TypeError as error:
+            raise InputError(f"The row {_shown(row)} has no form in JSON ({error}). Leave that field out.") from None
+
+
+def _named_fields(value: Any) -> Any:
+    """Return the fields of a dict, a Beam Row, a named tuple or a dataclass as a dict, or None for anything else."""
+    if type(value) is dict:
+        return value
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "_asdict"):
+        return value._asdict()
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return None
+
+
+def _plain(value: Any) -> Any:
+    """Return a value in the types that JSON has. Dates and decimals are left to the encoder, which writes strings."""
+    if type(value) in _SCALARS:
+        return value
+    if isinstance(value, bytes | bytearray):
+        return decoding.to_text(bytes(value))  # The encoder would write base64.
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist())
+    if (fields := _named_fields(value)) is not None:
+        return {name: _plain(each) for name, each in fields.items()}
+    if isinstance(value, list | tuple):
+        return value if _SCALARS.issuperset(map(type, value)) else [_plain(each) for each in value]
+    if isinstance(value, set | frozenset):
+        raise InputError(f"A row holds the set {_shown(value)}, whose order differs between workers. Sort it first.")
+    return str.__str__(value) if isinstance(value, str) else value
+
+
+def _shown(value: Any) -> str:
+    text = repr(value)
+    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."
+
+
+def as_malformed(line: bytes) -> bytes:
+    """Return a line for which the reader drops the row as `malformed`, and quotes all of it."""
+    return b'{"1":[' + line.rstrip() + b"]}\n"
