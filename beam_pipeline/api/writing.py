@@ -60,6 +60,8 @@ class WriteDataset(CompositeStage):
 def _needed_sides(settings: Settings) -> list[str]:
     """Return the texts that each row must bring. A template can make one from another."""
     task = TASKS.load(settings.task)
+    if task.takes_conversations:  # One text may hold all turns.
+        return []
     spared = (*task.optional_fields, *NOT_TOKENIZED, *settings.templates())
     return [side for side in task.fields if side not in spared]
 

@@ -12,13 +12,16 @@ from transforms.core.errors import InputError
 from transforms.readers import decoding
 
 TEXT_FIELD = "text"
+MESSAGES_FIELD = "messages"
 KINDS_OF_ROW = "a string, a tuple, a dict or a Beam Row"
 _SCALARS = frozenset([str, int, float, bool, type(None)])
 _SHOWN_CHARACTERS = 80
 
 
 class RowEncoder:
-    """Encodes rows as JSON objects. A string gets the field `text`, and the items of a tuple are numbered from 1.
+    """Encodes rows as JSON objects.
+
+    A string gets the field `text`, and a list of dicts the field `messages`. The items of a tuple are numbered from 1.
 
     >>> encoder = RowEncoder()
     >>> encoder.encode("Hi"), encoder.encode(("Hi", b"Ahoj"))
@@ -32,8 +35,11 @@ class RowEncoder:
     def encode(self, row: Any) -> tuple[bytes, int]:
         """Return the row's line, and its width: the number of its items if they have no names, and otherwise 0."""
         width = 0
+        fields: Any
         if isinstance(row, (str, bytes)):
             fields = {TEXT_FIELD: row}
+        elif type(row) is list and row and isinstance(row[0], Mapping):
+            fields = {MESSAGES_FIELD: row}
         elif isinstance(row, (tuple, list)) and not hasattr(row, "_asdict"):
             width = len(row)
             if width > len(self._numbers):

@@ -74,6 +74,7 @@ class Pair:
         ("žluť".encode(), {"text": "žluť"}),
         (b"\xff", {"text": "\udcff"}),
         (["a", 1, None], {"1": "a", "2": 1, "3": None}),
+        ([{"role": "user"}], {"messages": [{"role": "user"}]}),
         (namedtuple("Named", "en cs")("a", "b"), {"en": "a", "cs": "b"}),
         (Pair("a", b"b"), {"en": "a", "cs": "b"}),
         (beam.Row(messages=[beam.Row(role="user", content=b"Hi")]), {"messages": [{"role": "user", "content": "Hi"}]}),
