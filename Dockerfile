@@ -7,4 +7,4 @@ FROM apache/beam_python${PYTHON}_sdk:${BEAM}
 # Only what workers import. The launcher sends our own code with each job, so the two never differ.
 COPY constraints.txt /tmp/constraints.txt
 RUN pip install --no-cache-dir --constraint /tmp/constraints.txt \
-    babel backports.zstd isal jinja2 msgspec numba numpy pyarrow rensa sentencepiece tokenizers
+    babel backports.zstd isal jinja2 msgspec numba numpy pyarrow rensa sentencepiece tokenizers tqdm

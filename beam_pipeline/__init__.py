@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from beam_pipeline.api.building import BuildResult, build
     from beam_pipeline.api.planning import PlanResult, plan
     from beam_pipeline.api.verifying import VerifyResult, verify
+    from beam_pipeline.api.writing import WriteDataset
     from beam_pipeline.dataset.dataset import Dataset, open_dataset
     from beam_pipeline.errors import BusyError, DamagedDatasetError, JobError
     from transforms.core.errors import InputError
@@ -22,6 +23,7 @@ __all__ = [
     "JobError",
     "PlanResult",
     "VerifyResult",
+    "WriteDataset",
     "build",
     "open_dataset",
     "plan",
@@ -38,6 +40,7 @@ __getattr__ = lazy_exports(
         "JobError": "errors",
         "PlanResult": "api.planning",
         "VerifyResult": "api.verifying",
+        "WriteDataset": "api.writing",
         "build": "api.building",
         "open_dataset": "dataset.dataset",
         "plan": "api.planning",

@@ -20,6 +20,7 @@ class Messages:
 
     prints: bool = False
     as_json: bool = False
+    is_silent: bool = False
     warnings: list[str] = field(default_factory=list)
 
 
@@ -35,6 +36,14 @@ def collecting(*, prints: bool) -> Iterator[Messages]:
         yield messages
     finally:
         _CURRENT.reset(token)
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Neither show nor keep what this thread says."""
+    with collecting(prints=False) as messages:
+        messages.is_silent = True
+        yield
 
 
 def current_messages() -> Messages:
@@ -85,6 +94,8 @@ def error(text: str) -> None:
 
 
 def _say(text: str, level: int, prefix: str) -> None:
+    if current_messages().is_silent:
+        return
     if current_messages().prints:
         print(printable(prefix + text), file=sys.stderr, flush=True)
     else:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import msgspec
 
@@ -17,6 +17,9 @@ from beam_pipeline.report import summary
 from beam_pipeline.settings.build import Settings
 from transforms import storage
 from transforms.core.counts import Counts
+
+if TYPE_CHECKING:
+    from beam_pipeline.job.build import Outcome
 
 Status = Literal["built", "appended", "up_to_date"]
 
@@ -83,6 +86,11 @@ def run_build(settings: Settings, options: Any, *, started: float) -> BuildResul
     from beam_pipeline.job import build as job  # It imports Beam, which --help and a DAG's file need not wait for.
 
     outcome = job.build(settings, options)
+    warnings = list(console.current_messages().warnings)
+    return result_of(outcome, settings, warnings=warnings, seconds=time.monotonic() - started)
+
+
+def result_of(outcome: "Outcome", settings: Settings, *, warnings: list[str], seconds: float) -> BuildResult:
     manifest = outcome.manifest
     status: Status = "up_to_date"
     if outcome.has_run:
@@ -92,9 +100,9 @@ def run_build(settings: Settings, options: Any, *, started: float) -> BuildResul
         output=settings.output,
         splits=manifest.splits,
         added=manifest.runs[-1].splits if outcome.has_run else {},
-        warnings=list(console.current_messages().warnings),
+        warnings=warnings,
         notes=outcome.notes,
-        seconds=time.monotonic() - started,
+        seconds=seconds,
         _manifest=manifest,
         _folder=storage.absolute(settings.output),
     )

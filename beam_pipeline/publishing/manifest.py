@@ -180,7 +180,7 @@ class Manifest(Struct, kw_only=True):
         return {file.path for file in self.checksummed_files()} | set(self.other_files)
 
     def to_bytes(self) -> bytes:
-        stored = msgspec.to_builtins(self)
+        stored = msgspec.to_builtins(self, enc_hook=str)  # A `JoinedPath` is stored as its name.
         for feature in stored["features"].values():
             if not feature.get("ragged"):
                 feature.pop("ragged", None)

@@ -26,7 +26,7 @@ from transforms.stages.base import COUNTER_NAMESPACE
 from transforms.stages.grouping import Gather, SaveResult
 
 _LOCAL_NAMES = ("direct", "switchingdirect", "fnapi")
-_LOCAL_GROUPS = 128  # The local runner keeps every reference to the spill in memory.
+LOCAL_GROUPS = 128  # The local runner keeps every reference to the spill in memory.
 _STOP_SECONDS = 10
 _REMEMBERING_SIGNATURES = SharedContext(remembering_signatures)
 
@@ -69,7 +69,7 @@ class Runner:
         if not self.is_local:
             return SpillArea(temp_folder)
         workers = self.options.view_as(DirectOptions).direct_num_workers
-        return SpillArea(temp_folder, max_groups=max(_LOCAL_GROUPS, 4 * workers), may_retry=False)
+        return SpillArea(temp_folder, max_groups=max(LOCAL_GROUPS, 4 * workers), may_retry=False)
 
     def collect(self, graph: Callable[[beam.Pipeline], beam.PCollection], *, title: str, temp_folder: str) -> list[Any]:
         """Run a graph that gives one collection, and return its elements, which must be few."""

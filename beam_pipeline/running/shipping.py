@@ -28,7 +28,10 @@ WORKER_NEEDS = (
     "sentencepiece",
     "tokenizers",
 )
+# What `beam_pipeline` imports beyond those, on the workers of a `WriteDataset`.
+JOB_NEEDS = ("jinja2", "markupsafe", "pyyaml", "tqdm")
 _NAME = "beam_pipeline_worker"
+_SHIPPED_SUFFIXES = (".py", ".json", ".html", ".css")
 
 
 def ship_code(options: PipelineOptions, folder: str) -> PipelineOptions:
@@ -39,13 +42,15 @@ def ship_code(options: PipelineOptions, folder: str) -> PipelineOptions:
     return shipping
 
 
-def write_wheel(folder: Path) -> Path:
-    """Write the package `transforms` as a wheel, and return its path."""
+def write_wheel(folder: Path, *, with_job: bool = False) -> Path:
+    """Write the package `transforms` as a wheel, with `beam_pipeline` if asked to, and return its path."""
     package = Path(transforms.__file__).parent
-    sources = sorted(path for path in package.rglob("*") if path.suffix in (".py", ".json"))
+    packages = [package, package.with_name("beam_pipeline")] if with_job else [package]
+    sources = sorted(path for each in packages for path in each.rglob("*") if path.suffix in _SHIPPED_SUFFIXES)
     files = {path.relative_to(package.parent).as_posix(): path.read_bytes() for path in sources}
     about = f"{_NAME}-{__version__}.dist-info"
-    needs = "".join(f"Requires-Dist: {name}=={metadata.version(name)}\n" for name in WORKER_NEEDS + _extras())
+    libraries = dict.fromkeys([*WORKER_NEEDS, *(JOB_NEEDS if with_job else ()), *_extras()])
+    needs = "".join(f"Requires-Dist: {name}=={metadata.version(name)}\n" for name in libraries)
     files[f"{about}/METADATA"] = f"Metadata-Version: 2.1\nName: {_NAME}\nVersion: {__version__}\n{needs}".encode()
     files[f"{about}/WHEEL"] = (
         b"Wheel-Version: 1.0\nGenerator: beam_pipeline\nRoot-Is-Purelib: true\nTag: py3-none-any\n"

@@ -18,6 +18,7 @@ from transforms.storage.archives import opening
 from transforms.storage.archives.base import Archive
 from transforms.storage.base import FileInfo, Store, Writer
 from transforms.storage.globs import WILDCARD
+from transforms.storage.joined import JoinedPath, JoinedStore
 from transforms.storage.local import THREAD_NAME, LocalStore, writeback_pool
 
 _Result = TypeVar("_Result")
@@ -36,6 +37,8 @@ def is_remote(path: str) -> bool:
 
 def store_of(path: str) -> Store:
     """Return the store that holds `path`: the archive that the path leads into, or else its file system."""
+    if isinstance(path, JoinedPath):
+        return JoinedStore(path, _file_system_of)
     store = _file_system_of(path)
     for leading_part in opening.possible_archives(path):
         if file := store.info(leading_part):
@@ -67,6 +70,8 @@ def _store(scheme: str | None) -> Store:
 
 def absolute(path: str) -> str:
     """Return a form of `path` that means the same on a worker with another working directory."""
+    if isinstance(path, JoinedPath):
+        return path
     path = path.removeprefix("file://")
     return _file_system_of(path).absolute(path)
 
