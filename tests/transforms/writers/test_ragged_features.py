@@ -1,11 +1,15 @@
 """Features of varying length and negative values, against Protocol Buffers' own encoder."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
+from google.protobuf.message import DecodeError
 from hypothesis import given
 from hypothesis import strategies as st
 from tensorflow.core.example.example_pb2 import Example
 
+from tests.fuzz import cases
 from transforms.core.features import Feature, Padded, Unpadded
 from transforms.core.ragged import Ragged
 from transforms.kernels import parse
@@ -35,6 +39,20 @@ def test_rows_are_written_as_they_are_and_read_back(rows, copies, pad):
     read = frames.parse(slice(None), {"a": Feature("int64", (20,), ragged=True), "b": Feature("int64", (20,))})
     assert read["a"].tolist() == [row + [-1] * (20 - len(row)) for row in rows]
     assert read["b"].tolist() == padded
+
+
+def test_a_damaged_record_is_refused_or_read_as_protocol_buffers_read_it():
+    def check(noise):
+        row = [noise.choice([-100, noise.getrandbits(noise.randrange(1, 32))]) for _ in range(noise.randrange(30))]
+        frames = frames_of({"a": Unpadded(Ragged.of([row]), 30)}, 1)
+        payload = cases.mutated(noise, frames.data[frames.starts[0] : frames.stops[0]].tobytes())
+        damaged = Frames("shard", np.frombuffer(bytearray(payload), np.uint8), np.array([0]), np.array([len(payload)]))
+        with suppress(DamagedShardError, DecodeError):
+            (read,) = damaged.parse(slice(None), {"a": Feature("int64", (30,), ragged=True)})["a"].tolist()
+            values = list(Example.FromString(payload).features.feature["a"].int64_list.value)
+            assert read == values + [-1] * (30 - len(values))
+
+    cases.run(check)
 
 
 def test_a_row_that_is_longer_than_the_manifest_allows_is_damage():
