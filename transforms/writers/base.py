@@ -11,6 +11,7 @@ from transforms.core.errors import InputError
 from transforms.core.features import Arrays, Columns, Schema, joined, record_count
 
 CHECKED_AT_A_TIME = 4096
+_PARSED_VALUES = 1 << 23  # A ragged feature is parsed to its full length, however short its rows are.
 
 
 class DamagedShardError(OSError):
@@ -120,7 +121,9 @@ class OutputFormat(ABC):
 
     def check(self, shard: ShardFile, schema: Schema) -> None:
         """Raise `damaged` unless the shard holds its number of records, with these features."""
-        for records in self.read(shard, at_a_time=CHECKED_AT_A_TIME):
+        longest = max((feature.size for feature in schema.values()), default=1)
+        at_a_time = min(CHECKED_AT_A_TIME, _PARSED_VALUES // max(longest, 1))
+        for records in self.read(shard, at_a_time=at_a_time):
             records.parse(slice(None), schema)
 
     def gather(self, parts: Iterable[tuple[StoredRecords, np.ndarray]], schema: Schema) -> StoredRecords:
