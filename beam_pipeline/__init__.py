@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from beam_pipeline.version import __version__ as __version__
+from transforms.cleaning.functions.batching import batched
 from transforms.core.lazy import lazy_exports
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ __all__ = [
     "PlanResult",
     "VerifyResult",
     "WriteDataset",
+    "batched",
     "build",
     "open_dataset",
     "plan",

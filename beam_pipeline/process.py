@@ -23,9 +23,10 @@ def tune(arguments: list[str]) -> None:
 
 
 def _is_all_local(arguments: list[str]) -> bool:
-    """Return whether the command line surely names no other runner and no remote path."""
+    """Return whether the command line surely names no other runner, no remote path and none of the user's code."""
     others = [argument for argument in arguments if argument != "--runner=DirectRunner"]
-    return not any("://" in argument or argument.startswith(("--runner", "--config")) for argument in others)
+    may_need_more = ("--runner", "--config", "--filter", "--rewrite")
+    return not any("://" in argument or argument.startswith(may_need_more) for argument in others)
 
 
 def collect_less_often() -> None:

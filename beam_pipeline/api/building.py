@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from beam_pipeline.job.build import Outcome
 
 Status = Literal["built", "appended", "up_to_date"]
+_NO_REWRITES = "Neither the serving graph nor encode() applies --rewrite. Where new text needs it, apply it first."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,7 +102,7 @@ def result_of(outcome: "Outcome", settings: Settings, *, warnings: list[str], se
         splits=manifest.splits,
         added=manifest.runs[-1].splits if outcome.has_run else {},
         warnings=warnings,
-        notes=outcome.notes,
+        notes=[*outcome.notes, _NO_REWRITES] if settings.rewrite and outcome.has_run else outcome.notes,
         seconds=seconds,
         _manifest=manifest,
         _folder=storage.absolute(settings.output),

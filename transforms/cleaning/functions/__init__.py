@@ -1,0 +1,1 @@
+"""The user's own functions, for --filter and --rewrite: loading, hashing, shipping and calling them."""

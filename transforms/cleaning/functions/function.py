@@ -1,0 +1,88 @@
+"""A function of the user's, as settings hold it and workers get it."""
+
+import pickle
+import threading
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+from weakref import WeakValueDictionary
+
+from transforms.core.errors import InputError
+
+SIDES = ("source", "target", "text")
+
+
+@dataclass
+class _Copy:
+    """The one copy of a function that a process runs. Its threads share it, and so a model that it loads."""
+
+    function: Callable[..., Any] | None = None
+    in_use: threading.Lock = field(default_factory=threading.Lock)
+
+
+_COPIES: WeakValueDictionary[str, _Copy] = WeakValueDictionary()
+_FINDING = threading.Lock()
+
+
+@dataclass(kw_only=True, unsafe_hash=True)
+class UserFunction:
+    """Holds a pickled function. Even a local run calls a copy, so that every runner does the same."""
+
+    flag: str
+    name: str
+    digest: str
+    pickled: bytes = field(repr=False, compare=False)
+    batch_size: int | None = None  # None for a function of one row
+    needs: tuple[str, ...] = ()  # its parameters without a default
+    takes: tuple[str, ...] = SIDES  # the sides that it has a parameter for
+    key: str = field(default_factory=lambda: uuid.uuid4().hex, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        with _FINDING:
+            self._copy = _COPIES.setdefault(self.key, _Copy())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_copy"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
+    def __str__(self) -> str:
+        """Return what the manifest records."""
+        return f"{self.name}@{self.digest}"
+
+    @property
+    def title(self) -> str:
+        return f"The {self.flag} {self.name}"
+
+    def keywords_for(self, sides: Sequence[str]) -> dict[str, str]:
+        """Return the side that each keyword gets, or raise if the function does not fit rows with these sides."""
+        keywords = {side: side for side in sides if side in self.takes}
+        if len(sides) == 1 and "text" in self.takes and (not keywords or "text" in self.needs):
+            keywords = {"text": sides[0]}
+        if not keywords or not keywords.keys() >= set(self.needs):
+            raise InputError(
+                f"{self.title} needs {', '.join(self.needs) or 'no side'}, but the rows have {' and '.join(sides)}. "
+                f"Write it as def {self.name}({', '.join(sides)}), and give any other parameter a default."
+            )
+        return keywords
+
+    @contextmanager
+    def in_use(self) -> Iterator[Callable[..., Any]]:
+        """Give the function to one thread at a time, since few models may be called from several."""
+        with self._copy.in_use:
+            if self._copy.function is None:
+                self._copy.function = self._load()
+            yield self._copy.function
+
+    def _load(self) -> Callable[..., Any]:
+        try:
+            return pickle.loads(self.pickled)
+        except Exception as error:
+            raise InputError(
+                f"{self.title} cannot be loaded on a worker: {type(error).__name__}: {error}. "
+                "Install the libraries that it uses there, with --requirements_file or in the workers' image."
+            ) from error
