@@ -10,6 +10,31 @@ Function: TypeAlias = str | Callable[..., object]
 Functions: TypeAlias = Function | Sequence[Function] | Mapping[str, Function]
 
 
+class ReverseKeywords(TypedDict, total=False):
+    """Describes the reverse of a corpus."""
+
+    name: str | None
+    """Names the corpus in the manifest's counts. The default is ."""
+
+    weight: float | None
+    """Says how often each row is written. The default is 1."""
+
+    source_tag: str | None
+    """Does what --source_tag does, for this corpus."""
+
+    tag: str | None
+    """Does what --source_tag does, for this corpus."""
+
+    target_tag: str | None
+    """Does what --target_tag does, for this corpus."""
+
+    source_template: str | None
+    """Makes the source from the row's sides or fields, as in 'translate English to German: {source}'."""
+
+    target_template: str | None
+    """Makes the target from the row's sides or fields, as in '{answers.text.0}'."""
+
+
 class CorpusKeywords(TypedDict, total=False):
     """Describes one of the corpora."""
 
@@ -109,6 +134,12 @@ class CorpusKeywords(TypedDict, total=False):
     target_language: str | None
     """Does what --target_language does, for this corpus."""
 
+    source_tag: str | None
+    """Does what --source_tag does, for this corpus."""
+
+    reverse: ReverseKeywords | None
+    """Adds the same files as a second corpus, with the sides swapped."""
+
 
 class DatasetKeywords(TypedDict, total=False):
     """Holds the flags that name no input and no output."""
@@ -155,6 +186,9 @@ class DatasetKeywords(TypedDict, total=False):
     drop_markup_lines: bool | None
     """Drops the rows of plain or aligned text in which a line is markup, such as <P> or <url>a</url>."""
 
+    corpus: str | Sequence[str] | None
+    """Takes only the named ones of a config's corpora."""
+
     temperature: float | None
     """Repeats the smaller of a config's corpora, the more the further it is above 1. The default is 1."""
 
@@ -179,6 +213,12 @@ class DatasetKeywords(TypedDict, total=False):
 
     shared_vocab: bool | None
     """Learn one vocabulary for both sides."""
+
+    vocab_temperature: float | None
+    """Learn the vocabulary as if a config's corpora were mixed at this --temperature. The default is 1."""
+
+    byte_fallback: bool | None
+    """Let a learned SentencePiece model spell unseen characters in bytes."""
 
     spare_tags: int | None
     """Reserve this many tokens in a learned vocabulary for the tags of corpora that are appended later. The default is
@@ -206,6 +246,10 @@ class DatasetKeywords(TypedDict, total=False):
     match_special_tokens: bool | None
     """Give a special token that is typed in the corpus its id. Otherwise it stays text."""
 
+    rewrite: Functions | None
+    """Change the text of every split with this function, in a .py file or a module. It gets source and target, or text,
+    as keywords, and returns a dict of the sides that it changes."""
+
     normalize: Literal["nfc", "nfkc"] | None
     """Apply this Unicode normalization."""
 
@@ -217,6 +261,9 @@ class DatasetKeywords(TypedDict, total=False):
 
     decontaminate: bool | None
     """Drop rows of train with a side that is also in valid or test."""
+
+    decontaminate_words: int | None
+    """Do what --decontaminate does, and also drop rows that share a run of N words, such as 13, with valid or test."""
 
     valid_fraction: float | None
     """Move this share of train to valid, chosen by a hash of the text. The default is 0."""
@@ -251,21 +298,29 @@ class DatasetKeywords(TypedDict, total=False):
     target_language: str | None
     """Drop rows whose target is not in this language."""
 
-    task: Literal["translation", "bert", "distill", "lm"] | None
+    filter: Functions | None
+    """Drop the rows of train for which this function, in a .py file or a module, returns false. It gets source and
+    target, or text, as keywords."""
+
+    task: Literal["translation", "bert", "distill", "lm", "chat"] | None
     """What to build. The default is translation."""
 
     sequence_length: int | None
-    """The number of tokens in a record. The default is 64 for translation, 128 for bert, 32 for distill, 256 for lm."""
+    """The number of tokens in a record. The default is 64 for translation, 128 for bert, 32 for distill, 256 for lm,
+    2048 for chat."""
 
     overlong: Literal["truncate", "drop", "split"] | None
     """What happens to a row that does not fit. The default is truncate for translation, truncate for bert, drop for
-    distill, split for lm."""
+    distill, split for lm, truncate for chat."""
 
     pack: bool | None
     """Put several examples in one record."""
 
     layout: Literal["keras", "seqio", "huggingface"] | None
     """Write the features that this library takes. The default is keras."""
+
+    row_ids: bool | None
+    """Add the feature row_ids: each example's row in its split, from 0."""
 
     no_shuffle: bool | None
     """Keep train in the order of its input."""
@@ -285,7 +340,16 @@ class DatasetKeywords(TypedDict, total=False):
     concatenate: bool | None
     """Join the documents, each followed by the end token, and cut them into full records."""
 
-    output_format: Literal["tfrecord"] | None
+    chat_template: StrPath | None
+    """A Jinja file to use in place of the model's own chat template."""
+
+    chat_date: str | None
+    """The date that a chat template gets for today."""
+
+    chat_option: str | Sequence[str] | None
+    """A variable for the chat template, as in enable_thinking=false."""
+
+    output_format: Literal["tfrecord", "parquet", "array_record", "megatron", "text"] | None
     """The file format of the shards. The default is tfrecord."""
 
     compression: Literal["none", "gzip"] | None
@@ -316,7 +380,7 @@ class DatasetKeywords(TypedDict, total=False):
     """A YAML file whose keys are these flags, or the manifest.json of a dataset to build again. Flags win over it."""
 
     json: bool | None
-    """Print the summary as JSON."""
+    """Print one JSON object, with the warnings, however the run ends."""
 
     runner_option: str | Sequence[str] | None
     """An option that only the runner's job server knows."""
