@@ -86,7 +86,7 @@ def _word_runs(settings: Settings, task: Task, state: Sequence[str]) -> WordRuns
 def normalizer_of(settings: Settings, sides: Sequence[str]) -> TextNormalizer:
     writes_text = not task_class(settings.values()).writes_ids
     normalization = Normalization(form=settings.normalize, fold_spaces=settings.fold_spaces, one_line=writes_text)
-    return TextNormalizer(tuple(sides), normalization, settings.lowercase)
+    return TextNormalizer(tuple(sides), normalization, settings.lowercase, rewrites=settings.rewrite)
 
 
 def rule_context(settings: Settings, task: Task) -> RuleContext:

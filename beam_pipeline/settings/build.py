@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from beam_pipeline.settings.inputs import InputSettings
+from transforms.cleaning.functions.function import UserFunction
+from transforms.cleaning.functions.loading import function_flag
 from transforms.cleaning.rules.registry import RULES
 from transforms.core.flags import Flag, flag, flags_of, number
 from transforms.tasks.registry import TASKS
@@ -17,6 +19,13 @@ from transforms.writers.registry import OUTPUT_FORMATS
 
 _TOKENS, _RECORDS, _OUTPUT, _RUNNING = "tokenizing", "records", "output", "running"
 _CLEANING, _GATES = "cleaning and splitting", "gates"
+
+_REWRITE = function_flag(
+    "rewrite",
+    "Change the text of every split with this function, in a .py file or a module. "
+    "It gets source and target, or text, as keywords, and returns a dict of the sides that it changes.",
+    group=_CLEANING,
+)
 
 
 def _share(default: float | None, group: str, help: str, **details: Any) -> Any:
@@ -79,6 +88,7 @@ class Settings(InputSettings):
         False, _TOKENS, "Give a special token that is typed in the corpus its id. Otherwise it stays text."
     )
 
+    rewrite: tuple[UserFunction, ...] = field(default=(), metadata={"flag": _REWRITE})
     normalize: str | None = flag(None, _CLEANING, "Apply this Unicode normalization.", choices=("nfc", "nfkc"))
     fold_spaces: bool = flag(
         False, _CLEANING, "Turn unusual spaces and control characters into spaces, and remove invisible characters."
@@ -190,7 +200,8 @@ class Settings(InputSettings):
         """Return the settings on which the dataset's bytes depend, as the manifest holds them."""
         values = self.values()
         shaping = {name: values[name] for name, declared in build_flags().items() if declared.shapes_output}
-        return json.loads(json.dumps(shaping | {"corpora": list(map(shaping_of, self.corpora))}))
+        # A function of the user's becomes its name and hash.
+        return json.loads(json.dumps(shaping | {"corpora": list(map(shaping_of, self.corpora))}, default=str))
 
 
 def shaping_of(corpus: Any) -> dict[str, Any]:

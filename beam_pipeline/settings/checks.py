@@ -5,6 +5,7 @@ from typing import Any
 
 from beam_pipeline.publishing.task_class import task_class
 from beam_pipeline.settings.build import Settings, build_flags
+from beam_pipeline.settings.functions import check_parameters
 from beam_pipeline.settings.inputs import SPLITS, input_flag
 from beam_pipeline.settings.parser import nearest
 from transforms.core.errors import InputError
@@ -23,6 +24,7 @@ def checked(given: dict[str, Any]) -> Settings:
         raise InputError(f"--output_format={settings.output_format} has no place for --row_ids. Leave one of them out.")
     _check_task(settings, given)
     task_class(settings.values()).check_settings(settings.values())
+    check_parameters(given, TASKS.load(settings.task))
     _check_input(settings)
     _check_corpora(settings)
     _check_learning(settings)

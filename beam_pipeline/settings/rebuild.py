@@ -5,6 +5,7 @@ from typing import Any
 
 from beam_pipeline import console
 from beam_pipeline.publishing.manifest import Manifest, require_manifest
+from beam_pipeline.settings.functions import with_functions_given_again
 from beam_pipeline.settings.inputs import INPUT_FLAGS, Corpus, input_flag
 from transforms import storage
 from transforms.core.block import CAPTIONS
@@ -17,7 +18,7 @@ from transforms.tokenizers.registry import TOKENIZERS
 # Whoever gives one of these beside the manifest asks for another vocabulary than the one that was learned.
 _LEARNING_FLAGS = {
     *("vocab", "tokenizer", "vocab_size", "shared_vocab", "vocab_temperature", "byte_fallback", "spare_tags"),
-    *("lowercase", "normalize", "fold_spaces", "task"),
+    *("lowercase", "normalize", "fold_spaces", "rewrite", "task"),
 }
 
 
@@ -29,6 +30,7 @@ def settings_to_rebuild(folder: str, flags: Mapping[str, Any]) -> dict[str, Any]
     """
     manifest = require_manifest(folder)
     values = {name: value for name, value in manifest.settings.items() if value is not None}
+    values = with_functions_given_again(folder, values, flags)
     corpora = {corpus["name"]: dict(corpus) for corpus in values.pop("corpora", ())}
     for entry in manifest.inputs:
         holder = corpora.get(entry.corpus, values)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import pyarrow
 import pyarrow.compute
 
+from transforms.cleaning.functions.calling import rewritten
+from transforms.cleaning.functions.function import UserFunction
 from transforms.core import text as texts
 from transforms.core.arrow import column_to_arrow, from_arrow
 from transforms.core.block import Block
@@ -50,9 +52,12 @@ class TextNormalizer:
     sides: tuple[str, ...]
     normalization: Normalization
     lowercase: bool
+    rewrites: tuple[UserFunction, ...] = ()  # They come first, and see the text as it was read.
 
     def normalized(self, block: Block) -> Block:
         """Rewrite the block's text, and drop the rows that this leaves empty."""
+        for function in self.rewrites:
+            block = rewritten(block, function)
         if not self.normalization:
             return block
         columns = {side: self.normalization.rewrite(block.text[side]) for side in self.sides}

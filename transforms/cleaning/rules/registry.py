@@ -11,5 +11,6 @@ RULES: Registry[type[Rule]] = Registry(
         "untranslated": "transforms.cleaning.rules.untranslated:UntranslatedRule",
         "unknown_share": "transforms.cleaning.rules.unknown_share:UnknownShareRule",
         "language": "transforms.cleaning.rules.language:LanguageRule",
+        "user_filters": "transforms.cleaning.rules.user_filters:UserFilterRule",
     },
 )
