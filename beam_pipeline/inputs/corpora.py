@@ -56,6 +56,14 @@ def carves_by_pair(settings: Settings, inputs: Sequence[Input], base: Manifest |
     return settings.mix_on_read or has_both_directions(inputs)
 
 
+def templates_differ(settings: Settings) -> bool:
+    """Return whether the corpora have different templates. With --mix_on_read, one that is appended may have."""
+    templates = [settings.of_corpus(corpus).templates() for corpus in settings.corpora]
+    if settings.mix_on_read:
+        return any(templates)
+    return any(each != templates[0] for each in templates)
+
+
 def has_both_directions(inputs: Sequence[Input]) -> bool:
     """Return whether one input of train looks like the reverse of another.
 

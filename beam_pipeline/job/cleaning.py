@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from beam_pipeline.inputs.changes import Work
-from beam_pipeline.inputs.corpora import carves_by_pair
+from beam_pipeline.inputs.corpora import carves_by_pair, templates_differ
 from beam_pipeline.publishing.task_class import task_class
 from beam_pipeline.settings.build import Settings
 from transforms import storage
@@ -47,8 +47,14 @@ def cleaning_of(
     staging_folder: str,
 ) -> Cleaning:
     normalizer = normalizer_of(settings, list(task.special_ids))
-    by_pair = carves_by_pair(settings, work.inputs, work.base)
-    splitter = Splitter(normalizer, settings.valid_fraction, settings.test_fraction, settings.decontaminate, by_pair)
+    splitter = Splitter(
+        normalizer,
+        settings.valid_fraction,
+        settings.test_fraction,
+        settings.decontaminate,
+        by_pair=carves_by_pair(settings, work.inputs, work.base),
+        templates_differ=templates_differ(settings),
+    )
     adds_held_out = splitter.carves or any(item.split != "train" for item in work.inputs)
     if work.base and settings.decontaminate and adds_held_out:
         raise InputError(

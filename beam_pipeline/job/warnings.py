@@ -25,6 +25,7 @@ def warnings_of_run(result: GraphResult, manifest: Manifest) -> Iterator[str]:
             "words. Such a side matches only a side with just its words, and is not found within a longer text."
         )
     yield from _incomplete_held_out(manifest)
+    yield from _held_out_unlike_train(manifest)
     yield from _repeated_content(manifest)
     yield from _rising_unknown_rates(manifest)
     yield from _much_left_over(manifest)
@@ -68,6 +69,26 @@ def _incomplete_held_out(manifest: Manifest) -> Iterator[str]:
             yield (
                 f"{name} has {counts.cut:,} of its {counts.read:,} rows cut to --sequence_length="
                 f"{manifest.sequence_length}, so a model sees only their start. Raise it to keep them whole."
+            )
+        if counts.left_over:
+            yield (
+                f"{name} lacks {counts.left_over:,} tokens at the end of its shards, which fill no record. "
+                "--pack in place of --concatenate keeps every token."
+            )
+
+
+def _held_out_unlike_train(manifest: Manifest) -> Iterator[str]:
+    """Warn of held-out files that belong to no corpus, and so lack a tag or a template that all of train has."""
+    splits = [entry.split for entry in manifest.inputs if entry.corpus is None]
+    corpora, settings = manifest.settings.get("corpora"), manifest.settings
+    if not splits or not corpora:
+        return
+    shared = settings | {"tag": any(entry.tag is not None for entry in manifest.tokenizers.values())}
+    for key in ("tag", "source_template", "target_template", "text_template"):
+        if all(corpus.get(key) for corpus in corpora) and not shared.get(key):
+            yield (
+                f"Every corpus has a {key}, but the files of {splits[0]} belong to no corpus and get none, so a score "
+                f"on them may mean little. Build again with files for each corpus, such as its own {splits[0]}_source."
             )
 
 

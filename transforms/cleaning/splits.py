@@ -8,6 +8,7 @@ import numpy as np
 from transforms.cleaning.normalization import TextNormalizer
 from transforms.core.block import Block
 from transforms.core.hashing import hashes_of
+from transforms.core.ragged import Ragged
 from transforms.core.table import Table
 
 HELD_OUT_STATE = "held-out.bin"
@@ -21,6 +22,7 @@ class Splitter:
     test_fraction: float = 0
     decontaminate: bool = False
     by_pair: bool = False  # whether a pair and its reverse go to the same split
+    templates_differ: bool = False  # whether one sentence may stand in different templates, in different corpora
 
     @property
     def carves(self) -> bool:
@@ -46,14 +48,20 @@ class Splitter:
         if not self.by_pair:
             return hashes_of(*self.normalizer.columns(block))[:, 1]
         # A sum does not depend on the order of the sides. Templates are left out, since they name the direction.
+        return np.add.reduce([hashes_of(column)[:, 1] for column in self._without_templates(block)])
+
+    def _without_templates(self, block: Block) -> list[Ragged]:
+        """Return the sides in the form in which rows are compared, but without their templates."""
         normalization = self.normalizer.normalization
         sides = {side: normalization.rewrite(block.original_text(side)) for side in self.normalizer.sides}
-        columns = self.normalizer.columns(replace(block, text=Table(sides)))
-        return np.add.reduce([hashes_of(column)[:, 1] for column in columns])
+        return self.normalizer.columns(replace(block, text=Table(sides)))
 
     def side_hashes(self, block: Block) -> np.ndarray:
-        """Return a 64-bit hash for each side of each row."""
-        return np.array([hashes_of(column)[:, 0] for column in self.normalizer.columns(block)])
+        """Return a 64-bit hash for each side of each row, and another without its template where templates differ."""
+        columns = self.normalizer.columns(block)
+        if self.templates_differ:
+            columns += self._without_templates(block)
+        return np.array([hashes_of(column)[:, 0] for column in columns])
 
     def overlap(self, block: Block, held_out: np.ndarray) -> np.ndarray:
         """Return which rows have a side whose hash is among the sorted `held_out`."""

@@ -43,8 +43,11 @@ def test_row_ids_index_the_text_of_carved_splits_by_corpus_and_after_an_append(b
         built = build(*flags, output=tmp_path / "data")
     data, counts = open_dataset(built.folder), built.counts("test")
     assert len(data.text("test")) == counts["read"] > counts["examples"] > 150  # Too long rows keep their places.
-    inputs, targets = next(data.numpy("test", 999))
-    assert [data.text("test")[row] for row in inputs["row_ids"]] == data.decode(targets)
+    for name in (None, "en-cs", "cs-en"):
+        inputs, targets = next(data.numpy("test", 999, corpus=name))
+        for side, ids in (("source", inputs["encoder_inputs"]), ("target", targets)):
+            text = data.text("test", side, corpus=name)
+            assert [text[row] for row in inputs["row_ids"]] == data.decode(ids, side)
     assert data.text("test", "source", corpus="en-cs") == data.text("test", "target", corpus="cs-en")
 
     rows = [
@@ -52,6 +55,7 @@ def test_row_ids_index_the_text_of_carved_splits_by_corpus_and_after_an_append(b
     ]
     inputs, targets = next(data.numpy("train", 9999))
     assert [rows[row] for row in inputs["row_ids"]] == data.decode(targets)
+    assert "row_ids" not in next(data.numpy("train", row_ids=False))[0]
 
 
 def test_decode_gives_every_example_of_a_packed_record_but_not_what_a_sampler_adds(build, tmp_path):

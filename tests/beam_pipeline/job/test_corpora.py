@@ -55,10 +55,11 @@ def by_corpus(built, split):
     return found
 
 
-def test_each_direction_has_its_own_tagged_held_out_rows(build, config, pair, shrink):
+def test_each_direction_has_its_own_tagged_held_out_rows(build, command, config, pair, shrink):
     given = config(
         pair("a", "b", train=range(50), valid=range(100, 103), test=range(200, 202)),
         pair("a", "c", train=range(50), test=range(200, 202)),
+        row_ids=True,
     )
     built = build(given)
     assert "warning" not in built.err.lower()
@@ -76,6 +77,12 @@ def test_each_direction_has_its_own_tagged_held_out_rows(build, config, pair, sh
         "0 0 0 2 0 0 b b",
         "0 0 0 2 0 0 a",
     ]
+    shown = command("inspect", built.folder, "--split=test", "--corpus=c-a", "--first=2").out
+    assert (
+        "test, record 2 (c-a)" in shown and "<2a> 0 0 0 2 0 1 c c c" in shown and shown.strip().endswith("row_ids  1")
+    )
+    assert "Build with --mix_on_read" in command("inspect", built.folder, "--corpus=c-a", status=2).err
+    assert open_dataset(built.folder).decode(built.records("test")["encoder_inputs"][0], "source") == "0 0 0 2 0 0 a"
     shrink()
     assert build(f"--config={built.folder}/manifest.json", "--direct_num_workers=3").hashes() == built.hashes()
 
@@ -96,6 +103,12 @@ def test_a_pair_and_its_reverse_are_carved_into_one_split(build, config, pair, t
     assert test["a-b"] == test["b-a"] and 40 < len(test["a-b"]) < 80
     assert built.counts()["dropped"] == {}
     assert set(row_numbers(built.records()["decoder_targets"])) == set(range(300)) - set(test["a-b"])
+
+
+def test_a_held_out_sentence_is_found_in_train_under_another_template(build, config, pair):
+    first = pair("a", "b", train=range(3), test=range(5, 6)) | {"reverse": None, "source_template": "b {source}"}
+    second = pair("a", "c", train=range(4, 7)) | {"reverse": None, "source_template": "c {source}"}
+    assert build(config(first, second, decontaminate=True)).reasons() == [(2, "contaminated")]
 
 
 def test_mix_on_read_stores_each_row_once_and_takes_a_new_language(build, config, pair, shrink):
@@ -156,7 +169,9 @@ def test_held_out_files_of_no_corpus_get_the_only_tag_or_are_refused(build, refu
     corpus = pair("a", "b", train=range(5), valid=range(7, 8))
     shared = {key: corpus.pop(key) for key in ("valid_source", "valid_target")}
     assert "belong to no corpus and would get none" in refused(config(corpus, **shared))
-    assert by_corpus(build(config(corpus | {"reverse": None}, **shared)), "valid") == {None: [(TO_B, 7)]}
+    built = build(config(corpus | {"reverse": None, "source_template": "{source} c"}, **shared))
+    assert by_corpus(built, "valid") == {None: [(TO_B, 7)]}
+    assert built.err.count("Every corpus has") == built.err.count("Every corpus has a source_template") == 1
 
 
 def test_each_direction_checks_its_own_languages(build, config, tmp_path):
