@@ -14,6 +14,7 @@ _SHOWN = "what to show"
 @dataclass(frozen=True, kw_only=True)
 class Selection:
     split: str = flag("train", _SHOWN, "The split whose records are shown.", metavar="NAME")
+    corpus: str | None = flag(None, _SHOWN, "Show only the records of this one of a config's corpora.", metavar="NAME")
     first: int = flag(1, _SHOWN, "The number of the first record to show.", parse=number(int, 1, 10**15), metavar="N")
     records: int = flag(3, _SHOWN, "How many records to show.", parse=number(int, 0, 100_000), metavar="N")
     tokens: bool = flag(False, _SHOWN, "Show each token with its id, in place of the text.")

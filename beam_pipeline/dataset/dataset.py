@@ -45,6 +45,7 @@ class Dataset:
     bucket: Trim, and put rows of like length in one batch.
     stacked: For bert, give the ids, positions and segments as one array.
     masks: Add attention masks and loss weights.
+    row_ids: Give the dataset's `row_ids` among the inputs, if it has them. Pass False for a model that takes none.
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
@@ -80,6 +81,7 @@ class Dataset:
         bucket: bool = False,
         stacked: bool = False,
         masks: bool = False,
+        row_ids: bool = True,
     ) -> Batches:
         """Return an iterator of batches of NumPy arrays."""
         return Batches(self._reader(locals()))
@@ -105,6 +107,7 @@ class Dataset:
         bucket: bool = False,
         stacked: bool = False,
         masks: bool = False,
+        row_ids: bool = True,
         mask_rate: float = 0,
     ) -> Any:
         """Return a `tf.data.Dataset`, ready for `model.fit`. For bert, `mask_rate` masks that share of the tokens."""
@@ -141,6 +144,7 @@ class Dataset:
         bucket: bool = False,
         stacked: bool = False,
         masks: bool = False,
+        row_ids: bool = True,
     ) -> Any:
         """Return an iterable PyTorch dataset of batches."""
         from beam_pipeline.dataset.for_torch import BatchDataset
@@ -169,6 +173,7 @@ class Dataset:
         bucket: bool = False,
         stacked: bool = False,
         masks: bool = False,
+        row_ids: bool = True,
     ) -> dict[str, Any]:
         """Return the `state` that a reader with these options has after `steps` batches."""
         return self._reader(locals()).state_after(steps)

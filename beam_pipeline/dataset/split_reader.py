@@ -46,6 +46,7 @@ class ReaderOptions:
     bucket: bool = False
     stacked: bool = False
     masks: bool = False
+    row_ids: bool = True
 
     def __post_init__(self) -> None:
         if self.batch_size is not None and self.batch_size < 1:
@@ -237,7 +238,7 @@ class SplitReader:
         records = dict(records)
         row_ids = records.pop(ROW_IDS, None)
         batch = self._view.batch(self._view.trimmed(records) if self.trims else records)
-        if row_ids is None:
+        if row_ids is None or not self.options.row_ids:
             return batch
         return with_row_ids(batch, self._corpus_rows.renumbered(row_ids) if self._corpus_rows else row_ids)
 

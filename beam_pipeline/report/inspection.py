@@ -1,19 +1,23 @@
 """Showing a dataset's counts and some of its records as text."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 import numpy as np
 
 from beam_pipeline import console
+from beam_pipeline.dataset.corpora import shards_of
 from beam_pipeline.dataset.epoch import EpochOrder
+from beam_pipeline.dataset.row_ids import CorpusRows
 from beam_pipeline.dataset.split_reader import view_of
-from beam_pipeline.publishing.manifest import Manifest, load_tokenizers, require_manifest
+from beam_pipeline.publishing.manifest import Manifest, Shard, load_tokenizers, require_manifest
 from beam_pipeline.publishing.task_class import task_class
 from beam_pipeline.report import summary
 from transforms import storage
 from transforms.core.errors import InputError
 from transforms.core.features import Arrays, Feature
+from transforms.shuffle.order import ROW_IDS
+from transforms.tasks.row_ids import NO_ROW
 from transforms.tasks.view import IGNORED_LABEL, View
 from transforms.tokenizers.base import Tokenizer
 from transforms.writers.base import DamagedShardError
@@ -23,25 +27,33 @@ _READ_AT_A_TIME = 4096
 _LOSS_OPENS, _LOSS_CLOSES = "⟦", "⟧"
 
 
-def describe(given: str, *, split: str, first: int, records: int, tokens: bool) -> Iterator[str]:
+def describe(given: str, *, split: str, corpus: str | None, first: int, records: int, tokens: bool) -> Iterator[str]:
     folder = storage.absolute(given)
     manifest = require_manifest(folder)
     if split not in manifest.splits:
         raise InputError(f"{given} has no split {split!r}. Give --split one of {', '.join(manifest.splits)}.")
-    available = manifest.splits[split].records
+    try:
+        shards = manifest.splits[split].files if corpus is None else shards_of(manifest, split, corpus)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    available = sum(shard.records for shard in shards)
+    name = split if corpus is None else f"{split} of {console.one_line(corpus)}"
     if first > max(available, 1):
-        raise InputError(f"{split} has {available:,} records. Lower --first.")
+        raise InputError(f"{name} has {available:,} records. Lower --first.")
     yield from _overview(given, manifest)
     start, stop = first - 1, min(first - 1 + records, available)
     if start == stop:
         return
     try:
-        found = EpochOrder(folder, manifest, split, seed=None, at_a_time=_READ_AT_A_TIME).read([(start, stop)])
+        found = EpochOrder(folder, manifest, shards, seed=None, at_a_time=_READ_AT_A_TIME).read([(start, stop)])
     except DamagedShardError as error:
         raise InputError(str(error)) from None
+    titles = [_title(split, shards, number) for number in range(start, stop)]
+    if corpus is not None and ROW_IDS in found:
+        found[ROW_IDS] = CorpusRows(manifest, split, corpus).renumbered(found[ROW_IDS])
     if not task_class(manifest.settings).writes_ids:
         for row in range(stop - start):
-            yield f"\n{split}, record {first + row:,}:"
+            yield f"\n{titles[row]}:"
             yield from (f"  {side}  {console.one_line(lines[row])}" for side, lines in found.items())
         return
     view, tokenizers = view_of(manifest), load_tokenizers(folder, manifest)
@@ -51,9 +63,18 @@ def describe(given: str, *, split: str, first: int, records: int, tokens: bool) 
         record = {name: values[row : row + 1] for name, values in found.items()}
         filled = ", ".join(f"{side} {view.lengths(record, side)[0]}" for side in view.sides())
         room = f"of {manifest.sequence_length} places filled" if manifest.sequence_length else "tokens"
-        yield f"\n{split}, record {first + row:,}: {filled} {room}"
+        yield f"\n{titles[row]}: {filled} {room}"
         yield from _examples(record, view, tokenizers, tokens=tokens)
         yield from (f"  {name}  {_value(record[name][0], manifest)}" for name in view.whole_features if name in record)
+        if ROW_IDS in record:
+            yield f"  {ROW_IDS}  {' '.join(map(str, record[ROW_IDS][record[ROW_IDS] != NO_ROW]))}"
+
+
+def _title(split: str, shards: Sequence[Shard], number: int) -> str:
+    """Name a record of these shards, with its corpus if its shard has only one."""
+    shard = shards[int(np.cumsum([shard.records for shard in shards]).searchsorted(number, "right"))]
+    corpus = f" ({console.one_line(shard.corpus)})" if shard.corpus else ""
+    return f"{split}, record {number + 1:,}{corpus}"
 
 
 def _overview(given: str, manifest: Manifest) -> Iterator[str]:

@@ -31,6 +31,7 @@ def settings_to_rebuild(folder: str, flags: Mapping[str, Any]) -> dict[str, Any]
     manifest = require_manifest(folder)
     values = {name: value for name, value in manifest.settings.items() if value is not None}
     values = with_functions_given_again(folder, values, flags)
+    values |= {name: () for name, value in values.items() if value == []}  # A repeatable flag's default is a tuple.
     corpora = {corpus["name"]: dict(corpus) for corpus in values.pop("corpora", ())}
     for entry in manifest.inputs:
         holder = corpora.get(entry.corpus, values)

@@ -94,6 +94,18 @@ def _messages(side: str, plain_role: str) -> list[Message]:
     return messages
 
 
+def as_given(side: str) -> str:
+    """Return a side that is one plain message as its text, and any other as the JSON of its messages.
+
+    >>> as_given(sides_of([{"role": "system", "content": "Be brief."}])[0])
+    '[{"role": "system", "content": "Be brief."}]'
+    """
+    try:
+        return json.dumps(_messages(side, USER), ensure_ascii=False) if side.startswith(MARK) else side
+    except ValueError:
+        return side  # The row was dropped for this.
+
+
 def readable(side: str) -> str:
     """Return a side, or the start of one, as a line for people to read.
 
