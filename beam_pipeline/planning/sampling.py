@@ -17,6 +17,7 @@ from transforms.readers.plan import ReadTask
 from transforms.readers.source import Preview, Rows, Source
 
 SAMPLE_BYTES, COUNTED_BYTES = 4 << 20, 16 << 20  # A split of up to COUNTED_BYTES is read whole.
+_MOST_HELD_BYTES = 8 * COUNTED_BYTES
 _OPENED_INPUTS = 8
 _UNEQUAL = 1.15  # Estimated line counts that differ by more than this factor get a warning.
 
@@ -105,7 +106,12 @@ def _look_at(source: Source, share: float) -> tuple[Preview, bool]:
         return preview, False
     with tempfile.TemporaryDirectory(prefix="beam_pipeline-") as folder:
         row_ranges = source.row_ranges([scan.run(folder) for scan in source.scans()])
-        parts = [rows for row_range in row_ranges for rows in row_range.read()]
+        parts, held_bytes = [], 0
+        for rows in (rows for row_range in row_ranges for rows in row_range.read()):
+            parts.append(rows)
+            held_bytes += rows.text.nbytes
+            if held_bytes > _MOST_HELD_BYTES:  # The preview saw only short rows.
+                return preview, False
     counts = dict.fromkeys(preview.rows_by_file, sum(row_range.rows for row_range in row_ranges))
     return Preview(parts, counts, preview.nbytes), True
 

@@ -18,16 +18,18 @@ from pyarrow import types
 
 from transforms import storage
 from transforms.core.errors import InputError
+from transforms.readers.arrow_sizes import tables_of
 from transforms.readers.base import Format
 from transforms.readers.cells import Path, flattened, is_list_type, rows_of_arrow, rows_of_records
 from transforms.readers.columns import SAMPLED_ROWS, Column
 from transforms.readers.compression import compression_of
 from transforms.readers.conversations import SIDES, ConversationShape, without_nulls
 from transforms.readers.fields import VECTOR, Fields, find_name
-from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT, Preview, Rows
+from transforms.readers.source import BLOCK_BYTES, Preview, Rows
 from transforms.storage import FileInfo
 
 _CONVERTED_ROWS = 256  # Conversations become Python objects, so only a few are converted at a time.
+_SAMPLED_BYTES = 4 << 20  # The rows that decide which column is which take at most this.
 _PREVIEWED_PARTS = 8
 _MIN_PREVIEWED_BYTES = 1 << 19  # Each previewed part gives at least this much.
 
@@ -51,10 +53,9 @@ class PartRange:
     nbytes: int
 
     def read(self, sides: Sequence[str] | None = None, *, block_bytes: int = BLOCK_BYTES) -> Iterator[Rows]:
-        batch_rows = max(1, self.rows * block_bytes // (self.nbytes + self.rows * ROW_WEIGHT))
         wanted = [side for side in self.source.paths if not sides or side in sides]
         with self.source.opened() as stream:
-            yield from self.source.load(stream, self, batch_rows, wanted)
+            yield from self.source.load(stream, self, block_bytes, wanted)
 
 
 class Columnar(Format, ABC):
@@ -77,8 +78,8 @@ class Columnar(Format, ABC):
         """Yield the parts of the file."""
 
     @abstractmethod
-    def load(self, stream: BinaryIO, part: PartRange, batch_rows: int, sides: Sequence[str]) -> Iterator[Rows]:
-        """Yield the rows of a part in batches."""
+    def load(self, stream: BinaryIO, part: PartRange, block_bytes: int, sides: Sequence[str]) -> Iterator[Rows]:
+        """Yield the rows of a part, about `block_bytes` at a time."""
 
     def estimate_parts(self, stream: BinaryIO) -> Iterator[Part]:
         """Yield the parts for a preview. A format that must read everything to count them overrides this."""
@@ -120,7 +121,12 @@ class Columnar(Format, ABC):
         count = max(1, min(_PREVIEWED_PARTS, nbytes // _MIN_PREVIEWED_BYTES))
         chosen = parts[:: max(1, -(-len(parts) // count))]
         sampled = [rows for part in chosen for rows in islice(part.read(block_bytes=nbytes // len(chosen)), 1)]
-        return Preview(sampled, {self.file.path: sum(part.rows for part in parts)}, sum(part.nbytes for part in parts))
+        total_rows = sum(part.rows for part in parts)
+        row_bytes = sum(rows.text.compact().nbytes for rows in sampled) // max(
+            sum(len(rows.lines) for rows in sampled), 1
+        )
+        total_bytes = max(sum(part.nbytes for part in parts), total_rows * row_bytes)  # A dictionary hides the size.
+        return Preview(sampled, {self.file.path: total_rows}, total_bytes)
 
 
 def _shows_damage(error: Exception) -> bool:
@@ -142,9 +148,9 @@ class ArrowBacked(Columnar):
 
     @abstractmethod
     def batches(
-        self, stream: BinaryIO, address: Any, names: list[str], batch_rows: int
+        self, stream: BinaryIO, address: Any, names: list[str], batch_bytes: int
     ) -> Iterator[pyarrow.RecordBatch]:
-        """Yield a part's batches, with at least the fields of these dotted names. A batch may have more rows."""
+        """Yield a part's batches, with at least the fields of these dotted names. A batch may be larger."""
 
     def find_sides(self, stream: BinaryIO, fields: Fields) -> Sequence[str]:
         stored = self.schema(stream)
@@ -179,30 +185,27 @@ class ArrowBacked(Columnar):
 
     def _first_rows(self, stream: BinaryIO, names: list[str]) -> pyarrow.Table | None:
         for part in self.estimate_parts(stream):
-            for batch in self.batches(stream, part.address, names, SAMPLED_ROWS):
-                if len(batch):
-                    return pyarrow.Table.from_batches([batch.slice(0, SAMPLED_ROWS)])
+            for table in tables_of(self.batches(stream, part.address, names, _SAMPLED_BYTES), _SAMPLED_BYTES):
+                return table.slice(0, SAMPLED_ROWS)
         return None
 
-    def load(self, stream: BinaryIO, part: PartRange, batch_rows: int, sides: Sequence[str]) -> Iterator[Rows]:
+    def load(self, stream: BinaryIO, part: PartRange, block_bytes: int, sides: Sequence[str]) -> Iterator[Rows]:
         if self._shape:
-            records = self._conversations(stream, part, batch_rows, self._shape)
+            records = self._conversations(stream, part, block_bytes, self._shape)
             yield from rows_of_records(enumerate(records, part.first + 1), SIDES)
             return
         paths = {side: self._paths[side] for side in sides}
         names = list(dict.fromkeys(str(path[0]) for path in paths.values()))
         first = part.first
-        for batch in self.batches(stream, part.address, names, batch_rows):
-            for at in range(0, len(batch), batch_rows):
-                table = pyarrow.Table.from_batches([batch.slice(at, batch_rows)])
-                yield rows_of_arrow(table, paths, first + 1 + np.arange(len(table)))
-                first += len(table)
+        for table in tables_of(self.batches(stream, part.address, names, block_bytes // 4), block_bytes):
+            yield rows_of_arrow(table, paths, first + 1 + np.arange(len(table)))
+            first += len(table)
 
     def _conversations(
-        self, stream: BinaryIO, part: PartRange, batch_rows: int, shape: ConversationShape
+        self, stream: BinaryIO, part: PartRange, block_bytes: int, shape: ConversationShape
     ) -> Iterator[tuple[str, str] | None]:
         names = list(self.description.conversation_fields)
-        for batch in self.batches(stream, part.address, names, batch_rows):
+        for batch in self.batches(stream, part.address, names, block_bytes // 4):
             for at in range(0, len(batch), _CONVERTED_ROWS):
                 for row in batch.select(names).slice(at, _CONVERTED_ROWS).to_pylist():
                     yield shape.cells(without_nulls(row))

@@ -79,7 +79,7 @@ class Arrow(ArrowBacked):
             yield Part(number, rows, self.file.size // count)
 
     def batches(
-        self, stream: BinaryIO, address: Any, names: list[str], batch_rows: int
+        self, stream: BinaryIO, address: Any, names: list[str], batch_bytes: int
     ) -> Iterator[pyarrow.RecordBatch]:
         wanted = [
             number

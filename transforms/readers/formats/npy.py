@@ -44,7 +44,7 @@ class Npy(Columnar):
             rows = min(step, self._rows - first)
             yield Part(None, rows, rows * self._row_bytes)
 
-    def load(self, stream: BinaryIO, part: PartRange, batch_rows: int, sides: Sequence[str]) -> Iterator[Rows]:
+    def load(self, stream: BinaryIO, part: PartRange, block_bytes: int, sides: Sequence[str]) -> Iterator[Rows]:
         start = self._start + part.first * self._row_bytes
         stored = storage.read_range(self.file.path, start, start + part.nbytes)
         floats = stored.view(self._type).astype("<f4", copy=False)

@@ -6,9 +6,11 @@ from typing import Any, BinaryIO
 import pyarrow
 import pyarrow.parquet
 
+from transforms.readers.arrow_sizes import decoded_bytes
 from transforms.readers.columnar import ArrowBacked, Part
 
 _READ_BUFFER = 1 << 20
+_MAX_BATCH_ROWS = 1024  # This bounds the batch in which short rows give way to long ones.
 
 
 class Parquet(ArrowBacked):
@@ -28,7 +30,12 @@ class Parquet(ArrowBacked):
             yield Part(number, group.num_rows, max(group.total_byte_size, 4 * values))
 
     def batches(
-        self, stream: BinaryIO, address: Any, names: list[str], batch_rows: int
+        self, stream: BinaryIO, address: Any, names: list[str], batch_bytes: int
     ) -> Iterator[pyarrow.RecordBatch]:
+        """Size each batch by the one before, because an encoded row says nothing of what it takes once it is read."""
         file = pyarrow.parquet.ParquetFile(stream, buffer_size=_READ_BUFFER, pre_buffer=False)
-        return file.iter_batches(batch_rows, [address], names, use_threads=False)
+        rows = 1
+        for batch in file.iter_batches(rows, [address], names, use_threads=False):
+            rows = max(1, min(4 * rows, _MAX_BATCH_ROWS, len(batch) * batch_bytes // max(decoded_bytes(batch), 1)))
+            file.reader.set_batch_size(rows)
+            yield batch
