@@ -27,6 +27,8 @@ from transforms.tasks.base import Task
 from transforms.tasks.label_inference import count_labels
 from transforms.tokenizers.base import Tokenizer
 
+_RUN_ROWS = 64
+
 
 class DryRun:
     """Runs the steps when it is made.
@@ -80,16 +82,20 @@ class DryRun:
     def _divide(self, blocks: list[Block]) -> tuple[list[Block], list[Block]]:
         """Return the rows to learn from, and those to try. On its own rows, a vocabulary seems better than it is."""
         halve = bool(self.learned) and self.read < self.sample.rows and max(map(len, blocks)) > 1
-        first, step = (1, 2) if halve else (0, 1)
-        return (
-            [block.select(np.arange(0, len(block), step)) for block in blocks],
-            [replace(block.select(np.arange(first, len(block), step)), rejects=()) for block in blocks],
-        )
+        learning = [block.select(_half(len(block), 0)) if halve else block for block in blocks]
+        tried = [block.select(_half(len(block), 1)) if halve else block for block in blocks]
+        return learning, [replace(block, rejects=()) for block in tried]
 
     def _require_rows(self, blocks: list[Block]) -> None:
         if not any(map(len, blocks)):
             causes = " ".join(warnings.about_drops(self.dropped, self.read, self._settings))
             raise InputError(f"No row of the sample is left for train. {causes} Check the input and the flags.")
+
+
+def _half(count: int, which: int) -> np.ndarray:
+    """Return every other run of rows. Runs keep most lines of a document beside their neighbours."""
+    run = max(1, min(_RUN_ROWS, count // _RUN_ROWS))
+    return np.flatnonzero(np.arange(count) // run % 2 == which)
 
 
 def _label_counts(samples: Mapping[str, Sample]) -> dict[str, Counter[str]]:

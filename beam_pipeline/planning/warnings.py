@@ -12,6 +12,7 @@ from beam_pipeline.job.gates import UNREADABLE_ADVICE
 from beam_pipeline.job.task import checks_alignment
 from beam_pipeline.job.warnings import misalignment_warnings
 from beam_pipeline.planning.sampling import Sample
+from beam_pipeline.publishing.task_class import task_class
 from beam_pipeline.settings.build import Settings
 from transforms.core.block import Block
 from transforms.core.hashing import hashes_of
@@ -39,7 +40,7 @@ def about_drops(dropped: Counter[str], rows: int, settings: Settings) -> Iterato
     for reason, count in dropped.items():
         if reason in UNREADABLE_ADVICE and count > settings.max_unreadable * rows:
             yield f"{count / rows:.0%} of the rows {UNREADABLE_ADVICE[reason]}. A build would stop."
-        elif count > _MANY_DROPPED * rows:
+        elif count > _MANY_DROPPED * rows and reason not in task_class(settings.values()).expected_drops:
             yield f"{count / rows:.0%} of the rows would be dropped as {reason}."
 
 
@@ -55,7 +56,7 @@ def about_starts(sample: Sample, task: Task, tokenizers: Mapping[str, Tokenizer]
 
 def about_tokens(blocks: Sequence[Block], task: Task, lengths_by_side: Mapping[str, np.ndarray]) -> Iterator[str]:
     overlong = np.mean(np.maximum.reduce(list(lengths_by_side.values())) > task.length)
-    if overlong > _MANY_OVERLONG and task.overlong == "truncate":
+    if overlong > _MANY_OVERLONG and task.overlong == "truncate" and not task.spans_rows:
         yield f"{overlong:.0%} of the rows would be cut. Raise --sequence_length."
     for side, special in task.special_ids.items():
         if special.unknown is None:
@@ -66,7 +67,7 @@ def about_tokens(blocks: Sequence[Block], task: Task, lengths_by_side: Mapping[s
 
 
 def about_repeats(blocks: Sequence[Block], task: Task, settings: Settings) -> Iterator[str]:
-    if settings.dedup == "none" and not task.joins_captions:
+    if settings.dedup == "none" and not task.joins_captions and not task.spans_rows:
         normalizer = normalizer_of(settings, list(task.special_ids))
         hashes = np.concatenate([hashes_of(*normalizer.columns(block))[:, 0] for block in blocks])
         if (share := 1 - len(np.unique(hashes)) / len(hashes)) > _MANY_REPEATS:

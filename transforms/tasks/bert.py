@@ -1,5 +1,6 @@
 """One sentence or two for BERT, with or without a label."""
 
+import pkgutil
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -14,30 +15,64 @@ from transforms.core.table import Table
 from transforms.tasks.base import CUT, Task
 from transforms.tasks.framing import with_ends_of
 from transforms.tasks.labels import LABEL_FEATURE, Labels, parse_label_names
-from transforms.tasks.view import SideFeatures, View
+from transforms.tasks.view import MaskedTokens, SideFeatures, View
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.specials import SpecialIds, find_special_ids
 from transforms.tokenizers.templates import TAG, SegmentedTemplate, Template
 
+NEXT_SENTENCE_FEATURE = "next_sentence_labels"
+# The class for --pretraining, by the layout and by whether it makes pairs.
+_PRETRAINING = {
+    ("keras", True): "transforms.tasks.pretraining.pairs:SentencePairs",
+    ("keras", False): "transforms.tasks.pretraining.segments:FullSegments",
+    ("huggingface", True): "transforms.tasks.pretraining.pairs:HuggingFaceSentencePairs",
+    ("huggingface", False): "transforms.tasks.pretraining.segments:HuggingFaceFullSegments",
+}
+
 
 class BertView(View):
-    reader_options = ("stacked", "mask_rate")
-    whole_features = (LABEL_FEATURE,)
+    reader_options = ("stacked", "mask_rate", "next_sentence")
+    whole_features = (LABEL_FEATURE, NEXT_SENTENCE_FEATURE)
 
     def sides(self) -> dict[str, SideFeatures]:
         return {"source": SideFeatures("input_ids", "", "input_mask")}
 
     def batch(self, records: Arrays) -> Any:
-        ids, mask, segments = (records[name].astype(np.int32) for name in ("input_ids", "input_mask", "segment_ids"))
-        features: Any = {"token_ids": ids, "padding_mask": mask > 0, "segment_ids": segments}
+        features: Any = _model_inputs(records)
         if self.stacked:
+            ids, mask, segments = (features[name] for name in ("token_ids", "padding_mask", "segment_ids"))
             positions = np.arange(ids.shape[1], dtype=np.int32) + self.vocabulary_sizes["source"]
             features = np.stack([ids, np.broadcast_to(positions, ids.shape), segments], -1), mask.astype(np.float32)
-        return (features, records[LABEL_FEATURE]) if LABEL_FEATURE in records else features
+        labels = records.get(LABEL_FEATURE, records.get(NEXT_SENTENCE_FEATURE))
+        return features if labels is None else (features, labels)
+
+    def masked_batch(self, records: Arrays, masked: MaskedTokens) -> Any:
+        """Return `(features, ids, weights)` as keras_nlp's `BertMaskedLM` takes them, or dicts for two heads."""
+        counts = masked.chosen.sum(axis=1)
+        is_used = np.arange(masked.most_chosen) < counts[:, None]
+        positions, ids = np.zeros((2, *is_used.shape), np.int32)
+        positions[is_used] = masked.chosen.nonzero()[1]
+        ids[is_used] = records["input_ids"][masked.chosen]
+        features = _model_inputs(records | {"input_ids": masked.ids}) | {"mask_positions": positions}
+        weights = is_used.astype(np.float32)
+        if not self.next_sentence:
+            return features, ids, weights
+        if NEXT_SENTENCE_FEATURE not in records:
+            raise ValueError("next_sentence needs the pairs that --pretraining makes. Leave it out.")
+        targets = {"masked_lm": ids, "next_sentence": records[NEXT_SENTENCE_FEATURE]}
+        return features, targets, {"masked_lm": weights, "next_sentence": np.ones(len(ids), np.float32)}
 
     def text_ids(self, row: list[int], side: str) -> list[int]:
         """Keep both sentences, although the end token also stands between them."""
         return super().text_ids([token for token in row if token != self.special_ids[side].end], side)
+
+
+def _model_inputs(records: Arrays) -> Arrays:
+    return {
+        "token_ids": records["input_ids"].astype(np.int32),
+        "padding_mask": records["input_mask"] > 0,
+        "segment_ids": records["segment_ids"].astype(np.int32),
+    }
 
 
 class Bert(Task):
@@ -50,10 +85,10 @@ class Bert(Task):
 
     name = "bert"
     view: ClassVar[type[View]] = BertView
-    fields = ("source", "target", "label")
-    optional_fields = ("target", "label")
-    options = ("labels", "layout")
-    class_flags = ("layout",)
+    fields: ClassVar[tuple[str, ...]] = ("source", "target", "label")
+    optional_fields: ClassVar[tuple[str, ...]] = ("target", "label")
+    options: ClassVar[tuple[str, ...]] = ("labels", "layout")
+    class_flags = ("layout", "pretraining", "no_next_sentence")
     layouts = ("keras",)
     layout_classes: ClassVar = {"huggingface": "transforms.tasks.huggingface.bert:HuggingFaceBert"}
     input_flags = ("source", "target", "label_file", "source_field", "target_field", "label_field")
@@ -63,10 +98,15 @@ class Bert(Task):
             "The classes, in the order of their ids. A row with another label is dropped.",
             parse=parse_label_names,
             metavar="A,B,C",
-        )
+        ),
+        "pretraining": Flag(
+            False, "Make pairs for next sentence prediction, from documents that are parted by blank lines."
+        ),
+        "no_next_sentence": Flag(False, "With --pretraining, join the documents and cut them into full segments."),
     }
     can_serve = True
     vocabulary_specials = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
+    advice_on_cutting = "Raise it, or pass --pretraining to make many records of each document."
     defaults: ClassVar = {"sequence_length": 128, "overlong": "truncate", "shared_vocab": True}
 
     def __init__(
@@ -84,7 +124,7 @@ class Bert(Task):
         if label_names and not labels:
             raise InputError("--label_names is given, but the input has no labels. Name them with --label_field.")
         self.labels = labels
-        is_pair = "target" in tokenizers
+        self.is_pair = is_pair = "target" in tokenizers
         template = _model_template(tokenizers["source"], special_tokens or {}, is_pair=is_pair)
         needed = () if template else ("start", "end")
         special_ids = {side: find_special_ids(each, needed, special_tokens) for side, each in tokenizers.items()}
@@ -94,6 +134,19 @@ class Bert(Task):
         self.templates = {"source": template.around}
         self.room = sequence_length - template.around.added_length - len(template.between)
         self.require_room(self.room >= len(tokenizers) + template.around.needs_tag)
+
+    @classmethod
+    def for_settings(cls, settings: Mapping[str, Any]) -> type[Task]:
+        if not settings.get("pretraining"):
+            return super().for_settings(settings)
+        layout = "huggingface" if settings.get("layout") == "huggingface" else "keras"
+        return pkgutil.resolve_name(_PRETRAINING[layout, not settings.get("no_next_sentence")])
+
+    @classmethod
+    def check_settings(cls, settings: Mapping[str, Any]) -> None:
+        super().check_settings(settings)
+        if settings["no_next_sentence"] and not settings["pretraining"]:
+            raise InputError("--no_next_sentence is for --pretraining. Give both, or neither.")
 
     def features(self) -> dict[str, Feature]:
         features = dict.fromkeys(("input_ids", "input_mask", "segment_ids"), Feature("int64", (self.length,)))
@@ -117,7 +170,7 @@ class Bert(Task):
         ids = self.tagged_ids(block)
         first = ids["source"].cut(self._first_limits(ids))
         columns = {"source": first, CUT: self.is_overlong(ids)}
-        if "target" in self.special_ids:
+        if self.is_pair:
             columns["target"] = ids["target"].cut(self.room - first.lengths)
         if self.labels:
             columns["label"] = self.labels.encode(block)
@@ -128,7 +181,7 @@ class Bert(Task):
 
         The second is trimmed on a tie, so if both are trimmed and the room is odd, the first gets the last place.
         """
-        if "target" not in self.special_ids:
+        if not self.is_pair:
             return self.room
         code = int(self.templates["source"].needs_tag)  # It is among the first's ids, but belongs to the template.
         room = self.room - code
@@ -137,7 +190,7 @@ class Bert(Task):
     def lay_out(self, examples: Table, *, seed: str | None) -> Columns:
         template = self.segmented_template
         texts = examples["source"]
-        if "target" in self.special_ids:
+        if self.is_pair:
             texts = _side_by_side(texts, Template(before=template.between).apply(examples["target"]))
         ids = template.around.apply(texts)
         features: dict[str, Padded | Dense] = {
@@ -165,7 +218,7 @@ class Bert(Task):
         sizes = np.ones((len(lengths), len(template.segments)), np.int64)
         first = len(template.before)
         sizes[:, first] = examples["source"].lengths - template.around.needs_tag
-        if "target" in self.special_ids:
+        if self.is_pair:
             sizes[:, first + 1 + len(template.between)] = examples["target"].lengths
         segments = np.tile(np.array(template.segments, np.int32), len(lengths))
         return Ragged.from_lengths(np.repeat(segments, sizes.ravel()), lengths)

@@ -1,0 +1,1 @@
+"""The records of `--task=bert --pretraining`, which are made from documents of many lines."""
