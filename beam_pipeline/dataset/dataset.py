@@ -13,7 +13,7 @@ from beam_pipeline.dataset.encoding import Encoder
 from beam_pipeline.dataset.held_out_text import read_text
 from beam_pipeline.dataset.indexed import IndexedRecords
 from beam_pipeline.dataset.preprocessing import Preprocessing
-from beam_pipeline.dataset.split_reader import Batches, ReaderOptions, SplitReader, require_option, view_of
+from beam_pipeline.dataset.split_reader import Batches, ReaderOptions, SplitReader, view_of
 from beam_pipeline.dataset.token_batches import TokenBatchReader
 from beam_pipeline.publishing.manifest import NAME, load_tokenizers, manifest_bytes, parse_manifest
 from transforms import storage
@@ -46,6 +46,9 @@ class Dataset:
     stacked: For bert, give the ids, positions and segments as one array.
     masks: Add attention masks and loss weights.
     row_ids: Give the dataset's `row_ids` among the inputs, if it has them. Pass False for a model that takes none.
+    mask_rate: For bert, mask this share of the tokens. They are drawn from `seed`, anew in each epoch.
+    whole_words: Mask all tokens of a word or none.
+    next_sentence: Beside the masked tokens, give the labels of --pretraining as a second target.
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
@@ -82,6 +85,9 @@ class Dataset:
         stacked: bool = False,
         masks: bool = False,
         row_ids: bool = True,
+        mask_rate: float = 0,
+        whole_words: bool = False,
+        next_sentence: bool = False,
     ) -> Batches:
         """Return an iterator of batches of NumPy arrays."""
         return Batches(self._reader(locals()))
@@ -109,19 +115,13 @@ class Dataset:
         masks: bool = False,
         row_ids: bool = True,
         mask_rate: float = 0,
+        whole_words: bool = False,
+        next_sentence: bool = False,
     ) -> Any:
-        """Return a `tf.data.Dataset`, ready for `model.fit`. For bert, `mask_rate` masks that share of the tokens."""
+        """Return a `tf.data.Dataset`, ready for `model.fit`. Each pass over it draws other masks for `mask_rate`."""
         from beam_pipeline.dataset.for_tensorflow import as_dataset
 
-        batches = as_dataset(self._reader(locals()))
-        if not mask_rate:
-            return batches
-        require_option(self._manifest, "mask_rate")
-        if stacked:
-            raise ValueError("mask_rate cannot be used with stacked=True. Leave one of them out.")
-        from beam_pipeline.dataset.masking import masked
-
-        return masked(batches, self._manifest, self._tokenizers["source"], rate=mask_rate)
+        return as_dataset(self._reader(locals()))
 
     def torch(
         self,
@@ -145,6 +145,9 @@ class Dataset:
         stacked: bool = False,
         masks: bool = False,
         row_ids: bool = True,
+        mask_rate: float = 0,
+        whole_words: bool = False,
+        next_sentence: bool = False,
     ) -> Any:
         """Return an iterable PyTorch dataset of batches."""
         from beam_pipeline.dataset.for_torch import BatchDataset
@@ -174,6 +177,9 @@ class Dataset:
         stacked: bool = False,
         masks: bool = False,
         row_ids: bool = True,
+        mask_rate: float = 0,
+        whole_words: bool = False,
+        next_sentence: bool = False,
     ) -> dict[str, Any]:
         """Return the `state` that a reader with these options has after `steps` batches."""
         return self._reader(locals()).state_after(steps)

@@ -34,7 +34,7 @@ class _Passes:
     def item(self, number: np.int64, place: np.int64) -> Stack:
         """Return the stack at `place` in a pass. A pass that was closed meanwhile starts again and skips ahead."""
         with self._lock:
-            items = self._open.pop(int(number), None) or itertools.islice(self._start(), int(place), None)
+            items = self._open.pop(int(number), None) or itertools.islice(self._start(int(number)), int(place), None)
             stack, is_last = next(items)
             if not is_last:
                 self._open[int(number)] = items
@@ -42,10 +42,10 @@ class _Passes:
                 del self._open[next(iter(self._open))]
             return stack
 
-    def _start(self) -> Iterator[tuple[Stack, bool]]:
+    def _start(self, number: int) -> Iterator[tuple[Stack, bool]]:
         """Yield each stack of a pass, and whether it is the last."""
         steps, done = self._reader.steps(), 0
-        for stack in _stacks(self._reader):
+        for stack in _stacks(self._reader.for_pass(number)):
             done += len(stack[0])
             yield stack, done == steps
 

@@ -1,5 +1,6 @@
 """The one reader behind NumPy, PyTorch and TensorFlow."""
 
+import copy
 import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ import numpy as np
 
 from beam_pipeline.dataset import corpora
 from beam_pipeline.dataset.epoch import EpochOrder, RecordOrder
+from beam_pipeline.dataset.masking import Masking
 from beam_pipeline.dataset.mixed_order import MixedOrder
 from beam_pipeline.dataset.row_ids import CorpusRows, with_row_ids
 from beam_pipeline.dataset.schedule import Schedule, Span, part_of, size_of
@@ -47,10 +49,19 @@ class ReaderOptions:
     stacked: bool = False
     masks: bool = False
     row_ids: bool = True
+    mask_rate: float = 0
+    whole_words: bool = False
+    next_sentence: bool = False
 
     def __post_init__(self) -> None:
         if self.batch_size is not None and self.batch_size < 1:
             raise ValueError(f"batch_size is {self.batch_size}. It must be at least 1.")
+        if not 0 <= self.mask_rate <= 1:
+            raise ValueError(f"mask_rate is {self.mask_rate}. It must be a share from 0 to 1, such as 0.15.")
+        if (self.whole_words or self.next_sentence) and not self.mask_rate:
+            raise ValueError("whole_words and next_sentence need a mask_rate, such as 0.15.")
+        if self.mask_rate and self.stacked:
+            raise ValueError("mask_rate cannot be used with stacked=True. Leave one of them out.")
         if not 0 <= self.rank < self.world_size:
             raise ValueError(
                 f"rank is {self.rank} and world_size is {self.world_size}. Ranks run from 0 to world_size - 1."
@@ -72,12 +83,12 @@ def require_option(manifest: Manifest, option: str) -> None:
         raise ValueError(f"{option} is for {takers}, and this dataset's task is {manifest.task}.")
 
 
-def view_of(manifest: Manifest, *, masks: bool = False, stacked: bool = False) -> View:
+def view_of(manifest: Manifest, *, masks: bool = False, stacked: bool = False, next_sentence: bool = False) -> View:
     if not task_class(manifest.settings).writes_ids:
         raise ValueError(
             "This dataset holds text and no ids. Read the files of its shards, which have a row on each line."
         )
-    for option, is_on in (("masks", masks), ("stacked", stacked)):
+    for option, is_on in (("masks", masks), ("stacked", stacked), ("next_sentence", next_sentence)):
         if is_on:
             require_option(manifest, option)
     return task_class(manifest.settings).view(
@@ -90,6 +101,7 @@ def view_of(manifest: Manifest, *, masks: bool = False, stacked: bool = False) -
         settings=manifest.settings,
         masks=masks,
         stacked=stacked,
+        next_sentence=next_sentence,
     )
 
 
@@ -118,7 +130,15 @@ class SplitReader:
         self.schema = manifest.features
         self.trims = options.trim or options.bucket or any(feature.ragged for feature in self.schema.values())
         self._folder, self._manifest, self._split = folder, manifest, split
-        self._view = view_of(manifest, masks=options.masks, stacked=options.stacked)
+        self._view = view_of(
+            manifest, masks=options.masks, stacked=options.stacked, next_sentence=options.next_sentence
+        )
+        self._masking = None
+        if options.mask_rate:
+            require_option(manifest, "mask_rate")
+            self._masking = Masking.of(
+                folder, manifest, rate=options.mask_rate, whole_words=options.whole_words, seed=options.seed
+            )
         self._epochs = None if options.repeat is True else max(int(options.repeat), 1)  # None is for ever.
         self._weights = _weights_to_mix(manifest, split, options)
         self._shards = _shards_to_read(manifest, split, options.corpus, self._weights)
@@ -141,7 +161,17 @@ class SplitReader:
         rank = self.options.rank
         return ValueError(f"{self._split} has too few records to give rank {rank} a batch, so it cannot repeat.")
 
+    def for_pass(self, number: int) -> "SplitReader":
+        """Return the reader for a later pass over the same epochs, as `model.fit` makes. Only the masks differ."""
+        reader = copy.copy(self)
+        reader._masking = self._masking and self._masking.for_pass(number)
+        return reader
+
     def _order_of(self, epoch: int) -> RecordOrder:
+        order = self._stored_order_of(epoch)
+        return self._masking.seeded(order, epoch) if self._masking else order
+
+    def _stored_order_of(self, epoch: int) -> RecordOrder:
         seed = str(self.options.seed) if self.options.shuffle else None
         if not self._weights:
             return EpochOrder(self._folder, self._manifest, self._shards, seed=seed and f"{seed}/{epoch}")
@@ -237,7 +267,10 @@ class SplitReader:
     def as_batch(self, records: Arrays) -> Any:
         records = dict(records)
         row_ids = records.pop(ROW_IDS, None)
-        batch = self._view.batch(self._view.trimmed(records) if self.trims else records)
+        if self._masking:
+            batch = self._masking.batch(records, self._view, trim=self.trims)
+        else:
+            batch = self._view.batch(self._view.trimmed(records) if self.trims else records)
         if row_ids is None or not self.options.row_ids:
             return batch
         return with_row_ids(batch, self._corpus_rows.renumbered(row_ids) if self._corpus_rows else row_ids)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from beam_pipeline.inputs.files import Input
+from beam_pipeline.publishing.task_class import task_class
 from beam_pipeline.settings.build import Settings
 from transforms.core.block import CAPTIONS
 from transforms.core.errors import InputError
@@ -16,7 +17,6 @@ from transforms.readers.scores import ScoredSource
 from transforms.readers.source import Source
 from transforms.readers.templates import TemplatedSource, Templates
 from transforms.storage import FileInfo
-from transforms.tasks.registry import TASKS
 
 _HELD_OUT = ("valid", "test")
 
@@ -54,7 +54,7 @@ def _open(given: Input, settings: Settings, first_table: Description | None, cor
     """Open an input, or return None if it is a table without a byte."""
     if "embeddings" in given.files:
         return open_table(given.files["embeddings"], Fields({"id": None, VECTOR: None}, frozenset(["id"])))
-    task = TASKS.load(settings.task)
+    task = task_class(settings.values())
     templates = _templates_of(settings, task.fields)
     min_score = settings.min_score if given.split == "train" else None
     sides = task.fields if min_score is None else (*task.fields, SCORE)
@@ -128,7 +128,7 @@ def _sides_of(split: str, first_of_split: Mapping[str, Source], settings: Settin
     for other in (split, *first_of_split):
         if other in first_of_split and (other == CAPTIONS) == (split == CAPTIONS):
             return list(first_of_split[other].paths)
-    task = TASKS.load(settings.task)
+    task = task_class(settings.values())
     return [side for side in task.fields if side not in task.optional_fields]
 
 

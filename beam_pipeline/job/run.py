@@ -232,7 +232,7 @@ class Run:
         """Return the manifest with this run in it, or raise if the run may not be published."""
         paths = final_paths(written, before, self._number)
         manifest = manifest_builder.with_run(before, self._work.inputs, result, written, paths, run=self._number)
-        self._warn(list(warnings_of_run(result, manifest)))
+        self._warn(list(warnings_of_run(result, manifest, self._task)))
         if changed := changed_file(self._work.inputs):
             raise JobError(f"{changed} changed while it was being read, so nothing was published.")
         gates.check_readable(written, self._settings)

@@ -5,16 +5,18 @@ from dataclasses import replace
 
 from beam_pipeline import console
 from beam_pipeline.job.graph import GraphResult
+from beam_pipeline.job.loss_warnings import loss_warnings
 from beam_pipeline.publishing.manifest import InputEntry, Manifest
 from transforms.core.block import CAPTIONS
 from transforms.diagnostics.misalignment import Misalignment
+from transforms.tasks.base import Task
 
 _SHOWN_MISALIGNMENTS = 5
 _NEARBY_LINES = 50
 _MUCH_LEFT_OVER = 0.1
 
 
-def warnings_of_run(result: GraphResult, manifest: Manifest) -> Iterator[str]:
+def warnings_of_run(result: GraphResult, manifest: Manifest, task: Task) -> Iterator[str]:
     yield from sorted(result.vocabulary_warnings)
     yield from misalignment_warnings(result.misalignments)
     if overlap := sum(result.overlaps):
@@ -24,10 +26,11 @@ def warnings_of_run(result: GraphResult, manifest: Manifest) -> Iterator[str]:
             f"{short:,} rows of valid and test have a side of fewer than {manifest.settings['decontaminate_words']} "
             "words. Such a side matches only a side with just its words, and is not found within a longer text."
         )
-    yield from _incomplete_held_out(manifest)
     yield from _held_out_unlike_train(manifest)
+    yield from _incomplete_held_out(manifest, task)
     yield from _repeated_content(manifest)
     yield from _rising_unknown_rates(manifest)
+    yield from loss_warnings(result, manifest, task)
     yield from _much_left_over(manifest)
 
 
@@ -51,12 +54,12 @@ def _merged(found: list[Misalignment]) -> list[Misalignment]:
     return merged
 
 
-def _incomplete_held_out(manifest: Manifest) -> Iterator[str]:
+def _incomplete_held_out(manifest: Manifest, task: Task) -> Iterator[str]:
     """Warn of held-out rows that were dropped or cut, since a score on the rest is not the score on the whole set."""
     for name, counts in manifest.runs[-1].splits.items():
         if name == "train":
             continue
-        if counts.dropped:
+        if counts.dropped.keys() - set(task.expected_drops):
             reasons = ", ".join(f"{rows:,} as {reason}" for reason, rows in counts.dropped.items())
             warning = (
                 f"{name} lost {sum(counts.dropped.values()):,} of its {counts.read:,} rows ({reasons}), so a score on "
@@ -65,7 +68,7 @@ def _incomplete_held_out(manifest: Manifest) -> Iterator[str]:
             if "too_long" in counts.dropped:
                 warning += " Raise --sequence_length to keep the long ones."
             yield warning
-        if counts.cut:
+        if counts.cut and not task.spans_rows:
             yield (
                 f"{name} has {counts.cut:,} of its {counts.read:,} rows cut to --sequence_length="
                 f"{manifest.sequence_length}, so a model sees only their start. Raise it to keep them whole."

@@ -61,6 +61,14 @@ def test_all_features_at_once(assert_same_as_direct, tmp_path, task):
     assert len(built.counts()["dropped"]) > 1 and built.counts("valid")["examples"]
 
 
+@thorough
+def test_pairs_for_pretraining_from_two_sections_of_cleaned_text(assert_same_as_direct, tmp_path):
+    lines = lines_of(SAMPLE / "train.en") * 600
+    write_lines(tmp_path / "text", ["" if n % 11 == 0 else "<p>" if n % 997 == 0 else x for n, x in enumerate(lines)])
+    flags = ["--task=bert", "--pretraining", "--input=text", "--vocab_size=300", "--clean=all", "--num_shards=3"]
+    assert assert_same_as_direct(*flags).counts()["dropped"].keys() == {"empty", "markup"}
+
+
 def test_wrong_input_found_on_a_worker_exits_2_with_its_message(cluster, tmp_path):
     flags = numbered_corpus(tmp_path, 10)
     write_lines(tmp_path / "train.cs", ["x"] * 9)

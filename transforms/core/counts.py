@@ -13,6 +13,7 @@ class Counts:
     records: int = 0
     cut: int = 0
     left_over: int = 0  # the tokens that filled no record, where examples are joined
+    trimmed: int = 0  # the tokens that were cut off, where an example is made of several rows
     tokens: dict[str, int] = field(default_factory=dict)  # by side, like the next two
     unknown: dict[str, int] = field(default_factory=dict)
     filled: dict[str, int] = field(default_factory=dict)

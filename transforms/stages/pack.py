@@ -15,6 +15,7 @@ from transforms.shuffle.order import Order
 from transforms.shuffle.spill import SpillArea
 from transforms.stages.base import CompositeStage, SizedCoder, Stage
 from transforms.stages.concatenate import concatenated
+from transforms.stages.regroup import Regroup
 from transforms.stages.shuffle import Shuffle
 from transforms.stages.spilling import spill_area
 from transforms.tasks.base import Task
@@ -84,8 +85,9 @@ class Pack(CompositeStage):
         usable = concatenated(blocks) | "DropUnusable" >> beam.ParDo(_DropUnusable(task, order)).with_output_types(
             Block
         )
+        sections = usable | Regroup(spill) if task.spans_rows else usable
         records = (
-            usable
+            sections
             | Shuffle(task, order, spill, self._finished_shards, self._numbering, self._carved_rows)
             | "LayOut" >> beam.ParDo(_LayOut(task, order)).with_output_types(Records)
         )

@@ -63,6 +63,9 @@ class Task(ABC):
     overlong_choices: ClassVar[tuple[str, ...]] = ("truncate", "drop")
     cuts_rows: ClassVar[bool] = True  # If not, --sequence_length and --overlong are None.
     writes_ids: ClassVar[bool] = True  # If not, it writes text, and may have no tokenizers.
+    advice_on_cutting: ClassVar[str] = "Raise it to keep more."  # what to do if --sequence_length cuts off much
+    spans_rows: ClassVar[bool] = False  # If so, an example is made of several rows, and `examples` gets `Sections`.
+    expected_drops: ClassVar[tuple[str, ...]] = ()  # the reasons that are no sign of a mistake
 
     # Its tokenizers.
     default_tokenizer: ClassVar[str] = "wordpiece"
@@ -197,6 +200,10 @@ class Task(ABC):
     def chunk_rows(self, split: Split) -> int:
         """Return how many examples are laid out together."""
         return rows_in_chunk(self.example_size())
+
+    def warnings(self, train: Counts) -> list[str]:
+        """Return what looks like a mistake in the counts of a run's train."""
+        return []
 
     def require_room(self, enough: bool) -> None:
         if not enough:

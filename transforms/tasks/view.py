@@ -24,6 +24,14 @@ class SideFeatures(NamedTuple):
     inputs: str | None = None  # the same ids a step earlier, where `ids` are a decoder's targets
 
 
+class MaskedTokens(NamedTuple):
+    """What masking did to a batch's ids."""
+
+    ids: np.ndarray  # as the model sees them
+    chosen: np.ndarray  # whether each is to be predicted
+    most_chosen: int  # in any record of the dataset
+
+
 @dataclass(frozen=True, kw_only=True)
 class View(ABC):
     """The fields say how the dataset was built, and which of the `reader_options` are switched on."""
@@ -41,6 +49,7 @@ class View(ABC):
     settings: Mapping[str, Any] = field(default_factory=dict)
     masks: bool = False
     stacked: bool = False
+    next_sentence: bool = False
 
     @abstractmethod
     def sides(self) -> dict[str, SideFeatures]: ...
@@ -56,6 +65,10 @@ class View(ABC):
     def texts_in(self, row: list[int], side: str) -> list[list[int]]:
         """Return the ids of each text that a row holds. `decode` spells out an end token between them."""
         return [self.text_ids(row, side)]
+
+    def masked_batch(self, records: Arrays, masked: MaskedTokens) -> Any:
+        """Return the batch for masked language modelling. A view that takes "mask_rate" has this."""
+        raise NotImplementedError
 
     def text_ids(self, row: list[int], side: str) -> list[int]:
         """Return a row's ids without its start tokens, its tag and its padding, up to its first end token."""

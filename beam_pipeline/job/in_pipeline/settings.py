@@ -19,6 +19,7 @@ _REFUSED = {
     **dict.fromkeys(INPUT_FLAGS, _FROM_COLLECTIONS),
     **dict.fromkeys(("format", "header", "encoding", "drop_markup_lines", "min_age", "skip_bad_files"), _FOR_FILES),
     **dict.fromkeys(("json", "verbose", "runner_option"), _FOR_THE_LAUNCHER),
+    "pretraining": "a PCollection has no order, so the lines of a document would not stay together",
     "no_shuffle": "a PCollection has no order that could be kept",
 }
 

@@ -11,12 +11,13 @@ from transforms.core.table import Table
 from transforms.tasks.base import UNPADDED_ROW_BYTES
 from transforms.tasks.bert import Bert
 from transforms.tasks.huggingface.view import HuggingFaceView
-from transforms.tasks.view import IGNORED_LABEL, SideFeatures
+from transforms.tasks.view import IGNORED_LABEL, MaskedTokens, SideFeatures
 from transforms.tokenizers.base import Tokenizer
 
 
 class EncoderView(HuggingFaceView):
-    whole_features = ("labels",)
+    reader_options = ("mask_rate",)
+    whole_features = ("labels", "next_sentence_label")
 
     def sides(self) -> dict[str, SideFeatures]:
         return {"source": SideFeatures("input_ids", "", None)}
@@ -25,9 +26,12 @@ class EncoderView(HuggingFaceView):
         batch = self.padded_inputs(records["input_ids"], "source")
         if "token_type_ids" in records:
             batch["token_type_ids"] = records["token_type_ids"] * batch["attention_mask"]
-        if "labels" in records:
-            batch["labels"] = records["labels"]
-        return batch
+        return batch | {name: records[name] for name in self.whole_features if name in records}
+
+    def masked_batch(self, records: Arrays, masked: MaskedTokens) -> Arrays:
+        """Give the chosen tokens as the labels, in place of any class."""
+        labels = np.where(masked.chosen, records["input_ids"], IGNORED_LABEL)
+        return self.batch(records | {"input_ids": masked.ids, "labels": labels})
 
     def text_ids(self, row: list[int], side: str) -> list[int]:
         """Keep both sentences, although the end token also stands between them."""

@@ -9,7 +9,7 @@ from transforms.tasks.base import Task
 
 NO_LIMIT = (1 << 31) - 1  # No row is so long.
 _CHUNK_BYTES = 4 << 20
-_RECORD_FLAGS = ("sequence_length", "overlong", "pack", "concatenate", "end_source", "row_ids")
+_RECORD_FLAGS = ("sequence_length", "overlong", "pack", "concatenate", "end_source", "row_ids", "pretraining")
 
 
 class WholeRows(Task):
