@@ -17,6 +17,7 @@ from transforms.cleaning.functions.loading import load_function
 from transforms.core.block import Block, Origin, Split
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
+from transforms.readers.transcripts import sides_of
 
 RULES = """
 import re
@@ -131,6 +132,23 @@ def test_a_function_gets_the_sides_that_it_names():
     assert apply("filter", lambda target, least="d": target >= least, **pairs).lines.tolist() == [12]
     lone = apply("rewrite", lambda text: {"text": "x"} if text == "b" else {}, source=["a", "b"])
     assert lone.text["source"].strings() == ["a", "x"]
+
+
+def test_a_conversation_is_seen_an_answer_at_a_time():
+    def conversation(*texts):
+        roles = ["system", "user", "assistant", "user", "assistant"]
+        return sides_of([{"role": role, "content": text} for role, text in zip(roles, texts, strict=True)])
+
+    rows = [conversation("Be\nbrief", "a\nb", "c", "d", "e\nf"), ("g\nh", "i"), conversation("s", "t", "\n", "u", "v")]
+    sides = dict(zip(("source", "target"), zip(*rows, strict=True), strict=True))
+    joined = apply("rewrite", lambda **row: {side: text.replace("\n", "") for side, text in row.items()}, **sides)
+    left = list(zip(joined.text["source"].strings(), joined.text["target"].strings(), strict=True))
+    assert (
+        left == [conversation("Be\nbrief", "ab", "c", "d", "ef"), ("gh", "i")] and joined.rejects[0].reason == "empty"
+    )
+    assert apply("filter", lambda source, target: (source, target) != ("a\nb", "c"), **sides).lines.tolist() == [12, 13]
+    with pytest.raises(InputError, match="line 13"):
+        apply("filter", lambda source: 1 // (source != "u"), **sides)
 
 
 @pytest.mark.parametrize(
