@@ -114,18 +114,19 @@ def _run(pipeline: beam.Pipeline, activity: Activity, title: str) -> None:
             state = result.wait_until_finish()
         if state != PipelineState.DONE:
             raise JobError(f"The runner ended the job as {state}.")
-    except KeyboardInterrupt:
+    except Exception as error:
+        activity.stop(timeout=_STOP_SECONDS)
+        logging.getLogger(__name__).info("The pipeline failed.", exc_info=True)
+        cause = activity.failure or error
+        activity.failure = None  # A stopped activity is kept, and the traceback would keep the job's memory with it.
+        reason = explained(cause)
+        raise reason from (cause.__cause__ if reason is cause else cause)
+    except BaseException:  # Ctrl-C, or what a scheduler raises when it ends a task.
         if result is not None:
             with suppress(Exception):  # It may have ended meanwhile.
                 result.cancel()
         activity.stop(timeout=_STOP_SECONDS)
         raise
-    except Exception as error:
-        activity.stop(timeout=_STOP_SECONDS)
-        logging.getLogger(__name__).info("The pipeline failed.", exc_info=True)
-        cause = activity.failure or error
-        reason = explained(cause)
-        raise reason from (cause.__cause__ if reason is cause else cause)
 
 
 def _remote_counts(result: Any) -> dict[str, int]:

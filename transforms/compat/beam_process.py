@@ -2,6 +2,7 @@
 
 import os
 import queue
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -56,4 +57,5 @@ def with_more_flags(options: PipelineOptions, flags: list[str]) -> PipelineOptio
     copied = {name: value.copy() if isinstance(value, list | dict) else value for name, value in values.items()}
     if "direct_num_workers" in copied:  # Only a flag shows that it was given.
         flags = [*flags, f"--direct_num_workers={copied['direct_num_workers']}"]
-    return PipelineOptions([*(options._flags or ()), *flags], **copied)
+    given = sys.argv[1:] if options._flags is None else options._flags  # Beam takes None for the command line.
+    return PipelineOptions([*given, *flags], **copied)

@@ -117,7 +117,10 @@ def test_a_wrong_call_is_refused(corpus, keywords, message):
     assert message in str(raised.value)
 
 
-def test_beams_options_in_every_form():
+def test_beams_options_in_every_form(monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["program", "--job_name=typed"])
+    for given, job_name in [(None, None), (PipelineOptions(), "typed")]:
+        assert options_from_python(given, {}, runner_options=()).get_all_options()["job_name"] == job_name
     own = PipelineOptions([], runner="DirectRunner", direct_num_workers=1)
     for given, keywords in [(own, {}), (["--direct-num-workers=1"], {}), ({"direct_num_workers": 1}, {})]:
         runner = Runner(options_from_python(given, keywords, runner_options=()))

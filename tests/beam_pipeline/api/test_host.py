@@ -1,11 +1,14 @@
 """A call leaves its process as it found it, in threads and after a fork too."""
 
 import os
+import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from apache_beam.options.pipeline_options import PipelineOptions, S3Options
 from apache_beam.transforms import core
 
@@ -13,6 +16,7 @@ import beam_pipeline
 from beam_pipeline.api import host
 from tests.helpers import PROJECT
 from transforms.compat.beam import file_system_options
+from transforms.core.activity import StoppedError, current_activity
 from transforms.stages import tokenize
 
 # It runs in a new process, because pytest sets up logging and warnings itself.
@@ -80,11 +84,11 @@ def test_a_program_is_left_as_it_was_hears_nothing_and_may_fork(tmp_path):
 def test_two_builds_at_once_keep_their_own_warnings(corpus, monkeypatch):
     both_run, seen, original = threading.Barrier(2, timeout=120), set(), tokenize.tokenize
 
-    def wait_for_the_other(block, tokenizers):
+    def wait_for_the_other(block, *more):
         if block.split.name == "train":
             seen.add(block.origins[0].file_of("source"))
             both_run.wait()
-        return original(block, tokenizers)
+        return original(block, *more)
 
     monkeypatch.setattr(tokenize, "tokenize", wait_for_the_other)
     before = core.get_function_args_defaults, file_system_options()
@@ -93,6 +97,32 @@ def test_two_builds_at_once_keep_their_own_warnings(corpus, monkeypatch):
         results = list(pool.map(lambda keywords: beam_pipeline.build(**keywords), calls))
     assert len(seen) == 2 and [[text[:6] for text in each.warnings] for each in results] == [["2 rows"], ["5 rows"]]
     assert (core.get_function_args_defaults, file_system_options()) == before
+
+
+def test_a_schedulers_timeout_stops_the_workers_and_frees_the_output(corpus, monkeypatch):
+    class TaskTimeout(BaseException):
+        """Airflow raises such an exception from a signal handler."""
+
+    def time_out(*_):
+        raise TaskTimeout
+
+    stopped = threading.Event()
+
+    def work_until_stopped(block, *_):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+        with pytest.raises(StoppedError):
+            for _ in range(6000):
+                current_activity().check()
+                time.sleep(0.01)
+        stopped.set()
+        raise StoppedError
+
+    keywords, handler = corpus(), signal.signal(signal.SIGUSR1, time_out)
+    with monkeypatch.context() as patch, pytest.raises(TaskTimeout):
+        patch.setattr(tokenize, "tokenize", work_until_stopped)
+        beam_pipeline.build(**keywords)
+    signal.signal(signal.SIGUSR1, handler)
+    assert stopped.is_set() and beam_pipeline.build(**keywords).status == "built"
 
 
 def test_a_call_with_other_credentials_waits_for_its_turn():
