@@ -1,12 +1,14 @@
 import os
 import re
+import runpy
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
-from examples import own_pipeline, translate
-from tests.helpers import PROJECT, SAMPLE, SAMPLE_VOCABULARIES, THOROUGH, lines_of, write_lines
+from examples import own_pipeline, own_rules, translate
+from tests.helpers import PROJECT, SAMPLE, SAMPLE_VOCABULARIES, THOROUGH, Built, lines_of, write_lines
 
 PAIRS = {"Good morning": "dobré ráno", "The dog sleeps": "pes spí"}
 
@@ -75,3 +77,31 @@ def test_the_own_pipeline_lists_what_its_stage_drops(tmp_path, monkeypatch, capl
     assert "type hint will be ignored" not in caplog.text
     (reject,) = lines_of(next(tmp_path.glob("out/rejects/*")))
     assert '"line": 2, "reason": "lone_question"' in reject and (tmp_path / "out/train/part-00000.tfrecord").exists()
+
+
+def test_the_own_rules_rewrite_and_drop(tmp_path):
+    source = write_lines(tmp_path / "s", ["“Yes”, he said.", "Why not?", "No."])
+    target = write_lines(tmp_path / "t", ["„Ano“, řekl.", "Proto ne.", "Ne, a to ani kdyby hory padaly."])
+    data = own_rules.main(tmp_path / "out", source, target).dataset
+    assert Built(tmp_path / "out").reasons() == [(2, "same_mood"), (3, "likely_length")]
+    assert data.decode(next(data.numpy("train", 9))[1]) == ['"Ano", řekl.']
+
+
+def test_the_tasks_of_the_airflow_dag(tmp_path, monkeypatch):
+    """Airflow is too heavy for CI, so its decorators and exceptions are stand-ins here."""
+    fail, skip = type("Fail", (Exception,), {}), type("Skip", (Exception,), {})
+    sdk = SimpleNamespace(task=lambda task=None, **_: task or (lambda task: task), dag=lambda **_: lambda dag: dict)
+    exceptions = SimpleNamespace(AirflowFailException=fail, AirflowSkipException=skip)
+    for name, module in [("airflow", sdk), ("airflow.sdk", sdk), ("airflow.sdk.exceptions", exceptions)]:
+        monkeypatch.setitem(sys.modules, name, module)
+    tasks = SimpleNamespace(**runpy.run_path(str(PROJECT / "examples/airflow_dag.py")))
+    params = {"raw": tmp_path, "output": str(tmp_path / "out")}
+    for language in ("en", "cs"):
+        write_lines(tmp_path / f"a.{language}", [*lines_of(SAMPLE / f"valid.{language}"), "Lorem ipsum"])
+    built = tasks.build(params)
+    assert built["added"]["train"]["dropped"] == {"no_placeholder": 1} and tasks.verify(built)["status"] == "whole"
+    with pytest.raises(skip):
+        tasks.verify(tasks.build(params))
+    write_lines(tmp_path / "b.en", ["Its target has not arrived."])
+    with pytest.raises(fail):
+        tasks.build(params)

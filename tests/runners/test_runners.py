@@ -10,6 +10,16 @@ from tests.tasks import ALL_AT_ONCE, input_of
 from transforms.tasks.registry import TASKS
 
 pytestmark = pytest.mark.xdist_group("runners")
+OWN_RULES = """
+import beam_pipeline, own_digits
+
+def digits_only(target):
+    return {"target": target[:11]}
+
+@beam_pipeline.batched
+def not_round(source):
+    return [own_digits.number(text) % 10_000 > 0 for text in source]
+"""
 
 
 @pytest.fixture(scope="module", params=os.environ.get("RUNNERS", "").split(","))
@@ -46,10 +56,14 @@ def test_bundles_that_fail_halfway_leave_no_duplicate_gap_or_wrong_count(cluster
     )
     faults = () if cluster.runner == "prism" else ("spill", "write")  # Prism does not retry
     flags = ["--source=train.en", "--target=train.cs", "--vocab=digits.txt", "--num_shards=7", "--pack"]
+    # The workers' import path has neither these files nor `beam_pipeline`, which the first one imports.
+    write_lines(tmp_path / "own_digits.py", ["def number(text): return int(text[:11].replace(' ', ''))"])
+    (tmp_path / "own_rules.py").write_text(OWN_RULES)
+    flags += ["--filter=own_rules.py:not_round", "--rewrite=own_rules.py:digits_only"]
     built = assert_same_as_direct(
         *flags, f"--valid_source={SAMPLE}/valid.en", f"--valid_target={SAMPLE}/valid.cs", fail_once=faults
     )
-    assert built.counts()["dropped"] == {"empty": 16}
+    assert built.counts()["dropped"] == {"empty": 16, "not_round": 14}
     assert {path.stem for path in cluster.workers.glob("*.struck")} == set(faults)
     assert list(cluster.workers.glob("*.started"))
 
