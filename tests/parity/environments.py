@@ -1,23 +1,24 @@
 """Run a script in the environment of a consumer that cannot share ours, or is too heavy for it.
 
 An environment holds exactly the packages of requirements/NAME.txt, and finds all others among the project's, so that
-torch and TensorFlow are not downloaded again. It is installed under build/ on first use.
+torch and TensorFlow are not downloaded again. One that needs another Python than ours stands alone.
+Each is installed under build/ on first use.
 """
 
 import fcntl
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
-import venv
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
-from tests.helpers import PROJECT
+from tests.helpers import PROJECT, lacks
 
 HERE = Path(__file__).parent
 CONSUMERS = os.environ.get("CONSUMERS", "").split(",")
@@ -28,11 +29,13 @@ OUR_PACKAGES = sysconfig.get_path("purelib")
 class Environment:
     name: str
     heavy: bool = False  # A heavy one runs only if CONSUMERS names it, or is "all".
+    own_python: str | None = None  # a version such as "3.12", which must be on the PATH as python3.12
 
     def run(self, script, request):
         """Run scripts/SCRIPT, and return the JSON value on the last line that it prints.
 
-        The script finds `request` as JSON on its standard input, with paths as strings. It can import the project.
+        The script finds `request` as JSON on its standard input, with paths as strings. Unless it has its own
+        Python, it can import the project.
         One that needs no torch starts seconds sooner with `sys.modules["torch"] = None` before its imports.
         """
         result = subprocess.run(
@@ -56,20 +59,26 @@ class Environment:
         with open(folder / "lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not (folder / "installed").exists():
-                _install(requirements, folder)
+                _install(requirements, folder, self.own_python)
                 (folder / "installed").touch()
         return folder / "bin" / "python"
 
 
-def _install(requirements, folder):
-    venv.create(folder, symlinks=True)
+def _install(requirements, folder, own_python):
+    python = shutil.which(f"python{own_python}") if own_python else sys.executable
+    if not python or subprocess.run([python, "-m", "venv", "--without-pip", folder], capture_output=True).returncode:
+        lacks(f"{requirements.stem} needs a working python{own_python or ''} on the PATH")
     uv = [sys.executable, "-m", "uv", "--native-tls", "--quiet", "pip", "install", "--python", folder / "bin/python"]
     result = subprocess.run([*uv, "--no-deps", "--requirement", requirements], capture_output=True, text=True)
     if result.returncode and "Failed to fetch" in result.stderr:
         pytest.skip(f"{requirements.stem} cannot be installed, because no package index answers: {result.stderr}")
     assert result.returncode == 0, result.stderr
-    own_packages = Path(sysconfig.get_path("purelib", vars={"base": folder}))
-    (own_packages / "project.pth").write_text(os.path.realpath(OUR_PACKAGES) + "\n")
+    if not own_python:
+        own_packages = Path(sysconfig.get_path("purelib", vars={"base": folder}))
+        (own_packages / "project.pth").write_text(os.path.realpath(OUR_PACKAGES) + "\n")
 
 
 TRANSFORMERS = Environment("transformers")
+SEQIO = Environment("seqio", heavy=True)
+MEGATRON = Environment("megatron", heavy=True, own_python="3.12")
+MAXTEXT = Environment("maxtext", heavy=True, own_python="3.12")
