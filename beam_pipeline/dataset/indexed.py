@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from beam_pipeline.publishing.manifest import Manifest, Shard
-from transforms.core.features import Arrays
+from transforms.core.features import Arrays, joined
 
 
 class IndexedRecords:
@@ -35,7 +35,7 @@ class IndexedRecords:
     def of_one_batch(self, indices: Sequence[int]) -> list[Any]:
         """Return these records, with their ragged features padded to the longest among them."""
         records = [self._read(index) for index in indices]
-        batch = self._as_batch({name: np.concatenate([record[name] for record in records]) for name in self._schema})
+        batch = self._as_batch(joined(records))
         return [_row(batch, number) for number in range(len(records))]
 
     def _read(self, index: int) -> Arrays:

@@ -18,7 +18,7 @@ def test_maxtext_trains_on_every_document_in_each_format(build, tmp_path):
     documents = [[*ids, END] for ids in tokenizer.encode(Ragged.of_text(LINES)).tolist()]
     flags = ["--task=lm", f"--input={write_lines(tmp_path / 'a.txt', LINES)}", f"--vocab=hf:{MODEL}", "--num_shards=2"]
     shared = [
-        *("dataset_type=grain", "tokenize_train_data=false", "train_data_columns=[input_ids]"),
+        *("dataset_type=grain", "tokenize_train_data=false"),
         *("tokenizer_type=huggingface", f"tokenizer_path={MODEL}", f"max_target_length={LENGTH}"),
         *("per_device_batch_size=1", f"base_output_directory={tmp_path}/runs"),
     ]
@@ -29,7 +29,7 @@ def test_maxtext_trains_on_every_document_in_each_format(build, tmp_path):
             files = [f"grain_train_files={built.folder}/train", f"mmap_eod_id={END}", "enable_data_shuffling=false"]
         else:
             built = build(*flags, f"--output_format={name}", "--layout=huggingface", f"--sequence_length={LENGTH}")
-            files = [f"grain_train_files={built.folder}/train/*.{name}"]
+            files = [f"grain_train_files={built.folder}/train/*.{name}", "train_data_columns=[input_ids]"]
         request[name] = [*shared, f"grain_file_type={file_type}", *files]
 
     for name, batches in MAXTEXT.run("maxtext_input.py", request).items():
