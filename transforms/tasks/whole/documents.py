@@ -20,8 +20,9 @@ from transforms.tokenizers.specials import find_special_ids
 from transforms.tokenizers.templates import Template
 
 _SMALL_VOCABULARY = 65_500  # Below this size, Megatron stores an id in two bytes.
-_TEXT_BYTES_PER_ID = 4
-_INDEX_BYTES = 20
+# These set the number of shards. They err on the large side, so that a shard is usually sorted in one pass.
+_TEXT_BYTES_PER_ID = 3
+_BYTES_PER_DOCUMENT = 32
 
 
 class Documents(WholeRows):
@@ -34,6 +35,7 @@ class Documents(WholeRows):
     view = CausalView
     fields = ("text",)
     stores = "whole documents, which the trainer joins and cuts"
+    takes_short_ids = True
     defaults: ClassVar = WholeRows.defaults | {"layout": "huggingface"}
 
     def __init__(
@@ -49,7 +51,7 @@ class Documents(WholeRows):
         return {"input_ids": Feature(self._dtype.name, UNBOUNDED, ragged=True)}
 
     def row_bytes(self, split: Split) -> int:
-        return _INDEX_BYTES + split.text_bytes * self._dtype.itemsize // (_TEXT_BYTES_PER_ID * split.rows)
+        return _BYTES_PER_DOCUMENT + split.text_bytes * self._dtype.itemsize // (_TEXT_BYTES_PER_ID * split.rows)
 
     def drop_unusable(self, block: Block) -> Block:
         return block.drop(block.tokenized()["text"].lengths == 0, "empty")
