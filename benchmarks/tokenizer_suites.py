@@ -39,6 +39,7 @@ def gigatoken(work: Path, pairs: int) -> Tables:
     runs = [
         Run("gigatoken_script.py", [*script, _GPT2_END, out], check=partial(_remove_files, out)),
         ours(work, "`--concatenate --layout=huggingface`", *flags, "--concatenate", "--layout=huggingface"),
+        ours(work, "`--output_format=megatron`", *flags, "--output_format=megatron"),
         ours(work, "`--pack`", *flags, "--pack"),
         ours(work, "`--pack --no_shuffle`", *flags, "--pack", "--no_shuffle"),
     ]

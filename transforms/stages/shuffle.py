@@ -100,8 +100,9 @@ class _SortExamples(Stage):
             chunks = windows.chunks_of(tables, split=split, first_shard=first, borders=borders)
         else:
             size = exchange.task.chunk_rows(split)
-            short = chunks_of(tables, split=split, first_shard=first, borders=borders, size=size)
-            chunks = (replace(chunk, examples=chunk.examples and with_full_ids(chunk.examples)) for chunk in short)
+            chunks = chunks_of(tables, split=split, first_shard=first, borders=borders, size=size)
+            if not exchange.task.takes_short_ids:
+                chunks = (replace(each, examples=each.examples and with_full_ids(each.examples)) for each in chunks)
         for chunk in chunks:
             if (split.name, chunk.position.shard) not in exchange.finished_shards:
                 yield chunk

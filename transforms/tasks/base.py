@@ -62,6 +62,7 @@ class Task(ABC):
     layout_classes: ClassVar[Mapping[str, str]] = {}  # the subclass for each further layout, as "module:attribute"
     overlong_choices: ClassVar[tuple[str, ...]] = ("truncate", "drop")
     cuts_rows: ClassVar[bool] = True  # If not, --sequence_length and --overlong are None.
+    takes_short_ids: ClassVar[bool] = False  # whether `lay_out` can take ids as the shuffle has them, in uint16
     writes_ids: ClassVar[bool] = True  # If not, it writes text, and may have no tokenizers.
     advice_on_cutting: ClassVar[str] = "Raise it to keep more."  # what to do if --sequence_length cuts off much
     spans_rows: ClassVar[bool] = False  # If so, an example is made of several rows, and `examples` gets `Sections`.
