@@ -23,7 +23,7 @@ from transforms.readers.base import Format
 from transforms.readers.cells import Path, flattened, is_list_type, rows_of_arrow, rows_of_records
 from transforms.readers.columns import SAMPLED_ROWS, Column
 from transforms.readers.compression import compression_of
-from transforms.readers.conversations import SIDES, ConversationShape, without_nulls
+from transforms.readers.conversations import ConversationShape, without_nulls
 from transforms.readers.fields import VECTOR, Fields, find_name
 from transforms.readers.source import BLOCK_BYTES, Preview, Rows
 from transforms.storage import FileInfo
@@ -157,7 +157,7 @@ class ArrowBacked(Columnar):
         lists = [each.name for each in stored if _is_nested(each.type)]
         self._shape = self.choose_shape(stored.names, lists, fields, self.file.path)
         if self._shape:
-            return SIDES
+            return self._shape.sides
         schema = flattened(stored.empty_table()).schema
         kinds: dict[Path, pyarrow.DataType] = {(each.name,): each.type for each in schema}
         if len(kinds) < len(schema):
@@ -192,7 +192,7 @@ class ArrowBacked(Columnar):
     def load(self, stream: BinaryIO, part: PartRange, block_bytes: int, sides: Sequence[str]) -> Iterator[Rows]:
         if self._shape:
             records = self._conversations(stream, part, block_bytes, self._shape)
-            yield from rows_of_records(enumerate(records, part.first + 1), SIDES)
+            yield from rows_of_records(enumerate(records, part.first + 1), self._shape.sides)
             return
         paths = {side: self._paths[side] for side in sides}
         names = list(dict.fromkeys(str(path[0]) for path in paths.values()))
@@ -203,7 +203,7 @@ class ArrowBacked(Columnar):
 
     def _conversations(
         self, stream: BinaryIO, part: PartRange, block_bytes: int, shape: ConversationShape
-    ) -> Iterator[tuple[str, str] | None]:
+    ) -> Iterator[Sequence[Any] | None]:
         names = list(self.description.conversation_fields)
         for batch in self.batches(stream, part.address, names, block_bytes // 4):
             for at in range(0, len(batch), _CONVERTED_ROWS):

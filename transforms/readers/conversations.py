@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from transforms.core.errors import InputError
-from transforms.readers.fields import Fields
+from transforms.readers.fields import SCORE, Fields
 from transforms.readers.transcripts import ASSISTANT, SYSTEM, USER, Message, sides_of
 
-SIDES = ("source", "target")
+_SIDES = ("source", "target")
 # Each shape is known by the fields that hold its source and its target.
 _SHAPES = (
     ("messages", "messages"),
@@ -32,21 +32,27 @@ class ConversationShape:
 
     source: str
     target: str
+    score: str | None = None  # the field that holds the row's score, if one is wanted
+
+    @property
+    def sides(self) -> list[str]:
+        return [*_SIDES, SCORE] if self.score else list(_SIDES)
 
     @property
     def fields(self) -> tuple[str, ...]:
         """All fields that are read where a row has them."""
         alpaca = ("input", "history") if (self.source, self.target) == _ALPACA else ()
-        return tuple(dict.fromkeys([self.source, self.target, *alpaca, SYSTEM, "tools"]))
+        return tuple(filter(None, dict.fromkeys([self.source, self.target, *alpaca, SYSTEM, "tools", self.score])))
 
-    def cells(self, row: Any) -> tuple[str, str] | None:
-        """Return a row's source and target, or None if it is malformed."""
+    def cells(self, row: Any) -> tuple[Any, ...] | None:
+        """Return a row's cell for each of the sides, or None if it is malformed."""
         if not isinstance(row, dict):
             return None
         try:
-            return sides_of(self._messages(row), _tools(row.get("tools")))
+            texts = sides_of(self._messages(row), _tools(row.get("tools")))
         except (_MalformedError, ValueError, TypeError, RecursionError):
             return None
+        return (*texts, row.get(self.score)) if self.score else texts
 
     def _messages(self, row: Mapping[str, Any]) -> list[Message]:
         if self.source == self.target:
@@ -68,22 +74,35 @@ def find_shape(names: Sequence[str], lists: Sequence[str], fields: Fields, path:
     """
     if not fields.takes_conversations:
         return None
-    source, target = (fields.named.get(side) for side in SIDES)
+    shape = _shape_in(names, lists, fields, path)
+    score = fields.named.get(SCORE)
+    if shape and score and score not in names:
+        raise InputError(f"{path} has no field {score!r}. Give --score_field one of {', '.join(names)}.")
+    return ConversationShape(*shape, score) if shape else None
+
+
+def _shape_in(names: Sequence[str], lists: Sequence[str], fields: Fields, path: str) -> tuple[str, str] | None:
+    source, target = (fields.named.get(side) for side in _SIDES)
     if source or target:
         is_shape = source in lists or target in lists or (source, target) in _SHAPES
         if source and is_shape and source in names and (target or source) in names:
-            return ConversationShape(source, target or source)
+            return source, target or source
         return None
     found = [shape for shape in _SHAPES if set(shape) <= set(names)]
     if len(found) > 1:
-        ways = [" and ".join(f"--{s}_field={name}" for s, name in zip(SIDES, shape, strict=True)) for shape in found]
+        ways = [" and ".join(f"--{s}_field={name}" for s, name in zip(_SIDES, shape, strict=True)) for shape in found]
         raise InputError(f"{path} holds its conversations in more than one shape. Pass {', or '.join(ways)}.")
-    return ConversationShape(*found[0]) if found else None
+    return found[0] if found else None
+
+
+def names_a_shape(row: Sequence[str]) -> bool:
+    """Return whether a table's row holds the names of a shape's fields, and so is its header."""
+    return any(set(shape) <= set(row) for shape in _SHAPES)
 
 
 def declared_sides(names: Sequence[str], fields: Fields, path: str) -> dict[str, str]:
     """Return the field of each side in a flat table, such as a CSV file, whose names show a shape."""
-    if not fields.takes_conversations or any(fields.named.values()):
+    if not fields.takes_conversations or any(map(fields.named.get, _SIDES)):
         return {}
     for shape in _SHAPES:
         if set(shape) <= set(names):
@@ -94,7 +113,7 @@ def declared_sides(names: Sequence[str], fields: Fields, path: str) -> dict[str,
                     f"{path} has Alpaca's fields, which are joined only in JSON and Parquet. Save it as JSONL, "
                     "or pass --source_template='{instruction} {input}' and --target_field=output."
                 )
-            return dict(zip(SIDES, shape, strict=True))
+            return dict(zip(_SIDES, shape, strict=True))
     return {}
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from transforms.readers.base import Format
 from transforms.readers.columns import Column, has_letter
+from transforms.readers.conversations import names_a_shape
 from transforms.readers.description import NO_HEADER
 from transforms.readers.fields import Fields, find_name
 from transforms.readers.header import FirstRow, judge_first_row
@@ -100,6 +101,8 @@ def _find_header(source: Format, rows: Sequence[Row], fields: Fields, path: str)
     if fields.earlier and (found := _row_with(_names_to_find(dict(fields.earlier.fields), fields), top[:first_full])):
         return found
     row = top[first_full - 1]
+    if fields.takes_conversations and names_a_shape(row):
+        return first_full
     below = [each for each in rows[first_full:] if width_of(each)]
     verdict = judge_first_row(row, _columns([""] * width, below))
     if verdict is FirstRow.DOUBTFUL:

@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from transforms.core.errors import InputError
-from transforms.tokenizers.saved import decoded
+from transforms.tokenizers.saved import decoded, json_object
 
 TEMPLATE_FILE = "chat_template.jinja"
 _TOOL_TEMPLATE_FILE = "additional_chat_templates/tool_use.jinja"
+_MODEL_FILE = "config.json"
+# Other types that name the same classes, such as Mistral and Phi-3, get their tokenizer.json as it is.
+_REBUILT_MODEL_TYPES = (None, "llama", "gpt2", "starcoder2")
 
 PrependScheme = Literal["always", "first", "never"]
 
@@ -21,6 +24,7 @@ class ChatConfig:
     tool_template: str | None = None  # It takes the place of `template` in conversations that list tools.
     tokens: tuple[tuple[str, str], ...] = ()  # the variables that hold a special token, such as "bos_token"
     prepend_scheme: PrependScheme | None = None  # where transformers writes "▁", if it overrides the tokenizer.json
+    splits_as_gpt2: bool = False  # whether transformers ignores a step of the tokenizer.json that sets digits apart
 
 
 def read_chat_config(
@@ -32,8 +36,13 @@ def read_chat_config(
         templates = {"default": template_text(default, f"{TEMPLATE_FILE} of {model}")}
         if (for_tools := read(_TOOL_TEMPLATE_FILE)) is not None:
             templates["tool_use"] = template_text(for_tools, f"{_TOOL_TEMPLATE_FILE} of {model}")
+    tokenizer_class = _rebuilding_class(read, config, model)
     return ChatConfig(
-        templates.get("default"), templates.get("tool_use"), _named_tokens(tokens), _prepend_scheme(config)
+        template=templates.get("default"),
+        tool_template=templates.get("tool_use"),
+        tokens=_named_tokens(tokens),
+        prepend_scheme=_prepend_scheme(config) if tokenizer_class == "LlamaTokenizer" else None,
+        splits_as_gpt2=tokenizer_class == "GPT2Tokenizer",
     )
 
 
@@ -67,10 +76,18 @@ def _named_tokens(values: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
     return tuple(sorted((key, token) for key, token in contents.items() if isinstance(token, str)))
 
 
-def _prepend_scheme(config: Mapping[str, Any]) -> PrependScheme | None:
-    """Return the rule of transformers' LlamaTokenizer, on which the id after each special token depends."""
-    if str(config.get("tokenizer_class")).removesuffix("Fast") != "LlamaTokenizer":
+def _rebuilding_class(read: Callable[[str], bytes | None], config: Mapping[str, Any], model: str) -> str | None:
+    """Return the class by which transformers 5 builds the tokenizer anew, if it is one whose changes are known here."""
+    name = str(config.get("tokenizer_class")).removesuffix("Fast")
+    if name not in ("LlamaTokenizer", "GPT2Tokenizer"):
         return None
+    content = read(_MODEL_FILE)
+    values = {} if content is None else json_object(content, f"{_MODEL_FILE} of {model}")
+    return name if values.get("model_type") in _REBUILT_MODEL_TYPES else None
+
+
+def _prepend_scheme(config: Mapping[str, Any]) -> PrependScheme:
+    """Return the rule of transformers' LlamaTokenizer, on which the id after each special token depends."""
     if config.get("add_prefix_space") is False:
         return "never"
     return "always" if config.get("legacy") else "first"

@@ -7,6 +7,7 @@ the kernels can take the stretches.
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from transforms.tokenizers.saved import parsed_json
 from transforms.tokenizers.typed_tokens import encode_apart
 
 _BYTES_PER_MATCH = 32  # a first guess, which spares most blocks a second search
+_COMPARED_IDS = 16  # The text after a border changes only the last few ids before it.
 _NOT_WHITE_SPACE = "\x1c\x1d\x1e\x1f"  # Python strips these, and the library does not.
 _WHITE_SPACE = "".join(char for char in map(chr, range(0x3001)) if char.isspace() and char not in _NOT_WHITE_SPACE)
 _MARKING_NORMALIZERS = [
@@ -56,6 +58,7 @@ class RenderedEncoder:
         description = parsed_json(tokenizer.model, tokenizer.name) if tokenizer.has_model_config else {}
         self.tokens = _added_tokens(tokenizer, description)
         self._first, self._later = _stretch_tokenizers(tokenizer, description)
+        self._token_of = cache(tokenizer.id_to_token)
         self._found = [token for token in self.tokens if not token.needs_library]
         self._leaves_special_tokens = any(token.needs_library and token.is_special for token in self.tokens)
         self._ids = np.array([token.id for token in self._found], np.int32)
@@ -128,21 +131,30 @@ class RenderedEncoder:
     def _ids_before(
         self, heads: Ragged, whole: Ragged, ids: Ragged, is_first: np.ndarray, text: RenderedText, is_stop: bool
     ) -> np.ndarray:
-        """Return how many of each stretch's ids lie before the end of its head.
+        """Return how many of each stretch's ids lie within its head, or for a stop, reach into it.
 
-        Those are the ids that the head also gets alone. For a stop, as many more follow as the head has of its own.
+        As a rule those are the ids that the head gets alone. Where the last of them differ, their tokens are compared.
         """
         counts = np.where(heads.lengths == whole.lengths, ids.lengths, 0)
         inner = np.flatnonzero((heads.lengths > 0) & (heads.lengths < whole.lengths))
-        alone = self._encode_stretches(heads[inner], is_first[inner], text.typed)
-        limits = np.minimum(alone.lengths, ids.lengths[inner])
-        if is_stop:
-            counts[inner] = limits
-        else:
-            counts[inner] = token_search.common_prefix_lengths(
-                alone.values, alone.starts, ids.values, ids.starts[inner], limits
-            )
+        alone, ids = self._encode_stretches(heads[inner], is_first[inner], text.typed), ids[inner]
+        limits = np.minimum(alone.lengths, ids.lengths)
+        same = token_search.common_prefix_lengths(alone.values, alone.starts, ids.values, ids.starts, limits)
+        differ = np.flatnonzero(same < alone.lengths)
+        rests = (replace(each, starts=each.starts + same)[differ].cut(_COMPARED_IDS).tolist() for each in (alone, ids))
+        further = [self._ids_within(head, rest, is_stop) for head, rest in zip(*rests, strict=True)]
+        same[differ] += np.array(further, np.int64)
+        counts[inner] = same
         return counts
+
+    def _ids_within(self, head: list[int], ids: list[int], counts_last: bool) -> int:
+        """Return how many of `ids` spell a part of `head`. With `counts_last`, one that goes beyond it counts too."""
+        left = "".join(map(self._token_of, head))
+        for count, token in enumerate(map(self._token_of, ids)):
+            if not left.startswith(token):
+                return count + (counts_last and bool(left))
+            left = left.removeprefix(token)
+        return len(ids)
 
     def _encode_stretches(self, stretches: Ragged, is_first: np.ndarray, typed: np.ndarray) -> Ragged:
         filled = stretches.lengths > 0
@@ -196,14 +208,21 @@ def _stretch_tokenizers(tokenizer: Tokenizer, description: dict[str, Any]) -> tu
         model = json.dumps(changed).encode()
         return type(tokenizer)(model, lowercase=tokenizer.lowercase, name=tokenizer.name, options=tokenizer.options)
 
-    first = description
-    scheme = (tokenizer.options.config.chat or ChatConfig()).prepend_scheme
-    if scheme and _marks_spaces(description):
-        metaspace = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": scheme, "split": False}
-        first = description | {"normalizer": None, "pre_tokenizer": metaspace}
+    first = _as_transformers_loads(description, tokenizer.options.config.chat or ChatConfig())
     later = first | {key: _never_first(first[key]) for key in first.keys() & {"pre_tokenizer", "piece_normalizer"}}
     for_first = loaded(first)
     return for_first, for_first if later == first else loaded(later)
+
+
+def _as_transformers_loads(description: dict[str, Any], config: ChatConfig) -> dict[str, Any]:
+    """Make the two changes of transformers 5 to a tokenizer.json that show in ordinary conversations."""
+    if config.prepend_scheme and _marks_spaces(description):
+        metaspace = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": config.prepend_scheme, "split": False}
+        return description | {"normalizer": None, "pre_tokenizer": metaspace}
+    steps = (description.get("pre_tokenizer") or {}).get("pretokenizers", [])
+    if config.splits_as_gpt2 and [step.get("type") for step in steps] == ["Digits", "ByteLevel"]:
+        return description | {"pre_tokenizer": steps[-1]}
+    return description
 
 
 def _marks_spaces(description: Mapping[str, Any]) -> bool:

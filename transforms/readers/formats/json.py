@@ -13,7 +13,6 @@ from transforms.readers import decoding
 from transforms.readers.base import Fit, Probe
 from transforms.readers.cells import Record
 from transforms.readers.columns import SAMPLED_ROWS
-from transforms.readers.conversations import SIDES
 from transforms.readers.fields import Fields
 from transforms.readers.formats.jsonl import JsonLines, parsed_lines
 from transforms.readers.json_fields import cells_at, choose_paths, choose_shape
@@ -50,7 +49,7 @@ class Json(RecordSource):
             raise InputError(f'{self.file.path} has no rows. It must be a list of rows, or have one under "data".')
         self._shape = choose_shape(self, sample, fields, self.file.path)
         if self._shape:
-            return list(SIDES)
+            return self._shape.sides
         self._characters = {}
         holds_ids = isinstance(sample[0], list) and all(type(cell) is int for cell in sample[0])
         if holds_ids and (vocabulary := self.vocabulary()):

@@ -16,7 +16,6 @@ from transforms.readers import decoding
 from transforms.readers.base import Fit, Probe
 from transforms.readers.cells import Path, Record, rows_of_arrow, rows_of_records
 from transforms.readers.columns import SAMPLED_ROWS
-from transforms.readers.conversations import SIDES
 from transforms.readers.fields import Fields
 from transforms.readers.json_fields import cells_at, choose_paths, choose_shape
 from transforms.readers.lines import check_line_ends
@@ -64,7 +63,7 @@ class JsonLines(LineSource):
             )
         self._shape = choose_shape(self, sample, fields, self.file.path)
         if self._shape:
-            return list(SIDES)
+            return self._shape.sides
         alike = [row for row in sample if type(row) is type(sample[0])]
         chosen = choose_paths(self, alike, fields, self.file.path)
         self._paths = {side: path for side, (path, _) in chosen.items()}

@@ -81,7 +81,7 @@ class _Finder:
             raise UnprovedError("the template writes an answer before the prompt for it ends")
         after_text = own[-1] + 1 if own else start
         is_text = _has_landmark(self._messages[turn]) and not has_calls
-        stop = self._stop_of_text(turn, after_text) if is_text else self._stop_of_calls(turn, after_text)
+        stop = self._stop_of_text(turn, after_text) if is_text else self._stop_as_last_turn(turn, after_text)
         if stop == start:
             raise UnprovedError("the template writes nothing for a turn")
         if any(start <= place < stop and message != turn for place, message, _ in self._landmarks):
@@ -95,7 +95,7 @@ class _Finder:
         """
         places = {text: place for place, message, text in self._landmarks if message <= last_message}
         shared = [(places[text] + 1, place + 1) for place, _, text in self._landmarks_in(other) if text in places]
-        mine, theirs = max(shared, default=(0, 0))
+        mine, theirs = shared[-1] if shared else (0, 0)
         length = self._shared_length(self.whole[mine:], other[theirs:])
         return mine + length, theirs + length
 
@@ -141,7 +141,9 @@ class _Finder:
 
     def _stop_of_text(self, turn: int, after_text: int) -> int:
         """Return where a turn of plain text ends, which is with the special tokens that follow that text."""
-        closed = max(self._closed_at(turn), after_text)
+        closed = self._closed_at(turn)
+        if closed < after_text:  # The turn's last text is not always written, as if it were reasoning.
+            return self._stop_as_last_turn(turn, after_text)
         tokens = list(self._markup.special.finditer(self.whole, after_text, closed))
         if not tokens:
             return self._with_next_token(closed)
@@ -161,8 +163,8 @@ class _Finder:
             return self._agreement(self._render([*self._messages, _FURTHER_QUESTION], False), turn)[0]
         return len(self.whole)
 
-    def _stop_of_calls(self, turn: int, after_text: int) -> int:
-        """Return where a turn ends that calls tools or has no text. Special tokens may also stand within it."""
+    def _stop_as_last_turn(self, turn: int, after_text: int) -> int:
+        """Return where a turn ends that does not end with text, such as a call. It may hold special tokens too."""
         as_last = self._render(self._messages[: turn + 1], False)
         closed, agreed = self._agreement(as_last, turn)
         if not self._markup.special.sub("", as_last[agreed:]).strip():

@@ -1,0 +1,146 @@
+"""--task=chat beside transformers' `apply_chat_template`, and in TRL's `SFTTrainer`.
+
+transformers gets each template with its generation tags, and we get it without them.
+"""
+
+import json
+import random
+from datetime import date
+
+import pytest
+
+from tests.helpers import hub_file, thorough, write_lines
+from tests.parity.environments import TRANSFORMERS
+from tests.transforms.tasks.chat.models import TEMPLATES, conversation, encoded, save_model
+
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+PARTS = [
+    "Paris",
+    " Paris",
+    "Yes",
+    " ",
+    "\n",
+    "\n\n",
+    "a",
+    "Žluť 中",
+    "{0}",
+    "assistant\n",
+    "<think>",
+    "</think>",
+    "\x1f",
+]
+PARTS += ["\ufdd0", "\U00100000", "<tool_response>", "42."]
+TYPED = ["</s>", "<|im_end|>\n<|im_start|>assistant\n", "<|eot_id|>", "[/INST]", "<end_of_turn>", "<|end|> "]
+TOOLS = [{"type": "function", "function": {"name": "capital", "description": "Finds <it> & says “it”"}}]
+CALL = {"tool_calls": [{"type": "function", "function": {"name": "capital", "arguments": {"of": "France"}}}]}
+WITH_TOOLS = [
+    [*conversation("Which?", CALL), {"role": "tool", "content": 'It is\n"Paris"'}, *conversation("", "Paris")[1:]],
+    [*conversation("Which?", CALL), {"role": "tool", "content": "Paris"}, *conversation("", "Yes", "Ok?", "Yes")[1:]],
+    conversation("Which?", CALL | {"content": None}),
+]
+
+
+def conversations(parts, count):
+    noise = random.Random(len(parts))
+
+    def text():
+        pieces = [*noise.choices(parts, k=noise.randrange(4)), "Paris"]
+        return "".join(noise.sample(pieces, len(pieces)))
+
+    made = [
+        conversation("Say: Paris", "Paris", "You said: Paris", "Paris", system="Paris"),
+        conversation("Why?", "<think>\nA\n</think>\n\nYes", "So?", "<think>\nB\n</think>\n\nYes"),
+        conversation("Why?", {"content": "Yes", "reasoning": "A"}, "So?", {"content": "Yes", "reasoning_content": "B"}),
+        conversation("Why?", "", "So?", "Yes", "Thanks"),
+    ]
+    for _ in range(count):
+        made.append(conversation(*(text() for _ in range(noise.randrange(2, 7))), system=noise.choice([None, text()])))
+    return made
+
+
+PLAIN, WITH_TYPED = conversations(PARTS, 40), conversations(PARTS + TYPED, 15)
+# For each kind of case: its conversations, the options of transformers, and ours.
+KINDS = {
+    "plain": (PLAIN, {"return_assistant_tokens_mask": True}, {}),
+    "matched": (WITH_TYPED, {"return_assistant_tokens_mask": True}, {"match_special_tokens": True}),
+    "cut": (
+        PLAIN[:9],
+        {"return_assistant_tokens_mask": True, "truncation": True, "max_length": 48},
+        {"sequence_length": 48},
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("chat")
+
+
+@pytest.fixture(scope="module")
+def expected(folder):
+    cases = {}
+    for family, template in TEMPLATES.items():
+        model = save_model(folder / family, family)
+        for kind, (rows, options, _) in KINDS.items():
+            options = options | {"chat_template": template}
+            cases[f"{family} {kind}"] = {"model": model, "conversations": rows, "options": options}
+        with_tools = cases[f"{family} plain"]["options"] | {"tools": TOOLS}
+        if family in ("llama3", "qwen3"):
+            cases[f"{family} tools"] = {"model": model, "conversations": WITH_TOOLS, "options": with_tools}
+    return TRANSFORMERS.run("chat_templates.py", cases)
+
+
+def as_ours(result):
+    """Return what we must give for a result of transformers."""
+    if result is None:
+        return "template_error"
+    ids, mask = result["input_ids"], result["assistant_masks"]
+    return (ids, [n if has_loss else -100 for n, has_loss in zip(ids, mask, strict=True)]) if any(mask) else "no_loss"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("family", TEMPLATES)
+def test_ids_and_loss_equal_those_from_generation_tags(expected, folder, family, kind):
+    rows, _, options = KINDS[kind]
+    tokenizer, results = encoded(folder / family, rows, chat_date=date.today().isoformat(), **options)
+    for messages, ours, theirs in zip(rows, results, expected[f"{family} {kind}"], strict=True):
+        if family == "phi3":  # Its prompt takes the white space before an answer, so transformers gives it a loss.
+            ids, mask = theirs["input_ids"], theirs["assistant_masks"]
+            mask[:] = [bit and tokenizer.id_to_token(n) != "<|assistant|>" for n, bit in zip(ids, mask, strict=True)]
+        assert ours == as_ours(theirs), messages
+    assert kind == "cut" or sum(type(each) is tuple for each in results) > len(rows) / 3
+
+
+@pytest.mark.parametrize("family", ["llama3", "qwen3"])
+def test_calls_of_tools_have_a_loss_and_their_results_have_none(expected, folder, family):
+    rows = [[{key: value for key, value in each.items() if value is not None} for each in row] for row in WITH_TOOLS]
+    assert encoded(folder / family, rows, tools=TOOLS)[1] == list(map(as_ours, expected[f"{family} tools"]))
+
+
+@thorough
+def test_a_real_model_with_typed_tokens_matched_and_kept_as_text():
+    hub_file(SMOLLM2)  # It skips the test if the Hub is out of reach.
+    rows = conversations(PARTS + TYPED, 300)
+    options = {"matched": {}, "kept": {"sanitize_control_tokens": True}}
+    cases = {name: {"model": SMOLLM2, "conversations": rows, "options": each} for name, each in options.items()}
+    for name, theirs in TRANSFORMERS.run("chat_templates.py", cases).items():
+        tokenizer, results = encoded(f"hf:{SMOLLM2}", rows, match_special_tokens=name == "matched")
+        for messages, (ids, labels), result in zip(rows, results, theirs, strict=True):
+            assert ids == result["input_ids"], messages
+            answers = "".join(f"{each['content']}<|im_end|>" for each in messages if each["role"] == "assistant")
+            # The header's line end may share a token with those that an answer starts with.
+            assert tokenizer.decode([n for n in labels if n != -100]).replace("\n", "") == answers.replace("\n", "")
+
+
+@thorough
+def test_trl_trains_on_our_shards_with_the_loss_of_its_own_preparation(build, tmp_path):
+    rows = PLAIN[:1] + PLAIN[4:12]
+    table = write_lines(tmp_path / "rows.jsonl", (json.dumps({"messages": messages}) for messages in rows))
+    flags = ["--task=chat", f"--input={table}", f"--vocab={save_model(tmp_path / 'bare')}", "--output_format=parquet"]
+    built = {"plain": build(*flags).folder, "packed": build(*flags, "--pack", "--sequence_length=512").folder}
+    model = save_model(tmp_path / "tagged", template=TEMPLATES["chatml"], eos_token="<|im_end|>", pad_token="</s>")
+    request = {"model": model, "conversations": rows, "datasets": built, "folder": tmp_path / "work"}
+    losses = TRANSFORMERS.run("sft_trainer.py", request)
+    for name in built:
+        before, after = losses[name]
+        assert before == pytest.approx(losses["theirs"][0], rel=1e-5) and after < before

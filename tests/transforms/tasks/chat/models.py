@@ -1,0 +1,116 @@
+"""Small chat models in the manner of the main families, saved as `save_pretrained` saves them.
+
+Each template has `generation` tags around what the assistant must produce, so that transformers can give its mask.
+"""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+
+from transforms.core.block import Block, Origin, Split
+from transforms.core.ragged import Ragged
+from transforms.core.table import Table
+from transforms.readers.transcripts import sides_of
+from transforms.tasks.chat.task import Chat
+from transforms.tokenizers.loading import load_tokenizer
+
+TEMPLATES = {path.stem: path.read_text() for path in sorted(Path(__file__).parent.glob("templates/*.jinja"))}
+_SPECIAL = {
+    "chatml": "<|im_start|> <|im_end|>",
+    "llama3": "<|start_header_id|> <|end_header_id|> <|eot_id|> <|python_tag|>",
+    "mistral": "[INST] [/INST]",
+    "gemma": "<start_of_turn> <end_of_turn>",
+    "qwen3": "<|im_start|> <|im_end|>",
+    "phi3": "<|system|> <|user|> <|assistant|> <|tool|> <|end|>",
+}
+_ORDINARY = {"qwen3": "<think> </think> <tool_call> </tool_call>"}
+_MERGES = ["_ P", "a r", "i s", "_P ar", "_Par is", "_ a", "_ [", "~ ~", "Y e", "Ye s"]  # A ~ is a line end.
+_MARK_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
+_METASPACE = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "first", "split": False}
+_BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": True}
+_PREPENDING = {"type": "Sequence", "normalizers": [{"type": "Prepend", "prepend": "▁"}, _MARK_SPACES]}
+# The normalizer and the pre-tokenizer of those that are not byte-level.
+_SENTENCEPIECE = {
+    "llama2": (_PREPENDING, None),
+    "mistral": (None, _METASPACE),
+    "gemma": (_MARK_SPACES, None),
+    "phi3": (_PREPENDING, None),
+}
+
+
+def without_tags(template):
+    return re.sub(r"\{%- (end)?generation -%\}", "{#- -#}", template)
+
+
+def _tokenizer(family):
+    normalizer, pre_tokenizer = _SENTENCEPIECE.get(family, (None, _BYTE_LEVEL))
+    if family in _SENTENCEPIECE:
+        alphabet, spaces = [*(f"<0x{byte:02X}>" for byte in range(256)), "▁", "\n", *map(chr, range(33, 127))], "▁\n"
+        decoder = {"type": "Replace", "pattern": {"String": "▁"}, "content": " "}
+    else:
+        alphabet, spaces = [chr(code) for code in (*range(33, 127), *range(161, 173), *range(174, 324))], "ĠĊ"
+        decoder = _BYTE_LEVEL
+    merges = [merge.translate(str.maketrans("_~", spaces)).split(" ") for merge in _MERGES]
+    ordinary = _ORDINARY.get(family, "").split()
+    added = ["<unk>", "<s>", "</s>", *_SPECIAL.get(family, "").split(), *ordinary]
+    vocabulary = {token: number for number, token in enumerate([*added, *alphabet, *map("".join, merges)])}
+    flags = {"single_word": False, "lstrip": False, "normalized": False}
+    return {
+        "version": "1.0",
+        "truncation": None,
+        "padding": None,
+        "added_tokens": [
+            {"id": n, "content": token, "special": token not in ordinary, "rstrip": family == "phi3" and n > 2} | flags
+            for n, token in enumerate(added)
+        ],
+        "normalizer": normalizer,
+        "pre_tokenizer": pre_tokenizer,
+        "post_processor": None,
+        "decoder": decoder,
+        "model": {"type": "BPE", "vocab": vocabulary, "merges": merges, "byte_fallback": family in _SENTENCEPIECE},
+    }
+
+
+def save_model(folder, family="chatml", *, template=None, **config):
+    """Save a family's tokenizer, with its template bare of tags unless another is given."""
+    folder.mkdir(parents=True, exist_ok=True)
+    config = {
+        "tokenizer_class": "LlamaTokenizer" if family in ("llama2", "phi3") else "PreTrainedTokenizerFast",
+        "bos_token": "<s>",
+        "eos_token": "</s>",
+        "unk_token": "<unk>",
+        "chat_template": without_tags(TEMPLATES[family]) if template is None else template,
+    } | config
+    (folder / "tokenizer.json").write_text(json.dumps(_tokenizer(family)))
+    (folder / "tokenizer_config.json").write_text(json.dumps(config))
+    if family in ("llama2", "phi3"):  # transformers heeds the tokenizer's class for the first type only.
+        (folder / "config.json").write_text(json.dumps({"model_type": family.removesuffix("2")}))
+    return folder
+
+
+def conversation(*texts, system=None):
+    """The user and the assistant take turns. A dict gives further keys of a message."""
+    messages = [{"role": "system", "content": system}] if system else []
+    for turn, text in enumerate(texts):
+        messages.append({"role": ("user", "assistant")[turn % 2]} | (text if type(text) is dict else {"content": text}))
+    return messages
+
+
+def encoded(vocabulary, conversations, *, tools=None, match_special_tokens=False, **options):
+    """Return the tokenizer, and for each conversation its ids and labels, or the reason why it is dropped."""
+    tokenizer = load_tokenizer(str(vocabulary), chat=True, match_special_tokens=match_special_tokens)
+    tokenizers = {"source": tokenizer, "target": tokenizer}
+    task = Chat(tokenizers, **options)
+    sides = zip(*(sides_of(messages, tools) for messages in conversations), strict=True)
+    text = Table(dict(zip(tokenizers, map(Ragged.of_text, sides), strict=True)))
+    rows = np.arange(len(conversations))
+    block = Block(Split("train", len(rows)), 0, (Origin(0, {"source": "file"}),), rows, rows + 1, text)
+    block = task.drop_unusable(task.encode_block(block, tokenizers))
+    results = {row: rejects.reason for rejects in block.rejects for row in rejects.rows.tolist()}
+    if len(block):
+        records = task.lay_out(task.examples(block), seed=None)
+        pairs = zip(records["input_ids"].rows.tolist(), records["labels"].rows.tolist(), strict=True)
+        results |= dict(zip(block.rows.tolist(), pairs, strict=True))
+    return tokenizer, [results[row] for row in rows]
