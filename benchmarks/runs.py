@@ -15,6 +15,7 @@ ENVIRONMENTS = {
     "gigatoken": ["gigatoken", "awkward", "numpy"],
     "libraries": ["sentencepiece", "tokenizers>=1"],
     "opusfilter": ["opusfilter"],
+    "transformers": ["transformers", "datasets", "jinja2"],
     "tuned": ["tensorflow", "tokenizers>=1"],
 }
 
