@@ -1,5 +1,6 @@
 """Turning ids back into text, also where a record holds several examples."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -27,6 +28,9 @@ class Decoder:
     def decode(self, ids: Any, segments: Any = None) -> str | list[Any]:
         """Do what `Dataset.decode` says."""
         ids = _on_cpu(ids)
+        if isinstance(segments, Mapping):
+            inputs = {name: _on_cpu(values) for name, values in segments.items()}
+            segments = self._view.segments_in_batch(inputs, self._side) if self._view.is_packed else None
         if segments is not None:
             return [self._text(example) for example in _by_segment(np.asarray(ids), np.asarray(_on_cpu(segments)))]
         if not len(ids) or not np.ndim(ids[0]):

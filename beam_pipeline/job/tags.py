@@ -1,6 +1,7 @@
 """Looking up the tags of the sides and of the corpora in the vocabularies."""
 
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 
 from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.settings.build import Settings
@@ -16,7 +17,15 @@ _FLAGS = ("source_tag", "target_tag")  # They are for the first and the second s
 
 def tags_of(settings: Settings, tokenizers: Mapping[str, Tokenizer], base: Manifest | None) -> Tags:
     """Return the ids of all tags. `base` is the dataset that is appended to, whose tags stay as they are."""
-    return _tags(settings, list(tokenizers), _Lookup(settings, tokenizers).id_of, base)
+    lookup = _Lookup(settings, tokenizers)
+    tags = _tags(settings, list(tokenizers), lookup.id_of, base)
+    for number, corpus in enumerate(settings.corpora):
+        if base and corpus.name in base.corpora and base.corpora[corpus.name].tags != tags.of_corpus(number):
+            raise InputError(
+                f"A new corpus names the spare tag that already stands for a tag of {corpus.name}. "
+                "Give it a tag of its own, such as <2de>, which then gets a free one."
+            )
+    return replace(tags, spares=lookup.assigned)
 
 
 def text_tags_of(settings: Settings, sides: list[str]) -> TextTags:
@@ -51,13 +60,13 @@ class _Lookup:
         self._tokenizers = tokenizers
         self._spare_count = settings.spare_tags
         self._free = [spare for spare in spare_tags(settings.spare_tags) if spare not in settings.tags()]
-        self._assigned: dict[str, str] = {}
+        self.assigned: dict[str, str] = {}
 
     def id_of(self, side: str, tag: str, origin: str) -> int:
         tokenizer = self._tokenizers[side]
-        if tokenizer.token_to_id(tag) is None and tag not in self._assigned and self._free:
-            self._assigned[tag] = self._free.pop(0)
-        for token in (tag, self._assigned.get(tag, tag)):
+        if tokenizer.token_to_id(tag) is None and tag not in self.assigned and self._free:
+            self.assigned[tag] = self._free.pop(0)
+        for token in (tag, self.assigned.get(tag, tag)):
             if (found := tokenizer.token_to_id(token)) is not None:
                 return found
         if self._spare_count and not self._free:

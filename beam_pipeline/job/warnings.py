@@ -111,10 +111,11 @@ def _repeated_content(manifest: Manifest) -> Iterator[str]:
 
 
 def _much_left_over(manifest: Manifest) -> Iterator[str]:
-    for name, counts in manifest.runs[-1].splits.items():
+    """Warn of train alone, since `_incomplete_held_out` tells of any loss in the other splits."""
+    if counts := manifest.runs[-1].splits.get("train"):
         share = counts.left_over / max(counts.left_over + sum(counts.filled.values()), 1)
         if share > _MUCH_LEFT_OVER:
-            yield f"{share:.0%} of the tokens of {name} fill no record and are left out. Lower --sequence_length."
+            yield f"{share:.0%} of the tokens of train fill no record and are left out. Lower --sequence_length."
 
 
 def _rising_unknown_rates(manifest: Manifest) -> Iterator[str]:

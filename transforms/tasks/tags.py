@@ -27,6 +27,7 @@ class Tags:
 
     by_side: Mapping[str, int] = field(default_factory=dict)
     by_corpus: tuple[Mapping[str, int], ...] = ()
+    spares: Mapping[str, str] = field(default_factory=dict)  # the spare tag that stands for each tag that has no token
 
     def of_corpus(self, number: int) -> dict[str, int]:
         """Return the tag of each side that has one in the rows of this corpus."""

@@ -67,7 +67,7 @@ def test_decode_gives_every_example_of_a_packed_record_but_not_what_a_sampler_ad
     english, czech = (np.array(lines_of(tmp_path / f"train.{language}"))[rows].tolist() for language in ("en", "cs"))
     assert len(targets) < 15 and data.decode(targets) == czech
     assert data.decode(targets[0]) == czech[0]
-    assert data.decode(inputs["encoder_inputs"], "source", segments=inputs["encoder_segment_ids"]) == english
+    assert data.decode(inputs["encoder_inputs"], "source", segments=inputs) == english
     assert data.decode(inputs["decoder_inputs"], segments=inputs["decoder_segment_ids"]) == czech
     with pytest.raises(ValueError, match="segment ids of the same side"):
         data.decode(targets, segments=inputs["decoder_segment_ids"][0])
@@ -75,6 +75,12 @@ def test_decode_gives_every_example_of_a_packed_record_but_not_what_a_sampler_ad
     start, end, one, two = 2, 3, 5, 6
     for generated in ([start, one, end, two, end, 0], [one, end, two, two, two, two], [one, end, end, two, end, 0]):
         assert data.decode(generated) == "1" and data.decode([generated, [two, end, 0, 0, 0, 0]]) == ["1", "2"]
+
+
+def test_shards_of_text_keep_the_original_too(build):
+    flags = [f"--source={SAMPLE}/valid.en", f"--target={SAMPLE}/valid.cs", "--output_format=text", "--lowercase"]
+    built = build(*flags, f"--test_source={SAMPLE}/test.en", f"--test_target={SAMPLE}/test.cs")
+    assert open_dataset(built.folder).text("test") == lines_of(SAMPLE / "test.cs")
 
 
 def test_a_dataset_of_the_first_release_says_that_it_has_no_text():

@@ -10,6 +10,7 @@ import pytest
 from beam_pipeline import open_dataset
 from beam_pipeline.settings.keywords import settings_of
 from tests.helpers import SAMPLE, SPECIALS, row_numbers, write_lines
+from tests.transforms.tokenizers.models import CS, EN, END, MBART, A, C, save_model
 
 TAGS = ["<2a>", "<2b>", "<2c>"]
 TO_A, TO_B, TO_C = 17, 18, 19
@@ -154,15 +155,19 @@ def test_an_append_lifts_by_the_whole_corpora_and_says_what_it_cannot_do(build, 
 
 def test_a_new_language_gets_a_spare_tag(build, config, pair):
     first, second = pair("a", "b", train=range(9)), pair("a", "c", train=range(9))
-    settings = {"vocab": None, "vocab_size": 40, "shared_vocab": True, "spare_tags": 1, "mix_on_read": True}
+    settings = {"vocab": None, "vocab_size": 40, "shared_vocab": True, "spare_tags": 2, "mix_on_read": True}
     built = build(config(first, **settings))
-    build(config(second, **settings), "--append", output=built.folder)
+    assert (
+        "no <2c>, so <spare0> stands for it" in build(config(second, **settings), "--append", output=built.folder).err
+    )
     spare = (built.folder / "tokenizers/source.txt").read_text().split().index("<spare0>")
     assert built.manifest["corpora"]["a-c"]["tags"] == {"source": spare}
     assert {tag for tag, _ in by_corpus(built, "train")["a-c"]} == {spare}
     assert build(f"--config={built.folder}/manifest.json").manifest["corpora"] == built.manifest["corpora"]
-    third = pair("b", "c", train=range(9)) | {"source_tag": "<2d>"}
+    third = pair("b", "c", train=range(9)) | {"source_tag": "<2d>", "reverse": {"name": "c-b", "tag": "<2e>"}}
     assert "spare tags are taken" in build(config(third, **settings), "--append", output=built.folder, status=2).err
+    third |= {"source_tag": "<spare0>", "reverse": None}
+    assert "already stands for" in build(config(third, **settings), "--append", output=built.folder, status=2).err
 
 
 def test_held_out_files_of_no_corpus_get_the_only_tag_or_are_refused(build, refused, config, pair):
@@ -172,6 +177,18 @@ def test_held_out_files_of_no_corpus_get_the_only_tag_or_are_refused(build, refu
     built = build(config(corpus | {"reverse": None, "source_template": "{source} c"}, **shared))
     assert by_corpus(built, "valid") == {None: [(TO_B, 7)]}
     assert built.err.count("Every corpus has") == built.err.count("Every corpus has a source_template") == 1
+
+
+def test_each_direction_gets_the_language_codes_of_mbart(build, config, tmp_path):
+    corpus = {"name": "x", "source_tag": "en_XX", "target_tag": "cs_CZ"}
+    for name, text in (("source", "b"), ("target", "b b"), ("test_source", "a"), ("test_target", "c")):
+        corpus[name] = str(write_lines(tmp_path / name, [text]))
+    corpus["reverse"] = {"name": "y", "source_tag": "cs_CZ", "target_tag": "en_XX"}
+    data = open_dataset(build(config(corpus, vocab=save_model(tmp_path / "model", MBART), sequence_length=3)).folder)
+    inputs, targets = next(data.numpy("test"))
+    assert inputs["encoder_inputs"].tolist() == [[A, END, EN], [C, END, CS]]
+    assert inputs["decoder_inputs"].tolist() == [[CS, C, END], [EN, A, END]]
+    assert data.decode(inputs["decoder_inputs"]) == data.decode(targets) == ["c", "a"]
 
 
 def test_each_direction_checks_its_own_languages(build, config, tmp_path):

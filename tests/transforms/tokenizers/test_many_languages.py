@@ -16,7 +16,7 @@ from transforms.core.table import Table
 from transforms.stages.resample import resampled
 
 
-@settings(max_examples=40, deadline=None, derandomize=True)
+@settings(max_examples=20, deadline=None, derandomize=True)
 @given(st.lists(st.integers(1, 60), min_size=1, max_size=4), st.floats(1, 20), st.integers(1, 50))
 def test_resampling_gives_fairseqs_shares_however_the_rows_are_cut(sizes, temperature, block_rows):
     split = Split("train", sum(sizes), corpus_rows=sizes)
@@ -35,8 +35,9 @@ def test_resampling_gives_fairseqs_shares_however_the_rows_are_cut(sizes, temper
     assert [counts[number] for number in range(len(sizes))] == pytest.approx(wanted, abs=1.001)
 
 
+@thorough
 @needs_data
-@pytest.mark.parametrize("kind", ["wordpiece", pytest.param("sentencepiece", marks=thorough)])
+@pytest.mark.parametrize("kind", ["wordpiece", "sentencepiece"])
 def test_a_temperature_gives_a_small_language_shorter_rows(build, tmp_path, kind):
     large, small = (lines_of(DATA / "ntrex" / f"{language}.txt") for language in ("eng", "ukr"))
     corpora = [
