@@ -43,6 +43,7 @@ FORMS = [
     ("lm", ["--pack"]),
 ]
 _ALWAYS = ["--normalize=nfkc", "--fold_spaces", "--min_length=2", "--valid_fraction=0.2", "--compression=gzip"]
+_ALWAYS += ["--row_ids"]
 _ON_TEXT = ["--dedup=near", "--decontaminate", "--max_unknown_share=0.5"]
 ALL_AT_ONCE = {
     "translation": [*_ALWAYS, *_ON_TEXT, "--max_length_ratio=3", "--drop_untranslated", "--pack", "--vocab_size=300"],

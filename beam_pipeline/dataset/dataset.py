@@ -237,7 +237,7 @@ class Dataset:
         `side` is the target by default.
 
         A batch of packed targets gives a string for each of its examples. For a packed source, a prediction or
-        a single record, pass the side's segment ids as `segments` to get the same list.
+        a conversation, pass the batch's inputs as `segments` to get the same list, or else the side's segment ids.
         """
         side = self._side(side)
         return Decoder(self._manifest, side, self._tokenizers[side]).decode(ids, segments)
@@ -264,7 +264,7 @@ class Dataset:
 
     def _side(self, side: str | None) -> str:
         """Return the side that is meant. A dataset with one side also answers to "source" and "target"."""
-        sides = list(self._manifest.tokenizers)
+        sides = list(self._manifest.tokenizers or self._manifest.features)  # Shards of text have a feature for each.
         if side is not None and side in sides:
             return side
         if side is None or (len(sides) == 1 and side in ("source", "target")):

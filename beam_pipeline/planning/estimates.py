@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,9 @@ from transforms.core.block import Block
 from transforms.core.errors import InputError
 from transforms.core.features import record_count
 from transforms.core.table import Table
+from transforms.shuffle.order import ROW_IDS
 from transforms.tasks.base import Task
+from transforms.tasks.row_ids import features_of, with_row_ids
 from transforms.writers.base import OutputFormat
 
 PERCENTILES = (50, 90, 95, 99, 100)
@@ -43,26 +46,29 @@ def percentiles(lengths: np.ndarray) -> dict[int, int]:
 
 
 def candidates(
-    blocks: Sequence[Block], task_with: Callable[..., Task], *, scale: float, output_format: OutputFormat
+    blocks: Sequence[Block], task_with: Callable[..., Task], *, scale: float, output_format: OutputFormat, row_ids: bool
 ) -> Iterator[Candidate]:
     """Try several sequence lengths. `task_with(**changes)` makes the task, and each sampled row stands for `scale`."""
+    outcome = partial(_outcome, blocks, scale=scale, output_format=output_format, row_ids=row_ids)
     chosen = task_with()
     if not chosen.cuts_rows:
-        yield Candidate(None, 0, _outcome(blocks, chosen, scale, output_format), None)
+        yield Candidate(None, 0, outcome(chosen), None)
         return
     lengths = np.maximum.reduce(list(uncut_lengths_of(blocks, chosen).values()))
     least = min(max(3, int(np.median(lengths) - 1).bit_length() - 1), 13)
     powers = (1 << power for power in range(least, least + _CANDIDATES) if 1 << power < 4 * lengths.max())
     for length in sorted({*powers, chosen.length}):
         with suppress(InputError):  # This length leaves no room beside the special tokens.
-            unpacked = _outcome(blocks, task_with(sequence_length=length, pack=False), scale, output_format)
+            unpacked = outcome(task_with(sequence_length=length, pack=False))
             packed = None
             if "pack" in chosen.options:
-                packed = _outcome(blocks, task_with(sequence_length=length, pack=True), scale, output_format)
+                packed = outcome(task_with(sequence_length=length, pack=True))
             yield Candidate(length, float((lengths > length).mean()), unpacked, packed)
 
 
-def _outcome(blocks: Sequence[Block], task: Task, scale: float, output_format: OutputFormat) -> Outcome:
+def _outcome(
+    blocks: Sequence[Block], task: Task, *, scale: float, output_format: OutputFormat, row_ids: bool
+) -> Outcome:
     examples = Table.concatenate([task.examples(task.drop_unusable(block)).compact() for block in blocks])
     if not len(examples):
         return Outcome(0, 0, 0)
@@ -70,9 +76,12 @@ def _outcome(blocks: Sequence[Block], task: Task, scale: float, output_format: O
     records = record_count(features)
     if not records:  # The sample is too small to fill one.
         return Outcome(0, 0, 0)
+    if row_ids:
+        ids = (np.arange(len(examples)) * scale).astype(np.int64)
+        features = with_row_ids(features, examples.with_columns(**{ROW_IDS: ids}), task)
     measured = np.arange(0, records, -(-records * task.example_size() // _MEASURED_VALUES))
     sample = {name: feature.take(measured) for name, feature in features.items()}
-    nbytes = output_format.size_of(sample, task.features()) * records / len(measured)
+    nbytes = output_format.size_of(sample, features_of(task, row_ids=row_ids)) * records / len(measured)
     if not task.cuts_rows:
         return Outcome(round(records * scale), round(nbytes * scale), 1)
     filled = float(np.mean(list(task.count(examples, features).filled.values())))

@@ -92,7 +92,11 @@ def _with_train(plan: Plan, dry_run: DryRun, readings: list[dict[str, Any]], set
         drop_examples=dry_run.drop_examples,
         further_drops=dry_run.further_drops,
         lengths={name: estimates.percentiles(lengths) for name, lengths in lengths_by_side.items()},
-        candidates=list(estimates.candidates(blocks, dry_run.task_with, scale=scale, output_format=output_format)),
+        candidates=list(
+            estimates.candidates(
+                blocks, dry_run.task_with, scale=scale, output_format=output_format, row_ids=settings.row_ids
+            )
+        ),
         warnings=[
             *plan.warnings,
             *dry_run.warnings,

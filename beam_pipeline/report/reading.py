@@ -35,6 +35,7 @@ def tokenizer_lines(task: Task, tokenizers: Mapping[str, Tokenizer]) -> list[str
             line += f"; written as {template_text(task, side, tokenizer)}"
         sides_by_line.setdefault(line, []).append(side)
     lines = [f"Tokenizer of the {' and the '.join(sides)}: {line}" for line, sides in sides_by_line.items()]
+    lines += [f"The vocabulary has no {tag}, so {spare} stands for it." for tag, spare in task.tags.spares.items()]
     return lines + task.notes(tokenizers)
 
 

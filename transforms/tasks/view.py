@@ -113,6 +113,10 @@ class View(ABC):
             return records[features.segments]
         return np.arange(records[features.ids].shape[1]) < self.lengths(records, side)[:, None]
 
+    def segments_in_batch(self, inputs: Mapping[str, Any], side: str) -> np.ndarray:
+        """Do what `segments` does, given the inputs of a batch of packed records."""
+        return np.asarray(inputs[self.sides()[side].segments or ""])
+
     def trimmed(self, records: Arrays) -> Arrays:
         """Cut each side's features to the longest of the records."""
         for side, features in self.sides().items():

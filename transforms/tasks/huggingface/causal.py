@@ -1,5 +1,8 @@
 """The records and batches of a causal language model, for any task that trains one."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from transforms.core.features import ABSENT, Arrays, Feature, Unpadded
@@ -59,6 +62,12 @@ class CausalView(HuggingFaceView):
             return super().segments(records, side)
         positions = records["position_ids"]
         return np.cumsum(positions == 0, axis=1) * (positions != ABSENT)
+
+    def segments_in_batch(self, inputs: Mapping[str, Any], side: str) -> np.ndarray:
+        """Tell the padding by its labels. Its positions are those of one more example, but nothing in it has a loss."""
+        segments = np.cumsum(np.asarray(inputs["position_ids"]) == 0, axis=-1)
+        last = np.max(segments * (np.asarray(inputs["labels"]) != IGNORED_LABEL), axis=-1, keepdims=True)
+        return segments * (segments <= last)
 
     def batch(self, records: Arrays) -> Arrays:
         (side,) = self.sides()
