@@ -9,14 +9,16 @@ from collections.abc import Iterator, Sequence
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 
+from beam_pipeline import WriteDataset
 from beam_pipeline.sample import FOLDER as SAMPLE
-from transforms import Block, Pack, ReadParallelText, Tokenize, Translation, WriteShards, load_tokenizer
+from transforms import Block, Pack, ReadParallelText, Tokenize, Translation, load_tokenizer
 
 
 class DropLoneQuestions(beam.DoFn):
-    """A question should be one on both sides."""
+    """A question should be one on both sides. Spaces after it do not count."""
 
     def process(self, block: Block) -> Iterator[Block]:
+        block = block.with_text(**{side: map(str.rstrip, block.text[side].strings()) for side in ("source", "target")})
         source, target = ([row.endswith("?") for row in block.text[side].strings()] for side in ("source", "target"))
         yield block.drop([one != other for one, other in zip(source, target, strict=True)], "lone_question")
 
@@ -30,7 +32,7 @@ def main(arguments: Sequence[str]) -> None:
     with beam.Pipeline(options=PipelineOptions(["--runner=FnApiRunner", *beam_flags])) as pipeline:
         rows = pipeline | ReadParallelText(f"{SAMPLE}/train.en", f"{SAMPLE}/train.cs") | beam.ParDo(DropLoneQuestions())
         records = rows | Tokenize(tokenizers) | Pack(Translation(tokenizers, pack=True), seed=1)
-        _ = records | WriteShards(output) | beam.Map(print)
+        _ = records | WriteDataset(output, overwrite=True) | beam.Map(print)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from transforms.core.lazy import lazy_exports
 if TYPE_CHECKING:
     from transforms.core.block import Block
     from transforms.core.errors import InputError
+    from transforms.stages.clean import Filter, Normalize
     from transforms.stages.pack import Pack
     from transforms.stages.read import ReadParallelText
     from transforms.stages.to_blocks import ToBlocks
@@ -18,7 +19,9 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Block",
+    "Filter",
     "InputError",
+    "Normalize",
     "Pack",
     "ReadParallelText",
     "ToBlocks",
@@ -35,7 +38,9 @@ __getattr__ = lazy_exports(
     __name__,
     {
         "Block": "core.block",
+        "Filter": "stages.clean",
         "InputError": "core.errors",
+        "Normalize": "stages.clean",
         "Pack": "stages.pack",
         "ReadParallelText": "stages.read",
         "ToBlocks": "stages.to_blocks",

@@ -3,13 +3,13 @@
 import os
 import time
 from collections.abc import Mapping
-from typing import Unpack
+from typing import Any, Unpack
 
 import apache_beam as beam
-from apache_beam.options.pipeline_options import GoogleCloudOptions
 
 from beam_pipeline.api.building import BuildResult, result_of
 from beam_pipeline.job.in_pipeline.build import BuildInPipeline
+from beam_pipeline.job.in_pipeline.packed import PublishPacked
 from beam_pipeline.job.in_pipeline.settings import check_values, settings_for
 from beam_pipeline.job.in_pipeline.steps import State
 from beam_pipeline.running import own_pipeline
@@ -17,9 +17,10 @@ from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.keyword_types import DatasetKeywords
 from beam_pipeline.settings.keywords import values_of, with_config
 from transforms import storage
+from transforms.core.errors import InputError
 from transforms.readers.fields import NOT_TOKENIZED
 from transforms.stages.base import CompositeStage
-from transforms.stages.element_types import require_rows
+from transforms.stages.element_types import is_packed, require_rows
 from transforms.tasks.registry import TASKS
 
 
@@ -28,6 +29,8 @@ class WriteDataset(CompositeStage):
 
     Apply it to one collection for `train`, or to a dict with a collection for each split. The keywords are those of
     `build`, except for the input's. The bytes depend only on which rows there are, and how often.
+
+    It may also follow `Pack` in place of `WriteShards`, and then takes no keyword but `overwrite`.
 
     Raises:
         InputError: The keywords are wrong, or the output cannot take the dataset. Whatever can be known without the
@@ -38,23 +41,25 @@ class WriteDataset(CompositeStage):
     def __init__(self, output: str | os.PathLike[str], **keywords: Unpack[DatasetKeywords]) -> None:
         super().__init__()
         self._values = with_config(values_of({**keywords, "output": output}))
-        self._values["output"] = self.folder = storage.absolute(self._values.get("output", ""))
+        if not self._values.get("output"):
+            raise InputError("WriteDataset has no output. Name the folder for the dataset.")
+        self.folder = storage.absolute(self._values["output"])
+        self._values["output"] = self.folder
         check_values(self._values)
 
-    def expand(self, rows: "beam.PCollection | Mapping[str, beam.PCollection]") -> beam.PCollection[BuildResult]:
+    def expand(self, rows: Any) -> beam.PCollection[BuildResult]:
+        state = rows | PublishPacked(self._values) if is_packed(rows) else self._build(rows)
+        own_pipeline.check_output(state.pipeline, self.folder, WriteDataset)
+        own_pipeline.ship_job(state.pipeline)
+        return state | "Report" >> beam.Map(_result).with_output_types(BuildResult)
+
+    def _build(self, rows: Any) -> beam.PCollection[bytes]:
         collections = dict(rows) if isinstance(rows, Mapping) else {"train": rows}
         settings = settings_for(self._values, collections)
         for collection in collections.values():
             require_rows(collection, "WriteDataset", sides=_needed_sides(settings))
         pipeline = next(iter(collections.values())).pipeline
-        own_pipeline.check_output(pipeline, self.folder, WriteDataset)
-        build = BuildInPipeline(
-            settings,
-            temp_location=pipeline.options.view_as(GoogleCloudOptions).temp_location,
-            max_groups=own_pipeline.max_groups(pipeline),
-        )
-        own_pipeline.ship_job(pipeline, settings)
-        return collections | build | "Report" >> beam.Map(_result).with_output_types(BuildResult)
+        return collections | "Build" >> BuildInPipeline(settings, pipeline)
 
 
 def _needed_sides(settings: Settings) -> list[str]:

@@ -223,6 +223,16 @@ class Run:
         self._add_descriptions(manifest, result, written, self._task, self._tokenizers)
         self.manifest = manifest
 
+    def has_led_to(self, published: Manifest, written: list[WrittenFile]) -> bool:
+        """Return whether a dataset is the one that this run makes, given the files that its last pass wrote."""
+        has_files = {file.sha256 for file in written} <= {file.sha256 for file in published.checksummed_files()}
+        has_inputs = {item.paths for item in self._work.inputs} <= {entry.paths for entry in published.inputs}
+        return has_files and has_inputs and published.runs[-1].run == self._number
+
+    @property
+    def staging_folder(self) -> str:
+        return self._new.folder
+
     @property
     def staged(self) -> Mapping[str, str]:
         """Return where each new file of the dataset waits."""
@@ -236,7 +246,8 @@ class Run:
         if changed := changed_file(self._work.inputs):
             raise JobError(f"{changed} changed while it was being read, so nothing was published.")
         gates.check_readable(written, self._settings)
-        gates.check_gates(manifest, self._settings, self._work.inputs[0].paths[0])
+        first_file = self._work.inputs[0].paths[0] if self._work.inputs else "the rows"
+        gates.check_gates(manifest, self._settings, first_file)
         self._new.staged |= {paths[file.path]: file.staged for file in written}
         return manifest
 

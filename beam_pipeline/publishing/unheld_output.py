@@ -17,6 +17,7 @@ from transforms import storage
 
 WAIT_SECONDS = lock.EXPIRE_SECONDS + lock.RENEW_SECONDS
 _PAUSE_SECONDS = 1.0
+_WAY_OUT = "so nothing was published. Run the pipeline again, and let only one run write there at a time."
 
 
 def _never_held() -> None:
@@ -62,11 +63,13 @@ class UnheldOutput(Output):
             output.clean_up(keep_finished=False)
 
     def _check_undisturbed(self, staged: Mapping[str, str], seen: Contents) -> None:
-        way_out = "so nothing was published. Run the pipeline again, and let only one run write there at a time."
         if contents_of(self.folder, overwrite=True) != seen:
-            raise JobError(f"Another run changed {self.folder} while this one was at work, {way_out}")
+            raise self.changed_meanwhile()
         if not all(storage.for_each(storage.info, list(staged.values()))):
-            raise JobError(f"Another run deleted this one's files in {storage.join(self.folder, WORK)}, {way_out}")
+            raise JobError(f"Another run deleted this one's files in {storage.join(self.folder, WORK)}, {_WAY_OUT}")
+
+    def changed_meanwhile(self) -> JobError:
+        return JobError(f"Another run changed {self.folder} while this one was at work, {_WAY_OUT}")
 
     def discard(self) -> None:
         """Delete the files of this run alone."""

@@ -8,13 +8,10 @@ from pathlib import Path
 import apache_beam as beam
 from apache_beam.options.pipeline_options import SetupOptions
 
-from beam_pipeline.running.runner import LOCAL_GROUPS
 from beam_pipeline.running.shipping import write_wheel
-from beam_pipeline.settings.build import Settings
 from transforms import storage
 from transforms.compat.beam import applied
 from transforms.core.errors import InputError
-from transforms.shuffle.spill import MAX_GROUPS
 
 _LOCAL_RUNNERS = ("SwitchingDirectRunner", "BundleBasedDirectRunner", "FnApiRunner")
 
@@ -23,8 +20,8 @@ def _runner_name(pipeline: beam.Pipeline) -> str:
     return type(pipeline.runner).__name__
 
 
-def max_groups(pipeline: beam.Pipeline) -> int:
-    return LOCAL_GROUPS if _runner_name(pipeline) in _LOCAL_RUNNERS else MAX_GROUPS
+def is_local(pipeline: beam.Pipeline) -> bool:
+    return _runner_name(pipeline) in _LOCAL_RUNNERS
 
 
 def check_output(pipeline: beam.Pipeline, folder: str, writer: type[beam.PTransform]) -> None:
@@ -38,9 +35,9 @@ def check_output(pipeline: beam.Pipeline, folder: str, writer: type[beam.PTransf
         )
 
 
-def ship_job(pipeline: beam.Pipeline, settings: Settings) -> None:
+def ship_job(pipeline: beam.Pipeline) -> None:
     """Make a cluster's workers install both of our packages, since they also take the launcher's steps."""
-    if _runner_name(pipeline) in _LOCAL_RUNNERS:
+    if is_local(pipeline):
         return
     folder = tempfile.mkdtemp(prefix="beam_pipeline-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)  # The pipeline reads the wheel when it is run.

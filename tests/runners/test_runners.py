@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from tests.helpers import SAMPLE, Built, lacks, lines_of, numbered_corpus, thorough, tree_of, write_lines
+from examples import write_dataset
+from tests.helpers import PROJECT, SAMPLE, Built, lacks, lines_of, numbered_corpus, thorough, tree_of, write_lines
 from tests.runners import cluster as clusters
 from tests.tasks import ALL_AT_ONCE, input_of
 from transforms.tasks.registry import TASKS
@@ -90,3 +91,19 @@ def test_wrong_input_found_on_a_worker_exits_2_with_its_message(cluster, tmp_pat
     assert ended.returncode == 2, ended.stderr
     assert f"error: {tmp_path}/train.en has 10 lines but {tmp_path}/train.cs has 9." in ended.stderr
     assert "Traceback" not in ended.stderr and not (tmp_path / "remote").exists()
+
+
+@thorough
+def test_write_dataset_gives_the_same_bytes_although_bundles_and_publishing_fail(cluster, tmp_path):
+    """It has a cluster of its own, whose workers start without the wheel of an earlier job."""
+    own_cluster = clusters.Cluster(cluster.runner, tmp_path)
+    pairs = list(zip(lines_of(SAMPLE / "train.en"), lines_of(SAMPLE / "train.cs"), strict=True))
+    lines = [f"{en} {number % 50}\t{cs}" for number in range(60) for en, cs in pairs] + ["no tab"]
+    write_dataset.main([str(write_lines(tmp_path / "reversed.tsv", lines[::-1])), str(tmp_path / "local")])
+    faults = () if cluster.runner == "prism" else ("spill", "publish", "published")
+    flags = [write_lines(tmp_path / "pairs.tsv", lines), "remote"]
+    ended = own_cluster.run(flags, cwd=tmp_path, fail_once=faults, script=PROJECT / "examples/write_dataset.py")
+    assert ended.returncode == 0, ended.stderr
+    assert tree_of(tmp_path / "remote") == tree_of(tmp_path / "local")
+    assert Built(tmp_path / "remote").counts()["dropped"] == {"duplicate": 3000, "malformed": 1}
+    assert {path.stem for path in own_cluster.workers.glob("*.struck")} == set(faults)

@@ -52,6 +52,19 @@ def require_blocks(blocks: Any, taker: str) -> None:
         raise TypeCheckError(f"{taker} takes Blocks, but got {_name(hint)}. {TO_BLOCKS}")
 
 
+def is_packed(given: Any) -> bool:
+    """Return whether this is what `Pack` gives."""
+    return isinstance(given, Mapping) and given.keys() >= {"records", "blocks"}
+
+
+def require_packed(given: Any, taker: str) -> None:
+    if not is_packed(given):
+        raise TypeCheckError(
+            f"{taker} takes what Pack gives. Put Tokenize and Pack directly before it, "
+            "or give the rows to beam_pipeline.WriteDataset, which does all of the work."
+        )
+
+
 def require_rows(rows: Any, taker: str, *, sides: Sequence[str]) -> None:
     """Raise unless the elements may be rows that hold these sides. Those of an unknown type are checked as they run."""
     _require_collection(rows, taker)
@@ -61,7 +74,7 @@ def require_rows(rows: Any, taker: str, *, sides: Sequence[str]) -> None:
     if hint is Block:
         raise TypeCheckError(
             f"{taker} takes rows, but got Blocks. Give it {KINDS_OF_ROW} for each row, "
-            "or go on with Tokenize, Pack and WriteShards."
+            "or put Tokenize and Pack between the blocks and WriteDataset."
         )
     if not _may_be_row(hint):
         raise TypeCheckError(

@@ -22,11 +22,12 @@ class Tokenize(CompositeStage):
 
     def __init__(self, tokenizers: Mapping[str, Tokenizer | StoredTokenizer], task: Task | None = None) -> None:
         super().__init__()
-        self._tokenizers, self._task = tokenizers, task
+        self.tokenizers = tokenizers
+        self._task = task
 
     def expand(self, blocks: beam.PCollection[Block]) -> beam.PCollection[Block]:
         require_blocks(blocks, "Tokenize")
-        return blocks | beam.ParDo(_TokenizeBlocks(self._tokenizers, self._task)).with_output_types(Block)
+        return blocks | beam.ParDo(_TokenizeBlocks(self.tokenizers, self._task)).with_output_types(Block)
 
 
 class _TokenizeBlocks(Stage):

@@ -5,34 +5,45 @@ from functools import partial
 from typing import Any
 
 import apache_beam as beam
+from apache_beam.options.pipeline_options import GoogleCloudOptions
 
 from beam_pipeline.inputs.changes import work_to_do
 from beam_pipeline.inputs.files import find_inputs
 from beam_pipeline.inputs.vocabularies import given_tokenizers
 from beam_pipeline.job.in_pipeline.stand_in import stand_in_graphs
-from beam_pipeline.job.in_pipeline.steps import SIGNAL, STATE, FinishPass, Publish, Start, StartPass, State
-from beam_pipeline.job.run import Results, Run
+from beam_pipeline.job.in_pipeline.steps import (
+    SIGNAL,
+    STATE,
+    FinishLastPass,
+    FinishPass,
+    Publish,
+    Start,
+    StartPass,
+    State,
+)
+from beam_pipeline.job.run import Run
 from beam_pipeline.publishing.manifest import load_tokenizers
-from beam_pipeline.publishing.output import contents_of
+from beam_pipeline.publishing.output import Contents, contents_of
 from beam_pipeline.publishing.ownership import check_no_foreign_files
 from beam_pipeline.publishing.unheld_output import UnheldOutput
-from beam_pipeline.running.runner import Graph
+from beam_pipeline.running import own_pipeline
+from beam_pipeline.running.runner import LOCAL_GROUPS, Graph
 from beam_pipeline.serving.launcher import Export
 from beam_pipeline.settings.build import Settings
 from transforms import storage
 from transforms.core.errors import InputError
-from transforms.shuffle.spill import SpillArea
+from transforms.shuffle.spill import MAX_GROUPS, SpillArea
 from transforms.stages.base import CompositeStage
 from transforms.stages.collect import CollectRows
 from transforms.stages.grouping import Gather
 from transforms.stages.late_binding import LateBoundGraph
 from transforms.tokenizers.base import Tokenizer
 
-# The name of each pass, the method that gives its graph, and the one that takes its results.
-_PASSES: tuple[tuple[str, Callable[[Run], Graph | None], Callable[[Run, Results], None]], ...] = (
-    ("CountLabels", Run.label_graph, Run.introduce_input),
-    ("LearnVocabularies", Run.learning_graph, Run.prepare),
-    ("WriteShards", Run.build_graph, partial(Run.finish, export=Export())),
+# The name of each pass, the method that gives its graph, and the step that takes its results.
+_PASSES: tuple[tuple[str, Callable[[Run], Graph | None], FinishPass], ...] = (
+    ("CountLabels", Run.label_graph, FinishPass(Run.introduce_input)),
+    ("LearnVocabularies", Run.learning_graph, FinishPass(Run.prepare)),
+    ("WriteShards", Run.build_graph, FinishLastPass(partial(Run.finish, export=Export()))),
 )
 
 
@@ -42,18 +53,17 @@ class BuildInPipeline(CompositeStage):
     `settings` are what `settings_for` gave for those keys. All that can be checked without the rows is checked at once.
     """
 
-    def __init__(self, settings: Settings, *, temp_location: str | None, max_groups: int) -> None:
+    def __init__(self, settings: Settings, pipeline: beam.Pipeline) -> None:
         super().__init__()
-        output = UnheldOutput(settings.output, temp_location)
         given = given_tokenizers(settings, find_inputs(settings))
-        self._stand_ins = stand_in_graphs(settings, given, _check_output(settings, given))
-        self._state = State(settings, given, output, SpillArea(output.temp_folder, max_groups))
+        self._stand_ins = stand_in_graphs(settings, given, _stored_tokenizers(settings, given))
+        self._state = first_state(settings, given, pipeline)
 
     def expand(self, collections: Mapping[str, beam.PCollection[Any]]) -> beam.PCollection[bytes]:
         spill = self._state.spill
         parts = {key: rows | f"Collect({key})" >> CollectRows(spill) for key, rows in collections.items()}
         state = parts | "GatherParts" >> Gather() | "Start" >> beam.ParDo(Start(self._state))
-        for (name, graph_of, take_results), stand_in in zip(_PASSES, self._stand_ins, strict=True):
+        for (name, graph_of, finish), stand_in in zip(_PASSES, self._stand_ins, strict=True):
             results = {}
             if stand_in:
                 graph = LateBoundGraph(stand_in, spill.folder)
@@ -62,19 +72,30 @@ class BuildInPipeline(CompositeStage):
                 state = started.state
                 results = started[SIGNAL] | name >> graph
             gathered = {STATE: state, **results} | f"Gather{name}" >> Gather()
-            state = gathered | f"Finish{name}" >> beam.ParDo(FinishPass(take_results))
-        # The runner stores the state here, so that a second attempt to publish finds the same manifest and files.
-        return {STATE: state} | "StoreState" >> Gather() | "Publish" >> beam.ParDo(Publish())
+            state = gathered | f"Finish{name}" >> beam.ParDo(finish)
+        return state | "Publish" >> beam.ParDo(Publish())
 
 
-def _check_output(settings: Settings, given: Mapping[str, Tokenizer]) -> Mapping[str, Tokenizer]:
-    """Refuse an output that no rows could be written to. Return the tokenizers that an append would use."""
+def first_state(settings: Settings, given: Mapping[str, Tokenizer], pipeline: beam.Pipeline) -> State:
+    output = UnheldOutput(settings.output, pipeline.options.view_as(GoogleCloudOptions).temp_location)
+    is_local = own_pipeline.is_local(pipeline)
+    spill = SpillArea(output.temp_folder, LOCAL_GROUPS if is_local else MAX_GROUPS)
+    return State(settings, given, output, spill, may_retry=not is_local)
+
+
+def check_output(settings: Settings) -> Contents:
+    """Refuse an output that no rows could be written to, and return what it holds."""
     folder = settings.output
     if storage.info(folder):
         raise InputError(f"The output names a file, {folder}. Give a folder.")
     check_no_foreign_files(folder)
-    manifest = contents_of(folder, overwrite=settings.overwrite).manifest
+    return contents_of(folder, overwrite=settings.overwrite)
+
+
+def _stored_tokenizers(settings: Settings, given: Mapping[str, Tokenizer]) -> Mapping[str, Tokenizer]:
+    """Check the output, and return the tokenizers of the dataset that is appended to, if there is one."""
+    manifest = check_output(settings).manifest
     if not (manifest and settings.append):
         return {}
     work_to_do(settings, [], given, manifest)  # It refuses other settings than the dataset's.
-    return load_tokenizers(folder, manifest)
+    return load_tokenizers(settings.output, manifest)

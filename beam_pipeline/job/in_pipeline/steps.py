@@ -16,10 +16,12 @@ from beam_pipeline.inputs.sources import sources_by_split
 from beam_pipeline.job.build import Outcome, decide, up_to_date
 from beam_pipeline.job.in_pipeline.settings import with_files
 from beam_pipeline.job.run import Results, Run
+from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.publishing.output import Contents, contents_of
 from beam_pipeline.publishing.ownership import check_no_foreign_files
 from beam_pipeline.publishing.unheld_output import UnheldOutput
 from beam_pipeline.running.runner import Graph
+from beam_pipeline.serving import launcher as serving
 from beam_pipeline.settings.build import Settings
 from transforms.compat import beam_graph
 from transforms.core.errors import InputError
@@ -40,18 +42,18 @@ _NO_SERVING_GRAPH = (
 
 @dataclass
 class State:
-    """What a launcher would hold in memory. `run` is None once there is an outcome or an error."""
+    """What a launcher would hold in memory. `run` is None once there is an outcome."""
 
     settings: Settings
     given: Mapping[str, Tokenizer]
     output: UnheldOutput
     spill: SpillArea
+    may_retry: bool
     started: float = 0  # a time of `time.time`, since the steps may run on different machines
     warnings: list[str] = field(default_factory=list)
     contents: Contents | None = None
     run: Run | None = None
     outcome: Outcome | None = None
-    error: InputError | None = None
 
     def to_bytes(self) -> bytes:
         return beam_graph.dumps(self)
@@ -60,19 +62,22 @@ class State:
     def from_bytes(data: bytes) -> "State":
         return beam_graph.loads(data)
 
+    def start_clock(self) -> None:
+        self.started = time.time()
+
     @contextmanager
     def step(self) -> Iterator[None]:
-        """Keep a step's warnings, and its `InputError`.
+        """Keep a step's warnings. After an `InputError`, delete the run's files, unless the runner may try again.
 
-        The last step raises that error after it has deleted the temporary files. If this step did both, a retry of it
-        would miss the files, and report that in place of the true cause.
+        A second attempt would miss the files, and report that in place of the true cause.
         """
         with console.collecting(prints=False) as messages:
             try:
                 yield
-            except InputError as error:
-                self.run = None
-                self.error = error
+            except InputError:
+                if not self.may_retry:
+                    self.output.discard()
+                raise
         self.warnings += messages.warnings
 
 
@@ -84,7 +89,7 @@ class Start(beam.DoFn):
 
     def process(self, collected: Gathered) -> Iterator[bytes]:
         state = State.from_bytes(self._state)
-        state.started = time.time()
+        state.start_clock()
         with state.step():
             _start(state, collected)
         yield state.to_bytes()
@@ -128,7 +133,7 @@ class StartPass(beam.DoFn):
         with state.step():
             if state.run and (graph := self._graph_of(state.run)):
                 self._binder.bind(graph)
-        if state.run and graph:
+        if graph:
             yield beam.pvalue.TaggedOutput(SIGNAL, b"")
         yield state.to_bytes()
 
@@ -144,22 +149,47 @@ class FinishPass(beam.DoFn):
         state = State.from_bytes(results.pop(STATE)[0])
         with state.step():
             if state.run:
-                self._take_results(state.run, results)
+                self.take(state, state.run, results)
         yield state.to_bytes()
+
+    def take(self, state: State, run: Run, results: Results) -> None:
+        self._take_results(run, results)
+
+
+class FinishLastPass(FinishPass):
+    """Hands the written files to the run, unless it has been published already.
+
+    Flink repeats this step too if publishing fails, or a transform after it. The files may have been moved by then.
+    """
+
+    def take(self, state: State, run: Run, results: Results) -> None:
+        with state.output.held():  # This finishes an interrupted commit, or moves its files back.
+            now = contents_of(state.output.folder, overwrite=True)
+        if now == state.contents:
+            super().take(state, run, results)
+        elif now.manifest and run.has_led_to(now.manifest, results["files"]):
+            state.outcome = Outcome(now.manifest, has_run=True, notes=_serving_notes(now.manifest))
+            state.run = None
+        else:
+            raise state.output.changed_meanwhile()
 
 
 class Publish(beam.DoFn):
-    """Publishes the dataset, or raises the error of an earlier step. It gives the last state."""
+    """Publishes the dataset if the run has made one, and gives the last state."""
 
-    def process(self, gathered: Gathered) -> Iterator[bytes]:
-        state = State.from_bytes(gathered.by_name[STATE][0])
+    def process(self, data: bytes) -> Iterator[bytes]:
+        state = State.from_bytes(data)
         if state.run and state.contents:
             run = state.run
             state.output.publish(run.manifest, run.staged, replacing=state.contents)
-            state.outcome = Outcome(run.manifest, has_run=True, notes=[*run.notes, _NO_SERVING_GRAPH])
+            state.outcome = Outcome(run.manifest, has_run=True, notes=[*run.notes, *_serving_notes(run.manifest)])
             state.run = None
         else:
             state.output.discard()
-        if state.error:
-            raise state.error
         yield state.to_bytes()
+
+
+def _serving_notes(manifest: Manifest) -> list[str]:
+    """Return a line for the summary if a build would have added a serving graph."""
+    is_append = len(manifest.runs) > 1
+    return [] if is_append or serving.incompatibility(manifest) else [_NO_SERVING_GRAPH]

@@ -14,11 +14,19 @@ from apache_beam.typehints import TypeCheckError
 
 import beam_pipeline
 from beam_pipeline import InputError, WriteDataset
+from beam_pipeline.job.in_pipeline import steps
+from beam_pipeline.publishing import commit
 from beam_pipeline.running import shipping
 from tests.helpers import PROJECT, SAMPLE, Built, thorough, tree_of, write_lines
-from tests.tasks import PAIRS
+from tests.tasks import ALL_AT_ONCE, PAIRS
 from transforms import ReadParallelText
+from transforms.compat.beam import CachedViews
+from transforms.core.hashing import hashes_of, keys_of
+from transforms.core.ragged import Ragged
+from transforms.readers.python_rows import RowEncoder
 from transforms.stages import collect
+from transforms.tasks.registry import TASKS
+from transforms.writers.registry import OUTPUT_FORMATS
 
 VOCABULARY = {"vocab": f"{SAMPLE}/vocab.en", "lowercase": True}
 LABELED = [{"sentence": en, "label": "ab"[len(en) % 2]} for en, _ in PAIRS]
@@ -26,7 +34,7 @@ LABELED = [{"sentence": en, "label": "ab"[len(en) % 2]} for en, _ in PAIRS]
 
 def write(folder, rows, *, runner="FnApiRunner", options=(), status="built", **keywords):
     """`rows` is a list, or a dict of lists."""
-    with beam.Pipeline(runner, argv=list(options)) as pipeline:
+    with beam.Pipeline(runner, options=CachedViews(list(options))) as pipeline:
         by_key = rows if isinstance(rows, dict) else {"train": rows}
         collections = {key: pipeline | key >> beam.Create(each) for key, each in by_key.items()}
         results = (collections if rows is by_key else collections["train"]) | WriteDataset(folder, **keywords)
@@ -108,12 +116,38 @@ def test_a_dataset_is_kept_unless_it_is_overwritten_and_an_append_takes_rows_onc
     appended = write(folder, night, append=True, status="appended", **keywords)
     assert (appended.counts()["examples"], appended.counts()["dropped"]) == (60, {"duplicate": 5})
     assert appended.counts("valid")["read"] == 10
+    assert {(reject["source"], reject["target"]) for reject in appended.rejects()} == set(PAIRS[45:50])
     after = tree_of(folder)
     write(folder, night["train"][::-1], append=True, status="up_to_date", **keywords)
     assert tree_of(folder) == after
 
     assert write(folder, PAIRS[:7], overwrite=True, **keywords).counts()["read"] == 7
     assert not (folder / "valid").exists()
+
+
+def test_the_last_steps_may_be_repeated_after_publishing_has_failed_or_has_succeeded(tmp_path, monkeypatch):
+    """Flink does so, since it does not store what passes between them."""
+    process, move_all, calls = steps.FinishLastPass.process, commit._move_all, []
+
+    def noting(step, gathered):
+        calls.append(lambda: [last for data in process(step, gathered) for last in steps.Publish().process(data)])
+        return process(step, gathered)
+
+    def failing(*arguments):
+        move_all(*arguments)
+        monkeypatch.undo()
+        raise OSError("a planted fault")
+
+    monkeypatch.setattr(steps.FinishLastPass, "process", noting)
+    monkeypatch.setattr(commit, "_move_all", failing)
+    with pytest.raises(Exception, match="a planted fault"):
+        write(tmp_path, PAIRS, **VOCABULARY)
+    assert list(tmp_path.glob("train/*")) and not (tmp_path / "manifest.json").exists()
+    calls[0]()
+    beam_pipeline.verify(tmp_path)
+    published = tree_of(tmp_path)
+    (last,) = calls[0]()
+    assert steps.State.from_bytes(last).outcome.has_run and tree_of(tmp_path) == published
 
 
 def test_a_failed_gate_publishes_nothing_and_leaves_nothing(tmp_path):
@@ -182,7 +216,6 @@ def test_the_wheel_for_a_cluster_has_the_job_and_names_every_library_that_it_imp
 @pytest.mark.parametrize(
     ("rows", "keywords"),
     [
-        ([en for en, _ in PAIRS], {"task": "lm", "sequence_length": 32}),
         (
             [en for en, _ in PAIRS],
             {"task": "lm", "layout": "huggingface", "tokenizer": "sentencepiece", "vocab_size": 300},
@@ -203,6 +236,52 @@ def test_the_wheel_for_a_cluster_has_the_job_and_names_every_library_that_it_imp
 )
 def test_every_kind_of_row_and_task_gives_what_a_build_gives(tmp_path, rows, keywords):
     assert_same_dataset(write(tmp_path / "out", rows, **keywords), from_file(tmp_path, rows, **keywords))
+
+
+def as_keywords(flags):
+    return {name[2:]: value or True for name, _, value in (flag.partition("=") for flag in flags)}
+
+
+def conversation(question, answer):
+    return {"messages": [{"role": "user", "content": question}, {"role": "assistant", "content": answer}]}
+
+
+def is_short(source, target):
+    return len(source) < 80
+
+
+_TABLE = [{"source": en, "target": cs, "text": en, "label": "ab"[len(en) % 2]} for en, cs in PAIRS]
+_ON_BYTES = {"task": "lm", "tokenizer": "byte", "sequence_length": 32}
+_FORMS = {
+    **{
+        task: (_TABLE, {"task": task, **as_keywords(ALL_AT_ONCE[task])})
+        for task in TASKS
+        if not TASKS.load(task).joins_captions
+    },
+    **{
+        name: (_TABLE, {"task": "lm", "output_format": name, "valid_fraction": 0.2, **more})
+        for name, more in (
+            dict.fromkeys(OUTPUT_FORMATS, _ON_BYTES) | {"text": {}, "megatron": {"tokenizer": "byte"}}
+        ).items()
+    },
+    "messages": ([conversation(*pair) for pair in PAIRS], {"task": "chat", "tokenizer": "byte"}),
+    "concatenate": (_TABLE, {**_ON_BYTES, "concatenate": True}),
+    "row_ids": (_TABLE, {"row_ids": True, "test_fraction": 0.2, **VOCABULARY}),
+    "functions": (_TABLE, {"filter": is_short, "rewrite": {"shout": lambda source, target: {"target": f"{target}!"}}}),
+}
+
+
+@thorough
+@pytest.mark.parametrize("form", _FORMS)
+def test_the_shards_are_those_of_a_build_from_the_sorted_rows(tmp_path, form):
+    rows, keywords = _FORMS[form]
+    keys = keys_of(hashes_of(Ragged.of_text(RowEncoder().encode(row)[0] for row in rows)))
+    built = from_file(tmp_path, [rows[number] for number in keys.argsort()], **keywords)
+    written = write(tmp_path / "out", rows, **keywords)
+    assert written.manifest["splits"] == built.manifest["splits"] and built.counts()["examples"] > 50
+    assert written.reasons() == built.reasons()
+    assert tree_of(written.folder).keys() == tree_of(built.folder).keys()
+    beam_pipeline.verify(written.folder)
 
 
 @thorough

@@ -7,7 +7,18 @@ import pytest
 from apache_beam.typehints import TypeCheckError
 
 from tests.helpers import SAMPLE, lines_of, tree_of
-from transforms import Block, Pack, ReadParallelText, ToBlocks, Tokenize, Translation, WriteShards, load_tokenizer
+from transforms import (
+    Block,
+    Filter,
+    Normalize,
+    Pack,
+    ReadParallelText,
+    ToBlocks,
+    Tokenize,
+    Translation,
+    WriteShards,
+    load_tokenizer,
+)
 from transforms.stages.tokenize import tokenize
 
 TOKENIZERS = dict.fromkeys(("source", "target"), load_tokenizer(f"{SAMPLE}/vocab.en"))
@@ -64,9 +75,14 @@ def test_a_wrong_edit_says_what_to_do(edit, message):
         edit(Block.of(source=["a", "b"], target=["c", "d"]))
 
 
-@pytest.mark.parametrize("stage", [Tokenize(TOKENIZERS)])
+@pytest.mark.parametrize("stage", [Tokenize(TOKENIZERS), Filter([]), Normalize(None), Pack(Translation(TOKENIZERS))])
 @pytest.mark.parametrize("hide_type", [False, True])
 def test_rows_in_place_of_blocks_are_an_error_when_the_graph_is_built(stage, hide_type):
     rows = beam.Pipeline("FnApiRunner") | beam.Create(['["a", "b"]'])
     with pytest.raises(TypeCheckError, match=r"takes Blocks, but .* Put ToBlocks\(\) before it"):
         _ = (rows | beam.Map(lambda line: json.loads(line)) if hide_type else rows) | stage
+
+
+def test_write_shards_says_that_it_needs_pack(tmp_path):
+    with pytest.raises(TypeCheckError, match="takes what Pack gives"):
+        _ = beam.Pipeline("FnApiRunner") | beam.Create([Block.of(text=["a"])]) | WriteShards(str(tmp_path))
