@@ -8,6 +8,7 @@ from transforms.core.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from beam_pipeline.api.building import BuildResult, build
+    from beam_pipeline.api.cleaning import cleaning_for
     from beam_pipeline.api.planning import PlanResult, plan
     from beam_pipeline.api.verifying import VerifyResult, verify
     from beam_pipeline.api.writing import WriteDataset
@@ -27,6 +28,7 @@ __all__ = [
     "WriteDataset",
     "batched",
     "build",
+    "cleaning_for",
     "open_dataset",
     "plan",
     "verify",
@@ -44,6 +46,7 @@ __getattr__ = lazy_exports(
         "VerifyResult": "api.verifying",
         "WriteDataset": "api.writing",
         "build": "api.building",
+        "cleaning_for": "api.cleaning",
         "open_dataset": "dataset.dataset",
         "plan": "api.planning",
         "verify": "api.verifying",

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from benchmarks import chat_suites, corpora, noise_suites, release_suite, tokenizer_suites
+from benchmarks import chat_suites, corpora, noise_suites, release_suite, tokenizer_suites, write_dataset
 from benchmarks.corpora import VOCABULARIES, WORDPIECE, sides
 from benchmarks.measure import DATA, Run, job, measure, output_of, peer
 from benchmarks.runs import Tables, isolated_peer, ours
@@ -258,6 +258,7 @@ SUITES = {
         (chat_suites.chat, chat_suites.word_runs),
         (noise_suites.clean, noise_suites.language),
         (tokenizer_suites.tokenizers, tokenizer_suites.gigatoken, tokenizer_suites.uncached, tokenizer_suites.novel),
+        (write_dataset.write_dataset, write_dataset.write_scale),
     )
     for suite in group
 }

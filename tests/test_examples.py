@@ -7,7 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from examples import own_pipeline, own_rules, translate
+from beam_pipeline import open_dataset
+from examples import own_pipeline, own_rules, translate, write_dataset
 from tests.helpers import PROJECT, SAMPLE, SAMPLE_VOCABULARIES, THOROUGH, Built, lines_of, write_lines
 
 PAIRS = {"Good morning": "dobré ráno", "The dog sleeps": "pes spí"}
@@ -105,3 +106,13 @@ def test_the_tasks_of_the_airflow_dag(tmp_path, monkeypatch):
     write_lines(tmp_path / "b.en", ["Its target has not arrived."])
     with pytest.raises(fail):
         tasks.build(params)
+
+
+def test_write_dataset_makes_a_dataset_of_the_edited_lines(tmp_path, capsys):
+    english, czech = (lines_of(SAMPLE / f"train.{language}")[:40] for language in ("en", "cs"))
+    lines = [*map("\t".join, zip(english, czech, strict=True)), "Tom &amp; Jerry\tTom a Jerry", "no tab"]
+    write_dataset.main([str(write_lines(tmp_path / "pairs.tsv", lines)), str(tmp_path / "out")])
+    assert "1 malformed" in capsys.readouterr().out
+    data = open_dataset(tmp_path / "out")
+    assert "&" in data.vocabulary("source") and "amp" not in data.vocabulary("source")
+    assert sum(split["examples"] for split in data.manifest["splits"].values()) == 41

@@ -225,6 +225,12 @@ def require_manifest(folder: str) -> Manifest:
 def manifest_bytes(folder: str) -> bytes:
     path = storage.join(folder, NAME)
     if storage.info(path) is None:
+        if storage.info(storage.join(folder, "train/part-00000.tfrecord")):
+            raise InputError(
+                f"{folder} has shards but no {NAME}, which says how to read them. If WriteShards wrote them, put "
+                "beam_pipeline.WriteDataset in its place: it writes the same shards, with a manifest. "
+                "If a build did, wait for it to end, or run it again."
+            )
         raise InputError(
             f"There is no dataset in {folder}: it has no {NAME}. Check the path, or wait for the build to end."
         )

@@ -29,7 +29,7 @@ WORKER_NEEDS = (
     "tokenizers",
 )
 # What `beam_pipeline` imports beyond those, on the workers of a `WriteDataset`.
-JOB_NEEDS = ("jinja2", "markupsafe", "pyyaml", "tqdm")
+JOB_NEEDS = ("markupsafe", "pyyaml", "tqdm")
 _NAME = "beam_pipeline_worker"
 _SHIPPED_SUFFIXES = (".py", ".json", ".html", ".css")
 

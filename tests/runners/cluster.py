@@ -98,17 +98,19 @@ class Cluster:
         self._boot.write_text(f'#!/bin/sh\nexec {worker} "$@"\n')
         self._boot.chmod(0o755)
 
-    def run(self, flags, *, cwd, fail_once=()):
-        """`fail_once` names the faults of worker.py that are to strike."""
+    def run(self, flags, *, cwd, fail_once=(), script=None):
+        """`fail_once` names the faults of worker.py that are to strike. `script` is a user's program to run instead."""
         for fault in fail_once:
             (self.workers / f"{fault}.armed").touch()
         environment = json.dumps({"command": str(self._boot)})
-        job = [*bare_python(self.site), "-m", "beam_pipeline.main", *map(str, flags)]
+        job = [*bare_python(self.site), *([str(script)] if script else ["-m", "beam_pipeline.main"]), *map(str, flags)]
         job += [
             *runner_flags(self.runner, self.workers, retries=len(fail_once)),
             "--environment_type=PROCESS",
             f"--environment_config={environment}",
         ]
+        if script:  # Beam passes a flag that it does not know on to the job server.
+            job = [argument.replace("--runner_option=", "--") for argument in job]
         command = [*_ISOLATE, sys.executable, __file__, "--on-loopback", *job]
         return subprocess.run(
             command, cwd=cwd, capture_output=True, text=True, timeout=float(os.environ.get("RUNNER_TIMEOUT", 500))

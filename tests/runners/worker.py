@@ -34,8 +34,8 @@ def fail_once(owner, method, marker, *, after):
     """Let the method do its work, then fail a call that comes `after` so many others, in one worker only."""
     original, calls = getattr(owner, method), itertools.count()
 
-    def failing(*arguments):
-        result = original(*arguments)
+    def failing(*arguments, **keywords):
+        result = original(*arguments, **keywords)
         if next(calls) >= after:
             try:
                 marker.with_suffix(".armed").rename(marker.with_suffix(".struck"))
@@ -68,6 +68,14 @@ def main():
 
     fail_once(Spiller, "flush", home / "spill", after=0)
     fail_once(WrittenFile, "leave_receipt", home / "write", after=1)
+    if importlib.util.find_spec("beam_pipeline"):  # Only the workers of a WriteDataset get it.
+        from beam_pipeline.publishing import commit
+        from beam_pipeline.publishing.output import Output
+
+        assert Path(commit.__file__).is_relative_to(home)
+        fail_once(commit, "_move_all", home / "publish", after=0)
+        fail_once(Output, "clean_up", home / "published", after=0)
+    sys.modules["tensorflow"] = None  # This makes any import of it fail.
     (home / f"{os.getpid()}.started").touch()
     os.environ.update(
         WORKER_ID=flags.id,

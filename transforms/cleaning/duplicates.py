@@ -17,6 +17,7 @@ from transforms.joins.annotations import annotation_keys
 from transforms.joins.base import CorpusWideCheck, starts_new_hash
 from transforms.readers.plan import ReadTask, drop_unreadable
 from transforms.shuffle.spill import KEY
+from transforms.storage.joined import JoinedPath
 from transforms.writers.staging import StagedFile
 
 # A run keeps 126 bits of each distinct hash and the location of its first row, in key order.
@@ -107,6 +108,7 @@ class Duplicates(CorpusWideCheck):
             if mask.any():
                 sources, lines = Block.source_and_line(annotations["kept"][indices[mask]])
                 kept = {"kept_file": choice_field(self.files, sources), "kept_line": lines}
-                block = block.drop_with(mask, reason, kept | (block.quotes(mask) if near else {}))
+                needs_text = near or isinstance(self.files[-1], JoinedPath)  # Nobody can look a collection's line up.
+                block = block.drop_with(mask, reason, kept | (block.quotes(mask) if needs_text else {}))
                 indices = indices[~mask]
         return block

@@ -7,18 +7,20 @@ import apache_beam as beam
 from transforms.cleaning.normalization import TextNormalizer
 from transforms.cleaning.rules.base import Rule, apply_rules
 from transforms.core.block import Block
-from transforms.stages.base import Stage
+from transforms.stages.base import CompositeStage, Stage
+from transforms.stages.element_types import require_blocks
 
 
-class Normalize(beam.PTransform):
+class Normalize(CompositeStage):
     """Rewrite the text of every split."""
 
     def __init__(self, normalizer: TextNormalizer) -> None:
         super().__init__()
-        self._normalizer = normalizer
+        self.normalizer = normalizer
 
     def expand(self, blocks: beam.PCollection[Block]) -> beam.PCollection[Block]:
-        return blocks | beam.ParDo(_Normalize(self._normalizer)).with_output_types(Block)
+        require_blocks(blocks, "Normalize")
+        return blocks | beam.ParDo(_Normalize(self.normalizer)).with_output_types(Block)
 
 
 class _Normalize(Stage):
@@ -29,7 +31,7 @@ class _Normalize(Stage):
         yield self._normalizer.normalized(block)
 
 
-class Filter(beam.PTransform):
+class Filter(CompositeStage):
     """Apply the rules to the tokenized blocks of train. The other splits pass unchanged."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
@@ -37,6 +39,7 @@ class Filter(beam.PTransform):
         self._rules = rules
 
     def expand(self, blocks: beam.PCollection[Block]) -> beam.PCollection[Block]:
+        require_blocks(blocks, "Filter")
         return blocks | beam.ParDo(_Filter(self._rules)).with_output_types(Block)
 
 

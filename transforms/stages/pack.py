@@ -15,6 +15,7 @@ from transforms.shuffle.order import Order
 from transforms.shuffle.spill import SpillArea
 from transforms.stages.base import CompositeStage, SizedCoder, Stage
 from transforms.stages.concatenate import concatenated
+from transforms.stages.element_types import require_blocks
 from transforms.stages.regroup import Regroup
 from transforms.stages.shuffle import Shuffle
 from transforms.stages.spilling import spill_area
@@ -68,9 +69,10 @@ class Pack(CompositeStage):
         carved_rows: beam.PCollection[tuple[str, bytes]] | None = None,
     ) -> None:
         super().__init__()
-        self._task, self._temp_folder, self._finished_shards = task, temp_folder, frozenset(finished_shards)
+        self.task = task
+        self._temp_folder, self._finished_shards = temp_folder, frozenset(finished_shards)
         self._numbering, self._carved_rows = numbering, carved_rows
-        self._order = Order(
+        self.order = Order(
             row_bytes=task.row_bytes,
             splits_rows=task.splits_rows,
             shuffle=shuffle,
@@ -81,7 +83,8 @@ class Pack(CompositeStage):
         )
 
     def expand(self, blocks: beam.PCollection[Block]) -> Packed:
-        task, order, spill = self._task, self._order, spill_area(blocks.pipeline, self._temp_folder)
+        require_blocks(blocks, "Pack")
+        task, order, spill = self.task, self.order, spill_area(blocks.pipeline, self._temp_folder)
         usable = concatenated(blocks) | "DropUnusable" >> beam.ParDo(_DropUnusable(task, order)).with_output_types(
             Block
         )

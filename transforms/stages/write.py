@@ -14,6 +14,7 @@ from transforms.core.errors import InputError
 from transforms.shuffle.chunks import ChunkPosition
 from transforms.stages.base import CompositeStage, Stage, count
 from transforms.stages.concatenate import split_names
+from transforms.stages.element_types import require_packed
 from transforms.stages.grouping import Gather, Gathered
 from transforms.stages.pack import Packed, Records
 from transforms.writers.base import OutputFormat
@@ -40,6 +41,7 @@ class WriteShards(CompositeStage):
         self._destination = PlainFolder(storage.absolute(folder), overwrite) if isinstance(folder, str) else folder
 
     def expand(self, packed: Packed) -> beam.PCollection[Any]:
+        require_packed(packed, "WriteShards")
         if self.folder:
             self._check_folder(self.folder, packed["blocks"])
         staging = self._destination.staging_folder

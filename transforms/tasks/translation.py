@@ -82,6 +82,8 @@ class Translation(Task):
         self.overlong = overlong
         self.pack = pack
         self.layout = layout
+        self.end_source = end_source
+        self.special_tokens = dict(special_tokens or {})
         source = find_special_ids(tokenizers["source"], ("end",) if end_source else (), special_tokens)
         target = find_special_ids(tokenizers["target"], ("start", "end"), special_tokens)
         plain_source = Template.of(end=source.end if end_source else None)
