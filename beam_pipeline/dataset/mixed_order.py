@@ -15,8 +15,11 @@ from beam_pipeline.publishing.manifest import Manifest, Shard
 from transforms.core.permutation import permuted
 from transforms.writers.base import StoredRecords
 
+# A saved state rests on these three.
 _DRAWS = 1 << 48
 _LEAST_BUFFER_RECORDS = 64
+_SMALL_CORPUS_RECORDS = 1024
+
 # A visit to a corpus costs as much as parsing dozens of records, so each fetches the records for a long window.
 _WINDOW_RECORDS_PER_CORPUS = 512
 _LEAST_WINDOW_RECORDS = 8192
@@ -66,7 +69,7 @@ class _CorpusStream:
         """Yield the records `first` up to `stop` of the stream. Each buffer may overwrite the one before."""
         if first == stop:
             return
-        if self._records <= self._at_a_time:
+        if self._records <= min(self._at_a_time, _SMALL_CORPUS_RECORDS):
             yield self._select_from_memory(first, stop)
             return
         for number in range(first // self._records, -(-stop // self._records)):
