@@ -203,11 +203,12 @@ class Dataset:
         corpus: str | None = None,
         as_stored: bool = False,
         tensors: bool | None = None,
-        **sides: Sequence[str],
+        **sides: Sequence[Any],
     ) -> Any:
         """Turn new text into a model's inputs, with the templates, tags and cuts that the build applied.
 
         sides: A list of strings for each side, as in `source=[...]`, and for each field that a template names.
+            A conversation may be given as `messages`. Without a target, the result is what a model starts from.
         corpus: The corpus whose tags and templates apply.
         as_stored: Return a dict of the features under their names in the shards, in place of a batch's inputs.
         tensors: Return PyTorch tensors in place of NumPy arrays. It is on by default only with `texts`.

@@ -13,7 +13,9 @@ from transforms.core.block import Block, Origin, Split
 from transforms.core.features import Arrays, Columns
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
+from transforms.readers.conversations import ConversationShape
 from transforms.readers.fields import VECTOR
+from transforms.readers.transcripts import ASSISTANT, conversation_of
 from transforms.shuffle.order import PIECE, ROW
 from transforms.tasks.tags import Tags
 from transforms.tasks.view import View
@@ -21,7 +23,8 @@ from transforms.tokenizers.base import NO_ID
 
 Texts = Mapping[str, Sequence[str]]  # equally many raw texts for each side or field
 
-_STAND_IN = 0  # This id fills a side that is not given. That side's features are then left out.
+_STAND_IN = "x"  # This text fills a side that is not given. That side's ids and features are then left out.
+_MESSAGES = "messages"
 
 
 class Encoder:
@@ -38,16 +41,19 @@ class Encoder:
     def samples(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """Return a language model's inputs and targets for whole samples, padded to the longest."""
         raw = _checked({self._sides[-1]: texts})
-        return self._view.batch_of_ids(self._ids(self._text(raw, self._sides[-1]), self._sides[-1]))
+        text = self._text(raw, self._sides[-1])
+        ids = self._preprocessing.tokenizers[self._sides[-1]].encode_corpus(text)
+        _require_known(ids, text)
+        return self._view.batch_of_ids(ids)
 
     def features(self, given: Texts) -> Arrays:
         """Return the features that a shard would hold for these rows, by their stored names."""
-        records, missing = self._records(_checked(given))
+        records, missing = self._records(given)
         return {name: values for name, values in records.items() if not self._needs(name, missing)}
 
     def inputs(self, given: Texts) -> Any:
         """Return what a reader would give a model as its inputs."""
-        records, missing = self._records(_checked(given))
+        records, missing = self._records(given)
         is_ragged = any(feature.ragged for feature in self._task.features().values())
         batch = self._view.batch(self._view.trimmed(records) if is_ragged else records)
         inputs = batch[0] if isinstance(batch, tuple) else batch
@@ -57,21 +63,26 @@ class Encoder:
 
     def _needs(self, feature: str, missing: Sequence[str]) -> bool:
         """Return whether a feature is made from something that was not given."""
+        if self._task.takes_conversations:
+            return bool(missing) and feature == self._view.loss_feature
         sides = [self._view.sides()[side] for side in missing]
         return feature == VECTOR or any(feature == side.ids or feature.startswith(side.prefix) for side in sides)
 
     def _missing_sides(self, raw: Texts) -> list[str]:
-        """Return the sides that cannot be made. Only a later side with features of its own may be left out."""
+        """Return the sides that cannot be made. Only what a model predicts may be left out."""
         names = list(dict.fromkeys(name for side in self._sides for name in raw_names(self._form, side)))
         missing = [side for side in self._sides if not raw.keys() >= set(raw_names(self._form, side))]
-        optional = list(self._view.sides())[1:]
+        optional = self._sides[1:] if self._task.takes_conversations else list(self._view.sides())[1:]
         if raw.keys() - set(names) or set(missing) - set(optional):
             taken, got = (", ".join(f"{name}=" for name in each) for each in (names, raw))
             raise ValueError(f"For this dataset, encode takes {taken}. It got {got or 'no text'}.")
         return missing
 
-    def _records(self, raw: Texts) -> tuple[Arrays, list[str]]:
+    def _records(self, given: Mapping[str, Any]) -> tuple[Arrays, list[str]]:
         """Return a record for each row, and the sides that were not given."""
+        if self._task.takes_conversations and _MESSAGES in given:
+            given = _conversation_sides(given)
+        raw = _checked(given)
         missing = self._missing_sides(raw)
         examples = self._first_pieces(self._task.examples(self._block(raw, missing)), raw)
         if not self._task.pack:
@@ -84,14 +95,21 @@ class Encoder:
         count = len(next(iter(raw.values())))
         if not count:
             raise ValueError("encode got an empty list. Give it at least one text.")
-        text = {side: self._text(raw, side) for side in self._sides if side not in missing}
-        stand_in = Ragged.of([[_STAND_IN]] * count)
-        ids = {side: self._ids(text[side], side) if side in text else stand_in for side in self._sides}
+        stand_in = Ragged.of_text([_STAND_IN] * count)
+        text = Table({side: stand_in if side in missing else self._text(raw, side) for side in self._sides})
         vector = self._task.features().get(VECTOR)
         vectors = Ragged.of_text([bytes(4 * vector.size)] * count) if vector else None
         rows = np.arange(count)
         origin = Origin(0, dict.fromkeys(self._sides, "encode"))
-        return Block(Split("test", count), 0, (origin,), rows, rows + 1, Table(text), vectors, Table(ids))
+        block = Block(Split("test", count), 0, (origin,), rows, rows + 1, text, vectors)
+
+        block = self._task.encode_block(block, self._preprocessing.tokenizers)
+        for rejects in block.rejects:
+            raise ValueError(f"A build would drop row {rejects.rows[0]} as {rejects.reason}. Leave it out.")
+        ids = block.tokenized().with_columns(**{side: block.tokenized()[side].cut(0) for side in missing})
+        for side in self._sides:
+            _require_known(ids[side], text[side])
+        return replace(block, ids=ids)
 
     def _text(self, raw: Texts, side: str) -> Ragged:
         """Fill the side's template, and normalize the result."""
@@ -103,13 +121,6 @@ class Encoder:
             rows = ["".join(text + (raw[name][row] if name else "") for text, name in parts) for row in range(count)]
         return self._preprocessing.normalization.rewrite(Ragged.of_text(rows))
 
-    def _ids(self, text: Ragged, side: str) -> Ragged:
-        ids = self._preprocessing.tokenizers[side].encode_corpus(text)
-        if len(unknown := np.flatnonzero(ids.count(NO_ID))):
-            row = text[unknown[:1]].strings()[0]
-            raise ValueError(f"{row!r} has text that is not in the vocabulary, which has no unknown token.")
-        return ids
-
     def _first_pieces(self, examples: Table, raw: Texts) -> Table:
         """Keep one example for each row, where the task splits long rows."""
         if PIECE not in examples.columns:
@@ -119,6 +130,35 @@ class Encoder:
         if len(empty := np.setdiff1d(np.arange(len(texts)), examples[ROW])):
             raise ValueError(f"{texts[empty[0]]!r} has no tokens, so it makes no record. Leave it out.")
         return examples
+
+
+def _require_known(ids: Ragged, text: Ragged) -> None:
+    if len(unknown := np.flatnonzero(ids.count(NO_ID))):
+        row = text[unknown[:1]].strings()[0]
+        raise ValueError(f"{row!r} has text that is not in the vocabulary, which has no unknown token.")
+
+
+def _conversation_sides(given: Mapping[str, Any]) -> Texts:
+    """Return the sides that a build reads from these lists of messages. Those that await an answer have no target."""
+    shape = ConversationShape(_MESSAGES, _MESSAGES)
+    others = {"tools": given.get("tools")}
+    if unknown := given.keys() - {_MESSAGES, *others}:
+        raise ValueError(f"With messages=, encode takes only tools=. Leave {min(unknown)}= out.")
+    rows, awaiting = [], set()
+    for messages in given[_MESSAGES]:
+        sides = shape.cells({_MESSAGES: messages, **others}) if isinstance(messages, list) and messages else None
+        if sides is None:
+            raise ValueError(f"encode takes a list of messages for each row, and got {messages!r}.")
+        awaits = conversation_of(*sides)[0][-1]["role"] != ASSISTANT or not sides[1]
+        if awaits:
+            answered = [*messages, {"role": ASSISTANT, "content": _STAND_IN}]
+            sides = shape.cells({_MESSAGES: answered, **others}) or sides
+        rows.append(sides)
+        awaiting.add(awaits)
+    if len(awaiting) > 1:
+        raise ValueError("Some conversations end with an answer, and others await one. Encode them in two calls.")
+    sources = {"source": [source for source, _ in rows]}
+    return sources if True in awaiting else sources | {"target": [target for _, target in rows]}
 
 
 def _arrays(records: Columns) -> Arrays:

@@ -1,5 +1,8 @@
 """`encode` against the shards."""
 
+import json
+import string
+
 import numpy as np
 import pytest
 import yaml
@@ -120,3 +123,34 @@ def test_the_vocabulary_is_the_files(build, tmp_path):
     assert [data.vocabulary("source"), data.vocabulary()] == [
         lines_of(SAMPLE / f"vocab.{each}") for each in ("en", "cs")
     ]
+
+
+def test_a_conversation_is_rendered_and_one_without_an_answer_is_the_prompt(build, tmp_path):
+    special = ["</s>", "<user>", "<assistant>"]
+    tokens = [*special, *string.ascii_letters]
+    switches = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False) | {"special": True}
+    tokenizer = dict.fromkeys(["truncation", "padding", "normalizer", "pre_tokenizer", "post_processor", "decoder"]) | {
+        "version": "1.0",
+        "added_tokens": [{"id": number, "content": token, **switches} for number, token in enumerate(special)],
+        "model": {"type": "BPE", "vocab": {token: number for number, token in enumerate(tokens)}, "merges": []},
+    }
+    (tmp_path / "tokenizer.json").write_text(json.dumps(tokenizer))
+    (tmp_path / "chat.jinja").write_text(
+        "{% for each in messages %}<{{ each.role }}>{{ each.content }}</s>{% endfor %}"
+        "{% if add_generation_prompt %}<assistant>{% endif %}"
+    )
+    turns = [{"role": role, "content": text} for role, text in zip(["user", "assistant"] * 2, "ABCD", strict=True)]
+    conversations = [turns, turns[:2]]
+    rows = write_lines(tmp_path / "a.jsonl", [json.dumps({"messages": each}) for each in conversations])
+    flags = [f"--vocab={tmp_path}/tokenizer.json", f"--chat_template={tmp_path}/chat.jinja", "--no_shuffle"]
+    data = open_dataset(build("--task=chat", f"--input={rows}", *flags).folder)
+    assert_same_records(data.encode(messages=conversations), next(data.numpy()))
+    assert_same_records(data.encode(source=["A"], target=["B"]), data.encode(messages=[turns[:2]]))
+
+    prompt = data.encode(messages=[turns[:3]])
+    assert list(prompt) == ["input_ids", "attention_mask"]
+    assert "".join(tokens[n] for n in prompt["input_ids"][0]) == "<user>A</s><assistant>B</s><user>C</s><assistant>"
+    assert_same_records(data.encode(source=["A"]), data.encode(messages=[turns[:1]]))
+    for wrong, message in (([turns, turns[:1]], "in two calls"), (turns, "a list of messages for each row")):
+        with pytest.raises(ValueError, match=message):
+            data.encode(messages=wrong)
