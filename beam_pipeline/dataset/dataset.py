@@ -30,8 +30,7 @@ class Dataset:
 
     The three readers take the same options and give the same batches:
 
-    batch_size: The records in a batch, 16 by default. With `max_tokens`, it is an upper limit and has no default.
-    max_tokens: Batch rows of like length, so many that their number times the longest stays within this.
+    max_tokens: In place of `batch_size`, batch so many rows of like length that their number times the longest fits.
     corpus: Read only this corpus of the config.
     mix: Mix the corpora with these shares of the rows, such as `{"en-cs": 3, "en-de": 1}`. It needs --mix_on_read.
     temperature: Mix the corpora with this temperature in place of the build's. It needs --mix_on_read.
@@ -66,7 +65,7 @@ class Dataset:
     def numpy(
         self,
         split: str = "train",
-        batch_size: int | None = None,
+        batch_size: int = 16,
         *,
         max_tokens: int | None = None,
         corpus: str | None = None,
@@ -95,7 +94,7 @@ class Dataset:
     def tensorflow(
         self,
         split: str = "train",
-        batch_size: int | None = None,
+        batch_size: int = 16,
         *,
         max_tokens: int | None = None,
         corpus: str | None = None,
@@ -126,7 +125,7 @@ class Dataset:
     def torch(
         self,
         split: str = "train",
-        batch_size: int | None = None,
+        batch_size: int = 16,
         *,
         max_tokens: int | None = None,
         corpus: str | None = None,
@@ -158,7 +157,7 @@ class Dataset:
         self,
         steps: int,
         split: str = "train",
-        batch_size: int | None = None,
+        batch_size: int = 16,
         *,
         max_tokens: int | None = None,
         corpus: str | None = None,
@@ -202,7 +201,7 @@ class Dataset:
         *,
         corpus: str | None = None,
         as_stored: bool = False,
-        tensors: bool | None = None,
+        tensors: bool = True,
         **sides: Sequence[Any],
     ) -> Any:
         """Turn new text into a model's inputs, with the templates, tags and cuts that the build applied.
@@ -211,20 +210,17 @@ class Dataset:
             A conversation may be given as `messages`. Without a target, the result is what a model starts from.
         corpus: The corpus whose tags and templates apply.
         as_stored: Return a dict of the features under their names in the shards, in place of a batch's inputs.
-        tensors: Return PyTorch tensors in place of NumPy arrays. It is on by default only with `texts`.
         texts: For lm, in place of `sides`. The result is `(x, y)` for these samples, uncut and padded to the longest.
+        tensors: With `texts`, return PyTorch tensors. The other results are always NumPy arrays.
         """
         view = view_of(self._manifest)
         form = form_of(self._manifest, self._preprocessing.forms, corpus)
         encoder = Encoder(self._preprocessing, form, view)
         if texts is None:
-            batch = encoder.features(sides) if as_stored else encoder.inputs(sides)
-        elif sides or as_stored:
+            return encoder.features(sides) if as_stored else encoder.inputs(sides)
+        if sides or as_stored:
             raise ValueError(f"Name every list of texts, as in encode({next(iter(self._tokenizers))}=[...]).")
-        else:
-            batch = encoder.samples(texts)
-        if tensors is None:
-            tensors = texts is not None
+        batch = encoder.samples(texts)
         if not tensors:
             return batch
         from beam_pipeline.dataset.for_torch import as_tensors

@@ -31,7 +31,7 @@ _DEFAULT_BATCH_SIZE = 16
 class ReaderOptions:
     """The options that every reader takes. `Dataset` explains them."""
 
-    batch_size: int | None = None
+    batch_size: int = _DEFAULT_BATCH_SIZE
     max_tokens: int | None = None
     corpus: str | None = None
     mix: Mapping[str, float] | None = None
@@ -54,7 +54,7 @@ class ReaderOptions:
     next_sentence: bool = False
 
     def __post_init__(self) -> None:
-        if self.batch_size is not None and self.batch_size < 1:
+        if self.batch_size < 1:
             raise ValueError(f"batch_size is {self.batch_size}. It must be at least 1.")
         if not 0 <= self.mask_rate <= 1:
             raise ValueError(f"mask_rate is {self.mask_rate}. It must be a share from 0 to 1, such as 0.15.")
@@ -62,6 +62,8 @@ class ReaderOptions:
             raise ValueError("whole_words and next_sentence need a mask_rate, such as 0.15.")
         if self.mask_rate and self.stacked:
             raise ValueError("mask_rate cannot be used with stacked=True. Leave one of them out.")
+        if self.max_tokens is not None and self.batch_size != _DEFAULT_BATCH_SIZE:
+            raise ValueError("batch_size and max_tokens both say how large a batch is. Leave one of them out.")
         if not 0 <= self.rank < self.world_size:
             raise ValueError(
                 f"rank is {self.rank} and world_size is {self.world_size}. Ranks run from 0 to world_size - 1."
@@ -144,7 +146,7 @@ class SplitReader:
         self._shards = _shards_to_read(manifest, split, options.corpus, self._weights)
         renumbers = options.corpus is not None and ROW_IDS in self.schema
         self._corpus_rows = CorpusRows(manifest, split, options.corpus or "") if renumbers else None
-        self.batch_size = options.batch_size or _DEFAULT_BATCH_SIZE
+        self.batch_size = options.batch_size
         self.fixed_rows = self.batch_size if options.drop_remainder else None  # the rows that every batch has
         records = sum(shard.records for shard in self._shards)
         self.schedule = Schedule(records, self.batch_size, options.world_size, options.drop_remainder, options.epoch)

@@ -41,7 +41,7 @@ class _Batch:
         return {name: values[self.rows] for name, values in self.pool.items()}
 
 
-def rows_of_batches(lengths: np.ndarray, *, max_tokens: int, max_rows: int | None = None) -> list[np.ndarray]:
+def rows_of_batches(lengths: np.ndarray, *, max_tokens: int) -> list[np.ndarray]:
     """Group rows into batches, longest first. `lengths` holds each side's length of each row.
 
     >>> [rows.tolist() for rows in rows_of_batches(np.array([[2, 6, 3, 1], [3, 5, 2, 1]]), max_tokens=9)]
@@ -54,7 +54,7 @@ def rows_of_batches(lengths: np.ndarray, *, max_tokens: int, max_rows: int | Non
     order = np.lexsort((imbalance, -longest))
     batches, first = [], 0
     while first < len(order):
-        size = min(max_tokens // int(longest[order[first]]), max_rows or max_tokens)
+        size = max_tokens // int(longest[order[first]])
         if size > _ROW_MULTIPLE:
             size -= size % _ROW_MULTIPLE
         batches.append(order[first : first + size])
@@ -102,7 +102,7 @@ class TokenBatchReader(SplitReader):
             raise self._too_few_records()
 
     def _order_settings(self) -> list[Any]:
-        return [*super()._order_settings(), self._max_tokens, self.options.batch_size]
+        return [*super()._order_settings(), self._max_tokens]
 
     def _resume(self, state: Mapping[str, Any]) -> None:
         self._start = Position(state["epoch"], state.get("pool", 0), state.get("batch", 0))
@@ -118,7 +118,7 @@ class TokenBatchReader(SplitReader):
         records = self.schedule.records
         pool = order.read([(records * number // self._pool_count, records * (number + 1) // self._pool_count)])
         lengths = np.array([self._view.lengths(pool, side) for side in self._view.sides()])
-        batches = rows_of_batches(lengths, max_tokens=self._max_tokens, max_rows=self.options.batch_size)
+        batches = rows_of_batches(lengths, max_tokens=self._max_tokens)
         places = permuted(np.arange(len(batches)), len(batches), seed=f"{self.options.seed}/{epoch}/{number}").tolist()
         if number == self._pool_count - 1:  # The batch with the most rows ends the epoch, as it may have to be shared.
             largest = max(places, key=lambda place: len(batches[place]))

@@ -50,8 +50,7 @@ for folder in sys.argv[1:]:
     direct = loaded.transform_fn({side: tf.constant(texts) for side, texts in rows.items()})
     assert all(np.array_equal(direct[name], stored[name]) for name in stored), folder
     if any(name.startswith("encoder") for name in stored):
-        corpus = rows.get("corpus", ["ignored"] * len(rows["source"]))
-        alone = output.transform_raw_features({"source": tf.constant(rows["source"]), "corpus": tf.constant(corpus)})
+        alone = output.transform_raw_features({name: tf.constant(rows[name]) for name in rows if name != "target"})
         assert alone and all(name.startswith("encoder") and np.array_equal(alone[name], stored[name]) for name in alone)
     if "corpus" in rows:
         try:

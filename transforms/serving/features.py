@@ -1,9 +1,12 @@
 """Operations on ids, from which a task builds its features. Each row becomes one record, as if it were packed alone."""
 
+from typing import TYPE_CHECKING
+
 import tensorflow as tf
 
-from transforms.tokenizers.specials import SpecialIds
-from transforms.tokenizers.templates import TAG, SegmentedTemplate, Template
+if TYPE_CHECKING:
+    from transforms.tokenizers.specials import SpecialIds
+    from transforms.tokenizers.templates import SegmentedTemplate, Template
 
 
 def _column(ids: tf.RaggedTensor, token: int) -> tf.RaggedTensor:
@@ -12,14 +15,15 @@ def _column(ids: tf.RaggedTensor, token: int) -> tf.RaggedTensor:
     return tf.RaggedTensor.from_row_splits(tokens, tf.range(ids.nrows() + 1), validate=False)
 
 
-def apply_template(ids: tf.RaggedTensor, template: Template) -> tf.RaggedTensor:
+def _columns(ids: tf.RaggedTensor, tokens: tuple[int, ...]) -> list[tf.RaggedTensor]:
+    """Return a column for each token of a template. A negative one marks the place of the row's tag."""
+    return [ids[:, :1] if token < 0 else _column(ids, token) for token in tokens]
+
+
+def apply_template(ids: tf.RaggedTensor, template: "Template") -> tf.RaggedTensor:
     """Do what `Template.apply` does. A row's tag is the first of its ids."""
     text = ids[:, 1:] if template.needs_tag else ids
-    before, after = (
-        [ids[:, :1] if token == TAG else _column(ids, token) for token in tokens]
-        for tokens in (template.before, template.after)
-    )
-    return tf.concat([*before, text, *after], axis=1)
+    return tf.concat([*_columns(ids, template.before), text, *_columns(ids, template.after)], axis=1)
 
 
 def cut(ids: tf.RaggedTensor, limits: tf.Tensor) -> tf.RaggedTensor:
@@ -42,13 +46,14 @@ def segments_and_positions(ids: tf.RaggedTensor, length: int) -> list[tf.Tensor]
 
 
 def decoder_features(
-    sequences: tf.RaggedTensor, special: SpecialIds, *, length: int, layout: str, packed: bool
+    sequences: tf.RaggedTensor, special: "SpecialIds", *, length: int, layout: str, packed: bool
 ) -> list[tf.Tensor]:
     """Return a decoder's features in the order of their names. Its inputs and targets are one step apart."""
     inputs = sequences[:, :-1] if packed else sequences
     targets = sequences[:, 1:]
-    if packed and layout == "seqio":  # To seqio the padding is one more segment, so it starts like one.
-        inputs = apply_template(inputs, Template.of(end=special.start))
+    if packed and layout == "seqio" and special.start is not None:
+        # To seqio the padding is one more segment, so it starts like one.
+        inputs = tf.concat([inputs, _column(inputs, special.start)], axis=1)
     features = [pad(inputs, length, special.pad), pad(targets, length, special.pad)]
     if layout == "seqio":
         features.append(mask(targets, length))
@@ -58,7 +63,7 @@ def decoder_features(
 
 
 def segmented(
-    first: tf.RaggedTensor, second: tf.RaggedTensor | None, template: SegmentedTemplate, *, room: int
+    first: tf.RaggedTensor, second: tf.RaggedTensor | None, template: "SegmentedTemplate", *, room: int
 ) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
     """Return the ids and the segment ids of one text or two. They share `room`, and the longer is trimmed first."""
     code = int(template.around.needs_tag)  # It is among the first's ids, but belongs to the template.
@@ -67,11 +72,7 @@ def segmented(
     else:
         first = cut(first, code + tf.maximum(room - code - second.row_lengths(), (room - code + 1) // 2))
         texts = [first, cut(second, room - first.row_lengths())]
-
-    def columns(tokens: tuple[int, ...]) -> list[tf.RaggedTensor]:
-        return [first[:, :1] if token == TAG else _column(first, token) for token in tokens]
-
-    parts = [*columns(template.before), texts[0][:, code:], *columns(template.between), *texts[1:]]
-    parts += columns(template.after)
+    parts = [*_columns(first, template.before), texts[0][:, code:], *_columns(first, template.between), *texts[1:]]
+    parts += _columns(first, template.after)
     segments = [tf.ones_like(part) * segment for part, segment in zip(parts, template.segments, strict=True)]
     return tf.concat(parts, axis=1), tf.concat(segments, axis=1)

@@ -50,12 +50,12 @@ def test_ranks_take_equally_many_steps_and_get_each_record_once(data, small_pool
 
 
 def test_a_last_step_with_fewer_rows_than_ranks_repeats_some_or_is_dropped(data):
-    options = {"batch_size": 1, "max_tokens": 20, "world_size": 5}
-    kept = [flat(data.numpy(rank=rank, **options)) for rank in range(5)]
-    assert [len(rank) for rank in kept] == [81] * 5
-    assert {number for rank in kept for number in rank} == set(range(ROWS))
-    dropped = [flat(data.numpy(rank=rank, drop_remainder=True, **options)) for rank in range(5)]
-    assert dropped == [rank[:80] for rank in kept]
+    options = {"max_tokens": 20, "world_size": 50}  # Most batches have one row.
+    kept = [numbers(data.numpy(rank=rank, **options)) for rank in range(50)]
+    assert len({len(rank) for rank in kept}) == 1
+    rows = [number for rank in kept for batch in rank for number in batch]
+    assert set(rows) == set(range(ROWS)) and ROWS < len(rows) < ROWS + 50
+    assert numbers(data.numpy(rank=3, drop_remainder=True, **options)) == kept[3][:-1]
 
 
 def test_the_three_readers_agree_and_know_their_length(torch, data, small_pools):
@@ -95,6 +95,8 @@ def test_a_state_resumes_with_other_ranks_but_not_with_other_batches(data, small
 def test_what_cannot_work_is_refused(data):
     with pytest.raises(ValueError, match="one row may have 20 tokens"):
         data.numpy(max_tokens=19)
+    with pytest.raises(ValueError, match="Leave one of them out"):
+        data.numpy("train", 8, max_tokens=100)
     with pytest.raises(ValueError, match="too few records"):
         next(data.numpy(max_tokens=10**6, world_size=2, drop_remainder=True, repeat=True))
 
