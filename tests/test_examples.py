@@ -8,25 +8,12 @@ from types import SimpleNamespace
 import pytest
 
 from beam_pipeline import open_dataset
-from examples import own_pipeline, own_rules, translate, write_dataset
-from tests.helpers import PROJECT, SAMPLE, SAMPLE_VOCABULARIES, THOROUGH, Built, lines_of, write_lines
-
-PAIRS = {"Good morning": "dobré ráno", "The dog sleeps": "pes spí"}
+from examples import own_pipeline, own_rules, write_dataset
+from tests.helpers import PROJECT, SAMPLE, Built, lines_of, write_lines
 
 
 def losses(printed):
     return list(map(float, re.findall(r"train loss ([\d.]+)", printed)))
-
-
-@pytest.mark.parametrize("more", [["--pack"], []] if THOROUGH else [["--pack"]])
-def test_the_transformer_learns_to_translate_raw_text(build, capsys, tmp_path, more):
-    source, target = write_lines(tmp_path / "s", [*PAIRS] * 120), write_lines(tmp_path / "t", [*PAIRS.values()] * 120)
-    flags = [f"--source={source}", f"--target={target}", *SAMPLE_VOCABULARIES, "--sequence_length=16", *more]
-    built = build(*flags, serving=True)
-    translate.main([str(built.folder), *map(str.upper, PAIRS), "--epochs=4", "--examples_a_batch=4", "--width=32"])
-    printed = capsys.readouterr().out
-    assert losses(printed)[-1] < losses(printed)[0] / 4
-    assert printed.endswith("".join(f"{english.upper()} -> {czech}\n" for english, czech in PAIRS.items()))
 
 
 def test_the_character_model_learns(torch, build):

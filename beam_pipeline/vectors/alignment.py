@@ -49,6 +49,11 @@ def align_vectors(settings: VectorSettings, options: PipelineOptions) -> None:
         for ending, content in _serialize(matrix).items():
             _replace_file(f"{output}.{side}.{ending}", content)
             console.show(f"Wrote {settings.output_file}.{side}.{ending}: {len(matrix):,} x {matrix.shape[1]}")
+    if not importlib.util.find_spec("torch"):
+        console.warn(
+            f"No {settings.output_file}.enc.pt or .dec.pt was written, because PyTorch is not installed. "
+            "OpenNMT-py needs them: install the extra beam-pipeline[torch], and run this again."
+        )
 
 
 def _find_one_file(path: str, role: str) -> FileInfo:

@@ -127,7 +127,10 @@ class OutputFormat(ABC):
             records.parse(slice(None), schema)
 
     def gather(self, parts: Iterable[tuple[StoredRecords, np.ndarray]], schema: Schema) -> StoredRecords:
-        """Copy these rows of each buffer together, before the next part is asked for. A mix of corpora is read so."""
+        """Copy these rows of each buffer together, as a mix of corpora needs. A result may overwrite the last one.
+
+        Each part must be copied before the next is asked for, which may overwrite it.
+        """
         parsed = [records.parse(rows, schema) for records, rows in parts]
         return _ParsedRecords(joined(parsed))
 

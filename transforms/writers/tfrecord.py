@@ -13,11 +13,11 @@ import pyarrow
 
 from transforms import storage
 from transforms.core.features import Arrays, Columns, Schema
-from transforms.core.ragged import Ragged
 from transforms.kernels import example, parse
 from transforms.writers.base import OutputFormat, ShardFile, Sink, damaged
 from transforms.writers.example_encoding import encode
 from transforms.writers.example_parsing import FrameReader, Frames
+from transforms.writers.frame_gathering import FrameGatherer
 
 _INDEXED_AT_A_TIME = 1 << 14
 
@@ -48,6 +48,7 @@ class TFRecord(OutputFormat):
         super().__init__(compression)
         self._gzip = compression == "gzip"
         self._reader = FrameReader()
+        self._gatherer = FrameGatherer()
 
     @property
     def extension(self) -> str:
@@ -69,10 +70,7 @@ class TFRecord(OutputFormat):
             raise damaged(shard.path, str(error)) from None
 
     def gather(self, parts: Iterable[tuple[Any, np.ndarray]], schema: Schema) -> Frames:
-        """Copy the records as bytes, which are far fewer than their arrays."""
-        copies = [Ragged(frames.data, frames.starts[rows], frames.stops[rows]).wrap() for frames, rows in parts]
-        joined = Ragged.concatenate(copies)
-        return Frames("A shard of the mix", joined.values, joined.starts, joined.stops)
+        return self._gatherer.gather(parts)
 
     def open_indexed(self, shard: ShardFile, schema: Schema) -> Callable[[int], Arrays]:
         """Read the shard through once to find its records. The index takes 8 bytes for each record."""

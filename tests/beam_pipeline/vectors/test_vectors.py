@@ -62,6 +62,13 @@ def test_vectors_as_people_have_them(torch, vectors, tmp_path, shrink, content):
     assert sorted(os.listdir(tmp_path / "out")) == ["v.dec.npy", "v.dec.pt", "v.enc.npy", "v.enc.pt"]
 
 
+def test_without_torch_it_says_that_there_is_no_pt(vectors, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    (tmp_path / "e").write_bytes(PLAIN)
+    assert "v.enc.pt or .dec.pt was written, because PyTorch is not" in vectors("-emb_file_both", tmp_path / "e").err
+    assert sorted(os.listdir(tmp_path / "out")) == ["v.dec.npy", "v.enc.npy"]
+
+
 def test_faulty_lines_are_skipped_counted_and_named(vectors, tmp_path, shrink):
     shrink()
     (tmp_path / "e").write_bytes(
