@@ -56,6 +56,9 @@ def test_every_call_that_a_signature_allowed_is_still_allowed(recorded):
     callables = cases.public_callables()
     for name, then in recorded["signatures"].items():
         now = cases.parameters_of(callables[name])
+        was_required = {each["name"] for each in then if each["default"] is None}
+        # Every released call passes these, so a default that they have gained changes none.
+        now = [each | {"default": None} if each["name"] in was_required else each for each in now]
         named = [each for each in then if each["kind"] != "VAR_KEYWORD"]
         positional = [each for each in named if each["kind"] == "POSITIONAL_OR_KEYWORD"]
         assert now[: len(positional)] == positional, name
