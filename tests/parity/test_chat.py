@@ -126,7 +126,11 @@ def test_a_real_model_with_typed_tokens_matched_and_kept_as_text():
     for name, theirs in TRANSFORMERS.run("chat_templates.py", cases).items():
         tokenizer, results = encoded(f"hf:{SMOLLM2}", rows, match_special_tokens=name == "matched")
         for messages, (ids, labels), result in zip(rows, results, theirs, strict=True):
-            assert ids == result["input_ids"], messages
+            if name == "matched":
+                assert ids == result["input_ids"], messages
+            else:  # transformers spells a typed token by itself, and we spell it with the text around it.
+                assert tokenizer.decode(ids) == tokenizer.decode(result["input_ids"])
+                assert [n for n in ids if n < 17] == [n for n in result["input_ids"] if n < 17]
             answers = "".join(f"{each['content']}<|im_end|>" for each in messages if each["role"] == "assistant")
             # The header's line end may share a token with those that an answer starts with.
             assert tokenizer.decode([n for n in labels if n != -100]).replace("\n", "") == answers.replace("\n", "")

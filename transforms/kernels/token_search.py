@@ -5,7 +5,7 @@ import numpy as np
 from transforms.kernels.jit import kernel
 from transforms.kernels.trie import EDGE, FREE, NO_TOKEN, TOKEN, WORD_ROOT, slot_of
 
-ROW, START, STOP, NUMBER, _COLUMNS = range(5)  # the columns of a match
+_ROW, _START, _STOP, _NUMBER, _COLUMNS = range(5)  # the columns of a match
 
 
 @kernel
@@ -33,8 +33,8 @@ def find_tokens(
                     number, end = np.int64(trie[node, TOKEN]), place + 1
             if number != NO_TOKEN:
                 if count < most:
-                    matches[count, ROW], matches[count, NUMBER] = row, number
-                    matches[count, START], matches[count, STOP] = at, end
+                    matches[count, _ROW], matches[count, _NUMBER] = row, number
+                    matches[count, _START], matches[count, _STOP] = at, end
                 count += 1
             at = end
     return matches[: min(count, most)], count

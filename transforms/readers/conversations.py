@@ -18,8 +18,9 @@ _SHAPES = (
     ("instruction", "output"),
 )
 _ALPACA = _SHAPES[-1]
+_ROLES = (USER, ASSISTANT, SYSTEM)
 _OTHER_NAMES_OF_ROLES = {"human": USER, "gpt": ASSISTANT}
-_SHAREGPT_ROLES = _OTHER_NAMES_OF_ROLES | {USER: USER, ASSISTANT: ASSISTANT, SYSTEM: SYSTEM}
+_SHAREGPT_ROLES = _OTHER_NAMES_OF_ROLES | {role: role for role in _ROLES}
 
 
 class _MalformedError(Exception):
@@ -157,17 +158,20 @@ def _listed(value: Any) -> list[Message]:
         return []
     if not isinstance(value, list):
         raise _MalformedError
-    return [_message(each) for each in value]
+    return list(map(_message, value))
 
 
 def _message(given: Any) -> Message:
     """Return a message as transformers takes it, without the keys that hold null."""
     if not isinstance(given, dict):
         raise _MalformedError
-    if given.get("role") is None:
+    role = given.get("role")
+    if len(given) == 2 and role in _ROLES and type(given.get("content")) is str:
+        return given  # Nearly every message is of this kind, so it is spared the rest.
+    if role is None:
         return _from_sharegpt(given)
     message = {key: value for key, value in given.items() if value is not None}
-    role, content = message["role"], message.get("content", "")
+    content = message.get("content", "")
     if not isinstance(role, str) or not isinstance(content, str | list):
         raise _MalformedError
     if isinstance(content, list) and not all(isinstance(part, dict) and "text" in part for part in content):

@@ -37,17 +37,20 @@ def sides_of(messages: Sequence[Message], tools: list[Any] | None = None) -> tup
 def _side(messages: Sequence[Message], plain_role: str) -> str:
     if len(messages) == 1 and _is_plain(messages[0]) and messages[0]["role"] == plain_role:
         return messages[0]["content"]
-    return "".join(map(_entry, messages))
+    return "".join(
+        [
+            f"{MARK}{each['role']}\n{each['content']}\n" if _is_plain(each) else _entry_with_json(each)
+            for each in messages
+        ]
+    )
 
 
 def _is_plain(message: Message) -> bool:
     content = message.get("content")
-    return len(message) == 2 and isinstance(content, str) and MARK not in content and message["role"].isidentifier()
+    return len(message) == 2 and type(content) is str and MARK not in content and message["role"].isidentifier()
 
 
-def _entry(message: Message) -> str:
-    if _is_plain(message):
-        return f"{MARK}{message['role']}\n{message['content']}\n"
+def _entry_with_json(message: Message) -> str:
     text = message.get("content")
     if isinstance(text, str) and MARK not in text:
         message = message | {"content": ""}

@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 
 from transforms.core.ragged import Ragged
-from transforms.kernels import token_search, trie
+from transforms.kernels import token_search
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.chat_config import ChatConfig
 from transforms.tokenizers.saved import parsed_json
+from transforms.tokenizers.token_finder import Matches, TokenFinder
 from transforms.tokenizers.typed_tokens import encode_apart
 
-_BYTES_PER_MATCH = 32  # a first guess, which spares most blocks a second search
 _COMPARED_IDS = 16  # The text after a border changes only the last few ids before it.
 _NOT_WHITE_SPACE = "\x1c\x1d\x1e\x1f"  # Python strips these, and the library does not.
 _WHITE_SPACE = "".join(char for char in map(chr, range(0x3001)) if char.isspace() and char not in _NOT_WHITE_SPACE)
@@ -65,11 +65,7 @@ class RenderedEncoder:
         self._strips_left = np.array([token.strips_left for token in self._found], bool)
         self._strips_right = np.array([token.strips_right for token in self._found], bool)
 
-        words = Ragged.of_text(token.text for token in self._found)
-        self._trie = trie.empty_trie(1 << (2 * len(words.values) + 4).bit_length())
-        trie.insert(self._trie, words.values, words.starts, words.stops, np.full(len(words), trie.WORD_ROOT))
-        self._starts_token = np.zeros(256, bool)
-        self._starts_token[words.values[words.starts]] = True
+        self._finder = TokenFinder([token.text for token in self._found])
 
     def encode(self, text: RenderedText) -> tuple[Ragged, np.ndarray]:
         """Return the rows' ids, and the start and the stop of each span within its row's ids.
@@ -77,15 +73,15 @@ class RenderedEncoder:
         A token that holds text from both sides of a span's border belongs to the span.
         """
         rows, matches = text.rows, self._matches(text)
-        counts = np.bincount(matches[:, token_search.ROW], minlength=len(rows))
+        counts = np.bincount(matches.rows, minlength=len(rows))
         # Each row is a stretch, and then a token and a stretch for each match.
         firsts = np.cumsum(counts + 1) - counts - 1
-        after_match = np.arange(len(matches)) + matches[:, token_search.ROW] + 1
-        starts, stops = np.empty((2, len(matches) + len(rows)), np.int64)
-        starts[firsts], starts[after_match] = rows.starts, matches[:, token_search.STOP]
-        stops[firsts + counts], stops[after_match - 1] = rows.stops, matches[:, token_search.START]
+        after_match = np.arange(len(matches.rows)) + matches.rows + 1
+        starts, stops = np.empty((2, len(matches.rows) + len(rows)), np.int64)
+        starts[firsts], starts[after_match] = rows.starts, matches.stops
+        stops[firsts + counts], stops[after_match - 1] = rows.stops, matches.starts
         stretches = Ragged(rows.values, starts.copy(), stops.copy())
-        self._strip(stretches, after_match, matches[:, token_search.NUMBER])
+        self._strip(stretches, after_match, matches.numbers)
 
         is_first = np.zeros(len(stretches), bool)
         is_first[firsts] = True
@@ -94,8 +90,8 @@ class RenderedEncoder:
         places = np.cumsum(lengths) - encoded.lengths  # where the ids of each stretch begin
         values = np.insert(
             encoded.compact().values,
-            places[after_match] - 1 - np.arange(len(matches)),
-            self._ids[matches[:, token_search.NUMBER]],
+            places[after_match] - 1 - np.arange(len(matches.rows)),
+            self._ids[matches.numbers],
         )
         ids = Ragged.from_lengths(values, np.add.reduceat(lengths, firsts))
 
@@ -110,14 +106,11 @@ class RenderedEncoder:
             borders[:, column] = places[numbers] + within - ids.starts[text.span_rows]
         return ids, borders
 
-    def _matches(self, text: RenderedText) -> np.ndarray:
-        rows = text.rows
-        searched = rows.values.copy() if len(text.typed) else rows.values
+    def _matches(self, text: RenderedText) -> Matches:
+        searched = text.rows.values.copy() if len(text.typed) else text.rows.values
         for start, stop in text.typed.tolist():
             searched[start:stop] = 0xFF  # No UTF-8 holds this byte.
-        search = (self._trie, self._starts_token, searched, rows.starts, rows.stops)
-        matches, count = token_search.find_tokens(*search, len(searched) // _BYTES_PER_MATCH)
-        return matches if count == len(matches) else token_search.find_tokens(*search, count)[0]
+        return self._finder.find(replace(text.rows, values=searched))
 
     def _strip(self, stretches: Ragged, after_match: np.ndarray, numbers: np.ndarray) -> None:
         """Take out of the stretches the white space that belongs to the tokens beside them."""

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow
 import pyarrow.json
@@ -109,11 +110,19 @@ class JsonLines(LineSource):
             if not line.strip():
                 continue
             try:
-                row = json.loads(line)
+                row = _parsed(line)
             except (ValueError, RecursionError):
                 yield number, None
             else:
                 yield number, cells_of(row)
+
+
+def _parsed(line: str) -> Any:
+    """Parse a line by msgspec, which is faster. Python's parser also takes NaN and the marks of bad bytes."""
+    try:
+        return msgspec.json.decode(line)
+    except ValueError:
+        return json.loads(line)
 
 
 def _is_plain_key(key: str | int) -> bool:

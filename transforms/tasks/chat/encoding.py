@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import lru_cache
+from itertools import starmap
 from typing import Any
 
 import jinja2
@@ -18,14 +19,15 @@ from transforms.core.table import Table
 from transforms.readers.transcripts import ASSISTANT, MARK, USER, conversation_of
 from transforms.tasks.chat.loss import Markup
 from transforms.tasks.chat.placeholders import UnprovedError
+from transforms.tasks.chat.plain_rows import render_plain_rows
 from transforms.tasks.chat.rendering import Renderer, Rendering
 from transforms.tasks.chat.sandbox import RenderError
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.chat_config import ChatConfig
 from transforms.tokenizers.rendered import RenderedEncoder, RenderedText
-from transforms.tokenizers.typed_tokens import TypedTokens
+from transforms.tokenizers.token_finder import TokenFinder
 
-_BATCH_BYTES = 1 << 20  # Rows are Python objects for a moment, so they are taken in batches.
+_BATCH_BYTES = 1 << 21  # The text is copied several times on its way, so the rows are taken in batches.
 _PROBE = [{"role": USER, "content": "QUESTION"}, {"role": ASSISTANT, "content": "ANSWER"}]
 _WITHOUT_TEMPLATE = (
     "{% if tools or messages | map(attribute='role') | list not in (['user'], ['user', 'assistant']) %}"
@@ -53,9 +55,9 @@ class ConversationEncoder:
     def __init__(self, tokenizer: Tokenizer, options: ChatOptions) -> None:
         self._encoder = RenderedEncoder(tokenizer)
         self._keeps_typed = not tokenizer.options.match_special_tokens
-        special = {token.text: token.id for token in self._encoder.tokens if token.is_special}
+        special = [token.text for token in self._encoder.tokens if token.is_special]
         end_token = tokenizer.id_to_token(options.end_id)
-        self._typed_tokens = TypedTokens(special | {end_token: options.end_id})
+        self._typed_tokens = TokenFinder([*special, end_token])
         self._markup = Markup([token.text for token in self._encoder.tokens], special, end_token)
 
         config = tokenizer.options.config.chat or ChatConfig()
@@ -105,22 +107,38 @@ class ConversationEncoder:
         has_typed = np.zeros(len(rows), bool)
         if self._keeps_typed:
             has_typed = self._typed_tokens.rows_with_any(sources) | self._typed_tokens.rows_with_any(targets)
-        renderings = []
-        for row, *sides in zip(rows.tolist(), sources.strings(), targets.strings(), has_typed.tolist(), strict=True):
-            try:
-                rendering = self._render(*sides)
-            except RenderError as error:
-                faults[row] = "template_error", str(error)
-            except UnprovedError as error:
-                faults[row] = "unproved_loss", str(error)
-            except (ValueError, TypeError, KeyError, RecursionError):
-                faults[row] = "malformed", "the text starts with U+FDD0, but is no list of messages"
-            else:
-                if len(rendering.pieces) > 1:
-                    renderings.append(rendering)
-                else:
-                    faults[row] = "no_loss", "every answer has the weight 0"
-        return self._encode(renderings)
+        untyped = np.flatnonzero(~has_typed)
+        groups = list(render_plain_rows(sources[untyped], targets[untyped], self._renderer))
+        places = [untyped[group.rows] for group in groups]
+        counts = [np.full(len(group.rows), len(group.pieces) // len(group.rows)) for group in groups]
+
+        left = np.setdiff1d(np.arange(len(rows)), np.concatenate([untyped[:0], *places]))
+        sides = zip(sources[left].strings(), targets[left].strings(), has_typed[left].tolist(), strict=True)
+        outcomes = dict(zip(left.tolist(), starmap(self._rendering_or_fault, sides), strict=True))
+        renderings = {place: each for place, each in outcomes.items() if isinstance(each, Rendering)}
+        faults |= {int(rows[place]): each for place, each in outcomes.items() if not isinstance(each, Rendering)}
+        if not groups and not renderings:
+            return Ragged.of([]), Ragged.of([])
+
+        # The rows that were rendered one by one come last, until the ids are put in order.
+        places.append(np.array(list(renderings), np.int64))
+        counts.append(np.array([len(each.pieces) for each in renderings.values()], np.int64))
+        last_pieces = Ragged.of_text([piece for each in renderings.values() for piece in each.pieces])
+        pieces = Ragged.concatenate([*(group.pieces for group in groups), last_pieces])
+        ids, loss = self._encode(pieces, np.concatenate(counts), [each.typed for each in renderings.values()])
+        order = np.argsort(np.concatenate(places))
+        return ids[order], loss[order]
+
+    def _rendering_or_fault(self, source: str, target: str, has_typed: bool) -> Rendering | tuple[str, str]:
+        try:
+            rendering = self._render(source, target, has_typed)
+        except RenderError as error:
+            return "template_error", str(error)
+        except UnprovedError as error:
+            return "unproved_loss", str(error)
+        except (ValueError, TypeError, KeyError, RecursionError):
+            return "malformed", "the text starts with U+FDD0, but is no list of messages"
+        return rendering if len(rendering.pieces) > 1 else ("no_loss", "every answer has the weight 0")
 
     def _render(self, source: str, target: str, has_typed: bool) -> Rendering:
         messages, tools = conversation_of(source, target)
@@ -132,16 +150,14 @@ class ConversationEncoder:
             raise UnprovedError("this tokenizer cannot tell a typed special token from the template's own")
         return (self._tool_renderer if tools else self._renderer).alone(messages, tools, keeps_typed=has_typed)
 
-    def _encode(self, renderings: Sequence[Rendering]) -> tuple[Ragged, Ragged]:
-        if not renderings:
-            return Ragged.of([]), Ragged.of([])
-        pieces = Ragged.of_text([piece for rendering in renderings for piece in rendering.pieces])
-        counts = np.array([len(rendering.pieces) for rendering in renderings])
+    def _encode(self, pieces: Ragged, counts: np.ndarray, typed_in_last: Sequence[Any]) -> tuple[Ragged, Ragged]:
+        """Encode rows of `counts` pieces. `typed_in_last` has the typed tokens of each of the last rows."""
         firsts = np.cumsum(counts) - counts
         rows = Ragged(pieces.values, pieces.starts[firsts], pieces.stops[firsts + counts - 1])
         span_rows, numbers = numbered_repeats(counts // 2)
         with_loss = pieces[firsts[span_rows] + 2 * numbers + 1]
-        typed = [np.add(each.typed, rows.starts[row]) for row, each in enumerate(renderings) if each.typed]
+        last_rows = enumerate(typed_in_last, len(rows) - len(typed_in_last))
+        typed = [np.add(spans, rows.starts[row]) for row, spans in last_rows if spans]
         text = RenderedText(
             rows,
             spans=np.column_stack([with_loss.starts, with_loss.stops]),

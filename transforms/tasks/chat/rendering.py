@@ -22,6 +22,7 @@ from transforms.tasks.chat.tracing import NotOpaqueError, TracingEnvironment, tr
 
 _CACHED_SHAPES = 4096
 _MOST_CUTS = 16  # A conversation whose texts must be cut more often has a shape that few others share.
+_AT_PLACEHOLDERS = re.compile(f"({ANY_PLACEHOLDER.pattern})")
 _REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 _TEXT_KEYS = ("content", *_REASONING_KEYS)
 
@@ -36,21 +37,20 @@ class Rendering(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Form:
+class Form:
     """The rendering of a shape. It is right for the texts that hold none of the `absent` strings."""
 
     absent: frozenset[str]
-    placeholders: Sequence[Placeholder] = ()
-    formats: Sequence[str] = ()  # a format string for each piece, whose fields are the placeholders
+    pieces: Sequence[Sequence[str | Placeholder]]  # Each piece starts with the template's own text, which may be empty.
 
     def fill(self, texts: Sequence[str]) -> list[str]:
-        values = []
-        for number, _, strips in self.placeholders:
-            text = texts[number]
-            for method, chars in strips:
+        def filled(part: Placeholder) -> str:
+            text = texts[part.text]
+            for method, chars in part.strips:
                 text = getattr(text, method)(chars)
-            values.append(text)
-        return [each.format(*values) for each in self.formats]
+            return text
+
+        return ["".join([part if isinstance(part, str) else filled(part) for part in piece]) for piece in self.pieces]
 
 
 class Renderer:
@@ -78,7 +78,11 @@ class Renderer:
                 return None
             markers = markers.union(present)  # The template must see these, so the texts are cut around them.
 
-    def _trace(self, shape: Shape) -> _Form | None:
+    def form_of_roles(self, roles: Sequence[str]) -> Form | None:
+        """Return the form for messages with these roles, each of which has only a text that is not blank."""
+        return self._form_of(tuple((("role", role), ("content", _WHOLE_TEXT)) for role in roles))
+
+    def _trace(self, shape: Shape) -> Form | None:
         if self._traced is None:
             return None
         placeholders = Placeholders()
@@ -90,10 +94,9 @@ class Renderer:
                 loss = find_loss(self._bound(self._traced, None), messages, placeholders, self._markup)
         except (NotOpaqueError, UnprovedError, sandbox.RenderError):
             return None  # The conversation's own rendering decides, and words the error.
-        fields = {char: number for number, char in enumerate(dict.fromkeys(ANY_PLACEHOLDER.findall(loss.text)))}
-        escaped = (piece.replace("{", "{{").replace("}", "}}") for piece in _pieces(loss))
-        formats = [ANY_PLACEHOLDER.sub(lambda match: f"{{{fields[match[0]]}}}", piece) for piece in escaped]
-        return _Form(frozenset(trace.absent | loss.openers), [placeholders[char] for char in fields], formats)
+        split = (_AT_PLACEHOLDERS.split(piece) for piece in _pieces(loss))
+        pieces = [[placeholders[part] if number % 2 else part for number, part in enumerate(each)] for each in split]
+        return Form(frozenset(trace.absent | loss.openers), pieces)
 
     def _bound(self, template: jinja2.Template, tools: Any) -> Callable[[Sequence[Message], bool], str]:
         def render(messages: Sequence[Message], prompt: bool) -> str:
@@ -229,7 +232,7 @@ class _Hider:
     def filled(self, pieces: Sequence[str]) -> Rendering:
         filled, typed, offset = [], [], 0
         for piece in pieces:
-            parts = re.split(f"({ANY_PLACEHOLDER.pattern})", piece)
+            parts = _AT_PLACEHOLDERS.split(piece)
             for number, part in enumerate(parts):
                 if number % 2:
                     part = parts[number] = self._texts[self.placeholders[part].text]

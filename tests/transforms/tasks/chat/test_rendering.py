@@ -7,8 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.transforms.tasks.chat.models import TEMPLATES, conversation
+from transforms.core.ragged import Ragged
+from transforms.readers.transcripts import sides_of
 from transforms.tasks.chat.loss import Markup
 from transforms.tasks.chat.placeholders import UnprovedError
+from transforms.tasks.chat.plain_rows import render_plain_rows
 from transforms.tasks.chat.rendering import Renderer
 from transforms.tasks.chat.sandbox import RenderError
 
@@ -137,3 +140,20 @@ def test_the_main_families_are_rendered_once_for_each_shape(family):
         space = " \n"[number % 2] * (number % 3)
         assert chat.by_shape(conversation(f"{space}Q{number}", f"<think>\nR{number}\n</think>\n\nA{space}"))
     assert chat._form_of.cache_info().misses <= 3
+
+
+TRIMMING = [renderer(TEMPLATES[family]) for family in ("llama2", "qwen3")]
+
+
+@given(
+    st.lists(st.lists(TEXT.map(lambda text: text + "\xa0\ufdd0"[: len(text) % 3]), min_size=2, max_size=4), min_size=1)
+)
+@settings(max_examples=30)
+def test_rows_that_are_filled_in_together_equal_those_that_are_filled_in_alone(texts):
+    rows = [conversation(*each) for each in [*texts, [" Ž\n", "\u3000a "]]]
+    sides = [Ragged.of_text(each) for each in zip(*map(sides_of, rows), strict=True)]
+    for chat in TRIMMING:
+        groups = list(render_plain_rows(*sides, chat))
+        assert any(len(texts) in group.rows for group in groups)
+        for group in groups:
+            assert group.pieces.strings() == [piece for row in group.rows for piece in chat.by_shape(rows[row]).pieces]

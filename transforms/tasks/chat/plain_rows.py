@@ -1,0 +1,111 @@
+"""Rendering all rows of one shape at once, where each message has only a usual role and a text.
+
+The result is what `Renderer.by_shape` gives, but no row becomes a Python object.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from transforms.core import text as texts
+from transforms.core.hashing import hashes_of
+from transforms.core.ragged import Ragged
+from transforms.readers.transcripts import ASSISTANT, MARK, SYSTEM, USER
+from transforms.tasks.chat.placeholders import Strip
+from transforms.tasks.chat.rendering import Form, Renderer
+from transforms.tokenizers.token_finder import TokenFinder
+
+_ROLES = (USER, ASSISTANT, SYSTEM)  # The first two are those of a source and of a target that are no transcripts.
+_OTHER_ROLE = len(_ROLES)
+_LINE_END = ord("\n")
+
+
+class RenderedRows(NamedTuple):
+    rows: np.ndarray  # their places among the rows that were given
+    pieces: Ragged  # the pieces of all these rows side by side, equally many for each
+
+
+@cache
+def _role_finder() -> TokenFinder:
+    return TokenFinder([*(f"{MARK}{role}\n" for role in _ROLES), MARK])
+
+
+@lru_cache(64)
+def _finder_of(strings: frozenset[str]) -> TokenFinder:
+    return TokenFinder(sorted(strings))
+
+
+def render_plain_rows(sources: Ragged, targets: Ragged, renderer: Renderer) -> Iterator[RenderedRows]:
+    """Yield the rows of each shape that has a form with a loss. All other rows are left out."""
+    messages, roles, is_plain = _split(sources, targets)
+    candidates = np.flatnonzero(is_plain)
+    if not len(candidates):
+        return
+    _, shapes = np.unique(hashes_of(roles[candidates]).view("V16").ravel(), return_inverse=True)
+    order = np.argsort(shapes, kind="stable")
+    for rows in np.split(candidates[order], np.flatnonzero(np.diff(shapes[order])) + 1):
+        (numbers,) = roles[rows[:1]].tolist()
+        form = renderer.form_of_roles([_ROLES[number] for number in numbers])
+        if form is None or len(form.pieces) == 1:
+            continue
+        places = roles.starts[rows, None] + np.arange(len(numbers))
+        if form.absent:
+            fits = ~_finder_of(form.absent).rows_with_any(messages[places.ravel()]).reshape(places.shape).any(axis=1)
+            rows, places = rows[fits], places[fits]
+        if len(rows):
+            yield RenderedRows(rows, _filled(form, messages[places.ravel()].wrap(), len(rows)))
+
+
+def _split(sources: Ragged, targets: Ragged) -> tuple[Ragged, Ragged, np.ndarray]:
+    """Return the text of every message, the numbers of each row's roles, and whether all its messages are plain."""
+    count = len(sources)
+    sides = Ragged.concatenate([sources.compact(), targets.compact()])[np.arange(2 * count).reshape(2, -1).T.ravel()]
+    marks = _role_finder().find(sides)
+    is_first, is_last = np.diff(marks.rows, prepend=-1) > 0, np.diff(marks.rows, append=len(sides)) > 0
+    ends = np.where(is_last, sides.stops[marks.rows], np.roll(marks.starts, -1))
+    is_odd = (marks.numbers == _OTHER_ROLE) | (ends == marks.stops) | (sides.values[ends - 1] != _LINE_END)
+    is_odd |= is_first & (marks.starts != sides.starts[marks.rows])
+
+    unmarked = np.flatnonzero(np.bincount(marks.rows, minlength=len(sides)) == 0)
+    owners = np.concatenate([marks.rows, unmarked])
+    starts = np.concatenate([marks.stops, sides.starts[unmarked]])
+    stops = np.concatenate([np.where(is_odd, ends, ends - 1), sides.stops[unmarked]])
+    order = np.argsort(owners, kind="stable")
+    messages, rows = Ragged(sides.values, starts, stops)[order], owners[order] // 2
+    numbers = np.concatenate([marks.numbers, unmarked % 2]).astype(np.uint8)[order]
+
+    is_plain = np.ones(count, bool)
+    is_plain[marks.rows[is_odd] // 2] = False
+    is_plain[rows[texts.is_blank(messages)]] = False
+    return messages, Ragged.from_lengths(numbers, np.bincount(rows, minlength=count)), is_plain
+
+
+def _filled(form: Form, messages: Ragged, count: int) -> Ragged:
+    """Return the pieces of `count` rows, whose messages stand one row after another."""
+    parts = [part for piece in form.pieces for part in piece]
+    literals = Ragged.of_text(part if isinstance(part, str) else "" for part in parts)
+    starts, stops = (np.tile(each + len(messages.values), (count, 1)) for each in (literals.starts, literals.stops))
+    for column, part in enumerate(parts):
+        if not isinstance(part, str):
+            text = _stripped(messages[part.text :: len(messages) // count], part.strips)
+            starts[:, column], stops[:, column] = text.starts, text.stops
+    joined = Ragged(np.concatenate([messages.values, literals.values]), starts.ravel(), stops.ravel()).wrap()
+    first_parts = np.cumsum([0, *map(len, form.pieces[:-1])])
+    return Ragged.from_lengths(joined.values, np.add.reduceat(stops - starts, first_parts, axis=1).ravel())
+
+
+def _stripped(text: Ragged, strips: Sequence[Strip]) -> Ragged:
+    """Strip rows that are not blank. Only those that have no printable ASCII at that end need a closer look."""
+    starts, stops = text.starts.copy(), text.stops.copy()
+    for method, chars in strips:
+        edge = text.values[starts if method == "lstrip" else stops - 1]
+        rows = np.flatnonzero((edge <= ord(" ")) | (edge > ord("~")))
+        strings = Ragged(text.values, starts, stops)[rows].strings()
+        lengths = Ragged.of_text(getattr(string, method)(chars) for string in strings).lengths
+        if method == "lstrip":
+            starts[rows] = stops[rows] - lengths
+        else:
+            stops[rows] = starts[rows] + lengths
+    return Ragged(text.values, starts, stops)
