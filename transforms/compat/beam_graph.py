@@ -1,7 +1,6 @@
 """Looking into a graph that Beam has built. tests/transforms/stages/test_late_binding.py checks each private name."""
 
 import copy
-import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import FunctionType
@@ -9,7 +8,8 @@ from typing import Any
 
 import apache_beam as beam
 from apache_beam.internal import pickler, util
-from apache_beam.pipeline import AppliedPTransform
+from apache_beam.pipeline import AppliedPTransform, ComponentIdMap
+from apache_beam.runners.runner import PipelineRunner
 from apache_beam.transforms.core import CallableWrapperCombineFn
 
 from transforms.compat.beam import CachedViews
@@ -56,10 +56,21 @@ class Node:
         return views
 
 
+class _ScratchPipeline(beam.Pipeline):
+    """Takes transforms, but cannot run. Beam's constructor would replace the process's credentials and pickler."""
+
+    def __init__(self) -> None:
+        self._options = CachedViews([])
+        self.runner = PipelineRunner()
+        self.transforms_stack = [AppliedPTransform(None, None, "", None, None, None)]
+        self.applied_labels: set[str] = set()
+        self.component_id_map = ComponentIdMap()
+        self._annotations_stack: list[dict[str, Any]] = [{}]
+
+
 def nodes_of(graph: Graph) -> tuple[dict[str, Node], dict[str, Output]]:
     """Build a graph in a pipeline that never runs. Return its nodes by label, in order, and its results by name."""
-    pipeline = beam.Pipeline("FnApiRunner", options=CachedViews([]))
-    shutil.rmtree(pipeline.local_tempdir)
+    pipeline = _ScratchPipeline()
     results = graph(pipeline)
     nodes = {}
     outputs: dict[beam.PCollection, Output] = {}

@@ -4,6 +4,7 @@ import apache_beam as beam
 import pytest
 from apache_beam.testing.util import assert_that, equal_to
 
+from transforms.compat.beam import file_system_options
 from transforms.stages.late_binding import LateBoundGraph
 
 
@@ -75,3 +76,9 @@ def test_a_true_graph_with_a_stage_that_the_stand_in_lacks_is_an_error(tmp_path)
     late = LateBoundGraph(partial(STAND_IN, has_offset=False), str(tmp_path))
     with pytest.raises(RuntimeError, match="has no place for Offset"):
         late.binder.bind(STAND_IN)
+
+
+def test_building_a_graph_leaves_the_options_of_the_file_systems_alone(tmp_path):
+    pipeline = beam.Pipeline("FnApiRunner")
+    LateBoundGraph(STAND_IN, str(tmp_path)).binder.bind(STAND_IN)
+    assert file_system_options() is pipeline.options
