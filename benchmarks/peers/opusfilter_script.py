@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Clean a corpus with OpusFilter: opusfilter_script.py SOURCE TARGET OUTPUT [lengths|noise|language]"""
+"""Clean a corpus with OpusFilter: opusfilter_script.py SOURCE TARGET OUTPUT [lengths|noise]"""
 
 import os
 import sys
@@ -24,7 +24,6 @@ FILTERS = {
         {"LongWordFilter": {"threshold": 31}},
         {"NonZeroNumeralsFilter": {}},
     ],
-    "language": [{"LanguageIDFilter": {"languages": ["en", "cs"], "id_method": "langid", "thresholds": [0, 0]}}],
 }
 
 

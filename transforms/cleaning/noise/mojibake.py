@@ -7,12 +7,11 @@ import numpy as np
 
 from transforms.cleaning.noise.patterns import matches
 from transforms.core.ragged import Ragged
-from transforms.kernels.noise.marks import find_neighbours
+from transforms.kernels.noise.marks import find_misread_sequences
 
 _LATIN_PAGES = ("cp1252", "cp1250", "iso8859-2", "mac-roman", "cp437", "cp850")
 _CYRILLIC_PAGE = "cp1251"
 _PAGES = (*_LATIN_PAGES, _CYRILLIC_PAGE)
-_LEADS, _TAILS = range(0xC2, 0xF1), range(0x80, 0xC0)
 # These are control characters that no text has, which also give Latin-1 away, and the replacement character.
 _SCARS = [*range(0x80, 0xA0), 0xFFFD]
 
@@ -23,7 +22,7 @@ def has_mojibake(text: Ragged) -> np.ndarray:
     >>> has_mojibake(Ragged.of_text(["cafÃ©", "itâ€™s", "РґРѕРј", "caf\ufffd", "zvlášť", "Він", "SÃO"])).tolist()
     [True, True, True, True, False, False, False]
     """
-    among = find_neighbours(text.values, text.starts, text.stops, *_neighbour_tables())
+    among = find_misread_sequences(text.values, text.starts, text.stops, *_page_tables())
     return matches(text, _pattern(), among=among)
 
 
@@ -37,15 +36,15 @@ def _any_of(characters: Iterable[int]) -> str:
 
 
 @cache
-def _neighbour_tables() -> tuple[np.ndarray, np.ndarray]:
-    """Return a bit for each page in which a character is a leading byte, and the same for continuation bytes."""
-    firsts, seconds = np.zeros((2, 0x10000), np.uint8)
+def _page_tables() -> tuple[np.ndarray, np.ndarray]:
+    """Return the `leads` and `tails` that `find_misread_sequences` takes. A scar needs nothing after it."""
+    leads, tails = np.zeros((0x10000, 3), np.uint8), np.zeros(0x10000, np.uint8)
+    leads[_SCARS, 0] = 1
     for number, page in enumerate(_PAGES):
-        firsts[_characters(page, _LEADS)] |= 1 << number
-        seconds[_characters(page, _TAILS)] |= 1 << number
-    firsts[_SCARS] |= 1 << len(_PAGES)
-    seconds |= 1 << len(_PAGES)
-    return firsts, seconds
+        leads[_characters(page, range(0xC2, 0xE0)), 1] |= 1 << number
+        leads[_characters(page, range(0xE0, 0xF1)), 2] |= 1 << number
+        tails[_characters(page, range(0x80, 0xC0))] |= 1 << number
+    return leads, tails
 
 
 @cache

@@ -1,7 +1,11 @@
 """Dropping the noise of a web crawl, by the checks that --clean names."""
 
 from argparse import ArgumentTypeError
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import ClassVar
+
+import numpy as np
 
 from transforms.cleaning.noise.mojibake import has_mojibake
 from transforms.cleaning.noise.numbers import numbers_disagree
@@ -56,10 +60,23 @@ class NoiseRule(Rule):
             context.require_two_sides(f"clean={_NUMBERS}")
 
     def __call__(self, block: Block) -> Block:
+        found = list(self._findings(block))
+        is_noisy = np.logical_or.reduce([mask for _, _, mask in found])
+        if not is_noisy.any():
+            return block
+        # Each drop copies the block's row numbers, so they are made on the few noisy rows alone.
+        left = np.flatnonzero(is_noisy)
+        noisy = block.select(left)
+        for name, side, mask in found:
+            noisy = noisy.drop(mask[left], name, side=side)
+            left = left[~mask[left]]
+        return replace(block.select(np.flatnonzero(~is_noisy)), rejects=noisy.rejects)
+
+    def _findings(self, block: Block) -> Iterator[tuple[str, str | None, np.ndarray]]:
+        """Yield each check's name, the side that it looked at, and the rows that it found."""
         for name in self.names:
             if name == _NUMBERS:
-                block = block.drop(numbers_disagree(*(block.text[side] for side in self._sides)), name)
+                yield name, None, numbers_disagree(*(block.text[side] for side in self._sides))
                 continue
             for side in self._sides:
-                block = block.drop(_CHECKS_OF_A_SIDE[name](block.text[side]), name, side=side)
-        return block
+                yield name, side, _CHECKS_OF_A_SIDE[name](block.text[side])

@@ -47,12 +47,28 @@ def _has_long_word(text: np.ndarray, at: int, stop: int, kinds: np.ndarray, limi
     return False
 
 
+@helper
+def _has_long_run(text: np.ndarray, start: int, stop: int) -> bool:
+    """Return whether 16 bytes in a row are no spaces. Most rows have no such run, and need no closer look."""
+    found = before = 0
+    for window in range(start, stop, WINDOW):
+        others = ~bytes_within(text, window, stop, 0x20, 0x20) & (1 << min(stop - window, WINDOW)) - 1
+        runs = others << 16 | before
+        for shift in (1, 2, 4, 8):
+            runs &= runs >> shift
+        found |= runs
+        before = others >> WINDOW - 16
+    return found != 0
+
+
 @kernel
 def find_long_words(text: np.ndarray, starts: np.ndarray, stops: np.ndarray, kinds: np.ndarray) -> np.ndarray:
     """Return for each row whether it has a word that is too long to be one."""
     found = np.zeros(len(starts), np.bool_)
     for row in range(len(starts)):
         start, stop = starts[row], stops[row]
+        if not _has_long_run(text, start, stop):
+            continue
         word = start
         for window in range(start, stop, WINDOW):
             spaces = bytes_within(text, window, stop, 0x20, 0x20)

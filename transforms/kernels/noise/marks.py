@@ -3,7 +3,7 @@
 import numpy as np
 
 from transforms.kernels.intrinsics import lowest_bit
-from transforms.kernels.jit import kernel
+from transforms.kernels.jit import helper, kernel
 from transforms.kernels.utf8 import decode_at
 from transforms.kernels.windows import WINDOW, bytes_within
 
@@ -34,26 +34,36 @@ def find_address_marks(text: np.ndarray, starts: np.ndarray, stops: np.ndarray) 
     return found
 
 
-@kernel
-def find_neighbours(
-    text: np.ndarray, starts: np.ndarray, stops: np.ndarray, firsts: np.ndarray, seconds: np.ndarray
-) -> np.ndarray:
-    """Return for each row whether a character outside ASCII shares a bit with the character after it.
+@helper
+def _tail_pages(text: np.ndarray, at: int, stop: int, tails: np.ndarray) -> tuple[int, int]:
+    """Return the entry of `tails` for the character at `at`, and where the next one starts."""
+    if at >= stop:
+        return 0, at
+    char, width = decode_at(text, at)
+    return np.int64(tails[min(char, len(tails) - 1)]), at + width
 
-    The bits of the one are in `firsts`, and those of the other in `seconds`. A NUL stands for the end of the row,
-    and the last entry of a table stands for all characters beyond it.
+
+@kernel
+def find_misread_sequences(
+    text: np.ndarray, starts: np.ndarray, stops: np.ndarray, leads: np.ndarray, tails: np.ndarray
+) -> np.ndarray:
+    """Return for each row whether some of its characters would begin a sequence of UTF-8 in some code page.
+
+    The tables have a bit for each page. `leads[char, n]` has those in which the character is a byte that needs `n`
+    more, up to 2, and `tails[char]` those in which it is a continuation byte.
     """
     found = np.zeros(len(starts), np.bool_)
-    last = len(firsts) - 1
     for row in range(len(starts)):
-        stop, shared = stops[row], 0
+        stop, pages = stops[row], 0
         for window in range(starts[row], stop, WINDOW):
-            leads = bytes_within(text, window, stop, 0xC2, 0xEF)
-            while leads:
-                at = window + lowest_bit(leads)
+            candidates = bytes_within(text, window, stop, 0xC2, 0xEF)
+            while candidates:
+                at = window + lowest_bit(candidates)
+                candidates &= candidates - 1
                 char, width = decode_at(text, at)
-                following = decode_at(text, at + width)[0] if at + width < stop else 0
-                shared |= firsts[char] & seconds[min(following, last)]
-                leads &= leads - 1
-        found[row] = shared != 0
+                second, at = _tail_pages(text, at + width, stop, tails)
+                pages |= leads[char, 0] | leads[char, 1] & second
+                if leads[char, 2] & second:
+                    pages |= leads[char, 2] & second & _tail_pages(text, at, stop, tails)[0]
+        found[row] = pages != 0
     return found
