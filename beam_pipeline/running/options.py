@@ -50,7 +50,7 @@ def options_from_python(options: Any, keywords: Mapping[str, Any], *, runner_opt
 
     flags = _as_flags(keywords)
     if isinstance(options, PipelineOptions):
-        return with_more_flags(options, _checked_flags(flags, [], runner_options))
+        return with_more_flags(options, _checked_flags(flags, [], runner_options, are_all=False))
     if isinstance(options, Mapping):
         flags = _as_flags(options) + flags
     elif isinstance(options, list | tuple) and all(isinstance(flag, str) for flag in options):
@@ -77,9 +77,14 @@ def _as_flags(values: Mapping[str, Any]) -> list[str]:
     return flags
 
 
-def _checked_flags(arguments: Sequence[str], our_flags: Sequence[str], runner_options: Sequence[str]) -> list[str]:
-    """Return the flags as Beam spells them. Beam only warns of a flag that it does not know, and here that raises."""
-    parser, spellings, beams = _beam_parser()
+def _checked_flags(
+    arguments: Sequence[str], our_flags: Sequence[str], runner_options: Sequence[str], *, are_all: bool = True
+) -> list[str]:
+    """Return the flags as Beam spells them. Beam only warns of a flag that it does not know, and here that raises.
+
+    The caller's own class of options may require a flag, which can be missed only where the arguments `are_all`.
+    """
+    parser, spellings, beams = _beam_parser(checks_required=are_all)
     spelled = [_as_beam_spells(argument, spellings, beams) for argument in arguments]
     if unknown := parser.parse_known_args(spelled)[1]:
         raise unknown_argument(unknown[0], [*our_flags, *beams])
@@ -88,16 +93,24 @@ def _checked_flags(arguments: Sequence[str], our_flags: Sequence[str], runner_op
     return spelled + [f"--{option}" for option in runner_options]
 
 
-def _beam_parser() -> tuple[Parser, list[str], dict[str, str]]:
+def _beam_parser(*, checks_required: bool = False) -> tuple[Parser, list[str], dict[str, str]]:
     """Return a parser of Beam's flags, their spellings, and the spelling of each name that has only underscores."""
     from transforms.compat.beam import add_beam_flags
 
     parser = _BeamParser("", "")
+    parser.checks_required = checks_required
     spellings = add_beam_flags(parser)
     return parser, spellings, {name.lstrip("-").replace("-", "_"): name for name in spellings}
 
 
 class _BeamParser(Parser):
+    checks_required = True
+
+    def add_argument(self, *names: str, **details: Any) -> Any:
+        if not self.checks_required:
+            details.pop("required", None)
+        return super().add_argument(*names, **details)
+
     def add_value_provider_argument(self, *names: str, **details: Any) -> None:
         self.add_argument(*names, **details)
 

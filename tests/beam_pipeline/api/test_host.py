@@ -68,6 +68,13 @@ child = multiprocessing.get_context("fork").Process(target=build, args=["forked"
 child.start()
 child.join(120)
 assert child.exitcode == 0 and os.path.exists("forked/manifest.json")
+
+class OwnOptions(beam.options.pipeline_options.PipelineOptions):
+    @classmethod
+    def _add_argparse_args(cls, parser):
+        parser.add_argument("--table", required=True)
+
+assert build("with_own_options", options=OwnOptions(["--table=rows"])).status == "built"
 """
 
 
