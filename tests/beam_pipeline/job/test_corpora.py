@@ -9,7 +9,7 @@ import pytest
 
 from beam_pipeline import open_dataset
 from beam_pipeline.settings.keywords import settings_of
-from tests.helpers import SAMPLE, SPECIALS, row_numbers, write_lines
+from tests.helpers import SAMPLE, SPECIALS, row_numbers, thorough, write_lines
 from tests.transforms.tokenizers.models import CS, EN, END, MBART, A, C, save_model
 
 TAGS = ["<2a>", "<2b>", "<2c>"]
@@ -104,6 +104,13 @@ def test_a_pair_and_its_reverse_are_carved_into_one_split(build, config, pair, t
     assert test["a-b"] == test["b-a"] and 40 < len(test["a-b"]) < 80
     assert built.counts()["dropped"] == {}
     assert set(row_numbers(built.records()["decoder_targets"])) == set(range(300)) - set(test["a-b"])
+
+
+@thorough
+def test_corpora_of_one_direction_are_carved_as_their_files_are_without_a_config(build, config, pair):
+    corpora = [pair("a", language, train=range(99)) | {"reverse": None, "source_tag": None} for language in "bc"]
+    files = {side: [corpus[side] for corpus in corpora] for side in ("source", "target")}
+    assert build(config(*corpora, test_fraction=0.2)).hashes() == build(config(**files, test_fraction=0.2)).hashes()
 
 
 def test_a_held_out_sentence_is_found_in_train_under_another_template(build, config, pair):
