@@ -10,7 +10,7 @@ import numpy as np
 from beam_pipeline.dataset.corpora import RowForm
 from beam_pipeline.dataset.preprocessing import Preprocessing, raw_names, template_parts
 from transforms.core.block import Block, Origin, Split
-from transforms.core.features import Arrays, Columns
+from transforms.core.features import Arrays, Columns, Schema, Unpadded
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
 from transforms.readers.conversations import ConversationShape
@@ -86,9 +86,9 @@ class Encoder:
         missing = self._missing_sides(raw)
         examples = self._first_pieces(self._task.examples(self._block(raw, missing)), raw)
         if not self._task.pack:
-            return _arrays(self._task.lay_out(examples, seed=None)), missing
+            return _arrays(self._task.lay_out(examples, seed=None), self._task.features()), missing
         rows = (examples.take(slice(row, row + 1)) for row in range(len(examples)))
-        alone = [_arrays(self._task.lay_out(row, seed=None)) for row in rows]
+        alone = [_arrays(self._task.lay_out(row, seed=None), self._task.features()) for row in rows]
         return {name: np.concatenate([record[name] for record in alone]) for name in alone[0]}, missing
 
     def _block(self, raw: Texts, missing: Sequence[str]) -> Block:
@@ -161,8 +161,14 @@ def _conversation_sides(given: Mapping[str, Any]) -> Texts:
     return sources if True in awaiting else sources | {"target": [target for _, target in rows]}
 
 
-def _arrays(records: Columns) -> Arrays:
-    return {name: column.to_array() for name, column in records.items()}
+def _arrays(records: Columns, schema: Schema) -> Arrays:
+    """Return the records as a reader gets them. A feature without a limit is as wide as its longest row."""
+    arrays = {}
+    for name, column in records.items():
+        if isinstance(column, Unpadded) and schema[name].is_unbounded:
+            column = Unpadded(column.rows, int(column.rows.lengths.max()))
+        arrays[name] = column.to_array()
+    return arrays
 
 
 def _checked(given: Texts) -> Texts:

@@ -154,3 +154,10 @@ def test_a_conversation_is_rendered_and_one_without_an_answer_is_the_prompt(buil
     for wrong, message in (([turns, turns[:1]], "in two calls"), (turns, "a list of messages for each row")):
         with pytest.raises(ValueError, match=message):
             data.encode(messages=wrong)
+
+
+def test_whole_documents_are_as_wide_as_the_longest(build, tmp_path):
+    data = open_dataset(
+        build("--task=lm", *files(tmp_path, "source"), "--output_format=megatron", "--no_shuffle").folder
+    )
+    assert_same_records(data.encode(text=TEXTS["source"]), next(data.numpy()))
