@@ -5,6 +5,7 @@ transformers gets each template with its generation tags, and we get it without 
 
 import json
 import random
+import re
 from datetime import date
 
 import pytest
@@ -12,6 +13,8 @@ import pytest
 from tests.helpers import hub_file, thorough, write_lines
 from tests.parity.environments import TRANSFORMERS
 from tests.transforms.tasks.chat.models import TEMPLATES, conversation, encoded, save_model
+from transforms.tasks.chat.loss import Markup
+from transforms.tasks.chat.rendering import Renderer
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PARTS = [
@@ -148,3 +151,24 @@ def test_trl_trains_on_our_shards_with_the_loss_of_its_own_preparation(build, tm
     for name in built:
         before, after = losses[name]
         assert before == pytest.approx(losses["theirs"][0], rel=1e-5) and after < before
+
+
+@thorough
+def test_the_templates_of_real_models_that_trl_collects():
+    rows = [
+        conversation("Q1 A1", "\nA1 ", "Q2", "A2"),
+        conversation("Q1", "<think>\nR1\n</think>\n\nA1", "Q2", "<think>\nR2\n</think>\n\nA2", system="S1"),
+    ]
+    proved = 0
+    for name, case in TRANSFORMERS.run("trl_templates.py", rows).items():
+        special = set(re.findall(r"<\|[\w:]+\|?>|<\w+\|>|<｜[^｜]+｜>|<\w+_of_\w+>|\[/?[A-Z_]{4,}\]", case["template"]))
+        tokens = {"bos_token": "<s>", "eos_token": "</s>"}
+        renderer = Renderer(case["template"], tokens, date.today(), Markup(special, special, "</s>"))
+        for messages, text in zip(rows, case["texts"], strict=True):
+            if text and "A2" in text:  # Some templates refuse a system prompt, or take only lists as content.
+                pieces = renderer.alone(messages, None, keeps_typed=False).pieces
+                assert "".join(pieces) == text, name
+                assert [re.findall(r"\b[AQS]\d\b", piece) for piece in pieces[1::2]] == [["A1"], ["A2"]], name
+                assert renderer.by_shape(messages) in (None, (pieces, ())), name
+                proved += 1
+    assert proved > 200

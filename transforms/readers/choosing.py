@@ -348,6 +348,8 @@ class _Chooser:
         if side.startswith("{"):
             return self._error(f"has no field {name!r}", f"Correct {side} in the template.")
         way_out = f"Pass --{side}_field with a name or a number."
+        if self._fields.takes_conversations and not name:
+            way_out += " No flag is needed for messages, conversations, prompt and completion, or Alpaca's fields."
         if side in ("id", VECTOR):
             way_out = f"Name a column {side}."
         if self._earlier.get(side) in self._earlier_names:

@@ -75,6 +75,11 @@ def find_shape(names: Sequence[str], lists: Sequence[str], fields: Fields, path:
     """
     if not fields.takes_conversations:
         return None
+    if fields.fills_templates:
+        listed = [name for name, _ in _SHAPES if name in lists]
+        if listed and fields.named.keys() >= set(_SIDES) and not any(map(fields.named.get, _SIDES)):
+            raise InputError(f"{path} has lists of messages in {listed[0]}, and a template takes text. Leave it out.")
+        return None
     shape = _shape_in(names, lists, fields, path)
     score = fields.named.get(SCORE)
     if shape and score and score not in names:
@@ -103,7 +108,7 @@ def names_a_shape(row: Sequence[str]) -> bool:
 
 def declared_sides(names: Sequence[str], fields: Fields, path: str) -> dict[str, str]:
     """Return the field of each side in a flat table, such as a CSV file, whose names show a shape."""
-    if not fields.takes_conversations or any(map(fields.named.get, _SIDES)):
+    if not fields.takes_conversations or fields.fills_templates or any(map(fields.named.get, _SIDES)):
         return {}
     for shape in _SHAPES:
         if set(shape) <= set(names):

@@ -67,7 +67,7 @@ class Templates:
             named=named,
             optional=fields.optional - set(used),
             may_lack=fields.may_lack - set(used),
-            takes_conversations=fields.takes_conversations and not self.by_side,  # A template fills in plain text.
+            fills_templates=bool(self.by_side),
         )
 
     def sides_made_from(self, paths: Mapping[str, str]) -> dict[str, str]:

@@ -13,6 +13,8 @@ from transforms.readers import decoding
 
 MARK = "\ufdd0"  # Unicode reserves this character for a program's own use, and no normalization changes it.
 USER, ASSISTANT, SYSTEM = "user", "assistant", "system"
+# Any other role is written as JSON, so that a role which a user's function has changed shows as damage.
+_PLAIN_ROLES = frozenset([USER, ASSISTANT, SYSTEM, "developer", "tool"])
 # In RE2's syntax, this matches what rows share whatever they are about: system prompts, and the line of each role.
 BOILERPLATE = r"\x{FDD0}(?:system|developer)\n[^\x{FDD0}]*|\x{FDD0}[^\n]*\n"
 
@@ -47,7 +49,7 @@ def _side(messages: Sequence[Message], plain_role: str) -> str:
 
 def _is_plain(message: Message) -> bool:
     content = message.get("content")
-    return len(message) == 2 and type(content) is str and MARK not in content and message["role"].isidentifier()
+    return len(message) == 2 and type(content) is str and MARK not in content and message["role"] in _PLAIN_ROLES
 
 
 def _entry_with_json(message: Message) -> str:
@@ -84,7 +86,7 @@ def _messages(side: str, plain_role: str) -> list[Message]:
     for entry in side.split(MARK)[1:]:
         line, _, text = entry.partition("\n")
         text = text.removesuffix("\n")
-        if line.isidentifier():
+        if line in _PLAIN_ROLES:
             messages.append({"role": line, "content": text})
             continue
         message = json.loads(line)

@@ -20,6 +20,7 @@ from transforms.tasks.chat.loss import LossSpans, Markup, find_loss
 from transforms.tasks.chat.placeholders import ANY_PLACEHOLDER, Placeholder, Placeholders, UnprovedError
 from transforms.tasks.chat.tracing import NotOpaqueError, TracingEnvironment, tracing
 
+MAX_MESSAGES = 1000  # The proof renders a conversation twice for each answer, so its time grows with the square.
 _CACHED_SHAPES = 4096
 _MOST_CUTS = 16  # A conversation whose texts must be cut more often has a shape that few others share.
 _AT_PLACEHOLDERS = re.compile(f"({ANY_PLACEHOLDER.pattern})")
@@ -83,7 +84,7 @@ class Renderer:
         return self._form_of(tuple((("role", role), ("content", _WHOLE_TEXT)) for role in roles))
 
     def _trace(self, shape: Shape) -> Form | None:
-        if self._traced is None:
+        if self._traced is None or len(shape) > MAX_MESSAGES:
             return None
         placeholders = Placeholders()
         messages = _messages_of(shape, placeholders)
@@ -111,6 +112,8 @@ class Renderer:
         A placeholder for no text marks the end of each message. With `keeps_typed`, others hide the special tokens in
         the messages. The result counts only if it is the template's own output once they are filled in.
         """
+        if len(messages) > MAX_MESSAGES:
+            raise UnprovedError(f"it has more than the limit of {MAX_MESSAGES:,} messages; divide it")
         expected = self._bound(self._template, tools)(messages, False)
         problem = UnprovedError("the template's output changes when a message is marked or a typed token is hidden")
         for marked_roles in ({message["role"] for message in messages}, {"assistant"}, set()):

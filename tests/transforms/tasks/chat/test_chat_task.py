@@ -13,7 +13,7 @@ from transforms import storage
 from transforms.core.errors import InputError
 from transforms.readers.detection import open_table
 from transforms.readers.fields import Fields
-from transforms.readers.transcripts import conversation_of
+from transforms.readers.transcripts import conversation_of, sides_of
 
 ONE, TWO = conversation("Say\nParis", "Yes"), conversation("Hi", "Ho", "Say\nParis", "Yes", system="Be brief")
 SPEAKERS = {"user": "human", "assistant": "gpt"}
@@ -126,6 +126,7 @@ def test_options_reach_the_template_and_the_clock_does_not(tmp_path):
         ("{{ messages[0].content }}", "--seed=0", "does not show which tokens the assistant must produce"),
         (None, "--lowercase", "--lowercase would change what the chat template writes"),
         (None, "--chat_template=absent.jinja", "absent.jinja is empty, or is no file"),
+        (None, "--source_template=Q: {source}", "has lists of messages in messages"),
         (None, "--chat_option=messages=1", "comes from the rows"),
     ],
 )
@@ -165,6 +166,7 @@ def test_a_build_accounts_for_every_row_and_shows_its_loss(build, command, tmp_p
     # The dataset holds the template, so it is built again without the model, and another template is another dataset.
     other = write_lines(tmp_path / "other.jinja", [without_tags(TEMPLATES["gemma"]).replace("model\\n", "bot\\n")])
     changed = [f"--vocab={model}", "--dedup=exact", "--no_shuffle", "--pack", f"--chat_template={other}"]
+    assert "Nothing to do" in build(*flags, *changed[:-1], output=built.folder).out
     assert "another chat template" in build(*flags, *changed, output=built.folder, status=2).err
     (model / "tokenizer_config.json").unlink()
     assert build(f"--config={built.folder}/manifest.json", "--max_unreadable=1").hashes() == built.hashes()
@@ -179,3 +181,8 @@ def test_parallel_text_with_a_source_template(build, command, tmp_path):
     batch = next(open_dataset(build(*flags).folder).numpy("train", 1))
     assert batch["input_ids"].tolist() == [ids] and batch["labels"].tolist() == [labels]
     assert json.loads(command("plan", *flags, "--json").out)["lengths"]["conversation"]["100"] == len(ids)
+
+
+def test_a_transcript_whose_roles_were_rewritten_is_damaged():
+    with pytest.raises(ValueError):
+        conversation_of(*(side.upper() for side in sides_of(TWO)))

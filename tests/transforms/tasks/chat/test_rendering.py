@@ -86,6 +86,13 @@ def test_a_loss_that_cannot_be_proved_is_refused(template, cause):
         renderer(template).alone(TWO_EXCHANGES, None, keeps_typed=False)
 
 
+def test_a_conversation_past_the_limit_is_not_rendered():
+    endless = conversation(*"QA" * 501)
+    assert renderer(turns()).by_shape(endless) is None
+    with pytest.raises(UnprovedError, match="limit of 1,000 messages"):
+        renderer(turns()).alone(endless, None, keeps_typed=False)
+
+
 def test_calls_that_a_template_ignores_are_not_learned_as_an_empty_answer():
     with pytest.raises(UnprovedError, match="leaves out the calls"):
         renderer(turns()).alone(conversation("Q", {"content": "", "tool_calls": [{}]}), None, keeps_typed=False)
