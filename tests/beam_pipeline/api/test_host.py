@@ -14,7 +14,7 @@ from apache_beam.transforms import core
 
 import beam_pipeline
 from beam_pipeline.api import host
-from tests.helpers import PROJECT
+from tests.helpers import PROJECT, thorough
 from transforms.compat.beam import file_system_options
 from transforms.core.activity import StoppedError, current_activity
 from transforms.stages import tokenize
@@ -106,6 +106,7 @@ def test_two_builds_at_once_keep_their_own_warnings(corpus, monkeypatch):
     assert (core.get_function_args_defaults, file_system_options()) == before
 
 
+@thorough
 def test_a_schedulers_timeout_stops_the_workers_and_frees_the_output(corpus, monkeypatch):
     class TaskTimeout(BaseException):
         """Airflow raises such an exception from a signal handler."""

@@ -98,6 +98,7 @@ def test_a_changed_function_is_a_changed_dataset_and_a_manifest_imports_nothing(
     assert "--filter was" in changed.err and changed.reasons() == [(4, "keep")] * 2
 
 
+@thorough  # The examples also pass callables to `build`.
 def test_build_takes_callables_and_raises_with_the_row_and_the_cause(tmp_path):
     rows = write_lines(tmp_path / "a.txt", ["one", "two", "three", "four"])
     keywords = {"task": "lm", "input": rows, "tokenizer": "byte", "no_serving_graph": True}

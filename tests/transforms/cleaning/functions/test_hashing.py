@@ -141,6 +141,7 @@ def test_loading_a_file_leaves_no_trace_and_an_import_gives_the_same_hash(tmp_pa
             sys.modules.pop(name, None)
 
 
+@thorough  # The Flink case, which CI runs, also compares hashes between processes and ships functions.
 def test_another_process_finds_the_same_hash_and_runs_the_pickle_without_the_files(tmp_path):
     function = loaded(tmp_path / "code")
     program = f"""
