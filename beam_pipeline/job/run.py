@@ -224,10 +224,11 @@ class Run:
         self.manifest = manifest
 
     def has_led_to(self, published: Manifest, written: list[WrittenFile]) -> bool:
-        """Return whether a dataset is the one that this run makes, given the files that its last pass wrote."""
+        """Return whether a dataset is the one that this run makes, given files that it has written."""
         has_files = {file.sha256 for file in written} <= {file.sha256 for file in published.checksummed_files()}
         has_inputs = {item.paths for item in self._work.inputs} <= {entry.paths for entry in published.inputs}
-        return has_files and has_inputs and published.runs[-1].run == self._number
+        has_settings = bool(self._work.base) or published.settings == self._settings.shaping()
+        return has_files and has_inputs and has_settings and published.runs[-1].run == self._number
 
     @property
     def staging_folder(self) -> str:

@@ -65,8 +65,11 @@ class UnheldOutput(Output):
     def _check_undisturbed(self, staged: Mapping[str, str], seen: Contents) -> None:
         if contents_of(self.folder, overwrite=True) != seen:
             raise self.changed_meanwhile()
-        if not all(storage.for_each(storage.info, list(staged.values()))):
-            raise JobError(f"Another run deleted this one's files in {storage.join(self.folder, WORK)}, {_WAY_OUT}")
+        self.require_files(list(staged.values()))
+
+    def require_files(self, paths: list[str]) -> None:
+        if not all(storage.for_each(storage.info, paths)):
+            raise JobError(f"Another run in {self.folder} deleted this one's files, {_WAY_OUT}")
 
     def changed_meanwhile(self) -> JobError:
         return JobError(f"Another run changed {self.folder} while this one was at work, {_WAY_OUT}")

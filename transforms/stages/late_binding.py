@@ -57,10 +57,13 @@ class LateBoundGraph(CompositeStage):
     """Give the results of a graph that has the shape of `stand_in`, by name.
 
     Its input is the signal to start: one element, which must come after `binder.bind`. Without it nothing runs.
+    With `ends_with_its_files`, a bundle that is repeated after the temp folder is gone does nothing. Whoever takes the
+    results must then check that the folder is still there.
     """
 
-    def __init__(self, stand_in: Graph, temp_folder: str) -> None:
+    def __init__(self, stand_in: Graph, temp_folder: str, *, ends_with_its_files: bool = False) -> None:
         super().__init__()
+        self._ends_with_its_files = ends_with_its_files
         self._nodes, results = beam_graph.nodes_of(stand_in)
         inputs = {label: (node.inputs, node.side_inputs) for label, node in self._nodes.items()}
         self.binder = Binder(storage.unique_path(temp_folder), inputs, results)
@@ -83,7 +86,7 @@ class LateBoundGraph(CompositeStage):
         if not isinstance(node.transform, beam.ParDo):
             return {None: inputs[0] | label >> copy.copy(node.transform)}
         views = node.views_of([collections[each] for each in node.side_inputs])
-        stage = beam.ParDo(_LateBoundDoFn(self.binder.path, label), *views)
+        stage = beam.ParDo(_LateBoundDoFn(self.binder.path, label, self._ends_with_its_files), *views)
         if tags := [tag for tag in node.output_types if tag is not None]:
             return inputs[0] | label >> stage.with_outputs(*tags)
         return {None: inputs[0] | label >> stage}
@@ -92,13 +95,15 @@ class LateBoundGraph(CompositeStage):
 class _LateBoundDoFn(beam.DoFn):
     """Loads the true DoFn with the first element, because a runner may start a bundle before that is saved."""
 
-    def __init__(self, path: str, label: str) -> None:
+    def __init__(self, path: str, label: str, ends_with_its_files: bool) -> None:
         self._path = path
+        self._ends_with_its_files = ends_with_its_files
         self._label = label
         self._is_loaded = False
         self._call: Call | None = None  # It stays None if the true graph lacks this stage.
         self._side_input_numbers: list[int] = []
-        self._is_in_bundle = False
+        self._has_bundle_begun = False
+        self._active: Call | None = None  # the call that takes this bundle's elements
 
     def _load(self) -> None:
         if saved := pickle.loads(storage.read(self._path)).get(self._label):
@@ -108,20 +113,28 @@ class _LateBoundDoFn(beam.DoFn):
         self._is_loaded = True
 
     def start_bundle(self) -> None:
-        self._is_in_bundle = False
+        self._has_bundle_begun = False
+        self._active = None
 
-    def process(self, element: Any, *side_inputs: Any) -> Any:
+    def _begin_bundle(self) -> None:
+        self._has_bundle_begun = True
+        if self._ends_with_its_files and storage.info(self._path) is None:
+            return
         if not self._is_loaded:
             self._load()
-        if self._call is None:
-            return ()
-        if not self._is_in_bundle:
+        if self._call:
             self._call.do_fn.start_bundle()
-            self._is_in_bundle = True
-        return self._call.process(element, [side_inputs[number] for number in self._side_input_numbers])
+            self._active = self._call
+
+    def process(self, element: Any, *side_inputs: Any) -> Any:
+        if not self._has_bundle_begun:
+            self._begin_bundle()
+        if self._active is None:
+            return ()
+        return self._active.process(element, [side_inputs[number] for number in self._side_input_numbers])
 
     def finish_bundle(self) -> Any:
-        return self._call.do_fn.finish_bundle() if self._call and self._is_in_bundle else None
+        return self._active.do_fn.finish_bundle() if self._active else None
 
     def teardown(self) -> None:
         if self._call:

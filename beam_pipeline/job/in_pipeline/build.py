@@ -14,7 +14,6 @@ from beam_pipeline.job.in_pipeline.stand_in import stand_in_graphs
 from beam_pipeline.job.in_pipeline.steps import (
     SIGNAL,
     STATE,
-    FinishLastPass,
     FinishPass,
     Publish,
     Start,
@@ -43,7 +42,7 @@ from transforms.tokenizers.base import Tokenizer
 _PASSES: tuple[tuple[str, Callable[[Run], Graph | None], FinishPass], ...] = (
     ("CountLabels", Run.label_graph, FinishPass(Run.introduce_input)),
     ("LearnVocabularies", Run.learning_graph, FinishPass(Run.prepare)),
-    ("WriteShards", Run.build_graph, FinishLastPass(partial(Run.finish, export=Export()))),
+    ("WriteShards", Run.build_graph, FinishPass(partial(Run.finish, export=Export()))),
 )
 
 
@@ -66,7 +65,7 @@ class BuildInPipeline(CompositeStage):
         for (name, graph_of, finish), stand_in in zip(_PASSES, self._stand_ins, strict=True):
             results = {}
             if stand_in:
-                graph = LateBoundGraph(stand_in, spill.folder)
+                graph = LateBoundGraph(stand_in, spill.folder, ends_with_its_files=True)
                 start = beam.ParDo(StartPass(graph_of, graph.binder)).with_outputs(SIGNAL, main="state")
                 started = state | f"Start{name}" >> start
                 state = started.state

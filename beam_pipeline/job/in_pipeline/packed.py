@@ -9,7 +9,7 @@ import apache_beam as beam
 
 from beam_pipeline.inputs.changes import Work
 from beam_pipeline.job.in_pipeline.build import check_output, first_state
-from beam_pipeline.job.in_pipeline.steps import STATE, FinishLastPass, Publish, State
+from beam_pipeline.job.in_pipeline.steps import STATE, FinishPass, Publish, State
 from beam_pipeline.job.run import Results, Run
 from beam_pipeline.serving.launcher import Export
 from beam_pipeline.settings.build import Settings
@@ -64,7 +64,7 @@ class PublishPacked(CompositeStage):
             "files": packed | WriteShards(Staging(state.run.staging_folder)),
             "statistics": packed["blocks"] | Measure(pack.task, held),
         }
-        finished = results | Gather() | "Finish" >> beam.ParDo(FinishLastPass(partial(_finish, task=pack.task)))
+        finished = results | Gather() | "Finish" >> beam.ParDo(FinishPass(partial(_finish, task=pack.task)))
         return finished | "Publish" >> beam.ParDo(Publish())
 
 

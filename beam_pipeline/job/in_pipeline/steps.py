@@ -31,6 +31,7 @@ from transforms.stages.grouping import Gathered
 from transforms.stages.late_binding import Binder
 from transforms.tasks.registry import TASKS
 from transforms.tokenizers.base import Tokenizer
+from transforms.writers.staging import WrittenFile
 
 STATE = "state of the build"  # Its name among the gathered results of a pass.
 SIGNAL = "signal"
@@ -51,6 +52,7 @@ class State:
     may_retry: bool
     started: float = 0  # a time of `time.time`, since the steps may run on different machines
     warnings: list[str] = field(default_factory=list)
+    listings: list[str] = field(default_factory=list)  # temporary files that last as long as the collected rows
     contents: Contents | None = None
     run: Run | None = None
     outcome: Outcome | None = None
@@ -64,6 +66,23 @@ class State:
 
     def start_clock(self) -> None:
         self.started = time.time()
+
+    def catch_up(self, written: list[WrittenFile]) -> None:
+        """End the run if an earlier attempt has published it, and raise if another run has disturbed it.
+
+        After a failure in publishing, or in a transform after it, Flink repeats earlier steps and stages too.
+        """
+        if self.run is None:
+            return
+        with self.output.held():  # This finishes an interrupted commit, or moves its files back.
+            now = contents_of(self.output.folder, overwrite=True)
+        if now == self.contents:
+            self.output.require_files(self.listings)
+        elif now.manifest and self.run.has_led_to(now.manifest, written):
+            self.outcome = Outcome(now.manifest, has_run=True, notes=_serving_notes(now.manifest))
+            self.run = None
+        else:
+            raise self.output.changed_meanwhile()
 
     @contextmanager
     def step(self) -> Iterator[None]:
@@ -99,6 +118,7 @@ def _start(state: State, collected: Gathered) -> None:
     if empty := [key for key, parts in collected.by_name.items() if not parts]:
         raise InputError(f"WriteDataset got no rows for {empty[0]}. Check the transforms before it.")
     files = {key: joined_file(key, parts, state.spill.folder) for key, parts in collected.by_name.items()}
+    state.listings = [file.listing for file in files.values()]
     settings = with_files(state.settings, files)
     inputs = find_inputs(settings)
     if TASKS.load(settings.task).joins_captions:
@@ -131,6 +151,7 @@ class StartPass(beam.DoFn):
         state = State.from_bytes(data)
         graph = None
         with state.step():
+            state.catch_up([])
             if state.run and (graph := self._graph_of(state.run)):
                 self._binder.bind(graph)
         if graph:
@@ -148,30 +169,10 @@ class FinishPass(beam.DoFn):
         results = dict(gathered.by_name)
         state = State.from_bytes(results.pop(STATE)[0])
         with state.step():
+            state.catch_up(results.get("files", []))
             if state.run:
-                self.take(state, state.run, results)
+                self._take_results(state.run, results)
         yield state.to_bytes()
-
-    def take(self, state: State, run: Run, results: Results) -> None:
-        self._take_results(run, results)
-
-
-class FinishLastPass(FinishPass):
-    """Hands the written files to the run, unless it has been published already.
-
-    Flink repeats this step too if publishing fails, or a transform after it. The files may have been moved by then.
-    """
-
-    def take(self, state: State, run: Run, results: Results) -> None:
-        with state.output.held():  # This finishes an interrupted commit, or moves its files back.
-            now = contents_of(state.output.folder, overwrite=True)
-        if now == state.contents:
-            super().take(state, run, results)
-        elif now.manifest and run.has_led_to(now.manifest, results["files"]):
-            state.outcome = Outcome(now.manifest, has_run=True, notes=_serving_notes(now.manifest))
-            state.run = None
-        else:
-            raise state.output.changed_meanwhile()
 
 
 class Publish(beam.DoFn):

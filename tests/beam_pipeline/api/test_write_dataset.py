@@ -127,7 +127,7 @@ def test_a_dataset_is_kept_unless_it_is_overwritten_and_an_append_takes_rows_onc
 
 def test_the_last_steps_may_be_repeated_after_publishing_has_failed_or_has_succeeded(tmp_path, monkeypatch):
     """Flink does so, since it does not store what passes between them."""
-    process, move_all, calls = steps.FinishLastPass.process, commit._move_all, []
+    process, move_all, calls = steps.FinishPass.process, commit._move_all, []
 
     def noting(step, gathered):
         calls.append(lambda: [last for data in process(step, gathered) for last in steps.Publish().process(data)])
@@ -138,15 +138,15 @@ def test_the_last_steps_may_be_repeated_after_publishing_has_failed_or_has_succe
         monkeypatch.undo()
         raise OSError("a planted fault")
 
-    monkeypatch.setattr(steps.FinishLastPass, "process", noting)
+    monkeypatch.setattr(steps.FinishPass, "process", noting)
     monkeypatch.setattr(commit, "_move_all", failing)
     with pytest.raises(Exception, match="a planted fault"):
         write(tmp_path, PAIRS, **VOCABULARY)
     assert list(tmp_path.glob("train/*")) and not (tmp_path / "manifest.json").exists()
-    calls[0]()
+    calls[-1]()
     beam_pipeline.verify(tmp_path)
     published = tree_of(tmp_path)
-    (last,) = calls[0]()
+    (last,) = calls[-1]()
     assert steps.State.from_bytes(last).outcome.has_run and tree_of(tmp_path) == published
 
 

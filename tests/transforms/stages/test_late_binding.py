@@ -82,3 +82,9 @@ def test_building_a_graph_leaves_the_options_of_the_file_systems_alone(tmp_path)
     pipeline = beam.Pipeline("FnApiRunner")
     LateBoundGraph(STAND_IN, str(tmp_path)).binder.bind(STAND_IN)
     assert file_system_options() is pipeline.options
+
+
+def test_a_graph_that_ends_with_its_files_gives_nothing_once_they_are_gone(tmp_path):
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        results = pipeline | beam.Impulse() | LateBoundGraph(STAND_IN, str(tmp_path), ends_with_its_files=True)
+        assert_that(results["seen"], equal_to([]))
