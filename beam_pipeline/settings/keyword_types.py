@@ -337,6 +337,12 @@ class DatasetKeywords(TypedDict, total=False):
     label_names: str | Sequence[str] | None
     """The classes, in the order of their ids. A row with another label is dropped."""
 
+    pretraining: bool | None
+    """Make pairs for next sentence prediction, from documents that are parted by blank lines."""
+
+    no_next_sentence: bool | None
+    """With --pretraining, join the documents and cut them into full segments."""
+
     concatenate: bool | None
     """Join the documents, each followed by the end token, and cut them into full records."""
 
