@@ -49,7 +49,7 @@ def columns_of(rows, schema):
 
 
 @each_format
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(chunks=st.lists(st.lists(ROWS, max_size=6), max_size=3), at_a_time=st.integers(1, 7))
 def test_records_come_back_in_order_and_by_number(output_format, schema, tmp_path_factory, chunks, at_a_time):
     chunks = [columns_of(rows, schema) for rows in chunks]

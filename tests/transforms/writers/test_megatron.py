@@ -41,7 +41,12 @@ def test_whole_documents_run_through_every_command(every_command, build, command
     built, planned, inspected, batch = every_command(*flags)
     rows = [ids[mask > 0].tolist() for ids, mask in zip(batch["input_ids"], batch["attention_mask"], strict=True)]
     assert rows == list(map(ids_of, DOCUMENTS)) and "text 5 tokens\n  text  One." in inspected
-    assert open_dataset(built.folder).records()[2]["input_ids"].tolist() == ids_of("Tři")
+    data = open_dataset(built.folder)
+    assert [record["labels"].tolist() for record in data.records().of_one_batch([2, 3])] == [
+        ids_of("Tři"),
+        [*ids_of("4"), -100, -100, -100],
+    ]
+    assert data.encode(text=["Tři"])["input_ids"].tolist() == [ids_of("Tři")]
     counts = built.counts()
     assert (counts["dropped"], counts["cut"], counts["tokens"]) == ({"empty": 1}, 0, {"text": 36_009})
     size = sum(map(len, tree_of(built.folder / "train").values()))

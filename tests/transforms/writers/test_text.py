@@ -104,9 +104,15 @@ def test_tags_stand_first_and_keep_their_case(build, tmp_path):
 
 def test_a_document_of_lm_becomes_one_line(build, tmp_path):
     source = write_lines(tmp_path / "a.jsonl", [json.dumps({"text": text}) for text in ("One.\n\nTwo.", "Three.")])
-    built = build("--task=lm", f"--input={source}", TEXT, "--no_shuffle", f"--vocab={SAMPLE}/vocab.en")
+    built = build(
+        "--task=lm", f"--input={source}", f"--valid_input={source}", TEXT, "--no_shuffle", f"--vocab={SAMPLE}/vocab.en"
+    )
     assert tree_of(built.folder / "train") == {"part-00000.text": b"One.  Two.\nThree.\n"}
     assert "--vocab is not used" in built.err
+    data = open_dataset(built.folder)
+    assert data.text("valid") == ["One.\n\nTwo.", "Three."]
+    with pytest.raises(ValueError, match="without a vocabulary"):
+        data.decode([1])
 
 
 @thorough

@@ -73,4 +73,5 @@ class Documents(WholeRows):
         return super().count(examples.with_columns(text=Ragged(ids.values, ids.starts, ids.stops - 1)), records)
 
     def lay_out(self, examples: Table, *, seed: str | None) -> Columns:
-        return {"input_ids": Unpadded(examples["text"], self.length)}
+        documents = examples["text"]
+        return {"input_ids": Unpadded(documents, int(documents.lengths.max(initial=1)))}
