@@ -257,11 +257,13 @@ class Dataset:
 
     @cached_property
     def _tokenizers(self) -> dict[str, Tokenizer]:
+        if not self._manifest.tokenizers:
+            raise ValueError("This dataset holds text, and was built without a vocabulary.")
         return load_tokenizers(self._folder, self._manifest)
 
     def _side(self, side: str | None) -> str:
         """Return the side that is meant. A dataset with one side also answers to "source" and "target"."""
-        sides = list(self._manifest.tokenizers or self._manifest.features)  # Shards of text have a feature for each.
+        sides = self._manifest.sides
         if side is not None and side in sides:
             return side
         if side is None or (len(sides) == 1 and side in ("source", "target")):

@@ -42,7 +42,7 @@ class TaskInputs:
 
 def make_task(settings: Settings, inputs: TaskInputs) -> Task:
     sides = tokenized_sides(inputs.sources)
-    if inputs.base and sides != list(inputs.base.tokenizers or inputs.base.features):
+    if inputs.base and sides != inputs.base.sides:
         raise InputError(f"The new files give {', '.join(sides)}, and the dataset has other fields. Build them apart.")
     values = settings.values() | {"special_tokens": settings.special_tokens()}
     task = task_class(values).from_values(

@@ -147,6 +147,11 @@ class Manifest(Struct, kw_only=True):
     def sequence_length(self) -> int:
         return self.settings["sequence_length"]
 
+    @property
+    def sides(self) -> list[str]:
+        """Return the names of a row's texts. A dataset without tokenizers has a feature for each."""
+        return list(self.tokenizers or self.features)
+
     def output_format(self) -> OutputFormat:
         kind = OUTPUT_FORMATS.load(self.settings.get("output_format", "tfrecord"))
         return kind(self.settings.get("compression", "none"))

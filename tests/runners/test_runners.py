@@ -77,6 +77,15 @@ def test_all_features_at_once(assert_same_as_direct, tmp_path, task):
 
 
 @thorough
+@pytest.mark.parametrize("name", ["parquet", "array_record", "megatron", "text"])
+def test_each_output_format_with_a_failure_while_it_is_written(cluster, assert_same_as_direct, name):
+    flags = ["--task=lm", "--tokenizer=byte"] if name != "text" else [f"--target={SAMPLE}/train.cs"]
+    flags += [f"--source={SAMPLE}/train.en", f"--output_format={name}", "--num_shards=3"]
+    (cluster.workers / "write.struck").unlink(missing_ok=True)
+    assert_same_as_direct(*flags, fail_once=() if cluster.runner == "prism" else ("write",))
+
+
+@thorough
 def test_pairs_for_pretraining_from_two_sections_of_cleaned_text(assert_same_as_direct, tmp_path):
     lines = lines_of(SAMPLE / "train.en") * 600
     write_lines(tmp_path / "text", ["" if n % 11 == 0 else "<p>" if n % 997 == 0 else x for n, x in enumerate(lines)])
