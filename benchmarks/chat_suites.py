@@ -45,7 +45,6 @@ def chat(work: Path, pairs: int) -> Tables:
             "chat_script.py", isolated_peer(work, "transformers", "chat_script.py", rows, SMOLLM2, cache), fresh=[cache]
         ),
         ours(work, "`--task=chat`", *flags),
-        ours(work, "`--task=chat --pack`", *flags, "--pack"),
     ]
     yield f"{count:,} conversations, {rows.stat().st_size / 1e6:,.0f} MB", runs
 
