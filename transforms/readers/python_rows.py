@@ -3,6 +3,7 @@
 import dataclasses
 import json
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -30,25 +31,15 @@ class RowEncoder:
 
     def __init__(self) -> None:
         self._encode = msgspec.json.Encoder().encode
-        self._numbers: list[str] = []
 
     def encode(self, row: Any) -> tuple[bytes, int]:
         """Return the row's line, and its width: the number of its items if they have no names, and otherwise 0."""
-        width = 0
-        fields: Any
-        if isinstance(row, (str, bytes)):
-            fields = {TEXT_FIELD: row}
-        elif type(row) is list and row and isinstance(row[0], Mapping):
-            fields = {MESSAGES_FIELD: row}
-        elif isinstance(row, (tuple, list)) and not hasattr(row, "_asdict"):
+        kind = type(row)
+        if (kind is tuple or kind is list) and _SCALARS.issuperset(map(type, row)):  # The common case comes first.
             width = len(row)
-            if width > len(self._numbers):
-                self._numbers = [str(number + 1) for number in range(width)]
-            fields = dict(zip(self._numbers, row, strict=False))
-        elif (fields := _named_fields(row)) is None:
-            raise InputError(f"A row must be {KINDS_OF_ROW}, and {_shown(row)} is not. Put a beam.Map before.")
-        if not _SCALARS.issuperset(map(type, fields.values())):
-            fields = _plain(fields)
+            fields = _numbered(width)(*row)
+        else:
+            fields, width = _fields_of(row)
         try:
             return self._encode(fields) + b"\n", width
         except UnicodeEncodeError:
@@ -56,6 +47,31 @@ class RowEncoder:
             return json.dumps(fields, default=msgspec.to_builtins).encode() + b"\n", width
         except TypeError as error:
             raise InputError(f"The row {_shown(row)} has no form in JSON ({error}). Leave that field out.") from None
+
+
+@cache
+def _numbered(width: int) -> Any:
+    """Return a class whose fields are encoded under the names "1", "2" and so on. It is made faster than a dict."""
+    names = {f"item{number}": str(number + 1) for number in range(width)}
+    return msgspec.defstruct("Numbered", list(names), rename=names, gc=False)
+
+
+def _fields_of(row: Any) -> tuple[dict[str, Any], int]:
+    """Return a row's fields in the types that JSON has, and its width."""
+    width = 0
+    if isinstance(row, str | bytes):
+        fields: Any = {TEXT_FIELD: row}
+    elif (named := _named_fields(row)) is not None:
+        fields = named
+    elif isinstance(row, list) and row and isinstance(row[0], Mapping):
+        fields = {MESSAGES_FIELD: row}
+    elif isinstance(row, tuple | list):
+        width = len(row)
+        fields = {str(number): item for number, item in enumerate(row, 1)}
+    else:
+        raise InputError(f"A row must be {KINDS_OF_ROW}, and {_shown(row)} is not. Put a beam.Map before.")
+    is_plain = _SCALARS.issuperset(map(type, fields.values()))
+    return fields if is_plain else _plain(fields), width
 
 
 def _named_fields(value: Any) -> Any:

@@ -193,6 +193,7 @@ def test_a_wrong_element_type_is_an_error_when_the_graph_is_built(tmp_path, sour
         _ = beam.Pipeline("FnApiRunner") | source() | WriteDataset(tmp_path)
 
 
+@thorough
 def test_the_wheel_for_a_cluster_has_the_job_and_names_every_library_that_it_imports(tmp_path):
     """The job's libraries are those that it imports beyond what Beam and `transforms` have imported."""
     wheel = shipping.write_wheel(tmp_path, with_job=True)

@@ -73,6 +73,8 @@ class Pair:
     [
         ("žluť".encode(), {"text": "žluť"}),
         (b"\xff", {"text": "\udcff"}),
+        (("\ud800", "b"), {"1": "\ud800", "2": "b"}),
+        ((), {}),
         (["a", 1, None], {"1": "a", "2": 1, "3": None}),
         ([{"role": "user"}], {"messages": [{"role": "user"}]}),
         (namedtuple("Named", "en cs")("a", "b"), {"en": "a", "cs": "b"}),
