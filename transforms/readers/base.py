@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from transforms.readers.choosing import choose_columns
 from transforms.readers.columns import Column
-from transforms.readers.conversations import ConversationShape, declared_sides, find_shape
+from transforms.readers.conversations import ConversationShape, declared_sides, find_shape, unread_part_warnings
 from transforms.readers.description import Description
 from transforms.readers.fields import Fields
 from transforms.readers.streams import head_text
@@ -93,6 +93,7 @@ class Format:
             languages=choice.languages,
             is_direction_by_order=choice.is_direction_by_order,
         )
+        self._warnings += tuple(unread_part_warnings(self._description.unused, fields, path))
         return choice.columns
 
     def choose_shape(
@@ -108,6 +109,7 @@ class Format:
                 columns=list(names),
                 conversation_fields=[name for name in shape.fields if name in names],
             )
+            self._warnings += tuple(unread_part_warnings(self._description.unused, fields, path))
         return shape
 
     @property

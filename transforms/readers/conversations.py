@@ -1,12 +1,12 @@
 """Finding the conversation in a row of JSON or Parquet, in each of the shapes that trainers take."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from transforms.core.errors import InputError
-from transforms.readers.fields import SCORE, Fields
+from transforms.readers.fields import SCORE, Fields, folded
 from transforms.readers.transcripts import ASSISTANT, SYSTEM, USER, Message, sides_of
 
 _SIDES = ("source", "target")
@@ -19,8 +19,14 @@ _SHAPES = (
 )
 _ALPACA = _SHAPES[-1]
 _ROLES = (USER, ASSISTANT, SYSTEM)
-_OTHER_NAMES_OF_ROLES = {"human": USER, "gpt": ASSISTANT}
-_SHAREGPT_ROLES = _OTHER_NAMES_OF_ROLES | {role: role for role in _ROLES}
+_ROLES_BY_NAME = {role: role for role in _ROLES} | {"human": USER, "gpt": ASSISTANT, "model": ASSISTANT}
+# For each field that is likely a part of the conversation, this says how to have it read.
+_WAYS_TO_READ = {
+    "system_prompt": f"Rename it to {SYSTEM}",
+    "system_message": f"Rename it to {SYSTEM}",
+    "history": "Put its turns into a list of messages",
+    "tools": "Put the turns into a list of messages, in JSONL",
+}
 
 
 class _MalformedError(Exception):
@@ -107,20 +113,31 @@ def names_a_shape(row: Sequence[str]) -> bool:
 
 
 def declared_sides(names: Sequence[str], fields: Fields, path: str) -> dict[str, str]:
-    """Return the field of each side in a flat table, such as a CSV file, whose names show a shape."""
-    if not fields.takes_conversations or fields.fills_templates or any(map(fields.named.get, _SIDES)):
+    """Return the field of each side that the user left open, where the names of plain fields show a shape."""
+    open_sides = [side for side in _SIDES if side in fields.named and not fields.named[side]]
+    if not fields.takes_conversations or not open_sides:
         return {}
     for shape in _SHAPES:
-        if set(shape) <= set(names):
-            if shape[0] == shape[1]:
-                raise InputError(f"{path} can hold no lists in its field {shape[0]}. Save it as JSONL or Parquet.")
-            if shape == _ALPACA and "input" in names:
-                raise InputError(
-                    f"{path} has Alpaca's fields, which are joined only in JSON and Parquet. Save it as JSONL, "
-                    "or pass --source_template='{instruction} {input}' and --target_field=output."
-                )
-            return dict(zip(_SIDES, shape, strict=True))
+        if not set(shape) <= set(names):
+            continue
+        if shape[0] == shape[1]:
+            if fields.fills_templates or len(open_sides) == 1:
+                continue
+            raise InputError(f"{path} can hold no lists in its field {shape[0]}. Save it as JSONL or Parquet.")
+        if shape == _ALPACA and "input" in names and "source" in open_sides and "{input}" not in fields.named:
+            raise InputError(
+                f"{path} has Alpaca's fields, which are joined only in JSON and Parquet, and without flags for fields "
+                "or templates. Name both in the template, as in --source_template='{instruction} {input}'."
+            )
+        return {side: name for side, name in zip(_SIDES, shape, strict=True) if side in open_sides}
     return {}
+
+
+def unread_part_warnings(unused: Sequence[str], fields: Fields, path: str) -> Iterator[str]:
+    """Warn of each unused field whose name says that it is a part of the conversation."""
+    for name in unused:
+        if fields.takes_conversations and name in _WAYS_TO_READ:
+            yield f"{path} has the field {name}, which is left out of the conversations. {_WAYS_TO_READ[name]}."
 
 
 def without_nulls(value: Any) -> Any:
@@ -176,6 +193,8 @@ def _message(given: Any) -> Message:
     if role is None:
         return _from_sharegpt(given)
     message = {key: value for key, value in given.items() if value is not None}
+    if type(message.get("content")) in (int, float):
+        message["content"] = _text(message["content"])
     content = message.get("content", "")
     if not isinstance(role, str) or not isinstance(content, str | list):
         raise _MalformedError
@@ -183,13 +202,13 @@ def _message(given: Any) -> Message:
         raise _MalformedError  # A part without text is an image or a sound, for which a record has no place.
     if "content" not in message and not message.get("tool_calls"):
         message["content"] = ""
-    message["role"] = _OTHER_NAMES_OF_ROLES.get(role, role)
+    message["role"] = _ROLES_BY_NAME.get(folded(role), role)
     return message
 
 
 def _from_sharegpt(given: Mapping[str, Any]) -> Message:
     """Rename ShareGPT's keys and speakers. An unknown speaker may be either party, so its row is not guessed at."""
-    role = _SHAREGPT_ROLES.get(given.get("from"))  # type: ignore[arg-type]
+    role = _ROLES_BY_NAME.get(folded(_text(given.get("from"))))
     if role is None:
         raise _MalformedError
     message: Message = {"role": role, "content": _text(given.get("value"))}

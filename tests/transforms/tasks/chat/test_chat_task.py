@@ -183,6 +183,42 @@ def test_parallel_text_with_a_source_template(build, command, tmp_path):
     assert json.loads(command("plan", *flags, "--json").out)["lengths"]["conversation"]["100"] == len(ids)
 
 
+@pytest.mark.parametrize(
+    ("ending", "names", "flags"),
+    [
+        ("jsonl", ("answer", "question"), ["--source_field=question", "--target_field=answer"]),
+        ("parquet", ("completion", "prompt"), ["--source_template=Q: {source}"]),
+        ("json", ("output", "instruction"), ["--source_template=Q: {instruction}"]),
+        ("csv", ("completion", "prompt"), []),
+    ],
+)
+def test_the_system_prompt_is_kept_beside_plain_fields_and_templates(build, tmp_path, ending, names, flags):
+    header = (*names, "system", "tools")
+    rows = [("Yes", "Say", "Be brief", ""), ("Ho", "Hi", "", ""), ("Yes", "", "Be brief", "")]
+    if ending == "csv":
+        path = write_lines(tmp_path / "a.csv", map(",".join, [header, *rows]))
+    else:
+        path = write_rows(tmp_path / f"a.{ending}", [dict(zip(header, row, strict=True)) for row in rows])
+    model = save_model(tmp_path / "m")
+    built = build("--task=chat", f"--input={path}", f"--test_input={path}", f"--vocab={model}", "--no_shuffle", *flags)
+    start = "Q: " if "template" in str(flags) else ""
+    _, expected = encoded(
+        model, [conversation(start + "Say", "Yes", system="Be brief"), conversation(start + "Hi", "Ho")]
+    )
+    data = open_dataset(built.folder)
+    assert [each["input_ids"][0].tolist() for each in data.numpy("train", 1)] == [ids for ids, _ in expected]
+    assert "Be brief" in data.text("test", side="source")[0]
+    assert "has the field tools, which is left out" in built.err
+
+
+def test_other_spellings_of_the_roles_and_a_number_as_the_answer(tmp_path):
+    turns = [("System", "Be brief"), ("USER", "Hi"), ("model", "Ho"), ("Human", "Add"), ("Assistant", 42)]
+    expected = conversation("Hi", "Ho", "Add", "42", system="Be brief")
+    for keys in (("role", "content"), ("from", "value")):
+        rows = [{"messages": [dict(zip(keys, turn, strict=True)) for turn in turns]}]
+        assert read(write_rows(tmp_path / f"{keys[0]}.jsonl", rows)) == [(expected, None)]
+
+
 def test_a_transcript_whose_roles_were_rewritten_is_damaged():
     with pytest.raises(ValueError):
         conversation_of(*(side.upper() for side in sides_of(TWO)))
