@@ -1,6 +1,7 @@
 """Opening the input files as sources of rows."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from beam_pipeline.inputs.files import Input
@@ -15,7 +16,9 @@ from transforms.readers.fields import LABEL, NOT_TOKENIZED, SCORE, VECTOR, Field
 from transforms.readers.languages import Language, languages_in_tag, languages_in_template
 from transforms.readers.scores import ScoredSource
 from transforms.readers.source import Source
+from transforms.readers.system_prompts import SystemPromptSource
 from transforms.readers.templates import TemplatedSource, Templates
+from transforms.readers.transcripts import SYSTEM
 from transforms.storage import FileInfo
 
 _HELD_OUT = ("valid", "test")
@@ -76,9 +79,15 @@ def _open(given: Input, settings: Settings, first_table: Description | None, cor
         return None
     else:
         source = open_table(given.files["input"], templates.fields_to_read(fields), settings.format)
+        if task.takes_conversations and SYSTEM in source.description.unused:
+            templates = _templates_of(settings, (*task.fields, SYSTEM))
+            fields = replace(fields, named={**fields.named, SYSTEM: SYSTEM})
+            source = open_table(given.files["input"], templates.fields_to_read(fields), settings.format)
     if min_score is not None:
         source = ScoredSource(source, min_score)
-    return TemplatedSource(source, templates) if templates.by_side else source
+    if templates.by_side:
+        source = TemplatedSource(source, templates)
+    return SystemPromptSource(source) if SYSTEM in source.paths else source
 
 
 def _stated_languages(settings: Settings, corpus_tag: str | None) -> dict[str, dict[str, Language]]:
