@@ -45,8 +45,9 @@ def _fail(message: str, exit_status: int) -> int:
 
 
 def _split_command(arguments: list[str]) -> tuple[str, list[str]]:
-    # run_local.sh puts --runner before everything that the user typed.
-    at = next((n for n, argument in enumerate(arguments) if not argument.startswith("--runner=")), len(arguments))
+    # run_local.sh puts --runner before everything that the user typed, and a scheduler's wrapper may put --json there.
+    may_lead = [argument.startswith("--runner=") or argument == "--json" for argument in arguments]
+    at = [*may_lead, False].index(False)
     if at == len(arguments) or arguments[at].startswith("-"):
         return "build", arguments
     if arguments[at] not in COMMANDS:
@@ -60,6 +61,7 @@ def _split_command(arguments: list[str]) -> tuple[str, list[str]]:
 def run_as_program() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     process.tune(sys.argv[1:])
+    process.reserve_standard_output()
     status = main()
     gc.freeze()  # Otherwise Python would walk all of Beam's objects once more before it exits.
     sys.exit(status)

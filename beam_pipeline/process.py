@@ -22,6 +22,19 @@ def tune(arguments: list[str]) -> None:
         hide_numba_extras()
 
 
+def reserve_standard_output() -> None:
+    """Leave standard output to `sys.stdout` alone, so that it holds nothing but the command's result.
+
+    A user's function may load a native library or start a program. Those write to descriptor 1, which now leads to
+    standard error.
+    """
+    if sys.stdout is None or sys.stderr is None:  # The command was started with one of them closed.
+        return
+    shared = sys.stdout
+    sys.stdout = os.fdopen(os.dup(shared.fileno()), "w", encoding=shared.encoding, errors=shared.errors)
+    os.dup2(sys.stderr.fileno(), shared.fileno())
+
+
 def _is_all_local(arguments: list[str]) -> bool:
     """Return whether the command line surely names no other runner, no remote path and none of the user's code."""
     others = [argument for argument in arguments if argument != "--runner=DirectRunner"]
