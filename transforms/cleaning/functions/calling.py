@@ -15,8 +15,10 @@ from transforms.core.activity import current_activity
 from transforms.core.block import Block
 from transforms.core.errors import InputError
 from transforms.readers.plan import drop_unreadable
+from transforms.storage.joined import JoinedPath
 
 _ROWS_AT_A_TIME = 1024  # A stopped run ends after so many calls.
+_QUOTED_CHARACTERS = 200
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _PASSING_FAULTS = (ConnectionError, TimeoutError, MemoryError)
 # All of these are nearly always true, so a filter that returns them would keep every row.
@@ -33,7 +35,10 @@ def filtered(block: Block, function: UserFunction) -> Block:
     for items, returned in calls.results():
         for item, verdict in zip(items, calls.one_for_each(items, returned), strict=True):
             if type(verdict) is not bool and not _is_verdict(verdict):
-                raise calls.wrong(item, verdict, "Return True to keep the row, or False to drop it.")
+                advice = "Return True to keep the row, or False to drop it."
+                if isinstance(verdict, list) and not function.batch_size:
+                    advice += " A function that takes lists of texts needs @beam_pipeline.batched."
+                raise calls.wrong(item, verdict, advice)
             if not verdict:
                 dropped[view.rows[item]] = True
     return block.drop(dropped, function.name)
@@ -141,5 +146,10 @@ class _Calls:
 
     def _place(self, item: int) -> str:
         block, row = self._view.block, self._view.rows[item]
-        origin = block.origin_of(int(block.rows[row]))
-        return f"{origin.file_of(self._view.sides[0])}, line {block.lines[row]:,}"
+        file = block.origin_of(int(block.rows[row])).file_of(self._view.sides[0])
+        place = f"{file}, line {block.lines[row]:,}"
+        if not isinstance(file, JoinedPath):
+            return place
+        # Nobody can look a collection's line up.
+        quotes = [f"{side} {self._view.texts(side)[item][:_QUOTED_CHARACTERS]!r}" for side in self._view.sides]
+        return f"{place} ({', '.join(quotes)})"

@@ -66,7 +66,7 @@ class UserFunction:
         if not keywords or not keywords.keys() >= set(self.needs):
             raise InputError(
                 f"{self.title} needs {', '.join(self.needs) or 'no side'}, but the rows have {' and '.join(sides)}. "
-                f"Write it as def {self.name}({', '.join(sides)}), and give any other parameter a default."
+                f"Name its parameters ({', '.join(sides)}), and give any other a default."
             )
         return keywords
 

@@ -15,6 +15,7 @@ from contextlib import suppress
 from types import CodeType, FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
 
+from transforms.cleaning.functions.batching import Batched
 from transforms.cleaning.functions.ownership import OwnCode
 from transforms.cleaning.functions.pickling import fresh_copy_recipe
 from transforms.compat.beam_pickling import REDUCERS
@@ -68,6 +69,8 @@ class Hasher:
         if isinstance(value, type):
             members = {name: member for name, member in vars(value).items() if name not in _CLASS_BOOKKEEPING}
             return ["class", value.__name__, value.__bases__, sorted(members.items())]
+        if kind is Batched:  # No result depends on the size, so it may be lowered after running out of memory.
+            return ["batched", value.function]
         if isinstance(value, CodeType):
             return self._code_parts(value)
         if isinstance(value, ModuleType):

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import apache_beam as beam
 import numpy as np
 import pytest
 
@@ -162,7 +163,7 @@ def test_a_conversation_is_seen_an_answer_at_a_time():
         ("rewrite", lambda text: {"text": "\ud800"}, "valid Unicode"),
         ("rewrite", batched(lambda text: {"text": "abc"}), "a value for each row"),
         ("filter", lambda text: 0.01, "returned 0.01 for a.txt, line 11. Return True"),
-        ("filter", lambda text: [each == "o" for each in text], "Return True"),
+        ("filter", lambda text: [each == "o" for each in text], "needs @beam_pipeline.batched"),
         ("filter", lambda text: sys.exit(0), "failed on a.txt, line 11: SystemExit: 0"),
         ("filter", batched(lambda text: True), "a value for each row"),
         ("filter", batched(lambda text: np.ones(3) / 2), "returned 0.5"),
@@ -201,7 +202,7 @@ def test_a_lost_connection_is_worth_a_retry():
         ("async def keep(source): ...", "rules.py:keep", "is async"),
         ("def malformed(source): ...", "rules.py:malformed", "another name"),
         ("def keep(row): ...", "rules.py:keep", "needs row, but the rows have source and target"),
-        ("def keep(text): ...", "rules.py:keep", "def keep(source, target)"),
+        ("def keep(text): ...", "rules.py:keep", "Name its parameters (source, target)"),
         ("def keep(source):\n import rules", "rules.py:keep", "Move the import to the top"),
         ("F = open(__file__, 'rb')\ndef keep(source): return F", "rules.py:keep", "@functools.cache"),
         ("B = bytes(9 << 20)\ndef keep(source): return B", "rules.py:keep", "uses 9 MiB of data"),
@@ -222,3 +223,28 @@ def test_a_function_may_import_what_a_plain_command_hides_from_beam(tmp_path):
     )
     flags = [*numbered_corpus(tmp_path, 3), f"--filter={rules}:keep", f"--output={tmp_path}/out", "--no_serving_graph"]
     subprocess.run([sys.executable, "-m", "beam_pipeline.main", *flags], cwd=PROJECT, check=True)
+
+
+@thorough
+def test_what_native_code_prints_stays_out_of_the_json(tmp_path):
+    lines = ["import os", "os.write(1, b'Loading')", "def keep(source): return os.system('echo Judging') == 0"]
+    flags = [*numbered_corpus(tmp_path, 3), f"--filter={write_lines(tmp_path / 'rules.py', lines)}:keep"]
+    command = [sys.executable, "-m", "beam_pipeline.main", "--json", "plan", *flags]
+    ended = subprocess.run(command, cwd=PROJECT, check=True, capture_output=True, text=True)
+    assert json.loads(ended.stdout)["status"] == "planned"
+    assert "Loading" in ended.stderr and "Judging" in ended.stderr
+
+
+def test_a_failure_quotes_the_row_of_a_collection(tmp_path):
+    with pytest.raises(InputError, match=r"line \d \(text 'two'\): KeyError"), beam.Pipeline("FnApiRunner") as pipeline:
+        keywords = {"task": "lm", "output_format": "text", "filter": lambda text: {"one": True}[text]}
+        pipeline | beam.Create(["one", "two"]) | beam_pipeline.WriteDataset(tmp_path / "out", **keywords)
+
+
+def test_the_size_of_a_batch_is_no_part_of_the_hash():
+    def keep(text):
+        return [True] * len(text)
+
+    forms = [batched(keep, size=8), batched(keep, size=16), keep]
+    small, large, unbatched = (load_function(form, flag="filter").digest for form in forms)
+    assert small == large != unbatched
