@@ -46,6 +46,8 @@ def verify(
     with called_with({**keywords, "json": json, "verbose": verbose}, options) as call:
         if foreign := sorted(call.our_keywords.keys() - {"json", "verbose"}):
             raise InputError(f"verify takes a folder and Beam's options, and not {foreign[0]}. Leave it out.")
+        if not isinstance(folder, str | os.PathLike):
+            raise InputError(f"verify takes the path of a dataset's folder, not {folder!r:.80}.")
         result = run_verify(os.fspath(folder))
         call.show(result)
         return result

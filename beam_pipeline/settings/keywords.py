@@ -85,6 +85,8 @@ def _value(value: Any, declared: Flag) -> Any:
         if not isinstance(value, bool):
             raise ArgumentTypeError(f"give True or False, not {value!r}")
         return value
+    if declared.choices and isinstance(value, bool):
+        raise ArgumentTypeError(f"give one of {', '.join(declared.choices)}, not {value}")
     if declared.default == ():
         return tuple(_parsed(_text(item), declared) for item in _items(value))
     if is_comma_separated(declared) and not isinstance(value, str):

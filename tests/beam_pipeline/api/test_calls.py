@@ -146,3 +146,12 @@ def test_a_type_checker_knows_the_keywords_and_the_results(tmp_path):
     mypy = [sys.executable, "-m", "mypy", "--follow-imports=silent", tmp_path / "user.py"]
     printed = subprocess.run(mypy, cwd=PROJECT, env=os.environ, capture_output=True, text=True).stdout
     assert [line.split(":")[1] for line in printed.splitlines() if ": error:" in line] == ["3", "4", "5", "6"], printed
+
+
+def test_a_value_of_the_wrong_type_is_an_input_error_with_the_way_out():
+    with pytest.raises(beam_pipeline.InputError, match="path of a dataset's folder, not None"):
+        beam_pipeline.verify(None)
+    with pytest.raises(beam_pipeline.InputError, match="give one of none, exact, near, not True"):
+        beam_pipeline.plan(dedup=True)
+    with pytest.raises(beam_pipeline.InputError, match="The path for --source is empty"):
+        beam_pipeline.plan(source="", target="")
