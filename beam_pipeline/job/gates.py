@@ -15,6 +15,17 @@ UNREADABLE_ADVICE = {
 }
 
 
+def unreadable_advice(reason: str, settings: Settings) -> str:
+    """Return the end of a sentence about rows that were dropped for this reason, with what to check."""
+    has_scores = settings.score_field or any(corpus.score_field for corpus in settings.corpora)
+    if reason == "malformed" and has_scores:
+        return (
+            "are malformed, or have no number such as 0.5 in --score_field. A decimal comma is not read. "
+            "Check the file, --format and the field flags"
+        )
+    return UNREADABLE_ADVICE[reason]
+
+
 def check_readable(written: Sequence[WrittenFile], settings: Settings) -> None:
     """Raise if much of a file could not be read, which points to a wrong flag and not to a few bad rows."""
     unreadable: Counter[tuple[str, str, int]] = Counter()
@@ -25,7 +36,7 @@ def check_readable(written: Sequence[WrittenFile], settings: Settings) -> None:
         are_many = rows >= _FEW_ROWS or rows > max(2, total // 2)
         if are_many and rows > settings.max_unreadable * total:
             raise InputError(
-                f"{path}: {rows:,} of its {total:,} rows {UNREADABLE_ADVICE[reason]}. "
+                f"{path}: {rows:,} of its {total:,} rows {unreadable_advice(reason, settings)}. "
                 "To drop them, raise --max_unreadable."
             )
 

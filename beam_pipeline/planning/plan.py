@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from beam_pipeline.inputs.changes import work_to_do
 from beam_pipeline.inputs.corpora import with_earlier_corpora
 from beam_pipeline.inputs.descriptions import describe_first_tables, describe_inputs, input_warnings
 from beam_pipeline.inputs.files import Input, find_inputs, repeated_file_warnings
-from beam_pipeline.inputs.matching import Matcher
 from beam_pipeline.inputs.sources import sources_by_split
 from beam_pipeline.inputs.vocabularies import given_tokenizers
 from beam_pipeline.planning import estimates, warnings
@@ -46,9 +46,11 @@ def make_plan(settings: Settings) -> Plan:
     inputs = find_inputs(settings)
     given = given_tokenizers(settings, inputs)
     base = read_manifest(storage.absolute(settings.output)) if settings.append and settings.output else None
+    append_warnings: Sequence[str] = ()
     if base:
+        work = work_to_do(settings, inputs, given, base)  # It refuses what the append would refuse.
+        inputs, append_warnings = work.inputs, work.warnings
         settings = with_earlier_corpora(settings, base)
-        inputs = Matcher(base.inputs).match(inputs).to_append(inputs)
         given = load_tokenizers(storage.absolute(settings.output), base)
     earlier = [*(base.readings if base else ()), *describe_first_tables(inputs, settings)]
     splits = dict.fromkeys(item.split for item in inputs)
@@ -64,6 +66,7 @@ def make_plan(settings: Settings) -> Plan:
         reading=reading.input_lines(readings, settings.task, None),
         corpora=plan_corpora(inputs, settings, earlier),
         warnings=[
+            *append_warnings,
             *repeated_file_warnings(inputs),
             *input_warnings(opened, sources),
             *warnings.about_names(inputs),
@@ -101,8 +104,9 @@ def _with_train(plan: Plan, dry_run: DryRun, readings: list[dict[str, Any]], set
             *plan.warnings,
             *dry_run.warnings,
             *warnings.about_drops(dry_run.dropped, dry_run.read, settings),
+            *warnings.about_gates(dry_run.dropped.total() / dry_run.read, plan.rows["train"], settings),
             *warnings.about_starts(dry_run.sample, task, dry_run.tokenizers, settings),
-            *warnings.about_tokens(blocks, task, lengths_by_side),
+            *warnings.about_tokens(blocks, task, lengths_by_side, settings),
             *warnings.about_repeats(blocks, task, settings),
         ],
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.job.cleaning import normalizer_of
-from beam_pipeline.job.gates import UNREADABLE_ADVICE
+from beam_pipeline.job.gates import UNREADABLE_ADVICE, unreadable_advice
 from beam_pipeline.job.task import checks_alignment
 from beam_pipeline.job.warnings import misalignment_warnings
 from beam_pipeline.planning.sampling import Sample
@@ -23,6 +23,7 @@ from transforms.tasks.base import Task
 from transforms.tokenizers.base import Tokenizer
 
 _MANY_OVERLONG, _MANY_UNKNOWN, _MANY_REPEATS, _MANY_DROPPED = 0.05, 0.01, 0.05, 0.2
+_WOULD_STOP = "A build would likely stop."
 
 
 def about_names(inputs: Sequence[Input]) -> Iterator[str]:
@@ -39,9 +40,20 @@ def about_names(inputs: Sequence[Input]) -> Iterator[str]:
 def about_drops(dropped: Counter[str], rows: int, settings: Settings) -> Iterator[str]:
     for reason, count in dropped.items():
         if reason in UNREADABLE_ADVICE and count > settings.max_unreadable * rows:
-            yield f"{count / rows:.0%} of the rows {UNREADABLE_ADVICE[reason]}. A build would stop."
+            yield f"{count / rows:.0%} of the rows {unreadable_advice(reason, settings)}. A build would stop."
         elif count > _MANY_DROPPED * rows and reason not in task_class(settings.values()).expected_drops:
             yield f"{count / rows:.0%} of the rows would be dropped as {reason}."
+
+
+def about_gates(dropped_share: float, rows: int, settings: Settings) -> Iterator[str]:
+    """Warn of a limit that train would break. The rows that are carved out count as neither kept nor dropped."""
+    dropped = rows * dropped_share
+    kept = (rows - dropped) * (1 - settings.valid_fraction - settings.test_fraction)
+    if round(kept) < settings.min_rows:
+        yield f"train would get about {kept:,.0f} new rows, fewer than --min_rows={settings.min_rows}. {_WOULD_STOP}"
+    if dropped > settings.max_dropped * (kept + dropped):
+        share = dropped / (kept + dropped)
+        yield f"About {share:.2%} of train would be dropped, over --max_dropped={settings.max_dropped}. {_WOULD_STOP}"
 
 
 def about_starts(sample: Sample, task: Task, tokenizers: Mapping[str, Tokenizer], settings: Settings) -> Iterator[str]:
@@ -54,7 +66,9 @@ def about_starts(sample: Sample, task: Task, tokenizers: Mapping[str, Tokenizer]
         yield from misalignment_warnings([shift for block in starts for shift in find_misalignments(block)])
 
 
-def about_tokens(blocks: Sequence[Block], task: Task, lengths_by_side: Mapping[str, np.ndarray]) -> Iterator[str]:
+def about_tokens(
+    blocks: Sequence[Block], task: Task, lengths_by_side: Mapping[str, np.ndarray], settings: Settings
+) -> Iterator[str]:
     overlong = np.mean(np.maximum.reduce(list(lengths_by_side.values())) > task.length)
     if overlong > _MANY_OVERLONG and task.overlong == "truncate" and not task.spans_rows:
         yield f"{overlong:.0%} of the rows would be cut. Raise --sequence_length."
@@ -62,7 +76,13 @@ def about_tokens(blocks: Sequence[Block], task: Task, lengths_by_side: Mapping[s
         if special.unknown is None:
             continue
         ids = np.concatenate([block.tokenized()[side].compact().values for block in blocks])
-        if (rate := np.count_nonzero(ids == special.unknown) / max(len(ids), 1)) > _MANY_UNKNOWN:
+        rate = np.count_nonzero(ids == special.unknown) / max(len(ids), 1)
+        if rate > settings.max_unknown_rate:
+            yield (
+                f"{rate:.2%} of the {side}'s tokens are unknown, over "
+                f"--max_unknown_rate={settings.max_unknown_rate}. {_WOULD_STOP}"
+            )
+        elif rate > _MANY_UNKNOWN:
             yield f"{rate:.1%} of the {side}'s tokens are unknown. Is the vocabulary the right one?"
 
 

@@ -23,6 +23,8 @@ def find_files(patterns: str | Sequence[str], *, role: str) -> list[FileInfo]:
 
 def match_pattern(pattern: str, *, role: str) -> list[FileInfo]:
     """Return the files that one path or glob names, whole archives included, or raise an error that says why none."""
+    if not pattern:  # It would stand for the working directory.
+        raise InputError(f"The path for {role} is empty. If it comes from a variable, check that the variable is set.")
     path = storage.absolute(pattern)
     files = storage.match(path) or _files_of_saved_dataset(path, role)
     if not files:

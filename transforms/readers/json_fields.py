@@ -7,9 +7,11 @@ from typing import Any
 
 from transforms.readers.base import Format
 from transforms.readers.cells import Path
+from transforms.readers.collection_fields import check_rows
 from transforms.readers.columns import Column
 from transforms.readers.conversations import ConversationShape
 from transforms.readers.fields import Fields
+from transforms.storage.joined import JoinedPath
 
 MAX_DEPTH = 16
 
@@ -41,6 +43,8 @@ def choose_paths(source: Format, sample: Sequence[Any], fields: Fields, file: st
         Column(names[path], isinstance(example, str), isinstance(example, list), partial(_values_at, sample, path))
         for path, example in zip(paths, examples, strict=True)
     ]
+    if isinstance(file, JoinedPath):
+        check_rows(sample, forms, dict(zip(paths, columns, strict=True)), fields, file)
     chosen = source.choose(columns, fields, file)
     return {side: (paths[number], examples[number]) for side, number in chosen.items()}
 

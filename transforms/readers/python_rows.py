@@ -46,7 +46,7 @@ class RowEncoder:
             # Python's slower encoder keeps a lone surrogate, for which the reader drops the row as `bad_encoding`.
             return json.dumps(fields, default=msgspec.to_builtins).encode() + b"\n", width
         except TypeError as error:
-            raise InputError(f"The row {_shown(row)} has no form in JSON ({error}). Leave that field out.") from None
+            raise InputError(f"The row {shown(row)} has no form in JSON ({error}). Leave that field out.") from None
 
 
 @cache
@@ -69,7 +69,7 @@ def _fields_of(row: Any) -> tuple[dict[str, Any], int]:
         width = len(row)
         fields = {str(number): item for number, item in enumerate(row, 1)}
     else:
-        raise InputError(f"A row must be {KINDS_OF_ROW}, and {_shown(row)} is not. Put a beam.Map before.")
+        raise InputError(f"A row must be {KINDS_OF_ROW}, and {shown(row)} is not. Put a beam.Map before.")
     is_plain = _SCALARS.issuperset(map(type, fields.values()))
     return fields if is_plain else _plain(fields), width
 
@@ -100,11 +100,12 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return value if _SCALARS.issuperset(map(type, value)) else [_plain(each) for each in value]
     if isinstance(value, set | frozenset):
-        raise InputError(f"A row holds the set {_shown(value)}, whose order differs between workers. Sort it first.")
+        raise InputError(f"A row holds the set {shown(value)}, whose order differs between workers. Sort it first.")
     return str.__str__(value) if isinstance(value, str) else value
 
 
-def _shown(value: Any) -> str:
+def shown(value: Any) -> str:
+    """Return the start of a row or a value, for a message."""
     text = repr(value)
     return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."
 

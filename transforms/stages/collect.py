@@ -3,6 +3,7 @@
 The rows are sorted by a hash of their line, through the spill. Each group of hashes becomes one part of the file.
 """
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -14,10 +15,11 @@ from apache_beam.transforms.window import GlobalWindows
 from apache_beam.typehints import typehints
 
 from transforms import storage
+from transforms.core.errors import InputError
 from transforms.core.hashing import KEY_SPACE, hashes_of, keys_of
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
-from transforms.readers.python_rows import RowEncoder, as_malformed
+from transforms.readers.python_rows import RowEncoder, as_malformed, shown
 from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT
 from transforms.shuffle.spill import KEY, SpillArea, in_key_order
 from transforms.stages.base import CompositeStage, Stage, count
@@ -154,8 +156,14 @@ def _marked_lines(rows: Table, usual_width: int) -> Ragged:
     """Return the lines, with those of odd tuples marked. An item too many would otherwise go unnoticed."""
     lines = rows["line"]
     odd = np.flatnonzero(rows["width"] != usual_width)
-    if not usual_width or not len(odd):
+    if not len(odd):
         return lines
+    if not usual_width:  # The tuple lacks the named fields, so it would be listed as empty, without its text.
+        items = tuple(json.loads(lines[odd[:1]].strings()[0]).values())
+        raise InputError(
+            f"Most rows are strings or have named fields, but some are tuples, such as {shown(items)}. "
+            "Give all rows one form, with a beam.Map."
+        )
     marked = Ragged.of_text(as_malformed(line.encode()) for line in lines[odd].strings())
     order = np.arange(len(lines))
     order[odd] = len(lines) + np.arange(len(odd))

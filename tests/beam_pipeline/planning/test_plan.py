@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 
+import beam_pipeline
 from beam_pipeline.planning import sampling
 from tests.helpers import SAMPLE, SAMPLE_VOCABULARIES, lines_of, numbered_corpus, tree_of, write_lines
 from tests.tasks import FORMS, VOCABULARY, input_of
@@ -124,3 +125,35 @@ def test_likely_mistakes(plan, command, tmp_path, monkeypatch):
     assert "has 300 lines but" in command("plan", *short, status=2).err
     monkeypatch.setattr(sampling, "COUNTED_BYTES", 1000)
     assert "seem to differ in their number of lines" in mistakes(*short)
+
+
+def test_an_append_that_would_be_refused_is_not_planned(tmp_path):
+    write_lines(tmp_path / "1.txt", ["one", "two"])
+    keywords = {"task": "lm", "input": tmp_path / "*.txt", "output_format": "text", "output": tmp_path / "out"}
+    beam_pipeline.build(**keywords)
+    write_lines(tmp_path / "2.txt", ["three"])
+    write_lines(tmp_path / "again.txt", ["one", "two"])
+    planned = beam_pipeline.plan(**keywords, append=True)
+    assert planned.rows == {"train": 1} and "again.txt" in planned.warnings[0]
+    with pytest.raises(beam_pipeline.InputError, match="--lowercase was"):
+        beam_pipeline.plan(**keywords, append=True, lowercase=True)
+    write_lines(tmp_path / "1.txt", ["changed"])
+    with pytest.raises(beam_pipeline.InputError, match="has changed since"):
+        beam_pipeline.plan(**keywords, append=True)
+
+
+@pytest.mark.parametrize(
+    ("gate", "passing", "failing"), [("min_rows", 3, 4), ("max_dropped", 0.25, 0.2), ("max_unknown_rate", 0.25, 0.2)]
+)
+def test_a_gate_that_would_fail_gets_a_warning(tmp_path, gate, passing, failing):
+    rows = write_lines(tmp_path / "rows.txt", ["a a", "", "a", "b"])
+    vocabulary = write_lines(tmp_path / "vocab.txt", ["[PAD]", "[UNK]", "[START]", "[END]", "a"])
+    for limit, count in [(passing, 0), (failing, 1)]:
+        warnings = beam_pipeline.plan(source=rows, target=rows, vocab=vocabulary, **{gate: limit}).warnings
+        assert any(f"--{gate}={limit}" in warning for warning in warnings) == count
+
+
+def test_scores_that_are_no_numbers_are_named_as_the_cause(tmp_path):
+    rows = write_lines(tmp_path / "rows.tsv", [f"Good day {number}\tDobrý den {number}\t0,9" for number in range(20)])
+    with pytest.raises(beam_pipeline.InputError, match=r"no number such as 0\.5 in --score_field"):
+        beam_pipeline.plan(input=rows, score_field="3", min_score=0.5, output_format="text")

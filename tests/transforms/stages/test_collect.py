@@ -11,6 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from transforms import InputError, storage
+from transforms.readers.detection import open_table
+from transforms.readers.fields import Fields
 from transforms.readers.python_rows import RowEncoder
 from transforms.shuffle import spill
 from transforms.stages import collect
@@ -97,3 +99,36 @@ def test_a_row_becomes_a_json_object(row, expected):
 def test_what_is_no_row_is_refused_and_shown(row, message):
     with pytest.raises(InputError, match=message):
         RowEncoder().encode(row)
+
+
+@pytest.mark.parametrize("usual", ["text", {"source": "a", "target": "b"}])
+def test_a_tuple_among_other_rows_is_refused_and_shown(tmp_path, usual):
+    with pytest.raises(InputError, match=r"some are tuples, such as \('c', 'd'\)"):
+        collected(tmp_path, [[usual, usual, ("c", "d")]], groups=1)
+
+
+def opened(folder, rows, **named):
+    (file,) = storage.match(collected(folder, [rows], groups=1)[0])
+    return open_table(file, Fields({"source": None, "target": None} | named))
+
+
+def in_both_orders(source, target):
+    return [{source: "Good day", target: "Dobrý den"}, {target: "Dobrou noc", source: "Good night"}]
+
+
+def test_no_hash_chooses_the_direction_of_rows_that_disagree_on_it(tmp_path):
+    with pytest.raises(InputError, match="field cs before en, and others after it"):
+        opened(tmp_path, in_both_orders("en", "cs"))
+    assert opened(tmp_path, in_both_orders("en", "cs"), source="en").description.fields["target"] == "cs"
+    assert opened(tmp_path, in_both_orders("src", "tgt")).description.fields["source"] == "src"
+    with_extra = [{"en": "Good day", "cs": "Dobrý den"}, {"id": 1, "en": "Good night", "cs": "Dobrou noc"}]
+    assert opened(tmp_path, with_extra).description.fields["source"] == "en"
+
+
+@pytest.mark.parametrize(
+    ("row", "message"), [("Good day", "only one text, such as 'Good day'"), (("a", ["b"]), "is ('a', ['b']).")]
+)
+def test_an_error_about_fields_shows_a_row(tmp_path, row, message):
+    with pytest.raises(InputError) as raised:
+        opened(tmp_path, [row])
+    assert message in str(raised.value)
