@@ -66,8 +66,16 @@ def _tokenizer_class(settings: Settings) -> type[Tokenizer]:
 
 def _gatherer(settings: Settings) -> Gatherer:
     return gatherer_for(
-        _tokenizer_class(settings), vocab_size=settings.vocab_size, lowercase=settings.lowercase, seed=settings.seed
+        _tokenizer_class(settings),
+        vocab_size=settings.vocab_size,
+        lowercase=settings.lowercase,
+        seed=settings.seed,
+        tags=_tags(settings),
     )
+
+
+def _tags(settings: Settings) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([*settings.tags(), *spare_tags(settings.spare_tags)]))
 
 
 def _vocabulary_names(sides: Sequence[str], settings: Settings) -> dict[str, str]:
@@ -81,7 +89,7 @@ def _train(names: Mapping[str, str], gathered: list[tuple[str, Any]], settings: 
     options = TrainingOptions(
         size=settings.vocab_size,
         special_tokens=TASKS.load(settings.task).vocabulary_specials,
-        tags=tuple(dict.fromkeys([*settings.tags(), *spare_tags(settings.spare_tags)])),
+        tags=_tags(settings),
         byte_fallback=settings.byte_fallback,
     )
 

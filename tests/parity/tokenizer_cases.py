@@ -19,7 +19,7 @@ import tokenizers
 from transforms.core.ragged import Ragged
 from transforms.tokenizers.fast import encoder
 from transforms.tokenizers.fast.sentencepiece_proto import parse_model
-from transforms.tokenizers.training.sentencepiece import learn_sentencepiece
+from transforms.tokenizers.training.sentencepiece import count_words, learn_sentencepiece
 
 COMMON = [
     *["a", "b", "the", "ab", "A", "B", "ž", "Ž", "é", "ß", "Σ", "İ", "中", "文", "한", "ก", "ไ", "😀", "_", "#", "##"],
@@ -68,7 +68,7 @@ def trained(model_type, **options):
 
 def learned(rows):
     """Return the model that the job itself learns from these rows."""
-    return learn_sentencepiece(rows, size=6000)
+    return learn_sentencepiece(count_words(rows), size=6000)
 
 
 LIKE_LLAMA = {

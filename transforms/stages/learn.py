@@ -8,10 +8,8 @@ from typing import Any
 
 import apache_beam as beam
 import numpy as np
-import pyarrow.compute
 from apache_beam.transforms.window import GlobalWindows
 
-from transforms.core import arrow
 from transforms.core import text as texts
 from transforms.core.block import Block
 from transforms.core.hashing import KEY_SPACE
@@ -24,11 +22,11 @@ from transforms.stages.spilling import GroupedRefs, KeyedRef, SpillingStage, ref
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.training.base import TrainingData
 from transforms.tokenizers.training.counts import FrequentWords, character_counts, word_counts
+from transforms.tokenizers.training.sentencepiece import count_words
 from transforms.tokenizers.training.word_counter import WordCounter, WordPieceCounter
 
 SAMPLE_ROWS = 500_000
 SAMPLE_ROW_BYTES = 4096
-_DECODED_PARTS = 32  # The sample is decoded in parts, because decoding needs several times the memory of its text.
 _WORDS_PER_TOKEN = 16  # This many of the most frequent words are kept for each token that is wanted.
 _LEAST_WORDS = 200_000
 _WORD_GROUPS = 32
@@ -44,6 +42,7 @@ class Gatherer(ABC):
     vocab_size: int
     lowercase: bool
     seed: int
+    tags: tuple[str, ...]
 
     @abstractmethod
     def gather(self, text: Ragged) -> Any:
@@ -170,39 +169,43 @@ def _sum_counts(counts: Iterable[dict[str, int]]) -> dict[str, int]:
     return dict(total)
 
 
-class _Rows(Gatherer):
-    """Takes a seeded sample of SAMPLE_ROWS rows, and cuts each to SAMPLE_ROW_BYTES."""
+class _SampledWords(Gatherer):
+    """Counts the words of a seeded sample of SAMPLE_ROWS rows, each of which is cut to SAMPLE_ROW_BYTES."""
 
-    def gather(self, text: Ragged) -> Ragged:
-        return text.cut(SAMPLE_ROW_BYTES)
+    def gather(self, text: Ragged) -> dict[str, int]:
+        return count_words(text.cut(SAMPLE_ROW_BYTES).strings("ignore"), tags=self.tags)
 
     def transform(self, names: Mapping[str, str], temp_folder: str) -> beam.PTransform:
-        return beam.ParDo(_SampleRows(self, names))
-
-    def training_data(self, parts: list[Ragged]) -> list[str]:
-        rows = Ragged.concatenate(parts)
-        order = pyarrow.compute.sort_indices(arrow.column_to_arrow(rows)).to_numpy().astype(np.int64)
-        # Python's slower sort is left with only the rows that were cut within a character.
-        return sorted(row for some in np.array_split(order, _DECODED_PARTS) for row in rows[some].strings("ignore"))
+        return "Count" >> beam.ParDo(_CountSampledWords(self, names)) | "Sum" >> beam.CombinePerKey(_sum_counts)
 
 
-class _SampleRows(Stage):
-    def __init__(self, rows: _Rows, names: Mapping[str, str]) -> None:
-        self._rows, self._names = rows, names
+class _CountSampledWords(Stage):
+    def __init__(self, words: _SampledWords, names: Mapping[str, str]) -> None:
+        self._words, self._names = words, names
 
-    def apply(self, block: Block) -> Iterator[tuple[str, Ragged]]:
-        chosen = permuted(block.rows, block.split.rows, seed=f"sample/{self._rows.seed}") < SAMPLE_ROWS
-        for name, text in self._rows.texts(block, self._names, chosen):
-            yield name, self._rows.gather(text)
+    def start_bundle(self) -> None:
+        self._counts: dict[str, Counter[str]] = {}
+
+    def apply(self, block: Block) -> Iterator[Any]:
+        chosen = permuted(block.rows, block.split.rows, seed=f"sample/{self._words.seed}") < SAMPLE_ROWS
+        for name, text in self._words.texts(block, self._names, chosen):
+            self._counts.setdefault(name, Counter()).update(self._words.gather(text))
+        return iter(())
+
+    def finish_bundle(self) -> Iterator[Any]:
+        for name, counts in self._counts.items():
+            yield GlobalWindows.windowed_value((name, dict(counts)))
 
 
 _GATHERERS: dict[TrainingData | None, type[Gatherer]] = {
     TrainingData.WORD_COUNTS: _Words,
     TrainingData.CHARACTER_COUNTS: _Characters,
-    TrainingData.SAMPLED_ROWS: _Rows,
+    TrainingData.SAMPLED_WORDS: _SampledWords,
 }
 
 
-def gatherer_for(kind: type[Tokenizer], *, vocab_size: int, lowercase: bool, seed: int) -> Gatherer:
+def gatherer_for(
+    kind: type[Tokenizer], *, vocab_size: int, lowercase: bool, seed: int, tags: tuple[str, ...]
+) -> Gatherer:
     """Return the gatherer of the data that this kind of tokenizer learns from."""
-    return _GATHERERS[kind.learns_from](kind, vocab_size, lowercase, seed)
+    return _GATHERERS[kind.learns_from](kind, vocab_size, lowercase, seed, tags)

@@ -19,7 +19,7 @@ from transforms.tokenizers.training.sentencepiece import learn_sentencepiece
 class SentencePiece(Tokenizer):
     kind = "sentencepiece"
     suffix = ".model"
-    learns_from = TrainingData.SAMPLED_ROWS
+    learns_from = TrainingData.SAMPLED_WORDS
     learns_byte_fallback = True
     can_serve = True
 
@@ -29,7 +29,7 @@ class SentencePiece(Tokenizer):
         return name.endswith(".model") or bool(re.match(rb"(?s)\n.\n.{2,64}\x15", model))
 
     @classmethod
-    def train(cls, data: list[str], options: TrainingOptions) -> bytes:
+    def train(cls, data: dict[str, int], options: TrainingOptions) -> bytes:
         return learn_sentencepiece(data, size=options.size, tags=options.tags, byte_fallback=options.byte_fallback)
 
     def _load(self) -> None:

@@ -13,7 +13,7 @@ class Spaces(Tokenizer):
 
     kind = "spaces"
     suffix = ".words"
-    learns_from = TrainingData.SAMPLED_ROWS
+    learns_from = TrainingData.SAMPLED_WORDS
     default_special_tokens: ClassVar = {
         "pad": ("[PAD]",),
         "start": ("[START]",),

@@ -14,7 +14,7 @@ from transforms.core.ragged import Ragged
 from transforms.stages import learn
 from transforms.tokenizers.training import word_counter, wordpiece
 from transforms.tokenizers.training.counts import FrequentWords, word_counts, wordpiece_words
-from transforms.tokenizers.training.sentencepiece import learn_sentencepiece, train
+from transforms.tokenizers.training.sentencepiece import count_words, learn_sentencepiece, train
 
 SAMPLE_FLAGS = [f"--source={SAMPLE}/train.en", f"--target={SAMPLE}/train.cs"]
 MULTI30K = [
@@ -111,16 +111,19 @@ ODD_PIECES = [*"abc  \t\r\0▁▅\xa0\u3000\u200b\ufeff\u0301´ﬁ中7.", "<2cs>
 
 
 @settings(max_examples=25)
-@given(st.lists(st.lists(st.sampled_from(ODD_PIECES), max_size=25).map("".join), max_size=30))
-def test_sentencepiece_learns_the_same_bytes_from_word_counts_as_from_sentences(rows):
+@given(
+    st.lists(st.lists(st.sampled_from(ODD_PIECES), max_size=25).map("".join), max_size=30),
+    st.sampled_from(["<2cs>", "b▁b"]),
+)
+def test_sentencepiece_learns_the_same_bytes_from_word_counts_as_from_sentences(rows, tag):
     rows = [*rows, "ab ba"]
-    assert learn_sentencepiece(rows, size=70, tags=["<2cs>"]) == train(rows, size=70, tags=["<2cs>"])
+    assert learn_sentencepiece(count_words(rows, tags=[tag]), size=70, tags=[tag]) == train(rows, size=70, tags=[tag])
 
 
 @needs_data
 def test_sentencepiece_learns_the_same_bytes_from_the_word_counts_of_many_languages():
     rows = ntrex_lines()[::5]
-    assert learn_sentencepiece(rows, size=6000) == train(rows, size=6000, tags=())
+    assert learn_sentencepiece(count_words(rows), size=6000) == train(rows, size=6000, tags=())
 
 
 def test_a_size_too_small_for_sentencepiece_is_refused(refused):

@@ -16,14 +16,14 @@ from transforms.tokenizers.base import TokenizerOptions
 from transforms.tokenizers.mapped import model_of
 from transforms.tokenizers.pretrained import MatchingLibrary
 from transforms.tokenizers.registry import TOKENIZERS
-from transforms.tokenizers.training.sentencepiece import learn_sentencepiece
+from transforms.tokenizers.training.sentencepiece import count_words, learn_sentencepiece
 from transforms.tokenizers.typed_tokens import TypedTokens
 
 MODELS = {
     "wordpiece": lambda: "\n".join([*SPECIALS, "[MASK]", "a", "b"]).encode(),
     "alnum": lambda: model_of([*SPECIALS, "[MASK]", "a", "b"]),
     "char": lambda: model_of(["<pad>", "<eos>", "<unk>", "[MASK]", "a", "b"]),
-    "sentencepiece": lambda: learn_sentencepiece(lines_of(SAMPLE / "train.en"), size=200, tags=["[MASK]"]),
+    "sentencepiece": lambda: learn_sentencepiece(count_words(lines_of(SAMPLE / "train.en")), size=200, tags=["[MASK]"]),
 }
 
 

@@ -9,7 +9,7 @@ class TrainingData(Enum):
 
     WORD_COUNTS = auto()  # a `FrequentWords`, of the words that the tokenizer's `split_words` finds
     CHARACTER_COUNTS = auto()  # a dict from each character to its count
-    SAMPLED_ROWS = auto()  # a sorted list of strings
+    SAMPLED_WORDS = auto()  # a dict from each word between spaces to its count in a sample of the rows
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,8 +2,7 @@
 
 import io
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pyarrow
@@ -15,34 +14,29 @@ from transforms.serving import wire_format
 
 _RESERVED = "\u2585"  # The trainer skips a sentence that holds this character.
 _WORD_START = "▁"
-_BATCH_ROWS = 1 << 16
 _TRAINER_SPEC, _INPUT_FORMAT = 2, 7  # These are field numbers in sentencepiece_model.proto.
 
 
-def learn_sentencepiece(
-    sentences: Sequence[str], *, size: int, tags: Sequence[str] = (), byte_fallback: bool = False
-) -> bytes:
-    """Return a byte-pair model of up to `size` pieces, with pad 0, unknown 1, start 2 and end 3.
+def count_words(sentences: Sequence[str], *, tags: Sequence[str] = ()) -> dict[str, int]:
+    """Count the words between spaces and tabs, or whole sentences if one of the tags could match across a space.
 
     The trainer spends most of its time on normalizing and splitting sentences. Neither its normalization nor a piece
-    reaches across a space, so it is given each distinct word once with its count, and learns the same model.
+    reaches across a space, so it can be given each distinct word once with its count, and learns the same model.
     """
+    rows = pyarrow.array([row.replace("\t", " ") for row in sentences if _RESERVED not in row], pyarrow.large_string())
+    keeps_sentences = any(_WORD_START in tag for tag in tags)
+    words = rows if keeps_sentences else pyarrow.compute.split_pattern(rows, " ").flatten()
+    distinct, counts = words.value_counts().flatten()
+    return dict(zip(distinct.to_pylist(), counts.to_pylist(), strict=True))
+
+
+def learn_sentencepiece(
+    words: Mapping[str, int], *, size: int, tags: Sequence[str] = (), byte_fallback: bool = False
+) -> bytes:
+    """Return a byte-pair model of up to `size` pieces, with pad 0, unknown 1, start 2 and end 3."""
     options = {"byte_fallback": True} if byte_fallback else {}  # The model would record even an explicit False.
-    if any(_WORD_START in tag for tag in tags):  # Such a tag could match across a space.
-        return train(sentences, size=size, tags=tags, **options)
-    lines = [f"{word}\t{count}" for word, count in _word_counts(sentences).items() if word]
+    lines = [f"{word}\t{words[word]}" for word in sorted(words) if word]
     return _without_input_format(train(lines, size=size, tags=tags, input_format="tsv", **options))
-
-
-def _word_counts(sentences: Sequence[str]) -> Counter[str]:
-    """Count the words between spaces and tabs."""
-    counts: Counter[str] = Counter()
-    for first in range(0, len(sentences), _BATCH_ROWS):
-        rows = [row.replace("\t", " ") for row in sentences[first : first + _BATCH_ROWS] if _RESERVED not in row]
-        words = pyarrow.compute.split_pattern(pyarrow.array(rows, pyarrow.large_string()), " ").flatten()
-        distinct, numbers = words.value_counts().flatten()
-        counts.update(dict(zip(distinct.to_pylist(), numbers.to_pylist(), strict=True)))
-    return counts
 
 
 def _without_input_format(model: bytes) -> bytes:
