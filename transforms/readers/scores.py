@@ -14,7 +14,8 @@ from transforms.core.ragged import Ragged
 from transforms.core.table import Table
 from transforms.readers.description import Description
 from transforms.readers.fields import SCORE
-from transforms.readers.source import Preview, RowRange, Rows, Scan, Source
+from transforms.readers.source import Preview, Rows, Source
+from transforms.readers.wrapping import WrappedRange, WrappedSource
 
 _NUMBER = r"^\s*\+?(?P<number>-?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:inf|infinity)))\s*$"
 # Scores are often float32, in which 0.7 is a little less than 0.7. That must still count as equal.
@@ -46,24 +47,15 @@ def _judged(rows: Rows, min_score: float) -> Rows:
 
 
 @dataclass(frozen=True)
-class ScoredRange:
-    inner: RowRange
+class ScoredRange(WrappedRange):
     min_score: float
-
-    @property
-    def rows(self) -> int:
-        return self.inner.rows
-
-    @property
-    def nbytes(self) -> int:
-        return self.inner.nbytes
 
     def read(self, sides: Sequence[str] | None = None) -> Iterator[Rows]:
         for rows in self.inner.read([*sides, SCORE] if sides else None):
             yield _judged(rows, self.min_score)
 
 
-class ScoredSource:
+class ScoredSource(WrappedSource):
     """Wraps a source that has a score. No later stage sees the scores, or the text of the rows that they drop."""
 
     def __init__(self, inner: Source, min_score: float) -> None:
@@ -72,19 +64,13 @@ class ScoredSource:
                 f"{next(iter(inner.paths.values()))} has no fields, so --score_field cannot be one of them. "
                 "Join the text and the scores into a table, as `paste` does, and give that as --input."
             )
-        self._inner = inner
+        super().__init__(inner)
         self._min_score = min_score
         self.paths = {side: path for side, path in inner.paths.items() if side != SCORE}
 
     @property
     def description(self) -> Description:
         return self._inner.description
-
-    def warnings(self) -> Sequence[str]:
-        return self._inner.warnings()
-
-    def scans(self) -> Sequence[Scan]:
-        return self._inner.scans()
 
     def row_ranges(self, scan_results: Sequence[Any]) -> list[ScoredRange]:
         return [ScoredRange(each, self._min_score) for each in self._inner.row_ranges(scan_results)]

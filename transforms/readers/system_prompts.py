@@ -8,8 +8,9 @@ from transforms.core.ragged import Ragged
 from transforms.core.table import Table
 from transforms.readers import decoding
 from transforms.readers.description import Description
-from transforms.readers.source import Preview, RowRange, Rows, Scan, Source
+from transforms.readers.source import Preview, Rows, Source
 from transforms.readers.transcripts import SYSTEM, USER, sides_of
+from transforms.readers.wrapping import WrappedRange, WrappedSource
 
 
 def _source_of(system: str, request: str) -> bytes:
@@ -34,37 +35,21 @@ def _with_system_prompts(rows: Rows) -> Rows:
 
 
 @dataclass(frozen=True)
-class SystemPromptRange:
-    inner: RowRange
-
-    @property
-    def rows(self) -> int:
-        return self.inner.rows
-
-    @property
-    def nbytes(self) -> int:
-        return self.inner.nbytes
-
+class SystemPromptRange(WrappedRange):
     def read(self, sides: Sequence[str] | None = None) -> Iterator[Rows]:
         return map(_with_system_prompts, self.inner.read())
 
 
-class SystemPromptSource:
+class SystemPromptSource(WrappedSource):
     """Wraps a source that has the side `system`, and makes that a part of the side `source`."""
 
     def __init__(self, inner: Source) -> None:
-        self._inner = inner
+        super().__init__(inner)
         self.paths = {side: path for side, path in inner.paths.items() if side != SYSTEM}
 
     @property
     def description(self) -> Description:
         return replace(self._inner.description, sides=list(self.paths))
-
-    def warnings(self) -> Sequence[str]:
-        return self._inner.warnings()
-
-    def scans(self) -> Sequence[Scan]:
-        return self._inner.scans()
 
     def row_ranges(self, scan_results: Sequence[Any]) -> list[SystemPromptRange]:
         return [SystemPromptRange(each) for each in self._inner.row_ranges(scan_results)]

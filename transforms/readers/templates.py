@@ -15,7 +15,8 @@ from transforms.kernels.gather import copy_rows
 from transforms.readers import decoding
 from transforms.readers.description import Description
 from transforms.readers.fields import Fields
-from transforms.readers.source import BLOCK_BYTES, Preview, RowRange, Rows, Scan, Source
+from transforms.readers.source import BLOCK_BYTES, Preview, Rows, Source
+from transforms.readers.wrapping import WrappedRange, WrappedSource
 
 
 def parse_template(template: str) -> list[tuple[str, str | None]]:
@@ -126,14 +127,9 @@ def joined(pieces: Sequence[Ragged]) -> Ragged:
 
 
 @dataclass(frozen=True)
-class TemplatedRange:
-    inner: RowRange
+class TemplatedRange(WrappedRange):
     templates: Templates
     sides: tuple[str, ...]
-
-    @property
-    def rows(self) -> int:
-        return self.inner.rows
 
     @property
     def nbytes(self) -> int:
@@ -146,23 +142,17 @@ class TemplatedRange:
             yield from self.templates.fill(rows, wanted)
 
 
-class TemplatedSource:
+class TemplatedSource(WrappedSource):
     """Wraps a source, and fills the templates in with its rows."""
 
     def __init__(self, inner: Source, templates: Templates) -> None:
-        self._inner = inner
+        super().__init__(inner)
         self._templates = templates
         self.paths = templates.sides_made_from(inner.paths)
 
     @property
     def description(self) -> Description:
         return replace(self._inner.description, sides=list(self.paths), templates=self._templates.by_side)
-
-    def warnings(self) -> Sequence[str]:
-        return self._inner.warnings()
-
-    def scans(self) -> Sequence[Scan]:
-        return self._inner.scans()
 
     def row_ranges(self, scan_results: Sequence[Any]) -> list[TemplatedRange]:
         return [
