@@ -21,7 +21,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     typed = list(sys.argv[1:] if arguments is None else arguments)
     with console.collecting(prints=True) as messages:
-        messages.as_json = "--json" in typed  # It holds even if the other flags cannot be parsed.
+        # It holds even if the flags cannot be parsed.
+        messages.as_json = any(argument.partition("=")[0] == "--json" for argument in typed)
         try:
             command, flags = _split_command(typed)
             return importlib.import_module(f"beam_pipeline.commands.{command}").run(flags)

@@ -20,6 +20,12 @@ def check_rows(
         chosen = _chosen_paths(columns, fields, file)
     except InputError as error:
         raise _with_example(error, sample) from None
+    strings = [row[TEXT_FIELD] for row in sample if list(row) == [TEXT_FIELD]]
+    if strings and (TEXT_FIELD,) not in chosen.values():  # They would be listed as empty, without their text.
+        raise InputError(
+            f"Some rows of {file} have named fields, and others are only a text, such as {shown(strings[0])}. "
+            "Give all rows one form, with a beam.Map."
+        )
     if chosen.keys() >= {"source", "target"} and not (fields.named["source"] or fields.named["target"]):
         _check_direction(chosen["source"], chosen["target"], forms, columns, fields, file)
 

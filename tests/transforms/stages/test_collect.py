@@ -132,3 +132,8 @@ def test_an_error_about_fields_shows_a_row(tmp_path, row, message):
     with pytest.raises(InputError) as raised:
         opened(tmp_path, [row])
     assert message in str(raised.value)
+
+
+def test_a_string_among_rows_with_other_fields_is_refused_and_shown(tmp_path):
+    with pytest.raises(InputError, match="only a text, such as 'Good night'"):
+        opened(tmp_path, [{"source": "Good day", "target": "Dobrý den"}, "Good night"])
