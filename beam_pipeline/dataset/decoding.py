@@ -32,12 +32,12 @@ class Decoder:
             inputs = {name: _on_cpu(values) for name, values in segments.items()}
             segments = self._view.segments_in_batch(inputs, self._side) if self._view.is_packed else None
         if segments is not None:
-            return [self._text(example) for example in _by_segment(np.asarray(ids), np.asarray(_on_cpu(segments)))]
+            return [self._text(example) for example in _by_segment(_as_ids(ids), np.asarray(_on_cpu(segments)))]
         if not len(ids) or not np.ndim(ids[0]):
-            return self._text(np.asarray(ids, np.int64).tolist())
+            return self._text(_as_ids(ids).tolist())
         if len(ids[0]) and np.ndim(ids[0][0]):
             return [self.decode(batch) for batch in ids]
-        rows = [np.asarray(_on_cpu(row), np.int64).tolist() for row in ids]
+        rows = [_as_ids(_on_cpu(row)).tolist() for row in ids]
         return [self._text(example) for example in self._unpacked(rows) or rows]
 
     def _text(self, example: Row) -> str:
@@ -90,6 +90,14 @@ class Decoder:
 
 def _on_cpu(values: Any) -> Any:
     return values.cpu() if hasattr(values, "detach") else values  # A PyTorch tensor may be on a GPU.
+
+
+def _as_ids(values: Any) -> np.ndarray:
+    """Return the values as integers. Scores are refused, because rounding would turn them into ids."""
+    array = np.asarray(values)
+    if array.dtype.kind == "f" and (array != np.floor(array)).any():
+        raise ValueError("decode takes ids, but these are no whole numbers. For logits, pass their argmax(-1).")
+    return array.astype(np.int64)
 
 
 def _by_segment(ids: np.ndarray, segments: np.ndarray) -> list[Row]:
