@@ -14,6 +14,8 @@ from transforms.core.block import Block, Origin, Split
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
 from transforms.stages.resample import resampled
+from transforms.tokenizers.sentencepiece import SentencePiece
+from transforms.tokenizers.training.sentencepiece import count_words, learn_sentencepiece
 
 
 @settings(max_examples=20, deadline=None, derandomize=True)
@@ -62,3 +64,14 @@ def test_byte_fallback_spells_an_unseen_script(build, refused, tmp_path):
     assert library.decode(ids) == text and built.counts("test")["unknown"] == {"text": 0}
     assert "--tokenizer=sentencepiece" in refused(*flags)
     assert "none is learned here" in refused(*flags, "--tokenizer=sentencepiece", f"--vocab={model}")
+
+
+def test_a_model_with_byte_fallback_changes_no_character():
+    rows = ["你好\uff0c世界\uff01", "ความทรงจำ", "«\u00a0½ m²…\u00a0»", "می\u200cروم", "e\u0301 a\tb\nc\r d\x00e"]
+    words = count_words([*lines_of(SAMPLE / "train.en"), *rows * 5])
+    model = learn_sentencepiece(words, size=500, byte_fallback=True)
+    rows.append("\uff21 ﬁ ሰላም")
+    library = sentencepiece.SentencePieceProcessor(model_proto=model)
+    ids = SentencePiece(model).encode(Ragged.of_text(rows)).tolist()
+    assert ids == library.encode(rows)
+    assert library.decode(ids) == rows

@@ -14,6 +14,8 @@ from transforms.serving import wire_format
 
 _RESERVED = "\u2585"  # The trainer skips a sentence that holds this character.
 _WORD_START = "▁"
+# The library's default rules apply NFKC, after which no model can write a Chinese comma or the Thai vowel "am".
+_LOSSLESS: dict[str, Any] = {"byte_fallback": True, "normalization_rule_name": "identity"}
 _TRAINER_SPEC, _INPUT_FORMAT = 2, 7  # These are field numbers in sentencepiece_model.proto.
 
 
@@ -33,8 +35,11 @@ def count_words(sentences: Sequence[str], *, tags: Sequence[str] = ()) -> dict[s
 def learn_sentencepiece(
     words: Mapping[str, int], *, size: int, tags: Sequence[str] = (), byte_fallback: bool = False
 ) -> bytes:
-    """Return a byte-pair model of up to `size` pieces, with pad 0, unknown 1, start 2 and end 3."""
-    options = {"byte_fallback": True} if byte_fallback else {}  # The model would record even an explicit False.
+    """Return a byte-pair model of up to `size` pieces, with pad 0, unknown 1, start 2 and end 3.
+
+    With `byte_fallback`, it keeps every character as it is, and spells those without a piece in bytes.
+    """
+    options = _LOSSLESS if byte_fallback else {}  # The model would record even an explicit False.
     lines = [f"{word}\t{words[word]}" for word in sorted(words) if word]
     return _without_input_format(train(lines, size=size, tags=tags, input_format="tsv", **options))
 
