@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from beam_pipeline import console
+from beam_pipeline.job.corpus_warnings import corpus_warnings
 from beam_pipeline.job.graph import GraphResult
 from beam_pipeline.job.loss_warnings import loss_warnings
 from beam_pipeline.publishing.manifest import InputEntry, Manifest
@@ -18,6 +19,7 @@ _MUCH_LEFT_OVER = 0.1
 
 def warnings_of_run(result: GraphResult, manifest: Manifest, task: Task) -> Iterator[str]:
     yield from sorted(result.vocabulary_warnings)
+    yield from corpus_warnings(result.corpus_fits, manifest, task)
     yield from misalignment_warnings(result.misalignments)
     if overlap := sum(result.overlaps):
         yield f"{overlap:,} rows of train have a side that also stands in valid or test. --decontaminate drops them."
