@@ -8,6 +8,7 @@ import apache_beam as beam
 from beam_pipeline.job.cleaning import Cleaning
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.inputs import HELD_OUT_SPLITS
+from transforms.diagnostics.corpus_fit import CorpusFit
 from transforms.diagnostics.misalignment import Misalignment
 from transforms.diagnostics.statistics import Statistics
 from transforms.shuffle.mixing import Mixing
@@ -47,6 +48,7 @@ class GraphResult:
     statistics: list[Statistics]
     misalignments: list[Misalignment]
     vocabulary_warnings: list[str]
+    corpus_fits: list[CorpusFit] = field(default_factory=list)
     overlaps: list[int]
 
 
@@ -89,6 +91,7 @@ class BuildGraph:
             "statistics": statistics,
             "misalignments": diagnosis.misalignments,
             "vocabulary_warnings": diagnosis.vocabulary_warnings,
+            "corpus_fits": diagnosis.corpus_fits,
             "overlaps": examples.overlaps,
         }
         return {name: collection for name, collection in results.items() if collection is not None}

@@ -70,7 +70,9 @@ class Settings(InputSettings):
         parse=number(float, 1, 1000),
         metavar="T",
     )
-    byte_fallback: bool = flag(False, _TOKENS, "Let a learned SentencePiece model spell unseen characters in bytes.")
+    byte_fallback: bool = flag(
+        False, _TOKENS, "Let a learned SentencePiece model spell unseen characters in bytes, and change none by NFKC."
+    )
     spare_tags: int = flag(
         0,
         _TOKENS,

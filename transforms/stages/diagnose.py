@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import apache_beam as beam
 
 from transforms.core.block import Block
+from transforms.diagnostics.corpus_fit import CorpusFit, corpora_starting_in, corpus_fits
 from transforms.diagnostics.misalignment import Misalignment, find_misalignments
 from transforms.diagnostics.statistics import Statistics, measure, merged
 from transforms.diagnostics.vocabulary_fit import vocabulary_warnings
@@ -17,10 +18,11 @@ from transforms.tokenizers.stored import StoredTokenizer
 class Diagnosis(NamedTuple):
     misalignments: beam.PCollection[Misalignment]
     vocabulary_warnings: beam.PCollection[str]
+    corpus_fits: beam.PCollection[CorpusFit]
 
 
 class Diagnose(CompositeStage):
-    """Check that the first rows of train fit the vocabularies and, if asked to, that the sides are aligned."""
+    """Check that the first rows of each corpus fit the vocabularies and, if asked to, that the sides are aligned."""
 
     def __init__(self, tokenizers: Mapping[str, StoredTokenizer], *, check_alignment: bool) -> None:
         super().__init__()
@@ -28,8 +30,8 @@ class Diagnose(CompositeStage):
 
     def expand(self, blocks: beam.PCollection[Block]) -> Diagnosis:
         stage = beam.ParDo(_Diagnose(self._tokenizers, self._check_alignment))
-        outputs = blocks | stage.with_outputs("warnings", main="misalignments")
-        return Diagnosis(outputs.misalignments, outputs.warnings)
+        outputs = blocks | stage.with_outputs("warnings", "fits", main="misalignments")
+        return Diagnosis(outputs.misalignments, outputs.warnings, outputs.fits)
 
 
 class _Diagnose(Stage):
@@ -39,8 +41,12 @@ class _Diagnose(Stage):
     def apply(self, block: Block) -> Iterator[Any]:
         if self._check_alignment:
             yield from find_misalignments(block)
-        if block.first_row == 0 and block.split.name == "train" and len(block):
-            tokenizers = {side: stored.load() for side, stored in self._tokenizers.items()}
+        if block.split.name != "train" or not len(block) or not (corpora := corpora_starting_in(block)):
+            return
+        tokenizers = {side: stored.load() for side, stored in self._tokenizers.items()}
+        for fit in corpus_fits(block, corpora, tokenizers):
+            yield beam.pvalue.TaggedOutput("fits", fit)
+        if block.first_row == 0:
             for warning in vocabulary_warnings(block, tokenizers):
                 yield beam.pvalue.TaggedOutput("warnings", warning)
 
