@@ -36,12 +36,15 @@ def gigatoken(work: Path, pairs: int) -> Tables:
     text, out = corpora.both_sides_twice(work, pairs), work / "gigatoken-out"
     script = isolated_peer(work, "gigatoken", "gigatoken_script.py", text, hf_hub_download(GPT2, "tokenizer.json"))
     flags = ["--task=lm", f"--input={text}", f"--vocab=hf:{GPT2}"]
+    forms = [
+        "--output_format=megatron --no_shuffle",
+        "--output_format=megatron",
+        "--concatenate --layout=huggingface --no_shuffle",
+        "--concatenate --layout=huggingface",
+    ]
     runs = [
         Run("gigatoken_script.py", [*script, _GPT2_END, out], check=partial(_remove_files, out)),
-        ours(work, "`--concatenate --layout=huggingface`", *flags, "--concatenate", "--layout=huggingface"),
-        ours(work, "`--output_format=megatron`", *flags, "--output_format=megatron"),
-        ours(work, "`--pack`", *flags, "--pack"),
-        ours(work, "`--pack --no_shuffle`", *flags, "--pack", "--no_shuffle"),
+        *(ours(work, f"`{form}`", *flags, *form.split()) for form in forms),
     ]
     yield f"{text.stat().st_size / 1e6:,.0f} MB of lines", runs
 
