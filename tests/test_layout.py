@@ -43,7 +43,8 @@ def test_the_map_in_the_manual_names_every_folder(package):
 
 
 def test_workers_are_given_every_library_that_they_import():
-    from_beam_or_the_launcher = {"apache_beam", "google", "boto3", "botocore", "huggingface_hub", "py3langid"}
+    from_beam_or_the_launcher = {"apache_beam", "google", "boto3", "botocore", "huggingface_hub"}
+    optional = {"array_record", "py3langid"}
     imported = {
         name.partition(".")[0]
         for path in SOURCES
@@ -52,7 +53,7 @@ def test_workers_are_given_every_library_that_they_import():
         if isinstance(node, ast.Import | ast.ImportFrom)
         for name in ([node.module] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names])
     }
-    libraries = imported - sys.stdlib_module_names - from_beam_or_the_launcher - {"transforms"}
+    libraries = imported - sys.stdlib_module_names - from_beam_or_the_launcher - optional - {"transforms"}
     assert {name for name in libraries if not name.startswith("tensorflow")} == {
         name.partition(".")[0] for name in WORKER_NEEDS
     }

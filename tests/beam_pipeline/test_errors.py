@@ -78,12 +78,12 @@ def test_one_builds_failure_stops_no_other_build_in_the_process(build, flags, tm
     """The first build is in the middle of its work while a second one fails."""
     original, is_waiting, has_failed, outcomes = tokenize.tokenize, threading.Event(), threading.Event(), []
 
-    def slow_or_failing(block, tokenizers):
+    def slow_or_failing(block, *arguments):
         if len(block) == 3:
             raise InputError("wrong")
         is_waiting.set()
         assert has_failed.wait(60)
-        return original(block, tokenizers)
+        return original(block, *arguments)
 
     monkeypatch.setattr(tokenize, "tokenize", slow_or_failing)
     first = threading.Thread(target=lambda: outcomes.append(build(*flags, output=tmp_path / "first", status=None)))

@@ -16,6 +16,8 @@ from tests.transforms.tasks.chat.models import TEMPLATES, conversation, encoded,
 from transforms.tasks.chat.loss import Markup
 from transforms.tasks.chat.rendering import Renderer
 
+pytestmark = pytest.mark.xdist_group("chat")  # One process runs the slow fixture.
+
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PARTS = [
     "Paris",

@@ -8,6 +8,8 @@ from beam_pipeline.main import main
 from tests.helpers import SAMPLE, hub_file, lines_of, write_lines
 from tests.parity.environments import TRANSFORMERS
 
+pytestmark = pytest.mark.xdist_group("trainers")  # One process runs the slow fixture.
+
 T5, BERT, GPT2 = "google-t5/t5-small", "google-bert/bert-base-uncased", "openai-community/gpt2"
 LENGTH, JOINED_LENGTH = 20, 8
 SOURCES = ["Yes.", "Two dogs play.", *lines_of(SAMPLE / "train.en")[:3], "It rains in the old town."]

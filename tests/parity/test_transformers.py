@@ -8,6 +8,8 @@ from tests.transforms.tasks.laying_out import records_of
 from transforms import load_tokenizer
 from transforms.core.ragged import Ragged
 
+pytestmark = pytest.mark.xdist_group("transformers")  # One process runs the slow fixture.
+
 LENGTH = 24
 SMOLLM, ROBERTA, T5 = "HuggingFaceTB/SmolLM2-135M-Instruct", "FacebookAI/roberta-base", "google-t5/t5-small"
 GPT2 = "openai-community/gpt2"

@@ -32,10 +32,10 @@ def records(batches):
     ]
 
 
-@pytest.mark.parametrize("more", [{}, {"whole_words": True, "trim": True}, {"max_tokens": 400}])
+@pytest.mark.parametrize("more", [{"batch_size": 32}, {"whole_words": True, "trim": True}, {"max_tokens": 400}])
 def test_the_three_readers_give_the_same_masks(data, more):
     readers = (data.numpy, data.tensorflow, data.torch)
-    assert len({digest_of(reader("train", 32, repeat=2, **MASKED, **more)) for reader in readers}) == 1
+    assert len({digest_of(reader("train", repeat=2, **MASKED, **more)) for reader in readers}) == 1
 
 
 def test_masks_follow_the_seed_and_the_epoch_and_nothing_else(data):

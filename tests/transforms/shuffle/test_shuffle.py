@@ -43,7 +43,7 @@ def test_the_bytes_depend_on_no_worker_count_block_size_or_file_layout(build, tm
     corpus = numbered_corpus(tmp_path, 6000)
     expected = build(*corpus, *flags, "--direct_num_workers=1").hashes()
     shrink()
-    monkeypatch.setattr(runner, "_LOCAL_GROUPS", 2)
+    monkeypatch.setattr(runner, "LOCAL_GROUPS", 2)
     assert build(*corpus, *flags, "--direct_num_workers=1").hashes() == expected
     assert build(*corpus, *flags, "--direct_num_workers=5").hashes() == expected
     for suffix in ("en", "cs"):
