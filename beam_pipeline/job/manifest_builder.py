@@ -105,6 +105,8 @@ def with_run(
         manifest.splits[name] = SplitEntry(**vars(totals), fill=_fill(totals, manifest), files=before.files)
     texts = {text.file.path: text for text in result.texts}
     for file in files:
+        if file.path not in paths:  # It belongs to an empty shard, which is left out.
+            continue
         path = paths[file.path]
         if file.split and file.companion_of:
             companion = StoredFile(path=path, bytes=file.size, sha256=file.sha256)

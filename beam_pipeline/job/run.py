@@ -25,7 +25,7 @@ from beam_pipeline.job.task import TaskInputs, checks_alignment, make_mixing, ma
 from beam_pipeline.job.warnings import warnings_of_run
 from beam_pipeline.publishing import tfds
 from beam_pipeline.publishing.manifest import Manifest, load_tokenizers, stored_tokenizers
-from beam_pipeline.publishing.names import final_paths
+from beam_pipeline.publishing.names import files_to_publish, final_paths
 from beam_pipeline.publishing.new_files import NewFiles
 from beam_pipeline.publishing.output import Contents, Output
 from beam_pipeline.report import page, reading, statistics_file
@@ -225,6 +225,7 @@ class Run:
 
     def has_led_to(self, published: Manifest, written: list[WrittenFile]) -> bool:
         """Return whether a dataset is the one that this run makes, given files that it has written."""
+        written = files_to_publish(written, published)
         has_files = {file.sha256 for file in written} <= {file.sha256 for file in published.checksummed_files()}
         has_inputs = {item.paths for item in self._work.inputs} <= {entry.paths for entry in published.inputs}
         has_settings = bool(self._work.base) or published.settings == self._settings.shaping()
@@ -249,7 +250,7 @@ class Run:
         gates.check_readable(written, self._settings)
         first_file = self._work.inputs[0].paths[0] if self._work.inputs else "the rows"
         gates.check_gates(manifest, self._settings, first_file)
-        self._new.staged |= {paths[file.path]: file.staged for file in written}
+        self._new.staged |= {paths[file.path]: file.staged for file in written if file.path in paths}
         return manifest
 
     def _add_descriptions(

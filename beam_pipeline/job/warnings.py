@@ -117,7 +117,10 @@ def _much_left_over(manifest: Manifest) -> Iterator[str]:
     if counts := manifest.runs[-1].splits.get("train"):
         share = counts.left_over / max(counts.left_over + sum(counts.filled.values()), 1)
         if share > _MUCH_LEFT_OVER:
-            yield f"{share:.0%} of the tokens of train fill no record and are left out. Lower --sequence_length."
+            is_append = len(manifest.runs) > 1
+            tokens = "the appended tokens" if is_append else "the tokens"
+            way_out = "Append more text at a time." if is_append else "Lower --sequence_length."
+            yield f"{share:.0%} of {tokens} of train fill no record and are left out. {way_out}"
 
 
 def _rising_unknown_rates(manifest: Manifest) -> Iterator[str]:

@@ -28,16 +28,27 @@ def numbering_of(shard_paths: Sequence[str]) -> str | None:
     >>> numbering_of(["train/part-00000.tfrecord", "train/part-00001.tfrecord"])
     'train/part-{:05d}.tfrecord'
     """
+    if not shard_paths:
+        return None
     pattern = shard_paths[0].replace("part-00000", "part-{:05d}")
     return pattern if all(path == pattern.format(index) for index, path in enumerate(shard_paths)) else None
 
 
+def files_to_publish(written: Sequence[WrittenFile], base: Manifest) -> list[WrittenFile]:
+    """Return the files without those of empty shards, if the dataset's format allows none."""
+    if base.output_format().allows_empty_shards:
+        return list(written)
+    empty = {file.path for file in written if file.shard is not None and not (file.companion_of or file.counts.records)}
+    return [file for file in written if (file.companion_of or file.path) not in empty]
+
+
 def final_paths(written: Sequence[WrittenFile], base: Manifest, run: int) -> dict[str, str]:
-    """Map the path that each file was written for to the one that it gets.
+    """Map the path that each file was written for to the one that it gets. A file that is not published has none.
 
     Appended shards go on with their split's numbers, since TensorFlow Datasets finds shards by number alone.
     Each file keeps its own extension, because a shard may have several files.
     """
+    written = files_to_publish(written, base)
     paths = {file.path: name_in_run(file.path, run) for file in written}
     for name, split in base.splits.items():
         if pattern := numbering_of([shard.path for shard in split.files]):

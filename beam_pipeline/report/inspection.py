@@ -61,7 +61,7 @@ def describe(given: str, *, split: str, corpus: str | None, first: int, records:
         yield f"\nThe tokens between {_LOSS_OPENS} and {_LOSS_CLOSES} carry the loss."
     for row in range(stop - start):
         record = {name: values[row : row + 1] for name, values in found.items()}
-        filled = ", ".join(f"{side} {view.lengths(record, side)[0]}" for side in view.sides())
+        filled = ", ".join(f"{title} {view.lengths(record, side)[0]}" for side, title in view.side_titles().items())
         room = f"of {manifest.sequence_length} places filled" if manifest.sequence_length else "tokens"
         yield f"\n{titles[row]}: {filled} {room}"
         yield from _examples(record, view, tokenizers, tokens=tokens)

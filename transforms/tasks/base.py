@@ -64,7 +64,7 @@ class Task(ABC):
     cuts_rows: ClassVar[bool] = True  # If not, --sequence_length and --overlong are None.
     takes_short_ids: ClassVar[bool] = False  # whether `lay_out` can take ids as the shuffle has them, in uint16
     writes_ids: ClassVar[bool] = True  # If not, it writes text, and may have no tokenizers.
-    advice_on_cutting: ClassVar[str] = "Raise it to keep more."  # what to do if --sequence_length cuts off much
+    advice_on_cutting = "Raise it to keep more."  # what to do if --sequence_length cuts off much
     spans_rows: ClassVar[bool] = False  # If so, an example is made of several rows, and `examples` gets `Sections`.
     expected_drops: ClassVar[tuple[str, ...]] = ()  # the reasons that are no sign of a mistake
 

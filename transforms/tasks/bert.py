@@ -106,7 +106,6 @@ class Bert(Task):
     }
     can_serve = True
     vocabulary_specials = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
-    advice_on_cutting = "Raise it, or pass --pretraining to make many records of each document."
     defaults: ClassVar = {"sequence_length": 128, "overlong": "truncate", "shared_vocab": True}
 
     def __init__(
@@ -125,6 +124,8 @@ class Bert(Task):
             raise InputError("--label_names is given, but the input has no labels. Name them with --label_field.")
         self.labels = labels
         self.is_pair = is_pair = "target" in tokenizers
+        if not labels and not is_pair:
+            self.advice_on_cutting = "Raise it, or pass --pretraining to make many records of each document."
         template = _model_template(tokenizers["source"], special_tokens or {}, is_pair=is_pair)
         needed = () if template else ("start", "end")
         special_ids = {side: find_special_ids(each, needed, special_tokens) for side, each in tokenizers.items()}

@@ -54,6 +54,10 @@ class View(ABC):
     @abstractmethod
     def sides(self) -> dict[str, SideFeatures]: ...
 
+    def side_titles(self) -> dict[str, str]:
+        """Return what each side of a record is called for people."""
+        return {side: side for side in self.sides()}
+
     @abstractmethod
     def batch(self, records: Arrays) -> Any:
         """Return the records in the structure that the task's models take."""

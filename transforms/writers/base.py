@@ -87,6 +87,7 @@ class OutputFormat(ABC):
 
     name: ClassVar[str]
     compressions: ClassVar[tuple[str, ...]] = ("none",)
+    allows_empty_shards: ClassVar[bool] = True  # If not, a shard that gets no record is left out of the dataset.
     # A format that cannot hold every task's records names the tasks that it takes, each with the class that then
     # lays out its rows, as "module:attribute".
     task_classes: ClassVar[Mapping[str, str]] = {}

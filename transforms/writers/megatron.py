@@ -98,6 +98,7 @@ def _read_index(shard: ShardFile) -> _Index:
 
 class Megatron(OutputFormat):
     name = "megatron"
+    allows_empty_shards = False  # Megatron maps each .bin into memory, which fails for an empty file.
     task_classes: ClassVar = {"lm": "transforms.tasks.whole.documents:Documents"}
 
     @property

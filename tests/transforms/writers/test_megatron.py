@@ -64,6 +64,21 @@ def test_whole_documents_run_through_every_command(every_command, build, command
     assert list(tree_of(built.folder / "train")) == ["run0003-part-00000.bin", "run0003-part-00000.idx"]
 
 
+def test_a_shard_without_a_document_is_left_out(build, command, tmp_path):
+    flags = [*FLAGS, "--num_shards=4", "--no_shuffle", f"--valid_source={write_lines(tmp_path / 'v.txt', [' '])}"]
+    folder = None
+    for number, lines in enumerate((["a", "", "b", ""], ["c"], [" "], ["d", "e", "f", "g"])):
+        source = write_lines(tmp_path / f"{number}.txt", lines)
+        built = build(f"--source={source}", *flags, *(["--append"] if folder else []), output=folder)
+        folder = built.folder
+    files = sorted(folder.glob("*/*.bin"))
+    assert [np.fromfile(file, np.uint16).tolist() for file in files] == list(map(ids_of, "abcdefg"))
+    assert sorted(folder.glob("*/*.idx")) == [file.with_suffix(".idx") for file in files]
+    data = open_dataset(folder)
+    assert len(data.records()) == 7 and len(data.records("valid")) == 0 and not list(data.numpy("valid", 2))
+    assert built.counts()["dropped"] == {"empty": 3} and "is whole" in command("verify", folder).out
+
+
 def test_an_interrupted_runs_shard_is_taken_over_with_its_index(build, tmp_path, monkeypatch):
     flags = [f"--source={write_lines(tmp_path / 'a.txt', DOCUMENTS)}", *FLAGS]
     finish, calls = write._OpenShard.finish, []

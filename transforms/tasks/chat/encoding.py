@@ -16,7 +16,7 @@ from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged, numbered_repeats
 from transforms.core.rejects import quoted_field
 from transforms.core.table import Table
-from transforms.readers.transcripts import ASSISTANT, MARK, USER, conversation_of
+from transforms.readers.transcripts import ASSISTANT, MARK, SYSTEM, USER, conversation_of
 from transforms.tasks.chat.loss import Markup
 from transforms.tasks.chat.placeholders import UnprovedError
 from transforms.tasks.chat.plain_rows import render_plain_rows
@@ -29,6 +29,7 @@ from transforms.tokenizers.token_finder import TokenFinder
 
 _BATCH_BYTES = 1 << 21  # The text is copied several times on its way, so the rows are taken in batches.
 _PROBE = [{"role": USER, "content": "QUESTION"}, {"role": ASSISTANT, "content": "ANSWER"}]
+_PROBE_SYSTEM = {"role": SYSTEM, "content": "GUIDANCE"}
 _WITHOUT_TEMPLATE = (
     "{% if tools or messages | map(attribute='role') | list not in (['user'], ['user', 'assistant']) %}"
     "{{ raise_exception('the tokenizer has no chat template, so a row must be one prompt and one completion; "
@@ -87,7 +88,22 @@ class ConversationEncoder:
                 f"{name} does not show which tokens the assistant must produce: {error}. "
                 "Give another with --chat_template."
             ) from None
-        self.ends_answers = self._markup.special.search(self.sample[1].rpartition("ANSWER")[2]) is not None
+        if "question" not in self.sample[0].lower():
+            raise InputError(
+                f"{name} leaves out the user's turn, whose role is {USER!r} and whose text is its content. "
+                "Give another with --chat_template."
+            )
+        header, _, ending = self.sample[1].rpartition("ANSWER")
+        self.ends_answers = self._markup.special.search(ending) is not None
+        self.lacks_generation_prompt = bool(header.strip()) and "add_generation_prompt" not in (config.template or "")
+
+    def leaves_out_system_prompts(self) -> bool:
+        """Return whether the template takes a system prompt without an error, and then does not write it."""
+        try:
+            rendering = self._renderer.alone([_PROBE_SYSTEM, *_PROBE], None, keeps_typed=False)
+        except (RenderError, UnprovedError):
+            return False  # Each such row is dropped with its cause.
+        return _PROBE_SYSTEM["content"].lower() not in "".join(rendering.pieces).lower()
 
     def encode_block(self, block: Block) -> Block:
         """Give a block its ids and its loss. The target's ids start where the loss of the last answer does."""

@@ -62,6 +62,9 @@ def _variables(options: Sequence[str]) -> dict[str, Any]:
 class ChatView(CausalView):
     loss_feature = "labels"
 
+    def side_titles(self) -> dict[str, str]:
+        return dict.fromkeys(self.sides(), "conversation")
+
     def text_ids(self, row: list[int], side: str) -> list[int]:
         """Take off only the padding, and keep the special tokens, which part the turns."""
         special, stop = self.special_ids[side], len(row)
@@ -156,6 +159,12 @@ class Chat(Task):
         lines = [f"{how} {before + answer + after!r}, and the loss covers {answer!r}."]
         if not encoder.ends_answers:
             lines.append("No special token ends the last answer, so the model cannot learn from it where to stop.")
+        if encoder.lacks_generation_prompt:
+            lines.append(
+                "The template ignores add_generation_prompt, so what it writes before an answer has a loss too."
+            )
+        if encoder.leaves_out_system_prompts():
+            lines.append("The template leaves out system prompts, so no record holds one.")
         return lines
 
     def features(self) -> dict[str, Feature]:

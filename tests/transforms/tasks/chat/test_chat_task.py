@@ -124,6 +124,7 @@ def test_options_reach_the_template_and_the_clock_does_not(tmp_path):
         (TEMPLATES["clock"], "--seed=0", "must not depend on the clock. Give --chat_date"),
         ("\n{% for m in %}", "--seed=0", "cannot be read, at its line 2"),
         ("{{ messages[0].content }}", "--seed=0", "does not show which tokens the assistant must produce"),
+        ("Q:{% for m in messages[1:] %}{{ m.content }}</s>{% endfor %}", "--seed=0", "leaves out the user's turn"),
         (None, "--lowercase", "--lowercase would change what the chat template writes"),
         (None, "--chat_template=absent.jinja", "absent.jinja is empty, or is no file"),
         (None, "--source_template=Q: {source}", "has lists of messages in messages"),
@@ -158,7 +159,9 @@ def test_a_build_accounts_for_every_row_and_shows_its_loss(build, command, tmp_p
 
     batch = next(open_dataset(built.folder).numpy("train", 9))
     assert batch.keys() >= {"input_ids", "labels", "position_ids"} and "attention_mask" not in batch
-    assert "model\\n⟦Yes<end_of_turn>⟧\\n" in command("inspect", built.folder).out
+    inspected = command("inspect", built.folder).out
+    assert "model\\n⟦Yes<end_of_turn>⟧\\n" in inspected and "record 1: conversation " in inspected
+    assert "leaves out system" not in built.err and "ignores add_generation_prompt" not in built.err
     assert "⟦'Yes':366 '<end_of_turn>':4⟧" in command("inspect", built.folder, "--tokens").out
     page = (built.folder / "report.html").read_text()
     assert 'class="token loss" title="366">Yes<' in page and 'class="token" title="3">' in page
@@ -209,6 +212,13 @@ def test_the_system_prompt_is_kept_beside_plain_fields_and_templates(build, tmp_
     assert [each["input_ids"][0].tolist() for each in data.numpy("train", 1)] == [ids for ids, _ in expected]
     assert "Be brief" in data.text("test", side="source")[0]
     assert "has the field tools, which is left out" in built.err
+
+
+def test_a_build_says_what_a_hand_written_template_forgets(build, tmp_path):
+    template = "{% for m in messages if m.role != 'system' %}{{ m.role }}: {{ m.content }}</s>{% endfor %}"
+    rows, model = write_rows(tmp_path / "a.jsonl", SHAPES["messages"]), save_model(tmp_path / "m", template=template)
+    said = build("--task=chat", f"--input={rows}", f"--vocab={model}").err
+    assert "leaves out system prompts" in said and "ignores add_generation_prompt" in said
 
 
 def test_other_spellings_of_the_roles_and_a_number_as_the_answer(tmp_path):
