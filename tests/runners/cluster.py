@@ -1,134 +1,211 @@
-"""Real runners on this machine, with workers in other processes.
+"""A standalone Flink or Spark cluster with two workers and an S3 server, each on a machine of its own.
 
-`python -m tests.runners.cluster RUNNER FLAGS...` runs the installed job there with any flags. Job servers
-listen on all interfaces, so each run gets a network of its own that has only loopback.
+Jobs are started by the manual's own command. Prism has no cluster, so its workers run on the launcher's machine.
+`python -m tests.runners.cluster RUNNER FLAGS...` runs the installed job with any flags, and shares this folder.
 """
 
-import fcntl
 import json
 import os
+import re
 import shlex
 import shutil
-import socket
-import struct
 import subprocess
 import sys
-import sysconfig
 import tempfile
-import zipfile
-from importlib import metadata
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-PROJECT = HERE.parent.parent
-BEAM = metadata.version("apache-beam")
-SERVERS = PROJECT / "build" / f"servers-{BEAM}"
-_MAIN_CLASSES = {"flink": "flink.FlinkJobServerDriver", "spark": "spark.SparkJobServerDriver"}
+from tests.runners import copy_s3, machines, programs
+from tests.runners.programs import HERE, PROJECT
+
+S3_FLAGS = [
+    f"--s3_endpoint_url={copy_s3.URL}",
+    f"--s3_region_name={copy_s3.REGION}",
+    f"--s3_access_key_id={copy_s3.KEY}",
+    f"--s3_secret_access_key={copy_s3.SECRET}",
+]
+TIMEOUT = float(os.environ.get("RUNNER_TIMEOUT", 500))
 _PROGRAMS = {"flink": ["java", "mvn"], "spark": ["java", "mvn"], "prism": ["go"]}
-_ISOLATE = ["unshare", "--map-root-user", "--net", "--uts", "--pid", "--kill-child", "--mount-proc"]
-_OPENED = ["java.lang", "java.lang.invoke", "java.net", "java.nio", "java.util", "java.util.concurrent", "sun.nio.ch"]
+_FLINK_CONFIG = {
+    "jobmanager.rpc.address": "localhost",
+    "taskmanager.host": "localhost",
+    "taskmanager.numberOfTaskSlots": 2,  # One task manager can finish a job alone.
+    "taskmanager.load-balance.mode": "SLOTS",
+    "restart-strategy.type": "fixed-delay",
+    "restart-strategy.fixed-delay.attempts": 5,
+    "restart-strategy.fixed-delay.delay": "1s",
+    "heartbeat.interval": "1s",
+    "heartbeat.timeout": "120s",
+    "pekko.ask.timeout": "120s",
+    # Flink's start scripts would work these out.
+    "taskmanager.cpu.cores": 1,
+    "taskmanager.memory.task.heap.size": "400m",
+    "taskmanager.memory.task.off-heap.size": "128m",
+    "taskmanager.memory.framework.heap.size": "128m",
+    "taskmanager.memory.framework.off-heap.size": "128m",
+    "taskmanager.memory.network.min": "64m",
+    "taskmanager.memory.network.max": "64m",
+    "taskmanager.memory.managed.size": "256m",
+    "taskmanager.memory.jvm-metaspace.size": "256m",
+    "taskmanager.memory.jvm-overhead.min": "192m",
+    "taskmanager.memory.jvm-overhead.max": "192m",
+}
 
 
 def obstacle(runner):
-    if missing := [name for name in [*_PROGRAMS[runner], "unshare"] if not shutil.which(name)]:
+    if missing := [name for name in [*_PROGRAMS[runner], "unshare", "nsenter", "setpriv"] if not shutil.which(name)]:
         return f"{runner} needs {' and '.join(missing)}"
-    return "network namespaces are not allowed here" if subprocess.run([*_ISOLATE, "true"]).returncode else None
+    if not programs.weed():
+        return "SeaweedFS (`weed`) is not installed"
+    return None if machines.are_allowed() else "network and mount namespaces are not allowed here"
 
 
-def job_server_jar(runner):
-    """A jar that holds only the class path of Beam's job server, as Maven resolves it."""
-    jar, listing = SERVERS / f"{runner}.jar", SERVERS / f"{runner}.classpath"
-    if not jar.exists():
-        resolve = ["dependency:build-classpath", f"-Dbeam.version={BEAM}", f"-Dmdep.outputFile={listing}"]
-        subprocess.run(["mvn", "-B", "-q", "-f", HERE / "servers" / runner / "pom.xml", *resolve], check=True)
-        fields = {
-            "Manifest-Version": "1.0",
-            "Main-Class": f"org.apache.beam.runners.{_MAIN_CLASSES[runner]}",
-            "Add-Opens": " ".join(f"java.base/{package}" for package in _OPENED),
-            "Class-Path": " ".join(Path(path).as_uri() for path in listing.read_text().split(os.pathsep)),
-        }
-        lines = (f"{name}: {value}" for name, value in fields.items())
-        folded = ("\n ".join(line[at : at + 70] for at in range(0, len(line), 70)) for line in lines)
-        with zipfile.ZipFile(jar, "w") as archive:
-            archive.writestr("META-INF/MANIFEST.MF", "\n".join(folded) + "\n")
-    return jar
-
-
-def prism_program():
-    if not (SERVERS / "prism").exists():
-        package = f"github.com/apache/beam/sdks/v2/go/cmd/prism@v{BEAM}"
-        subprocess.run(["go", "install", package], env=os.environ | {"GOBIN": str(SERVERS)}, check=True)
-    return SERVERS / "prism"
-
-
-def runner_flags(runner, folder, *, retries):
-    SERVERS.mkdir(parents=True, exist_ok=True)
-    if runner == "prism":
-        return ["--runner=PrismRunner", f"--prism_location={prism_program()}"]
-    flags = [f"--runner={runner.title()}Runner", f"--{runner}_job_server_jar={job_server_jar(runner)}"]
-    if runner == "spark":
-        return [*flags, f"--spark_master_url=local[2,{retries + 1}]", "--environment_cache_millis=60000"]
-    (folder / "config.yaml").write_text(f"restart-strategy:\n  type: fixed-delay\n  fixed-delay.attempts: {retries}\n")
-    return [*flags, "--parallelism=2", "--environment_cache_millis=60000", f"--runner_option=flink_conf_dir={folder}"]
-
-
-def bare_python(*folders):
-    """A Python that sees `folders` and the dependencies, but no editable install of the project."""
-    path = os.pathsep.join([*map(str, folders), sysconfig.get_path("purelib")])
-    return ["env", f"PYTHONPATH={path}", sys.executable, "-S", "-P"]
-
-
-def install_project(folder):
-    """Build a wheel from a copy of the source, and install it."""
-    for name in ("beam_pipeline", "transforms"):
-        shutil.copytree(PROJECT / name, folder / "source" / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("setup.py", "pyproject.toml", "README.md"):
-        shutil.copy(PROJECT / name, folder / "source")
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-build-isolation"]
-    subprocess.run([*pip, "--target", folder / "site", folder / "source"], check=True, capture_output=True)
-    return folder / "site"
+def flags_in_manual(runner):
+    """The flags that follow FLAGS in the manual's command for a runner, fitted to a cluster of two."""
+    manual = (PROJECT / "docs/runners.md").read_text().replace("\\\n", "")
+    (flags,) = re.findall(rf"(?m)^python -m beam_pipeline.main FLAGS (--runner={runner.title()}Runner .*)", manual)
+    return flags.replace("HOST", "localhost").replace("=200", "=2").split()
 
 
 class Cluster:
-    def __init__(self, runner, folder):
-        self.runner, self.site, self.workers = runner, install_project(folder), folder / "workers"
-        self.workers.mkdir()
-        self._boot = folder / "boot"
-        worker = shlex.join(map(str, [*bare_python(), HERE / "worker.py", self.workers]))
-        self._boot.write_text(f'#!/bin/sh\nexec {worker} "$@"\n')
-        self._boot.chmod(0o755)
+    """`shared` is a folder that all machines can write to. Without one, they have only S3 in common."""
 
-    def run(self, flags, *, cwd, fail_once=(), script=None):
-        """`fail_once` names the faults of worker.py that are to strike. `script` is a user's program to run instead."""
-        for fault in fail_once:
-            (self.workers / f"{fault}.armed").touch()
-        environment = json.dumps({"command": str(self._boot)})
-        job = [*bare_python(self.site), *([str(script)] if script else ["-m", "beam_pipeline.main"]), *map(str, flags)]
-        job += [
-            *runner_flags(self.runner, self.workers, retries=len(fail_once)),
-            "--environment_type=PROCESS",
-            f"--environment_config={environment}",
-        ]
-        if script:  # Beam passes a flag that it does not know on to the job server.
-            job = [argument.replace("--runner_option=", "--") for argument in job]
-        command = [*_ISOLATE, sys.executable, __file__, "--on-loopback", *job]
-        return subprocess.run(
-            command, cwd=cwd, capture_output=True, text=True, timeout=float(os.environ.get("RUNNER_TIMEOUT", 500))
-        )
+    def __init__(self, runner, folder, *, shared=None):
+        self.runner = runner
+        self.machines = machines.Machines(folder, shared=shared)
+        self.workers = ["launcher"] if runner == "prism" else ["worker-1", "worker-2"]
+        self._folder = folder
+
+    def __enter__(self):
+        try:
+            self._start_store()
+            if self.runner != "prism":
+                self._start_server("master")
+            programs.make_image(self._folder / "image")
+            for name in self.workers:
+                self._equip_worker(self.machines.disk_of(name))
+            self._start_missing_workers()
+            programs.install_project(self.machines.disk_of("launcher") / "site", self._folder / "source")
+        except BaseException:
+            self.machines.close()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.machines.close()
+
+    def _start_store(self):
+        keys = [{"accessKey": copy_s3.KEY, "secretKey": copy_s3.SECRET}]
+        identities = [{"name": "test", "credentials": keys, "actions": ["Admin"]}]
+        (self.machines.disk_of("store") / "tmp/s3.json").write_text(json.dumps({"identities": identities}))
+        flags = ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-dir=/tmp", "-s3", "-s3.config=/tmp/s3.json"]
+        flags += ["-master.telemetry=false", "-master.volumeSizeLimitMB=256", "-volume.max=100", "-volume.port=8380"]
+        # It puts sockets into /tmp, so it gets its own. The program is opened first, as it may lie there too.
+        with_own_tmp = 'exec 3<"$0" && mount --bind tmp /tmp && cd /tmp && exec /proc/self/fd/3 "$@"'
+        self.machines.start("store", ["sh", "-c", with_own_tmp, programs.weed(), "server", "-s3.port.iceberg=0", *flags], TMPDIR="/tmp")
+
+    def _equip_worker(self, disk):
+        (disk / "bin").mkdir()
+        shutil.copy(HERE / "docker.sh", disk / "bin/docker")
+        worker = [*programs.bare_python(self._folder / "image"), HERE / "worker.py", self.machines.disk]
+        (disk / "bin/boot").write_text(f'#!/bin/sh\nexec {shlex.join(map(str, worker))} "$@"\n')
+        (disk / "bin/boot").chmod(0o755)
+
+    def _start_missing_workers(self):
+        for name in self.workers:
+            if name != "launcher" and name not in self.machines.processes:
+                self._start_server(name)
+
+    def _start_server(self, name):
+        """Start a master or a worker of Flink or Spark. It has no class of Beam's, which come with each job."""
+        disk = self.machines.disk_of(name)
+        shutil.rmtree(disk / "jars", ignore_errors=True)
+        (disk / "jars").mkdir()
+        for jar in programs.class_path(self.runner):
+            if not jar.name.startswith("beam-"):
+                (disk / "jars" / jar.name).symlink_to(jar)
+        java = ["java", *programs.ADD_OPENS, "-cp", "jars/*"]
+        if self.runner == "flink":
+            (disk / "config.yaml").write_text("".join(f"{key}: {value}\n" for key, value in _FLINK_CONFIG.items()))
+            main = "entrypoint.StandaloneSessionClusterEntrypoint" if name == "master" else "taskexecutor.TaskManagerRunner"
+            self.machines.start(name, [*java, f"org.apache.flink.runtime.{main}", "--configDir", "."])
+            return
+        if name == "master":
+            command = [*java, "org.apache.spark.deploy.master.Master", "--host", "localhost"]
+        else:
+            command = [*java, "org.apache.spark.deploy.worker.Worker", "--cores", "1", "spark://localhost:7077"]
+        variables = {"SPARK_HOME": str(self.machines.disk), "SPARK_SCALA_VERSION": "2.12", "SPARK_LOCAL_IP": "127.0.0.1"}
+        self.machines.start(name, command, **variables)
+
+    def _runner_flags(self):
+        if self.runner == "prism":
+            boot = json.dumps({"command": f"{self.machines.disk}/bin/boot"})
+            environment = ["--environment_type=PROCESS", f"--environment_config={boot}"]
+            return ["--runner=PrismRunner", f"--prism_location={programs.prism()}", *environment]
+        jar = programs.job_server_jar(self.runner)  # Beam would download its own.
+        return [*flags_in_manual(self.runner), f"--{self.runner}_job_server_jar={jar}"]
+
+    def upload(self, folder, prefix):
+        """Copy a folder to S3, and return its URL there."""
+        self._beside([sys.executable, HERE / "copy_s3.py", "up", folder, prefix])
+        return f"s3://data/{prefix}"
+
+    def download(self, url, folder):
+        self._beside([sys.executable, HERE / "copy_s3.py", "down", folder, url.removeprefix("s3://data/")])
+        return folder
+
+    def run_locally(self, flags, *, cwd, script=None):
+        """Run the job on the local runner, where it reaches S3."""
+        return self._beside([sys.executable, *_program(script), *flags, *S3_FLAGS], cwd=cwd)
+
+    def _beside(self, command, cwd=None):
+        environment = os.environ | {"PYTHONPATH": str(PROJECT)}
+        ended = subprocess.run(self.machines.in_network(command), cwd=cwd, env=environment, capture_output=True, text=True)
+        assert ended.returncode == 0, ended.stderr
+        return ended
+
+    def run(self, flags, *, cwd=None, fail_once=(), script=None):
+        """Run the installed job, or a user's `script`, on the launcher's machine. Its `stderr` holds all it printed.
+
+        `fail_once` names the faults of worker.py that are to strike. The first worker to reach "power" is killed.
+        """
+        self._start_missing_workers()
+        for path in self.markers("*.struck") + self.markers("*.started"):
+            path.unlink()
+        for name in self.workers:
+            for fault in fail_once:
+                (self.machines.disk_of(name) / f"{fault}.armed").touch()
+        python = programs.bare_python(self.machines.disk / "site", programs.LIBRARIES)
+        command = [*python, *_program(script), *flags, *self._runner_flags(), *S3_FLAGS]
+        launcher = self.machines.start("launcher", command, cwd=cwd, SPARK_LOCAL_IP="127.0.0.1")
+        try:
+            machines.wait_until(lambda: self._has_ended(launcher), seconds=TIMEOUT, what="the job ends")
+        finally:
+            self.machines.kill("launcher")
+        return subprocess.CompletedProcess(command, launcher.returncode, "", self.machines.log_of("launcher"))
+
+    def _has_ended(self, launcher):
+        """Also disarm each fault that has struck, and kill the worker that waits for it."""
+        for struck in self.markers("*.struck"):
+            for armed in self.markers(f"{struck.stem}.armed"):
+                armed.unlink(missing_ok=True)
+        for struck in self.markers("power.struck"):
+            if set(self.workers) <= set(self.machines.processes):
+                self.machines.kill(struck.parent.name)
+            elif struck.parent.name in self.machines.processes:  # It came second, and may go on.
+                struck.unlink()
+        return launcher.poll() is not None
+
+    def markers(self, pattern):
+        """The files of this name that worker.py has left on any worker's disk."""
+        return [path for name in self.workers for path in self.machines.disk_of(name).glob(pattern)]
 
 
-def run_on_loopback(command):
-    set_flags, up_and_running = 0x8914, 0x49
-    with socket.socket() as probe:
-        fcntl.ioctl(probe, set_flags, struct.pack("16sH22x", b"lo", up_and_running))
-    socket.sethostname("localhost")
-    return subprocess.call(command)
+def _program(script):
+    return [script] if script else ["-m", "beam_pipeline.main"]
 
 
 if __name__ == "__main__":
-    if sys.argv[1] == "--on-loopback":
-        sys.exit(run_on_loopback(sys.argv[2:]))
-    with tempfile.TemporaryDirectory() as scratch:
-        ended = Cluster(sys.argv[1], Path(scratch)).run(sys.argv[2:], cwd=".")
-    print(ended.stderr + ended.stdout, end="")
+    with tempfile.TemporaryDirectory() as scratch, Cluster(sys.argv[1], Path(scratch), shared=Path.cwd()) as cluster:
+        ended = cluster.run(sys.argv[2:], cwd=Path.cwd())
+    print(ended.stderr, end="")
     sys.exit(ended.returncode)

@@ -1,12 +1,14 @@
-"""A worker that starts without our code, as one in Beam's container does: it installs what the job staged."""
+"""A worker that starts without our code, as one in Beam's container does: it fetches all that the job staged."""
 
 import argparse
 import fcntl
 import importlib.util
 import itertools
 import os
-import subprocess
+import shutil
 import sys
+import time
+import zipfile
 from pathlib import Path
 
 import grpc
@@ -18,33 +20,73 @@ from apache_beam.portability.api import beam_runner_api_pb2 as runner_api
 from apache_beam.runners.worker import sdk_worker_main
 from google.protobuf import json_format, text_format
 
+PROJECT = Path(__file__).resolve().parents[2]
 
-def install_staged_wheels(info, identity, home):
+
+def install_staged_wheels(info, identity, folder):
     stub = artifact_service.ArtifactRetrievalServiceStub(grpc.insecure_channel(info.artifact_endpoint.url))
     for artifact in info.dependencies:
         name = Path(runner_api.ArtifactStagingToRolePayload.FromString(artifact.role_payload).staged_name).name
-        if name.endswith(".whl") and not (home / name).exists():
-            parts = stub.GetArtifact(artifacts.GetArtifactRequest(artifact=artifact), metadata=identity)
-            (home / name).write_bytes(b"".join(part.data for part in parts))
-            pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-index"]
-            subprocess.run([*pip, "--target", home / "site", home / name], check=True)
+        parts = stub.GetArtifact(artifacts.GetArtifactRequest(artifact=artifact), metadata=identity)
+        (folder / name).write_bytes(b"".join(part.data for part in parts))
+        if name.endswith(".whl"):
+            zipfile.ZipFile(folder / name).extractall(folder / "site")
+            sys.path.insert(0, str(folder / "site"))
+
+
+def copy_compiled_kernels(package):
+    """Spare each worker the compiling, by giving it what the test's own process has compiled."""
+    for path in (PROJECT / "transforms").rglob("*.nb[ic]"):
+        copy = package / path.relative_to(PROJECT / "transforms")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        if not copy.exists():
+            shutil.copy(path, copy)
 
 
 def fail_once(owner, method, marker, *, after):
-    """Let the method do its work, then fail a call that comes `after` so many others, in one worker only."""
+    """Let the method do its work, then fail a call that comes `after` so many others, if the fault is armed."""
     original, calls = getattr(owner, method), itertools.count()
+    struck = marker.with_suffix(".struck")
 
     def failing(*arguments, **keywords):
         result = original(*arguments, **keywords)
-        if next(calls) >= after:
-            try:
-                marker.with_suffix(".armed").rename(marker.with_suffix(".struck"))
-            except FileNotFoundError:
-                return result
+        if next(calls) < after:
+            return result
+        try:
+            marker.with_suffix(".armed").rename(struck)
+        except FileNotFoundError:
+            return result
+        if marker.name != "power":
             raise OSError(f"a planted fault in {method}")
+        while struck.exists():  # The test now kills this machine.
+            time.sleep(0.1)
         return result
 
     setattr(owner, method, failing)
+
+
+def plant_faults(home):
+    try:
+        import transforms
+    except Exception:  # The first bundle will fail in the same way, and tell the launcher.
+        return
+    assert Path(transforms.__file__).is_relative_to(home)
+    with open(home / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        copy_compiled_kernels(Path(transforms.__file__).parent)
+
+    from transforms.shuffle.spill import Spiller
+    from transforms.writers.staging import WrittenFile
+
+    fail_once(Spiller, "flush", home / "spill", after=0)
+    fail_once(WrittenFile, "leave_receipt", home / "write", after=1)
+    fail_once(WrittenFile, "leave_receipt", home / "power", after=1)
+    if importlib.util.find_spec("beam_pipeline"):  # Only the workers of a WriteDataset get it.
+        from beam_pipeline.publishing import commit
+        from beam_pipeline.publishing.output import Output
+
+        fail_once(commit, "_move_all", home / "publish", after=0)
+        fail_once(Output, "clean_up", home / "published", after=0)
 
 
 def main():
@@ -54,36 +96,23 @@ def main():
     flags = parser.parse_known_args()[0]
     flags.id = flags.id.strip("'")  # Prism quotes it
     home, identity = Path(flags.home), [("worker_id", flags.id)]
-    os.chdir(home)
+    container = home / "containers" / f"{time.time_ns()}-{os.getpid()}"
+    container.mkdir(parents=True)
+    os.chdir(container)
     stub = provision_service.ProvisionServiceStub(grpc.insecure_channel(flags.provision_endpoint))
     info = stub.GetProvisionInfo(provision.GetProvisionInfoRequest(), metadata=identity).info
-    with open(home / "lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        install_staged_wheels(info, identity, home)
-    sys.path.insert(0, str(home / "site"))
-    assert Path(importlib.util.find_spec("transforms").origin).is_relative_to(home)
-
-    from transforms.shuffle.spill import Spiller
-    from transforms.writers.staging import WrittenFile
-
-    fail_once(Spiller, "flush", home / "spill", after=0)
-    fail_once(WrittenFile, "leave_receipt", home / "write", after=1)
-    if importlib.util.find_spec("beam_pipeline"):  # Only the workers of a WriteDataset get it.
-        from beam_pipeline.publishing import commit
-        from beam_pipeline.publishing.output import Output
-
-        assert Path(commit.__file__).is_relative_to(home)
-        fail_once(commit, "_move_all", home / "publish", after=0)
-        fail_once(Output, "clean_up", home / "published", after=0)
-    sys.modules["tensorflow"] = None  # This makes any import of it fail.
-    (home / f"{os.getpid()}.started").touch()
+    install_staged_wheels(info, identity, container)
     os.environ.update(
         WORKER_ID=flags.id,
         PIPELINE_OPTIONS=json_format.MessageToJson(info.pipeline_options),
         CONTROL_API_SERVICE_DESCRIPTOR=text_format.MessageToString(info.control_endpoint),
         LOGGING_API_SERVICE_DESCRIPTOR=text_format.MessageToString(info.logging_endpoint),
     )
-    sdk_worker_main.main([])
+    _, harness, _ = sdk_worker_main.create_harness(os.environ)
+    sys.modules["tensorflow"] = None  # This makes any import of it fail.
+    plant_faults(home)
+    (home / f"{container.name}.started").touch()
+    harness.run()
 
 
 if __name__ == "__main__":
