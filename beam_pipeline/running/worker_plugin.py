@@ -51,7 +51,9 @@ def _check_versions(wheel: zipfile.ZipFile) -> None:
         if wanted and (found := _version(name)) != wanted:
             differences.append(f"{name} is {found} on the workers and {wanted} on the launcher")
     if differences:
-        raise WorkerImageError(f"{'; '.join(differences)}.")
+        raise WorkerImageError(
+            f"{'; '.join(differences)}. Build the image again, with the launcher's versions in constraints.txt."
+        )
 
 
 def _version(name: str) -> str:
@@ -61,23 +63,12 @@ def _version(name: str) -> str:
         return "missing"
 
 
-class _FailingFinder:
-    """Raises an error when our code is imported. The launcher hears of a failed bundle, but not of a failed plugin."""
-
-    def __init__(self, error: Exception) -> None:
-        self._error = error
-
-    def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name in ("transforms", "beam_pipeline"):
-            raise self._error
-
-
 def _start() -> None:
     (url,) = (each.removeprefix(EXPERIMENT) for each in RuntimeValueProvider.experiments if each.startswith(EXPERIMENT))
     try:
         install(url)
-    except Exception as error:
-        sys.meta_path.insert(0, _FailingFinder(error))
+    except ImportError as error:  # Beam would only log this kind, and start a worker that cannot run anything.
+        raise WorkerImageError(f"The workers cannot fetch {url}: {error}") from error
 
 
 if __name__ == MODULE:

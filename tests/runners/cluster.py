@@ -33,7 +33,8 @@ _FLINK_CONFIG = {
     "restart-strategy.type": "fixed-delay",
     "restart-strategy.fixed-delay.attempts": 5,
     "restart-strategy.fixed-delay.delay": "1s",
-    "heartbeat.interval": "1s",
+    "taskmanager.network.sort-shuffle.min-buffers": 32,  # The manual asks for this and for the restarts.
+    "heartbeat.interval": "3s",
     "heartbeat.timeout": "120s",
     "pekko.ask.timeout": "120s",
     # Flink's start scripts would work these out.
@@ -164,7 +165,7 @@ class Cluster:
         return ended
 
     def run(self, flags, *, cwd=None, fail_once=(), script=None):
-        """Run the installed job, or a user's `script`, on the launcher's machine. Its `stderr` holds all it printed.
+        """Run the installed job, or a user's `script`, on the launcher's machine.
 
         `fail_once` names the faults of worker.py that are to strike. The first worker to reach "power" is killed.
         """
@@ -181,7 +182,7 @@ class Cluster:
             machines.wait_until(lambda: self._has_ended(launcher), seconds=TIMEOUT, what="the job ends")
         finally:
             self.machines.kill("launcher")
-        return subprocess.CompletedProcess(command, launcher.returncode, "", self.machines.log_of("launcher"))
+        return subprocess.CompletedProcess(command, launcher.returncode, *self.machines.printed_by("launcher"))
 
     def _has_ended(self, launcher):
         """Also disarm each fault that has struck, and kill the worker that waits for it."""
@@ -207,5 +208,5 @@ def _program(script):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, Cluster(sys.argv[1], Path(scratch), shared=Path.cwd()) as cluster:
         ended = cluster.run(sys.argv[2:], cwd=Path.cwd())
-    print(ended.stderr, end="")
+    print(ended.stderr + ended.stdout, end="")
     sys.exit(ended.returncode)

@@ -49,8 +49,9 @@ class Machines:
         (self.disk / name / "tmp").mkdir(parents=True, exist_ok=True)
         return self.disk / name
 
-    def log_of(self, name):
-        return (self.disk_of(name) / "log").read_text(errors="replace")
+    def printed_by(self, name):
+        """What a machine's program has written to stdout and to stderr."""
+        return [(self.disk_of(name) / stream).read_text(errors="replace") for stream in ("out", "log")]
 
     def in_network(self, command):
         """A command that reaches the machines, and sees the disks as the test does."""
@@ -74,9 +75,9 @@ class Machines:
             "AWS_EC2_METADATA_DISABLED": "true",
             "NO_GCE_CHECK": "true",
         }
-        with open(self.disk_of(name) / "log", "wb") as log:
+        with open(self.disk_of(name) / "out", "wb") as out, open(self.disk_of(name) / "log", "wb") as log:
             self.processes[name] = subprocess.Popen(
-                self.in_network([*_MACHINE, "sh", "-c", script]), env=environment | variables, stdout=log, stderr=log
+                self.in_network([*_MACHINE, "sh", "-c", script]), env=environment | variables, stdout=out, stderr=log
             )
         return self.processes[name]
 

@@ -66,10 +66,8 @@ def fail_once(owner, method, marker, *, after):
 
 
 def plant_faults(home):
-    try:
-        import transforms
-    except Exception:  # The first bundle will fail in the same way, and tell the launcher.
-        return
+    import transforms
+
     assert Path(transforms.__file__).is_relative_to(home)
     with open(home / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -4,7 +4,6 @@ import email
 import importlib
 import runpy
 import sys
-import traceback
 import zipfile
 from importlib import metadata
 from pathlib import Path
@@ -88,6 +87,13 @@ def test_files_that_could_not_reach_the_workers_are_refused(send, flag):
         send([*FLINK, flag])
 
 
+@pytest.mark.parametrize(("flags", "kept"), [([], 60_000), (["--environment_cache_millis=0"], 0)])
+def test_idle_workers_are_kept_unless_the_user_says_otherwise(tmp_path, flags, kept):
+    folders = {"local_folder": str(tmp_path), "shared_folder": str(tmp_path)}
+    options = shipping.ship_code(PipelineOptions([*SPARK, *flags]), runner="SparkRunner", **folders)
+    assert int(options.get_all_options()["environment_cache_millis"]) == kept
+
+
 def test_a_pipeline_of_ones_own_must_name_a_shared_place(send):
     with pytest.raises(InputError, match="Give --temp_location"):
         send(FLINK, shared_folder=None)
@@ -114,7 +120,6 @@ def start_worker(tmp_path, monkeypatch):
     """Run the plugin as Beam does when a worker starts."""
     monkeypatch.setattr(Path, "home", lambda: tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))
 
     def start(wheel):
         monkeypatch.setattr(RuntimeValueProvider, "experiments", {"beam_fn_api", f"beam_pipeline_wheel={wheel}"})
@@ -134,15 +139,11 @@ def test_the_plugin_makes_the_wheel_importable(start_worker, tmp_path):
     ("requirement", "said"),
     [("numpy==1.0", "on the workers and 1.0 on the launcher."), ("absent==2", "absent is missing on the workers")],
 )
-def test_an_image_with_other_versions_is_wrong_input(start_worker, tmp_path, monkeypatch, requirement, said):
-    start_worker(small_wheel(tmp_path, requirement))
-    monkeypatch.delitem(sys.modules, "transforms")
-    with pytest.raises(Exception) as raised:
-        importlib.import_module("transforms")
-    error = explained(RuntimeError("".join(traceback.format_exception(raised.value))))
-    assert isinstance(error, InputError) and said in str(error) and "Dockerfile" in str(error)
+def test_a_worker_with_other_versions_does_not_start(start_worker, tmp_path, requirement, said):
+    with pytest.raises(Exception, match=said):
+        start_worker(small_wheel(tmp_path, requirement))
 
 
-def test_an_image_without_the_plugin_is_wrong_input():
-    error = explained(RuntimeError("Pipeline failed: ModuleNotFoundError: No module named 'transforms'"))
-    assert isinstance(error, InputError) and "Dockerfile" in str(error)
+def test_a_worker_that_did_not_start_is_explained():
+    error = explained(RuntimeError("Pipeline failed: java.lang.IllegalStateException: No container running for id 1f"))
+    assert "Dockerfile" in error.advice
