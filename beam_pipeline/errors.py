@@ -17,6 +17,7 @@ _WRONG_PATH = {
     errno.ELOOP,
 }
 _NO_SPACE = r"No space left on device|Disk quota exceeded"
+_NO_WORKER = r"No container running for id|Process died with exit code"  # as Beam's job servers say it
 # These come from a fault in the code, so they come again on every run.
 _FAULTS = (ArithmeticError, AssertionError, AttributeError, ImportError, LookupError, NameError, TypeError, ValueError)
 _FAULT_NAMES = (
@@ -71,6 +72,12 @@ def explained(error: Exception) -> InputError | JobError | BusyError:
         if re.search(pattern, text):
             return InputError(f"{advice}\n{last_lines}")
     details = f"{type(error).__name__}: {last_lines}\n--verbose shows the details."
+    if re.search(_NO_WORKER, text):
+        return JobError(
+            details,
+            "A worker did not start, and the cluster's log says why. Its image must be built from our Dockerfile, "
+            "with the launcher's versions, and it must reach the temp folder.",
+        )
     if re.search(_NO_SPACE, text):
         return JobError(details, "Free some space there, and run the same command again. It keeps the finished shards.")
     if not isinstance(error, OSError) and (isinstance(error, _FAULTS) or re.search(_FAULT_NAMES, last_lines)):

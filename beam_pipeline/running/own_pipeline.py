@@ -6,9 +6,10 @@ import tempfile
 from pathlib import Path
 
 import apache_beam as beam
-from apache_beam.options.pipeline_options import SetupOptions
+from apache_beam.options.pipeline_options import GoogleCloudOptions
 
 from beam_pipeline.running.shipping import write_wheel
+from beam_pipeline.running.staging import send_wheel
 from transforms import storage
 from transforms.compat.beam import applied
 from transforms.core.errors import InputError
@@ -42,6 +43,6 @@ def ship_job(pipeline: beam.Pipeline) -> None:
     folder = tempfile.mkdtemp(prefix="beam_pipeline-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)  # The pipeline reads the wheel when it is run.
     wheel = write_wheel(Path(folder), with_job=True)
-    setup = pipeline.options.view_as(SetupOptions)
-    others = [path for path in setup.extra_packages or () if Path(path).name != wheel.name]
-    setup.extra_packages = [*others, str(wheel)]
+    # It cannot wait in the output's temp folder, because a worker may start after that has been deleted.
+    temp_location = pipeline.options.view_as(GoogleCloudOptions).temp_location
+    send_wheel(wheel, pipeline.options, runner=_runner_name(pipeline), shared_folder=temp_location)

@@ -53,7 +53,7 @@ class Runner:
             if not direct.direct_num_workers or not was_given(options, "direct_num_workers"):
                 direct.direct_num_workers = usable_cores()
         try:
-            create_runner(standard.runner)
+            self._class_name = type(create_runner(standard.runner)).__name__
         except (ValueError, ImportError) as error:
             raise InputError(f"--runner: {error}") from None
 
@@ -94,7 +94,11 @@ class Runner:
 
     def pipeline(self, graph: Graph, *, result_path: str, local_folder: str) -> beam.Pipeline:
         """Return a pipeline that runs the graph, and saves the elements of its collections at `result_path`."""
-        options = self.options.view_as(CachedViews) if self.is_local else ship_code(self.options, local_folder)
+        if self.is_local:
+            options = self.options.view_as(CachedViews)
+        else:
+            shared = result_path.rpartition("/")[0]
+            options = ship_code(self.options, runner=self._class_name, local_folder=local_folder, shared_folder=shared)
         try:
             pipeline = beam.Pipeline(options=options)
         except ValueError as error:  # Beam found its flags incomplete.

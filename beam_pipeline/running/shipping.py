@@ -8,10 +8,12 @@ import zipfile
 from importlib import metadata
 from pathlib import Path
 
-from apache_beam.options.pipeline_options import PipelineOptions, SetupOptions
+from apache_beam.options.pipeline_options import PipelineOptions, PortableOptions, SetupOptions
 
 import transforms
+from beam_pipeline.running.staging import send_wheel
 from beam_pipeline.version import __version__
+from transforms.compat.beam import was_given
 
 # What `transforms` imports beyond Beam. Workers get the launcher's versions, and never TensorFlow.
 WORKER_NEEDS = (
@@ -30,15 +32,25 @@ WORKER_NEEDS = (
 )
 # What `beam_pipeline` imports beyond those, on the workers of a `WriteDataset`.
 JOB_NEEDS = ("markupsafe", "pyyaml", "tqdm")
+# The clients of each store. They have no effect on the output, so any version that suits Beam will do.
+STORE_NEEDS = {"transforms.storage.s3": "apache-beam[aws]", "transforms.storage.gcs": "apache-beam[gcp]"}
+OPTIONAL_NEEDS = ("array_record", "py3langid")
+# Beam ends a worker as soon as it is idle, and the next one would import everything and compile the kernels again.
+_KEEP_WORKERS_MILLISECONDS = 60_000
 _NAME = "beam_pipeline_worker"
 _SHIPPED_SUFFIXES = (".py", ".json", ".html", ".css")
 
 
-def ship_code(options: PipelineOptions, folder: str) -> PipelineOptions:
-    """Return a copy of the options that makes workers install our wheel, which is written to `folder`."""
+def ship_code(options: PipelineOptions, *, runner: str, local_folder: str, shared_folder: str) -> PipelineOptions:
+    """Return a copy of the options that brings our wheel to the workers of `runner`."""
     shipping = copy.deepcopy(options)
     setup = shipping.view_as(SetupOptions)
-    setup.extra_packages = [*(setup.extra_packages or []), str(write_wheel(Path(folder)))]
+    if setup.save_main_session is None:
+        setup.save_main_session = False  # Dataflow would send `__main__`, whose imports the workers lack.
+    portable = shipping.view_as(PortableOptions)
+    if runner in ("FlinkRunner", "SparkRunner") and not was_given(options, "environment_cache_millis"):
+        portable.environment_cache_millis = _KEEP_WORKERS_MILLISECONDS
+    send_wheel(write_wheel(Path(local_folder)), shipping, runner=runner, shared_folder=shared_folder)
     return shipping
 
 
@@ -50,7 +62,9 @@ def write_wheel(folder: Path, *, with_job: bool = False) -> Path:
     files = {path.relative_to(package.parent).as_posix(): path.read_bytes() for path in sources}
     about = f"{_NAME}-{__version__}.dist-info"
     libraries = dict.fromkeys([*WORKER_NEEDS, *(JOB_NEEDS if with_job else ()), *_extras()])
-    needs = "".join(f"Requires-Dist: {name}=={metadata.version(name)}\n" for name in libraries)
+    requirements = [f"{name}=={metadata.version(name)}" for name in libraries]
+    requirements += [client for store, client in STORE_NEEDS.items() if store in sys.modules]
+    needs = "".join(f"Requires-Dist: {requirement}\n" for requirement in requirements)
     files[f"{about}/METADATA"] = f"Metadata-Version: 2.1\nName: {_NAME}\nVersion: {__version__}\n{needs}".encode()
     files[f"{about}/WHEEL"] = (
         b"Wheel-Version: 1.0\nGenerator: beam_pipeline\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
@@ -66,7 +80,7 @@ def write_wheel(folder: Path, *, with_job: bool = False) -> Path:
 
 def _extras() -> tuple[str, ...]:
     """Return the optional libraries that this job has imported, and that its workers therefore need."""
-    return tuple(name for name in ("array_record", "py3langid") if name in sys.modules)
+    return tuple(name for name in OPTIONAL_NEEDS if name in sys.modules)
 
 
 def _digest(content: bytes) -> str:

@@ -31,7 +31,7 @@ _FLINK_CONFIG = {
     "taskmanager.numberOfTaskSlots": 2,  # One task manager can finish a job alone.
     "taskmanager.load-balance.mode": "SLOTS",
     "restart-strategy.type": "fixed-delay",
-    "restart-strategy.fixed-delay.attempts": 5,
+    "restart-strategy.fixed-delay.attempts": 10,  # A dead task manager uses up several before Flink gives up on it.
     "restart-strategy.fixed-delay.delay": "1s",
     "taskmanager.network.sort-shuffle.min-buffers": 32,  # The manual asks for this and for the restarts.
     "heartbeat.interval": "3s",
@@ -102,7 +102,9 @@ class Cluster:
         flags += ["-master.telemetry=false", "-master.volumeSizeLimitMB=256", "-volume.max=100", "-volume.port=8380"]
         # It puts sockets into /tmp, so it gets its own. The program is opened first, as it may lie there too.
         with_own_tmp = 'exec 3<"$0" && mount --bind tmp /tmp && cd /tmp && exec /proc/self/fd/3 "$@"'
-        self.machines.start("store", ["sh", "-c", with_own_tmp, programs.weed(), "server", "-s3.port.iceberg=0", *flags], TMPDIR="/tmp")
+        self.machines.start(
+            "store", ["sh", "-c", with_own_tmp, programs.weed(), "server", "-s3.port.iceberg=0", *flags], TMPDIR="/tmp"
+        )
 
     def _equip_worker(self, disk):
         (disk / "bin").mkdir()
@@ -127,14 +129,22 @@ class Cluster:
         java = ["java", *programs.ADD_OPENS, "-cp", "jars/*"]
         if self.runner == "flink":
             (disk / "config.yaml").write_text("".join(f"{key}: {value}\n" for key, value in _FLINK_CONFIG.items()))
-            main = "entrypoint.StandaloneSessionClusterEntrypoint" if name == "master" else "taskexecutor.TaskManagerRunner"
+            main = (
+                "entrypoint.StandaloneSessionClusterEntrypoint"
+                if name == "master"
+                else "taskexecutor.TaskManagerRunner"
+            )
             self.machines.start(name, [*java, f"org.apache.flink.runtime.{main}", "--configDir", "."])
             return
         if name == "master":
             command = [*java, "org.apache.spark.deploy.master.Master", "--host", "localhost"]
         else:
             command = [*java, "org.apache.spark.deploy.worker.Worker", "--cores", "1", "spark://localhost:7077"]
-        variables = {"SPARK_HOME": str(self.machines.disk), "SPARK_SCALA_VERSION": "2.12", "SPARK_LOCAL_IP": "127.0.0.1"}
+        variables = {
+            "SPARK_HOME": str(self.machines.disk),
+            "SPARK_SCALA_VERSION": "2.12",
+            "SPARK_LOCAL_IP": "127.0.0.1",
+        }
         self.machines.start(name, command, **variables)
 
     def _runner_flags(self):
@@ -160,7 +170,9 @@ class Cluster:
 
     def _beside(self, command, cwd=None):
         environment = os.environ | {"PYTHONPATH": str(PROJECT)}
-        ended = subprocess.run(self.machines.in_network(command), cwd=cwd, env=environment, capture_output=True, text=True)
+        ended = subprocess.run(
+            self.machines.in_network(command), cwd=cwd, env=environment, capture_output=True, text=True
+        )
         assert ended.returncode == 0, ended.stderr
         return ended
 

@@ -33,7 +33,12 @@ def cluster(request, tmp_path_factory):
 def uploaded(cluster, folder):
     """Upload a numbered corpus, and return its URL and the flags that read it."""
     url = cluster.upload(folder, folder.name)
-    return url, [f"--source={url}/train.en", f"--target={url}/train.cs", f"--vocab={url}/digits.txt", "--no_serving_graph"]
+    return url, [
+        f"--source={url}/train.en",
+        f"--target={url}/train.cs",
+        f"--vocab={url}/digits.txt",
+        "--no_serving_graph",
+    ]
 
 
 def test_wrong_input_found_on_a_worker_exits_2_with_its_message(cluster, tmp_path):
