@@ -218,7 +218,7 @@ class DatasetKeywords(TypedDict, total=False):
     """Learn the vocabulary as if a config's corpora were mixed at this --temperature. The default is 1."""
 
     byte_fallback: bool | None
-    """Let a learned SentencePiece model spell unseen characters in bytes."""
+    """Let a learned SentencePiece model spell unseen characters in bytes, and change none by NFKC."""
 
     spare_tags: int | None
     """Reserve this many tokens in a learned vocabulary for the tags of corpora that are appended later. The default is
