@@ -16,10 +16,9 @@ JOURNAL_KEYS = {"manifest_sha256", "before", "after", "obsolete"}
 
 _UNIQUE = "[0-9a-f]{32}"  # as `storage.unique_path` names a file
 _PLAN = "[0-9a-f]{16}"
-_RUN_FILE = re.compile(
-    rf"\.lock/{_UNIQUE}|\.work/({_UNIQUE}|{_PLAN}/{_UNIQUE}(\.receipt)?|temp/{_UNIQUE}/.+)", re.DOTALL
-)
-_RUN_FOLDER = re.compile(rf"\.work(/{_PLAN}|/temp(/{_UNIQUE})?)?")
+_STAGED = rf"({_UNIQUE}(\.receipt)?|[a-z]+\.checkpoint)"
+_RUN_FILE = re.compile(rf"\.lock/{_UNIQUE}|\.work/((spill/)?{_UNIQUE}|{_PLAN}/{_STAGED}|temp/{_UNIQUE}/.+)", re.DOTALL)
+_RUN_FOLDER = re.compile(rf"\.work(/{_PLAN}|/spill|/temp(/{_UNIQUE})?)?")
 
 _SHARD = r"(train|valid|test)/(run\d{4,}-)?part-\d{5,}\.[a-z_]+(\.gz)?"
 _TOKENIZER = r"tokenizers/(run\d{4,}-)?(source|target|text)\.(txt|json|model|config\.json)"

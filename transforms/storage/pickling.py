@@ -28,7 +28,11 @@ def dump(value: Any, writer: storage.Writer) -> int:
 
 def load(path: str, start: int, stop: int) -> Any:
     """Read the value that `dump` wrote to this range of a file."""
-    data = storage.read_range(path, start, stop)
+    return loads(storage.read_range(path, start, stop), path)
+
+
+def loads(data: np.ndarray, path: str) -> Any:
+    """Return the value that `dump` wrote as these bytes, which come from `path`."""
     piece_count = int(data[:8].view("<i8")[0])
     at = 8 * (1 + piece_count)
     pieces = []
