@@ -9,10 +9,13 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 
+from beam_pipeline import console
 from beam_pipeline.publishing import manifest as manifests
+from beam_pipeline.publishing import replaced
 from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.publishing.ownership import JOURNAL, WORK, has_journal
 from transforms import storage
+from transforms.core.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -25,34 +28,76 @@ class _Journal:
     obsolete: list[str]
 
 
-def commit(folder: str, manifest: Manifest, staged: Mapping[str, str], *, in_use: set[str]) -> None:
-    """Publish a manifest. `staged` maps each new file's path to where it waits, and `in_use` are the old files."""
+def commit(
+    folder: str, manifest: Manifest, staged: Mapping[str, str], *, in_use: set[str], keep_seconds: float = 0
+) -> None:
+    """Publish a manifest. `staged` maps each new file's path to where it waits, and `in_use` are the old files.
+
+    The old files that readers open stay for `keep_seconds`, and the others are deleted.
+    """
     content = manifest.to_bytes()
+    kept = replaced.kept_files(folder)
+    obsolete = in_use - manifest.owned_paths() - kept.keys()
+    if keep_seconds and (newly_kept := replaced.to_keep(obsolete, keep_seconds)):
+        if not kept and storage.info(listing := storage.join(folder, replaced.NAME)):
+            raise InputError(f"{listing} is in the way: it is damaged, or this job did not write it. Move it away.")
+        copies = replaced.tokenizer_copies(in_use, manifest)
+        kept |= newly_kept | replaced.to_keep(copies, keep_seconds)
+        staged = {**staged, **_stage_copies(folder, copies), replaced.NAME: _stage(folder, replaced.to_bytes(kept))}
+        in_use = in_use | {replaced.NAME}
     moves = {path: place.removeprefix(storage.join(folder, "")) for path, place in staged.items()}
     journal = _Journal(
         manifest_sha256=hashlib.sha256(content).hexdigest(),
         before={path: place for path, place in moves.items() if path not in in_use},
         after={path: place for path, place in moves.items() if path in in_use},
-        obsolete=sorted(in_use - manifest.owned_paths()),
+        obsolete=sorted(obsolete - kept.keys()),
     )
     list(storage.waiting_pool().map(storage.make_durable, staged.values()))  # A disk saves them in one go.
     _replace(folder, JOURNAL, json.dumps(asdict(journal)).encode())
     _move_all(folder, {place: path for path, place in journal.before.items()})
     _replace(folder, manifests.NAME, content)
     _finish(folder, journal)
+    if keep_seconds and (warning := replaced.glob_warning(folder, manifest)):
+        console.warn(warning)
+
+
+def _stage_copies(folder: str, copies: Mapping[str, str]) -> dict[str, str]:
+    originals = {path: storage.join(folder, original) for path, original in copies.items()}
+    return {path: _stage(folder, storage.read(place)) for path, place in originals.items() if storage.info(place)}
 
 
 def recover(folder: str) -> None:
-    """Finish an interrupted commit if its manifest stands, and otherwise take its files back."""
-    if not has_journal(folder):
-        return
-    journal = _Journal(**json.loads(storage.read(storage.join(folder, JOURNAL))))
+    """Finish or undo an interrupted commit, and delete the replaced files that are due."""
+    if has_journal(folder):
+        _settle(folder, _Journal(**json.loads(storage.read(storage.join(folder, JOURNAL)))))
+    _delete_due(folder)
+
+
+def _settle(folder: str, journal: _Journal) -> None:
+    """Finish the commit if its manifest stands, and otherwise take its files back."""
     standing = storage.join(folder, manifests.NAME)
     if storage.info(standing) and storage.sha256(standing) == journal.manifest_sha256:
         _finish(folder, journal)
     else:
         _move_all(folder, journal.before)
         _remove_journal(folder, journal.before)
+
+
+def _delete_due(folder: str) -> None:
+    """Delete the files first and shorten their list afterwards, so that a crash leaves none of them unlisted."""
+    kept = replaced.kept_files(folder)
+    due = replaced.due_files(kept)
+    if not due or (gone := replaced.deletable(folder, due)) is None:
+        return
+    storage.delete([storage.join(folder, path) for path in sorted(gone)])
+    for parent in _parents(gone):
+        storage.remove_if_empty(storage.join(folder, parent))
+    if rest := {path: kept[path] for path in kept.keys() - due}:
+        _replace(folder, replaced.NAME, replaced.to_bytes(rest))
+    else:
+        storage.delete([storage.join(folder, replaced.NAME)])
+    if gone:
+        console.note(f"Deleted {len(gone):,} replaced files whose time was up.")
 
 
 def _finish(folder: str, journal: _Journal) -> None:
@@ -83,9 +128,14 @@ def _move_all(folder: str, moves: Mapping[str, str]) -> None:
     _sync_folders(folder, moves.values())
 
 
-def _replace(folder: str, path: str, content: bytes) -> None:
+def _stage(folder: str, content: bytes) -> str:
     attempt = storage.unique_path(storage.join(folder, WORK))
     storage.write(attempt, content)
+    return attempt
+
+
+def _replace(folder: str, path: str, content: bytes) -> None:
+    attempt = _stage(folder, content)
     storage.make_durable(attempt)
     storage.move(attempt, storage.join(folder, path))
     _sync_folders(folder, [path])

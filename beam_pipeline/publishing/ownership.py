@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from beam_pipeline.publishing import manifest as manifests
+from beam_pipeline.publishing import replaced
 from transforms import storage
 from transforms.core.errors import InputError
 
@@ -63,8 +64,10 @@ def delete_work_files(folder: str, paths: Iterable[str]) -> None:
 
 
 def has_leftover_files(folder: str) -> bool:
-    """Return whether a run is at work in the folder, or one has died there."""
+    """Return whether a run is at work in the folder, or one has died there, or replaced files are due to go."""
     if run_files(folder, WORK) or run_files(folder, LEASES) or has_journal(folder):
+        return True
+    if replaced.due_files(replaced.kept_files(folder)):
         return True
     places = [storage.join(folder, name) for name in (WORK, LEASES)]
     return storage.is_local(folder) and any(os.path.isdir(place) and not storage.list_tree(place) for place in places)
