@@ -37,7 +37,7 @@ def _entries(folder: str, manifest: Manifest, split: str) -> list[TextEntry]:
             f"It has none for {split!r}."
         )
     entries = [entry for entry in manifest.texts if entry.split == split]
-    if len(entries) < sum(split in run.splits for run in manifest.runs):
+    if sum(entry.runs for entry in entries) < sum(split in run.splits for run in manifest.runs):
         raise ValueError(
             f"An earlier release wrote {split}, and it kept no text. Build the dataset again into a new folder: "
             f"--config={storage.join(folder, 'manifest.json')} repeats its settings."

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from beam_pipeline.publishing import integrity
+from beam_pipeline.publishing import integrity, replaced
 from beam_pipeline.publishing.manifest import NAME, Manifest, require_manifest
 from transforms import storage
 from transforms.writers.base import DamagedShardError
@@ -12,6 +12,8 @@ def problems_of(given: str) -> Iterator[str]:
     folder = storage.absolute(given)
     manifest = require_manifest(folder)
     present = {path for path in storage.list_tree(folder) if not path.startswith(".")} - {NAME}
+    if kept := replaced.kept_files(folder):
+        present -= {replaced.NAME, *kept}
     damage = list(integrity.all_damage(folder, manifest))
     yield from damage
     yield from (f"{path} is stray: the manifest does not name it." for path in sorted(present - manifest.owned_paths()))

@@ -102,8 +102,11 @@ class Run:
         with self.exporting() as export:
             self.finish(collect(self.build_graph(), "building"), export)
 
-        self._output.publish(self.manifest, self.staged, replacing=self._contents)
+        self.publish(self._output)
         return self.manifest
+
+    def publish(self, output: Output) -> None:
+        output.publish(self.manifest, self.staged, replacing=self._contents, keep_seconds=self._settings.keep_replaced)
 
     def exporting(self) -> AbstractContextManager[serving.Export]:
         """Start exporting the serving graph, if this run has to."""

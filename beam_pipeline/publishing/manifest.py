@@ -62,12 +62,18 @@ class SplitEntry(Counts):
     files: list[Shard]
 
 
-class TextEntry(StoredFile, kw_only=True):
-    """The text of the rows that one run added to valid or test."""
+class TextEntry(StoredFile, kw_only=True, omit_defaults=True):
+    """The text of the rows that one run added to valid or test, or that of several runs which `compact` has joined."""
 
     split: str
     rows: int
     corpora: dict[str, int]  # the rows of each, in the file's order
+    runs: int = 1
+    ranges: list[tuple[str | None, int]] = []  # In a joined file, the rows of a corpus need not be consecutive.
+
+    def row_ranges(self) -> list[tuple[str | None, int]]:
+        """Return the corpus and the size of each range of the file's rows."""
+        return self.ranges or [*self.corpora.items()] or [(None, self.rows)]
 
 
 class TokenizerEntry(StoredFile, kw_only=True):
@@ -170,11 +176,7 @@ class Manifest(Struct, kw_only=True):
         """Return the corpus and the size of each range of the split's rows, in the order in which `row_ids` counts."""
         if split == "train":
             return [(entry.corpus, entry.rows or 0) for entry in self.inputs if entry.split == split]
-        ranges: list[tuple[str | None, int]] = []
-        for text in self.texts:
-            if text.split == split:
-                ranges += text.corpora.items() or [(None, text.rows)]
-        return ranges
+        return [each for text in self.texts if text.split == split for each in text.row_ranges()]
 
     def checksummed_files(self) -> list[StoredFile]:
         shards = [file for shard in self.shards() for file in (shard, *shard.companions)]
@@ -262,4 +264,10 @@ def stored_tokenizer(manifest: Manifest, side: str, path: str) -> StoredTokenize
 
 
 def load_tokenizers(folder: str, manifest: Manifest) -> dict[str, Tokenizer]:
-    return {side: stored.load() for side, stored in stored_tokenizers(folder, manifest).items()}
+    tokenizers = {}
+    for side, entry in manifest.tokenizers.items():
+        # After --overwrite with --keep_replaced, a first run's tokenizer lives on under this name.
+        kept = storage.join(folder, entry.path.replace("/", "/run0001-"))
+        path = kept if storage.info(kept) else storage.join(folder, entry.path)
+        tokenizers[side] = stored_tokenizer(manifest, side, path).load()
+    return tokenizers

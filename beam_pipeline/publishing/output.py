@@ -71,13 +71,15 @@ class Output:
         ownership.delete_work_files(self.folder, stale)
         return storage.join(self.folder, WORK, plan)
 
-    def publish(self, manifest: Manifest, staged: Mapping[str, str], *, replacing: Contents) -> None:
+    def publish(
+        self, manifest: Manifest, staged: Mapping[str, str], *, replacing: Contents, keep_seconds: float = 0
+    ) -> None:
         if taken := sorted((storage.list_tree(self.folder).keys() & {*staged, JOURNAL}) - replacing.paths):
             raise InputError(
                 f"{storage.join(self.folder, taken[0])} is in the way, and this job did not write it. Move it away."
             )
         self._check_hold()
-        commit.commit(self.folder, manifest, staged, in_use=replacing.paths)
+        commit.commit(self.folder, manifest, staged, in_use=replacing.paths, keep_seconds=keep_seconds)
 
     def clean_up(self, *, keep_finished: bool) -> None:
         self._check_hold()

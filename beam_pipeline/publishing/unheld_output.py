@@ -53,13 +53,15 @@ class UnheldOutput(Output):
         self._staging_folder = storage.join(self.folder, WORK, plan)
         return self._staging_folder
 
-    def publish(self, manifest: Manifest, staged: Mapping[str, str], *, replacing: Contents) -> None:
+    def publish(
+        self, manifest: Manifest, staged: Mapping[str, str], *, replacing: Contents, keep_seconds: float = 0
+    ) -> None:
         """Publish, unless an earlier attempt has done so. After a failure all files stay for the next attempt."""
         with self.held() as output:
             standing = storage.join(self.folder, NAME)
             if storage.info(standing) is None or storage.read(standing) != manifest.to_bytes():
                 self._check_undisturbed(staged, replacing)
-                output.publish(manifest, staged, replacing=replacing)
+                output.publish(manifest, staged, replacing=replacing, keep_seconds=keep_seconds)
             output.clean_up(keep_finished=False)
 
     def _check_undisturbed(self, staged: Mapping[str, str], seen: Contents) -> None:

@@ -141,6 +141,14 @@ class Settings(InputSettings):
     overwrite: bool = flag(
         False, _OUTPUT, "Replace a dataset that was built otherwise, or that is damaged.", shapes_output=False
     )
+    keep_replaced: float = flag(
+        0,
+        _OUTPUT,
+        "Keep replaced shards for so long, so that a running training job can finish. A later run deletes them.",
+        parse=number(float, 0, 10**9),
+        metavar="SECONDS",
+        shapes_output=False,
+    )
     no_serving_graph: bool = flag(False, _OUTPUT, "Skip the tf.Transform output.", shapes_output=False)
 
     max_unreadable: float = _share(

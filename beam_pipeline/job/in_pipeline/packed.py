@@ -41,7 +41,7 @@ class PublishPacked(CompositeStage):
 
     def __init__(self, values: Mapping[str, Any]) -> None:
         super().__init__()
-        if others := [name for name in values if name not in ("output", "overwrite")]:
+        if others := [name for name in values if name not in ("output", "overwrite", "keep_replaced")]:
             raise InputError(
                 f"{others[0]} is not for a WriteDataset after Pack, whose stages have settled the records."
             )

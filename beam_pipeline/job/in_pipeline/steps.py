@@ -182,7 +182,7 @@ class Publish(beam.DoFn):
         state = State.from_bytes(data)
         if state.run and state.contents:
             run = state.run
-            state.output.publish(run.manifest, run.staged, replacing=state.contents)
+            run.publish(state.output)
             state.outcome = Outcome(run.manifest, has_run=True, notes=[*run.notes, *_serving_notes(run.manifest)])
             state.run = None
         else:
