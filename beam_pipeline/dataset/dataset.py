@@ -12,9 +12,12 @@ from beam_pipeline.dataset.decoding import Decoder
 from beam_pipeline.dataset.encoding import Encoder
 from beam_pipeline.dataset.held_out_text import read_text
 from beam_pipeline.dataset.indexed import IndexedRecords
+from beam_pipeline.dataset.options import ReaderOptions
 from beam_pipeline.dataset.preprocessing import Preprocessing
-from beam_pipeline.dataset.split_reader import Batches, ReaderOptions, SplitReader, view_of
+from beam_pipeline.dataset.row_batches import RowBatchReader
+from beam_pipeline.dataset.split_reader import Batches, SplitReader
 from beam_pipeline.dataset.token_batches import TokenBatchReader
+from beam_pipeline.dataset.views import view_of
 from beam_pipeline.publishing.manifest import NAME, load_tokenizers, manifest_bytes, parse_manifest
 from transforms import storage
 from transforms.tokenizers.base import Tokenizer
@@ -34,12 +37,12 @@ class Dataset:
     corpus: Read only this corpus of the config.
     mix: Mix the corpora with these shares of the rows, such as `{"en-cs": 3, "en-de": 1}`. It needs --mix_on_read.
     temperature: Mix the corpora with this temperature in place of the build's. It needs --mix_on_read.
-    shuffle, seed: Give each epoch a new order of the shards, and of the records in each.
+    shuffle, seed: Give each epoch a new order of the shards, and of the records in each. Appended runs are mixed.
     repeat: Read this many epochs, or go on for ever if it is True.
     epoch: The number of the first epoch, for a loop that makes a new reader for each.
     rank, world_size: Read this process's share. Each record goes to exactly one rank in an epoch.
     drop_remainder: Give only full batches, and equally many to every rank.
-    state: Go on from a saved position, also with another `world_size` or `batch_size`.
+    state: Go on from a saved position, also with another `world_size` or `batch_size`, and after an append.
     trim: Cut each batch to its longest row.
     bucket: Trim, and put rows of like length in one batch.
     stacked: For bert, give the ids, positions and segments as one array.
@@ -59,7 +62,7 @@ class Dataset:
     def _reader(self, arguments: Mapping[str, Any]) -> SplitReader:
         """Make a reader from the arguments of one of the methods below."""
         options = ReaderOptions(**{field.name: arguments[field.name] for field in fields(ReaderOptions)})
-        kind = SplitReader if options.max_tokens is None else TokenBatchReader
+        kind = RowBatchReader if options.max_tokens is None else TokenBatchReader
         return kind(self._folder, self._manifest, arguments["split"], options)
 
     def numpy(
@@ -185,7 +188,7 @@ class Dataset:
 
     def records(self, split: str = "train", *, corpus: str | None = None) -> IndexedRecords:
         """Return a source for Grain: it has a length, and gives any record by its number as NumPy arrays."""
-        reader = SplitReader(self._folder, self._manifest, split, ReaderOptions(corpus=corpus))
+        reader = RowBatchReader(self._folder, self._manifest, split, ReaderOptions(corpus=corpus))
         shards = self._manifest.splits[split].files if corpus is None else shards_of(self._manifest, split, corpus)
         return IndexedRecords(self._folder, self._manifest, shards, reader.as_batch)
 

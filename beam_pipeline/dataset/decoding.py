@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from beam_pipeline.dataset.split_reader import view_of
+from beam_pipeline.dataset.views import view_of
 from beam_pipeline.publishing.manifest import Manifest
 from transforms.tasks.view import IGNORED_LABEL
 from transforms.tokenizers.base import Tokenizer

@@ -1,6 +1,6 @@
 """The order of an epoch: the shards in a seeded order, and each shard's records in another.
 
-`train` was shuffled over the whole corpus when it was built, so a shard is already a random sample.
+`train` was shuffled over the whole corpus when it was built, so a shard is already a random sample of its run.
 """
 
 from abc import ABC, abstractmethod
@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from beam_pipeline.dataset.replaced_files import explaining_replacement
 from beam_pipeline.dataset.schedule import Span
 from beam_pipeline.publishing.manifest import Manifest, Shard
 from transforms.core.features import Arrays, Schema, joined
 from transforms.core.permutation import permuted
-from transforms.writers.base import StoredRecords
+from transforms.writers.base import OutputFormat, StoredRecords
 
 _BUFFER_BYTES = 96 << 20  # A larger shard is shuffled one buffer at a time.
 
@@ -74,7 +75,7 @@ class EpochOrder(RecordOrder):
         number = int(self._borders.searchsorted(position, "right")) - 1
         record, shard, size = position - int(self._borders[number]), self._shards[number], self._buffer_records
         if number != self._shard_number or record < self._first:
-            self._buffers = self._format.read(shard.within(self._folder), at_a_time=size)
+            self._buffers = _buffers_of(self._format, self._folder, shard, size)
             self._shard_number, self._first, self._buffer = number, -size, None
         while self._buffer is None or record >= self._first + size:
             self._buffer = next(self._buffers)
@@ -83,3 +84,8 @@ class EpochOrder(RecordOrder):
             if self._first + size >= shard.records:
                 next(self._buffers, None)  # This checks the shard's end, and closes it.
         return self._buffer, self._rows[record - self._first :]
+
+
+def _buffers_of(output_format: OutputFormat, folder: str, shard: Shard, size: int) -> Iterator[StoredRecords]:
+    with explaining_replacement(folder, shard):
+        yield from output_format.read(shard.within(folder), at_a_time=size)

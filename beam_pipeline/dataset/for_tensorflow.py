@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 import tensorflow as tf
 
+from beam_pipeline.dataset.row_batches import RowBatchReader
 from beam_pipeline.dataset.split_reader import SplitReader
 from transforms.core.features import record_count
 
@@ -81,7 +82,7 @@ def as_dataset(reader: SplitReader) -> tf.data.Dataset:
 
 def _stacks(reader: SplitReader) -> Iterator[Stack]:
     """Yield the batches in order, many at once where they have one shape, since each call into Python is costly."""
-    if reader.trims or reader.options.masks:
+    if reader.trims or reader.options.masks or not isinstance(reader, RowBatchReader):
         for batch in reader.batches():
             yield [array[None] for array in tf.nest.flatten(batch)]
         return

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from beam_pipeline.dataset.replaced_files import explaining_replacement
 from beam_pipeline.publishing.manifest import Manifest, Shard
 from transforms.core.features import Arrays, joined
 
@@ -43,9 +44,11 @@ class IndexedRecords:
             raise IndexError(f"There is no record {index}: the split has {len(self):,}.")
         index = int(index) % len(self)
         number = int(self._firsts.searchsorted(index, "right")) - 1
-        if number not in self._opened:
-            self._opened[number] = self._format.open_indexed(self._shards[number].within(self._folder), self._schema)
-        return self._opened[number](index - int(self._firsts[number]))
+        shard = self._shards[number]
+        with explaining_replacement(self._folder, shard):
+            if number not in self._opened:
+                self._opened[number] = self._format.open_indexed(shard.within(self._folder), self._schema)
+            return self._opened[number](index - int(self._firsts[number]))
 
 
 def _is_scalar(value: Any) -> bool:

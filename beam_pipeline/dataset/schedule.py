@@ -43,6 +43,7 @@ class Schedule:
     drop_remainder: bool
     epoch: int = 0
     phases: tuple[Phase, ...] = ()  # what has been read of this epoch so far
+    appended: int = 0  # the records that later epochs have beyond those of this one
 
     def _current_phase(self) -> tuple[tuple[Phase, ...], int]:
         """Return the phases before the one that goes on now, and the steps that this one has taken."""
@@ -75,7 +76,7 @@ class Schedule:
         return max(0, -(-size_of(self.share(rank)) // self.batch_size) - self.steps_done)
 
     def next_epoch(self) -> "Schedule":
-        return replace(self, epoch=self.epoch + 1, phases=())
+        return replace(self, records=self.records + self.appended, epoch=self.epoch + 1, phases=(), appended=0)
 
     def epochs(self, count: int | None) -> Iterator["Schedule"]:
         """Yield the rest of this epoch and those after it, `count` in all, or without end."""

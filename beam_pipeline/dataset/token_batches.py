@@ -6,14 +6,15 @@ to each other. The price is that every rank reads every record.
 """
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from beam_pipeline.dataset.epoch import RecordOrder
-from beam_pipeline.dataset.split_reader import ReaderOptions, SplitReader
+from beam_pipeline.dataset.options import ReaderOptions
+from beam_pipeline.dataset.split_reader import SplitReader
 from beam_pipeline.publishing.manifest import Manifest
 from transforms.core.features import Arrays
 from transforms.core.permutation import permuted
@@ -81,32 +82,23 @@ class TokenBatchReader(SplitReader):
         self._max_tokens = options.max_tokens or 0
         if not manifest.sequence_length:
             raise ValueError("max_tokens needs rows of a limited length, and this dataset holds whole ones.")
-        if manifest.sequence_length is None:
-            raise ValueError("max_tokens needs rows of a limited length, and this dataset's are whole. Use batch_size.")
         if self._max_tokens < manifest.sequence_length:
             raise ValueError(
                 f"max_tokens is {options.max_tokens}, but one row may have {manifest.sequence_length:,} tokens. "
                 "Raise it, or build with a lower --sequence_length."
             )
-        self._start = Position(options.epoch)
-        self._batch_counts: dict[tuple[int, int], int] = {}  # by epoch and pool, for the pools that were read
         super().__init__(folder, manifest, split, options)
         self.trims = True
-        self.fixed_rows = None
+        state = options.state or {}
+        self._start = Position(self._first_epoch, state.get("pool", 0), state.get("batch", 0))
+        self._batch_counts: dict[tuple[int, int], int] = {}  # by epoch and pool, for the pools that were read
         record_values = sum(feature.size for feature in self.schema.values())
-        pool_records = max(_LEAST_POOL_RECORDS, _POOL_VALUES // record_values)
-        self._pool_count = -(-self.schedule.records // pool_records)
-
-    def _check_repeatable(self) -> None:
-        if not self.schedule.records:
+        self._pool_records = max(_LEAST_POOL_RECORDS, _POOL_VALUES // record_values)
+        if self._epochs is None and not self._later_source.records:
             raise self._too_few_records()
 
-    def _order_settings(self) -> list[Any]:
-        return [*super()._order_settings(), self._max_tokens]
-
-    def _resume(self, state: Mapping[str, Any]) -> None:
-        self._start = Position(state["epoch"], state.get("pool", 0), state.get("batch", 0))
-        self._resume_epoch(state)
+    def _pool_count(self, epoch: int) -> int:
+        return -(-self._source_of(epoch).records // self._pool_records)
 
     def _epoch_starts(self) -> Iterator[Position]:
         """Yield where the reader starts in each of its epochs."""
@@ -115,12 +107,12 @@ class TokenBatchReader(SplitReader):
 
     def _read_pool(self, order: RecordOrder, epoch: int, number: int) -> list[_Batch]:
         """Return a pool's batches in a seeded order. The pools of an epoch are equally large."""
-        records = self.schedule.records
-        pool = order.read([(records * number // self._pool_count, records * (number + 1) // self._pool_count)])
+        records, pools = self._source_of(epoch).records, self._pool_count(epoch)
+        pool = order.read([(records * number // pools, records * (number + 1) // pools)])
         lengths = np.array([self._view.lengths(pool, side) for side in self._view.sides()])
         batches = rows_of_batches(lengths, max_tokens=self._max_tokens)
         places = permuted(np.arange(len(batches)), len(batches), seed=f"{self.options.seed}/{epoch}/{number}").tolist()
-        if number == self._pool_count - 1:  # The batch with the most rows ends the epoch, as it may have to be shared.
+        if number == pools - 1:  # The batch with the most rows ends the epoch, as it may have to be shared.
             largest = max(places, key=lambda place: len(batches[place]))
             places.remove(largest)
             places.append(largest)
@@ -130,7 +122,7 @@ class TokenBatchReader(SplitReader):
     def _pool_sizes(self, start: Position) -> Iterator[tuple[Position, int]]:
         """Yield where each pool of the rest of an epoch starts, and how many batches it has from there."""
         order = None
-        for number in range(start.pool, self._pool_count):
+        for number in range(start.pool, self._pool_count(start.epoch)):
             if (start.epoch, number) not in self._batch_counts:
                 order = order or self._order_of(start.epoch)
                 self._read_pool(order, start.epoch, number)
@@ -149,7 +141,8 @@ class TokenBatchReader(SplitReader):
         return sum(self._steps_for(sum(size for _, size in self._pool_sizes(start))) for start in self._epoch_starts())
 
     def state_after(self, steps: int) -> dict[str, Any]:
-        return self._position_after(steps)._asdict() | {"order": self._order_name()}
+        later = self._position_after(steps)
+        return self._state(later.epoch, pool=later.pool, batch=later.batch)
 
     def _position_after(self, steps: int) -> Position:
         start = self._start
@@ -187,6 +180,6 @@ class TokenBatchReader(SplitReader):
 
     def _batches_from(self, start: Position) -> Iterator[_Batch]:
         order = self._order_of(start.epoch)
-        for number in range(start.pool, self._pool_count):
+        for number in range(start.pool, self._pool_count(start.epoch)):
             first = start.batch if number == start.pool else 0
             yield from self._read_pool(order, start.epoch, number)[first:]

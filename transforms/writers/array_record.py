@@ -7,7 +7,7 @@ copied to such a file to be read.
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
@@ -21,6 +21,7 @@ from transforms.kernels import parse
 from transforms.writers.base import OutputFormat, ShardFile, Sink, damaged
 from transforms.writers.example_encoding import encode
 from transforms.writers.example_parsing import Frames
+from transforms.writers.frame_gathering import FrameGatherer
 
 _WRITER_OPTIONS = "group_size:1,uncompressed,max_parallelism:1"  # Grain needs groups of one to read at random.
 _READER_OPTIONS = "readahead_buffer_size:0,max_parallelism:0"
@@ -122,6 +123,7 @@ class ArrayRecord(OutputFormat):
     def __init__(self, compression: str = "none") -> None:
         super().__init__(compression)
         _library()  # Without it, a build is refused before any work.
+        self._gatherer = FrameGatherer()
 
     def open_writer(self, sink: Sink, schema: Schema) -> _Writer:
         return _Writer(sink)
@@ -130,6 +132,9 @@ class ArrayRecord(OutputFormat):
         reader = _Reader(shard, {})
         for first in range(0, shard.records, at_a_time):
             yield reader.frames(first, min(first + at_a_time, shard.records))
+
+    def gather(self, parts: Iterable[tuple[Any, np.ndarray]], schema: Schema) -> Frames:
+        return self._gatherer.gather(parts)
 
     def open_indexed(self, shard: ShardFile, schema: Schema) -> _Reader:
         return _Reader(shard, schema)

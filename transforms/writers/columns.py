@@ -37,6 +37,12 @@ class ColumnRecords:
         return rows.compact().values.astype(feature.dtype).reshape(len(rows), *feature.shape)
 
 
+def gathered(parts: Iterable[tuple[ColumnRecords, np.ndarray]]) -> ColumnRecords:
+    """Copy these rows of each buffer together. They stay unpadded, since one long row would widen all others."""
+    tables = [records.table.take(rows).compact() for records, rows in parts]
+    return ColumnRecords("A shard of the mix", Table.concatenate(tables))
+
+
 def in_batches_of(tables: Iterable[Table], size: int) -> Iterator[Table]:
     """Yield the rows of all tables, `size` at a time and at last the rest."""
     parts: list[Table] = []

@@ -4,7 +4,7 @@ Megatron's own builder needs PyTorch and takes one document at a time, so the tw
 """
 
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
@@ -16,7 +16,7 @@ from transforms.core.features import Arrays, Columns, Schema
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
 from transforms.writers.base import OutputFormat, ShardFile, Sink, damaged
-from transforms.writers.columns import ColumnRecords
+from transforms.writers.columns import ColumnRecords, gathered
 
 _FEATURE = "input_ids"
 _HEADER = struct.Struct("<9sQBQQ")  # the magic, the version, the type of an id, the sequences, the documents plus one
@@ -112,6 +112,9 @@ class Megatron(OutputFormat):
         index = _read_index(shard)
         for first in range(0, shard.records, at_a_time):
             yield index.documents(first, first + at_a_time)
+
+    def gather(self, parts: Iterable[tuple[Any, np.ndarray]], schema: Schema) -> ColumnRecords:
+        return gathered(parts)
 
     def check(self, shard: ShardFile, schema: Schema) -> None:
         """Check the index alone, since the data has no structure of its own."""

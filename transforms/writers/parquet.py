@@ -1,9 +1,10 @@
 """Parquet files with a column for each feature, written and read by pyarrow."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow
@@ -14,7 +15,7 @@ from transforms.core.features import Arrays, Columns, Dense, Feature, Padded, Sc
 from transforms.core.ragged import Ragged, narrowed
 from transforms.core.table import Table
 from transforms.writers.base import OutputFormat, ShardFile, Sink, damaged
-from transforms.writers.columns import ColumnRecords, in_batches_of
+from transforms.writers.columns import ColumnRecords, gathered, in_batches_of
 
 _ROW_GROUP_VALUES = 1 << 20
 
@@ -123,6 +124,9 @@ class Parquet(OutputFormat):
             groups = (_row_group(shard, file, number) for number in range(file.num_row_groups))
             for table in in_batches_of(groups, at_a_time):
                 yield ColumnRecords(shard.path, table)
+
+    def gather(self, parts: Iterable[tuple[Any, np.ndarray]], schema: Schema) -> ColumnRecords:
+        return gathered(parts)
 
     def check_indexable(self) -> None:
         """Allow any compression, since each page is compressed by itself."""

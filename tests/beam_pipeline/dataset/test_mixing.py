@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from beam_pipeline import open_dataset
-from beam_pipeline.dataset import epoch, mixed_order
+from beam_pipeline.dataset import epoch, interleaving
 from tests.helpers import digits_vocabulary, numbered_corpus, row_numbers
 from transforms.writers.base import OutputFormat
 from transforms.writers.tfrecord import TFRecord
@@ -76,7 +76,7 @@ def test_any_stretch_of_the_mix_is_that_of_a_plain_merge(corpora, start, size):
     ]
     expected = [(corpus, record) for _, corpus, record in sorted(times)[start : start + size]]
     weights, eighths = np.array(corpora, float).T
-    firsts, stops, order = mixed_order.interleave(weights, eighths / 8, start, start + size)
+    firsts, stops, order = interleaving.interleave(weights, eighths / 8, start, start + size)
     records = [(corpus, record) for corpus in range(len(corpora)) for record in range(firsts[corpus], stops[corpus])]
     assert [records[place] for place in order] == expected
 

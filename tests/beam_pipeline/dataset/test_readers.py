@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from beam_pipeline import open_dataset
-from beam_pipeline.dataset import epoch, split_reader
+from beam_pipeline.dataset import epoch, row_batches
 from beam_pipeline.dataset.schedule import Schedule, part_of
 from tests.helpers import PROJECT, numbered_corpus, row_numbers
 
@@ -17,7 +17,7 @@ from tests.helpers import PROJECT, numbered_corpus, row_numbers
 @pytest.fixture
 def built(build, tmp_path, monkeypatch):
     monkeypatch.setattr(epoch, "_BUFFER_BYTES", 20_000)
-    monkeypatch.setattr(split_reader, "_POOL_VALUES", 3000)
+    monkeypatch.setattr(row_batches, "_POOL_VALUES", 3000)
     return build(*numbered_corpus(tmp_path, 1003), "--no_shuffle", "--num_shards=3", "--sequence_length=20")
 
 
