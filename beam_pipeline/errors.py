@@ -4,7 +4,7 @@ import errno
 import re
 from collections.abc import Sequence
 
-from transforms.core.errors import InputError
+from transforms.core.errors import IncompleteFileError, InputError
 
 _WRONG_PATH = {
     errno.EACCES,
@@ -16,6 +16,9 @@ _WRONG_PATH = {
     errno.ENAMETOOLONG,
     errno.ELOOP,
 }
+_INPUT_ERROR = (
+    rf"(?s){re.escape(InputError.__module__)}\.(InputError|IncompleteFileError): (.*?)(?: \[while running|\n\n|\Z)"
+)
 _NO_SPACE = r"No space left on device|Disk quota exceeded"
 _NO_WORKER = r"No container running for id|Process died with exit code"  # as Beam's job servers say it
 # These come from a fault in the code, so they come again on every run.
@@ -56,13 +59,13 @@ class DamagedDatasetError(InputError):
 def explained(error: Exception) -> InputError | JobError | BusyError:
     """Return the error as one of ours. A worker's error reaches the launcher as text, inside the runner's own."""
     text = str(error)
-    if found := re.findall(
-        rf"(?s){re.escape(InputError.__module__)}\.InputError: (.*?)(?: \[while running|\n\n|\Z)", text
-    ):
-        return InputError(found[-1])
+    if found := re.findall(_INPUT_ERROR, text):
+        name, message = found[-1]
+        return IncompleteFileError(message) if name == IncompleteFileError.__name__ else InputError(message)
     message = text.partition(" [while running")[0]
     if isinstance(error, InputError):
-        return error if message == text else InputError(message)
+        kind = IncompleteFileError if isinstance(error, IncompleteFileError) else InputError
+        return error if message == text else kind(message)
     if isinstance(error, JobError | BusyError):
         return error
     if isinstance(error, OSError) and error.errno in _WRONG_PATH:

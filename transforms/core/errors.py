@@ -5,6 +5,14 @@ class InputError(ValueError):
     """Flags or input are wrong, and a retry will not help. The message says what to do."""
 
 
+class IncompleteFileError(InputError):
+    """A file ends too early. It was cut short, or it is still being written."""
+
+
+def file_error(message: str, *, ends_early: bool) -> InputError:
+    return IncompleteFileError(message) if ends_early else InputError(message)
+
+
 def missing_extra(purpose: str, module: str, extra: str) -> InputError:
     return InputError(
         f"For {purpose}, {module} must be installed, and it is not. "

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from transforms.core import text
-from transforms.core.errors import InputError
+from transforms.core.errors import file_error
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
 from transforms.readers.description import Description
-from transforms.readers.drift import describe_drift
-from transforms.readers.lines import LineIndex, LineRange, PageCounts, block_spans, scans_of
+from transforms.readers.drift import describe_drift, ends_match
+from transforms.readers.lines import LineIndex, LineRange, PageCounts, block_spans, count_lines, scans_of
 from transforms.readers.markup import is_markup
 from transforms.readers.source import Preview, Rows, Scan
 from transforms.readers.spans import all_lines, sample_chunks
@@ -42,6 +42,8 @@ class AlignedFiles:
 
     With `drop_markup`, a row is dropped as `markup` if the line of any side is markup.
     """
+
+    count_lines = staticmethod(count_lines)
 
     def __init__(
         self, files: Mapping[str, FileInfo], *, encoding: str | None = None, drop_markup: bool = False
@@ -137,8 +139,9 @@ def _count_rows(indexes: list[LineIndex]) -> int:
             extra = index.line_range(first, stop).read()
             if text.is_invalid(extra).any() or not text.is_blank(extra).all():
                 one, other = sorted([shortest, index], key=indexes.index)
-                raise InputError(
+                raise file_error(
                     f"{one.file.path} has {one.lines:,} lines but {other.file.path} has {other.lines:,}.\n"
-                    + describe_drift(one, other)
+                    + describe_drift(one, other),
+                    ends_early=not ends_match(one, other),
                 )
     return shortest.lines

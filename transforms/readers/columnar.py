@@ -17,7 +17,7 @@ import pyarrow
 from pyarrow import types
 
 from transforms import storage
-from transforms.core.errors import InputError
+from transforms.core.errors import InputError, file_error
 from transforms.readers.arrow_sizes import tables_of
 from transforms.readers.base import Format
 from transforms.readers.cells import Path, flattened, is_list_type, rows_of_arrow, rows_of_records
@@ -28,6 +28,8 @@ from transforms.readers.fields import VECTOR, Fields, find_name
 from transforms.readers.source import BLOCK_BYTES, Preview, Rows
 from transforms.storage import FileInfo
 
+# This is how pyarrow says that a file lacks its end.
+_ENDS_EARLY = r"magic bytes not found in footer|file size is \d+ bytes|Not an Arrow file|too small|Expected to .*read"
 _CONVERTED_ROWS = 256  # Conversations become Python objects, so only a few are converted at a time.
 _SAMPLED_BYTES = 4 << 20  # The rows that decide which column is which take at most this.
 _PREVIEWED_PARTS = 8
@@ -95,8 +97,9 @@ class Columnar(Format, ABC):
         except (pyarrow.ArrowException, ValueError, EOFError, OSError) as error:
             if not _shows_damage(error):
                 raise
-            raise InputError(
-                f"{self.file.path} cannot be read as {self.title} ({error}). Copy or export it again."
+            raise file_error(
+                f"{self.file.path} cannot be read as {self.title} ({error}). Copy or export it again.",
+                ends_early=re.search(_ENDS_EARLY, str(error)) is not None,
             ) from None
 
     def scans(self) -> list["Columnar"]:

@@ -7,6 +7,7 @@ from transforms.readers.lines import LineIndex, block_spans
 _SHOWN_ROWS = 7
 _SHOWN_BYTES = 100
 _MIN_LINES = 10
+_COMPARED_LINES = 100
 # This is below 1, so that lines that fit neither way, between two lost lines, count as misaligned.
 _WEIGHT_OF_THE_END = 0.6
 
@@ -38,6 +39,19 @@ def drift_line(one: LineIndex, other: LineIndex) -> int:
             found = first + int(sums.argmin()) + 1
         total = sums[-1]
     return found
+
+
+def ends_match(one: LineIndex, other: LineIndex) -> bool:
+    """Return whether the files' last lines clearly belong together. Then neither file is merely behind the other."""
+    common = min(one.lines, other.lines)
+    if common < _MIN_LINES:
+        return False
+    first = max(block_spans([one, other], 0, common)[-1][0] - _MIN_LINES, common - _COMPARED_LINES, 0)
+    from_the_start = misfit(*(_centred_lengths(index, first, common, skip=0) for index in (one, other)))
+    from_the_end = misfit(
+        *(_centred_lengths(index, first, common, skip=index.lines - common) for index in (one, other))
+    )
+    return bool(from_the_end.mean() < _WEIGHT_OF_THE_END * from_the_start.mean())
 
 
 def _centred_lengths(index: LineIndex, first: int, stop: int, *, skip: int) -> np.ndarray:

@@ -15,9 +15,10 @@ _MAX_REFILL = 4 << 20
 
 
 class JsonSyntaxError(Exception):
-    def __init__(self, problem: str, line: int) -> None:
+    def __init__(self, problem: str, line: int, *, is_at_end: bool) -> None:
         super().__init__(problem)
         self.line = line
+        self.is_at_end = is_at_end
 
 
 class JsonStream:
@@ -106,4 +107,6 @@ class JsonStream:
         self._at = 0
 
     def _error(self, problem: str, place: int) -> JsonSyntaxError:
-        return JsonSyntaxError(problem, self._lines_before + self._buffer.count("\n", 0, place) + 1)
+        line = self._lines_before + self._buffer.count("\n", 0, place) + 1
+        is_at_end = self._has_ended and (problem.startswith("Unterminated") or self._is_near_end(place))
+        return JsonSyntaxError(problem, line, is_at_end=is_at_end)

@@ -25,6 +25,23 @@ MAX_LINE_BYTES = 1 << 26
 
 
 @dataclass(frozen=True)
+class LineCount:
+    """The lines of a text. The `finished` ones leave out a last row that has no line end."""
+
+    lines: int
+    finished: int
+
+
+def count_lines(chunks: Iterator[bytes]) -> LineCount:
+    line_ends = 0
+    ends_inside_line = False
+    for chunk in filter(None, chunks):
+        line_ends += chunk.count(b"\n")
+        ends_inside_line = not chunk.endswith(b"\n")
+    return LineCount(line_ends + ends_inside_line, finished=line_ends)
+
+
+@dataclass(frozen=True)
 class TextFile:
     """Says where a file's UTF-8 can be read. Without a `plain_path`, each read decodes the whole file again."""
 

@@ -15,6 +15,7 @@ from transforms.core.ragged import Ragged
 from transforms.readers import streams
 from transforms.readers.base import Format
 from transforms.readers.fields import Fields
+from transforms.readers.lines import count_lines
 from transforms.readers.source import Preview, Rows
 from transforms.readers.spans import Span, numbered_lines, sample_chunks, span_chunks, spans_of
 from transforms.storage import FileInfo, pickling
@@ -113,6 +114,7 @@ class LineSource(StagedSource):
     """A format with one row on each line, so that many workers can parse a plain file. Blank lines are not rows."""
 
     skipped_lines = 0  # The header, and whatever stands above it.
+    count_lines = staticmethod(count_lines)
 
     @abstractmethod
     def parse_lines(self, lines: Ragged, numbers: np.ndarray) -> Iterator[Rows]:

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import BinaryIO
 
 from transforms import storage
@@ -28,7 +28,7 @@ def is_plain(head: bytes, encoding: str | None) -> bool:
     return compression_of(head) is None and decoding.encoding_of(head, encoding) == decoding.UTF8
 
 
-def read_utf8(path: str, encoding: str | None, *, chunk_bytes: int = CHUNK_BYTES) -> Iterator[bytes]:
+def read_utf8(path: str, encoding: str | None, *, chunk_bytes: int = CHUNK_BYTES) -> Generator[bytes, None, None]:
     """Yield a file's text in chunks, after checking that the first of them is text."""
     with open_decompressed(path) as stream:
         chunks = _utf8_chunks(stream, path, encoding, chunk_bytes)

@@ -32,3 +32,8 @@ class WrappedSource:
 
     def scans(self) -> Sequence[Scan]:
         return self._inner.scans()
+
+
+def unwrapped(source: Source) -> Source:
+    """Return the source that reads the file itself."""
+    return unwrapped(source._inner) if isinstance(source, WrappedSource) else source

@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import ClassVar
 from xml.parsers import expat
 
-from transforms.core.errors import InputError
+from transforms.core.errors import InputError, file_error
 from transforms.readers import decoding
 from transforms.readers.base import Fit, Probe
 from transforms.readers.cells import Record
@@ -158,6 +158,7 @@ class XmlUnits(RecordSource):
         except LookupError as error:
             raise InputError(f"{self.file.path}, line 1: {error}. Fix the declaration, or pass --encoding.") from None
         except (expat.ExpatError, ValueError) as error:
-            raise InputError(
-                f"{self.file.path} is not valid XML: {error}. Fix it there, or pass --encoding if it is not UTF-8."
+            raise file_error(
+                f"{self.file.path} is not valid XML: {error}. Fix it there, or pass --encoding if it is not UTF-8.",
+                ends_early=is_last,
             ) from None

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 import apache_beam as beam
 
 from transforms.core.block import CAPTIONS, Split
+from transforms.readers.compression import fingerprinting_text
 from transforms.readers.plan import ReadTask, ScanKey, read_tasks, scan_tasks
 from transforms.readers.source import Scan, Source
 from transforms.stages.base import CompositeStage, PickledOnce, Stage, count
 from transforms.stages.grouping import Distribute
+from transforms.storage.fingerprints import Content
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Corpus:
 class CorpusSize:
     splits: dict[str, Split]
     source_rows: dict[tuple[str, int], int]  # by the split and the source's number in it, for sources with rows
+    texts: dict[str, Content] = field(default_factory=dict)  # what each compressed file unpacks to, by its path
 
 
 class ScannedCorpus(NamedTuple):
@@ -79,11 +82,12 @@ class _RunScans(Stage):
 
     def apply(self, scans: list[tuple[ScanKey, Scan]]) -> Iterator[tuple[int, PickledOnce[Any]]]:
         results = []
-        for key, scan in scans:
-            self.activity.check()
-            results.append((key, scan.run(self._temp_folder)))
+        with fingerprinting_text() as texts:
+            for key, scan in scans:
+                self.activity.check()
+                results.append((key, scan.run(self._temp_folder)))
         count("bytes_counted", sum(scan.nbytes for _, scan in scans))
-        yield 0, PickledOnce(results)
+        yield 0, PickledOnce((results, texts))
 
 
 class _PlanTasks(Stage):
@@ -92,13 +96,15 @@ class _PlanTasks(Stage):
 
     def apply(self, grouped: tuple[int, Iterable[PickledOnce[Any]]]) -> Iterator[Any]:
         corpus = self._corpus.load()
-        results = (result for part in grouped[1] for result in part.load())
+        parts = [part.load() for part in grouped[1]]
+        results = (result for scanned, _ in parts for result in scanned)
+        texts = {path: text for _, found in parts for path, text in found.items()}
         tasks = read_tasks(corpus.sources, results, corpus.corpus_numbers)
         splits = {task.split.name: replace(task.split, reader=self._reader) for task in tasks}
         if self._report_progress:
             count("rows_found", sum(split.rows for name, split in splits.items() if name != CAPTIONS))
         source_rows = {(task.split.name, origin.source): origin.rows for task in tasks for origin, _ in task.row_ranges}
-        yield beam.pvalue.TaggedOutput("size", CorpusSize(splits, source_rows))
+        yield beam.pvalue.TaggedOutput("size", CorpusSize(splits, source_rows, texts))
         for task in tasks:
             yield task.number, replace(task, split=splits[task.split.name])
 

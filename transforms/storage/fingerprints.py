@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -44,6 +45,40 @@ def combined(piece_hashes: Iterable[bytes]) -> str:
 
 def fingerprint(file: FileInfo) -> str:
     return combined(map(hash_piece, pieces_of(file)))
+
+
+@dataclass(frozen=True)
+class Content:
+    """Identifies a run of bytes."""
+
+    size: int
+    fingerprint: str
+
+
+class RunningFingerprint:
+    """Gives bytes that come in order the fingerprint that a file of them would have."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._hashes: list[bytes] = []
+        self._piece = bytearray()
+
+    def update(self, data: bytes | memoryview) -> None:
+        self.size += len(data)
+        rest = memoryview(data)
+        while rest:
+            if len(self._piece) == PIECE_BYTES:
+                self._hashes.append(self._hash_of_piece())
+                self._piece = bytearray()
+            room = PIECE_BYTES - len(self._piece)
+            self._piece += rest[:room]
+            rest = rest[room:]
+
+    def _hash_of_piece(self) -> bytes:
+        return _hash(np.frombuffer(self._piece, np.uint8))
+
+    def content(self) -> Content:
+        return Content(self.size, combined([*self._hashes, self._hash_of_piece()]))
 
 
 def _starts(size: int) -> range:

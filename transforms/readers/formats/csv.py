@@ -4,16 +4,17 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import count, islice
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from transforms.core.errors import InputError
+from transforms.core.errors import InputError, file_error
 from transforms.readers import streams
 from transforms.readers.cells import Record
 from transforms.readers.fields import Fields
 from transforms.readers.layout import LAYOUT_ROWS, commonest_width, find_layout, width_of
-from transforms.readers.lines import MAX_LINE_BYTES
+from transforms.readers.lines import MAX_LINE_BYTES, LineCount
 from transforms.readers.records import Feed, RecordSource
 
 QUOTED_CELL = r'"(?:[^"]|"")*+"'
@@ -40,10 +41,7 @@ class Csv(RecordSource):
         return list(self._layout.columns)
 
     def records(self, feed: Feed) -> Iterator[Record]:
-        csv.field_size_limit(MAX_LINE_BYTES)
-        text = streams.as_text_file(feed.chunks())
-        lines = iter(partial(text.readline, MAX_LINE_BYTES + 2), "")
-        reader = csv.reader(lines, delimiter=self._separator, strict=True, skipinitialspace=self._is_spaced)
+        reader = self._reader(_lines_of(feed.chunks()))
         wanted = list(self._layout.columns.values())
         for number in count():
             line = reader.line_num + 1
@@ -61,16 +59,43 @@ class Csv(RecordSource):
                     yield line, self._wanted_cells(cells, wanted)
             feed.note_row(reader.line_num)
 
+    def count_lines(self, chunks: Iterator[bytes]) -> LineCount:
+        """Count lines as `records` numbers them: a CR ends one too, and a row may have several."""
+        last_line = "\n"
+
+        def lines() -> Iterator[str]:
+            nonlocal last_line
+            for last_line in _lines_of(chunks):  # noqa: UP028
+                yield last_line
+
+        reader = self._reader(lines())
+        before_last_row = 0
+        while True:
+            before = reader.line_num
+            with suppress(csv.Error):  # `records` reports it.
+                if next(reader, None) is None:
+                    return LineCount(before, finished=before if last_line[-1] in "\r\n" else before_last_row)
+            before_last_row = before
+
+    def _reader(self, lines: Iterator[str]) -> Any:
+        csv.field_size_limit(MAX_LINE_BYTES)
+        return csv.reader(lines, delimiter=self._separator, strict=True, skipinitialspace=self._is_spaced)
+
     def _wanted_cells(self, cells: Sequence[str], wanted: Sequence[int]) -> list[str] | None:
         if len(cells) <= max(wanted) or width_of(cells) > self._layout.width:
             return None
         return [cells[number] for number in wanted]
 
     def _unclosed_quote(self, line: int, error: csv.Error) -> InputError:
-        return InputError(
+        return file_error(
             f"{self.file.path}, line {line:,}: a quote is not closed properly, or a cell is too long ({error}). "
-            'Put a cell that holds quotes in quotes, and double them as "".'
+            'Put a cell that holds quotes in quotes, and double them as "".',
+            ends_early="unexpected end of data" in str(error),
         )
+
+
+def _lines_of(chunks: Iterator[bytes]) -> Iterator[str]:
+    return iter(partial(streams.as_text_file(chunks).readline, MAX_LINE_BYTES + 2), "")
 
 
 def _is_spaced(head: str, separator: str) -> bool:

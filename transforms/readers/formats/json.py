@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from transforms.core.errors import InputError
+from transforms.core.errors import InputError, file_error
 from transforms.kernels.nesting import deepest
 from transforms.readers import decoding
 from transforms.readers.base import Fit, Probe
@@ -109,9 +109,10 @@ class Json(RecordSource):
                     yield key, value
             stream.check_end()
         except JsonSyntaxError as error:
-            raise InputError(
+            raise file_error(
                 f"{self.file.path} is not JSON at line {error.line:,} ({error}). "
-                "Fix it there, or pass --format=jsonl if it has an object on each line."
+                "Fix it there, or pass --format=jsonl if it has an object on each line.",
+                ends_early=error.is_at_end,
             ) from None
 
     def _checked_for_depth(self, chunks: Iterator[bytes]) -> Iterator[bytes]:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow
 import pyarrow.json
 
-from transforms.core.errors import InputError
+from transforms.core.errors import file_error
 from transforms.core.ragged import Ragged
 from transforms.readers import decoding
 from transforms.readers.base import Fit, Probe
@@ -59,8 +59,9 @@ class JsonLines(LineSource):
         sample = parsed_lines(head.split("\n")[:SAMPLED_ROWS])
         if not sample:
             check_line_ends(self.file.path, decoding.to_bytes(head))
-            raise InputError(
-                f"{self.file.path} does not start with lines of JSON. If it is another format, pass --format."
+            raise file_error(
+                f"{self.file.path} does not start with lines of JSON. If it is another format, pass --format.",
+                ends_early="\n" not in head,
             )
         self._shape = choose_shape(self, sample, fields, self.file.path)
         if self._shape:

@@ -1,0 +1,84 @@
+"""Telling whether a file still starts with what was read of it before, and what has been added since."""
+
+import hashlib
+import io
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from typing import BinaryIO
+
+from transforms import storage
+from transforms.readers import decoding
+from transforms.readers.compression import decompressed, open_decompressed
+from transforms.readers.streams import CHUNK_BYTES, ChunkReader, read_utf8
+from transforms.storage.base import RangeReader, fill
+from transforms.storage.fingerprints import Content, RunningFingerprint
+
+HEAD_BYTES = 4096
+
+
+def head_of(path: str) -> bytes:
+    """Return the start of a file, decompressed."""
+    with open_decompressed(path) as stream:
+        return stream.read(HEAD_BYTES)
+
+
+def hash_of_head(head: bytes) -> str:
+    return hashlib.sha256(head).hexdigest()[:16]
+
+
+def is_compressed(path: str) -> bool:
+    with storage.open_stream(path) as stored, decompressed(stored, path) as stream:
+        return stream is not stored
+
+
+def text_after(path: str, prefix: Content) -> bytes | None:
+    """Return the first byte after `prefix` in the decompressed file, which is empty at its end.
+
+    Return None if the file does not start with `prefix`.
+    """
+    with open_decompressed(path) as stream:
+        return stream.read(1) if _content(_chunks(stream, prefix.size)) == prefix else None
+
+
+def text_of_stored_prefix(path: str, prefix: Content) -> Content | None:
+    """Return what the first stored bytes of a file unpack to, or None if they are not `prefix`."""
+    with storage.open_stream(path) as stored:
+        if _content(_chunks(stored, prefix.size)) != prefix:
+            return None
+
+        def read_at(offset: int, buffer: memoryview) -> int:
+            stored.seek(offset)
+            return fill(buffer, stored)
+
+        with decompressed(io.BufferedReader(RangeReader(read_at, prefix.size)), path) as stream:
+            return _content(iter(partial(stream.read, CHUNK_BYTES), b""))
+
+
+def utf8_of_prefix(path: str, size: int, encoding: str | None) -> Iterator[bytes]:
+    """Yield the text of the first `size` decompressed bytes."""
+    with open_decompressed(path) as stream:
+        yield from decoding.to_utf8(_chunks(stream, size), encoding)
+
+
+def line_goes_on(path: str, size: int, encoding: str | None) -> bool:
+    """Return whether more than white space stands between the first `size` decompressed bytes and the line's end."""
+    offset = sum(map(len, utf8_of_prefix(path, size, encoding)))
+    with closing(read_utf8(path, encoding)) as chunks:
+        text = io.BufferedReader(ChunkReader(chunks))
+        for _ in _chunks(text, offset):
+            pass
+        return bool(text.readline(CHUNK_BYTES).strip())
+
+
+def _chunks(stream: BinaryIO, size: int) -> Iterator[bytes]:
+    while size and (chunk := stream.read(min(size, CHUNK_BYTES))):
+        size -= len(chunk)
+        yield chunk
+
+
+def _content(chunks: Iterator[bytes]) -> Content:
+    running = RunningFingerprint()
+    for chunk in chunks:
+        running.update(chunk)
+    return running.content()
