@@ -36,6 +36,10 @@ _STORE_REFUSALS = {
 }
 
 
+_FREE_SPACE = "Free some space there, and run the same command again. It keeps the finished shards."
+_REPORT = "This looks like a fault in the program, which a retry will not mend. Please report it."
+
+
 class JobError(RuntimeError):
     """The job failed. `advice` says whether running it again may help."""
 
@@ -82,9 +86,15 @@ def explained(error: Exception) -> InputError | JobError | BusyError:
             "with the launcher's versions, and it must reach the temp folder.",
         )
     if re.search(_NO_SPACE, text):
-        return JobError(details, "Free some space there, and run the same command again. It keeps the finished shards.")
+        return JobError(details, _FREE_SPACE)
     if not isinstance(error, OSError) and (isinstance(error, _FAULTS) or re.search(_FAULT_NAMES, last_lines)):
-        return JobError(
-            details, "This looks like a fault in the program, which a retry will not mend. Please report it."
-        )
+        return JobError(details, _REPORT)
     return JobError(details)
+
+
+def is_transient(error: BaseException) -> bool:
+    """Return whether the run was stopped from outside, or failed in a way that may pass by itself."""
+    if not isinstance(error, Exception):
+        return True
+    reason = explained(error)
+    return isinstance(reason, JobError) and reason.advice not in (_FREE_SPACE, _REPORT)
