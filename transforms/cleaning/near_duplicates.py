@@ -1,6 +1,7 @@
 """Hashes that rows share when they are nearly the same. Stored state holds them, so they must never change."""
 
-from collections.abc import Sequence
+import codecs
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import rensa
@@ -13,6 +14,7 @@ _LONG_BYTES = 500
 _SHINGLE_WORDS, _SHINGLE_CHARACTERS = 5, 12
 # Rows that share 90% of their shingles almost always share a band. At 50% they do one time in 16.
 _BANDS, _BAND_WIDTH = 16, 8
+PART_BYTES = 1 << 18  # Shingles take up to 100 times the size of their text, so a longer row is hashed in parts.
 
 
 def letter_hashes(columns: Sequence[Ragged]) -> np.ndarray:
@@ -27,19 +29,81 @@ def letter_hashes(columns: Sequence[Ragged]) -> np.ndarray:
 def band_hashes(columns: Sequence[Ragged]) -> tuple[np.ndarray, np.ndarray]:
     """Compute MinHash for the long rows, and return the row and the hash of each band."""
     rows = np.flatnonzero(np.sum([column.lengths for column in columns], axis=0) >= _LONG_BYTES)
-    documents = map(" ".join, zip(*(texts.lower(column[rows]).strings() for column in columns), strict=True))
-    signatures = np.array([_signature(document) for document in documents], "<u4").reshape(-1, _BAND_WIDTH)
+    signatures = _signatures([texts.lower(column[rows]) for column in columns]).reshape(-1, _BAND_WIDTH)
     bands = np.column_stack([signatures, np.tile(np.arange(_BANDS, dtype="<u4"), len(rows))])
     spans = Ragged.from_lengths(bands.view(np.uint8).ravel(), np.full(len(bands), 4 * (_BAND_WIDTH + 1)))
     return np.repeat(rows, _BANDS), hashes_of(spans)
 
 
+def _signatures(columns: Sequence[Ragged]) -> np.ndarray:
+    in_parts = np.sum([column.lengths for column in columns], axis=0) > PART_BYTES
+    signatures = np.empty((len(in_parts), _BANDS * _BAND_WIDTH), "<u4")
+    documents = map(" ".join, zip(*(column[~in_parts].strings() for column in columns), strict=True))
+    for row, document in zip(np.flatnonzero(~in_parts).tolist(), documents, strict=True):
+        signatures[row] = _signature(document)
+    for row in np.flatnonzero(in_parts):
+        sides = [column.values[column.starts[row] : column.stops[row]] for column in columns]
+        signatures[row] = _signature_in_parts(sides)
+    return signatures
+
+
 def _signature(document: str) -> list[int]:
     words = document.split()
-    if len(words) * 20 > len(document):
-        shingles = [" ".join(words[at : at + _SHINGLE_WORDS]) for at in range(max(1, len(words) - _SHINGLE_WORDS + 1))]
-    else:  # The script has no spaces.
-        shingles = [document[at : at + _SHINGLE_CHARACTERS] for at in range(len(document) - _SHINGLE_CHARACTERS + 1)]
-    minhash = rensa.RMinHash(num_perm=_BANDS * _BAND_WIDTH, seed=0)
+    if not _has_spaces(len(words), len(document)):
+        shingles = _character_shingles(document)
+    else:
+        shingles = _word_shingles(words) or [" ".join(words)]
+    minhash = _new_minhash()
     minhash.update(shingles)
     return minhash.digest()
+
+
+def _signature_in_parts(sides: Sequence[np.ndarray]) -> list[int]:
+    """Return what `_signature` gives for a long row. Each part starts with the end of the part before."""
+    minhash = _new_minhash()
+    if _has_spaces(sum(map(len, _words_in_parts(sides))), sum(map(len, _parts(sides)))):
+        words: list[str] = []
+        for more in _words_in_parts(sides):
+            words = words[1 - _SHINGLE_WORDS :] + more
+            minhash.update(_word_shingles(words))
+    else:
+        text = ""
+        for part in _parts(sides):
+            text = text[1 - _SHINGLE_CHARACTERS :] + part
+            minhash.update(_character_shingles(text))
+    return minhash.digest()
+
+
+def _parts(sides: Sequence[np.ndarray]) -> Iterator[str]:
+    """Yield the text of a row's sides, with a space between them."""
+    for number, side in enumerate(sides):
+        if number:
+            yield " "
+        chunks = (side[at : at + PART_BYTES].tobytes() for at in range(0, len(side), PART_BYTES))
+        yield from codecs.iterdecode(chunks, "utf-8")
+
+
+def _words_in_parts(sides: Sequence[np.ndarray]) -> Iterator[list[str]]:
+    unfinished = ""
+    for part in _parts(sides):
+        words = (unfinished + part).split()
+        unfinished = "" if part[-1].isspace() else words.pop()
+        yield words
+    yield unfinished.split()
+
+
+def _has_spaces(words: int, characters: int) -> bool:
+    """Return whether a text is in a script that puts spaces between its words."""
+    return words * 20 > characters
+
+
+def _word_shingles(words: list[str]) -> list[str]:
+    return [" ".join(words[at : at + _SHINGLE_WORDS]) for at in range(len(words) - _SHINGLE_WORDS + 1)]
+
+
+def _character_shingles(text: str) -> list[str]:
+    return [text[at : at + _SHINGLE_CHARACTERS] for at in range(len(text) - _SHINGLE_CHARACTERS + 1)]
+
+
+def _new_minhash() -> rensa.RMinHash:
+    return rensa.RMinHash(num_perm=_BANDS * _BAND_WIDTH, seed=0)

@@ -11,6 +11,8 @@ from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.fast.encoder import Encoder
 from transforms.tokenizers.fast.from_huggingface import huggingface_steps
 from transforms.tokenizers.huggingface_library import Library
+from transforms.tokenizers.long_rows.encoder import Division, LongRows
+from transforms.tokenizers.long_rows.from_huggingface import huggingface_division
 from transforms.tokenizers.saved import decoded, json_object, parsed_json
 
 _SAVED_BY_LIBRARY = re.compile(rb'\{\s*"version":\s*"1\.0",\s*"truncation":')
@@ -43,6 +45,7 @@ class HuggingFace(Tokenizer):
                 f"{self.name} is no tokenizer.json that Hugging Face's tokenizers can load: {error}"
             ) from None
         self._encoder = Encoder(partial(huggingface_steps, description), self._library.encode_rows)
+        self._long_rows = LongRows(partial(division_of, self.model, self.name), self._encoder.encode)
         self._reserved = self._library.special_tokens()
 
     def __len__(self) -> int:
@@ -73,7 +76,12 @@ class HuggingFace(Tokenizer):
         return self._encoder.slow_path_reason
 
     def _encode(self, text: Ragged) -> Ragged:
-        return self._encoder.encode(text)
+        return self._long_rows.encode(text)
 
     def decode(self, ids: Sequence[int]) -> str:
         return self._library.decode(ids)
+
+
+def division_of(model: bytes, name: str, *, matches_special_tokens: bool = False) -> Division:
+    """Parse the file again. It takes much memory when parsed, and few corpora have long rows."""
+    return huggingface_division(parsed_json(model, name), matches_special_tokens=matches_special_tokens)

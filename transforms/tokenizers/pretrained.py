@@ -1,6 +1,6 @@
 """A pretrained model's tokenizer.json, with the special tokens and templates that transformers gives it."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,8 @@ import tokenizers
 
 from transforms.core.ragged import Ragged
 from transforms.tokenizers.base import in_batches
-from transforms.tokenizers.huggingface import HuggingFace
+from transforms.tokenizers.huggingface import HuggingFace, division_of
+from transforms.tokenizers.long_rows.encoder import LongRows
 from transforms.tokenizers.post_processor import language_templates, read_templates
 from transforms.tokenizers.saved import decoded
 from transforms.tokenizers.templates import TAG, ModelTemplates
@@ -56,11 +57,13 @@ class Pretrained(HuggingFace):
         """Leave these rows to the library, since each token has its own rules for the spaces around it."""
         if self.lowercase:
             text = self.typed_tokens.lower_around(text)
-        return in_batches(text, self._matching_library.encode_rows)
+        return self._matching_encoder.encode(text)
 
     @cached_property
-    def _matching_library(self) -> "MatchingLibrary":
-        return MatchingLibrary(decoded(self.model, self.name))
+    def _matching_encoder(self) -> LongRows:
+        library = MatchingLibrary(decoded(self.model, self.name))
+        division = partial(division_of, self.model, self.name, matches_special_tokens=True)
+        return LongRows(division, partial(in_batches, encode=library.encode_rows))
 
 
 class MatchingLibrary:

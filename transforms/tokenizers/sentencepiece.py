@@ -12,6 +12,8 @@ from transforms.core.ragged import Ragged
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.fast.encoder import Encoder
 from transforms.tokenizers.fast.from_sentencepiece import sentencepiece_steps
+from transforms.tokenizers.long_rows.encoder import LongRows
+from transforms.tokenizers.long_rows.from_sentencepiece import sentencepiece_division
 from transforms.tokenizers.training.base import TrainingData, TrainingOptions
 from transforms.tokenizers.training.sentencepiece import learn_sentencepiece
 
@@ -43,6 +45,8 @@ class SentencePiece(Tokenizer):
         self._encoder = Encoder(
             partial(sentencepiece_steps, self.model), partial(self._processor.encode, num_threads=1)
         )
+        division = partial(sentencepiece_division, self.model, self._processor.normalize)
+        self._long_rows = LongRows(division, self._encoder.encode)
 
     def __len__(self) -> int:
         return self._processor.vocab_size()
@@ -69,7 +73,7 @@ class SentencePiece(Tokenizer):
         return self._encoder.slow_path_reason
 
     def _encode(self, text: Ragged) -> Ragged:
-        return self._encoder.encode(text)
+        return self._long_rows.encode(text)
 
     def decode(self, ids: Sequence[int]) -> str:
         return self._processor.decode(list(ids))

@@ -49,6 +49,17 @@ def _longest_rule(units: np.ndarray, text: np.ndarray, at: int, stop: int) -> tu
 
 
 @kernel
+def touched_bytes(text: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """Return for each byte whether it lies within the longest rule at any place."""
+    touched = np.empty(len(text), np.bool_)
+    furthest = 0
+    for at in range(len(text)):
+        furthest = max(furthest, _longest_rule(units, text, at, len(text))[0])
+        touched[at] = at < furthest
+    return touched
+
+
+@kernel
 def normalize_spans(
     text: np.ndarray,
     starts: np.ndarray,

@@ -16,16 +16,16 @@ _LLAMA3 = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
-_PATTERNS = {
+PATTERNS = {
     GPT2_PATTERN: byte_level.GPT2,
     _LLAMA3: byte_level.LLAMA3,
     _LLAMA3.replace("{1,3}", ""): byte_level.QWEN,
 }
 _EACH_DIGIT = {"type": "Digits", "individual_digits": True}
 _PREPEND_MARK = {"type": "Prepend", "prepend": "▁"}
-_MARK_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
+MARK_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
 _COLLAPSE_SPACES = {"type": "Replace", "pattern": {"Regex": " {2,}"}, "content": " "}
-_SPLIT_AT_SPACES = {"type": "Split", "pattern": {"String": " "}, "behavior": "MergedWithPrevious", "invert": False}
+SPLIT_AT_SPACES = {"type": "Split", "pattern": {"String": " "}, "behavior": "MergedWithPrevious", "invert": False}
 # The library adds scores in 64 bits, and its JSON parser may be off in the last bits of a score.
 _FLOAT64_EPSILON = 2.0**-48
 
@@ -127,7 +127,7 @@ def _byte_level(steps: list[Json]) -> pre_tokenizers.ByteLevel:
         return pre_tokenizers.ByteLevel(byte_level.SMOLLM2)
     if not uses_regex and _types(before) == ["Split"] and not add_prefix_space:
         (split,) = before
-        pattern = _PATTERNS.get(split["pattern"].get("Regex"))
+        pattern = PATTERNS.get(split["pattern"].get("Regex"))
         if pattern is None:
             raise UnsupportedError("the kernels do not know the pattern by which it splits text")
         if split.get("behavior") == "Isolated" and not split.get("invert"):
@@ -135,7 +135,7 @@ def _byte_level(steps: list[Json]) -> pre_tokenizers.ByteLevel:
     raise _unknown("pre-tokenizer", steps)
 
 
-def _byte_characters() -> dict[int, int]:
+def byte_characters() -> dict[int, int]:
     """Return the byte for each character of a byte-level vocabulary. Bytes that do not print are moved past 255."""
     printable = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
     moved = [byte for byte in range(256) if byte not in printable]
@@ -143,7 +143,7 @@ def _byte_characters() -> dict[int, int]:
 
 
 def _byte_level_pairs(model: Json) -> Model:
-    ids, byte_of = model["vocab"], _byte_characters()
+    ids, byte_of = model["vocab"], byte_characters()
     alphabet = {byte: ids[chr(code)] for code, byte in byte_of.items() if chr(code) in ids}
     whole_words = None
     if model.get("ignore_merges"):
@@ -220,10 +220,10 @@ def _byte_pair_steps(
 
 def _metaspace(normalizing: list[Json], splitting: list[Json]) -> tuple[pre_tokenizers.Metaspace, list[Json]]:
     """Return how spaces are treated, and the normalizers that have no part in that."""
-    if splitting in ([], [_SPLIT_AT_SPACES]):  # The normalizer marks the spaces, so the Split finds none.
-        if normalizing == [_PREPEND_MARK, _MARK_SPACES]:
+    if splitting in ([], [SPLIT_AT_SPACES]):  # The normalizer marks the spaces, so the Split finds none.
+        if normalizing == [_PREPEND_MARK, MARK_SPACES]:
             return pre_tokenizers.Metaspace(metaspace.ALWAYS, metaspace.KEEP), []
-        if normalizing == [_MARK_SPACES]:
+        if normalizing == [MARK_SPACES]:
             return pre_tokenizers.Metaspace(metaspace.NEVER, metaspace.KEEP), []
     if _types(splitting) not in (["Metaspace"], ["WhitespaceSplit", "Metaspace"]):
         raise _unknown("pre-tokenizer", splitting)

@@ -16,13 +16,8 @@ _FLOAT32_EPSILON = 1.25 * 2.0**-24  # The library adds scores in 32 bits. The qu
 def sentencepiece_steps(model: bytes) -> Steps:
     """Return the steps of a model that the library has loaded, or raise UnsupportedError."""
     proto = schema.parse_model(model)
-    ids: dict[int, dict[str, int]] = {kind: {} for kind in schema.PIECE_TYPES}
-    scores = []
-    for number, piece in enumerate(proto.pieces):
-        if not isinstance(piece.piece, str) or piece.type not in ids:
-            raise UnsupportedError("one of its pieces is not UTF-8 or has an unknown type")
-        ids[piece.type][piece.piece] = number
-        scores.append(piece.score)
+    ids = schema.ids_by_type(proto)
+    scores = [piece.score for piece in proto.pieces]
     pieces = ids[schema.NORMAL]
 
     pre_tokenizer = _pre_tokenizer(proto)

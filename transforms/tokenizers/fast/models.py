@@ -11,7 +11,7 @@ from transforms.kernels.subwords.unknown import ABSENT
 from transforms.tokenizers.fast.steps import UnsupportedError, Words
 from transforms.tokenizers.fast.tables import pair_table, trie_of
 
-_UNKNOWN_PENALTY = 10  # Both libraries score an unknown character this much below the worst piece.
+UNKNOWN_PENALTY = 10  # Both libraries score an unknown character this much below the worst piece.
 _MAX_CHAR_BYTES = 4
 
 
@@ -93,7 +93,7 @@ class Unigram:
         if not (np.isfinite(lowest_score) and np.all(self._scores[ids] <= 0)):
             raise UnsupportedError("the scores of its pieces are no logarithms of probabilities")
         self._trie = trie_of(pieces, ids)
-        self._unknown_score = float(lowest_score - _UNKNOWN_PENALTY)
+        self._unknown_score = float(lowest_score - UNKNOWN_PENALTY)
         self._epsilon = epsilon
         # A limit takes each id for the worst score, so an id with a better one counts for less.
         self.id_weights = np.ones(len(scores))

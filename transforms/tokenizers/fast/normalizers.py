@@ -12,7 +12,7 @@ from transforms.kernels.subwords.spans import SPACE
 from transforms.tokenizers.fast.steps import Strings, UnsupportedError
 
 # Hugging Face's BertNormalizer puts spaces around the characters of these ranges.
-_CHINESE = [
+CHINESE = [
     [0x3400, 0x4DBF], [0x4E00, 0x9FFF], [0xF900, 0xFAFF], [0x20000, 0x2A6DF],
     [0x2A700, 0x2B81F], [0x2B920, 0x2CEAF], [0x2F800, 0x2FA1F],
 ]  # fmt: skip
@@ -61,6 +61,10 @@ class Charsmap:
         )  # fmt: skip
         return Strings(*normalized)
 
+    def touches(self, text: np.ndarray) -> np.ndarray:
+        """Return for each byte whether it lies within a match of a rule, wherever that starts."""
+        return charsmap.touched_bytes(text, self._units)
+
 
 class Bert:
     """Does what Hugging Face's BertNormalizer does, by a table of what becomes of each character."""
@@ -73,7 +77,7 @@ class Bert:
             lower = {upper: chr(lower) for upper, lower in unicode.tables()["lower"]} | {ord("İ"): "i\u0307"}
             changed = lower | {code: text.translate(lower) for code, text in changed.items()}
         if handle_chinese_chars:
-            chinese = _codes(_CHINESE)
+            chinese = _codes(CHINESE)
             padded = np.full((len(chinese), 3), SPACE, np.int32)
             padded[:, 1] = chinese
             self._replace(chinese, Strings(padded.ravel(), np.arange(len(chinese) + 1) * 3))

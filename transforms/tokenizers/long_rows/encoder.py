@@ -1,0 +1,100 @@
+"""Encoding long rows part by part, so that the working memory is that of a part."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from transforms.core.ragged import Ragged
+from transforms.tokenizers.fast.steps import UnsupportedError
+from transforms.tokenizers.long_rows.cuts import CutRule, Part
+from transforms.tokenizers.long_rows.unigram import UnigramInParts
+
+LONG_ROW_BYTES = 1 << 22
+PART_BYTES = 1 << 18
+_UNDIVIDED = threading.Lock()  # Text that has no cut takes many times its size, so threads take turns with it.
+
+
+@dataclass(frozen=True)
+class Division:
+    """Says how the long rows of one tokenizer are divided."""
+
+    cuts: CutRule | None = None  # The parts between these cuts are encoded as rows of their own.
+    unigram: UnigramInParts | None = None  # It takes a part that is still long.
+
+
+class LongRows:
+    """Gives the ids of `encode`, but hands it a long row in parts.
+
+    `describe` is called once, at the first long row. If it raises UnsupportedError, rows stay whole.
+    """
+
+    def __init__(self, describe: Callable[[], Division], encode: Callable[[Ragged], Ragged]) -> None:
+        self._describe = describe
+        self._encode = encode
+        self._division: Division | None = None
+        self._preparing = threading.Lock()
+
+    def encode(self, text: Ragged) -> Ragged:
+        is_long = text.lengths > LONG_ROW_BYTES
+        if not is_long.any():
+            return self._encode(text)
+        short = self._encode(text[~is_long]).compact()
+        starts, stops = np.empty((2, len(text)), np.int64)
+        starts[~is_long], stops[~is_long] = short.starts, short.stops
+        ids = _IdBuffer(len(short.values) + int(text.lengths[is_long].sum()))
+        ids.extend([short.values])
+        for row in np.flatnonzero(is_long):
+            starts[row] = ids.count
+            ids.extend(self._encode_row(text.values[text.starts[row] : text.stops[row]]))
+            stops[row] = ids.count
+        return Ragged(ids.finish(), starts, stops)
+
+    def _prepared(self) -> Division:
+        with self._preparing:
+            if self._division is None:
+                try:
+                    self._division = self._describe()
+                except UnsupportedError:
+                    self._division = Division()
+            return self._division
+
+    def _encode_row(self, row: np.ndarray) -> Iterator[np.ndarray]:
+        division = self._prepared()
+        for part in division.cuts.parts(row, PART_BYTES) if division.cuts else [Part(0, 0, len(row))]:
+            skip = len(self._ids_of(row[part.context : part.start])) if part.start else 0
+            for ids in self._encode_part(row[part.context : part.stop], division.unigram):
+                yield ids[skip:]
+                skip = max(skip - len(ids), 0)
+
+    def _encode_part(self, text: np.ndarray, unigram: UnigramInParts | None) -> Iterable[np.ndarray]:
+        if len(text) <= LONG_ROW_BYTES:
+            return [self._ids_of(text)]
+        if unigram:
+            return unigram.encode(text, PART_BYTES)
+        with _UNDIVIDED:
+            return [self._ids_of(text)]
+
+    def _ids_of(self, text: np.ndarray) -> np.ndarray:
+        return self._encode(Ragged.from_lengths(text, np.array([len(text)]))).compact().values
+
+
+class _IdBuffer:
+    """Collects ids without holding them twice. The room that is never written takes no memory."""
+
+    def __init__(self, room: int) -> None:
+        self._values = np.empty(room, np.int32)
+        self.count = 0
+
+    def extend(self, arrays: Iterable[np.ndarray]) -> None:
+        for ids in arrays:
+            stop = self.count + len(ids)
+            if stop > len(self._values):
+                self._values.resize(stop + stop // 8, refcheck=False)
+            self._values[self.count : stop] = ids
+            self.count = stop
+
+    def finish(self) -> np.ndarray:
+        self._values.resize(self.count, refcheck=False)
+        return self._values
