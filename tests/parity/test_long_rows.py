@@ -91,7 +91,7 @@ SLOW = {
         [
             {"type": "Punctuation", "behavior": "Isolated"},
             {"type": "Digits", "individual_digits": False},
-            cases.byte_level(add_prefix_space=True),
+            cases.byte_level(),
         ],
         [("the", {"single_word": True}), ("00", {"rstrip": True})],
     ),
