@@ -9,6 +9,7 @@ from transforms.core.lazy import lazy_exports
 if TYPE_CHECKING:
     from beam_pipeline.api.building import BuildResult, build
     from beam_pipeline.api.cleaning import cleaning_for
+    from beam_pipeline.api.compacting import CompactResult, compact
     from beam_pipeline.api.planning import PlanResult, plan
     from beam_pipeline.api.verifying import VerifyResult, verify
     from beam_pipeline.api.writing import WriteDataset
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 __all__ = [
     "BuildResult",
     "BusyError",
+    "CompactResult",
     "DamagedDatasetError",
     "Dataset",
     "InputError",
@@ -29,6 +31,7 @@ __all__ = [
     "batched",
     "build",
     "cleaning_for",
+    "compact",
     "open_dataset",
     "plan",
     "verify",
@@ -38,6 +41,7 @@ __getattr__ = lazy_exports(
     {
         "BuildResult": "api.building",
         "BusyError": "errors",
+        "CompactResult": "api.compacting",
         "DamagedDatasetError": "errors",
         "Dataset": "dataset.dataset",
         "InputError": "errors",
@@ -47,6 +51,7 @@ __getattr__ = lazy_exports(
         "WriteDataset": "api.writing",
         "build": "api.building",
         "cleaning_for": "api.cleaning",
+        "compact": "api.compacting",
         "open_dataset": "dataset.dataset",
         "plan": "api.planning",
         "verify": "api.verifying",

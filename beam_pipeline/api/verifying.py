@@ -4,9 +4,11 @@ import os
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Unpack
 
+from beam_pipeline import console
 from beam_pipeline.api.calls import BeamKeywords, BeamOptions, called_with
 from beam_pipeline.dataset.verification import problems_of
 from beam_pipeline.errors import DamagedDatasetError
+from beam_pipeline.publishing import replaced
 from beam_pipeline.publishing.manifest import require_manifest
 from transforms import storage
 from transforms.core.errors import InputError
@@ -56,5 +58,8 @@ def verify(
 def run_verify(folder: str) -> VerifyResult:
     if problems := list(problems_of(folder)):
         raise DamagedDatasetError("\n".join([f"{folder} is not as its manifest says:", *problems]), problems)
-    splits = require_manifest(storage.absolute(folder)).splits
-    return VerifyResult(output=folder, records={name: split.records for name, split in splits.items()})
+    manifest = require_manifest(storage.absolute(folder))
+    if warning := replaced.glob_warning(storage.absolute(folder), manifest):
+        console.warn(warning)
+    records = {name: split.records for name, split in manifest.splits.items()}
+    return VerifyResult(output=folder, records=records, warnings=[warning] if warning else [])

@@ -9,8 +9,10 @@ import numpy as np
 
 from transforms.core.errors import InputError
 from transforms.core.features import Arrays, Columns, Schema, joined, record_count
+from transforms.core.ragged import Ragged
 
 CHECKED_AT_A_TIME = 4096
+SERIALIZED = "serialized records"  # A chunk with this one feature holds what `OutputFormat.serialized` gave.
 _PARSED_VALUES = 1 << 23  # A ragged feature is parsed to its full length, however short its rows are.
 
 
@@ -134,6 +136,10 @@ class OutputFormat(ABC):
         """
         parsed = [records.parse(rows, schema) for records, rows in parts]
         return _ParsedRecords(joined(parsed))
+
+    def serialized(self, records: StoredRecords) -> Ragged | None:
+        """Return each record's bytes, if the writer takes them as `SERIALIZED`. `compact` then parses nothing."""
+        return None
 
     def open_indexed(self, shard: ShardFile, schema: Schema) -> Callable[[int], Arrays]:
         """Return a function that reads one record by its number, as a batch of one. Threads may call both."""

@@ -13,8 +13,9 @@ import pyarrow
 
 from transforms import storage
 from transforms.core.features import Arrays, Columns, Schema
+from transforms.core.ragged import Ragged
 from transforms.kernels import example, parse
-from transforms.writers.base import OutputFormat, ShardFile, Sink, damaged
+from transforms.writers.base import SERIALIZED, OutputFormat, ShardFile, Sink, damaged
 from transforms.writers.example_encoding import encode
 from transforms.writers.example_parsing import FrameReader, Frames
 from transforms.writers.frame_gathering import FrameGatherer
@@ -28,11 +29,18 @@ class _Writer:
     gzip: bool
 
     def write(self, records: Columns) -> None:
-        for data in encode(records) if records else [memoryview(b"")]:
+        for data in _framed(records):
             self.sink.write(gzip_member(data) if self.gzip else data)
 
     def close(self) -> None:
         """Do nothing, since a TFRecord file has no footer."""
+
+
+def _framed(records: Columns) -> Iterable[memoryview]:
+    if SERIALIZED in records:
+        frames: Any = records[SERIALIZED]
+        return [frames.rows.compact().values.data]
+    return encode(records) if records else [memoryview(b"")]
 
 
 def gzip_member(data: memoryview) -> bytes:
@@ -71,6 +79,10 @@ class TFRecord(OutputFormat):
 
     def gather(self, parts: Iterable[tuple[Any, np.ndarray]], schema: Schema) -> Frames:
         return self._gatherer.gather(parts)
+
+    def serialized(self, records: Any) -> Ragged:
+        """Return each record in its frame."""
+        return Ragged(records.data, records.starts - example.HEADER_BYTES, records.stops + example.FOOTER_BYTES)
 
     def open_indexed(self, shard: ShardFile, schema: Schema) -> Callable[[int], Arrays]:
         """Read the shard through once to find its records. The index takes 8 bytes for each record."""

@@ -1,0 +1,1 @@
+"""Rewriting the files of many runs as one run, without the input."""

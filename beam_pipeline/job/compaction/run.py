@@ -1,0 +1,122 @@
+"""One compaction, from a dataset's manifest to the published one."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field, replace
+
+from apache_beam.options.pipeline_options import PipelineOptions
+
+from beam_pipeline import console
+from beam_pipeline.job.compaction.joins import JoinPlan, join_plans
+from beam_pipeline.job.compaction.manifest_builder import compacted
+from beam_pipeline.job.compaction.shards import SplitPlan, split_plans
+from beam_pipeline.job.stored_files import require_whole
+from beam_pipeline.publishing import tfds
+from beam_pipeline.publishing.manifest import Manifest, load_tokenizers, require_manifest
+from beam_pipeline.publishing.names import name_in_run
+from beam_pipeline.publishing.new_files import NewFiles
+from beam_pipeline.publishing.output import Output, contents_of, hold_output
+from beam_pipeline.publishing.ownership import has_leftover_files
+from beam_pipeline.report import page, reading, statistics_file
+from beam_pipeline.running.runner import Runner
+from beam_pipeline.settings.compacting import CompactSettings
+from beam_pipeline.version import __version__
+from transforms import storage
+from transforms.stages.compact import Compact, Destinations
+from transforms.writers.staging import WrittenFile, finished_shards
+
+
+@dataclass(frozen=True)
+class Outcome:
+    before: Manifest
+    after: Manifest | None = None  # None if there was nothing to do
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Plan:
+    manifest: Manifest
+    splits: list[SplitPlan]
+    joins: list[JoinPlan]
+
+    @classmethod
+    def of(cls, folder: str, settings: CompactSettings) -> "_Plan":
+        manifest = require_manifest(folder)
+        return cls(manifest, split_plans(manifest, num_shards=settings.num_shards), join_plans(manifest))
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.splits or self.joins)
+
+    def name(self) -> str:
+        """Hash everything that the shards depend on. Only a run with the same plan may take over finished shards."""
+        shards = {plan.name: plan.borders().tolist() for plan in self.splits}
+        described = json.dumps(["compact", __version__, shards]).encode() + self.manifest.to_bytes()
+        return hashlib.sha256(described).hexdigest()[:16]
+
+
+def compact(given_folder: str, settings: CompactSettings, options: PipelineOptions) -> Outcome:
+    runner = Runner(options)
+    folder = storage.absolute(given_folder)
+    runner.check_reach([folder])
+    # A first look takes no lock, so that a run with nothing to do touches nothing.
+    if not has_leftover_files(folder) and not (plan := _Plan.of(folder, settings)).has_work:
+        return Outcome(plan.manifest)
+
+    with hold_output(folder, runner.temp_location) as output:
+        plan = _Plan.of(folder, settings)
+        if not plan.has_work:
+            return Outcome(plan.manifest)
+        require_whole(folder, plan.manifest, append=True, has_work=True)
+        contents = contents_of(folder, overwrite=False)
+        run = contents.last_run + 1
+        new = NewFiles(output.staging_folder(plan.name()))
+        written = _write_files(plan, runner, output, new.folder)
+        manifest = compacted(plan.manifest, plan.splits, plan.joins, written, run=run)
+        new.staged |= {name_in_run(file.path, run): file.staged for file in written}
+        _add_descriptions(folder, manifest, new)
+        output.publish(manifest, new.staged, replacing=contents, keep_seconds=settings.keep_replaced)
+        return Outcome(plan.manifest, manifest, _notes(plan))
+
+
+def _write_files(plan: _Plan, runner: Runner, output: Output, staging_folder: str) -> list[WrittenFile]:
+    finished = finished_shards(staging_folder)
+    numbers = frozenset((str(file.split), file.shard or 0) for file in finished)
+    if finished:
+        console.note(f"Taking over {len(numbers):,} shards that an interrupted run had finished.")
+    destinations = Destinations(
+        output_format=plan.manifest.output_format(),
+        schema=plan.manifest.features,
+        borders={split.name: split.borders() for split in plan.splits},
+        finished_shards=numbers,
+        spill=runner.spill_area(output.temp_folder),
+        staging_folder=staging_folder,
+    )
+    shards = [shard for split in plan.splits for shard in split.old_shards(output.folder)]
+    stage = Compact(shards, [join.task(output.folder) for join in plan.joins], destinations)
+    results = runner.collect_all(lambda pipeline: pipeline | stage, title="compacting", temp_folder=output.temp_folder)
+    output.clear_temp()
+    return [*finished, *results["shards"], *results["joined"]]
+
+
+def _add_descriptions(folder: str, manifest: Manifest, new: NewFiles) -> None:
+    """Renew the report and the files for TensorFlow Datasets, which count the shards."""
+    new.add_others(manifest, tfds.files(manifest), replacing=tfds.NAMES)
+    if storage.info(storage.join(folder, statistics_file.NAME)) is None:
+        new.add_others(manifest, {}, replacing=(page.NAME, statistics_file.NAME))  # The next append writes them.
+        return
+    earlier = statistics_file.read(folder)
+    data = replace(earlier, runs=earlier.runs + 1)
+    how_read = reading.input_lines(manifest.readings, manifest.task, manifest.stored_labels())
+    report = page.render(manifest, data, load_tokenizers(folder, manifest), how_read=how_read, warnings=[])
+    new.add_others(manifest, {page.NAME: report, statistics_file.NAME: data.to_bytes()})
+
+
+def _notes(plan: _Plan) -> list[str]:
+    notes = []
+    for split in plan.splits:
+        if split.name == "train" and split.seed is None:
+            notes.append("train keeps its order, because it was built with --no_shuffle.")
+        if len({pool.corpus for pool in split.pools}) < len(split.pools):
+            notes.append(f"{split.name} keeps its order, so it starts a new shard wherever its corpus changes.")
+    return notes

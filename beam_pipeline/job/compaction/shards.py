@@ -1,0 +1,114 @@
+"""Which splits a compaction rewrites, and into which shards."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from beam_pipeline.publishing.manifest import Manifest, Shard
+from transforms import storage
+from transforms.core.errors import InputError
+from transforms.shuffle import order
+from transforms.writers.rewriting import OldShard
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Old shards whose records go into the same new shards."""
+
+    corpus: str | None
+    shards: Sequence[Shard]
+
+    @property
+    def records(self) -> int:
+        return sum(shard.records for shard in self.shards)
+
+    @property
+    def bytes(self) -> int:
+        return sum(shard.total_bytes for shard in self.shards)
+
+
+@dataclass(frozen=True)
+class SplitPlan:
+    name: str
+    pools: Sequence[Pool]
+    shard_counts: Sequence[int]  # for each pool
+    seed: str | None  # None keeps the order.
+
+    def _spans(self) -> Iterator[range]:
+        """Yield the positions of each pool's records."""
+        start = 0
+        for pool in self.pools:
+            yield range(start, start + pool.records)
+            start += pool.records
+
+    def borders(self) -> np.ndarray:
+        """Return the first position of each new shard, and the end of the last."""
+        spans = list(self._spans())
+        starts = [
+            span.start + number * len(span) // count
+            for span, count in zip(spans, self.shard_counts, strict=True)
+            for number in range(count)
+        ]
+        return np.array([*starts, spans[-1].stop])
+
+    def corpora(self) -> list[str | None]:
+        """Return the corpus of each new shard."""
+        return [pool.corpus for pool, count in zip(self.pools, self.shard_counts, strict=True) for _ in range(count)]
+
+    def old_shards(self, folder: str) -> Iterator[OldShard]:
+        for number, (pool, span) in enumerate(zip(self.pools, self._spans(), strict=True)):
+            first, seed = 0, self.seed and f"{self.seed}/{number}"
+            for shard in pool.shards:
+                checksums = {storage.join(folder, file.path): file.sha256 for file in (shard, *shard.companions)}
+                yield OldShard(self.name, shard.within(folder), checksums, span, first, seed)
+                first += shard.records
+
+
+def split_plans(manifest: Manifest, *, num_shards: int | None) -> list[SplitPlan]:
+    """Plan each split whose shards come from several runs, and train also if it is to get another number of shards."""
+    plans = []
+    for name, split in manifest.splits.items():
+        if not split.files:
+            continue
+        is_train = name == "train"
+        shuffles = is_train and not manifest.settings.get("no_shuffle")
+        pools = _pools(split.files, shuffles=shuffles, mix_on_read=bool(manifest.settings.get("mix_on_read")))
+        wanted = num_shards if is_train else None
+        if wanted and wanted > split.records:
+            raise InputError(f"--num_shards={wanted} is more than the {split.records:,} records of train. Give fewer.")
+        least = (manifest.settings.get("num_shards") or 1) if is_train else 1
+        counts = _shard_counts(pools, wanted or max(least, _shards_for_size(pools)))
+        if _has_several_runs(manifest, name) or (wanted and sum(counts) != len(split.files)):
+            seed = f"compact/{manifest.settings.get('seed', 0)}" if shuffles else None
+            plans.append(SplitPlan(name, pools, counts, seed))
+    return plans
+
+
+def _has_several_runs(manifest: Manifest, split: str) -> bool:
+    runs = {shard.run for shard in manifest.splits[split].files}
+    if runs == {None}:  # The first release did not record a shard's run.
+        return sum(split in run.splits for run in manifest.runs) > 1
+    return len(runs) > 1
+
+
+def _pools(shards: Sequence[Shard], *, shuffles: bool, mix_on_read: bool) -> list[Pool]:
+    """Keep corpora apart that can be read alone. Where the order stays, only neighbours can share shards."""
+    shards = [shard for shard in shards if shard.records] or shards[:1]
+    corpora = list(dict.fromkeys(shard.corpus for shard in shards))
+    if not shuffles:
+        return [Pool(corpus, list(neighbours)) for corpus, neighbours in groupby(shards, lambda shard: shard.corpus)]
+    if mix_on_read or len(corpora) == 1:
+        return [Pool(corpus, [shard for shard in shards if shard.corpus == corpus]) for corpus in corpora]
+    return [Pool(None, shards)]
+
+
+def _shards_for_size(pools: Sequence[Pool]) -> int:
+    return min(order.MAX_SHARDS, -(-sum(pool.bytes for pool in pools) // order.SHARD_BYTES))
+
+
+def _shard_counts(pools: Sequence[Pool], shards: int) -> list[int]:
+    """Give each pool its share of the shards, rounded up as a build does, but no more than it has records."""
+    records = max(1, sum(pool.records for pool in pools))
+    return [max(1, min(pool.records, -(-shards * pool.records // records))) for pool in pools]

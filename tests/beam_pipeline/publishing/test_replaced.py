@@ -1,0 +1,118 @@
+import contextlib
+import itertools
+import json
+import shutil
+import time
+from types import SimpleNamespace
+
+import apache_beam as beam
+import pytest
+
+import beam_pipeline
+from beam_pipeline import open_dataset
+from beam_pipeline.publishing import commit, replaced
+from beam_pipeline.publishing.manifest import read_manifest
+from tests.helpers import SPECIALS, numbered_corpus, row_numbers, thorough, tree_of, write_lines
+from transforms.storage.local import LocalStore
+
+
+@pytest.fixture
+def wait(monkeypatch):
+    """Move the clock by which kept files become due."""
+    now = [time.time()]
+    monkeypatch.setattr(replaced, "time", SimpleNamespace(time=lambda: now[0]))
+    return lambda seconds: now.__setitem__(0, now[0] + seconds)
+
+
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+def test_a_running_job_finishes_after_an_overwrite_and_later_runs_delete_what_is_due(
+    build, command, flags, tmp_path, wait
+):
+    flags = [*flags, "--no_shuffle", "--valid_fraction=0.2"]
+    built = build(*flags)
+    text = open_dataset(built.folder).text("valid", "source")
+    running = open_dataset(built.folder)
+    batches = running.numpy("train", 4)
+    first = next(batches)
+
+    other = write_lines(tmp_path / "other", [*SPECIALS, *"x9876543210"])
+    flags += ["--overwrite", f"--vocab={other}"]
+    assert "or read train/run0002-part-*" in build(*flags, "--keep_replaced=100", output=built.folder).err
+    rows = [row for inputs, _ in (first, *batches) for row in row_numbers(inputs["encoder_inputs"])]
+    assert sorted(rows + [int(row[:11].replace(" ", "")) for row in text]) == list(range(50))
+    assert running.text("valid", "source") == text
+    # The new vocabulary has taken the old one's name, and each reader gets its own.
+    assert (running.vocabulary("source")[4], open_dataset(built.folder).vocabulary("source")[4]) == ("0", "x")
+    assert "a glob such as train/*" in beam_pipeline.verify(built.folder).warnings[0]
+
+    wait(60)
+    command("compact", built.folder, "--num_shards=1", "--keep_replaced=100")
+    before = tree_of(built.folder)
+    assert "Nothing to do" in build(*flags, output=built.folder).out and tree_of(built.folder) == before
+
+    wait(60)
+    assert "Nothing to do" in build(*flags, output=built.folder).out
+    assert [name[:7] for name in names_in(built.folder / "train")] == ["run0002", "run0002", "run0003"]
+    command("verify", built.folder)
+    wait(60)
+    assert "Deleted 2 replaced files" in command("compact", built.folder).err
+    assert not beam_pipeline.verify(built.folder).warnings
+    assert "replaced.json" not in names_in(built.folder) and not list(built.folder.glob(".*"))
+
+
+def test_only_our_own_replaced_files_are_ever_deleted(build, command, flags, tmp_path, wait):
+    built = build(*flags)
+    mine = write_lines(built.folder / "replaced.json", ["mine"])
+    assert "is in the way" in command("compact", built.folder, "--num_shards=1", "--keep_replaced=9", status=2).err
+    assert mine.read_text() == "mine\n"
+
+    listed = ["../in/night1.en", "tokenizers/source.txt", "train/part-00000.tfrecord"]
+    mine.write_text(json.dumps({"kept_until": {"2000-01-01T00:00:00+00:00": listed}}))
+    build(*flags, output=built.folder)
+    assert (tmp_path / "in/night1.en").exists()
+    command("verify", built.folder)  # The manifest names that shard, as after an older manifest was restored.
+
+
+def test_a_crash_at_any_step_of_the_commit_neither_loses_nor_forgets_a_kept_file(
+    build, flags, tmp_path, wait, monkeypatch
+):
+    old = build(*flags)
+    new = build(*flags, "--seed=1", "--overwrite", output=shutil.copytree(old.folder, tmp_path / "new"))
+    manifest = read_manifest(str(new.folder))
+    in_use = read_manifest(str(old.folder)).owned_paths()
+    for step in itertools.count():
+        folder, calls = shutil.copytree(old.folder, tmp_path / f"step{step}"), itertools.count()
+        waiting = shutil.copytree(new.folder, folder / ".waiting")
+        staged = {path: str(waiting / path) for path in manifest.owned_paths()}
+
+        def move(*arguments, step=step, calls=calls, original=LocalStore.move):
+            if next(calls) == step:
+                raise KeyboardInterrupt
+            original(*arguments)
+
+        with monkeypatch.context() as patch, contextlib.suppress(KeyboardInterrupt):
+            patch.setattr(LocalStore, "move", move)
+            commit.commit(str(folder), manifest, staged, in_use=in_use, keep_seconds=100)
+        commit.recover(str(folder))
+        assert all((folder / "train" / shard.name).exists() for shard in old.shards())
+        wait(101)
+        commit.recover(str(folder))
+        visible = {path: content for path, content in tree_of(folder).items() if not path.startswith(".")}
+        assert visible in (tree_of(old.folder), tree_of(new.folder))
+        if next(calls) <= step:
+            break
+    assert step > 10
+
+
+@thorough
+def test_write_dataset_keeps_replaced_shards(tmp_path):
+    vocabulary = numbered_corpus(tmp_path, 1)[2].partition("=")[2]
+    for rows in ([("1", "2")], [("3", "4")]):
+        with beam.Pipeline("FnApiRunner") as pipeline:
+            write = beam_pipeline.WriteDataset(tmp_path / "out", vocab=vocabulary, overwrite=True, keep_replaced=100)
+            _ = pipeline | beam.Create(rows) | write
+    assert names_in(tmp_path / "out/train") == ["part-00000.tfrecord", "run0002-part-00000.tfrecord"]
+    beam_pipeline.verify(tmp_path / "out")
