@@ -12,7 +12,7 @@ import msgspec
 from beam_pipeline import console
 from beam_pipeline.api.calls import BeamOptions, Keywords, called_with
 from beam_pipeline.dataset.dataset import Dataset, open_dataset
-from beam_pipeline.publishing.manifest import Manifest
+from beam_pipeline.publishing.manifest import Manifest, SkippedInput, require_manifest
 from beam_pipeline.report import summary
 from beam_pipeline.settings.build import Settings
 from transforms import storage
@@ -36,13 +36,14 @@ class BuildResult:
     warnings: list[str]
     notes: list[str]  # what the dataset cannot offer, and why
     seconds: float
-    _manifest: Manifest = field(repr=False)
+    skipped: list[SkippedInput] = field(default_factory=list)  # the inputs that were left for a later run
+    _manifest: Manifest | None = field(repr=False)
     _folder: str = field(repr=False)  # absolute, since the working directory may change
 
     @cached_property
     def manifest(self) -> dict[str, Any]:
         """Return manifest.json as this run left it."""
-        return json.loads(self._manifest.to_bytes())
+        return json.loads((self._manifest or require_manifest(self._folder)).to_bytes())
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -56,13 +57,17 @@ class BuildResult:
             for name, split in self.splits.items()
         }
         counts = msgspec.to_builtins({"splits": splits, "added": self.added})
-        said = {"notes": self.notes, "warnings": self.warnings}
+        skipped = [msgspec.structs.asdict(entry) | {"paths": list(entry.paths)} for entry in self.skipped]
+        said = {"notes": self.notes, "warnings": self.warnings, "skipped": skipped}
         return {"status": self.status, "output": self.output, **counts, "seconds": round(self.seconds, 1), **said}
 
     def __str__(self) -> str:
+        skipped = summary.skipped_lines(self.skipped)
+        if self._manifest is None:
+            return "\n".join([*skipped, summary.nothing_yet(self.output)])
         if self.status == "up_to_date":
-            return summary.up_to_date(self.output)
-        return summary.of_run(self._manifest, self.output, seconds=self.seconds, notes=self.notes)
+            return "\n".join([*skipped, summary.up_to_date(self.output)])
+        return summary.of_run(self._manifest, self.output, seconds=self.seconds, notes=[*skipped, *self.notes])
 
 
 def build(*, options: BeamOptions = None, **keywords: Unpack[Keywords]) -> BuildResult:
@@ -94,16 +99,17 @@ def run_build(settings: Settings, options: Any, *, started: float) -> BuildResul
 def result_of(outcome: "Outcome", settings: Settings, *, warnings: list[str], seconds: float) -> BuildResult:
     manifest = outcome.manifest
     status: Status = "up_to_date"
-    if outcome.has_run:
+    if manifest and outcome.has_run:
         status = "appended" if len(manifest.runs) > 1 else "built"
     return BuildResult(
         status=status,
         output=settings.output,
-        splits=manifest.splits,
-        added=manifest.runs[-1].splits if outcome.has_run else {},
+        splits=manifest.splits if manifest else {},
+        added=manifest.runs[-1].splits if manifest and outcome.has_run else {},
         warnings=warnings,
         notes=[*outcome.notes, _NO_REWRITES] if settings.rewrite and outcome.has_run else outcome.notes,
         seconds=seconds,
+        skipped=outcome.skipped,
         _manifest=manifest,
         _folder=storage.absolute(settings.output),
     )

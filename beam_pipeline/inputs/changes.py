@@ -1,9 +1,11 @@
 """How a command differs from the dataset that its output folder holds, and what is left to do."""
 
+import dataclasses
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,13 +14,20 @@ from beam_pipeline import console
 from beam_pipeline.inputs.appended_fields import FIELD_FLAGS, check_field_flags
 from beam_pipeline.inputs.corpora import has_both_directions, in_corpus_order, with_earlier_corpora
 from beam_pipeline.inputs.files import Input
+from beam_pipeline.inputs.growth import Growth, growth_of
 from beam_pipeline.inputs.matching import Matcher, Matches
 from beam_pipeline.inputs.outdated import wrong_special_tokens
-from beam_pipeline.publishing.manifest import InputEntry, Manifest, TokenizerEntry
+from beam_pipeline.inputs.partners import without_compression_ending
+from beam_pipeline.inputs.skipping import Skipper
+from beam_pipeline.inputs.sources import sources_by_split
+from beam_pipeline.publishing.manifest import InputEntry, Manifest, SkippedInput, TokenizerEntry
 from beam_pipeline.settings.build import Settings, shaping_of
 from beam_pipeline.settings.inputs import Corpus
 from transforms.core.block import CAPTIONS
 from transforms.core.errors import InputError
+from transforms.readers.new_lines import Growable, LineSpan
+from transforms.readers.wrapping import unwrapped
+from transforms.tasks.registry import TASKS
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.model_config import ModelConfig
 
@@ -30,26 +39,71 @@ class Work:
     inputs: list[Input]
     base: Manifest | None = None
     warnings: list[str] = field(default_factory=list)  # to show before the work begins
+    skipped: list[SkippedInput] = field(default_factory=list)
 
 
-def work_to_do(settings: Settings, inputs: list[Input], given: Mapping[str, Tokenizer], manifest: Manifest) -> Work:
-    matcher = Matcher(manifest.inputs)
+def first_work(settings: Settings, inputs: list[Input], skipper: Skipper, warnings: Sequence[str] = ()) -> Work:
+    """Return the work of building a dataset from nothing. The inputs have passed `Skipper.ready`."""
+    taken = skipper.with_rows(skipper.readable(inputs, ()), ())
+    left_splits = {entry.split for entry in skipper.skipped}
+    if "train" in left_splits and not any(item.split == "train" for item in taken):
+        skipper.wait_for_all("no input is left for train")
+        taken = []
+    elif left_splits - {"train"} and (settings.decontaminate or settings.decontaminate_words):
+        skipper.wait_for_all("--decontaminate needs all of valid and test from the start")
+        taken = []
+    return Work(_joinable(taken, settings, skipper), warnings=list(warnings), skipped=skipper.skipped)
+
+
+def _joinable(inputs: list[Input], settings: Settings, skipper: Skipper) -> list[Input]:
+    """Return the inputs, or none if embeddings could miss their captions for good because a file was skipped."""
+    if TASKS.load(settings.task).joins_captions and any(entry.reason != "empty" for entry in skipper.skipped):
+        skipper.wait_for_all("embeddings and captions must come in together")
+        return []
+    return inputs
+
+
+def work_to_do(
+    settings: Settings,
+    inputs: list[Input],
+    given: Mapping[str, Tokenizer],
+    manifest: Manifest,
+    skipper: Skipper | None = None,
+) -> Work:
+    skipper = skipper or Skipper(settings)
+    inputs = skipper.ready(inputs, manifest)
+    matcher = Matcher(manifest.inputs, partial(_growth, settings, manifest))
     matches = matcher.match(inputs)
     differences = [
         *_setting_changes(settings, manifest),
         *_vocabulary_changes(given, manifest, frozen=settings.append),
-        *(f"{path} has changed since it was taken in" for path in dict.fromkeys(matches.changed)),
-        *(_new_partners(matches) if settings.append else _listing_changes(matches)),
+        *(_change_of(path, manifest) for path in dict.fromkeys(matches.changed)),
+        *(_new_partners(matches) if settings.append else ()),
         *(_renamed_corpora(matches, settings) if settings.append else ()),
     ]
+    if settings.append and not differences:
+        unreadable = {item.key for item, _ in matches.unreadable}
+        check_field_flags(settings, [item for item in inputs if item.key not in unreadable], manifest)
+    fresh = _fresh_inputs(inputs, matches, skipper)
+    if not differences:
+        for item, error in matches.unreadable:
+            skipper.skip_or_raise(item, error)
+        fresh = skipper.readable(fresh, manifest.readings)
+    if not settings.append:
+        differences += _listing_changes(fresh, matches, skipper)
     wrong_tokens = [] if differences else wrong_special_tokens(settings, given, manifest)
     if settings.overwrite and (differences or wrong_tokens or matches.copies):
-        return Work(inputs, warnings=list(_lost_rows(matcher, matches, inputs, manifest)))
+        return first_work(settings, inputs, skipper, list(_lost_rows(matcher, matches, inputs, manifest)))
     if differences:
-        raise _built_otherwise(settings, differences, only_new_files=len(differences) == len(matches.new))
-    if settings.append:
-        check_field_flags(settings, inputs, manifest)
-    warnings = list(_known_content(matches))
+        raise _built_otherwise(
+            settings, differences, only_new_files=not settings.append and len(differences) == len(fresh)
+        )
+    with_rows = skipper.with_rows([item for item in fresh if item.split != CAPTIONS], manifest.readings)
+    # New embeddings may join old captions.
+    to_append = _joinable(
+        with_rows and [item for item in inputs if item.split == CAPTIONS] + with_rows, settings, skipper
+    )
+    warnings = [*_known_content(matches), *_growth_warnings(matches, to_append)]
     if wrong_tokens:
         warnings.append(
             f"An earlier release built {settings.output} with other special tokens than its model wants:\n"
@@ -57,10 +111,60 @@ def work_to_do(settings: Settings, inputs: list[Input], given: Mapping[str, Toke
             "To correct it, build it again from all of its input with --overwrite."
         )
     whole = with_earlier_corpora(settings, manifest)
-    new = in_corpus_order(matches.to_append(inputs), whole)
+    new = in_corpus_order(to_append, whole)
     warnings += _mixing_warnings(settings, new, manifest)
     stored_settings = manifest.settings | {"corpora": whole.shaping()["corpora"]}
-    return Work(new, replace(manifest, inputs=matches.entries, settings=stored_settings), warnings)
+    return Work(new, replace(manifest, inputs=matches.entries, settings=stored_settings), warnings, skipper.skipped)
+
+
+def _growth(
+    settings: Settings, manifest: Manifest, item: Input, entry: InputEntry, known_bytes: Mapping[str, int]
+) -> Growth | None:
+    if TASKS.load(settings.task).joins_captions:  # Rows without ids are joined by their numbers, which would shift.
+        return None
+    if not settings.append:  # Its new rows are not needed, and the flags may not be those that can read them.
+        return Growth(item, entry, LineSpan(1))
+    source = unwrapped(sources_by_split([item], settings, manifest.readings)[item.split][0])
+    if isinstance(source, Growable):
+        corpus = next((corpus for corpus in settings.corpora if corpus.name == item.corpus), None)
+        return growth_of(
+            item, entry, known_bytes, source, (settings.of_corpus(corpus) if corpus else settings).encoding
+        )
+    return None if any(known_bytes.values()) else Growth(item, entry, LineSpan(1))
+
+
+def _fresh_inputs(inputs: list[Input], matches: Matches, skipper: Skipper) -> list[Input]:
+    """Return the new inputs and the new lines of the grown ones, in the command's order."""
+    fresh = {item.key: item for item in matches.new}
+    for growth in matches.grown:
+        if growth.lines:
+            fresh[growth.item.key] = dataclasses.replace(growth.item, lines=growth.lines)
+        if growth.last_line_waits:
+            message = f"The last line of {' or '.join(growth.item.paths)} has no end yet, so it waits."
+            skipper.skip(growth.item, "unfinished_line", message)
+    return [fresh[item.key] for item in inputs if item.key in fresh]
+
+
+def _change_of(path: str, manifest: Manifest) -> str:
+    known = [file for entry in manifest.inputs for file in entry.files.values() if file.path == path][-1]
+    if known.head is None and without_compression_ending(path) != path:
+        return f"{path} has changed since an earlier release took it in, or was compressed again"
+    return f"{path} has changed since it was taken in"
+
+
+def _growth_warnings(matches: Matches, to_append: list[Input]) -> Iterator[str]:
+    taken = {item.key for item in to_append}
+    for growth in matches.grown:
+        if growth.lines and growth.item.key in taken:
+            names = " and ".join(growth.item.paths)
+            if growth.item.paths != growth.entry.paths:
+                old = growth.entry.paths[0]
+                yield f"The start of {names} was taken in as {old}, so lines from {growth.lines.first:,} on are added."
+            if growth.repeats_last_line:
+                yield (
+                    f"Line {growth.lines.first:,} of {names} was only half written when an earlier run took it. The "
+                    "whole line is added now, and the half stays in the shards or rejects. --min_age prevents this."
+                )
 
 
 def _mixing_warnings(settings: Settings, new: list[Input], manifest: Manifest) -> Iterator[str]:
@@ -142,9 +246,16 @@ def _config_change(tokenizer: Tokenizer, entry: TokenizerEntry, *, frozen: bool)
     return ", ".join(f"{key} was {before[key]}, and is now {now}" for key, now in changed.items())
 
 
-def _listing_changes(matches: Matches) -> Iterator[str]:
-    yield from (f"{item.paths[0]} is new in {item.split}" for item in matches.new)
-    yield from (f"{entry.paths[0]} is no longer in {entry.split}" for entry in matches.absent)
+def _listing_changes(fresh: list[Input], matches: Matches, skipper: Skipper) -> Iterator[str]:
+    for item in fresh:
+        yield (
+            f"{item.paths[0]} has grown since it was taken in"
+            if item.lines
+            else f"{item.paths[0]} is new in {item.split}"
+        )
+    skipped = {path for entry in skipper.skipped for path in entry.paths}
+    gone = [entry for entry in matches.absent if not entry.first_line and skipped.isdisjoint(entry.paths)]
+    yield from (f"{entry.paths[0]} is no longer in {entry.split}" for entry in gone)
 
 
 def _new_partners(matches: Matches) -> Iterator[str]:

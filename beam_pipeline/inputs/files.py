@@ -1,16 +1,22 @@
 """Finding the input files of a build, by split."""
 
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from beam_pipeline.inputs.partners import pairs_by_name
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.inputs import ALIGNED_KINDS, SPLITS, input_flag
 from transforms import storage
 from transforms.core.block import CAPTIONS
+from transforms.core.errors import InputError
 from transforms.readers.files import find_files, pair_files
+from transforms.readers.new_lines import LineSpan
 from transforms.storage import FileInfo
 from transforms.tasks.registry import TASKS
+
+_RECENT_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,17 @@ class Input:
     split: str
     files: Mapping[str, FileInfo]
     corpus: str | None = None
+    lines: LineSpan | None = None  # the new ones, if the dataset holds the others
+    missing: tuple[str, ...] = ()  # the flags that name no partner for these files
+
+    @property
+    def key(self) -> tuple[str | None, ...]:
+        """Return what `InputEntry.key` gives for these files."""
+        return self.split, self.corpus, *self.files, *self.paths
+
+    def is_recent(self) -> bool:
+        """Return whether a file was written so lately that its writer may still be at work."""
+        return any(time.time() - file.modified < _RECENT_SECONDS for file in self.files.values())
 
     @property
     def size(self) -> int:
@@ -30,19 +47,43 @@ class Input:
         return tuple(file.path for file in self.files.values())
 
 
+def is_young(file: FileInfo, settings: Settings) -> bool:
+    return bool(settings.min_age) and time.time() - file.modified < settings.min_age
+
+
 def find_inputs(settings: Settings) -> list[Input]:
+    """Return the inputs. For a scheduled run they include files whose partner is `missing`, which `Skipper` judges."""
     inputs = []
     for corpus in settings.corpora:
         inputs += [replace(found, corpus=corpus.name) for found in find_inputs(settings.of_corpus(corpus))]
     for split in SPLITS:
         if kinds := [kind for kind in ALIGNED_KINDS if settings.patterns(split, kind)]:
-            pairs = pair_files({f"--{input_flag(split, kind)}": settings.patterns(split, kind) for kind in kinds})
-            inputs += [Input(split, dict(zip(kinds, pair.values(), strict=True))) for pair in pairs]
+            inputs += _aligned_inputs(split, kinds, settings)
         for kind in ("input", "embeddings"):
             holds_captions = kind == "input" and TASKS.load(settings.task).joins_captions
             files = find_files(settings.patterns(split, kind), role=f"--{input_flag(split, kind)}")
             inputs += [Input(CAPTIONS if holds_captions else split, {kind: file}) for file in files]
     return inputs
+
+
+def _aligned_inputs(split: str, kinds: list[str], settings: Settings) -> Iterator[Input]:
+    """Pair the files up in order. Their names decide only where they show that a partner is missing."""
+    kind_of = {f"--{input_flag(split, kind)}": kind for kind in kinds}
+    patterns = {flag: settings.patterns(split, kind) for flag, kind in kind_of.items()}
+    try:
+        pairs = pair_files(patterns)
+    except InputError:
+        if not (by_name := settings.is_scheduled and pairs_by_name(patterns)):
+            raise
+        pairs = by_name
+    else:
+        # Each side may lack another file, and then their numbers are equal.
+        by_name = (settings.min_age or settings.skip_bad_files) and len(kinds) > 1 and pairs_by_name(patterns)
+        if by_name and len(by_name) > len(pairs):
+            pairs = by_name
+    for pair in pairs:
+        missing = tuple(flag for flag in kind_of if flag not in pair)
+        yield Input(split, {kind_of[flag]: file for flag, file in pair.items()}, missing=missing)
 
 
 def repeated_file_warnings(inputs: list[Input]) -> Iterator[str]:

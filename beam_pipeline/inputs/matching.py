@@ -1,39 +1,48 @@
 """Finding which of a command's inputs a dataset already holds. A file is known by its path, or else by its content."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 
 from msgspec.structs import replace
 
 from beam_pipeline.inputs.files import Input
+from beam_pipeline.inputs.growth import Growth, known_text
+from beam_pipeline.inputs.partners import without_compression_ending
 from beam_pipeline.publishing.manifest import InputEntry, InputFile
-from transforms.core.block import CAPTIONS
+from transforms import storage
+from transforms.core.errors import InputError
+from transforms.readers.checking import FILE_ERRORS
+from transforms.readers.prefixes import HEAD_BYTES, hash_of_head, head_of, is_compressed
 from transforms.storage import FileInfo
 from transforms.storage.fingerprints import fingerprint
+
+# It takes the size of the known text by kind of file, and returns None for input whose format cannot grow.
+FindGrowth = Callable[[Input, InputEntry, Mapping[str, int]], Growth | None]
+_Key = tuple[str | None, ...]
 
 
 @dataclass
 class Matches:
     entries: list[InputEntry]  # the dataset's inputs, with the paths and times at which they were found now
     new: list[Input] = field(default_factory=list)
-    changed: list[str] = field(default_factory=list)  # files that have a known path and other bytes
+    grown: list[Growth] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)  # files that have a known path and other text
+    unreadable: list[tuple[Input, InputError]] = field(default_factory=list)  # a known path, and other bytes
     moved: list[tuple[Input, InputEntry]] = field(default_factory=list)  # known content, whose old path is not named
     copies: list[tuple[Input, InputEntry]] = field(default_factory=list)  # known content, whose old path is named too
     absent: list[InputEntry] = field(default_factory=list)  # what the dataset holds and the command does not name
 
-    def to_append(self, inputs: Sequence[Input]) -> list[Input]:
-        """Return the inputs with new rows, after all captions, since new embeddings may join old captions."""
-        with_rows = [item for item in self.new if item.split != CAPTIONS]
-        return with_rows and [item for item in inputs if item.split == CAPTIONS] + with_rows
-
 
 class Matcher:
-    """A file is read only if its size equals that of a known file, and its path or its time does not."""
+    """Compares inputs with the last entry of each set of files. A file with a known path, size and time is not read."""
 
-    def __init__(self, entries: Sequence[InputEntry]) -> None:
+    def __init__(self, entries: Sequence[InputEntry], find_growth: FindGrowth) -> None:
         self._entries = entries
+        self._latest = {entry.key: entry for entry in entries}
+        self._find_growth = find_growth
         self._fingerprint = cache(fingerprint)
 
     def has_content(self, file: FileInfo, known: InputFile) -> bool:
@@ -42,42 +51,112 @@ class Matcher:
         is_untouched = (file.path, file.modified) == (known.path, known.modified)
         return is_untouched or self._fingerprint(file) == known.fingerprint
 
-    def _differing_files(self, item: Input, entry: InputEntry) -> Iterator[str]:
-        return (file.path for kind, file in item.files.items() if not self.has_content(file, entry.files[kind]))
+    def _differing_files(self, item: Input, entry: InputEntry) -> list[str]:
+        return [file.path for kind, file in item.files.items() if not self.has_content(file, entry.files[kind])]
 
     def match(self, inputs: Sequence[Input]) -> Matches:
-        matches, found = Matches(list(self._entries)), set()
-        by_path, by_size = defaultdict(list), defaultdict(list)
-        for index, entry in enumerate(self._entries):
-            by_path[entry.split, entry.corpus, *entry.files, *entry.paths].append(index)
-            by_size[entry.split, entry.corpus, *entry.files, *(file.bytes for file in entry.files.values())].append(
-                index
-            )
-
-        elsewhere = []
+        matches = Matches([])
+        found: dict[_Key, InputEntry] = {}  # the latest entries as they are now, by their old keys
         for item in inputs:
-            indices = by_path.get((item.split, item.corpus, *item.files, *item.paths), [])
-            if not indices:
-                elsewhere.append(item)
-            for index in indices:
-                differing = list(self._differing_files(item, self._entries[index]))
-                matches.changed += differing
-                matches.entries[index] = self._entries[index] if differing else _as_found(self._entries[index], item)
-                found.add(index)
-
-        for item in elsewhere:
-            candidates = by_size.get((item.split, item.corpus, *item.files, *(f.size for f in item.files.values())), [])
-            same = [index for index in candidates if not any(self._differing_files(item, self._entries[index]))]
-            if unclaimed := [index for index in same if index not in found]:
-                matches.moved.append((item, self._entries[unclaimed[0]]))
-                matches.entries[unclaimed[0]] = _as_found(self._entries[unclaimed[0]], item)
-                found.add(unclaimed[0])
-            elif same:
-                matches.copies.append((item, self._entries[same[0]]))
-            else:
-                matches.new.append(item)
-        matches.absent = [entry for index, entry in enumerate(self._entries) if index not in found]
+            if entry := self._latest.get(item.key):
+                found[item.key] = self._match_known_path(item, entry, matches)
+        for item in inputs:
+            if item.key not in self._latest:
+                self._match_new_path(item, found, matches)
+        for entry in self._entries:
+            key = entry.key
+            if key not in found:
+                matches.absent.append(entry)
+            now = found.get(key, entry)
+            matches.entries.append(now if entry is self._latest[key] else _at_paths(entry, now.paths))
         return matches
+
+    def _match_known_path(self, item: Input, entry: InputEntry, matches: Matches) -> InputEntry:
+        try:
+            outcome = self._compare(item, entry)
+        except InputError as error:
+            matches.unreadable.append((item, error))
+            return entry
+        if isinstance(outcome, InputEntry):
+            return outcome
+        if outcome:
+            matches.grown.append(outcome)
+        else:
+            matches.changed += self._differing_files(item, entry)
+        return entry
+
+    def _match_new_path(self, item: Input, found: dict[_Key, InputEntry], matches: Matches) -> None:
+        sizes = (item.split, item.corpus, *item.files, *(file.size for file in item.files.values()))
+        same = [entry for entry in self._by_size.get(sizes, ()) if not self._differing_files(item, entry)]
+        original = same[0] if same else None
+        with suppress(*FILE_ERRORS):  # The build reports what is wrong with the file.
+            for entry in same or self._with_same_start(item):
+                has_left = entry.key not in found and entry is self._latest[entry.key]
+                outcome = self._compare(item, entry) if has_left or not same else entry
+                if isinstance(outcome, InputEntry) and has_left:
+                    matches.moved.append((item, entry))
+                    found[entry.key] = outcome
+                    return
+                if isinstance(outcome, InputEntry):
+                    original = original or entry
+                elif outcome and has_left and (same or not all(map(storage.info, entry.paths))):
+                    matches.grown.append(outcome)
+                    found[entry.key] = _at_paths(entry, item.paths)
+                    return
+        if original:
+            matches.copies.append((item, original))
+        else:
+            matches.new.append(item)
+
+    def _compare(self, item: Input, entry: InputEntry) -> InputEntry | Growth | None:
+        """Return the entry as it is now if the input has its text, or how the input has grown, or else None."""
+        differing = self._differing_files(item, entry)
+        if not differing and entry.last_line is None:
+            return _as_found(entry, item)
+        if entry.rows == 0 and entry.first_line is None:  # The dataset holds nothing that could have changed.
+            return self._find_growth(item, entry, dict.fromkeys(item.files, 0))
+        texts = {}
+        for kind, file in item.files.items():
+            if (text := known_text(file, entry.files[kind])) is None:
+                return None
+            texts[kind] = text
+        if entry.last_line is not None or any(text.has_more for text in texts.values()):
+            return self._find_growth(item, entry, {kind: text.content.size for kind, text in texts.items()})
+        files = dict(_as_found(entry, item).files)
+        for kind, file in item.files.items():
+            files[kind] = replace(files[kind], bytes=file.size, fingerprint=self._fingerprint(file))
+            content = texts[kind].content if is_compressed(file.path) else None
+            files[kind].text_bytes = content.size if content else None
+            files[kind].text_fingerprint = content.fingerprint if content else None
+        return replace(entry, files=files)
+
+    @cached_property
+    def _by_size(self) -> dict[tuple[str | int | None, ...], list[InputEntry]]:
+        by_size = defaultdict(list)
+        for entry in self._entries:
+            sizes = (file.bytes for file in entry.files.values())
+            by_size[entry.split, entry.corpus, *entry.files, *sizes].append(entry)
+        return by_size
+
+    @cached_property
+    def _by_start(self) -> dict[tuple[int, str], list[InputEntry]]:
+        """Index the entries by the size and hash of their first file's head. Where none was recorded, by its name."""
+        by_start = defaultdict(list)
+        for entry in self._latest.values():
+            file = next(iter(entry.files.values()))
+            if file.bytes and (entry.rows != 0 or entry.first_line):
+                size = min(file.text().size, HEAD_BYTES)
+                by_start[(size, file.head) if file.head else (0, without_compression_ending(file.path))].append(entry)
+        return by_start
+
+    def _with_same_start(self, item: Input) -> Iterator[InputEntry]:
+        """Yield the entries that the input may be after it was renamed, and compressed again or added to."""
+        head = head_of(item.paths[0])
+        for size in sorted({size for size, _ in self._by_start if size <= len(head)}, reverse=True):
+            name = hash_of_head(head[:size]) if size else without_compression_ending(item.paths[0])
+            for entry in self._by_start.get((size, name), ()):
+                if (entry.split, entry.corpus, *entry.files) == (item.split, item.corpus, *item.files):
+                    yield entry
 
     def unnamed(self, entries: Sequence[InputEntry], inputs: Sequence[Input]) -> list[InputEntry]:
         """Return the entries with a file whose path and content no input has, in whatever role."""
@@ -90,7 +169,12 @@ class Matcher:
         def is_named(known: InputFile) -> bool:
             return known.path in paths or any(self.has_content(file, known) for file in by_size[known.bytes])
 
-        return [entry for entry in entries if not all(map(is_named, entry.files.values()))]
+        return [entry for entry in entries if not all(map(is_named, self._latest[entry.key].files.values()))]
+
+
+def _at_paths(entry: InputEntry, paths: Sequence[str]) -> InputEntry:
+    files = {kind: replace(file, path=path) for (kind, file), path in zip(entry.files.items(), paths, strict=True)}
+    return replace(entry, files=files)
 
 
 def _as_found(entry: InputEntry, item: Input) -> InputEntry:

@@ -14,6 +14,7 @@ from transforms.readers.description import Description
 from transforms.readers.detection import has_no_rows, open_aligned, open_table
 from transforms.readers.fields import LABEL, NOT_TOKENIZED, SCORE, VECTOR, Fields
 from transforms.readers.languages import Language, languages_in_tag, languages_in_template
+from transforms.readers.new_lines import LineSpan, NewLinesSource
 from transforms.readers.scores import ScoredSource
 from transforms.readers.source import Source
 from transforms.readers.system_prompts import SystemPromptSource
@@ -83,6 +84,8 @@ def _open(given: Input, settings: Settings, first_table: Description | None, cor
             templates = _templates_of(settings, (*task.fields, SYSTEM))
             fields = replace(fields, named={**fields.named, SYSTEM: SYSTEM})
             source = open_table(given.files["input"], templates.fields_to_read(fields), settings.format)
+    if given.lines and given.lines != LineSpan(1):
+        source = NewLinesSource(source, given.lines)
     if min_score is not None:
         source = ScoredSource(source, min_score)
     if templates.by_side:

@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from beam_pipeline import console
-from beam_pipeline.inputs.files import Input
+from beam_pipeline.inputs.files import Input, is_young
 from beam_pipeline.inputs.sources import sources_by_split, text_sources
 from beam_pipeline.publishing import manifest as manifests
 from beam_pipeline.publishing.task_class import task_class
 from beam_pipeline.settings.build import Settings
 from transforms.cleaning.rules.registry import RULES
 from transforms.core.errors import InputError
+from transforms.readers.checking import FILE_ERRORS
 from transforms.readers.fields import NOT_TOKENIZED
 from transforms.readers.formats.json import Json
 from transforms.tasks.registry import TASKS
@@ -81,7 +82,19 @@ def with_matching(tokenizer: Tokenizer, settings: Settings) -> Tokenizer:
 
 def _from_input(settings: Settings, inputs: list[Input]) -> dict[str, Tokenizer]:
     """Return the vocabulary of a JSON input file that has one under "stoi", so that its ids are kept."""
-    first = text_sources(sources_by_split(inputs[:1], settings))[0]
+    for item in inputs:
+        if item.missing or any(is_young(file, settings) for file in item.files.values()):
+            continue
+        try:
+            return _stored_vocabulary(item, settings)
+        except FILE_ERRORS:
+            if not settings.is_scheduled:  # Otherwise the file may be skipped, or be one that is still arriving.
+                raise
+    return {}
+
+
+def _stored_vocabulary(item: Input, settings: Settings) -> dict[str, Tokenizer]:
+    first = text_sources(sources_by_split([item], settings))[0]
     if not isinstance(first, Json) or not (stoi := first.vocabulary()):
         return {}
     tokenizer = TOKENIZERS.load("char")(json.dumps(stoi).encode(), lowercase=settings.lowercase, name=first.file.path)

@@ -1,31 +1,40 @@
 """Deciding what a build has to do, and holding the output while it does it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from beam_pipeline import console
-from beam_pipeline.inputs.changes import Work, work_to_do
-from beam_pipeline.inputs.files import Input, find_inputs
+from beam_pipeline.errors import JobError
+from beam_pipeline.inputs import checks
+from beam_pipeline.inputs.changes import Work, first_work, work_to_do
+from beam_pipeline.inputs.files import Input, changed_file, find_inputs
+from beam_pipeline.inputs.skipping import Skipper, skip_warnings, still_arriving
 from beam_pipeline.inputs.vocabularies import given_tokenizers
 from beam_pipeline.job import stored_files
 from beam_pipeline.job.run import Run
-from beam_pipeline.publishing.manifest import Manifest
+from beam_pipeline.publishing.manifest import Manifest, SkippedInput
 from beam_pipeline.publishing.output import Contents, contents_of, hold_output
 from beam_pipeline.publishing.ownership import has_leftover_files
 from beam_pipeline.running.runner import Runner
 from beam_pipeline.settings.build import Settings
 from transforms import storage
-from transforms.core.errors import InputError
+from transforms.core.errors import IncompleteFileError, InputError
+from transforms.readers.checking import CheckResult
+from transforms.readers.source import Source
+from transforms.stages.check import CheckSources
 from transforms.tokenizers.base import Tokenizer
 
 
 @dataclass(frozen=True)
 class Outcome:
-    manifest: Manifest
+    manifest: Manifest | None  # There is none if a first night had nothing to take yet.
     has_run: bool  # False if the dataset was up to date
     notes: list[str] = field(default_factory=list)
+    skipped: list[SkippedInput] = field(default_factory=list)
 
 
 def build(settings: Settings, options: PipelineOptions) -> Outcome:
@@ -35,6 +44,18 @@ def build(settings: Settings, options: PipelineOptions) -> Outcome:
     folder = storage.absolute(settings.output)
     runner.check_reach([folder, *settings.all_patterns()])
     inputs = find_inputs(settings)
+    try:
+        return _build(settings, inputs, runner, folder)
+    except InputError as error:
+        named = [item for item in inputs if any(path in str(error) for path in item.paths)]
+        if changed := changed_file(named):
+            raise JobError(f"{changed} changed while it was being read, so nothing was published.") from error
+        if isinstance(error, IncompleteFileError) and settings.is_scheduled and any(map(Input.is_recent, named)):
+            raise still_arriving(error) from error
+        raise
+
+
+def _build(settings: Settings, inputs: list[Input], runner: Runner, folder: str) -> Outcome:
     given = given_tokenizers(settings, inputs)
 
     # A first look takes no lock, so that a run with nothing to do touches nothing.
@@ -42,44 +63,77 @@ def build(settings: Settings, options: PipelineOptions) -> Outcome:
     if not has_leftover_files(folder):
         seen = contents_of(folder, overwrite=settings.overwrite)
         try:
-            work = decide(settings, inputs, given, folder, seen)
+            with suppress(_NeedsPipelineError):
+                work = decide(settings, inputs, given, folder, seen, _check_without_pipeline)
         except InputError:
             if not has_leftover_files(folder) and contents_of(folder, overwrite=settings.overwrite) == seen:
                 raise  # Otherwise another run changed the folder during the look.
-        if work and seen.manifest and not work.inputs:
+        if work and not work.inputs:
             return up_to_date(work, seen.manifest)
 
     with hold_output(folder, runner.temp_location) as output:
         contents = contents_of(folder, overwrite=settings.overwrite)
         if work is None or contents != seen:
-            work = decide(settings, inputs, given, folder, contents)
-        if contents.manifest and not work.inputs:
+            work = decide(settings, inputs, given, folder, contents, partial(_check, runner, output.temp_folder))
+        if not work.inputs:
             return up_to_date(work, contents.manifest)
+        _warn_of_skipped(work)
         run = Run(settings, work, given, output, contents, runner.spill_area(output.temp_folder))
-        return Outcome(run.execute(runner), has_run=True, notes=run.notes)
+        return Outcome(run.execute(runner), has_run=True, notes=run.notes, skipped=work.skipped)
+
+
+class _NeedsPipelineError(Exception):
+    """The input is too large for the launcher to check, and a pipeline needs the output's temp folder."""
+
+
+def _check_without_pipeline(sources: Sequence[Source]) -> list[CheckResult]:
+    if not checks.is_small(sources):
+        raise _NeedsPipelineError
+    return checks.check_if_small(sources)
+
+
+def _check(runner: Runner, temp_folder: str, sources: Sequence[Source]) -> list[CheckResult]:
+    if checks.is_small(sources):
+        return checks.check_if_small(sources)
+    stage = CheckSources(sources, temp_folder)
+    results = dict(runner.collect(lambda pipeline: pipeline | stage, title="checking", temp_folder=temp_folder))
+    return [results[number] for number in range(len(sources))]
 
 
 def decide(
-    settings: Settings, inputs: list[Input], given: Mapping[str, Tokenizer], folder: str, contents: Contents
+    settings: Settings,
+    inputs: list[Input],
+    given: Mapping[str, Tokenizer],
+    folder: str,
+    contents: Contents,
+    check: checks.Checker = checks.check_if_small,
 ) -> Work:
     """Compare the command with what the folder holds. Without --overwrite, a difference or damage is an error."""
+    skipper = Skipper(settings, check)
     if contents.manifest is None:
         damaged = (
             f"The manifest in {folder} is damaged, so the dataset is built again from this command's input. "
             "Rows that came from other files will be gone. To keep them, stop this run and name those files too."
         )
-        return Work(inputs, warnings=[damaged] if contents.paths else [])
-    work = work_to_do(settings, inputs, given, contents.manifest)
+        return first_work(settings, skipper.ready(inputs, None), skipper, [damaged] if contents.paths else [])
+    work = work_to_do(settings, inputs, given, contents.manifest, skipper)
     if work.base is None:
         return work
     if not settings.overwrite:
         stored_files.require_whole(folder, contents.manifest, append=settings.append, has_work=bool(work.inputs))
     elif warning := stored_files.reason_to_rebuild(folder, contents.manifest):
-        return Work(inputs, warnings=[warning])
+        return first_work(settings, skipper.ready(inputs, contents.manifest), skipper, [warning])
     return work
 
 
-def up_to_date(work: Work, manifest: Manifest) -> Outcome:
+def up_to_date(work: Work, manifest: Manifest | None) -> Outcome:
     for warning in work.warnings:
         console.warn(warning)
-    return Outcome(manifest, has_run=False)
+    _warn_of_skipped(work)
+    return Outcome(manifest, has_run=False, skipped=work.skipped)
+
+
+def _warn_of_skipped(work: Work) -> None:
+    """Warn apart from the run's own warnings, so that the report is the same as without the skipped files."""
+    for warning in skip_warnings(work.skipped):
+        console.warn(warning)

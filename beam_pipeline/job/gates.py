@@ -3,27 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from beam_pipeline.inputs.unreadable_rows import UNREADABLE_ADVICE, too_many_unreadable, unreadable_advice  # noqa: F401
 from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.settings.build import Settings
 from transforms.core.errors import InputError
 from transforms.writers.staging import WrittenFile
-
-_FEW_ROWS = 10
-UNREADABLE_ADVICE = {
-    "bad_encoding": "are not UTF-8. Name the file's encoding, as in --encoding=cp1250",
-    "malformed": "are malformed. Check the file, --format and the field flags",
-}
-
-
-def unreadable_advice(reason: str, settings: Settings) -> str:
-    """Return the end of a sentence about rows that were dropped for this reason, with what to check."""
-    has_scores = settings.score_field or any(corpus.score_field for corpus in settings.corpora)
-    if reason == "malformed" and has_scores:
-        return (
-            "are malformed, or have no number such as 0.5 in --score_field. A decimal comma is not read. "
-            "Check the file, --format and the field flags"
-        )
-    return UNREADABLE_ADVICE[reason]
 
 
 def check_readable(written: Sequence[WrittenFile], settings: Settings) -> None:
@@ -32,13 +16,8 @@ def check_readable(written: Sequence[WrittenFile], settings: Settings) -> None:
     for file in written:
         for part in file.unreadable:
             unreadable[part.reason, part.path, part.of] += part.rows
-    for (reason, path, total), rows in sorted(unreadable.items()):
-        are_many = rows >= _FEW_ROWS or rows > max(2, total // 2)
-        if are_many and rows > settings.max_unreadable * total:
-            raise InputError(
-                f"{path}: {rows:,} of its {total:,} rows {unreadable_advice(reason, settings)}. "
-                "To drop them, raise --max_unreadable."
-            )
+    if error := too_many_unreadable(unreadable, settings):
+        raise error
 
 
 def check_gates(manifest: Manifest, settings: Settings, first_file: str) -> None:

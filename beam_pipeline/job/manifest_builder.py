@@ -34,6 +34,7 @@ from beam_pipeline.version import __version__
 from transforms.core.block import CAPTIONS
 from transforms.core.counts import Counts, total
 from transforms.stages.scan import CorpusSize
+from transforms.storage import FileInfo
 from transforms.tasks.base import Task
 from transforms.tasks.labels import Labels
 from transforms.tasks.row_ids import features_of
@@ -206,15 +207,29 @@ def _fill(counts: Counts, manifest: Manifest) -> dict[str, float]:
 
 
 def _input_entries(inputs: Sequence[Input], result: GraphResult, run: int) -> Iterator[InputEntry]:
-    fingerprints, source_rows = result.fingerprints[0].by_path, result.size[0].source_rows
+    fingerprints, size = result.fingerprints[0], result.size[0]
+
+    def recorded(file: FileInfo) -> InputFile:
+        text = size.texts.get(file.path)
+        return InputFile(
+            path=file.path,
+            bytes=file.size,
+            modified=file.modified,
+            fingerprint=fingerprints.by_path[file.path],
+            head=fingerprints.heads[file.path],
+            text_bytes=text.size if text else None,
+            text_fingerprint=text.fingerprint if text else None,
+        )
+
     numbers: Counter[str] = Counter()
     for item in inputs:
-        files = {
-            kind: InputFile(
-                path=file.path, bytes=file.size, modified=file.modified, fingerprint=fingerprints[file.path]
-            )
-            for kind, file in item.files.items()
-        }
-        rows = source_rows.get((item.split, numbers[item.split]), 0)
+        yield InputEntry(
+            split=item.split,
+            corpus=item.corpus,
+            files={kind: recorded(file) for kind, file in item.files.items()},
+            run=run,
+            rows=size.source_rows.get((item.split, numbers[item.split]), 0),
+            first_line=item.lines.first if item.lines else None,
+            last_line=item.lines.last if item.lines else None,
+        )
         numbers[item.split] += 1
-        yield InputEntry(split=item.split, corpus=item.corpus, files=files, run=run, rows=rows)

@@ -6,7 +6,7 @@ A field that was added since the first release has a default, which says what a 
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -15,6 +15,7 @@ from transforms import storage
 from transforms.core.counts import Counts
 from transforms.core.errors import InputError
 from transforms.core.features import Feature
+from transforms.storage.fingerprints import Content
 from transforms.tasks.labels import LabelReading, Labels
 from transforms.tasks.registry import TASKS
 from transforms.tokenizers.base import Tokenizer, TokenizerOptions
@@ -101,25 +102,62 @@ class CorpusEntry(Struct, kw_only=True):
     weight: float
 
 
-class InputFile(Struct, kw_only=True):
+class InputFile(Struct, kw_only=True, omit_defaults=True):
     path: str
     bytes: int
     modified: float
     fingerprint: str
+    # Earlier releases recorded none of these.
+    head: str | None = None  # a hash of the first decompressed bytes, by which a renamed file is found
+    text_bytes: int | None = None  # what a compressed file unpacks to
+    text_fingerprint: str | None = None
+
+    def text(self) -> Content:
+        """Return the file's content, decompressed if that was recorded."""
+        if self.text_bytes is None or self.text_fingerprint is None:
+            return Content(self.bytes, self.fingerprint)
+        return Content(self.text_bytes, self.text_fingerprint)
 
 
 class InputEntry(Struct, kw_only=True):
-    """Files that hold rows together, by the kind of flag that named each."""
+    """Files that hold rows together, by the kind of flag that named each.
+
+    Files that have grown have one more entry for each time that they gave new rows. Its `files` are as they were then.
+    """
 
     split: str
     corpus: str | None = None
     files: dict[str, InputFile]
     run: int
     rows: int | None = None  # The first release did not record them.
+    first_line: int | None = None  # It is set if an earlier entry holds the lines before it.
+    last_line: int | None = None  # It is set if the line after it was unfinished, and waits.
 
     @property
     def paths(self) -> tuple[str, ...]:
         return tuple(file.path for file in self.files.values())
+
+    @property
+    def key(self) -> tuple[str | None, ...]:
+        """Return what the entries of the same files have in common."""
+        return self.split, self.corpus, *self.files, *self.paths
+
+
+SkipReason = Literal["young", "arriving", "bad", "empty", "unfinished_line"]
+
+
+class SkippedInput(Struct, kw_only=True):
+    """Files that a run left for a later one."""
+
+    split: str
+    corpus: str | None = None
+    paths: tuple[str, ...]
+    reason: SkipReason
+    message: str
+
+    @property
+    def summary(self) -> str:
+        return f"{self.reason}: {self.message.splitlines()[0]}"
 
 
 class Run(Struct, kw_only=True):
@@ -148,6 +186,7 @@ class Manifest(Struct, kw_only=True):
     corpora: dict[str, CorpusEntry] = {}  # by name, in the order of `settings["corpora"]`
     texts: list[TextEntry] = []  # The first release kept none.
     carves_by_pair: bool = False  # whether a pair and its reverse were carved into the same split
+    skipped: list[SkippedInput] = []  # by the last run that added rows
 
     @property
     def sequence_length(self) -> int:

@@ -1,9 +1,9 @@
 """What a build prints when it ends."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from beam_pipeline import console
-from beam_pipeline.publishing.manifest import Manifest
+from beam_pipeline.publishing.manifest import Manifest, SkippedInput
 from beam_pipeline.report.corpora import corpus_table
 from transforms.core.counts import Counts
 
@@ -33,6 +33,15 @@ def table(splits: Mapping[str, Counts], manifest: Manifest) -> list[str]:
 
 def up_to_date(output: str) -> str:
     return f"Nothing to do: the dataset in {output} is up to date."
+
+
+def nothing_yet(output: str) -> str:
+    return f"Nothing to do: no input is ready, so there is no dataset in {output} yet."
+
+
+def skipped_lines(skipped: Sequence[SkippedInput]) -> list[str]:
+    listed = console.first_few([entry.summary for entry in skipped]).splitlines()
+    return listed and ["Left for a later run:", *listed]
 
 
 def of_run(manifest: Manifest, output: str, *, seconds: float, notes: list[str]) -> str:

@@ -137,7 +137,23 @@ class Settings(InputSettings):
     output: str = flag(None, _OUTPUT, "The dataset's folder.", metavar="FOLDER", shapes_output=False)
     output_format: str = flag("tfrecord", _OUTPUT, "The file format of the shards.", choices=OUTPUT_FORMATS)
     compression: str = flag("none", _OUTPUT, "How the shards are compressed.", choices=("none", "gzip"))
-    append: bool = flag(False, _OUTPUT, "Add the input files that the dataset does not hold yet.", shapes_output=False)
+    append: bool = flag(
+        False, _OUTPUT, "Add the new input files, and the new lines of those that have grown.", shapes_output=False
+    )
+    min_age: int = flag(
+        0,
+        _OUTPUT,
+        "Leave input files that were written less than this long ago for a later run, and list them.",
+        parse=number(int, 0, 10**10),
+        metavar="SECONDS",
+        shapes_output=False,
+    )
+    skip_bad_files: bool = flag(
+        False,
+        _OUTPUT,
+        "Leave unreadable or misaligned input files for a later run, and list them.",
+        shapes_output=False,
+    )
     overwrite: bool = flag(
         False, _OUTPUT, "Replace a dataset that was built otherwise, or that is damaged.", shapes_output=False
     )
@@ -196,6 +212,11 @@ class Settings(InputSettings):
     def carves(self) -> bool:
         """Return whether valid or test is carved out of train."""
         return bool(self.valid_fraction or self.test_fraction)
+
+    @property
+    def is_scheduled(self) -> bool:
+        """Return whether the flags expect input that is still arriving."""
+        return bool(self.append or self.min_age or self.skip_bad_files)
 
     def special_tokens(self) -> dict[str, str]:
         named = {"pad": self.pad_token, "start": self.start_token, "end": self.end_token}

@@ -4,12 +4,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from beam_pipeline import console
-from beam_pipeline.publishing.manifest import Manifest, require_manifest
+from beam_pipeline.publishing.manifest import InputFile, Manifest, require_manifest
 from beam_pipeline.settings.functions import with_functions_given_again
 from beam_pipeline.settings.inputs import INPUT_FLAGS, Corpus, input_flag
 from transforms import storage
 from transforms.core.block import CAPTIONS
 from transforms.core.errors import InputError
+from transforms.readers.prefixes import text_after
+from transforms.storage import FileInfo
 from transforms.storage.fingerprints import fingerprint
 from transforms.tasks.registry import TASKS
 from transforms.tokenizers.model_config import ModelConfig, stored_config_path
@@ -34,6 +36,8 @@ def settings_to_rebuild(folder: str, flags: Mapping[str, Any]) -> dict[str, Any]
     values |= {name: () for name, value in values.items() if value == []}  # A repeatable flag's default is a tuple.
     corpora = {corpus["name"]: dict(corpus) for corpus in values.pop("corpora", ())}
     for entry in manifest.inputs:
+        if entry.first_line:  # An earlier entry has named these files.
+            continue
         holder = corpora.get(entry.corpus, values)
         for kind, file in entry.files.items():
             name = kind if entry.split == CAPTIONS else input_flag(entry.split, kind)
@@ -58,16 +62,24 @@ def settings_to_rebuild(folder: str, flags: Mapping[str, Any]) -> dict[str, Any]
 
 def _altered_inputs(manifest: Manifest, flags: Mapping[str, Any]) -> Iterator[str]:
     """Describe each recorded file that has other bytes now. A file whose size and time are the same is not read."""
-    for entry in manifest.inputs:
+    for entry in {entry.key: entry for entry in manifest.inputs}.values():
         for kind, known in entry.files.items():
             is_replaced = (kind if entry.split == CAPTIONS else input_flag(entry.split, kind)) in flags
             found = None if is_replaced else storage.info(known.path)
             if found is None:
                 continue  # A missing file gets its error when the inputs are listed.
-            if found.size != known.bytes:
+            if found.size != known.bytes and not _has_same_text(found, known):
                 yield f"{known.path} had {known.bytes:,} bytes, and has {found.size:,}."
-            elif found.modified != known.modified and fingerprint(found) != known.fingerprint:
+            elif (
+                found.modified != known.modified
+                and fingerprint(found) != known.fingerprint
+                and not _has_same_text(found, known)
+            ):
                 yield f"{known.path} has the same size, but other bytes."
+
+
+def _has_same_text(found: FileInfo, known: InputFile) -> bool:
+    return text_after(found.path, known.text()) == b""
 
 
 def _check_vocabularies(folder: str, manifest: Manifest, used_paths: set[str]) -> None:

@@ -15,6 +15,7 @@ from transforms.storage.base import RangeReader, fill
 from transforms.storage.fingerprints import Content, RunningFingerprint
 
 HEAD_BYTES = 4096
+ADDED_BYTES = 1 << 16
 
 
 def head_of(path: str) -> bytes:
@@ -61,14 +62,14 @@ def utf8_of_prefix(path: str, size: int, encoding: str | None) -> Iterator[bytes
         yield from decoding.to_utf8(_chunks(stream, size), encoding)
 
 
-def line_goes_on(path: str, size: int, encoding: str | None) -> bool:
-    """Return whether more than white space stands between the first `size` decompressed bytes and the line's end."""
+def added_text(path: str, size: int, encoding: str | None) -> bytes:
+    """Return up to `ADDED_BYTES` of the text that follows the first `size` decompressed bytes."""
     offset = sum(map(len, utf8_of_prefix(path, size, encoding)))
     with closing(read_utf8(path, encoding)) as chunks:
         text = io.BufferedReader(ChunkReader(chunks))
         for _ in _chunks(text, offset):
             pass
-        return bool(text.readline(CHUNK_BYTES).strip())
+        return text.read(ADDED_BYTES)
 
 
 def _chunks(stream: BinaryIO, size: int) -> Iterator[bytes]:

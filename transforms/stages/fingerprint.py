@@ -6,18 +6,20 @@ from dataclasses import dataclass
 import apache_beam as beam
 
 from transforms.core.batching import batches
+from transforms.readers.prefixes import hash_of_head, head_of
 from transforms.stages.base import PickledOnce, Stage
 from transforms.stages.grouping import Distribute
 from transforms.storage import FileInfo
 from transforms.storage.fingerprints import Piece, combined, hash_piece, pieces_of
 
 _TASK_BYTES = 1 << 25
-_Hashes = PickledOnce[list[tuple[Piece, bytes]]]
+_Hashes = PickledOnce[list[tuple[Piece, bytes, str]]]
 
 
 @dataclass(frozen=True)
 class Fingerprints:
     by_path: dict[str, str]
+    heads: dict[str, str]  # the hash of each file's first decompressed bytes
 
 
 class Fingerprint(beam.PTransform):
@@ -50,12 +52,19 @@ class _ListPieces(Stage):
 
 class _HashPieces(Stage):
     def apply(self, pieces: PickledOnce[list[Piece]]) -> Iterator[tuple[int, _Hashes]]:
-        yield 0, PickledOnce([(piece, hash_piece(piece)) for piece in pieces.load()])
+        yield 0, PickledOnce([(piece, hash_piece(piece), _head_hash(piece)) for piece in pieces.load()])
+
+
+def _head_hash(piece: Piece) -> str:
+    path, start, _ = piece
+    return "" if start else hash_of_head(head_of(path))
 
 
 class _Combine(Stage):
     def apply(self, grouped: tuple[int, Iterable[_Hashes]]) -> Iterator[Fingerprints]:
         hashes: dict[str, list[bytes]] = {}
-        for (path, _, _), piece_hash in sorted(item for part in grouped[1] for item in part.load()):
+        heads: dict[str, str] = {}
+        for (path, _, _), piece_hash, head in sorted(item for part in grouped[1] for item in part.load()):
             hashes.setdefault(path, []).append(piece_hash)
-        yield Fingerprints({path: combined(pieces) for path, pieces in hashes.items()})
+            heads.setdefault(path, head)
+        yield Fingerprints({path: combined(pieces) for path, pieces in hashes.items()}, heads)

@@ -108,7 +108,9 @@ def test_an_input_is_new_exactly_if_neither_its_path_nor_its_content_is_known(ta
     inputs = [Input("train", {"input": FileInfo(path, n % 2, 1)}) for path, n in present.items()]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(matching, "fingerprint", lambda file: str(present[file.path]))
-        matches = matching.Matcher(entries).match(inputs)
+        patch.setattr(matching, "known_text", lambda file, known: None)
+        patch.setattr(matching, "head_of", lambda path: b"")
+        matches = matching.Matcher(entries, find_growth=None).match(inputs)
     assert [item.paths[0] for item in matches.new] == [
         path for path, n in present.items() if path not in taken and n not in taken.values()
     ]

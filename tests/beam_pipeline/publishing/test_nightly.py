@@ -74,7 +74,7 @@ def test_globs_that_slip_never_give_wrong_pairs(build, flags, tmp_path):
     built = build(*flags)
     numbered_corpus(tmp_path / "in", 50, first=50, name="night2")
     (tmp_path / "in/night2.cs").unlink()
-    assert "different numbers of files" in build(*flags, "--append", output=built.folder, status=2).err
+    assert "different numbers of files" in build(*flags, "--append", output=built.folder, status=1).err
     (tmp_path / "in/night1.en").unlink()
     assert "another partner" in build(*flags, "--append", output=built.folder, status=2).err
 
