@@ -220,6 +220,7 @@ class Run:
         written += result.word_run_state
         written += [text.file for text in result.texts]
         manifest = self._account_for(self.manifest, result, written)
+        manifest.skipped = self._work.skipped
         manifest_builder.record_readings(manifest, self._readings, self._labels)
         manifest_builder.record_corpora(manifest, self._settings, self._task, self._work)
         self._new.add_others(manifest, export.files())

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from beam_pipeline.inputs.changes import work_to_do
+from beam_pipeline.inputs.changes import first_work, work_to_do
 from beam_pipeline.inputs.corpora import with_earlier_corpora
 from beam_pipeline.inputs.descriptions import describe_first_tables, describe_inputs, input_warnings
 from beam_pipeline.inputs.files import Input, find_inputs, repeated_file_warnings
+from beam_pipeline.inputs.skipping import Skipper, listed
 from beam_pipeline.inputs.sources import sources_by_split
 from beam_pipeline.inputs.vocabularies import given_tokenizers
 from beam_pipeline.planning import estimates, warnings
@@ -46,12 +47,15 @@ def make_plan(settings: Settings) -> Plan:
     inputs = find_inputs(settings)
     given = given_tokenizers(settings, inputs)
     base = read_manifest(storage.absolute(settings.output)) if settings.append and settings.output else None
-    append_warnings: Sequence[str] = ()
+    skipper = Skipper(settings)
     if base:
-        work = work_to_do(settings, inputs, given, base)  # It refuses what the append would refuse.
-        inputs, append_warnings = work.inputs, work.warnings
+        work = work_to_do(settings, inputs, given, base, skipper)  # It refuses what the append would refuse.
         settings = with_earlier_corpora(settings, base)
         given = load_tokenizers(storage.absolute(settings.output), base)
+    else:
+        work = first_work(settings, skipper.ready(inputs, None), skipper)
+    inputs = work.inputs
+    skipped = [f"A build would leave this for a later run:\n{listed(work.skipped)}"] if work.skipped else []
     earlier = [*(base.readings if base else ()), *describe_first_tables(inputs, settings)]
     splits = dict.fromkeys(item.split for item in inputs)
     samples = {name: sample_of([item for item in inputs if item.split == name], settings, earlier) for name in splits}
@@ -66,7 +70,8 @@ def make_plan(settings: Settings) -> Plan:
         reading=reading.input_lines(readings, settings.task, None),
         corpora=plan_corpora(inputs, settings, earlier),
         warnings=[
-            *append_warnings,
+            *work.warnings,
+            *skipped,
             *repeated_file_warnings(inputs),
             *input_warnings(opened, sources),
             *warnings.about_names(inputs),

@@ -29,6 +29,8 @@ def as_json(plan: Plan) -> str:
 
 
 def as_text(plan: Plan, settings: Settings) -> str:
+    if not plan.inputs and plan.warnings:
+        return "\n".join([*plan.warnings, f"Nothing to do: no new input is ready for {settings.output}."])
     if not plan.inputs:
         return f"Nothing to do: {settings.output} holds all of the input."
     sections = [_files(plan), map(console.one_line, plan.reading)]

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from beam_pipeline.inputs.files import Input
+from beam_pipeline.inputs.unreadable_rows import UNREADABLE_ADVICE, unreadable_advice
 from beam_pipeline.job.cleaning import normalizer_of
-from beam_pipeline.job.gates import UNREADABLE_ADVICE, unreadable_advice
 from beam_pipeline.job.task import checks_alignment
 from beam_pipeline.job.warnings import misalignment_warnings
 from beam_pipeline.planning.sampling import Sample

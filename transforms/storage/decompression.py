@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 from backports import zstd
 from isal import igzip, isal_zlib
 
-from transforms.core.errors import InputError
+from transforms.core.errors import file_error
 
 _MAGIC = {
     "gzip": rb"\x1f\x8b",
@@ -135,7 +135,8 @@ class _DamageReporter(io.RawIOBase):
         except Exception as error:
             if not is_damage(error):
                 raise
-            raise InputError(
+            raise file_error(
                 f"{self._path} is a damaged or unfinished {self._compression} file ({error}). "
-                "Copy or download it again."
+                "Copy or download it again.",
+                ends_early=isinstance(error, EOFError),
             ) from None
