@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from beam_pipeline.inputs.unreadable_rows import UNREADABLE_ADVICE, too_many_unreadable, unreadable_advice  # noqa: F401
+from beam_pipeline.inputs.unreadable_rows import too_many_unreadable
 from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.settings.build import Settings
 from transforms.core.errors import InputError
