@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import apache_beam as beam
 
 from beam_pipeline.job.cleaning import Cleaning
+from beam_pipeline.running.runner import Graph
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.inputs import HELD_OUT_SPLITS
 from transforms.diagnostics.corpus_fit import CorpusFit
@@ -13,31 +14,33 @@ from transforms.diagnostics.misalignment import Misalignment
 from transforms.diagnostics.statistics import Statistics
 from transforms.shuffle.mixing import Mixing
 from transforms.shuffle.spill import SpillArea
+from transforms.stages.checkpoint import CARVED_ROWS, GROUPS, CheckpointPaths, LoadCheckpoint, SaveCheckpoint
 from transforms.stages.clean import Filter, Normalize
 from transforms.stages.diagnose import Diagnose, Measure
 from transforms.stages.fingerprint import Fingerprint, Fingerprints
 from transforms.stages.hold_out import HoldOut
-from transforms.stages.keep_text import KeepText, KeptText
-from transforms.stages.pack import Pack
+from transforms.stages.keep_text import KeepText
+from transforms.stages.pack import LayOutRecords, Pack, SpillExamples
 from transforms.stages.read import ReadCorpus
 from transforms.stages.scan import Corpus, CorpusSize
+from transforms.stages.shuffle import Exchange
 from transforms.stages.tokenize import Tokenize
-from transforms.stages.write import WriteShards
+from transforms.stages.write import StageRejects, StageShards
 from transforms.storage import FileInfo
 from transforms.tasks.base import Task
 from transforms.tasks.row_ids import RowNumbering
 from transforms.tokenizers.stored import StoredTokenizer
-from transforms.writers.destinations import Staging
 from transforms.writers.held_out_text import WrittenText
 from transforms.writers.registry import OUTPUT_FORMATS
-from transforms.writers.staging import WrittenFile
+from transforms.writers.staging import WrittenFile, shard_numbers
 
 
 @dataclass(frozen=True, kw_only=True)
 class GraphResult:
     """The elements of the collections that the graph gives, under the same names."""
 
-    files: list[WrittenFile]  # shards and rejects
+    files: list[WrittenFile]  # those of the shards
+    rejects: list[WrittenFile] = field(default_factory=list)
     duplicate_state: list[WrittenFile] = field(default_factory=list)
     held_out_state: list[WrittenFile] = field(default_factory=list)
     word_run_state: list[WrittenFile] = field(default_factory=list)
@@ -55,7 +58,7 @@ class GraphResult:
 @dataclass(frozen=True, kw_only=True)
 class BuildGraph:
     settings: Settings
-    files: Sequence[FileInfo]
+    files: Sequence[FileInfo] | None  # None if an earlier pass has fingerprinted them
     corpus: Corpus
     cleaning: Cleaning
     tokenizers: Mapping[str, StoredTokenizer]
@@ -66,21 +69,24 @@ class BuildGraph:
     numbering: RowNumbering | None = None
     finished_shards: Sequence[WrittenFile] = ()  # those that an interrupted run left
     check_alignment: bool = False
+    checkpoint: CheckpointPaths | None = None  # With one, all results but "files" come as one element of "saved".
 
     def __call__(self, pipeline: beam.Pipeline) -> dict[str, beam.PCollection]:
+        exchange, spill_folder = self._exchange(), self.checkpoint.spill_folder if self.checkpoint else None
         corpus = pipeline | self._read()
         rows = corpus.blocks | Normalize(self.cleaning.normalizer)
         examples = rows | Tokenize(self.tokenizers, self.task) | Filter(self.cleaning.rules) | self._hold_out()
         text = examples.blocks | self._keep_text() if self._has_held_out_rows() else None
-        files = examples.blocks | self._pack(text) | self._write()
+        spilled = examples.blocks | SpillExamples(exchange, spill_folder)
+        rejects = spilled.blocks | StageRejects(self.staging_folder)
 
         # These only look on.
         diagnosis = rows | Diagnose(self.tokenizers, check_alignment=self.check_alignment)
         statistics = examples.blocks | Measure(self.task, self.tokenizers)
-        fingerprints = pipeline | Fingerprint(self.files)
+        fingerprints = None if self.files is None else pipeline | Fingerprint(self.files)
 
-        results = {
-            "files": files,
+        outputs = {
+            "rejects": rejects,
             "duplicate_state": corpus.state_files,
             "held_out_state": examples.state_files,
             "word_run_state": examples.word_run_state,
@@ -94,7 +100,25 @@ class BuildGraph:
             "corpus_fits": diagnosis.corpus_fits,
             "overlaps": examples.overlaps,
         }
-        return {name: collection for name, collection in results.items() if collection is not None}
+        results = {name: collection for name, collection in outputs.items() if collection is not None}
+
+        groups = spilled.groups
+        carved_rows = text.carved_rows if text and self._numbers_carved_rows() else None
+        if self.checkpoint:
+            needed = {GROUPS: groups} | ({CARVED_ROWS: carved_rows} if carved_rows else {})
+            saved = (results | needed) | SaveCheckpoint(self.checkpoint, exchange)
+            groups, results = saved.groups, {"saved": saved.results}
+        return results | {"files": self._write(groups, carved_rows)}
+
+    def from_checkpoint(self, *, rows: int) -> Graph:
+        """Return the part of this graph that follows its checkpoint. About so many `rows` are left to write."""
+
+        def graph(pipeline: beam.Pipeline) -> dict[str, beam.PCollection]:
+            assert self.checkpoint
+            loaded = pipeline | LoadCheckpoint(self.checkpoint, self._exchange(), rows=rows)
+            return {"files": self._write(loaded.groups, loaded.carved_rows if self._numbers_carved_rows() else None)}
+
+        return graph
 
     def _read(self) -> ReadCorpus:
         check = self.cleaning.corpus_wide_check
@@ -119,19 +143,22 @@ class BuildGraph:
     def _keep_text(self) -> KeepText:
         return KeepText(list(self.task.special_ids), temp_folder=self.spill, staging_folder=self.staging_folder)
 
-    def _pack(self, text: KeptText | None) -> Pack:
-        return Pack(
+    def _numbers_carved_rows(self) -> bool:
+        return bool(self.numbering and self.settings.carves)
+
+    def _exchange(self) -> Exchange:
+        pack = Pack(
             self.task,
             shuffle=not self.settings.no_shuffle,
             seed=self.settings.seed,
             num_shards=self.settings.num_shards,
-            temp_folder=self.spill,
             mixing=self.mixing,
-            finished_shards=[(str(shard.split), shard.shard or 0) for shard in self.finished_shards],
+            finished_shards=shard_numbers(self.finished_shards),
             numbering=self.numbering,
-            carved_rows=text.carved_rows if text and self.numbering and self.settings.carves else None,
         )
+        return pack.exchange(self.spill)
 
-    def _write(self) -> WriteShards:
+    def _write(self, groups: beam.PCollection, carved_rows: beam.PCollection | None) -> beam.PCollection:
         output_format = OUTPUT_FORMATS.load(self.settings.output_format)(self.settings.compression)
-        return WriteShards(Staging(self.staging_folder), output_format=output_format)
+        lay_out = LayOutRecords(self._exchange(), carved_rows, self.checkpoint.examples if self.checkpoint else None)
+        return groups | lay_out | StageShards(self.staging_folder, output_format)

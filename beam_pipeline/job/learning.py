@@ -42,7 +42,18 @@ def learning_graph(sides: Sequence[str], train: Corpus, settings: Settings, temp
 
 def learn_tokenizers(sides: Sequence[str], gathered: list[tuple[str, Any]], settings: Settings) -> dict[str, Tokenizer]:
     """Learn a tokenizer for each of `sides` from what `learning_graph` has gathered."""
-    return _train(_vocabulary_names(sides, settings), gathered, settings)
+    return learned_tokenizers(sides, learn_models(sides, gathered, settings), settings)
+
+
+def learned_tokenizers(
+    sides: Sequence[str], models: list[tuple[str, bytes]], settings: Settings
+) -> dict[str, Tokenizer]:
+    """Return the tokenizer of each side, from what `learn_models` gave."""
+    kind = _tokenizer_class(settings)
+    learned = {
+        name: kind(model, lowercase=settings.lowercase, name=f"the learned {name} vocabulary") for name, model in models
+    }
+    return {side: learned[name] for side, name in _vocabulary_names(sides, settings).items()}
 
 
 def learn_from_sample(sides: Mapping[str, Ragged], settings: Settings) -> dict[str, Tokenizer]:
@@ -83,8 +94,8 @@ def _vocabulary_names(sides: Sequence[str], settings: Settings) -> dict[str, str
     return {side: "shared" if settings.shared_vocab else side for side in sides}
 
 
-def _train(names: Mapping[str, str], gathered: list[tuple[str, Any]], settings: Settings) -> dict[str, Tokenizer]:
-    """Learn each vocabulary from its gathered parts, side by side, and return the tokenizer of each side."""
+def learn_models(sides: Sequence[str], gathered: list[tuple[str, Any]], settings: Settings) -> list[tuple[str, bytes]]:
+    """Learn each vocabulary from its gathered parts, side by side, and return the name and the file of each."""
     kind = _tokenizer_class(settings)
     options = TrainingOptions(
         size=settings.vocab_size,
@@ -93,16 +104,14 @@ def _train(names: Mapping[str, str], gathered: list[tuple[str, Any]], settings: 
         byte_fallback=settings.byte_fallback,
     )
 
-    def learn(name: str) -> Tokenizer:
+    def learn(name: str) -> bytes:
         parts = [part for owner, part in gathered if owner == name and part]
         if not parts:
             raise InputError(
                 f"train has no readable text to learn the {name} vocabulary from. Check the input and --encoding."
             )
-        model = kind.train(_gatherer(settings).training_data(parts), options)
-        return kind(model, lowercase=settings.lowercase, name=f"the learned {name} vocabulary")
+        return kind.train(_gatherer(settings).training_data(parts), options)
 
-    distinct = list(dict.fromkeys(names.values()))
+    names = list(dict.fromkeys(_vocabulary_names(sides, settings).values()))
     with ThreadPoolExecutor(usable_cores()) as pool:
-        learned = dict(zip(distinct, pool.map(learn, distinct), strict=True))
-    return {side: learned[name] for side, name in names.items()}
+        return list(zip(names, pool.map(learn, names), strict=True))

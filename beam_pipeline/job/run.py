@@ -1,12 +1,9 @@
 """One run of a build, from its inputs to a published dataset."""
 
 import copy
-import hashlib
-import json
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from typing import Any
 
 from beam_pipeline import console
 from beam_pipeline.errors import JobError
@@ -20,7 +17,9 @@ from beam_pipeline.job import gates, manifest_builder
 from beam_pipeline.job.cleaning import cleaning_of
 from beam_pipeline.job.graph import BuildGraph, GraphResult
 from beam_pipeline.job.labels import has_labels, label_graph, labels_of
-from beam_pipeline.job.learning import learn_tokenizers, learning_graph
+from beam_pipeline.job.learning import learn_models, learned_tokenizers, learning_graph
+from beam_pipeline.job.plan_name import plan_name
+from beam_pipeline.job.resuming import Results, ResumablePasses
 from beam_pipeline.job.task import TaskInputs, checks_alignment, make_mixing, make_numbering, make_task
 from beam_pipeline.job.warnings import warnings_of_run
 from beam_pipeline.publishing import tfds
@@ -32,22 +31,20 @@ from beam_pipeline.report import page, reading, statistics_file
 from beam_pipeline.running.runner import Graph, Runner
 from beam_pipeline.serving import launcher as serving
 from beam_pipeline.settings.build import Settings
-from beam_pipeline.version import __version__
 from transforms.readers.source import Source
 from transforms.shuffle.spill import SpillArea
 from transforms.stages.scan import Corpus
+from transforms.storage import FileInfo
 from transforms.tasks.base import Task
 from transforms.tasks.labels import Labels
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.stored import StoredTokenizer
-from transforms.writers.staging import WrittenFile, finished_shards
+from transforms.writers import checkpoints
+from transforms.writers.staging import WrittenFile, finished_shards, shard_numbers
 
-_STAGING_VERSION = 4  # Raise it when receipts change, or when the same settings cut the shards otherwise.
 _NO_GRAPH_MATCHES = (
     "There is no serving graph: it could not apply --match_special_tokens. Serve with the files in tokenizers/."
 )
-
-Results = Mapping[str, list[Any]]  # the elements of each collection that a graph gives
 
 
 class Run:
@@ -63,7 +60,6 @@ class Run:
     _tokenizers: dict[str, Tokenizer]
     _stored: dict[str, StoredTokenizer]
     _task: Task
-    _finished: list[WrittenFile]
     manifest: Manifest
 
     def __init__(
@@ -84,7 +80,9 @@ class Run:
         self._number = contents.last_run + 1
         self._sources = self._open_sources()
         self._readings = describe_inputs(work.inputs, self._sources)
-        self._new = NewFiles(output.staging_folder(self._plan_name()))
+        plan = plan_name(self._settings, work, given, folder=output.folder, run=self._number)
+        self._new = NewFiles(output.staging_folder(plan))
+        self._finished: list[WrittenFile] = []  # the shards that `prepare` has found
         self._warnings: list[str] = []
         self.notes: list[str] = []  # for the summary
 
@@ -93,20 +91,22 @@ class Run:
         return sources_by_split(work.inputs, self._settings, work.base.readings if work.base else ())
 
     def execute(self, runner: Runner) -> Manifest:
-        def collect(graph: Graph | None, title: str) -> Results:
-            return runner.collect_all(graph, title=title, temp_folder=self._spill.folder) if graph else {}
-
-        self.introduce_input(collect(self.label_graph(), "learning"))
-        self.prepare(collect(self.learning_graph(), "learning"))
+        passes = ResumablePasses(runner, self._output, self._new.folder, self._input_files())
+        passes.check_kept_work()
+        self.introduce_input(passes.learn(checkpoints.LABELS, self.label_graph()))
+        self._make_task(passes.learn(checkpoints.VOCABULARIES, self.learning_graph(), self._learn_models))
 
         with self.exporting() as export:
-            self.finish(collect(self.build_graph(), "building"), export)
+            self.finish(passes.build(self.build_graph()), export)
 
         self.publish(self._output)
         return self.manifest
 
     def publish(self, output: Output) -> None:
         output.publish(self.manifest, self.staged, replacing=self._contents, keep_seconds=self._settings.keep_replaced)
+
+    def _input_files(self) -> list[FileInfo]:
+        return [file for item in self._work.inputs for file in item.files.values()]
 
     def exporting(self) -> AbstractContextManager[serving.Export]:
         """Start exporting the serving graph, if this run has to."""
@@ -137,17 +137,6 @@ class Run:
         self._warn([*repeated_file_warnings(inputs), *input_warnings(inputs, self._sources), *warnings])
         self._labels = labels
 
-    def _plan_name(self) -> str:
-        """Hash everything that the shards depend on. Only a run with the same plan may take over finished shards."""
-        inputs = self._work.inputs
-        files = [(item.split, file.path, file.size, file.modified) for item in inputs for file in item.files.values()]
-        models = {
-            side: hashlib.sha256(tokenizer.model + tokenizer.options.config.to_bytes()).hexdigest()
-            for side, tokenizer in self._given.items()
-        }
-        run = [__version__, _STAGING_VERSION, self._number, bool(self._work.base)]
-        return hashlib.sha256(json.dumps([run, self._settings.shaping(), files, models]).encode()).hexdigest()[:16]
-
     def _sides_to_learn(self) -> list[str]:
         if self._work.base or not needs_vocabulary(self._settings):
             return []
@@ -160,8 +149,17 @@ class Run:
             return learning_graph(missing, train, self._settings, self._spill.folder)
         return None
 
+    def _learn_models(self, results: Results) -> Results:
+        return {"models": learn_models(self._sides_to_learn(), results["gathered"], self._settings)}
+
     def prepare(self, results: Results) -> None:
-        """Make the tokenizers and the task, and find the shards that an interrupted run has left."""
+        """Make the tokenizers and the task, and find the shards that an interrupted pipeline has left."""
+        self._make_task(results)
+        self._finished = finished_shards(self._new.folder)
+        if shards := shard_numbers(self._finished):
+            console.note(f"Taking over {len(shards):,} shards that an interrupted run had finished.")
+
+    def _make_task(self, results: Results) -> None:
         tokenizers = self._choose_tokenizers(results)
         task = make_task(self._settings, TaskInputs(self._sources, tokenizers, self._labels, self._work.base))
         for line in reading.tokenizer_lines(task, tokenizers):
@@ -169,10 +167,6 @@ class Run:
         self._tokenizers = tokenizers
         self._task = task
         self.manifest, self._stored = self._starting_point(task, tokenizers)
-        self._finished = finished = finished_shards(self._new.folder)
-        if finished:
-            shards = sum(file.companion_of is None for file in finished)
-            console.note(f"Taking over {shards:,} shards that an interrupted run had finished.")
 
     def _choose_tokenizers(self, results: Results) -> dict[str, Tokenizer]:
         """Return each side's tokenizer: the dataset's own for an append, and otherwise a given or a learned one."""
@@ -180,7 +174,8 @@ class Run:
             return load_tokenizers(self._output.folder, self._work.base)
         known, sides = dict(self._given), tokenized_sides(self._sources)
         if missing := self._sides_to_learn():
-            learned = learn_tokenizers(missing, results["gathered"], self._settings)
+            models = results.get("models") or self._learn_models(results)["models"]
+            learned = learned_tokenizers(missing, models, self._settings)
             known |= {side: with_matching(tokenizer, self._settings) for side, tokenizer in learned.items()}
             self._output.clear_temp()
         return {side: known[side] for side in sides if side in known}
@@ -194,12 +189,12 @@ class Run:
         empty = manifest_builder.empty_manifest(self._settings, task, tokenizers, given=self._given, run=self._number)
         return empty, self._new.add_tokenizers(empty, tokenizers)
 
-    def build_graph(self) -> Graph:
+    def build_graph(self) -> BuildGraph:
         """Return the graph of the last pass, which writes the shards."""
         settings, work, output, task = self._settings, self._work, self._output, self._task
         return BuildGraph(
             settings=settings,
-            files=[file for item in work.inputs for file in item.files.values()],
+            files=self._input_files(),
             corpus=Corpus(self._sources, corpus_numbers(work.inputs, settings)),
             cleaning=cleaning_of(settings, task, work, self._sources, output.folder, self._new.folder),
             tokenizers=self._stored,
@@ -216,7 +211,7 @@ class Run:
         """Complete the manifest and stage the report, or raise if the run may not be published."""
         self._output.clear_temp()
         result = GraphResult(**results)
-        written = [*self._finished, *result.files, *result.duplicate_state, *result.held_out_state]
+        written = [*self._finished, *result.files, *result.rejects, *result.duplicate_state, *result.held_out_state]
         written += result.word_run_state
         written += [text.file for text in result.texts]
         manifest = self._account_for(self.manifest, result, written)

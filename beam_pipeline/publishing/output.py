@@ -2,10 +2,12 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+from beam_pipeline import console
+from beam_pipeline.errors import is_transient
 from beam_pipeline.publishing import commit, ownership
 from beam_pipeline.publishing.lock import locked
 from beam_pipeline.publishing.manifest import NAME, DamagedManifestError, Manifest, read_manifest
@@ -13,6 +15,7 @@ from beam_pipeline.publishing.names import last_run_in
 from beam_pipeline.publishing.ownership import JOURNAL, WORK
 from transforms import storage
 from transforms.core.errors import InputError
+from transforms.writers import checkpoints
 from transforms.writers.staging import RECEIPT
 
 
@@ -49,6 +52,8 @@ class Output:
         own_name = f"beam_pipeline-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]}"
         self._outside_temp = storage.join(storage.absolute(temp_location), own_name) if temp_location else None
         self.temp_folder = storage.unique_path(self._outside_temp or storage.join(folder, WORK, "temp"))
+        # The tokenized rows wait apart from the other temporary files, because they outlast an interrupted run.
+        self.spill_folder = f"{self._outside_temp}-spill" if self._outside_temp else storage.join(folder, WORK, "spill")
 
     def _work_files(self) -> list[str]:
         return ownership.run_files(self.folder, WORK)
@@ -65,11 +70,25 @@ class Output:
             self.folder, (path for path in self._work_files() if path.startswith(f"{WORK}/temp/"))
         )
 
+    def clear_spill(self) -> None:
+        if self._outside_temp:
+            storage.delete_tree(self.spill_folder)
+        ownership.delete_work_files(self.folder, filter(_is_spill, self._work_files()))
+
     def staging_folder(self, plan: str) -> str:
         """Return the folder in which finished files wait. What a run with another plan left is of no use, and goes."""
-        stale = (path for path in self._work_files() if not path.startswith(f"{WORK}/{plan}/"))
+        stale = [path for path in self._work_files() if not path.startswith(f"{WORK}/{plan}/") and not _is_spill(path)]
+        if any(path.endswith((RECEIPT, checkpoints.SUFFIX)) for path in stale):
+            console.note("The interrupted run had other files, settings or versions, so none of its work is reused.")
+            self.clear_spill()
         ownership.delete_work_files(self.folder, stale)
         return storage.join(self.folder, WORK, plan)
+
+    def delete_staged(self, staging_folder: str, *, keep: Collection[str]) -> None:
+        """Delete our files in the staging folder, but for those with these whole paths."""
+        paths = {storage.join(self.folder, path): path for path in self._work_files()}
+        staged = [whole for whole in paths if whole.startswith(storage.join(staging_folder, ""))]
+        ownership.delete_work_files(self.folder, (paths[whole] for whole in staged if whole not in keep))
 
     def publish(
         self, manifest: Manifest, staged: Mapping[str, str], *, replacing: Contents, keep_seconds: float = 0
@@ -81,17 +100,32 @@ class Output:
         self._check_hold()
         commit.commit(self.folder, manifest, staged, in_use=replacing.paths, keep_seconds=keep_seconds)
 
-    def clean_up(self, *, keep_finished: bool) -> None:
+    def clean_up(self, *, keep_finished: bool, keep_spill: bool = False) -> None:
+        """Delete the run's files. A retry may have the shards and what was learned, and also the tokenized rows."""
         self._check_hold()
         self.recover()
         paths = set(self._work_files())
-        finished = {path for path in paths if path + RECEIPT in paths} if keep_finished else set()
-        ownership.delete_work_files(self.folder, paths - finished - {path + RECEIPT for path in finished})
+        if keep_spill and any(path.endswith(checkpoints.EXAMPLES) for path in paths):
+            return
+        ownership.delete_work_files(self.folder, paths - (_finished_work(paths) if keep_finished else set()))
+        if self._outside_temp:
+            storage.delete_tree(self.spill_folder)
+
+
+def _is_spill(path: str) -> bool:
+    return path.startswith(f"{WORK}/spill/")
+
+
+def _finished_work(paths: set[str]) -> set[str]:
+    """Return the files that a retry can use without the spill."""
+    kept = {path + suffix for path in paths if path + RECEIPT in paths for suffix in ("", RECEIPT)}
+    kept |= {path for path in paths if path.endswith((checkpoints.LABELS, checkpoints.VOCABULARIES))}
+    return kept | {path for path in paths if kept and path.endswith(checkpoints.FINGERPRINTS)}
 
 
 @contextmanager
 def hold_output(folder: str, temp_location: str | None) -> Iterator[Output]:
-    """Lock the folder for a run. After a failure that a retry may mend, the finished shards stay for that retry."""
+    """Lock the folder for a run. After a failure that a retry may mend, the finished work stays for that retry."""
     if storage.info(folder):
         raise InputError(f"--output names a file, {folder}. Give a folder.")
     ownership.check_no_foreign_files(folder)  # Someone else's folder is refused before anything in it is touched.
@@ -105,7 +139,7 @@ def hold_output(folder: str, temp_location: str | None) -> Iterator[Output]:
                 yield output
             except BaseException as error:
                 with suppress(Exception):  # The next run cleans up, and this failure is the one to report.
-                    output.clean_up(keep_finished=not isinstance(error, InputError))
+                    output.clean_up(keep_finished=not isinstance(error, InputError), keep_spill=is_transient(error))
                 raise
             output.clean_up(keep_finished=False)
     except InputError:

@@ -11,6 +11,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from isal import isal_zlib
 
 from transforms import storage
 from transforms.core.batching import batches
@@ -23,6 +24,10 @@ MAX_GROUPS = 1024
 BUFFER_BYTES = 24 << 20
 SORT_BYTES = 64 << 20
 _REDIVIDE_WAYS = 64
+
+
+class DamagedSpillError(OSError):
+    """A spill file is missing, or does not hold what was written to it."""
 
 
 @dataclass(frozen=True)
@@ -40,12 +45,21 @@ class SpillRef(NamedTuple):
     path: str
     start: int
     stop: int
+    crc32: int
     memory: int  # about how many bytes the table takes once it is loaded
     single_use: bool  # whether the file holds one group alone, and can be deleted once that is read
     sorted_keys: tuple[int, int] | None  # the first and the last key, if the table is sorted
 
     def load(self) -> Table:
-        return pickling.load(self.path, self.start, self.stop)
+        try:
+            data = storage.read_range(self.path, self.start, self.stop)
+        except OSError as error:
+            if (found := storage.info(self.path)) and found.size >= self.stop:
+                raise
+            raise DamagedSpillError(f"The temporary file {self.path} is missing or cut short.") from error
+        if len(data) < self.stop - self.start or isal_zlib.crc32(data.data) != self.crc32:
+            raise DamagedSpillError(f"The temporary file {self.path} is cut short or damaged.")
+        return pickling.loads(data, self.path)
 
     def to_bytes(self) -> bytes:
         return pickle.dumps(tuple(self))
@@ -93,20 +107,36 @@ class Spiller:
         return list(self._append_to_own_files(groups) if self._single_use else self._write_one_file(groups))
 
     def _write_one_file(self, groups: Iterable[tuple[int, Table]]) -> Iterator[tuple[int, SpillRef]]:
-        path, stop = storage.unique_path(self._folder), 0
+        path, start = storage.unique_path(self._folder), 0
         with storage.create(path) as writer:
             for group, rows in groups:
-                start = stop
-                stop += pickling.dump(rows, writer)
-                yield group, SpillRef(path, start, stop, rows.nbytes, False, _sorted_keys(rows))
+                ref = _write(rows, writer, path, start, single_use=False)
+                start = ref.stop
+                yield group, ref
 
     def _append_to_own_files(self, groups: Iterable[tuple[int, Table]]) -> Iterator[tuple[int, SpillRef]]:
         for group, rows in groups:
             path, start = self._files.get(group) or (storage.unique_path(self._folder), 0)
             with storage.Writer(open(path, "ab")) if start else storage.create(path) as writer:
-                stop = start + pickling.dump(rows, writer)
-            self._files[group] = path, stop
-            yield group, SpillRef(path, start, stop, rows.nbytes, True, _sorted_keys(rows))
+                ref = _write(rows, writer, path, start, single_use=True)
+            self._files[group] = path, ref.stop
+            yield group, ref
+
+
+class _Crc32Writer(storage.Writer):
+    def __init__(self, writer: storage.Writer) -> None:
+        self._writer = writer
+        self.crc32 = 0
+
+    def write(self, data: bytes | memoryview) -> None:
+        self.crc32 = isal_zlib.crc32(data, self.crc32)
+        self._writer.write(data)
+
+
+def _write(rows: Table, writer: storage.Writer, path: str, start: int, *, single_use: bool) -> SpillRef:
+    checked = _Crc32Writer(writer)
+    stop = start + pickling.dump(rows, checked)
+    return SpillRef(path, start, stop, checked.crc32, rows.nbytes, single_use, _sorted_keys(rows))
 
 
 def _sorted_keys(table: Table) -> tuple[int, int] | None:
@@ -157,7 +187,7 @@ def _consecutive(refs: Sequence[SpillRef]) -> list[SpillRef] | None:
 def _redivided(refs: Sequence[SpillRef], low: int, high: int, folder: str) -> Iterator[Table]:
     """Sort a group that is too large for memory, by spilling it again into smaller groups."""
     borders = sorted({low + (high - low) * step // _REDIVIDE_WAYS for step in range(_REDIVIDE_WAYS + 1)})
-    spiller = Spiller(folder, np.array(borders))
+    spiller = Spiller(folder, np.array(borders), single_use=storage.is_local(folder))  # A retry spills anew.
     spilled = [item for table in load_all(refs) for item in spiller.add(table)] + spiller.flush()
     groups: list[list[SpillRef]] = [[] for _ in borders[1:]]
     for number, ref in spilled:

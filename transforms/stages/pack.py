@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 import apache_beam as beam
 
@@ -17,8 +17,8 @@ from transforms.stages.base import CompositeStage, SizedCoder, Stage
 from transforms.stages.concatenate import concatenated
 from transforms.stages.element_types import require_blocks
 from transforms.stages.regroup import Regroup
-from transforms.stages.shuffle import Shuffle
-from transforms.stages.spilling import spill_area
+from transforms.stages.shuffle import Exchange, grouped_examples, sorted_chunks
+from transforms.stages.spilling import GroupedRefs, spill_area
 from transforms.tasks.base import Task
 from transforms.tasks.row_ids import RowNumbering, features_of, with_row_ids
 
@@ -84,17 +84,51 @@ class Pack(CompositeStage):
 
     def expand(self, blocks: beam.PCollection[Block]) -> Packed:
         require_blocks(blocks, "Pack")
-        task, order, spill = self.task, self.order, spill_area(blocks.pipeline, self._temp_folder)
-        usable = concatenated(blocks) | "DropUnusable" >> beam.ParDo(_DropUnusable(task, order)).with_output_types(
-            Block
-        )
-        sections = usable | Regroup(spill) if task.spans_rows else usable
-        records = (
-            sections
-            | Shuffle(task, order, spill, self._finished_shards, self._numbering, self._carved_rows)
-            | "LayOut" >> beam.ParDo(_LayOut(task, order)).with_output_types(Records)
-        )
-        return Packed(records=records, blocks=usable)
+        exchange = self.exchange(spill_area(blocks.pipeline, self._temp_folder))
+        spilled = blocks | SpillExamples(exchange)
+        return Packed(records=spilled.groups | LayOutRecords(exchange, self._carved_rows), blocks=spilled.blocks)
+
+    def exchange(self, spill: SpillArea) -> Exchange:
+        """Return the argument of the two halves of this transform, for a graph that puts a checkpoint between them."""
+        return Exchange(self.task, self.order, spill, self._finished_shards, self._numbering)
+
+
+class Spilled(NamedTuple):
+    groups: beam.PCollection[GroupedRefs]
+    blocks: beam.PCollection[Block]  # They carry the rejects.
+
+
+class SpillExamples(CompositeStage):
+    """The first half of `Pack`. The examples wait in `folder`, or else with the other temporary files."""
+
+    def __init__(self, exchange: Exchange, folder: str | None = None) -> None:
+        super().__init__()
+        self._exchange, self._folder = exchange, folder or exchange.spill.folder
+
+    def expand(self, blocks: beam.PCollection[Block]) -> Spilled:
+        exchange = self._exchange
+        drop = beam.ParDo(_DropUnusable(exchange.task, exchange.order)).with_output_types(Block)
+        usable = concatenated(blocks) | "DropUnusable" >> drop
+        sections = usable | Regroup(exchange.spill) if exchange.task.spans_rows else usable
+        return Spilled(grouped_examples(sections, exchange, self._folder), usable)
+
+
+class LayOutRecords(CompositeStage):
+    """The second half of `Pack`. `sorted_chunks` explains its arguments."""
+
+    def __init__(
+        self,
+        exchange: Exchange,
+        carved_rows: beam.PCollection[tuple[str, bytes]] | None,
+        checkpoint: str | None = None,
+    ) -> None:
+        super().__init__()
+        self._exchange, self._carved_rows, self._checkpoint = exchange, carved_rows, checkpoint
+
+    def expand(self, groups: beam.PCollection[GroupedRefs]) -> beam.PCollection[Records]:
+        exchange = self._exchange
+        chunks = sorted_chunks(groups, exchange, self._carved_rows, self._checkpoint)
+        return chunks | "LayOut" >> beam.ParDo(_LayOut(exchange.task, exchange.order)).with_output_types(Records)
 
 
 class _TaskStage(Stage):

@@ -1,7 +1,7 @@
 """Sending each example to the worker that writes its shard, where the examples come out in their final order."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import astuple, dataclass, replace
 
 import apache_beam as beam
@@ -12,9 +12,9 @@ from transforms.core.block import Block, Split
 from transforms.shuffle.chunks import ShardChunk, chunks_of
 from transforms.shuffle.order import Order
 from transforms.shuffle.short_ids import with_full_ids, with_short_ids
-from transforms.shuffle.spill import KEY, SpillArea, in_key_order
+from transforms.shuffle.spill import KEY, DamagedSpillError, SpillArea, SpillRef, in_key_order
 from transforms.stages.base import SizedCoder, Stage
-from transforms.stages.spilling import GroupedRefs, KeyedRef, SpillingStage, refs_in
+from transforms.stages.spilling import GroupedRefs, GroupKey, KeyedRef, SpillingStage, refs_in
 from transforms.tasks.base import Task
 from transforms.tasks.row_ids import RowNumbering
 
@@ -22,51 +22,48 @@ beam.coders.registry.register_coder(ShardChunk, SizedCoder)
 
 
 @dataclass(frozen=True)
-class _Exchange:
+class Exchange:
+    """What the stages on both sides of the spill must agree on."""
+
     task: Task
     order: Order
     spill: SpillArea
-    finished_shards: Collection[tuple[str, int]]
-    numbering: RowNumbering | None
+    finished_shards: frozenset[tuple[str, int]] = frozenset()  # by split and number; they are left out
+    numbering: RowNumbering | None = None  # It gives the examples their row ids.
 
     def first_shards(self, split: Split) -> np.ndarray:
         return self.order.first_shards(split, max_groups=self.spill.max_groups)
 
+    def shards_of(self, key: GroupKey) -> tuple[Split, range]:
+        name, group = key
+        split = Split(*json.loads(name))
+        return split, range(*self.first_shards(split)[group : group + 2].tolist())
 
-class Shuffle(beam.PTransform):
-    """Turn tokenized blocks into the chunks of each shard, in order.
 
-    `finished_shards` names, by split and number, the shards that an earlier attempt wrote. They are left out.
-    `numbering` gives the examples their row ids. For carved splits it needs the `carved_rows` of `KeepText`.
+def grouped_examples(blocks: beam.PCollection[Block], exchange: Exchange, folder: str) -> beam.PCollection[GroupedRefs]:
+    """Spill the examples of tokenized blocks into `folder`, and give the references of each group of shards."""
+    spill = beam.ParDo(_SpillExamples(exchange, folder)).with_output_types(KeyedRef)
+    return blocks | "Spill" >> spill | "Group" >> beam.GroupByKey()
+
+
+def sorted_chunks(
+    groups: beam.PCollection[GroupedRefs],
+    exchange: Exchange,
+    carved_rows: beam.PCollection[tuple[str, bytes]] | None,
+    checkpoint: str | None,
+) -> beam.PCollection[ShardChunk]:
+    """Give the chunks of each shard, in order. To number the rows of carved splits, it needs their `carved_rows`.
+
+    `checkpoint` is a file that refers to the spill. It is deleted if the spill turns out to be damaged.
     """
-
-    def __init__(
-        self,
-        task: Task,
-        order: Order,
-        spill: SpillArea,
-        finished_shards: Collection[tuple[str, int]],
-        numbering: RowNumbering | None = None,
-        carved_rows: beam.PCollection[tuple[str, bytes]] | None = None,
-    ) -> None:
-        super().__init__()
-        self._exchange = _Exchange(task, order, spill, finished_shards, numbering)
-        self._carved_rows = carved_rows
-
-    def expand(self, blocks: beam.PCollection[Block]) -> beam.PCollection[ShardChunk]:
-        side_inputs = [] if self._carved_rows is None else [beam.pvalue.AsIter(self._carved_rows)]
-        return (
-            blocks
-            | "Spill" >> beam.ParDo(_SpillExamples(self._exchange)).with_output_types(KeyedRef)
-            | "Group" >> beam.GroupByKey()
-            | "Sort" >> beam.ParDo(_SortExamples(self._exchange), *side_inputs).with_output_types(ShardChunk)
-        )
+    side_inputs = [] if carved_rows is None else [beam.pvalue.AsIter(carved_rows)]
+    sort = beam.ParDo(_SortExamples(exchange, checkpoint), *side_inputs).with_output_types(ShardChunk)
+    return groups | "Sort" >> sort
 
 
 class _SpillExamples(SpillingStage):
-    def __init__(self, exchange: _Exchange) -> None:
-        spill = exchange.spill
-        super().__init__(spill.folder, single_use=storage.is_local(spill.folder) and not spill.may_retry)
+    def __init__(self, exchange: Exchange, folder: str) -> None:
+        super().__init__(folder, single_use=storage.is_local(folder) and not exchange.spill.may_retry)
         self._exchange = exchange
 
     def apply(self, block: Block) -> Iterator[KeyedRef]:
@@ -84,15 +81,28 @@ class _SpillExamples(SpillingStage):
 
 
 class _SortExamples(Stage):
-    def __init__(self, exchange: _Exchange) -> None:
-        self._exchange = exchange
+    def __init__(self, exchange: Exchange, checkpoint: str | None) -> None:
+        self._exchange, self._checkpoint = exchange, checkpoint
 
     def apply(self, grouped: GroupedRefs, carved_rows: Iterable[tuple[str, bytes]] = ()) -> Iterator[ShardChunk]:
-        (name, group), refs = grouped
-        exchange, split = self._exchange, Split(*json.loads(name))
-        first, stop = exchange.first_shards(split)[group : group + 2].tolist()
-        borders = exchange.order.shard_borders(split)[first : stop + 1].tolist()
-        tables = in_key_order(refs_in(refs), borders[0], borders[-1], exchange.spill.folder)
+        key, refs = grouped[0], refs_in(grouped[1])
+        try:
+            yield from self._chunks(key, [ref._replace(single_use=False) for ref in refs], carved_rows)
+        except DamagedSpillError:
+            storage.delete([self._checkpoint] if self._checkpoint else [])
+            raise
+        # The writing stage is fused with this one, so the group's shards are finished. Until now a rerun needed these.
+        if not self._exchange.spill.may_retry:
+            storage.delete(list({ref.path for ref in refs if ref.single_use}))
+
+    def _chunks(
+        self, key: GroupKey, refs: list[SpillRef], carved_rows: Iterable[tuple[str, bytes]]
+    ) -> Iterator[ShardChunk]:
+        exchange = self._exchange
+        split, shards = exchange.shards_of(key)
+        first = shards.start
+        borders = exchange.order.shard_borders(split)[first : shards.stop + 1].tolist()
+        tables = in_key_order(refs, borders[0], borders[-1], exchange.spill.folder)
         if numbering := exchange.numbering:
             rows = np.frombuffer(dict(carved_rows)[split.name], "<i8") if split.is_carved else None
             tables = (numbering.numbered(table, split.name, rows) for table in tables)

@@ -46,8 +46,8 @@ class WriteShards(CompositeStage):
             self._check_folder(self.folder, packed["blocks"])
         staging = self._destination.staging_folder
         written = {
-            "shards": packed["records"] | "WriteRecords" >> beam.ParDo(_WriteRecords(staging, self._format)),
-            "rejects": packed["blocks"] | "WriteRejects" >> beam.ParDo(_WriteRejects(staging)),
+            "shards": packed["records"] | StageShards(staging, self._format),
+            "rejects": packed["blocks"] | StageRejects(staging),
         }
         commit = beam.ParDo(_Commit(self._destination)).with_output_types(str if self.folder else WrittenFile)
         return written | Gather() | "Commit" >> commit
@@ -62,6 +62,28 @@ class WriteShards(CompositeStage):
                     f"Two WriteShards would both write {min(shared)} into {folder}. "
                     "Flatten their rows before one Pack, or give each its own folder."
                 )
+
+
+class StageShards(CompositeStage):
+    """Write records into `folder` under temporary names, for a launcher that publishes them."""
+
+    def __init__(self, folder: str, output_format: OutputFormat) -> None:
+        super().__init__()
+        self._folder, self._format = folder, output_format
+
+    def expand(self, records: beam.PCollection[Records]) -> beam.PCollection[WrittenFile]:
+        return records | "WriteRecords" >> beam.ParDo(_WriteRecords(self._folder, self._format))
+
+
+class StageRejects(CompositeStage):
+    """Write the rejects of each block into `folder` under a temporary name."""
+
+    def __init__(self, folder: str) -> None:
+        super().__init__()
+        self._folder = folder
+
+    def expand(self, blocks: beam.PCollection[Block]) -> beam.PCollection[WrittenFile]:
+        return blocks | "WriteRejects" >> beam.ParDo(_WriteRejects(self._folder))
 
 
 class _OpenShard:

@@ -1,12 +1,13 @@
 """Files that workers write under temporary names, and the counts that each brings with it."""
 
 import hashlib
-import json
 from collections import Counter
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
 from transforms import storage
 from transforms.core.counts import Counts
+from transforms.writers import checkpoints
 
 RECEIPT = ".receipt"
 _SAVING_BYTES = 16 << 20
@@ -40,7 +41,12 @@ class WrittenFile:
 
     def leave_receipt(self) -> None:
         """Note that this file of a shard is finished, so that a run after a crash can take it over."""
-        storage.write(self.staged + RECEIPT, json.dumps(asdict(self)).encode())
+        checkpoints.save(self.staged + RECEIPT, self)
+
+    def is_intact(self) -> bool:
+        """Read the staged file. After a loss of power, it can have its size but not its bytes."""
+        found = storage.info(self.staged)
+        return found is not None and found.size == self.size and storage.sha256(self.staged) == self.sha256
 
 
 class StagedFile:
@@ -101,24 +107,22 @@ class StagedShard:
 
 def finished_shards(folder: str) -> list[WrittenFile]:
     """Return, one for each path, the files of those shards in `folder` all of whose files match a receipt."""
+    return complete_shards(file for file in files_with_receipts(folder) if file.is_intact())
+
+
+def files_with_receipts(folder: str) -> list[WrittenFile]:
     receipts = sorted(file.path for name, file in storage.list_tree(folder).items() if name.endswith(RECEIPT))
-    whole = {file.path: file for file in storage.for_each(_shard_of, receipts) if file}
-    found = Counter(file.companion_of for file in whole.values())
-    complete = {path for path, file in whole.items() if not file.companion_of and found[path] == file.companions}
-    return [file for path, file in whole.items() if (file.companion_of or path) in complete]
+    return [file for file in storage.for_each(checkpoints.load, receipts) if file]
 
 
-def _shard_of(receipt: str) -> WrittenFile | None:
-    try:
-        fields = json.loads(storage.read(receipt))
-    except ValueError:  # The crash cut it short.
-        return None
-    fields |= {"counts": Counts(**fields["counts"]), "unreadable": (), "staged": receipt.removesuffix(RECEIPT)}
-    shard = WrittenFile(**fields)
-    found = storage.info(shard.staged)
-    if found is None or found.size != shard.size:
-        return None
-    # After a loss of power, a local file can have its size but not its bytes.
-    if storage.is_local(shard.staged) and storage.sha256(shard.staged) != shard.sha256:
-        return None
-    return shard
+def complete_shards(files: Iterable[WrittenFile]) -> list[WrittenFile]:
+    """Return, one for each path, the files of those shards that lack none."""
+    by_path = {file.path: file for file in files}
+    found = Counter(file.companion_of for file in by_path.values())
+    complete = {path for path, file in by_path.items() if not file.companion_of and found[path] == file.companions}
+    return [file for path, file in by_path.items() if (file.companion_of or path) in complete]
+
+
+def shard_numbers(files: Iterable[WrittenFile]) -> frozenset[tuple[str, int]]:
+    """Return the split and the number of the shards that these files belong to."""
+    return frozenset((str(file.split), file.shard or 0) for file in files)

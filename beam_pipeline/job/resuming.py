@@ -1,0 +1,162 @@
+"""Running the passes of a build so that each leaves a checkpoint, and skipping those that an interrupted run finished.
+
+The name of the staging folder vouches for the settings and the program. The input's content and every kept file are
+checked here, before anything is reused.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import apache_beam as beam
+
+from beam_pipeline import console
+from beam_pipeline.errors import JobError
+from beam_pipeline.job.graph import BuildGraph
+from beam_pipeline.publishing.output import Output
+from beam_pipeline.running.runner import Graph, Runner
+from transforms import storage
+from transforms.stages.check_files import FindDamagedFiles
+from transforms.stages.checkpoint import FINGERPRINTS, CheckpointPaths, SpilledExamples, are_unchanged
+from transforms.stages.fingerprint import Fingerprint, Fingerprints
+from transforms.storage import FileInfo
+from transforms.writers import checkpoints
+from transforms.writers.held_out_text import WrittenText
+from transforms.writers.staging import RECEIPT, WrittenFile, complete_shards, files_with_receipts, shard_numbers
+
+Results = Mapping[str, list[Any]]  # the elements of each collection that a graph gives
+
+_LEARNED = {checkpoints.LABELS: "the labels", checkpoints.VOCABULARIES: "the vocabulary"}
+
+
+class ResumablePasses:
+    """Runs one run's passes. Call `check_kept_work` first, and then the passes in their order."""
+
+    def __init__(self, runner: Runner, output: Output, staging_folder: str, files: Sequence[FileInfo]) -> None:
+        self._runner, self._output, self._files = runner, output, files
+        self._paths = CheckpointPaths(staging_folder, output.spill_folder, storage.unique_path(output.temp_folder))
+        self._fingerprints: list[Fingerprints] = []  # The first pass that runs finds them.
+        self._spilled: SpilledExamples | None = None
+        self._shards: list[WrittenFile] = []
+
+    def check_kept_work(self) -> None:
+        """Find what an interrupted run has left whole for this very input, and delete all else."""
+        kept = set(storage.list_tree(self._paths.folder))
+        earlier = checkpoints.load(self._paths.fingerprints) if kept else None
+        if earlier is not None:
+            self._check_files()
+            if earlier == self._fingerprints:
+                return
+            console.note("The input's content has changed since the interrupted run, so none of its work is reused.")
+        if kept:
+            storage.delete([self._paths.fingerprints])  # It goes first, in case this run is killed too.
+            storage.delete([storage.join(self._paths.folder, name) for name in kept if name in _LEARNED])
+        self._keep_only([], None)
+        if self._fingerprints and are_unchanged(self._files):
+            checkpoints.save(self._paths.fingerprints, self._fingerprints)
+
+    def _check_files(self) -> None:
+        """Let the workers hash the staged files, and the input if no pass has done so. Keep what is whole."""
+        spilled: SpilledExamples | None = checkpoints.load(self._paths.examples)
+        shards, others = files_with_receipts(self._paths.folder), _staged_files(spilled)
+        damaged = self._collect(lambda begin: {"damaged": begin | FindDamagedFiles([*shards, *others])}, "checking")
+        lost = {file.staged for file in damaged["damaged"]}
+        shards = complete_shards([file for file in shards if file.staged not in lost])
+        if spilled and (any(file.staged in lost for file in others) or not self._has_rows(spilled, shards)):
+            console.note("Some files of the interrupted run are missing or damaged, so the rows are tokenized again.")
+            spilled = None
+        self._keep_only(shards, spilled)
+
+    def _has_rows(self, spilled: SpilledExamples, shards: Sequence[WrittenFile]) -> bool:
+        """Return whether the spill seems to have all rows that the shards lack. Workers check it as they read it."""
+        finished = shard_numbers(shards)
+        found = {file.path for file in storage.list_tree(self._paths.spill_folder).values()}
+        return spilled.left_out <= finished and all(group.index in found for group in spilled.unfinished(finished))
+
+    def _keep_only(self, shards: list[WrittenFile], spilled: SpilledExamples | None) -> None:
+        """Delete the other rows and shards of the interrupted run."""
+        self._shards, self._spilled = shards, spilled
+        folder = self._paths.folder
+        kept = {storage.join(folder, name) for name in (checkpoints.FINGERPRINTS, *_LEARNED)}
+        kept |= {file.staged + suffix for file in shards for suffix in ("", RECEIPT)}
+        kept |= {self._paths.examples, *(file.staged for file in _staged_files(spilled))} if spilled else set()
+        self._output.delete_staged(folder, keep=kept)
+        if spilled is None:
+            self._output.clear_spill()
+
+    def _collect(self, graph: Graph, title: str) -> dict[str, list[Any]]:
+        """Run a graph, and beside it fingerprint the input if no pass has done so."""
+
+        def with_fingerprints(pipeline: beam.Pipeline) -> dict[str, beam.PCollection]:
+            return graph(pipeline) | {FINGERPRINTS: pipeline | Fingerprint(self._files)}
+
+        results = self._run(graph if self._fingerprints else with_fingerprints, title)
+        self._fingerprints = results.pop(FINGERPRINTS, self._fingerprints)
+        return results
+
+    def _run(self, graph: Graph, title: str) -> dict[str, list[Any]]:
+        return self._runner.collect_all(graph, title=title, temp_folder=self._output.temp_folder)
+
+    def learn(self, name: str, graph: Graph | None, learn: Callable[[Results], Results] = dict) -> Results:
+        """Return what `learn` makes of the results of a pass, from the checkpoint of that name if there is one."""
+        if graph is None:
+            return {}
+        path = storage.join(self._paths.folder, name)
+        if (learned := checkpoints.load(path)) is not None:
+            console.note(f"Taking over {_LEARNED[name]} that an interrupted run had learned.")
+            return learned
+        if self._shards or self._spilled:  # Nothing could show any more that they fit what is learned now.
+            self._keep_only([], None)
+        learned = learn(self._collect(graph, "learning"))
+        if are_unchanged(self._files):
+            checkpoints.save(self._paths.fingerprints, self._fingerprints)
+            checkpoints.save(path, learned)
+        return learned
+
+    def build(self, graph: BuildGraph) -> Results:
+        """Return the results of the last pass. Its "files" include the shards that were taken over."""
+        self._note_what_is_taken_over()
+        results = self._write_the_rest(graph, self._spilled) if self._spilled else None
+        if results is None:
+            results = self._tokenize_and_write(graph)
+        return {FINGERPRINTS: self._fingerprints, **results, "files": [*self._shards, *results["files"]]}
+
+    def _note_what_is_taken_over(self) -> None:
+        if self._spilled:
+            console.note("Taking over the rows that an interrupted run had tokenized.")
+        if self._shards:
+            console.note(
+                f"Taking over {len(shard_numbers(self._shards)):,} shards that an interrupted run had finished."
+            )
+
+    def _tokenize_and_write(self, graph: BuildGraph) -> Results:
+        checkpoints.save(self._paths.input_files, self._files)
+        files = None if self._fingerprints else graph.files
+        results = self._run(
+            replace(graph, files=files, finished_shards=self._shards, checkpoint=self._paths), "building"
+        )
+        return results["saved"][0].by_name | {"files": results["files"]}
+
+    def _write_the_rest(self, graph: BuildGraph, spilled: SpilledExamples) -> Results | None:
+        """Write the unfinished shards from the spill, or return None if a worker finds that damaged."""
+        if not spilled.unfinished(shard_numbers(self._shards)):
+            return spilled.results | {"files": []}
+        spill = replace(graph.spill, max_groups=spilled.max_groups)
+        graph = replace(graph, spill=spill, finished_shards=self._shards, checkpoint=self._paths)
+        rows = sum(split.rows for split in spilled.results["size"][0].splits.values())
+        rows -= sum(file.counts.read for file in (*self._shards, *spilled.results["rejects"]))
+        try:
+            return spilled.results | self._run(graph.from_checkpoint(rows=max(rows, 1)), "building")
+        except JobError:
+            if storage.info(self._paths.examples):  # That worker would have deleted it.
+                raise
+        console.note("Some of the tokenized rows are missing or damaged, so the rows are tokenized again.")
+        self._output.clear_spill()
+        return None
+
+
+def _staged_files(spilled: SpilledExamples | None) -> list[WrittenFile]:
+    """Return the files that were written before the checkpoint: rejects, state, and the text of held-out rows."""
+    elements: Iterable[Any] = (each for found in spilled.results.values() for each in found) if spilled else ()
+    files = (each.file if isinstance(each, WrittenText) else each for each in elements)
+    return [file for file in files if isinstance(file, WrittenFile)]
