@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import apache_beam as beam
 
@@ -106,7 +107,7 @@ class BuildGraph:
         carved_rows = text.carved_rows if text and self._numbers_carved_rows() else None
         if self.checkpoint:
             needed = {GROUPS: groups} | ({CARVED_ROWS: carved_rows} if carved_rows else {})
-            saved = (results | needed) | SaveCheckpoint(self.checkpoint, exchange)
+            saved: Any = (results | needed) | SaveCheckpoint(self.checkpoint, exchange)
             groups, results = saved.groups, {"saved": saved.results}
         return results | {"files": self._write(groups, carved_rows)}
 
