@@ -5,9 +5,9 @@ ARG BEAM=2.77.0
 FROM apache/beam_python${PYTHON}_sdk:${BEAM}
 ARG PYTHON
 
-# Only what workers import, with the clients of the object stores. Add what your own --filter or --rewrite imports.
+# Only what workers import, with the clients of the stores. Add what your own --filter or --rewrite imports.
 COPY constraints.txt /tmp/constraints.txt
-RUN pip install --no-cache-dir --constraint /tmp/constraints.txt 'apache-beam[aws,gcp]' \
+RUN pip install --no-cache-dir --constraint /tmp/constraints.txt 'apache-beam[aws,azure,gcp,hadoop]' \
     array_record babel backports.zstd isal jinja2 markupsafe msgspec numba numpy py3langid pyarrow pyyaml rensa \
     sentencepiece tokenizers tqdm
 

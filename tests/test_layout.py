@@ -43,7 +43,7 @@ def test_the_map_in_the_manual_names_every_folder(package):
 
 
 def test_workers_are_given_every_library_that_they_import():
-    from_beam_or_the_launcher = {"apache_beam", "google", "boto3", "botocore", "huggingface_hub"}
+    from_beam_or_the_launcher = {"apache_beam", "google", "boto3", "botocore", "azure", "requests", "huggingface_hub"}
     optional = {"array_record", "py3langid"}
     imported = {
         name.partition(".")[0]

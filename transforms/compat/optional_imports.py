@@ -7,7 +7,18 @@ imports them. tests/transforms/compat/test_beam.py checks that it still works an
 import sys
 
 # Beam imports every connector whose library is installed, which takes a second and 150 MB.
-_CONNECTORS = ("google.cloud", "google.auth", "google.api_core", "apitools", "boto3", "pymongo", "bson", "pandas")
+_CONNECTORS = (
+    "google.cloud",
+    "google.auth",
+    "google.api_core",
+    "apitools",
+    "boto3",
+    "azure",
+    "hdfs",
+    "pymongo",
+    "bson",
+    "pandas",
+)
 _BIGQUERY = "apache_beam.io.gcp.bigquery"
 _NUMBA_EXTRAS = ("scipy", "cffi")  # These take a quarter of a second.
 

@@ -105,6 +105,13 @@ class Store(ABC):
     def is_seekable(self, path: str) -> bool:
         return True
 
+    def list_folders(self, folder: str) -> list[str]:
+        """Return none by default, because an object store has no folders."""
+        return []
+
+    def remove_if_empty(self, folder: str) -> None:  # noqa: B027
+        """Do nothing by default, because an object store has no folders."""
+
     def make_durable(self, path: str) -> None:  # noqa: B027
         """Do nothing by default, because an object in a remote store is durable once it is closed."""
 

@@ -1,8 +1,11 @@
 """Errors of a disk or an object store, which must never be taken for a damaged file."""
 
 import errno
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from http import HTTPStatus
+from typing import Self
 
 from transforms.core.errors import InputError
 
@@ -13,6 +16,23 @@ class StoreError(OSError):
     It carries an `errno` and the path as `filename`. Decompressors and Arrow report damage as an
     `OSError` without an `errno`, so readers can tell the two apart.
     """
+
+
+class MissingFileError(StoreError, FileNotFoundError):
+    """A remote file does not exist. Callers catch it as they do on a disk."""
+
+    @classmethod
+    def of(cls, path: str) -> Self:
+        return cls(errno.ENOENT, os.strerror(errno.ENOENT), path)
+
+
+def error_for_status(status: int | None, cause: object, path: str) -> StoreError:
+    """Return the error for a request that a store answered with an HTTP status."""
+    if status == HTTPStatus.NOT_FOUND:
+        return MissingFileError.of(path)
+    if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+        return StoreError(errno.EACCES, f"The store refused these credentials ({cause})", path)
+    return StoreError(errno.EIO, f"The request to the store failed ({cause})", path)
 
 
 @contextmanager

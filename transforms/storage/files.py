@@ -7,7 +7,6 @@ import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import cache
 from typing import Any, BinaryIO, TypeVar
 
@@ -116,6 +115,12 @@ def list_tree(folder: str) -> dict[str, FileInfo]:
     return {file.path.removeprefix(prefix): file for file in store_of(folder).list_tree(prefix)}
 
 
+def list_folders(folder: str) -> list[str]:
+    """Return the relative path of every folder below `folder`, each after those that it holds."""
+    prefix = join(folder, "")
+    return [path.removeprefix(prefix) for path in store_of(folder).list_folders(prefix)]
+
+
 def is_seekable(path: str) -> bool:
     """Return whether any range of the file can be read without reading what comes before it."""
     return store_of(path).is_seekable(path)
@@ -210,6 +215,4 @@ def delete_tree(folder: str) -> None:
 
 
 def remove_if_empty(folder: str) -> None:
-    if is_local(folder):
-        with suppress(OSError):
-            os.rmdir(folder)
+    store_of(folder).remove_if_empty(folder)

@@ -44,6 +44,9 @@ class LocalStore(Store):
     def list_tree(self, folder: str) -> Iterable[FileInfo]:
         return self._infos(os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names)
 
+    def list_folders(self, folder: str) -> list[str]:
+        return [parent for parent, _, _ in os.walk(folder, topdown=False) if parent != folder]
+
     def _infos(self, paths: Iterable[str]) -> Iterable[FileInfo]:
         return filter(None, map(self.info, paths))
 
@@ -91,6 +94,10 @@ class LocalStore(Store):
     def delete_tree(self, folder: str) -> None:
         with suppress(FileNotFoundError):
             shutil.rmtree(folder)
+
+    def remove_if_empty(self, folder: str) -> None:
+        with suppress(OSError):
+            os.rmdir(folder)
 
 
 def read_descriptor(descriptor: int, start: int, buffer: memoryview) -> int:

@@ -1,13 +1,13 @@
-"""Remote stores, through Beam's `FileSystems` and its clients. docs/runners.md says where we differ from Beam."""
+"""Remote stores, through Beam's `FileSystems` and its clients. docs/storage.md says where we differ from Beam."""
 
-import errno
 import importlib.util
 import io
 import os
 import pkgutil
 import threading
-from abc import abstractmethod
-from collections.abc import Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import Any, BinaryIO
@@ -20,14 +20,20 @@ from transforms.compat.beam import file_system_options
 from transforms.core.errors import InputError, missing_extra
 from transforms.storage import globs
 from transforms.storage.base import FileInfo, RangeReader, Store, Writer, fill
-from transforms.storage.errors import StoreError, as_store_error
+from transforms.storage.errors import MissingFileError, as_store_error
+
+PART_BYTES = 8 << 20  # what a writer holds in memory
 
 _RAW = CompressionTypes.UNCOMPRESSED  # We recognize compression by a file's content, and Beam by its name.
 _READ_AHEAD = 4 << 20
+_DELETING_THREADS = 16
+_FILES_FOR_A_THREAD = 8
 
 
 class BeamStore(Store):
-    """Any file system that Beam knows."""
+    """Any file system that Beam knows. It is used as it stands only for one that a user has added to Beam."""
+
+    BUCKET_PARTS = 1  # how many parts of a path, after its scheme, name the bucket
 
     def absolute(self, path: str) -> str:
         return path.rstrip("/")
@@ -36,6 +42,11 @@ class BeamStore(Store):
         with as_store_error(path):
             system = FileSystems.get_filesystem(path)
             return _file_info(system.metadata(path)) if system.exists(path) else None
+
+    def can_be_file(self, path: str) -> bool:
+        """Return whether `path` leads into one bucket, and so is worth a request."""
+        parts = path.partition("://")[2].rstrip("/").split("/")
+        return len(parts) > self.BUCKET_PARTS and not any(map(globs.WILDCARD.search, parts[: self.BUCKET_PARTS]))
 
     def list_prefix(self, prefix: str) -> list[FileInfo]:
         """Return every entry, at any depth, whose path starts with `prefix`."""
@@ -48,7 +59,7 @@ class BeamStore(Store):
         prefix = globs.literal_prefix(pattern)
         if prefix == pattern:
             return []  # The caller has already looked for a file of this very name.
-        if prefix.count("/") < 3:
+        if prefix.count("/") < 2 + self.BUCKET_PARTS:
             raise InputError(f"{pattern} has a wildcard in the name of its bucket. Name the bucket in full.")
         return globs.select_matches(pattern, self.list_tree(prefix))
 
@@ -59,7 +70,7 @@ class BeamStore(Store):
     def open(self, path: str) -> BinaryIO:
         file = self.info(path)
         if file is None:
-            raise StoreError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+            raise MissingFileError.of(path)
         return io.BufferedReader(RangeReader(partial(self.read_into, path), file.size), _READ_AHEAD)
 
     def read_into(self, path: str, start: int, buffer: memoryview) -> int:
@@ -106,14 +117,56 @@ class RemoteWriter(Writer):
             super().close()
 
 
-class ObjectStore(BeamStore):
+class MultipartWriter(Writer, ABC):
+    """Uploads a file in parts that grow with it, since a store takes only so many. It appears when it is complete."""
+
+    FIRST_PART_BYTES = PART_BYTES
+
+    def __init__(self) -> None:
+        self._pending = bytearray()
+        self.sent_bytes = 0
+
+    @abstractmethod
+    def upload_whole(self, data: bytearray) -> None:
+        """Write a file that is smaller than one part."""
+
+    @abstractmethod
+    def upload_part(self, data: bytearray) -> None: ...
+
+    @abstractmethod
+    def complete(self) -> None:
+        """Join the parts."""
+
+    def write(self, data: bytes | memoryview) -> None:
+        self._pending += data
+        if len(self._pending) >= max(self.FIRST_PART_BYTES, self.sent_bytes // 1000):
+            self._send_pending()
+
+    def _send_pending(self) -> None:
+        self.upload_part(self._pending)
+        self.sent_bytes += len(self._pending)
+        self._pending = bytearray()
+
+    def close(self) -> None:
+        if not self.sent_bytes:
+            self.upload_whole(self._pending)
+            return
+        if self._pending:
+            self._send_pending()
+        self.complete()
+
+    def abandon(self) -> None:
+        """Do nothing by default, because parts that are never joined make no file."""
+
+
+class ConnectedStore(BeamStore):
     """A store that keeps a client for each thread, where `FileSystems` would connect anew for every call."""
 
     def __init__(self) -> None:
         self._thread = threading.local()
 
     @abstractmethod
-    def connect(self, options: Any) -> Any:
+    def connect(self, options: PipelineOptions) -> Any:
         """Make a client from Beam's options."""
 
     @property
@@ -125,25 +178,41 @@ class ObjectStore(BeamStore):
         options = file_system_options()
         thread = self._thread
         if getattr(thread, "process", None) != os.getpid() or thread.options is not options:
-            thread.client = self.connect(options or PipelineOptions([]))
+            thread.client = self.connect(_as_pipeline_options(options))
             thread.options = options
             thread.process = os.getpid()
         return thread.client
 
 
-def is_bucket(path: str) -> bool:
-    """Return whether `path` names a whole bucket, which is never a file."""
-    return path.rstrip("/").count("/") <= 2
+def _as_pipeline_options(options: PipelineOptions | dict[str, Any] | None) -> PipelineOptions:
+    return options if isinstance(options, PipelineOptions) else PipelineOptions([], **(options or {}))
+
+
+def delete_each(delete: Callable[[str], None], paths: list[str]) -> None:
+    """Delete files with a request for each. Many go in parallel, though each new thread has to connect first."""
+    threads = min(len(paths) // _FILES_FOR_A_THREAD, _DELETING_THREADS)
+    if threads <= 1:
+        for path in paths:
+            delete(path)
+        return
+    with ThreadPoolExecutor(threads) as pool:  # The shared pool may be full of threads that wait for this call.
+        list(pool.map(delete, paths))
 
 
 # For each scheme: the store's class, the module that it needs, and the extra that installs that module.
-_OBJECT_STORES = {"s3": ("s3:S3Store", "boto3", "s3"), "gs": ("gcs:GcsStore", "google.cloud.storage", "gcs")}
+_STORES = {
+    "s3": ("s3:S3Store", "boto3", "s3"),
+    "gs": ("gcs:GcsStore", "google.cloud.storage", "gcs"),
+    "azfs": ("azfs:AzureStore", "azure.storage.blob", "azure"),
+}
 
 
 def store_for(scheme: str) -> Store:
     """Return a new store for paths that start with `scheme://`."""
-    if scheme in _OBJECT_STORES:
-        store, module, extra = _OBJECT_STORES[scheme]
+    if scheme == "hdfs":  # It needs only what Beam itself does.
+        return pkgutil.resolve_name(f"{__package__}.hdfs:HdfsStore")()
+    if scheme in _STORES:
+        store, module, extra = _STORES[scheme]
         if not _is_installed(module):
             raise missing_extra(f"{scheme}:// paths", module, extra)
         return pkgutil.resolve_name(f"{__package__}.{store}")()
@@ -151,8 +220,7 @@ def store_for(scheme: str) -> Store:
         FileSystems.get_filesystem(f"{scheme}://")
     except ValueError:
         raise InputError(
-            f"Beam has no file system for {scheme}:// here. Use a local path, s3:// or gs://, "
-            "or install the Beam extra that brings it."
+            f"There is no file system for {scheme}:// here. Use a local path, s3://, gs://, azfs:// or hdfs://."
         ) from None
     return BeamStore()
 

@@ -11,8 +11,8 @@ from botocore import exceptions
 
 from transforms.compat.beam import with_exponential_backoff
 from transforms.storage.base import FileInfo, Writer
-from transforms.storage.errors import StoreError, as_store_error
-from transforms.storage.remote import ObjectStore, is_bucket
+from transforms.storage.errors import MissingFileError, StoreError, as_store_error
+from transforms.storage.remote import ConnectedStore, MultipartWriter
 
 RETRIES = 4
 FIRST_DELAY_SECONDS = 1.0
@@ -24,7 +24,7 @@ _TRANSIENT_CODES = {"SlowDown", "InternalError", "ServiceUnavailable", "RequestT
 _BROKEN_CONNECTION = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError)
 
 
-class S3Store(ObjectStore):
+class S3Store(ConnectedStore):
     def connect(self, options: Any) -> Any:
         """Return the boto3 client that Beam makes from its `--s3_*` options."""
         from apache_beam.io.aws.s3io import S3IO
@@ -32,7 +32,7 @@ class S3Store(ObjectStore):
         return S3IO(options=options).client.client
 
     def info(self, path: str) -> FileInfo | None:
-        if is_bucket(path):
+        if not self.can_be_file(path):
             return None
         answer = _request(path, lambda: self.client.head_object(**_object_of(path)), none_on=HTTPStatus.NOT_FOUND)
         if answer is None:
@@ -109,6 +109,8 @@ def _request(path: str, send: Callable[[], _Result], *, none_on: HTTPStatus | No
         except exceptions.ClientError as error:
             if _status_of(error) == none_on:
                 return None
+            if error.response["Error"].get("Code") in ("NoSuchKey", "404"):  # The answer to a HEAD has only a status.
+                raise MissingFileError.of(path) from error
             raise
 
     with as_store_error(path):
@@ -126,51 +128,36 @@ def _is_transient(error: Exception) -> bool:
     return isinstance(error, _BROKEN_CONNECTION) or type(error).__module__.startswith("urllib3.")
 
 
-class _S3Writer(Writer):
-    """Uploads a file in parts that grow with it.
-
-    Beam's uploader cannot write an empty file, stops at 10,000 small parts, and commits half a file on failure.
-    """
-
-    FIRST_PART_BYTES = 8 << 20
+class _S3Writer(MultipartWriter):
+    """Beam's uploader cannot write an empty file, stops at 10,000 small parts, and commits half a file on failure."""
 
     def __init__(self, store: S3Store, path: str) -> None:
+        super().__init__()
         self._store = store
         self._url = path
-        self._pending = bytearray()
-        self._sent_bytes = 0
         self._upload_id: str | None = None
         self._parts: list[dict[str, Any]] = []
 
     def _call(self, operation: str, **arguments: Any) -> Any:
         return _request(self._url, lambda: getattr(self._store.client, operation)(**_object_of(self._url), **arguments))
 
-    def write(self, data: bytes | memoryview) -> None:
-        self._pending += data
-        if len(self._pending) >= max(self.FIRST_PART_BYTES, self._sent_bytes // 1000):
-            self._send_part()
+    def upload_whole(self, data: bytearray) -> None:
+        self._call("put_object", Body=data)
 
-    def _send_part(self) -> None:
+    def upload_part(self, data: bytearray) -> None:
         if self._upload_id is None:
             self._upload_id = self._call("create_multipart_upload")["UploadId"]
         number = len(self._parts) + 1
-        answer = self._call("upload_part", UploadId=self._upload_id, PartNumber=number, Body=self._pending)
+        answer = self._call("upload_part", UploadId=self._upload_id, PartNumber=number, Body=data)
         self._parts.append({"PartNumber": number, "ETag": answer["ETag"]})
-        self._sent_bytes += len(self._pending)
-        self._pending = bytearray()
 
-    def close(self) -> None:
-        if self._upload_id is None:
-            self._call("put_object", Body=self._pending)
-            return
-        if self._pending:
-            self._send_part()
+    def complete(self) -> None:
         try:
             self._call("complete_multipart_upload", UploadId=self._upload_id, MultipartUpload={"Parts": self._parts})
         except StoreError as error:
             # If only the answer to an earlier attempt was lost, the upload is gone because it is complete.
             written = self._store.info(self._url) if "NoSuchUpload" in str(error) else None
-            if written is None or written.size != self._sent_bytes:
+            if written is None or written.size != self.sent_bytes:
                 raise
 
     def abandon(self) -> None:

@@ -1,14 +1,11 @@
-"""A real S3 server for the tests of this folder: SeaweedFS, on loopback."""
+"""Real servers and emulators on loopback. Those of azfs:// and hdfs:// run only where STORES names them."""
 
 import json
 import os
 import shutil
-import socket
 import subprocess
 import time
-import uuid
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 
 import boto3
 import pytest
@@ -16,14 +13,11 @@ from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions
 from botocore.config import Config
 
-from tests.helpers import PROJECT, lacks, tree_of
+from tests.helpers import PROJECT, lacks
+from tests.transforms.storage import places, servers
 
 KEYS = {"access_key_id": "test", "secret_access_key": "test-secret"}
-
-
-def free_ports(count):
-    with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+SWITCHED_ON = os.environ.get("STORES", "").split(",")
 
 
 @pytest.fixture(scope="session")
@@ -37,7 +31,7 @@ def server(tmp_path_factory):
         json.dumps({"identities": [{"name": "t", "credentials": credentials, "actions": ["Admin"]}]})
     )
     names = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
-    ports = dict(zip(names, free_ports(len(names)), strict=True))
+    ports = dict(zip(names, servers.free_ports(len(names)), strict=True))
     command = [
         weed,
         "server",
@@ -75,30 +69,51 @@ def server(tmp_path_factory):
             process.kill()
 
 
-class Bucket:
-    def __init__(self, client, flags):
-        self.client, self.flags, self.prefix = client, flags, uuid.uuid4().hex
-        self.url = f"s3://data/{self.prefix}"
+@pytest.fixture
+def bucket(server):
+    return places.S3Folder(*server)
 
-    def upload(self, folder):
-        with ThreadPoolExecutor(8) as pool:
-            list(
-                pool.map(
-                    lambda item: self.client.put_object(Bucket="data", Key=f"{self.prefix}/{item[0]}", Body=item[1]),
-                    tree_of(folder).items(),
-                )
-            )
 
-    def tree(self, name):
-        prefix = f"{self.prefix}/{name}/"
-        pages = self.client.get_paginator("list_objects_v2").paginate(Bucket="data", Prefix=prefix)
-        keys = [entry["Key"] for page in pages for entry in page.get("Contents", []) if not entry["Key"].endswith("/")]
-        return {key.removeprefix(prefix): self.client.get_object(Bucket="data", Key=key)["Body"].read() for key in keys}
+@pytest.fixture(scope="session")
+def gs_port(tmp_path_factory):
+    with servers.fake_gcs_server(tmp_path_factory.mktemp("gs")) as port:
+        yield port
+
+
+@pytest.fixture(scope="session")
+def azfs_port(tmp_path_factory):
+    if not {"azfs", "all"}.intersection(SWITCHED_ON):
+        pytest.skip("STORES=azfs runs it, with Node.js")
+    with servers.azurite(tmp_path_factory.mktemp("azfs")) as port:
+        yield port
+
+
+@pytest.fixture(scope="session")
+def hdfs_port(tmp_path_factory):
+    if not {"hdfs", "all"}.intersection(SWITCHED_ON):
+        pytest.skip("STORES=hdfs runs it, with Java 17 and Maven")
+    with servers.hadoop(tmp_path_factory.mktemp("hdfs")) as port:
+        yield port
 
 
 @pytest.fixture
-def bucket(server):
-    return Bucket(*server)
+def place(request, tmp_path, monkeypatch, connect):
+    """A new folder on the store that `places.on_stores` names. `storage` is connected to its server."""
+    match request.param:
+        case "local":
+            folder = places.LocalFolder(tmp_path)
+        case "s3":
+            folder = request.getfixturevalue("bucket")
+        case "gs":
+            folder = places.GcsFolder(request.getfixturevalue("gs_port"))
+            monkeypatch.setenv("STORAGE_EMULATOR_HOST", folder.endpoint)
+            monkeypatch.setattr("google.auth.default", lambda **_: pytest.fail("a client looked for credentials"))
+        case "azfs":
+            folder = places.AzureFolder(request.getfixturevalue("azfs_port"))
+        case "hdfs":
+            folder = places.HdfsFolder(request.getfixturevalue("hdfs_port"))
+    connect(folder.flags)
+    return folder
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.helpers import write_lines
+from tests.transforms.storage.places import REMOTE_STORES, on_stores
 from transforms import storage
 from transforms.core.errors import InputError
 from transforms.storage.globs import select_matches
@@ -45,15 +46,18 @@ def test_a_listing_and_the_disk_match_as_pythons_glob_does(root, pattern):
     assert names_of(storage.match(f"{root}/{pattern}"), root) == expected
 
 
-@pytest.mark.xdist_group("s3")
-def test_s3_matches_what_the_disk_does(root, bucket, connect):
-    bucket.upload(root)
-    connect(bucket.flags)
-    assert names_of(storage.match(f"{bucket.url}/a/**/x.en"), bucket.url) == ["a/b/a/x.en", "a/b/x.en", "a/x.en"]
-    assert names_of(storage.match(f"{bucket.url}/[a]/*.cs"), bucket.url) == ["[a]/y.cs"]
+@on_stores(*REMOTE_STORES)
+def test_a_store_matches_what_the_disk_does(root, place):
+    place.upload(root)
+    assert names_of(storage.match(f"{place.url}/a/**/x.en"), place.url) == ["a/b/a/x.en", "a/b/x.en", "a/x.en"]
+    assert names_of(storage.match(f"{place.url}/[a]/*.cs"), place.url) == ["[a]/y.cs"]
     for folder in ("", "**/", "*/", ".*/", "[a]/", "[a]/**/", "[ab]/", "b c/", "absent/"):
         for name in [*FILE_PARTS, "[x].en"]:
-            on_s3 = names_of(storage.match(f"{bucket.url}/{folder}{name}"), bucket.url)
-            assert on_s3 == names_of(storage.match(f"{root}/{folder}{name}"), root), folder + name
+            on_store = names_of(storage.match(f"{place.url}/{folder}{name}"), place.url)
+            assert on_store == names_of(storage.match(f"{root}/{folder}{name}"), root), folder + name
+
+
+@on_stores("s3", "gs", "azfs")
+def test_a_wildcard_in_a_buckets_name_is_refused(place):
     with pytest.raises(InputError, match="wildcard in the name of its bucket"):
-        storage.match("s3://da*")
+        storage.match(place.url.replace("/data/", "/da*/"))

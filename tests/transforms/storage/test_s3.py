@@ -86,12 +86,15 @@ def test_a_lease_keeps_a_second_run_out_until_it_expires(build, bucket, tmp_path
     assert not [path for path in bucket.tree("out") if path.startswith(".")]
 
 
-@pytest.mark.parametrize(("scheme", "named"), [("s3", "boto3"), ("gs", "google.cloud.storage")])
-def test_a_missing_extra_is_named(refused, tmp_path, monkeypatch, scheme, named):
+@pytest.mark.parametrize(
+    ("scheme", "named", "extra"),
+    [("s3", "boto3", "s3"), ("gs", "google.cloud.storage", "gcs"), ("azfs", "azure.storage.blob", "azure")],
+)
+def test_a_missing_extra_is_named(refused, tmp_path, monkeypatch, scheme, named, extra):
     monkeypatch.setattr(remote, "_is_installed", lambda module: False)
     storage.files._store.cache_clear()
     message = refused(*numbered_corpus(tmp_path, 2), f"--source={scheme}://bucket/a")
-    assert named in message and f"'.[{'s3' if scheme == 's3' else 'gcs'}]'" in message
+    assert named in message and f"'.[{extra}]'" in message
 
 
 @pytest.mark.parametrize("kind", ["zip", "tar", "gztar"])
