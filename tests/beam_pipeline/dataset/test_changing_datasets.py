@@ -194,3 +194,18 @@ def test_a_shard_that_the_dataset_still_lists_is_reported_as_missing(build, tmp_
     built.shards()[0].unlink()
     with pytest.raises(OSError, match="is damaged: it is missing"):
         next(open_dataset(built.folder).numpy())
+
+
+def test_a_reader_outlasts_a_compaction_that_keeps_its_shards_but_its_state_does_not(nights, command, tmp_path):
+    for name, flags in (("kept", ["--keep_replaced=600"]), ("deleted", [])):
+        folder = shutil.copytree(nights[3]._folder, tmp_path / name)
+        batches = open_dataset(folder).numpy("train", 100, shuffle=True, repeat=2)
+        next(batches)
+        command("compact", folder, *flags)
+        with pytest.raises(ValueError, match=r"overwritten or compacted since.*epoch=1"):
+            open_dataset(folder).numpy("train", 100, shuffle=True, state=batches.state())
+        if flags:
+            assert numbers(batches) == numbers(nights[3].numpy("train", 100, shuffle=True, repeat=2))[1:]
+        else:
+            with pytest.raises(OSError, match="is gone: the dataset was overwritten or compacted"):
+                list(batches)
