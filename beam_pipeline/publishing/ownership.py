@@ -57,10 +57,9 @@ def run_files(folder: str, name: str) -> list[str]:
 def delete_work_files(folder: str, paths: Iterable[str]) -> None:
     """Delete some of `run_files`, and then those of our folders in WORK that are empty."""
     storage.delete([storage.join(folder, path) for path in paths])
-    if storage.is_local(folder):
-        for parent, _, _ in os.walk(storage.join(folder, WORK), topdown=False):
-            if _RUN_FOLDER.fullmatch(os.path.relpath(parent, folder)):
-                storage.remove_if_empty(parent)
+    below = [f"{WORK}/{name}" for name in storage.list_folders(storage.join(folder, WORK))]
+    for name in filter(_RUN_FOLDER.fullmatch, [*below, WORK]):
+        storage.remove_if_empty(storage.join(folder, name))
 
 
 def has_leftover_files(folder: str) -> bool:

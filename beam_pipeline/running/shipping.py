@@ -33,7 +33,11 @@ WORKER_NEEDS = (
 # What `beam_pipeline` imports beyond those, on the workers of a `WriteDataset`.
 JOB_NEEDS = ("markupsafe", "pyyaml", "tqdm")
 # The clients of each store. They have no effect on the output, so any version that suits Beam will do.
-STORE_NEEDS = {"transforms.storage.s3": "apache-beam[aws]", "transforms.storage.gcs": "apache-beam[gcp]"}
+STORE_NEEDS = {
+    "transforms.storage.s3": "apache-beam[aws]",
+    "transforms.storage.gcs": "apache-beam[gcp]",
+    "transforms.storage.azfs": "apache-beam[azure]",
+}
 OPTIONAL_NEEDS = ("array_record", "py3langid")
 # Beam ends a worker as soon as it is idle, and the next one would import everything and compile the kernels again.
 _KEEP_WORKERS_MILLISECONDS = 60_000

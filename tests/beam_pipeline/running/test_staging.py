@@ -99,7 +99,9 @@ def test_a_pipeline_of_ones_own_must_name_a_shared_place(send):
         send(FLINK, shared_folder=None)
 
 
-@pytest.mark.parametrize(("scheme", "client"), [("s3", "boto3"), ("gs", "google-cloud-storage")])
+@pytest.mark.parametrize(
+    ("scheme", "client"), [("s3", "boto3"), ("gs", "google-cloud-storage"), ("azfs", "azure-storage-blob")]
+)
 def test_the_wheel_and_the_image_bring_the_client_of_each_store(scheme, client, tmp_path):
     storage.absolute(f"{scheme}://bucket/out")
     with zipfile.ZipFile(shipping.write_wheel(tmp_path)) as wheel:
