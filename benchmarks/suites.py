@@ -7,7 +7,16 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from benchmarks import chat_suites, corpora, mixing_suite, noise_suites, release_suite, tokenizer_suites, write_dataset
+from benchmarks import (
+    appended_suite,
+    chat_suites,
+    corpora,
+    mixing_suite,
+    noise_suites,
+    release_suite,
+    tokenizer_suites,
+    write_dataset,
+)
 from benchmarks.corpora import VOCABULARIES, WORDPIECE, sides
 from benchmarks.measure import DATA, Run, job, measure, output_of, peer
 from benchmarks.runs import Tables, isolated_peer, ours
@@ -253,7 +262,7 @@ def append(work: Path, pairs: int) -> Tables:
 SUITES = {
     suite.__name__: suite
     for group in (
-        (tuned, workers, scripts, stages, readers, mixing_suite.mixing, peers, scale, gzipped),
+        (tuned, workers, scripts, stages, readers, mixing_suite.mixing, appended_suite.appended, peers, scale, gzipped),
         (learning, huggingface, distill, vectors, formats, cleaning, append, release_suite.release),
         (chat_suites.chat, chat_suites.word_runs),
         (noise_suites.clean, noise_suites.language),
