@@ -18,7 +18,7 @@ def incompatibility(manifest: Manifest) -> str | None:
         return reason
     for split in manifest.splits.values():
         if len(split.files) > MAX_SHARDS or not numbering_of([shard.path for shard in split.files]):
-            return "its shards are not numbered in one row; --overwrite mends that"
+            return "its shards are not numbered in one row; compact or --overwrite mends that"
     return None
 
 

@@ -16,14 +16,14 @@ from beam_pipeline.publishing.manifest import Manifest, load_tokenizers, require
 from beam_pipeline.publishing.names import name_in_run
 from beam_pipeline.publishing.new_files import NewFiles
 from beam_pipeline.publishing.output import Output, contents_of, hold_output
-from beam_pipeline.publishing.ownership import has_leftover_files
+from beam_pipeline.publishing.ownership import has_journal, has_leftover_files
 from beam_pipeline.report import page, reading, statistics_file
 from beam_pipeline.running.runner import Runner
 from beam_pipeline.settings.compacting import CompactSettings
 from beam_pipeline.version import __version__
 from transforms import storage
 from transforms.stages.compact import Compact, Destinations
-from transforms.writers.staging import WrittenFile, finished_shards
+from transforms.writers.staging import WrittenFile, finished_shards, shard_numbers
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,11 @@ def compact(given_folder: str, settings: CompactSettings, options: PipelineOptio
     runner = Runner(options)
     folder = storage.absolute(given_folder)
     runner.check_reach([folder])
-    # A first look takes no lock, so that a run with nothing to do touches nothing.
-    if not has_leftover_files(folder) and not (plan := _Plan.of(folder, settings)).has_work:
-        return Outcome(plan.manifest)
+    # A first look takes no lock, so that a run which is refused or has nothing to do touches nothing.
+    if not has_journal(folder):
+        plan = _Plan.of(folder, settings)
+        if not plan.has_work and not has_leftover_files(folder):
+            return Outcome(plan.manifest)
 
     with hold_output(folder, runner.temp_location) as output:
         plan = _Plan.of(folder, settings)
@@ -81,7 +83,7 @@ def compact(given_folder: str, settings: CompactSettings, options: PipelineOptio
 
 def _write_files(plan: _Plan, runner: Runner, output: Output, staging_folder: str) -> list[WrittenFile]:
     finished = finished_shards(staging_folder)
-    numbers = frozenset((str(file.split), file.shard or 0) for file in finished)
+    numbers = shard_numbers(finished)
     if finished:
         console.note(f"Taking over {len(numbers):,} shards that an interrupted run had finished.")
     destinations = Destinations(
