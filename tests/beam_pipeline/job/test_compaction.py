@@ -9,6 +9,7 @@ import sys
 import tarfile
 import time
 from collections import Counter
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -184,6 +185,19 @@ def test_an_unshuffled_dataset_keeps_its_order_and_gets_shards_by_size(build, fl
     assert (result.status, result.files) == ("compacted", {"train": {"before": 4, "after": 3}})
     assert "--no_shuffle" in str(result)
     assert row_numbers(built.records()["encoder_inputs"]) == list(range(120))
+
+
+@thorough
+def test_tensorflow_datasets_opens_it_after_a_compaction_and_the_next_append(nights, corpus, build, command):
+    import tensorflow_datasets as tfds
+
+    built, flags = nights(*NIGHTLY, "--num_shards=2", "--row_ids")
+    command("compact", built.folder, "--keep_replaced=1000")
+    cases.write_night(corpus, 3)
+    build(*flags, output=built.folder)
+    with mock.patch.object(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True):
+        examples = tfds.builder_from_directory(built.folder).as_dataset(split="train")
+        assert sorted(int(each["row_ids"]) for each in examples) == [n for n in range(192) if n % 64 != 60]
 
 
 @pytest.mark.parametrize("mixing", ["--mix_on_read", pytest.param("--temperature=1", marks=thorough)])
