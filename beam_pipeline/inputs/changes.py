@@ -154,6 +154,12 @@ def _change_of(path: str, manifest: Manifest) -> str:
 
 def _growth_warnings(matches: Matches, to_append: list[Input]) -> Iterator[str]:
     taken = {item.key for item in to_append}
+    for item, entry in matches.extended:
+        if item.key in taken:
+            yield (
+                f"{item.paths[0]} starts with all the text of {entry.paths[0]}, so those rows are taken again. "
+                "If it is a longer version of that file, it should take its place."
+            )
     for growth in matches.grown:
         if growth.lines and growth.item.key in taken:
             names = " and ".join(growth.item.paths)

@@ -5,13 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from beam_pipeline.inputs.partners import pairs_by_name
+from beam_pipeline.inputs.partners import names_agree, pairs_by_name
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.inputs import ALIGNED_KINDS, SPLITS, input_flag
 from transforms import storage
 from transforms.core.block import CAPTIONS
 from transforms.core.errors import InputError
-from transforms.readers.files import find_files, pair_files
+from transforms.readers.files import DamagedArchives, find_files, pair_files
 from transforms.readers.new_lines import LineSpan
 from transforms.storage import FileInfo
 from transforms.tasks.registry import TASKS
@@ -27,7 +27,7 @@ class Input:
     files: Mapping[str, FileInfo]
     corpus: str | None = None
     lines: LineSpan | None = None  # the new ones, if the dataset holds the others
-    missing: tuple[str, ...] = ()  # the flags that name no partner for these files
+    incomplete: str | None = None  # why there is nothing to read yet: a partner is missing, or an archive is damaged
 
     @property
     def key(self) -> tuple[str | None, ...]:
@@ -52,38 +52,44 @@ def is_young(file: FileInfo, settings: Settings) -> bool:
 
 
 def find_inputs(settings: Settings) -> list[Input]:
-    """Return the inputs. For a scheduled run they include files whose partner is `missing`, which `Skipper` judges."""
+    """Return the inputs. For a scheduled run they include `incomplete` ones, which `Skipper` judges."""
     inputs = []
     for corpus in settings.corpora:
         inputs += [replace(found, corpus=corpus.name) for found in find_inputs(settings.of_corpus(corpus))]
     for split in SPLITS:
+        damaged: DamagedArchives | None = {} if settings.is_scheduled else None
         if kinds := [kind for kind in ALIGNED_KINDS if settings.patterns(split, kind)]:
-            inputs += _aligned_inputs(split, kinds, settings)
+            inputs += _aligned_inputs(split, kinds, settings, damaged)
         for kind in ("input", "embeddings"):
             holds_captions = kind == "input" and TASKS.load(settings.task).joins_captions
-            files = find_files(settings.patterns(split, kind), role=f"--{input_flag(split, kind)}")
+            files = find_files(settings.patterns(split, kind), role=f"--{input_flag(split, kind)}", damaged=damaged)
             inputs += [Input(CAPTIONS if holds_captions else split, {kind: file}) for file in files]
+        inputs += [Input(split, {"input": file}, incomplete=str(error)) for file, error in (damaged or {}).items()]
     return inputs
 
 
-def _aligned_inputs(split: str, kinds: list[str], settings: Settings) -> Iterator[Input]:
+def _aligned_inputs(
+    split: str, kinds: list[str], settings: Settings, damaged: DamagedArchives | None
+) -> Iterator[Input]:
     """Pair the files up in order. Their names decide only where they show that a partner is missing."""
     kind_of = {f"--{input_flag(split, kind)}": kind for kind in kinds}
     patterns = {flag: settings.patterns(split, kind) for flag, kind in kind_of.items()}
     try:
-        pairs = pair_files(patterns)
+        pairs = pair_files(patterns, damaged)
     except InputError:
-        if not (by_name := settings.is_scheduled and pairs_by_name(patterns)):
+        pairs = pairs_by_name(patterns, damaged) if settings.is_scheduled else []
+        if not pairs:
             raise
-        pairs = by_name
     else:
         # Each side may lack another file, and then their numbers are equal.
-        by_name = (settings.min_age or settings.skip_bad_files) and len(kinds) > 1 and pairs_by_name(patterns)
-        if by_name and len(by_name) > len(pairs):
-            pairs = by_name
+        if (settings.min_age or settings.skip_bad_files) and len(kinds) > 1 and not names_agree(patterns, pairs):
+            pairs = max(pairs, pairs_by_name(patterns, damaged), key=len)
     for pair in pairs:
-        missing = tuple(flag for flag in kind_of if flag not in pair)
-        yield Input(split, {kind_of[flag]: file for flag, file in pair.items()}, missing=missing)
+        item = Input(split, {kind_of[flag]: file for flag, file in pair.items()})
+        if missing := " and ".join(flag for flag in kind_of if flag not in pair):
+            problem = f"The sides have different numbers of files: {item.paths[0]} has no partner in {missing}."
+            item = replace(item, incomplete=problem)
+        yield item
 
 
 def repeated_file_warnings(inputs: list[Input]) -> Iterator[str]:

@@ -33,6 +33,7 @@ class Matches:
     unreadable: list[tuple[Input, InputError]] = field(default_factory=list)  # a known path, and other bytes
     moved: list[tuple[Input, InputEntry]] = field(default_factory=list)  # known content, whose old path is not named
     copies: list[tuple[Input, InputEntry]] = field(default_factory=list)  # known content, whose old path is named too
+    extended: list[tuple[Input, InputEntry]] = field(default_factory=list)  # new, but start like files that still exist
     absent: list[InputEntry] = field(default_factory=list)  # what the dataset holds and the command does not name
 
 
@@ -74,8 +75,8 @@ class Matcher:
     def _match_known_path(self, item: Input, entry: InputEntry, matches: Matches) -> InputEntry:
         try:
             outcome = self._compare(item, entry)
-        except InputError as error:
-            matches.unreadable.append((item, error))
+        except FILE_ERRORS as error:
+            matches.unreadable.append((item, error if isinstance(error, InputError) else InputError(str(error))))
             return entry
         if isinstance(outcome, InputEntry):
             return outcome
@@ -89,6 +90,7 @@ class Matcher:
         sizes = (item.split, item.corpus, *item.files, *(file.size for file in item.files.values()))
         same = [entry for entry in self._by_size.get(sizes, ()) if not self._differing_files(item, entry)]
         original = same[0] if same else None
+        contained = None
         with suppress(*FILE_ERRORS):  # The build reports what is wrong with the file.
             for entry in same or self._with_same_start(item):
                 has_left = entry.key not in found and entry is self._latest[entry.key]
@@ -103,10 +105,13 @@ class Matcher:
                     matches.grown.append(outcome)
                     found[entry.key] = _at_paths(entry, item.paths)
                     return
+                elif outcome and outcome.lines:
+                    contained = contained or entry
         if original:
             matches.copies.append((item, original))
         else:
             matches.new.append(item)
+            matches.extended += [(item, contained)] if contained else []
 
     def _compare(self, item: Input, entry: InputEntry) -> InputEntry | Growth | None:
         """Return the entry as it is now if the input has its text, or how the input has grown, or else None."""

@@ -44,10 +44,12 @@ class Skipper:
             new = [file for file in item.files.values() if (file.path, file.size, file.modified) not in held]
             if young := [file for file in new if is_young(file, self._settings)]:
                 self.skip(item, "young", f"{young[0].path} is younger than --min_age={self._settings.min_age}.")
-            elif item.missing and (new or not self._settings.skip_bad_files):
-                self.skip_or_raise(item, _no_partner(item) if new else InputError(str(_no_partner(item))))
-            elif not item.missing:
+            elif not item.incomplete:
                 ready.append(item)
+            elif new:
+                self.skip_or_raise(item, IncompleteFileError(item.incomplete))
+            elif not self._settings.skip_bad_files:  # Its rows are in, and its partner was archived away.
+                raise InputError(item.incomplete)
         return ready
 
     def readable(self, inputs: Sequence[Input], earlier: checks.Readings) -> list[Input]:
@@ -83,12 +85,6 @@ def _held_files(manifest: Manifest | None) -> set[tuple[str, int, float]]:
     """Return the path, size and time of every file that the dataset holds."""
     entries = manifest.inputs if manifest else []
     return {(file.path, file.bytes, file.modified) for entry in entries for file in entry.files.values()}
-
-
-def _no_partner(item: Input) -> IncompleteFileError:
-    return IncompleteFileError(
-        f"The sides have different numbers of files: {item.paths[0]} has no partner in {' and '.join(item.missing)}."
-    )
 
 
 def still_arriving(error: InputError) -> JobError:

@@ -83,7 +83,7 @@ def with_matching(tokenizer: Tokenizer, settings: Settings) -> Tokenizer:
 def _from_input(settings: Settings, inputs: list[Input]) -> dict[str, Tokenizer]:
     """Return the vocabulary of a JSON input file that has one under "stoi", so that its ids are kept."""
     for item in inputs:
-        if item.missing or any(is_young(file, settings) for file in item.files.values()):
+        if item.incomplete or any(is_young(file, settings) for file in item.files.values()):
             continue
         try:
             return _stored_vocabulary(item, settings)

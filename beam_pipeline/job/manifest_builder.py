@@ -1,6 +1,5 @@
 """Making the manifest from what the workers wrote."""
 
-import copy
 import hashlib
 import json
 from collections import Counter
@@ -93,7 +92,7 @@ def with_run(
     run: int,
 ) -> Manifest:
     """Return the manifest after one more run, or raise unless every row that was counted is accounted for."""
-    manifest = copy.deepcopy(earlier)
+    manifest = earlier.copy()
     files = sorted(written, key=_listing_order)
     names = dict.fromkeys(file.split for file in files if file.split)
     added = {name: _counts_of([file for file in files if file.split == name], manifest) for name in names}

@@ -3,6 +3,7 @@
 A field that was added since the first release has a default, which says what a manifest without it means.
 """
 
+import copy
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -230,7 +231,15 @@ class Manifest(Struct, kw_only=True):
         for feature in stored["features"].values():
             if not feature.get("ragged"):
                 feature.pop("ragged", None)
-        return json.dumps(stored, indent=1).encode() + b"\n"
+        try:  # Python's own indenting is slow, which shows after many runs.
+            return msgspec.json.format(json.dumps(stored).encode(), indent=1) + b"\n"
+        except msgspec.DecodeError:  # It takes no infinity, and no escapes of a file name that is not UTF-8.
+            return json.dumps(stored, indent=1).encode() + b"\n"
+
+    def copy(self) -> "Manifest":
+        """Return a copy that a run can add to. The entries that pile up with the runs are shared, to save time."""
+        entries = [*self.shards(), *self.inputs, *self.runs, *self.rejects, *self.state, *self.texts]
+        return copy.deepcopy(self, memo={id(entry): entry for entry in entries})
 
 
 def parse_manifest(content: bytes, path: str) -> Manifest:

@@ -7,29 +7,49 @@ from typing import Any
 from transforms import storage
 from transforms.core.errors import InputError
 from transforms.storage import Archive, FileInfo
-from transforms.storage.archives.opening import has_archive_name
+from transforms.storage.archives.opening import has_archive_name, possible_archives
+from transforms.storage.globs import WILDCARD
 
 _LISTED_MEMBERS = 30
 
+# If a function is given this, it notes there each archive of a glob that cannot be opened, and goes on without it.
+DamagedArchives = dict[FileInfo, InputError]
 
-def find_files(patterns: str | Sequence[str], *, role: str) -> list[FileInfo]:
+
+def find_files(patterns: str | Sequence[str], *, role: str, damaged: DamagedArchives | None = None) -> list[FileInfo]:
     """Return the files of each pattern in sorted order, one pattern after another. Errors name the input as `role`."""
     patterns = [patterns] if isinstance(patterns, str) else patterns
-    files = [file for pattern in patterns for file in match_pattern(pattern, role=role)]
+    files = [file for pattern in patterns for file in match_pattern(pattern, role=role, damaged=damaged)]
     for file in files:
         check_is_no_archive(file, role=role)
     return files
 
 
-def match_pattern(pattern: str, *, role: str) -> list[FileInfo]:
+def match_pattern(pattern: str, *, role: str, damaged: DamagedArchives | None = None) -> list[FileInfo]:
     """Return the files that one path or glob names, whole archives included, or raise an error that says why none."""
     if not pattern:  # It would stand for the working directory.
         raise InputError(f"The path for {role} is empty. If it comes from a variable, check that the variable is set.")
     path = storage.absolute(pattern)
-    files = storage.match(path) or _files_of_saved_dataset(path, role)
+    try:
+        files = storage.match(path) or _files_of_saved_dataset(path, role)
+    except InputError:
+        archives = next(filter(WILDCARD.search, possible_archives(path)), None)
+        if damaged is None or archives is None:
+            raise
+        return _members_of_sound_archives(archives, path.removeprefix(archives), damaged)
     if not files:
         raise InputError(f"{pattern} ({role}) {_why_nothing_matches(pattern, path)}")
     return files
+
+
+def _members_of_sound_archives(archives: str, members: str, damaged: DamagedArchives) -> list[FileInfo]:
+    files = []
+    for archive in storage.match(archives):
+        try:
+            files += storage.match(archive.path + members)
+        except InputError as error:
+            damaged[archive] = error
+    return sorted(files, key=lambda file: file.path)
 
 
 def check_is_no_archive(file: FileInfo, *, role: str) -> None:
@@ -75,9 +95,11 @@ def _why_nothing_matches(pattern: str, path: str) -> str:
     return f"{problem}. Check the path.{looked_for}"
 
 
-def pair_files(patterns: Mapping[str, str | Sequence[str]]) -> list[dict[str, FileInfo]]:
+def pair_files(
+    patterns: Mapping[str, str | Sequence[str]], damaged: DamagedArchives | None = None
+) -> list[dict[str, FileInfo]]:
     """Find each side's files, and pair them up in order."""
-    found = {side: find_files(given, role=side) for side, given in patterns.items()}
+    found = {side: find_files(given, role=side, damaged=damaged) for side, given in patterns.items()}
     if len({len(files) for files in found.values()}) > 1:
         counts = " but ".join(f"{side} has {len(files):,} ({_abridged(files)})" for side, files in found.items())
         raise InputError(f"The sides have different numbers of files: {counts}. Each file needs its partner.")

@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, runtime_checkable
 
-import numpy as np
-
 from transforms.readers.description import Description
 from transforms.readers.lines import LineCount
 from transforms.readers.source import Preview, RowRange, Rows, Source
@@ -83,5 +81,5 @@ class NewLinesSource(WrappedSource):
         return replace(preview, rows_by_file=rows)
 
 
-def _first_line(row_range: RowRange) -> np.integer:
-    return next(row_range.read()).lines[0]
+def _first_line(row_range: RowRange) -> int:
+    return int(next(row_range.read()).lines[0])

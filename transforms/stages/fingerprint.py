@@ -1,7 +1,7 @@
 """Fingerprinting the input files on all workers."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import apache_beam as beam
 
@@ -19,7 +19,7 @@ _Hashes = PickledOnce[list[tuple[Piece, bytes, str]]]
 @dataclass(frozen=True)
 class Fingerprints:
     by_path: dict[str, str]
-    heads: dict[str, str]  # the hash of each file's first decompressed bytes
+    heads: dict[str, str] = field(default_factory=dict)  # the hash of each file's first decompressed bytes
 
 
 class Fingerprint(beam.PTransform):

@@ -114,6 +114,13 @@ def test_the_same_text_is_no_change_however_it_is_compressed_or_named(nights):
     assert sorted(nights.rows()) == list(range(26))
 
 
+def test_a_longer_copy_beside_the_original_gets_a_warning(nights):
+    nights.add_pair("a", range(5))
+    nights.run()
+    nights.add_pair("b", range(7))
+    assert "b.en starts with all the text of" in nights.run().warnings[0]
+
+
 def test_a_manifest_of_an_earlier_release_shows_growth_too(nights):
     nights.add("a.en.gz", gzip.compress(lines(range(5))))
     nights.add("a.cs", lines(range(5)))

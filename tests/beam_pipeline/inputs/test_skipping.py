@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import zipfile
 
 import pyarrow
 import pyarrow.parquet
@@ -88,6 +89,36 @@ def test_a_bad_first_table_does_not_choose_the_fields_of_the_others(nights):
     nights.add("b.tsv", table("tsv", range(5)))
     assert reasons(nights.run(skip_bad_files=True)) == {"a.csv": "arriving"}
     assert sorted(nights.rows()) == list(range(5))
+
+
+def test_an_archive_that_is_cut_short_waits_too(nights):
+    for name, numbers in (("a", range(5)), ("b", range(5, 9))):
+        with zipfile.ZipFile(nights.input / f"{name}.zip", "w") as archive:
+            archive.writestr("rows.en", lines(numbers))
+            archive.writestr("rows.cs", lines(numbers))
+    whole = (nights.input / "b.zip").read_bytes()
+    (nights.input / "b.zip").write_bytes(whole[:-30])
+    globs = {"source": nights.input / "*.zip/*.en", "target": nights.input / "*.zip/*.cs"}
+    with pytest.raises(JobError, match=r"b\.zip"):
+        nights.run(**globs)
+    assert reasons(nights.run(**globs, skip_bad_files=True)) == {"b.zip": "arriving"}
+    nights.add("b.zip", whole[-30:])
+    nights.run(**globs)
+    assert sorted(nights.rows()) == list(range(9))
+
+
+@pytest.mark.parametrize("late", ["a", "b"])
+def test_a_corpus_may_miss_the_first_night(nights, late):
+    corpora = [{"name": name, "input": nights.input / f"{name}.tsv"} for name in "ab"]
+    keywords = {"source": None, "target": None, "corpora": corpora, "min_age": 600, "row_ids": True}
+    paths = {
+        name: nights.add(f"{name}.tsv", table("tsv", range(first, first + 5))) for name, first in (("a", 0), ("b", 5))
+    }
+    age(*(path for name, path in paths.items() if name != late))
+    assert reasons(nights.run(**keywords)) == {f"{late}.tsv": "young"}
+    age(paths[late])
+    counts = nights.run(**keywords).splits["train"].corpora
+    assert sorted(nights.rows()) == list(range(10)) and [counts[name]["examples"] for name in "ab"] == [5, 5]
 
 
 def test_a_wrong_flag_does_not_pass_for_bad_files(nights):
