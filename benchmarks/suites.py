@@ -12,6 +12,7 @@ from benchmarks import (
     chat_suites,
     corpora,
     mixing_suite,
+    nights_suite,
     noise_suites,
     release_suite,
     tokenizer_suites,
@@ -264,6 +265,7 @@ SUITES = {
     for group in (
         (tuned, workers, scripts, stages, readers, mixing_suite.mixing, appended_suite.appended, peers, scale, gzipped),
         (learning, huggingface, distill, vectors, formats, cleaning, append, release_suite.release),
+        (nights_suite.nights,),
         (chat_suites.chat, chat_suites.word_runs),
         (noise_suites.clean, noise_suites.language),
         (tokenizer_suites.tokenizers, tokenizer_suites.gigatoken, tokenizer_suites.uncached, tokenizer_suites.novel),

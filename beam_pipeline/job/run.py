@@ -1,6 +1,5 @@
 """One run of a build, from its inputs to a published dataset."""
 
-import copy
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
@@ -110,7 +109,7 @@ class Run:
 
     def exporting(self) -> AbstractContextManager[serving.Export]:
         """Start exporting the serving graph, if this run has to."""
-        described = copy.deepcopy(self.manifest)
+        described = self.manifest.copy()
         manifest_builder.record_corpora(described, self._settings, self._task, self._work)
         wanted = not self._settings.no_serving_graph and not self._settings.match_special_tokens
         return serving.exporting(described, self._tokenizers, wanted=wanted)
