@@ -1,9 +1,12 @@
 """Whole builds with input, temporary files and output on each store."""
 
 import json
+import subprocess
+import sys
 
 from beam_pipeline import open_dataset
-from tests.helpers import numbered_corpus, row_numbers, tree_of, write_lines
+from beam_pipeline.publishing import lock
+from tests.helpers import numbered_corpus, row_numbers, thorough, tree_of, write_lines
 from tests.transforms.storage.places import REMOTE_STORES, on_stores
 from transforms import storage
 
@@ -39,3 +42,37 @@ def test_a_build_and_an_append_give_the_local_bytes_and_verify(place, build, com
     shard = next(name for name in tree if name.startswith("train/"))
     place.put(f"out/{shard}", tree[shard][:-1] + bytes([tree[shard][-1] ^ 1]))
     assert shard in command("verify", output, *place.flags, status=2).err
+
+
+@on_stores("gs", "azfs", "hdfs")
+def test_a_lease_keeps_a_second_run_out_and_a_failed_run_leaves_nothing(place, build, tmp_path):
+    flags, output = [*numbered_corpus(tmp_path, 2), *place.flags], f"{place.url}/out"
+    with lock.locked(output):
+        assert "Another run holds" in build(*flags, output=output, status=3).err
+    write_lines(tmp_path / "train.cs", ["x"])
+    build(*flags, output=output, status=2)
+    assert place.tree("out") == {} and storage.list_folders(output) == []
+
+
+@thorough
+@on_stores(*REMOTE_STORES)
+def test_overwriting_and_compacting_give_the_local_files(place, build, command, tmp_path):
+    first, second = (numbered_corpus(tmp_path / str(n), 50, first=50 * n) for n in range(2))
+    for output in (tmp_path / "local", f"{place.url}/out"):
+        build(*first, *place.flags, output=output)
+        build(*first, *place.flags, "--overwrite", "--seed=1", output=output)
+        build(*second, *place.flags, "--append", "--seed=1", output=output)
+        command("compact", output, *place.flags)
+        assert "is whole" in command("verify", output, *place.flags).out
+    tree, local = place.tree("out"), tree_of(tmp_path / "local")
+    assert tree.keys() == local.keys() and data_of(tree) == data_of(local)
+
+
+@thorough
+@on_stores(*REMOTE_STORES)
+def test_the_command_builds_in_a_process_of_its_own(place, build, tmp_path):
+    flags = [*numbered_corpus(tmp_path, 100), "--no_serving_graph"]
+    folders = [f"--output={place.url}/out", f"--temp_location={place.url}/temp"]
+    program = [sys.executable, "-m", "beam_pipeline.main"]
+    subprocess.run([*program, *flags, *place.flags, *folders], check=True)
+    assert data_of(place.tree("out")) == data_of(tree_of(build(*flags).folder)) and not place.tree("temp")
