@@ -15,6 +15,7 @@ from benchmarks import (
     nights_suite,
     noise_suites,
     release_suite,
+    resume_suite,
     tokenizer_suites,
     write_dataset,
 )
@@ -266,6 +267,7 @@ SUITES = {
         (tuned, workers, scripts, stages, readers, mixing_suite.mixing, appended_suite.appended, peers, scale, gzipped),
         (learning, huggingface, distill, vectors, formats, cleaning, append, release_suite.release),
         (nights_suite.nights,),
+        (resume_suite.resume,),
         (chat_suites.chat, chat_suites.word_runs),
         (noise_suites.clean, noise_suites.language),
         (tokenizer_suites.tokenizers, tokenizer_suites.gigatoken, tokenizer_suites.uncached, tokenizer_suites.novel),
