@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmarks import (
     appended_suite,
     chat_suites,
+    compacting_suite,
     corpora,
     mixing_suite,
     nights_suite,
@@ -268,6 +269,7 @@ SUITES = {
         (learning, huggingface, distill, vectors, formats, cleaning, append, release_suite.release),
         (nights_suite.nights,),
         (resume_suite.resume,),
+        (compacting_suite.compact,),
         (chat_suites.chat, chat_suites.word_runs),
         (noise_suites.clean, noise_suites.language),
         (tokenizer_suites.tokenizers, tokenizer_suites.gigatoken, tokenizer_suites.uncached, tokenizer_suites.novel),

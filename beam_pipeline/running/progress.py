@@ -57,7 +57,7 @@ class Progress:
             counts, now = self._counts(), time.monotonic()
             pause = max(BAR_SECONDS, min(LOG_SECONDS, 50 * (now - asked)))  # A slow runner is asked less often.
             counted = counted if counts.get("rows_read") else now
-            done, line = describe(counts, now - counted, writes=self._title == "building")
+            done, line = describe(counts, now - counted, writes=self._title in ("building", "compacting"))
             if self._terminal and not self._ended.is_set():
                 print(f"\r{self._bar(done, line)}\x1b[K", end="", file=sys.stderr, flush=True)
             elif now - logged >= LOG_SECONDS:

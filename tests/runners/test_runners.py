@@ -4,10 +4,11 @@ test_no_shared_disk.py has the faults, on S3.
 """
 
 import os
+import shutil
 
 import pytest
 
-from tests.helpers import SAMPLE, Built, lacks, lines_of, thorough, tree_of, write_lines
+from tests.helpers import SAMPLE, Built, lacks, lines_of, numbered_corpus, thorough, tree_of, write_lines
 from tests.runners import cluster as clusters
 from tests.tasks import ALL_AT_ONCE, input_of
 from transforms.tasks.registry import TASKS
@@ -62,3 +63,16 @@ def test_each_output_format_with_a_failure_while_it_is_written(cluster, assert_s
     flags = ["--task=lm", "--tokenizer=byte"] if name != "text" else [f"--target={SAMPLE}/train.cs"]
     flags += [f"--source={SAMPLE}/train.en", f"--output_format={name}", "--num_shards=3"]
     assert_same_as_direct(*flags, fail_once=() if cluster.runner == "prism" else ("write",))
+
+
+def test_a_compaction(cluster, build, command, tmp_path):
+    flags = ["--append", "--dedup=exact", "--valid_fraction=0.2"]
+    for night in range(3):
+        built = build(
+            *numbered_corpus(tmp_path, 200, first=150 * night, name=f"n{night}"), *flags, output=tmp_path / "a"
+        )
+    shutil.copytree(built.folder, tmp_path / "remote")
+    command("compact", built.folder, "--num_shards=3")
+    ended = cluster.run(["compact", "remote", "--num_shards=3"], cwd=tmp_path)
+    assert ended.returncode == 0, ended.stderr
+    assert tree_of(tmp_path / "remote") == tree_of(built.folder)

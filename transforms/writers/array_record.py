@@ -18,7 +18,7 @@ from transforms.core.errors import missing_extra
 from transforms.core.features import Arrays, Columns, Schema, record_count
 from transforms.core.ragged import Ragged
 from transforms.kernels import parse
-from transforms.writers.base import OutputFormat, ShardFile, Sink, damaged
+from transforms.writers.base import SERIALIZED, OutputFormat, ShardFile, Sink, damaged
 from transforms.writers.example_encoding import encode
 from transforms.writers.example_parsing import Frames
 from transforms.writers.frame_gathering import FrameGatherer
@@ -50,13 +50,20 @@ class _Writer:
     def write(self, records: Columns) -> None:
         if not (count := record_count(records)):
             return
+        if SERIALIZED in records:
+            examples: Any = records[SERIALIZED]
+            rows = examples.rows.compact()
+            self._write_each(rows.values.tobytes(), rows.starts, rows.stops)
+            return
         starts, stops = np.empty(count, np.int64), np.empty(count, np.int64)
         for framed in encode(records):
             found, _, _ = parse.find_records(np.frombuffer(framed, np.uint8), 0, starts, stops)
-            data = bytes(framed)
-            with _as_disk_error():
-                for start, stop in zip(starts[:found].tolist(), stops[:found].tolist(), strict=True):
-                    self._writer.write(data[start:stop])
+            self._write_each(bytes(framed), starts[:found], stops[:found])
+
+    def _write_each(self, data: bytes, starts: np.ndarray, stops: np.ndarray) -> None:
+        with _as_disk_error():
+            for start, stop in zip(starts.tolist(), stops.tolist(), strict=True):
+                self._writer.write(data[start:stop])
 
     def close(self) -> None:
         with self._local:
@@ -135,6 +142,9 @@ class ArrayRecord(OutputFormat):
 
     def gather(self, parts: Iterable[tuple[Any, np.ndarray]], schema: Schema) -> Frames:
         return self._gatherer.gather(parts)
+
+    def serialized(self, records: Any) -> Ragged:
+        return Ragged(records.data, records.starts, records.stops)
 
     def open_indexed(self, shard: ShardFile, schema: Schema) -> _Reader:
         return _Reader(shard, schema)
