@@ -203,3 +203,10 @@ def test_real_models_cut_news_chinese_and_base64_into_short_parts(name, parts, m
         source = Path(hub_file(name)).read_bytes()
         assert_ids(HuggingFace(source), rows, library_ids(source, rows))
     assert count_cuts(parts) > sum(len(row.encode()) for row in rows) / 1000
+
+
+def test_ordinary_ids_are_decoded_without_a_second_copy_of_a_unigram_model():
+    tokenizer = HuggingFace(UNIGRAM["XLM-R"]())
+    ids = tokenizer.encode(Ragged.of_text(["the ab"])).tolist()[0]
+    assert tokenizer.decode(ids) == "▁the▁ab" and "_unchanged" not in vars(tokenizer._library)
+    assert tokenizer.decode([*ids, 0]) == "▁the▁ab<unk>"

@@ -21,6 +21,7 @@ class Library:
         self._aliases = _aliases(description)
         self._names = {alias: token for token, alias in self._aliases.items()}
         self._loaded = _load(_renamed(description, self._aliases) if self._aliases else source)
+        self._aliased_ids = set(map(self.token_to_id, self._aliases))
         # A file may be saved with padding and truncation on, and tasks do both themselves.
         self._options: dict[str, Any] = {}
         if _COMPILES:
@@ -54,12 +55,13 @@ class Library:
         return [encoding.ids for encoding in encode(rows, add_special_tokens=False, **self._options)]
 
     def decode(self, ids: Sequence[int]) -> str:
-        return self._unchanged.decode(list(ids), skip_special_tokens=False)
+        library = self._loaded if self._aliased_ids.isdisjoint(ids) else self._unchanged
+        return library.decode(list(ids), skip_special_tokens=False)
 
     @cached_property
     def _unchanged(self) -> Any:
         """Load the file without aliases. A large model takes a second and much memory, so a build never does."""
-        return _load(self._source) if self._aliases else self._loaded
+        return _load(self._source)
 
 
 def _load(source: str) -> Any:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from transforms.core.ragged import Ragged
+from transforms.kernels.memory import release_freed_memory
 from transforms.tokenizers.fast.steps import UnsupportedError
 from transforms.tokenizers.long_rows.cuts import CutRule, Part
 from transforms.tokenizers.long_rows.unigram import UnigramInParts
@@ -58,6 +59,7 @@ class LongRows:
                     self._division = self._describe()
                 except UnsupportedError:
                     self._division = Division()
+                release_freed_memory()  # A large tokenizer leaves hundreds of megabytes.
             return self._division
 
     def _encode_row(self, row: np.ndarray) -> Iterator[np.ndarray]:
