@@ -1,5 +1,6 @@
-"""Memory for tables that kernels read at random places."""
+"""Memory for tables that kernels read at random places, and giving memory back."""
 
+import ctypes
 import mmap
 from contextlib import suppress
 
@@ -15,3 +16,9 @@ def zeros_on_huge_pages(count: int, dtype: type[np.generic]) -> np.ndarray:
     with suppress(AttributeError, OSError):
         pages.madvise(mmap.MADV_HUGEPAGE)
     return np.frombuffer(pages, dtype)
+
+
+def release_freed_memory() -> None:
+    """Make glibc give freed memory back. It keeps that for reuse, but a very large array seldom fits the gaps."""
+    with suppress(AttributeError, OSError, TypeError):  # Other C libraries lack the function.
+        ctypes.CDLL(None).malloc_trim(0)

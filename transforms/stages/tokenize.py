@@ -6,11 +6,16 @@ import apache_beam as beam
 
 from transforms.core.block import Block
 from transforms.core.errors import InputError
+from transforms.core.turns import Turns
+from transforms.kernels.memory import release_freed_memory
 from transforms.stages.base import CompositeStage, Stage
 from transforms.stages.element_types import require_blocks
 from transforms.tasks.base import Task, encode_sides
 from transforms.tokenizers.base import NO_ID, Tokenizer
 from transforms.tokenizers.stored import StoredTokenizer
+
+LARGE_BLOCK_BYTES = 24 << 20  # Only a very long row makes a block this large. Its ids may take ten times as much.
+_LARGE_BLOCKS = Turns(patience=300)
 
 
 class Tokenize(CompositeStage):
@@ -47,7 +52,12 @@ class _TokenizeBlocks(Stage):
                 f"Tokenize has a tokenizer for {missing[0]!r}, but the rows have only {list(block.text.columns)}. "
                 "Give it a tokenizer for each of those."
             )
-        yield tokenize(block, self._tokenizers, self._task)
+        if block.text.nbytes <= LARGE_BLOCK_BYTES:
+            yield tokenize(block, self._tokenizers, self._task)
+            return
+        with _LARGE_BLOCKS.take():  # The turn lasts through the `yield`, while the later stages work on the block.
+            release_freed_memory()
+            yield tokenize(block, self._tokenizers, self._task)
 
 
 def tokenize(block: Block, tokenizers: Mapping[str, Tokenizer], task: Task | None = None) -> Block:
