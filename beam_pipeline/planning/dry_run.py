@@ -28,6 +28,7 @@ from transforms.tasks.label_inference import count_labels
 from transforms.tokenizers.base import Tokenizer
 
 _RUN_ROWS = 64
+_LEARNED_ROW_BYTES = 1 << 22  # A vocabulary is learned from this much of a row.
 
 
 class DryRun:
@@ -51,7 +52,7 @@ class DryRun:
         tokenized = sides if needs_vocabulary(settings) else []
         self.learned = [side for side in tokenized if side not in given]
         learning, tried = self._divide(readable)
-        texts = {side: Ragged.concatenate([block.text[side] for block in learning]) for side in self.learned}
+        texts = {side: Ragged.concatenate([_starts(block.text[side]) for block in learning]) for side in self.learned}
         learned = learn_from_sample(texts, settings)
         known = {**given, **{side: with_matching(tokenizer, settings) for side, tokenizer in learned.items()}}
         self.tokenizers = {side: known[side] for side in tokenized}
@@ -90,6 +91,12 @@ class DryRun:
         if not any(map(len, blocks)):
             causes = " ".join(warnings.about_drops(self.dropped, self.read, self._settings))
             raise InputError(f"No row of the sample is left for train. {causes} Check the input and the flags.")
+
+
+def _starts(text: Ragged) -> Ragged:
+    if text.lengths.max(initial=0) <= _LEARNED_ROW_BYTES:
+        return text
+    return Ragged.of_text(text.cut(_LEARNED_ROW_BYTES).strings("ignore"))
 
 
 def _half(count: int, which: int) -> np.ndarray:

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from transforms.writers.base import OutputFormat
 PERCENTILES = (50, 90, 95, 99, 100)
 _CANDIDATES = 6
 _MEASURED_VALUES = 1 << 18
+LONG_ROW_IDS = 1 << 20  # Where rows are split into records, this many ids stand for a longer row.
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ def candidates(
     blocks: Sequence[Block], task_with: Callable[..., Task], *, scale: float, output_format: OutputFormat, row_ids: bool
 ) -> Iterator[Candidate]:
     """Try several sequence lengths. `task_with(**changes)` makes the task, and each sampled row stands for `scale`."""
-    outcome = partial(_outcome, blocks, scale=scale, output_format=output_format, row_ids=row_ids)
+    outcome = partial(_outcome_by_length, blocks, scale=scale, output_format=output_format, row_ids=row_ids)
     chosen = task_with()
     if not chosen.cuts_rows:
         yield Candidate(None, 0, outcome(chosen), None)
@@ -64,6 +66,24 @@ def candidates(
             if "pack" in chosen.options:
                 packed = outcome(task_with(sequence_length=length, pack=True))
             yield Candidate(length, float((lengths > length).mean()), unpacked, packed)
+
+
+def _outcome_by_length(blocks: Sequence[Block], task: Task, *, scale: float, **options: Any) -> Outcome:
+    """Lay out the start of each very long row alone, because the whole would take several times its size."""
+    lengths = [np.maximum.reduce(list(task.row_lengths(block).values())) for block in blocks]
+    if task.overlong != "split" or max(each.max(initial=0) for each in lengths) <= LONG_ROW_IDS:
+        return _outcome(blocks, task, scale=scale, **options)
+    short = [block.select(np.flatnonzero(each <= LONG_ROW_IDS)) for block, each in zip(blocks, lengths, strict=True)]
+    outcomes = [_outcome(short, task, scale=scale, **options)]
+    for block, each in zip(blocks, lengths, strict=True):
+        for row in np.flatnonzero(each > LONG_ROW_IDS):
+            long = block.select(np.array([row]))
+            start = Table({side: ids.cut(LONG_ROW_IDS) for side, ids in long.tokenized().columns.items()})
+            weight = float(each[row] / LONG_ROW_IDS)
+            outcomes.append(_outcome([replace(long, ids=start)], task, scale=scale * weight, **options))
+    records = sum(outcome.records for outcome in outcomes)
+    fill = sum(outcome.fill * outcome.records for outcome in outcomes) / max(records, 1)
+    return Outcome(records, sum(outcome.nbytes for outcome in outcomes), fill)
 
 
 def _outcome(

@@ -3,7 +3,7 @@
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,14 @@ from beam_pipeline.inputs.sources import sources_by_split
 from beam_pipeline.settings.build import Settings
 from transforms.core.block import Block, Origin, Split
 from transforms.core.errors import InputError
+from transforms.core.ragged import Ragged
+from transforms.core.table import Table
 from transforms.readers.plan import ReadTask
 from transforms.readers.source import Preview, Rows, Source
 
 SAMPLE_BYTES, COUNTED_BYTES = 4 << 20, 16 << 20  # A split of up to COUNTED_BYTES is read whole.
 _MOST_HELD_BYTES = 8 * COUNTED_BYTES
+_MOST_SAMPLED_BYTES = 2 * COUNTED_BYTES  # Only very long rows reach this. Further inputs then give no rows.
 _OPENED_INPUTS = 8
 _UNEQUAL = 1.15  # Estimated line counts that differ by more than this factor get a warning.
 
@@ -64,9 +67,12 @@ def sample_of(inputs: list[Input], settings: Settings, earlier: Sequence[Mapping
     opened = [inputs[number] for number in shares]
     sources = sources_by_split(opened, settings, earlier)[name]
     total_bytes = max(sum(item.size for item in inputs), 1)
-    looks = []
+    looks, sampled_bytes = [], 0
     for item, source, share in zip(opened, sources, shares.values(), strict=True):
         preview, is_whole = _look_at(source, share)
+        if not is_whole:
+            preview = replace(preview, parts=[] if sampled_bytes > _MOST_SAMPLED_BYTES else preview.parts)
+            sampled_bytes += sum(map(_text_bytes, preview.parts))
         rows_per_byte = min(preview.rows_by_file.values()) / max(item.size, 1)
         looks.append(_Look(source, preview, is_whole, stands_for=rows_per_byte * share * total_bytes))
     if not any(look.rows_read for look in looks):
@@ -116,6 +122,10 @@ def _look_at(source: Source, share: float) -> tuple[Preview, bool]:
     return Preview(parts, counts, preview.nbytes), True
 
 
+def _text_bytes(rows: Rows) -> int:
+    return sum(int(column.lengths.sum()) for column in rows.text.columns.values() if isinstance(column, Ragged))
+
+
 def _thinned(rows: Rows, share: float) -> Rows:
     count = len(rows.lines)
     kept = np.linspace(0, count, min(count, max(1, round(count * share))), endpoint=False).astype(np.int64)
@@ -123,8 +133,13 @@ def _thinned(rows: Rows, share: float) -> Rows:
 
 
 def _blocks(split: Split, origin: Origin, parts: Sequence[Rows]) -> Iterator[Block]:
-    compact = (Rows(part.text.compact(), part.lines, part.faults) for part in parts)
+    compact = (Rows(_compact(part), part.lines, part.faults) for part in parts)
     return ReadTask(split, [(origin, _RowsInMemory(part)) for part in compact]).blocks() if parts else iter(())
+
+
+def _compact(rows: Rows) -> Table:
+    """Copy the rows out of their buffers, unless they fill most of them. A very long row is then held only once."""
+    return rows.text if _text_bytes(rows) > max(SAMPLE_BYTES, rows.text.nbytes // 2) else rows.text.compact()
 
 
 def _unequal_sides(preview: Preview) -> Iterator[str]:

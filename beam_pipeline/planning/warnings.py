@@ -75,8 +75,9 @@ def about_tokens(
     for side, special in task.special_ids.items():
         if special.unknown is None:
             continue
-        ids = np.concatenate([block.tokenized()[side].compact().values for block in blocks])
-        rate = np.count_nonzero(ids == special.unknown) / max(len(ids), 1)
+        ids = [block.tokenized()[side] for block in blocks]
+        unknowns = sum(each.count(special.unknown).sum() for each in ids)
+        rate = unknowns / max(sum(each.lengths.sum() for each in ids), 1)
         if rate > settings.max_unknown_rate:
             yield (
                 f"{rate:.2%} of the {side}'s tokens are unknown, over "
