@@ -52,6 +52,8 @@ def current_messages() -> Messages:
 
 def printable(text: str) -> str:
     """Spell out control characters, so that a corpus or a file name cannot command the terminal."""
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
 
 

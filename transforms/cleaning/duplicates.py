@@ -34,6 +34,24 @@ def state_by_group(paths: Sequence[str]) -> list[list[str]]:
     return groups
 
 
+def _equal_keys(one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return every pair of places at which two sorted arrays are equal.
+
+    The shorter array is looked up in the longer, so that the small file of a night costs little.
+
+    >>> [places.tolist() for places in _equal_keys(np.array([1, 5, 9]), np.array([0, 5, 5, 7]))]
+    [[1, 1], [1, 2]]
+    """
+    if len(one) > len(other):
+        return _equal_keys(other, one)[::-1]
+    other = np.ascontiguousarray(other)
+    starts = other.searchsorted(one)
+    found = np.flatnonzero(other.take(starts, mode="clip") == one)
+    counts = other.searchsorted(one[found], "right") - starts[found]  # It is over 1 only if two keys collide.
+    offsets = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+    return np.repeat(found, counts), np.repeat(starts[found], counts) + offsets
+
+
 @dataclass(frozen=True, kw_only=True)
 class Duplicates(CorpusWideCheck):
     normalizer: TextNormalizer
@@ -93,11 +111,10 @@ class Duplicates(CorpusWideCheck):
             with storage.open_stream(path) as stream:
                 while data := stream.read(_STATE_READ_BYTES):
                     earlier = np.frombuffer(data, STATE)
-                    low, high = (earlier[KEY].copy().searchsorted(keys, side) for side in ("left", "right"))
-                    while len(rows := np.flatnonzero(low < high)):  # It repeats only if two keys collide.
-                        same = rows[earlier["check"][low[rows]] == firsts["check"][rows]]
-                        firsts["location"][same], known[same] = earlier["location"][low[same]], True
-                        low[rows] += 1
+                    rows, places = _equal_keys(keys, earlier[KEY])
+                    is_same = earlier["check"][places] == firsts["check"][rows]
+                    firsts["location"][rows[is_same]] = earlier["location"][places[is_same]]
+                    known[rows[is_same]] = True
         return known
 
     def apply(self, block: Block, annotations: Table | None, indices: np.ndarray) -> Block:
