@@ -131,6 +131,8 @@ def test_three_nights_become_one_shuffled_run_that_later_nights_add_to(nights, c
     for side in ("en", "cs"):  # The night also repeats rows of each earlier one.
         nights_so_far = b"".join(path.read_bytes() for path in sorted(corpus.glob(f"night*.{side}")))
         (corpus / f"night4.{side}").write_bytes(nights_so_far)
+        grown = corpus / f"night2.{side}"
+        write_lines(grown, [*lines_of(grown), lines_of(corpus / f"valid.{side}")[5], lines_of(grown)[7]])
     for each in (built, plain):
         build(*flags, output=each.folder)
     assert built.manifest["runs"][-1]["splits"]["train"]["dropped"]["duplicate"] > 150
