@@ -143,10 +143,10 @@ def test_three_nights_become_one_shuffled_run_that_later_nights_add_to(nights, c
 
 QUICK_FORMS = {
     "parquet": [*cases.DISTILL, *cases.ONE_VOCABULARY, "--output_format=parquet"],
-    "megatron": [*LM, "--output_format=megatron"],
-    "text": [*cases.ALIGNED, "--output_format=text", "--compression=gzip"],
 }
 SLOW_FORMS = {
+    "megatron": [*LM, "--output_format=megatron"],
+    "text": [*cases.ALIGNED, "--output_format=text", "--compression=gzip"],
     "array_record": [*NIGHTLY, "--output_format=array_record", "--pack", "--row_ids"],
     "gzip": [*NIGHTLY, "--compression=gzip", "--layout=seqio", "--pack"],
     "bert": [*cases.BERT, *cases.ONE_VOCABULARY],
@@ -303,7 +303,7 @@ def test_a_fault_at_any_step_leaves_a_whole_dataset_and_the_same_command_finishe
     undisturbed = copy_of(start, "undisturbed")
     command("compact", undisturbed.folder, *flags)
     states, reused = [stored(start.folder), stored(undisturbed.folder)], 0
-    for step in itertools.count(0, 1 if THOROUGH else 7):
+    for step in itertools.count(0, 1 if THOROUGH else 12):
         folder, calls = copy_of(start, f"step{step}").folder, itertools.count()
 
         def failing(original, step=step, calls=calls):
