@@ -9,6 +9,7 @@ from pathlib import Path
 
 from benchmarks import (
     appended_suite,
+    awkward_suite,
     chat_suites,
     compacting_suite,
     corpora,
@@ -269,6 +270,7 @@ SUITES = {
         (learning, huggingface, distill, vectors, formats, cleaning, append, release_suite.release),
         (nights_suite.nights,),
         (resume_suite.resume,),
+        (awkward_suite.awkward,),
         (compacting_suite.compact,),
         (chat_suites.chat, chat_suites.word_runs),
         (noise_suites.clean, noise_suites.language),

@@ -106,7 +106,7 @@ class AlignedFiles:
     def _sampled_lines(self, file: FileInfo, nbytes: int) -> list[Ragged]:
         """Return some runs of consecutive lines, of about `nbytes` in all. The first is the start of the file."""
         runs = (list(all_lines(file, chunks)) for chunks in sample_chunks(file, self._encoding, nbytes))
-        return [Ragged.concatenate(batches) for batches in runs if batches]
+        return [Ragged.concatenate(batches) if len(batches) > 1 else batches[0] for batches in runs if batches]
 
 
 def _rows_of(columns: dict[str, Ragged], first: int, *, drop_markup: bool) -> Rows:

@@ -13,6 +13,7 @@ from transforms.storage import FileInfo
 
 Span = tuple[int, int]
 _SAMPLED_SPANS = 8
+MOST_SAMPLED_BYTES = 1 << 24  # Only very long lines reach this. No further span is then sampled.
 
 
 def spans_of(file: FileInfo, encoding: str | None) -> list[Span | None]:
@@ -82,7 +83,7 @@ def _whole_lines(file: FileInfo, chunks: Iterator[bytes]) -> Iterator[np.ndarray
 def sample_chunks(file: FileInfo, encoding: str | None, nbytes: int) -> list[Iterator[bytes]]:
     """Return about `nbytes` of whole lines: from all over a plain file, and else from its start."""
     if spans_of(file, encoding) != [None]:
-        return [span_chunks(file, span) for span in _spread_spans(file, nbytes)]
+        return [span_chunks(file, span) for span in _few_whole_lines(file, _spread_spans(file, nbytes))]
     chunks = streams.read_utf8(file.path, encoding, chunk_bytes=streams.HEAD_BYTES)
     return [_first_lines(chunks, nbytes)]
 
@@ -94,6 +95,17 @@ def _spread_spans(file: FileInfo, nbytes: int) -> list[Span]:
         count = max(1, min(_SAMPLED_SPANS, nbytes // streams.HEAD_BYTES))
     starts = (number * file.size // count for number in range(count))
     return [(start, min(start + nbytes // count, file.size)) for start in starts]
+
+
+def _few_whole_lines(file: FileInfo, spans: list[Span]) -> Iterator[Span]:
+    """Widen the spans to whole lines, until they hold MOST_SAMPLED_BYTES."""
+    total = 0
+    for span in spans:
+        start, stop = (_next_line_start(file, place) for place in span)
+        yield start, stop
+        total += stop - start
+        if total > MOST_SAMPLED_BYTES:
+            return
 
 
 def _first_lines(chunks: Iterator[bytes], nbytes: int) -> Iterator[bytes]:

@@ -11,6 +11,7 @@ from transforms import storage
 from transforms.core.block import Block, Split
 from transforms.shuffle.chunks import ShardChunk, chunks_of
 from transforms.shuffle.order import Order
+from transforms.shuffle.parts import in_parts
 from transforms.shuffle.short_ids import with_full_ids, with_short_ids
 from transforms.shuffle.spill import KEY, DamagedSpillError, SpillArea, SpillRef, in_key_order
 from transforms.stages.base import SizedCoder, Stage
@@ -77,7 +78,8 @@ class _SpillExamples(SpillingStage):
         if finished := [shard for other, shard in exchange.finished_shards if other == split.name]:
             shards = shard_borders.searchsorted(examples[KEY], "right") - 1
             examples = examples.take(~np.isin(shards, finished))
-        yield from self.spill(name, group_borders, with_short_ids(examples))
+        for part in in_parts(examples):
+            yield from self.spill(name, group_borders, with_short_ids(part))
 
 
 class _SortExamples(Stage):
