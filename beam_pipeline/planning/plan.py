@@ -20,6 +20,7 @@ from beam_pipeline.publishing.manifest import load_tokenizers, read_manifest
 from beam_pipeline.report import reading
 from beam_pipeline.settings.build import Settings
 from transforms import storage
+from transforms.kernels.memory import release_freed_memory
 from transforms.writers.registry import OUTPUT_FORMATS
 
 
@@ -78,6 +79,7 @@ def make_plan(settings: Settings) -> Plan:
             *unequal,
         ],
     )
+    release_freed_memory()  # Reading very long lines leaves much of it.
     return _with_train(plan, DryRun(samples, given, settings, base), readings, settings) if "train" in samples else plan
 
 
