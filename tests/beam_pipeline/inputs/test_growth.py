@@ -45,7 +45,7 @@ def test_new_lines_keep_their_line_numbers_and_row_ids_count_on(nights, shrink):
     assert again.splits["train"].read == 5003 and not any("has changed" in warning for warning in again.warnings)
 
 
-@pytest.mark.parametrize("ending", ["csv", "tsv", "jsonl"])
+@pytest.mark.parametrize("ending", ["csv"] + ["tsv", "jsonl"] * THOROUGH)
 def test_a_table_that_is_cut_anywhere_gives_each_row_once(nights, ending, shrink):
     shrink()
     nights.read_tables()

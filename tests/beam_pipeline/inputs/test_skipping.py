@@ -15,7 +15,7 @@ from beam_pipeline.errors import explained
 from beam_pipeline.inputs import checks
 from beam_pipeline.job import run
 from tests.beam_pipeline.inputs.nights import Nights, age, lines, table
-from tests.helpers import Built, tree_of
+from tests.helpers import THOROUGH, Built, tree_of
 from transforms.core.errors import IncompleteFileError
 
 
@@ -53,7 +53,7 @@ def test_young_files_and_their_partners_wait(nights):
     assert sorted(nights.rows()) == list(range(9))
 
 
-@pytest.mark.parametrize("in_pipeline", [False, True])
+@pytest.mark.parametrize("in_pipeline", [True] + [False] * THOROUGH)
 def test_the_rest_has_the_same_bytes_as_without_the_bad_files(nights, tmp_path, monkeypatch, in_pipeline):
     monkeypatch.setattr(checks, "BLOCK_BYTES", 0 if in_pipeline else checks.BLOCK_BYTES)
     nights.add_pair("b", range(30))
@@ -107,7 +107,7 @@ def test_an_archive_that_is_cut_short_waits_too(nights):
     assert sorted(nights.rows()) == list(range(9))
 
 
-@pytest.mark.parametrize("late", ["a", "b"])
+@pytest.mark.parametrize("late", ["a"] + ["b"] * THOROUGH)
 def test_a_corpus_may_miss_the_first_night(nights, late):
     corpora = [{"name": name, "input": nights.input / f"{name}.tsv"} for name in "ab"]
     keywords = {"source": None, "target": None, "corpora": corpora, "min_age": 600, "row_ids": True}
