@@ -55,8 +55,10 @@ def count_cuts(parts):
 
 
 def assert_ids(tokenizer, rows, expected):
-    for row, ids, theirs in zip(rows, tokenizer.encode_corpus(Ragged.of_text(rows)).tolist(), expected, strict=True):
+    encoded = tokenizer.encode_corpus(Ragged.of_text(rows))
+    for row, ids, theirs in zip(rows, encoded.tolist(), expected, strict=True):
         assert ids == theirs, ascii(row[:2000])
+    assert encoded.values.tolist() == [number for ids in expected for number in ids]
 
 
 def steps(*kinds):

@@ -41,7 +41,7 @@ def _signatures(columns: Sequence[Ragged]) -> np.ndarray:
     documents = map(" ".join, zip(*(column[~in_parts].strings() for column in columns), strict=True))
     for row, document in zip(np.flatnonzero(~in_parts).tolist(), documents, strict=True):
         signatures[row] = _signature(document)
-    for row in np.flatnonzero(in_parts):
+    for row in np.flatnonzero(in_parts).tolist():
         sides = [column.values[column.starts[row] : column.stops[row]] for column in columns]
         signatures[row] = _signature_in_parts(sides)
     return signatures

@@ -41,16 +41,17 @@ class LongRows:
         is_long = text.lengths > LONG_ROW_BYTES
         if not is_long.any():
             return self._encode(text)
-        short = self._encode(text[~is_long]).compact()
-        starts, stops = np.empty((2, len(text)), np.int64)
-        starts[~is_long], stops[~is_long] = short.starts, short.stops
-        ids = _IdBuffer(len(short.values) + int(text.lengths[is_long].sum()))
-        ids.extend([short.values])
-        for row in np.flatnonzero(is_long):
-            starts[row] = ids.count
+        short = self._encode(text.cut(np.where(is_long, 0, text.lengths)))  # The long rows are empty here.
+        lengths = short.lengths
+        ids = _IdBuffer(int(lengths.sum() + text.lengths[is_long].sum()))
+        first = 0
+        for row in np.flatnonzero(is_long).tolist():
+            ids.extend([short[first:row].compact().values])
+            start = ids.count
             ids.extend(self._encode_row(text.values[text.starts[row] : text.stops[row]]))
-            stops[row] = ids.count
-        return Ragged(ids.finish(), starts, stops)
+            lengths[row], first = ids.count - start, row + 1
+        ids.extend([short[first:].compact().values])
+        return Ragged.from_lengths(ids.finish(), lengths)
 
     def _prepared(self) -> Division:
         with self._preparing:

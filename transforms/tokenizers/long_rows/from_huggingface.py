@@ -141,7 +141,7 @@ def _cuts_within_words(model: Json, normalizing: list[Json], splitting: list[Jso
     """Return the condition that no token reaches across a place within a word, or None if that is not enough."""
     kinds = {step.get("type") for step in splitting}
     if model_type(model) == "Unigram" and "ByteLevel" not in kinds:
-        unspanned = Pairs([piece for piece, _ in model["vocab"]]).lack
+        unspanned: Condition = Pairs([piece for piece, _ in model["vocab"]]).lack
     elif model_type(model) == "BPE" and not _sees_whole_words(model):
         space = "▁" if "Metaspace" in kinds or fast.MARK_SPACES in normalizing else " "
         tokens = model["vocab"]

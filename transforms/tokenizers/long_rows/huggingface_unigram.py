@@ -59,7 +59,7 @@ class _Normalizer:
     def __init__(self, description: Json) -> None:
         vocab = {f"<0x{byte:02X}>": byte for byte in range(256)}
         model = {"type": "BPE", "vocab": vocab, "merges": [], "byte_fallback": True}
-        spelling = description | {"model": model, "added_tokens": [], "post_processor": None, "padding": None}
+        spelling: Json = description | {"model": model, "added_tokens": [], "post_processor": None, "padding": None}
         self._library = Library(msgspec.json.encode(spelling).decode(), spelling)
 
     def __call__(self, text: str) -> str:
