@@ -1,35 +1,32 @@
 """How a command differs from the dataset that its output folder holds, and what is left to do."""
 
 import dataclasses
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 from msgspec.structs import replace
 
 from beam_pipeline import console
-from beam_pipeline.inputs.appended_fields import FIELD_FLAGS, check_field_flags
+from beam_pipeline.inputs.appended_fields import check_field_flags
 from beam_pipeline.inputs.corpora import has_both_directions, in_corpus_order, with_earlier_corpora
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.inputs.growth import Growth, growth_of
 from beam_pipeline.inputs.matching import Matcher, Matches
 from beam_pipeline.inputs.outdated import wrong_special_tokens
 from beam_pipeline.inputs.partners import without_compression_ending
+from beam_pipeline.inputs.setting_changes import setting_changes, vocabulary_changes
 from beam_pipeline.inputs.skipping import Skipper
 from beam_pipeline.inputs.sources import sources_by_split
-from beam_pipeline.publishing.manifest import InputEntry, Manifest, SkippedInput, TokenizerEntry
-from beam_pipeline.settings.build import Settings, shaping_of
-from beam_pipeline.settings.inputs import Corpus
+from beam_pipeline.publishing.manifest import InputEntry, Manifest, SkippedInput
+from beam_pipeline.settings.build import Settings
 from transforms.core.block import CAPTIONS
 from transforms.core.errors import InputError
 from transforms.readers.new_lines import Growable, LineSpan
 from transforms.readers.wrapping import unwrapped
 from transforms.tasks.registry import TASKS
 from transforms.tokenizers.base import Tokenizer
-from transforms.tokenizers.model_config import ModelConfig
 
 
 @dataclass(frozen=True)
@@ -75,8 +72,8 @@ def work_to_do(
     matcher = Matcher(manifest.inputs, partial(_growth, settings, manifest))
     matches = matcher.match(inputs)
     differences = [
-        *_setting_changes(settings, manifest),
-        *_vocabulary_changes(given, manifest, frozen=settings.append),
+        *setting_changes(settings, manifest),
+        *vocabulary_changes(given, manifest, frozen=settings.append),
         *(_change_of(path, manifest) for path in dict.fromkeys(matches.changed)),
         *(_new_partners(matches) if settings.append else ()),
         *(_renamed_corpora(matches, settings) if settings.append else ()),
@@ -199,57 +196,6 @@ def _built_otherwise(settings: Settings, differences: list[str], *, only_new_fil
         f"{settings.output} holds a dataset that was built otherwise:\n"
         f"{console.first_few(differences)}{way_out} to replace the dataset."
     )
-
-
-def _setting_changes(settings: Settings, manifest: Manifest) -> Iterator[str]:
-    before = Settings().shaping() | manifest.settings  # A setting that was added since then had its default.
-    for name, now in settings.shaping().items():
-        if settings.append and name in FIELD_FLAGS:
-            continue  # These describe the new files, so `check_field_flags` judges them by what they choose.
-        if name == "corpora":
-            yield from _corpus_changes(before[name], now, settings)
-        elif now != before[name] and not (name == "label_names" and now == manifest.labels):
-            yield f"--{name} was {before[name]}, and is now {now}{_reader_hint(name, settings)}"
-
-
-def _corpus_changes(stored: list[dict[str, Any]], given: list[dict[str, Any]], settings: Settings) -> Iterator[str]:
-    """Describe how the corpora differ. An append may add corpora, and need not name the earlier ones."""
-    before = {corpus["name"]: shaping_of(Corpus()) | corpus for corpus in stored}  # A newer key had its default.
-    now = {corpus["name"]: corpus for corpus in given}
-    if bool(before) != bool(now) or (not settings.append and list(before) != [name for name in now if name in before]):
-        yield f"the corpora were {', '.join(before) or 'none'}, and are now {', '.join(now) or 'none'}"
-    for name, corpus in now.items():
-        for key, value in corpus.items():
-            if name in before and value != before[name][key]:
-                yield f"the {key} of {name} was {before[name][key]}, and is now {value}{_reader_hint(key, settings)}"
-
-
-def _reader_hint(name: str, settings: Settings) -> str:
-    if settings.mix_on_read and name in ("weight", "temperature"):
-        return " (a reader takes mix= and temperature=, which need no build)"
-    return ""
-
-
-def _vocabulary_changes(given: Mapping[str, Tokenizer], manifest: Manifest, *, frozen: bool) -> Iterator[str]:
-    for side, entry in manifest.tokenizers.items():
-        if side in given and hashlib.sha256(given[side].model).hexdigest() != entry.sha256:
-            yield f"the {side} vocabulary, {given[side].name}, differs from {entry.path}"
-        elif side in given and (change := _config_change(given[side], entry, frozen=frozen)):
-            yield f"the config of the {side} vocabulary, {given[side].name}, has changed: {change}"
-        elif side not in given and not entry.learned and not frozen:
-            yield f"the {side} vocabulary was given, and would now be learned"
-
-
-def _config_change(tokenizer: Tokenizer, entry: TokenizerEntry, *, frozen: bool) -> str:
-    """Say how a model's config differs from the stored one, or return an empty string."""
-    config = tokenizer.options.config
-    if entry.template is None or (frozen and config == ModelConfig()):
-        return ""  # The first release stored no config, and an append that brings none uses the stored one.
-    if config.chat != entry.config.chat:
-        return "it has another chat template, or gives the template other tokens"
-    before = asdict(entry.config)
-    changed = {key: now for key, now in asdict(config).items() if now != before[key]}
-    return ", ".join(f"{key} was {before[key]}, and is now {now}" for key, now in changed.items())
 
 
 def _listing_changes(fresh: list[Input], matches: Matches, skipper: Skipper) -> Iterator[str]:

@@ -1,0 +1,64 @@
+"""How the settings and the vocabularies of a command differ from those of a dataset."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from beam_pipeline.inputs.appended_fields import FIELD_FLAGS
+from beam_pipeline.publishing.manifest import Manifest, TokenizerEntry
+from beam_pipeline.settings.build import Settings, shaping_of
+from beam_pipeline.settings.inputs import Corpus
+from transforms.tokenizers.base import Tokenizer
+from transforms.tokenizers.model_config import ModelConfig
+
+
+def setting_changes(settings: Settings, manifest: Manifest) -> Iterator[str]:
+    before = Settings().shaping() | manifest.settings  # A setting that was added since then had its default.
+    for name, now in settings.shaping().items():
+        if settings.append and name in FIELD_FLAGS:
+            continue  # These describe the new files, so `check_field_flags` judges them by what they choose.
+        if name == "corpora":
+            yield from _corpus_changes(before[name], now, settings)
+        elif now != before[name] and not (name == "label_names" and now == manifest.labels):
+            yield f"--{name} was {before[name]}, and is now {now}{_reader_hint(name, settings)}"
+
+
+def _corpus_changes(stored: list[dict[str, Any]], given: list[dict[str, Any]], settings: Settings) -> Iterator[str]:
+    """Describe how the corpora differ. An append may add corpora, and need not name the earlier ones."""
+    before = {corpus["name"]: shaping_of(Corpus()) | corpus for corpus in stored}  # A newer key had its default.
+    now = {corpus["name"]: corpus for corpus in given}
+    if bool(before) != bool(now) or (not settings.append and list(before) != [name for name in now if name in before]):
+        yield f"the corpora were {', '.join(before) or 'none'}, and are now {', '.join(now) or 'none'}"
+    for name, corpus in now.items():
+        for key, value in corpus.items():
+            if name in before and value != before[name][key]:
+                yield f"the {key} of {name} was {before[name][key]}, and is now {value}{_reader_hint(key, settings)}"
+
+
+def _reader_hint(name: str, settings: Settings) -> str:
+    if settings.mix_on_read and name in ("weight", "temperature"):
+        return " (a reader takes mix= and temperature=, which need no build)"
+    return ""
+
+
+def vocabulary_changes(given: Mapping[str, Tokenizer], manifest: Manifest, *, frozen: bool) -> Iterator[str]:
+    for side, entry in manifest.tokenizers.items():
+        if side in given and hashlib.sha256(given[side].model).hexdigest() != entry.sha256:
+            yield f"the {side} vocabulary, {given[side].name}, differs from {entry.path}"
+        elif side in given and (change := _config_change(given[side], entry, frozen=frozen)):
+            yield f"the config of the {side} vocabulary, {given[side].name}, has changed: {change}"
+        elif side not in given and not entry.learned and not frozen:
+            yield f"the {side} vocabulary was given, and would now be learned"
+
+
+def _config_change(tokenizer: Tokenizer, entry: TokenizerEntry, *, frozen: bool) -> str:
+    """Say how a model's config differs from the stored one, or return an empty string."""
+    config = tokenizer.options.config
+    if entry.template is None or (frozen and config == ModelConfig()):
+        return ""  # The first release stored no config, and an append that brings none uses the stored one.
+    if config.chat != entry.config.chat:
+        return "it has another chat template, or gives the template other tokens"
+    before = asdict(entry.config)
+    changed = {key: now for key, now in asdict(config).items() if now != before[key]}
+    return ", ".join(f"{key} was {before[key]}, and is now {now}" for key, now in changed.items())
