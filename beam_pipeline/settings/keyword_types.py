@@ -362,10 +362,20 @@ class DatasetKeywords(TypedDict, total=False):
     """How the shards are compressed. The default is none."""
 
     append: bool | None
-    """Add the input files that the dataset does not hold yet."""
+    """Add the new input files, and the new lines of those that have grown."""
+
+    min_age: int | None
+    """Leave input files that were written less than this long ago for a later run, and list them. The default is 0."""
+
+    skip_bad_files: bool | None
+    """Leave unreadable or misaligned input files for a later run, and list them."""
 
     overwrite: bool | None
     """Replace a dataset that was built otherwise, or that is damaged."""
+
+    keep_replaced: float | None
+    """Keep replaced shards for so long, so that a running training job can finish. A later run deletes them. The
+    default is 0."""
 
     no_serving_graph: bool | None
     """Skip the tf.Transform output."""
