@@ -9,11 +9,21 @@ import shutil
 import pytest
 
 from tests.helpers import SAMPLE, Built, lacks, lines_of, numbered_corpus, thorough, tree_of, write_lines
+from tests.interrupting import counted_work, killed_while_writing
 from tests.runners import cluster as clusters
 from tests.tasks import ALL_AT_ONCE, input_of
 from transforms.tasks.registry import TASKS
 
 pytestmark = [pytest.mark.xdist_group("runners"), thorough]
+DYING_LAUNCHER = """
+import os
+import shutil
+from beam_pipeline import main
+from beam_pipeline.job.run import Run
+
+Run.finish = lambda *_: os._exit(9)
+main.run_as_program()
+"""
 
 
 @pytest.fixture(scope="module", params=os.environ.get("RUNNERS", "").split(","))
@@ -76,3 +86,28 @@ def test_a_compaction(cluster, build, command, tmp_path):
     ended = cluster.run(["compact", "remote", "--num_shards=3"], cwd=tmp_path)
     assert ended.returncode == 0, ended.stderr
     assert tree_of(tmp_path / "remote") == tree_of(built.folder)
+
+
+def test_the_cluster_resumes_a_run_of_the_local_runner(cluster, build, tmp_path):
+    flags = [*input_of("translation", tmp_path), *ALL_AT_ONCE["translation"], "--num_shards=6"]
+    expected, folder = build(*flags), tmp_path / "remote"
+    command = [*flags, "--no_serving_graph", f"--output={folder}"]
+    with killed_while_writing(after_shards=2):
+        build(*flags, "--direct_num_workers=1", output=folder, status=1)
+    ended = cluster.run(command, cwd=tmp_path)
+    assert ended.returncode == 0, ended.stderr
+    assert all(f"Taking over {what}" in ended.stderr for what in ("the vocabulary", "the rows", "2 shards"))
+    assert "tokenized again" not in ended.stderr and tree_of(folder) == tree_of(expected.folder)
+
+
+def test_the_local_runner_resumes_a_run_of_the_cluster(cluster, build, tmp_path):
+    """The launcher dies once the cluster's job has ended, and then a shard is lost."""
+    flags = [*numbered_corpus(tmp_path, 200), "--num_shards=3"]
+    expected, folder = build(*flags), tmp_path / "remote"
+    command = [*flags, "--no_serving_graph", f"--output={folder}"]
+    write_lines(tmp_path / "dying.py", [DYING_LAUNCHER])
+    assert cluster.run(command, cwd=tmp_path, script=tmp_path / "dying.py").returncode == 9
+    next(folder.glob(".work/*/*.receipt")).unlink()
+    with counted_work() as work:
+        build(*flags, output=folder)
+    assert work == {"shards": 1} and tree_of(folder) == tree_of(expected.folder)
