@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from beam_pipeline.settings import topics
 from beam_pipeline.settings.inputs import InputSettings
 from transforms.cleaning.functions.function import UserFunction
 from transforms.cleaning.functions.loading import function_flag
@@ -17,8 +18,8 @@ from transforms.tasks.registry import TASKS
 from transforms.tokenizers.registry import TOKENIZERS
 from transforms.writers.registry import OUTPUT_FORMATS
 
-_TOKENS, _RECORDS, _OUTPUT, _RUNNING = "tokenizing", "records", "output", "running"
-_CLEANING, _GATES = "cleaning and splitting", "gates"
+_TOKENS, _CLEANING, _RECORDS = topics.TOKENIZING, topics.CLEANING, topics.RECORDS
+_OUTPUT, _SCHEDULING, _RUNNING = topics.OUTPUT, topics.SCHEDULING, topics.RUNNING
 
 _REWRITE = function_flag(
     "rewrite",
@@ -41,22 +42,22 @@ def _special_token(verb: str) -> Any:
 
 
 def _tag(side: str) -> Any:
-    help = f"A token for the {side}. It replaces the language code of the tokenizer's template, or else stands first."
+    help = f"A token that marks the {side}. It replaces the tokenizer's language code, or else comes first."
     return flag(None, _TOKENS, help, metavar="TOKEN")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(InputSettings):
     vocab: str | None = _vocabulary(
-        "The vocabulary of all sides: a vocabulary file, a SentencePiece .model, a tokenizer.json or hf:NAME. "
-        "Without one, a vocabulary is learned from train."
+        "A vocabulary file, a SentencePiece .model, a tokenizer.json, or hf:NAME for a Hugging Face model. "
+        "Without one, a vocabulary is learned from the training rows."
     )
     source_vocab: str | None = _vocabulary("The vocabulary of the source alone, in any form that --vocab takes.")
     target_vocab: str | None = _vocabulary("The vocabulary of the target alone.")
     tokenizer: str | None = flag(
         None,
         _TOKENS,
-        "The kind of tokenizer. By default the vocabulary's content tells it, and without a vocabulary the task does.",
+        "The kind of tokenizer. By default it is detected from the vocabulary, or else chosen by the task.",
         choices=TOKENIZERS,
     )
     vocab_size: int = flag(
@@ -66,12 +67,12 @@ class Settings(InputSettings):
     vocab_temperature: float = flag(
         1,
         _TOKENS,
-        "Learn the vocabulary as if a config's corpora were mixed at this --temperature.",
+        "Learn the vocabulary as if the config file's corpora were mixed at this --temperature.",
         parse=number(float, 1, 1000),
         metavar="T",
     )
     byte_fallback: bool = flag(
-        False, _TOKENS, "Let a learned SentencePiece model spell unseen characters in bytes, and change none by NFKC."
+        False, _TOKENS, "Learn a SentencePiece model that spells unseen characters in bytes and does not apply NFKC."
     )
     spare_tags: int = flag(
         0,
@@ -84,10 +85,10 @@ class Settings(InputSettings):
     pad_token: str | None = _special_token("pads")
     start_token: str | None = _special_token("starts")
     end_token: str | None = _special_token("ends")
-    source_tag: str | None = _tag("source, or for the text of a task that has only one side")
+    source_tag: str | None = _tag("source, or the only text of a row")
     target_tag: str | None = _tag("target")
     match_special_tokens: bool = flag(
-        False, _TOKENS, "Give a special token that is typed in the corpus its id. Otherwise it stays text."
+        False, _TOKENS, "Treat text such as </s> in the input as that special token. By default it stays plain text."
     )
 
     rewrite: tuple[UserFunction, ...] = field(default=(), metadata={"flag": _REWRITE})
@@ -98,100 +99,129 @@ class Settings(InputSettings):
     dedup: str = flag(
         "none",
         _CLEANING,
-        "Keep only the first of rows that are equal, or nearly so.",
+        "Drop rows that repeat an earlier row, either exactly or nearly.",
         choices=("none", "exact", "near"),
     )
-    decontaminate: bool = flag(False, _CLEANING, "Drop rows of train with a side that is also in valid or test.")
+    decontaminate: bool = flag(
+        False, _CLEANING, "Drop training rows whose source, target or text is also in valid or test."
+    )
     decontaminate_words: int | None = flag(
         None,
         _CLEANING,
-        "Do what --decontaminate does, and also drop rows that share a run of N words, such as 13, with valid or test.",
+        "The same as --decontaminate, but also drop rows that share N words in a row with valid or test. Try 13.",
         parse=number(int, 2, 100),
         metavar="N",
     )
-    valid_fraction: float = _share(0, _CLEANING, "Move this share of train to valid, chosen by a hash of the text.")
-    test_fraction: float = _share(0, _CLEANING, "Move this share of train to test, in the same way.")
+    valid_fraction: float = _share(
+        0, _CLEANING, "Hold out this share of the rows as the valid split, chosen by a hash of their text."
+    )
+    test_fraction: float = _share(0, _CLEANING, "Hold out this share of the rows as the test split, in the same way.")
 
-    task: str = flag("translation", _RECORDS, "What to build.", choices=TASKS)
+    task: str = flag("translation", _RECORDS, "The kind of model that the dataset will train.", choices=TASKS)
     sequence_length: int = flag(
         None, _RECORDS, "The number of tokens in a record.", parse=number(int, 2, 1 << 18), metavar="N"
     )
     overlong: str = flag(
         None, _RECORDS, "What happens to a row that does not fit.", choices=("truncate", "drop", "split")
     )
-    pack: bool = flag(False, _RECORDS, "Put several examples in one record.")
+    pack: bool = flag(False, _RECORDS, "Put several short examples in one record, so that less of it is padding.")
     layout: str = flag(
-        "keras", _RECORDS, "Write the features that this library takes.", choices=("keras", "seqio", "huggingface")
+        "keras",
+        _RECORDS,
+        "The library whose names and shapes the features follow.",
+        choices=("keras", "seqio", "huggingface"),
     )
-    row_ids: bool = flag(False, _RECORDS, "Add the feature row_ids: each example's row in its split, from 0.")
-    no_shuffle: bool = flag(False, _RECORDS, "Keep train in the order of its input.")
+    row_ids: bool = flag(False, _RECORDS, "Add the feature row_ids, which numbers the rows of each split from 0.")
+    no_shuffle: bool = flag(False, _RECORDS, "Keep the training rows in the order of the input.")
     seed: int = flag(0, _RECORDS, "The seed of the shuffle.", parse=number(int, 0, (1 << 63) - 1), metavar="N")
     num_shards: int | None = flag(
         None,
         _RECORDS,
-        "The number of shards of train. By default each shard holds about 64 MiB.",
+        "The number of training shards. By default each shard holds about 64 MiB.",
         parse=number(int, 1, 99_999),
         metavar="N",
     )
 
-    output: str = flag(None, _OUTPUT, "The dataset's folder.", metavar="FOLDER", shapes_output=False)
+    output: str = flag(
+        None, _OUTPUT, "The folder that the dataset is written to.", metavar="FOLDER", shapes_output=False
+    )
     output_format: str = flag("tfrecord", _OUTPUT, "The file format of the shards.", choices=OUTPUT_FORMATS)
     compression: str = flag("none", _OUTPUT, "How the shards are compressed.", choices=("none", "gzip"))
     append: bool = flag(
-        False, _OUTPUT, "Add the new input files, and the new lines of those that have grown.", shapes_output=False
+        False,
+        _SCHEDULING,
+        "Add new input files to the dataset, and the new lines of files that have grown.",
+        shapes_output=False,
     )
     min_age: int = flag(
         0,
-        _OUTPUT,
-        "Leave input files that were written less than this long ago for a later run, and list them.",
+        _SCHEDULING,
+        "Skip and list input files that are younger than this. A later run reads them.",
         parse=number(int, 0, 10**10),
         metavar="SECONDS",
         shapes_output=False,
     )
     skip_bad_files: bool = flag(
         False,
-        _OUTPUT,
-        "Leave unreadable or misaligned input files for a later run, and list them.",
+        _SCHEDULING,
+        "Skip and list unreadable or misaligned input files. A later run tries them again.",
         shapes_output=False,
     )
     overwrite: bool = flag(
-        False, _OUTPUT, "Replace a dataset that was built otherwise, or that is damaged.", shapes_output=False
+        False,
+        _OUTPUT,
+        "Replace a dataset that was built from other input or flags, or that is damaged.",
+        shapes_output=False,
     )
     keep_replaced: float = flag(
         0,
-        _OUTPUT,
-        "Keep replaced shards for so long, so that a running training job can finish. A later run deletes them.",
+        _SCHEDULING,
+        "Keep replaced shards for this long, so that a running training job can finish. A later run deletes them.",
         parse=number(float, 0, 10**9),
         metavar="SECONDS",
         shapes_output=False,
     )
-    no_serving_graph: bool = flag(False, _OUTPUT, "Skip the tf.Transform output.", shapes_output=False)
+    no_serving_graph: bool = flag(
+        False, _OUTPUT, "Do not write the tf.Transform graph that tokenizes text for serving.", shapes_output=False
+    )
 
     max_unreadable: float = _share(
-        0.1, _GATES, "Fail if a larger share of a file's rows is malformed or badly encoded.", shapes_output=False
+        0.1, _SCHEDULING, "Fail if a larger share of a file's rows is malformed or badly encoded.", shapes_output=False
     )
     max_dropped: float = _share(
-        1, _GATES, "Fail if a larger share of train's new rows is dropped.", shapes_output=False
+        1, _SCHEDULING, "Fail if a larger share of the new training rows is dropped.", shapes_output=False
     )
     max_unknown_rate: float = _share(
-        1, _GATES, "Fail if a larger share of a side's new tokens is unknown.", shapes_output=False
+        1,
+        _SCHEDULING,
+        "Fail if a larger share of the new source, target or text tokens is unknown.",
+        shapes_output=False,
     )
     min_rows: int = flag(
-        0, _GATES, "Fail if train gets fewer new rows.", parse=number(int, 0, 10**15), metavar="N", shapes_output=False
+        0,
+        _SCHEDULING,
+        "Fail if there are fewer new training rows than this.",
+        parse=number(int, 0, 10**15),
+        metavar="N",
+        shapes_output=False,
     )
 
     config: str | None = flag(
         None,
         _RUNNING,
-        "A YAML file whose keys are these flags, or the manifest.json of a dataset to build again. Flags win over it.",
+        "A YAML file of flags, or the manifest.json of a dataset to build again. The command line overrides it.",
         metavar="PATH",
         shapes_output=False,
     )
     json: bool = flag(
-        False, _RUNNING, "Print one JSON object, with the warnings, however the run ends.", shapes_output=False
+        False, _RUNNING, "Print the result or the error as one JSON object, with the warnings.", shapes_output=False
     )
     runner_option: tuple[str, ...] = flag(
-        (), _RUNNING, "An option that only the runner's job server knows.", metavar="NAME=VALUE", shapes_output=False
+        (),
+        _RUNNING,
+        "An option to pass on to the runner's job server, which Beam itself does not know.",
+        metavar="NAME=VALUE",
+        shapes_output=False,
     )
     verbose: bool = flag(False, _RUNNING, "Show Beam's log, and the traceback of a failure.", shapes_output=False)
 
@@ -241,17 +271,17 @@ def shaping_of(corpus: Any) -> dict[str, Any]:
 
 def _kind_flags() -> dict[str, Flag]:
     flags: dict[str, Flag] = {}
-    for kinds, group in ((RULES.load_all(), _CLEANING), (TASKS.load_all(), _RECORDS)):
+    for kinds, group in ((RULES.load_all(), _CLEANING), (TASKS.load_all(), topics.TASKS)):
         for kind in kinds.values():
             flags |= {name: replace(declared, group=declared.group or group) for name, declared in kind.flags.items()}
     return flags
 
 
 def build_flags() -> dict[str, Flag]:
-    """Return every flag of `build`, in the order of their groups."""
+    """Return every flag of `build`, in the order of their topics."""
     flags = flags_of(Settings) | _kind_flags()
     for name in ("sequence_length", "overlong"):
         defaults = ", ".join(f"{task.defaults[name]} for {task.name}" for task in TASKS.load_all().values())
         flags[name] = replace(flags[name], help=f"{flags[name].help} The default is {defaults}.")
-    groups = list(dict.fromkeys(declared.group for declared in flags.values()))
+    groups = list(dict.fromkeys([*topics.TOPICS, *(declared.group for declared in flags.values())]))
     return dict(sorted(flags.items(), key=lambda item: groups.index(item[1].group)))
