@@ -5,6 +5,7 @@ from pathlib import Path
 
 from beam_pipeline.settings.build import build_flags
 from beam_pipeline.settings.parser import help_of
+from beam_pipeline.settings.topics import TOPICS
 from tools import keyword_types
 
 TARGET = Path(__file__).resolve().parent.parent / "docs" / "flags.md"
@@ -12,11 +13,12 @@ _HEAD = """\
 # Flags
 
 `python -m beam_pipeline.main [build] FLAGS` builds a dataset. Once installed, `beam-pipeline` is the same command.
-With no input, it builds the bundled sample. [`plan`](looking.md) takes the same flags.
-[`inspect`](looking.md#after-it-inspect), [`vectors`](vectors.md) and
-[`verify`](scheduling.md#gates-and-checks) have their own.
+With no input, it builds the bundled sample. The command `plan` takes the same flags.
+The commands `inspect`, `verify`, `compact` and `vectors` have a few flags of their own, which `COMMAND --help` lists.
 
-Dashes in a flag's name work too. Beam's flags pass through, and any other flag is an error.
+`--help` shows the flags that most builds need. `--help=TOPIC` shows one section of this page, as in `--help=cleaning`,
+and `--help=all` shows every section. You may write dashes for the underscores in a flag's name. Beam's own flags,
+such as `--runner`, are passed on to Beam, and any other flag is an error.
 
 | exit status | means |
 |---|---|
@@ -30,7 +32,7 @@ Dashes in a flag's name work too. Beam's flags pass through, and any other flag 
 def page() -> str:
     lines = [_HEAD]
     for group, flags in groupby(build_flags().items(), key=lambda item: item[1].group):
-        lines.append(f"## {group.capitalize()}\n\n| flag | meaning |\n|---|---|")
+        lines.append(f"## {group.capitalize()}\n\n{TOPICS[group]}\n\n| flag | meaning |\n|---|---|")
         for name, declared in flags:
             choices = (
                 f" The choices are {', '.join(f'`{choice}`' for choice in declared.choices)}."

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from beam_pipeline.commands.command_line import read_settings, show_result
 from beam_pipeline.commands.registry import COMMANDS
-from beam_pipeline.settings.parser import Parser
+from beam_pipeline.settings.build_parser import BuildParser
 
-_DESCRIPTION = "Turn raw text into TFRecord shards. With no input, build the bundled sample into output/sample."
+_DESCRIPTION = """\
+Turn raw text into tokenized, shuffled shards for training a model.
+With no input, this builds the bundled sample into output/sample."""
 _EPILOG = f"""\
-Beam's own flags, such as --runner, pass through. Dashes in a flag's name work too.
-
-commands:
+commands (each has its own --help):
 {chr(10).join(f"  {name:<9}{purpose}" for name, purpose in COMMANDS.items())}
 
 examples:
@@ -25,7 +25,7 @@ examples:
 
 def run(arguments: Sequence[str]) -> int:
     started = time.monotonic()
-    settings, options = read_settings(Parser("build", _DESCRIPTION, _EPILOG), arguments)
+    settings, options = read_settings(BuildParser("build", _DESCRIPTION, _EPILOG), arguments)
 
     from beam_pipeline.api.building import run_build  # It is imported late, so that --help is quick.
 

@@ -10,17 +10,17 @@ from beam_pipeline import console
 from beam_pipeline.api.calls import Result
 from beam_pipeline.running.options import beam_options, quiet_libraries
 from beam_pipeline.settings import sample
-from beam_pipeline.settings.build import Settings, build_flags
+from beam_pipeline.settings.build import Settings
+from beam_pipeline.settings.build_parser import BuildParser
 from beam_pipeline.settings.checks import checked
 from beam_pipeline.settings.config import read_config
-from beam_pipeline.settings.parser import Parser
+from beam_pipeline.settings.parser import asks_for_help
 
 
-def read_settings(parser: Parser, arguments: Sequence[str]) -> tuple[Settings, Any]:
+def read_settings(parser: BuildParser, arguments: Sequence[str]) -> tuple[Settings, Any]:
     """Return our settings, and Beam's `PipelineOptions`."""
-    parser.add_flags(build_flags())
     quiet_libraries(verbose="--verbose" in arguments)  # Parsing runs the files of the user's functions.
-    with redirect_stdout(sys.stderr) if {"-h", "--help"}.isdisjoint(arguments) else nullcontext():
+    with nullcontext() if asks_for_help(arguments) else redirect_stdout(sys.stderr):
         given, others = parser.parse(arguments)
 
     def start_beam() -> Any:

@@ -1,15 +1,18 @@
-"""Check the flags and the input of a build, and estimate its lengths and sizes from a sample. It writes nothing."""
+"""Check the flags and the input of a build, and estimate its lengths and sizes from a sample.
+
+It takes the flags of a build, and writes nothing.
+"""
 
 from collections.abc import Sequence
 
 from beam_pipeline.commands.command_line import read_settings, show_result
-from beam_pipeline.settings.parser import Parser
+from beam_pipeline.settings.build_parser import BuildParser
 
 _EPILOG = "example:\n  python -m beam_pipeline.main plan --source='raw/*.en.gz' --target='raw/*.cs.gz' --lowercase"
 
 
 def run(arguments: Sequence[str]) -> int:
-    settings, options = read_settings(Parser("plan", __doc__, _EPILOG), arguments)
+    settings, options = read_settings(BuildParser("plan", __doc__, _EPILOG), arguments)
 
     from beam_pipeline.api.planning import run_plan  # It is imported late, so that --help is quick.
 

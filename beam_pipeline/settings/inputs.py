@@ -4,6 +4,7 @@ from argparse import ArgumentTypeError
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from beam_pipeline.settings import topics
 from transforms.core.flags import flag, number
 from transforms.readers import decoding
 from transforms.readers.registry import FORMATS
@@ -14,7 +15,6 @@ HELD_OUT_SPLITS = SPLITS[1:]
 ALIGNED_KINDS = ("source", "target", "label_file")
 _TEMPLATED_SIDES = ("source", "target", "text")
 _HEADER_CHOICES = ("auto", "yes", "no")
-_INPUT = "input"
 
 
 def input_flag(split: str, kind: str) -> str:
@@ -42,60 +42,65 @@ def _checked_template(template: str) -> str:
 
 def _paths(help: str) -> Any:
     """Declare a flag for files. The files shape the output, but the way that they are named does not."""
-    return flag((), _INPUT, help, metavar="PATH", shapes_output=False)
+    return flag((), topics.INPUT, help, metavar="PATH", shapes_output=False)
 
 
 def _held_out(split: str, kind: str) -> Any:
-    return _paths(f"Does what --{kind} does, for the split {split}.")
+    return _paths(f"The same as --{kind}, for the {split} split.")
 
 
 def _field(side: str) -> Any:
-    help = f"Names the field of --input that holds the {side}, by its name, its number from 1 or a dotted path."
-    return flag(None, _INPUT, help, metavar="FIELD")
+    help = f"The field of --input that holds the {side}: a name, a column number from 1, or a dotted path."
+    return flag(None, topics.INPUT, help, metavar="FIELD")
 
 
 def _template(side: str, example: str) -> Any:
-    help = f"Makes the {side} from the row's sides or fields, as in '{example}'."
-    return flag(None, _INPUT, help, parse=_checked_template, metavar="TEXT")
+    help = f"A template that makes the {side} from the row's fields, such as '{example}'."
+    return flag(None, topics.INPUT, help, parse=_checked_template, metavar="TEXT")
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Files:
     """Holds the files of rows of each split, and how to read them."""
 
-    source: tuple[str, ...] = _paths(
-        "Gives line-aligned text for train, as paths or globs. The files of the sides pair up in sorted order."
+    source: tuple[str, ...] = _paths("Text files with one example on each line, as paths or globs.")
+    target: tuple[str, ...] = _paths("The translations of --source, line by line. The files pair up in sorted order.")
+    label_file: tuple[str, ...] = _paths("The labels of --source for --task=bert, line by line.")
+    input: tuple[str, ...] = _paths(
+        "Files that hold whole examples, such as JSONL, CSV, Parquet, TMX or plain text. Use this or --source."
     )
-    target: tuple[str, ...] = _paths("Gives the other side of --source.")
-    label_file: tuple[str, ...] = _paths("Gives the labels for bert, one on each line, aligned with --source.")
-    input: tuple[str, ...] = _paths("Gives files of whole rows for train, such as text, CSV, JSONL, Parquet or TMX.")
     source_field: str | None = _field("source")
     target_field: str | None = _field("target")
     text_field: str | None = _field("text")
     label_field: str | None = _field("label")
     score_field: str | None = _field("score")
     min_score: float | None = flag(
-        None, _INPUT, "Drops the rows of train with a lower score.", parse=number(float, -1e9, 1e9), metavar="X"
+        None,
+        topics.INPUT,
+        "Drop training rows whose score is lower than this.",
+        parse=number(float, -1e9, 1e9),
+        metavar="X",
     )
     source_template: str | None = _template("source", "translate English to German: {source}")
     target_template: str | None = _template("target", "{answers.text.0}")
     text_template: str | None = _template("text", "{title}: {body}")
     format: str | None = flag(
         None,
-        _INPUT,
-        "Names the format of --input, which is otherwise told by content and name. A `document` is one row.",
+        topics.INPUT,
+        "The format of --input. By default it is detected from the content and the name. "
+        "With document, each file is one row.",
         choices=FORMATS,
     )
-    header: str = flag("auto", _INPUT, "Says whether TSV and CSV files have a header.", choices=_HEADER_CHOICES)
+    header: str = flag("auto", topics.INPUT, "Whether TSV and CSV files start with a header.", choices=_HEADER_CHOICES)
     encoding: str | None = flag(
         None,
-        _INPUT,
-        "Names the encoding of input that is not UTF-8 and has no byte order mark.",
+        topics.INPUT,
+        "The encoding of input that is not UTF-8 and has no byte order mark.",
         parse=_encoding,
         metavar="NAME",
     )
     drop_markup_lines: bool = flag(
-        False, _INPUT, "Drops the rows of plain or aligned text in which a line is markup, such as <P> or <url>a</url>."
+        False, topics.INPUT, "Drop rows of plain text in which a whole line is markup, such as <P> or <url>a</url>."
     )
     valid_source: tuple[str, ...] = _held_out("valid", "source")
     valid_target: tuple[str, ...] = _held_out("valid", "target")
@@ -120,13 +125,13 @@ class _Files:
 class Corpus(_Files):
     """An entry of a config file's `corpora`. Whatever it leaves open about its files is taken from the settings."""
 
-    name: str = flag("", _INPUT, "Names the corpus in the manifest's counts.")
-    weight: float = flag(1, _INPUT, "Says how often each row is written.", parse=number(float, 0, 1000))
-    tag: str | None = flag(None, _INPUT, "Does what --source_tag does, for this corpus.")
-    target_tag: str | None = flag(None, _INPUT, "Does what --target_tag does, for this corpus.")
-    source_language: str | None = flag(None, _INPUT, "Does what --source_language does, for this corpus.")
-    target_language: str | None = flag(None, _INPUT, "Does what --target_language does, for this corpus.")
-    header: str = flag(None, _INPUT, "Does what --header does, for this corpus.", choices=_HEADER_CHOICES)
+    name: str = flag("", topics.INPUT, "The name of the corpus in the manifest's counts.")
+    weight: float = flag(1, topics.INPUT, "How often each row is written.", parse=number(float, 0, 1000))
+    tag: str | None = flag(None, topics.INPUT, "The same as --source_tag, for this corpus.")
+    target_tag: str | None = flag(None, topics.INPUT, "The same as --target_tag, for this corpus.")
+    source_language: str | None = flag(None, topics.INPUT, "The same as --source_language, for this corpus.")
+    target_language: str | None = flag(None, topics.INPUT, "The same as --target_language, for this corpus.")
+    header: str = flag(None, topics.INPUT, "The same as --header, for this corpus.", choices=_HEADER_CHOICES)
 
     def rule_values(self) -> dict[str, str]:
         """Return the flags of cleaning rules that this corpus sets for itself."""
@@ -138,24 +143,26 @@ class Corpus(_Files):
 class InputSettings(_Files):
     """Holds all input: the files that belong to no corpus, or the corpora and how they are mixed."""
 
-    embeddings: tuple[str, ...] = _paths("Gives the embeddings for distill, as rows of id and embedding or as .npy.")
+    embeddings: tuple[str, ...] = _paths(
+        "The embeddings for --task=distill, as rows with an id and an embedding, or as .npy files."
+    )
     valid_embeddings: tuple[str, ...] = _held_out("valid", "embeddings")
     test_embeddings: tuple[str, ...] = _held_out("test", "embeddings")
     corpora: tuple[Corpus, ...] = ()  # Only a config file can give these.
     corpus: tuple[str, ...] = flag(
-        (), _INPUT, "Takes only the named ones of a config's corpora.", metavar="NAME", shapes_output=False
+        (), topics.CORPORA, "Build only these of the config file's corpora.", metavar="NAME", shapes_output=False
     )
     temperature: float = flag(
         1,
-        _INPUT,
-        "Repeats the smaller of a config's corpora, the more the further it is above 1.",
+        topics.CORPORA,
+        "The sampling temperature. At 1 the corpora keep their sizes, and a higher value repeats the smaller ones.",
         parse=number(float, 1, 1000),
         metavar="T",
     )
     mix_on_read: bool = flag(
         False,
-        _INPUT,
-        "Gives each of a config's corpora shards of its own and repeats no row, so that readers mix them.",
+        topics.CORPORA,
+        "Give each corpus its own shards and repeat no row, so that the corpora are mixed when they are read.",
     )
 
     def patterns(self, split: str, kind: str) -> tuple[str, ...]:

@@ -14,128 +14,129 @@ class ReverseKeywords(TypedDict, total=False):
     """Describes the reverse of a corpus."""
 
     name: str | None
-    """Names the corpus in the manifest's counts. The default is ."""
+    """The name of the corpus in the manifest's counts. The default is ."""
 
     weight: float | None
-    """Says how often each row is written. The default is 1."""
+    """How often each row is written. The default is 1."""
 
     source_tag: str | None
-    """Does what --source_tag does, for this corpus."""
+    """The same as --source_tag, for this corpus."""
 
     tag: str | None
-    """Does what --source_tag does, for this corpus."""
+    """The same as --source_tag, for this corpus."""
 
     target_tag: str | None
-    """Does what --target_tag does, for this corpus."""
+    """The same as --target_tag, for this corpus."""
 
     source_template: str | None
-    """Makes the source from the row's sides or fields, as in 'translate English to German: {source}'."""
+    """A template that makes the source from the row's fields, such as 'translate English to German: {source}'."""
 
     target_template: str | None
-    """Makes the target from the row's sides or fields, as in '{answers.text.0}'."""
+    """A template that makes the target from the row's fields, such as '{answers.text.0}'."""
 
 
 class CorpusKeywords(TypedDict, total=False):
     """Describes one of the corpora."""
 
     source: StrPath | Sequence[StrPath] | None
-    """Gives line-aligned text for train, as paths or globs. The files of the sides pair up in sorted order."""
+    """Text files with one example on each line, as paths or globs."""
 
     target: StrPath | Sequence[StrPath] | None
-    """Gives the other side of --source."""
+    """The translations of --source, line by line. The files pair up in sorted order."""
 
     label_file: StrPath | Sequence[StrPath] | None
-    """Gives the labels for bert, one on each line, aligned with --source."""
+    """The labels of --source for --task=bert, line by line."""
 
     input: StrPath | Sequence[StrPath] | None
-    """Gives files of whole rows for train, such as text, CSV, JSONL, Parquet or TMX."""
+    """Files that hold whole examples, such as JSONL, CSV, Parquet, TMX or plain text. Use this or --source."""
 
     source_field: str | int | None
-    """Names the field of --input that holds the source, by its name, its number from 1 or a dotted path."""
+    """The field of --input that holds the source: a name, a column number from 1, or a dotted path."""
 
     target_field: str | int | None
-    """Names the field of --input that holds the target, by its name, its number from 1 or a dotted path."""
+    """The field of --input that holds the target: a name, a column number from 1, or a dotted path."""
 
     text_field: str | int | None
-    """Names the field of --input that holds the text, by its name, its number from 1 or a dotted path."""
+    """The field of --input that holds the text: a name, a column number from 1, or a dotted path."""
 
     label_field: str | int | None
-    """Names the field of --input that holds the label, by its name, its number from 1 or a dotted path."""
+    """The field of --input that holds the label: a name, a column number from 1, or a dotted path."""
 
     score_field: str | int | None
-    """Names the field of --input that holds the score, by its name, its number from 1 or a dotted path."""
+    """The field of --input that holds the score: a name, a column number from 1, or a dotted path."""
 
     min_score: float | None
-    """Drops the rows of train with a lower score."""
+    """Drop training rows whose score is lower than this."""
 
     source_template: str | None
-    """Makes the source from the row's sides or fields, as in 'translate English to German: {source}'."""
+    """A template that makes the source from the row's fields, such as 'translate English to German: {source}'."""
 
     target_template: str | None
-    """Makes the target from the row's sides or fields, as in '{answers.text.0}'."""
+    """A template that makes the target from the row's fields, such as '{answers.text.0}'."""
 
     text_template: str | None
-    """Makes the text from the row's sides or fields, as in '{title}: {body}'."""
+    """A template that makes the text from the row's fields, such as '{title}: {body}'."""
 
     format: (
         Literal["text", "document", "tsv", "quoted_tsv", "csv", "jsonl", "json", "tmx", "xliff", "po", "wmt_xml",
         "wmt_sgm", "iwslt_xml", "parquet", "arrow", "npy"] | None
     )
-    """Names the format of --input, which is otherwise told by content and name. A `document` is one row."""
+    """The format of --input. By default it is detected from the content and the name. With document, each file is one
+    row."""
 
     header: Literal["auto", "yes", "no"] | None
-    """Does what --header does, for this corpus."""
+    """The same as --header, for this corpus."""
 
     encoding: str | None
-    """Names the encoding of input that is not UTF-8 and has no byte order mark."""
+    """The encoding of input that is not UTF-8 and has no byte order mark."""
 
     drop_markup_lines: bool | None
-    """Drops the rows of plain or aligned text in which a line is markup, such as <P> or <url>a</url>."""
+    """Drop rows of plain text in which a whole line is markup, such as <P> or <url>a</url>."""
 
     valid_source: StrPath | Sequence[StrPath] | None
-    """Does what --source does, for the split valid."""
+    """The same as --source, for the valid split."""
 
     valid_target: StrPath | Sequence[StrPath] | None
-    """Does what --target does, for the split valid."""
+    """The same as --target, for the valid split."""
 
     valid_label_file: StrPath | Sequence[StrPath] | None
-    """Does what --label_file does, for the split valid."""
+    """The same as --label_file, for the valid split."""
 
     valid_input: StrPath | Sequence[StrPath] | None
-    """Does what --input does, for the split valid."""
+    """The same as --input, for the valid split."""
 
     test_source: StrPath | Sequence[StrPath] | None
-    """Does what --source does, for the split test."""
+    """The same as --source, for the test split."""
 
     test_target: StrPath | Sequence[StrPath] | None
-    """Does what --target does, for the split test."""
+    """The same as --target, for the test split."""
 
     test_label_file: StrPath | Sequence[StrPath] | None
-    """Does what --label_file does, for the split test."""
+    """The same as --label_file, for the test split."""
 
     test_input: StrPath | Sequence[StrPath] | None
-    """Does what --input does, for the split test."""
+    """The same as --input, for the test split."""
 
     name: str | None
-    """Names the corpus in the manifest's counts. The default is ."""
+    """The name of the corpus in the manifest's counts. The default is ."""
 
     weight: float | None
-    """Says how often each row is written. The default is 1."""
+    """How often each row is written. The default is 1."""
 
     tag: str | None
-    """Does what --source_tag does, for this corpus."""
+    """The same as --source_tag, for this corpus."""
 
     target_tag: str | None
-    """Does what --target_tag does, for this corpus."""
+    """The same as --target_tag, for this corpus."""
 
     source_language: str | None
-    """Does what --source_language does, for this corpus."""
+    """The same as --source_language, for this corpus."""
 
     target_language: str | None
-    """Does what --target_language does, for this corpus."""
+    """The same as --target_language, for this corpus."""
 
     source_tag: str | None
-    """Does what --source_tag does, for this corpus."""
+    """The same as --source_tag, for this corpus."""
 
     reverse: ReverseKeywords | None
     """Adds the same files as a second corpus, with the sides swapped."""
@@ -145,59 +146,61 @@ class DatasetKeywords(TypedDict, total=False):
     """Holds the flags that name no input and no output."""
 
     source_field: str | int | None
-    """Names the field of --input that holds the source, by its name, its number from 1 or a dotted path."""
+    """The field of --input that holds the source: a name, a column number from 1, or a dotted path."""
 
     target_field: str | int | None
-    """Names the field of --input that holds the target, by its name, its number from 1 or a dotted path."""
+    """The field of --input that holds the target: a name, a column number from 1, or a dotted path."""
 
     text_field: str | int | None
-    """Names the field of --input that holds the text, by its name, its number from 1 or a dotted path."""
+    """The field of --input that holds the text: a name, a column number from 1, or a dotted path."""
 
     label_field: str | int | None
-    """Names the field of --input that holds the label, by its name, its number from 1 or a dotted path."""
+    """The field of --input that holds the label: a name, a column number from 1, or a dotted path."""
 
     score_field: str | int | None
-    """Names the field of --input that holds the score, by its name, its number from 1 or a dotted path."""
+    """The field of --input that holds the score: a name, a column number from 1, or a dotted path."""
 
     min_score: float | None
-    """Drops the rows of train with a lower score."""
+    """Drop training rows whose score is lower than this."""
 
     source_template: str | None
-    """Makes the source from the row's sides or fields, as in 'translate English to German: {source}'."""
+    """A template that makes the source from the row's fields, such as 'translate English to German: {source}'."""
 
     target_template: str | None
-    """Makes the target from the row's sides or fields, as in '{answers.text.0}'."""
+    """A template that makes the target from the row's fields, such as '{answers.text.0}'."""
 
     text_template: str | None
-    """Makes the text from the row's sides or fields, as in '{title}: {body}'."""
+    """A template that makes the text from the row's fields, such as '{title}: {body}'."""
 
     format: (
         Literal["text", "document", "tsv", "quoted_tsv", "csv", "jsonl", "json", "tmx", "xliff", "po", "wmt_xml",
         "wmt_sgm", "iwslt_xml", "parquet", "arrow", "npy"] | None
     )
-    """Names the format of --input, which is otherwise told by content and name. A `document` is one row."""
+    """The format of --input. By default it is detected from the content and the name. With document, each file is one
+    row."""
 
     header: Literal["auto", "yes", "no"] | None
-    """Says whether TSV and CSV files have a header. The default is auto."""
+    """Whether TSV and CSV files start with a header. The default is auto."""
 
     encoding: str | None
-    """Names the encoding of input that is not UTF-8 and has no byte order mark."""
+    """The encoding of input that is not UTF-8 and has no byte order mark."""
 
     drop_markup_lines: bool | None
-    """Drops the rows of plain or aligned text in which a line is markup, such as <P> or <url>a</url>."""
+    """Drop rows of plain text in which a whole line is markup, such as <P> or <url>a</url>."""
 
     corpus: str | Sequence[str] | None
-    """Takes only the named ones of a config's corpora."""
+    """Build only these of the config file's corpora."""
 
     temperature: float | None
-    """Repeats the smaller of a config's corpora, the more the further it is above 1. The default is 1."""
+    """The sampling temperature. At 1 the corpora keep their sizes, and a higher value repeats the smaller ones. The
+    default is 1."""
 
     mix_on_read: bool | None
-    """Gives each of a config's corpora shards of its own and repeats no row, so that readers mix them."""
+    """Give each corpus its own shards and repeat no row, so that the corpora are mixed when they are read."""
 
     vocab: StrPath | None
-    """The vocabulary of all sides: a vocabulary file, a SentencePiece .model, a tokenizer.json or hf:NAME. Without one,
-    a vocabulary is learned from train."""
+    """A vocabulary file, a SentencePiece .model, a tokenizer.json, or hf:NAME for a Hugging Face model. Without one, a
+    vocabulary is learned from the training rows."""
 
     source_vocab: StrPath | None
     """The vocabulary of the source alone, in any form that --vocab takes."""
@@ -206,7 +209,7 @@ class DatasetKeywords(TypedDict, total=False):
     """The vocabulary of the target alone."""
 
     tokenizer: Literal["wordpiece", "sentencepiece", "huggingface", "alnum", "char", "byte"] | None
-    """The kind of tokenizer. By default the vocabulary's content tells it, and without a vocabulary the task does."""
+    """The kind of tokenizer. By default it is detected from the vocabulary, or else chosen by the task."""
 
     vocab_size: int | None
     """The size of a learned vocabulary. The default is 16000."""
@@ -215,10 +218,10 @@ class DatasetKeywords(TypedDict, total=False):
     """Learn one vocabulary for both sides."""
 
     vocab_temperature: float | None
-    """Learn the vocabulary as if a config's corpora were mixed at this --temperature. The default is 1."""
+    """Learn the vocabulary as if the config file's corpora were mixed at this --temperature. The default is 1."""
 
     byte_fallback: bool | None
-    """Let a learned SentencePiece model spell unseen characters in bytes, and change none by NFKC."""
+    """Learn a SentencePiece model that spells unseen characters in bytes and does not apply NFKC."""
 
     spare_tags: int | None
     """Reserve this many tokens in a learned vocabulary for the tags of corpora that are appended later. The default is
@@ -237,14 +240,14 @@ class DatasetKeywords(TypedDict, total=False):
     """The token that ends a sequence, in place of the tokenizer's own."""
 
     source_tag: str | None
-    """A token for the source, or for the text of a task that has only one side. It replaces the language code of the
-    tokenizer's template, or else stands first."""
+    """A token that marks the source, or the only text of a row. It replaces the tokenizer's language code, or else
+    comes first."""
 
     target_tag: str | None
-    """A token for the target. It replaces the language code of the tokenizer's template, or else stands first."""
+    """A token that marks the target. It replaces the tokenizer's language code, or else comes first."""
 
     match_special_tokens: bool | None
-    """Give a special token that is typed in the corpus its id. Otherwise it stays text."""
+    """Treat text such as </s> in the input as that special token. By default it stays plain text."""
 
     rewrite: Functions | None
     """Change the text of every split with this function, in a .py file or a module. It gets source and target, or text,
@@ -257,19 +260,19 @@ class DatasetKeywords(TypedDict, total=False):
     """Turn unusual spaces and control characters into spaces, and remove invisible characters."""
 
     dedup: Literal["none", "exact", "near"] | None
-    """Keep only the first of rows that are equal, or nearly so. The default is none."""
+    """Drop rows that repeat an earlier row, either exactly or nearly. The default is none."""
 
     decontaminate: bool | None
-    """Drop rows of train with a side that is also in valid or test."""
+    """Drop training rows whose source, target or text is also in valid or test."""
 
     decontaminate_words: int | None
-    """Do what --decontaminate does, and also drop rows that share a run of N words, such as 13, with valid or test."""
+    """The same as --decontaminate, but also drop rows that share N words in a row with valid or test. Try 13."""
 
     valid_fraction: float | None
-    """Move this share of train to valid, chosen by a hash of the text. The default is 0."""
+    """Hold out this share of the rows as the valid split, chosen by a hash of their text. The default is 0."""
 
     test_fraction: float | None
-    """Move this share of train to test, in the same way. The default is 0."""
+    """Hold out this share of the rows as the test split, in the same way. The default is 0."""
 
     clean: str | Sequence[str] | None
     """Drop rows with these kinds of noise: markup, mojibake, url, no_letters, repeats, long_word, numbers, or all."""
@@ -303,7 +306,7 @@ class DatasetKeywords(TypedDict, total=False):
     target, or text, as keywords."""
 
     task: Literal["translation", "bert", "distill", "lm", "chat"] | None
-    """What to build. The default is translation."""
+    """The kind of model that the dataset will train. The default is translation."""
 
     sequence_length: int | None
     """The number of tokens in a record. The default is 64 for translation, 128 for bert, 32 for distill, 256 for lm,
@@ -314,22 +317,22 @@ class DatasetKeywords(TypedDict, total=False):
     distill, split for lm, truncate for chat."""
 
     pack: bool | None
-    """Put several examples in one record."""
+    """Put several short examples in one record, so that less of it is padding."""
 
     layout: Literal["keras", "seqio", "huggingface"] | None
-    """Write the features that this library takes. The default is keras."""
+    """The library whose names and shapes the features follow. The default is keras."""
 
     row_ids: bool | None
-    """Add the feature row_ids: each example's row in its split, from 0."""
+    """Add the feature row_ids, which numbers the rows of each split from 0."""
 
     no_shuffle: bool | None
-    """Keep train in the order of its input."""
+    """Keep the training rows in the order of the input."""
 
     seed: int | None
     """The seed of the shuffle. The default is 0."""
 
     num_shards: int | None
-    """The number of shards of train. By default each shard holds about 64 MiB."""
+    """The number of training shards. By default each shard holds about 64 MiB."""
 
     end_source: bool | None
     """Put the end token after the source too, as T5 does."""
@@ -361,45 +364,45 @@ class DatasetKeywords(TypedDict, total=False):
     compression: Literal["none", "gzip"] | None
     """How the shards are compressed. The default is none."""
 
-    append: bool | None
-    """Add the new input files, and the new lines of those that have grown."""
-
-    min_age: int | None
-    """Leave input files that were written less than this long ago for a later run, and list them. The default is 0."""
-
-    skip_bad_files: bool | None
-    """Leave unreadable or misaligned input files for a later run, and list them."""
-
     overwrite: bool | None
-    """Replace a dataset that was built otherwise, or that is damaged."""
-
-    keep_replaced: float | None
-    """Keep replaced shards for so long, so that a running training job can finish. A later run deletes them. The
-    default is 0."""
+    """Replace a dataset that was built from other input or flags, or that is damaged."""
 
     no_serving_graph: bool | None
-    """Skip the tf.Transform output."""
+    """Do not write the tf.Transform graph that tokenizes text for serving."""
+
+    append: bool | None
+    """Add new input files to the dataset, and the new lines of files that have grown."""
+
+    min_age: int | None
+    """Skip and list input files that are younger than this. A later run reads them. The default is 0."""
+
+    skip_bad_files: bool | None
+    """Skip and list unreadable or misaligned input files. A later run tries them again."""
+
+    keep_replaced: float | None
+    """Keep replaced shards for this long, so that a running training job can finish. A later run deletes them. The
+    default is 0."""
 
     max_unreadable: float | None
     """Fail if a larger share of a file's rows is malformed or badly encoded. The default is 0.1."""
 
     max_dropped: float | None
-    """Fail if a larger share of train's new rows is dropped. The default is 1."""
+    """Fail if a larger share of the new training rows is dropped. The default is 1."""
 
     max_unknown_rate: float | None
-    """Fail if a larger share of a side's new tokens is unknown. The default is 1."""
+    """Fail if a larger share of the new source, target or text tokens is unknown. The default is 1."""
 
     min_rows: int | None
-    """Fail if train gets fewer new rows. The default is 0."""
+    """Fail if there are fewer new training rows than this. The default is 0."""
 
     config: StrPath | None
-    """A YAML file whose keys are these flags, or the manifest.json of a dataset to build again. Flags win over it."""
+    """A YAML file of flags, or the manifest.json of a dataset to build again. The command line overrides it."""
 
     json: bool | None
-    """Print one JSON object, with the warnings, however the run ends."""
+    """Print the result or the error as one JSON object, with the warnings."""
 
     runner_option: str | Sequence[str] | None
-    """An option that only the runner's job server knows."""
+    """An option to pass on to the runner's job server, which Beam itself does not know."""
 
     verbose: bool | None
     """Show Beam's log, and the traceback of a failure."""
@@ -409,52 +412,52 @@ class BuildKeywords(DatasetKeywords, total=False):
     """Holds every flag of a build."""
 
     source: StrPath | Sequence[StrPath] | None
-    """Gives line-aligned text for train, as paths or globs. The files of the sides pair up in sorted order."""
+    """Text files with one example on each line, as paths or globs."""
 
     target: StrPath | Sequence[StrPath] | None
-    """Gives the other side of --source."""
+    """The translations of --source, line by line. The files pair up in sorted order."""
 
     label_file: StrPath | Sequence[StrPath] | None
-    """Gives the labels for bert, one on each line, aligned with --source."""
+    """The labels of --source for --task=bert, line by line."""
 
     input: StrPath | Sequence[StrPath] | None
-    """Gives files of whole rows for train, such as text, CSV, JSONL, Parquet or TMX."""
+    """Files that hold whole examples, such as JSONL, CSV, Parquet, TMX or plain text. Use this or --source."""
 
     valid_source: StrPath | Sequence[StrPath] | None
-    """Does what --source does, for the split valid."""
+    """The same as --source, for the valid split."""
 
     valid_target: StrPath | Sequence[StrPath] | None
-    """Does what --target does, for the split valid."""
+    """The same as --target, for the valid split."""
 
     valid_label_file: StrPath | Sequence[StrPath] | None
-    """Does what --label_file does, for the split valid."""
+    """The same as --label_file, for the valid split."""
 
     valid_input: StrPath | Sequence[StrPath] | None
-    """Does what --input does, for the split valid."""
+    """The same as --input, for the valid split."""
 
     test_source: StrPath | Sequence[StrPath] | None
-    """Does what --source does, for the split test."""
+    """The same as --source, for the test split."""
 
     test_target: StrPath | Sequence[StrPath] | None
-    """Does what --target does, for the split test."""
+    """The same as --target, for the test split."""
 
     test_label_file: StrPath | Sequence[StrPath] | None
-    """Does what --label_file does, for the split test."""
+    """The same as --label_file, for the test split."""
 
     test_input: StrPath | Sequence[StrPath] | None
-    """Does what --input does, for the split test."""
+    """The same as --input, for the test split."""
 
     embeddings: StrPath | Sequence[StrPath] | None
-    """Gives the embeddings for distill, as rows of id and embedding or as .npy."""
+    """The embeddings for --task=distill, as rows with an id and an embedding, or as .npy files."""
 
     valid_embeddings: StrPath | Sequence[StrPath] | None
-    """Does what --embeddings does, for the split valid."""
+    """The same as --embeddings, for the valid split."""
 
     test_embeddings: StrPath | Sequence[StrPath] | None
-    """Does what --embeddings does, for the split test."""
+    """The same as --embeddings, for the test split."""
 
     output: StrPath | None
-    """The dataset's folder."""
+    """The folder that the dataset is written to."""
 
     corpora: Sequence[CorpusKeywords] | None
     """Several corpora that together are train, each with its name and its files."""

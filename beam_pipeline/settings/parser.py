@@ -17,6 +17,12 @@ def help_of(declared: Flag) -> str:
     return f"{declared.help} The default is {declared.default}."
 
 
+class _ShowHelp(argparse.Action):
+    def __call__(self, parser: Any, namespace: Any, topic: Any, option_string: str | None = None) -> NoReturn:
+        print(parser.help_on(topic), end="")
+        parser.exit()
+
+
 class Parser(argparse.ArgumentParser):
     def __init__(self, command: str, description: str, epilog: str = "") -> None:
         super().__init__(
@@ -24,10 +30,18 @@ class Parser(argparse.ArgumentParser):
             usage="%(prog)s FLAGS",
             description=description,
             epilog=epilog,
+            add_help=False,
             allow_abbrev=False,
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
+        self.add_argument(
+            "-h", "--help", action=_ShowHelp, nargs="?", default=argparse.SUPPRESS, help=argparse.SUPPRESS
+        )
         self.names: list[str] = []
+
+    def help_on(self, topic: str | None) -> str:
+        """Return what --help=TOPIC prints. A command with few flags shows them all, whatever the topic."""
+        return self.format_help()
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message.removeprefix('argument ')}. See --help.")
@@ -58,6 +72,10 @@ class Parser(argparse.ArgumentParser):
         """Return the values that were given, and the arguments that are not ours."""
         known, others = self.parse_known_args([with_underscores(argument) for argument in arguments])
         return {name: tuple(value) if isinstance(value, list) else value for name, value in vars(known).items()}, others
+
+
+def asks_for_help(arguments: Iterable[str]) -> bool:
+    return any(argument.partition("=")[0] in ("-h", "--help") for argument in arguments)
 
 
 def with_underscores(argument: str) -> str:
