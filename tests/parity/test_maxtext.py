@@ -1,4 +1,4 @@
-"""MaxText's own input pipeline reads the shards, with the options that docs/output-formats.md gives."""
+"""MaxText's own input pipeline reads the shards, with the options that docs/trainers.md gives."""
 
 import numpy as np
 
