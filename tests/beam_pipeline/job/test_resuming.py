@@ -101,6 +101,7 @@ def test_other_records_and_formats_are_resumed(interrupt, rerun, tmp_path, more)
     assert rerun(interrupt(*flags), *flags)[1].keys() == {"shards"}
 
 
+@thorough
 def test_killed_while_tokenizing_it_keeps_the_labels_and_the_vocabulary(build, rerun, tmp_path):
     flags = [*input_of("bert", tmp_path), "--vocab_size=300"]
     with killed_at(tokenize, "tokenize"):
@@ -146,6 +147,7 @@ def test_nothing_is_reused_for_other_content_of_the_same_size_and_time(interrupt
     assert "content has changed" in said and "Taking over" not in said
 
 
+@thorough
 def test_nothing_is_kept_of_a_file_that_changed_during_the_run_and_was_put_back(
     interrupt, rerun, flags, tmp_path, monkeypatch
 ):
