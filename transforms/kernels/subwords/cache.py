@@ -53,6 +53,16 @@ def _queue_span(
 
 
 @helper
+def _fetch_the_rest(queue: np.ndarray, queued: int, entries: np.ndarray, overflow: np.ndarray) -> None:
+    """Start fetching the second entry of each span that is not in its first, and the ids that do not fit an entry."""
+    for slot in range(0, queued, _QUEUED_COLUMNS):
+        entry = queue[np.uint64(slot + _QUEUED_ENTRY)]
+        # Where nothing is needed, a line that is at hand is asked for, because a branch would often be guessed wrong.
+        prefetch(entries, entry + ENTRY_INTS * np.int64(not windows_equal(queue, slot, entries, entry)))
+        prefetch(overflow, entry * np.int64(entries[np.uint64(entry + _SUMMARY)] & _COUNT_MASK > _INLINE_IDS))
+
+
+@helper
 def _swap_entries(entries: np.ndarray, entry: int) -> None:
     for at in range(np.uint64(entry), np.uint64(entry + ENTRY_INTS)):
         other = at + np.uint64(ENTRY_INTS)
@@ -126,6 +136,7 @@ def look_up_spans(
                 pad = _PAD if continues[following] else _FIRST_PAD
                 after_blank = 1
 
+        _fetch_the_rest(queue, queued, entries, overflow)
         for slot in range(0, queued, _QUEUED_COLUMNS):
             entry = queue[np.uint64(slot + _QUEUED_ENTRY)]
             owner = np.uint64(queue[np.uint64(slot + _QUEUED_ROW)])
