@@ -13,6 +13,20 @@ def mix(value: np.uint64) -> np.uint64:
     return value ^ value >> np.uint64(31)
 
 
+@helper
+def _feistel(values: np.ndarray, bits: int, round_keys: np.ndarray) -> None:
+    """Permute numbers of so many bits in place. Each round is a loop of its own, which LLVM can vectorize."""
+    low_bits = np.uint64(bits // 2)
+    low_mask, high_mask = np.uint64((1 << bits // 2) - 1), np.uint64((1 << bits - bits // 2) - 1)
+    for step in range(0, len(round_keys), 2):
+        low_key, high_key = round_keys[step], round_keys[step + 1]
+        for index in range(len(values)):
+            low, high = values[index] & low_mask, values[index] >> low_bits
+            low ^= mix(high ^ low_key) & low_mask
+            high ^= mix(low ^ high_key) & high_mask
+            values[index] = high << low_bits | low
+
+
 @kernel
 def permute(rows: np.ndarray, count: int, round_keys: np.ndarray) -> np.ndarray:
     """Return each row's place in the permutation.
@@ -22,20 +36,19 @@ def permute(rows: np.ndarray, count: int, round_keys: np.ndarray) -> np.ndarray:
     bits = 8  # With fewer bits, the halves are too narrow to mix well.
     while 1 << bits < count:
         bits += 1
-    low_bits = np.uint64(bits // 2)
-    low_mask, high_mask = np.uint64((1 << bits // 2) - 1), np.uint64((1 << bits - bits // 2) - 1)
     places = np.empty(len(rows), np.int64)
+    values, owners = np.empty(len(rows), np.uint64), np.empty(len(rows), np.uint64)
     for index in range(len(rows)):
         if not 0 <= rows[index] < count:
             raise ValueError("A row lies outside its split.")
-        value = np.uint64(rows[index])
-        while True:
-            low, high = value & low_mask, value >> low_bits
-            for step in range(0, len(round_keys), 2):
-                low ^= mix(high ^ round_keys[step]) & low_mask
-                high ^= mix(low ^ round_keys[step + 1]) & high_mask
-            value = high << low_bits | low
-            if value < np.uint64(count):
-                break
-        places[index] = value
+        values[index], owners[index] = rows[index], index
+    unplaced = len(rows)
+    while unplaced:
+        _feistel(values[:unplaced], bits, round_keys)
+        kept = np.uint64(0)
+        for index in range(unplaced):
+            value, owner = values[index], owners[index]
+            places[owner], values[kept], owners[kept] = value, value, owner
+            kept += np.uint64(value >= np.uint64(count))
+        unplaced = np.int64(kept)
     return places
