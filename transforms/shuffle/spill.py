@@ -16,7 +16,7 @@ from isal import isal_zlib
 from transforms import storage
 from transforms.core.batching import batches
 from transforms.core.table import Table
-from transforms.kernels.groups import order_by_group
+from transforms.kernels.groups import order_by_group, order_of_spread_keys
 from transforms.storage import pickling
 
 KEY = "key"
@@ -149,9 +149,13 @@ def _keys(tables: Sequence[Table]) -> np.ndarray:
 
 
 def _sorting_order(keys: np.ndarray) -> np.ndarray:
-    """Do what `argsort` does, by sorting each key's leading bits together with its index. NumPy does that faster."""
-    index_bits, low = len(keys).bit_length(), keys.min()
-    lost_bits = max(0, int(keys.max() - low).bit_length() + index_bits - 63)
+    """Do what `argsort` does, but faster."""
+    low, high, order = int(keys.min()), int(keys.max()), np.empty(len(keys), np.int64)
+    if order_of_spread_keys(keys, low, high, order):
+        return order
+    # NumPy sorts each key's leading bits together with its index faster than it finds an order.
+    index_bits = len(keys).bit_length()
+    lost_bits = max(0, (high - low).bit_length() + index_bits - 63)
     leading_bits = (keys - low) >> lost_bits
     order = np.sort(leading_bits << index_bits | np.arange(len(keys))) & ((1 << index_bits) - 1)
     if lost_bits:  # This second sort is quick, since few keys are still out of order.

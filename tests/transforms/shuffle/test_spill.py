@@ -31,3 +31,11 @@ def test_rows_come_back_whole_and_sorted_when_they_do_not_fit_in_memory(tables):
         assert {str(path) for path in Path(folder).iterdir()} == {ref.path for _, ref in spilled}
     assert [key for key, _ in result] == sorted(key for key, _ in result)
     assert sorted(result) == sorted(row for rows in tables for row in rows)
+
+
+@given(st.integers(1, 3000), st.integers(0, 63), st.integers(0, 100), st.integers(0, 2**32))
+def test_keys_are_sorted_as_numpy_sorts_them_whether_they_are_spread_or_clump(count, bits, clumped, seed):
+    random = np.random.default_rng(seed)
+    spread = random.integers(0, 1 << bits, count)
+    keys = random.permutation(np.append(spread, spread[0] // 2 + random.integers(0, 3, clumped)))
+    assert spill._sorting_order(keys).tolist() == np.argsort(keys, kind="stable").tolist()
