@@ -4,7 +4,8 @@ import numpy as np
 
 from transforms.kernels.intrinsics import lowest_bit, prefetch
 from transforms.kernels.jit import helper, kernel
-from transforms.kernels.windows import WINDOW, bytes_within, copy_padded
+from transforms.kernels.span_borders import span_borders
+from transforms.kernels.windows import WINDOW, copy_padded
 
 # A slot is four int64: a span's text padded with spaces, and then its count. A free slot has the count 0.
 SLOT_INTS, COUNT_COLUMN = 4, 3
@@ -56,17 +57,13 @@ def count_spans(
     """
     queue = np.empty((_SPANS_AHEAD + 2 * WINDOW) * _COLUMNS, np.int64)
     row = left_out_count = np.int64(0)
-    space = np.int64(_SPACE)
     at = scanned = starts[0] if len(starts) else 0
     while row < len(starts):
         # Spans are queued well before they are looked up, so that memory has time to answer.
         queued = np.int64(0)
         while queued < _SPANS_AHEAD * _COLUMNS and row < len(starts):
             stop = stops[np.uint64(row)]
-            borders = bytes_within(text, scanned, stop, space, space)
-            borders |= bytes_within(text, min(scanned + WINDOW, stop), stop, space, space) << WINDOW
-            if stop - scanned < 2 * WINDOW:
-                borders |= 1 << stop - scanned
+            borders = span_borders(text, scanned, stop)
             while borders:
                 border = scanned + lowest_bit(borders)
                 if border > at:

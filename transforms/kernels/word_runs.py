@@ -7,18 +7,12 @@ word by itself. A row with fewer words than a run has one hash, of all its words
 import numpy as np
 
 from transforms.kernels.jit import helper, kernel
+from transforms.kernels.permutation import mix
 from transforms.kernels.unicode import LETTER, LOWER_MASK, SPACE, STANDS_ALONE
 from transforms.kernels.utf8 import decode_at
 
 _CHAR_FACTOR, _WORD_FACTOR = np.uint64(0x100000001B3), np.uint64(0x9E3779B97F4A7C15)
 _SIGMA, _FINAL_SIGMA = 0x3C3, 0x3C2
-
-
-@helper
-def _mixed(value: np.uint64) -> np.uint64:
-    value = (value ^ value >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    value = (value ^ value >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return value ^ value >> np.uint64(31)
 
 
 @helper
@@ -35,11 +29,11 @@ def _next_word(text: np.ndarray, at: int, stop: int, properties: np.ndarray) -> 
             lower = flags & LOWER_MASK
             word = (word ^ np.uint64(_SIGMA if lower == _FINAL_SIGMA else lower)) * _CHAR_FACTOR
             if flags & STANDS_ALONE:
-                return _mixed(word), start, at + width
+                return mix(word), start, at + width
         elif flags & SPACE and start >= 0:
             break
         at += width
-    return _mixed(word), start, at
+    return mix(word), start, at
 
 
 @kernel
@@ -67,10 +61,10 @@ def hash_runs(
             slot = slot + 1 if slot + 1 < length else 0
             word_counts[row] += 1
             if word_counts[row] >= length:
-                hashes[runs], spans[runs, 0], spans[runs, 1] = _mixed(run), word_starts[slot], at
+                hashes[runs], spans[runs, 0], spans[runs, 1] = mix(run), word_starts[slot], at
                 runs += 1
         if 0 < word_counts[row] < length:
-            hashes[runs], spans[runs, 0], spans[runs, 1] = _mixed(run), word_starts[0], stops[row]
+            hashes[runs], spans[runs, 0], spans[runs, 1] = mix(run), word_starts[0], stops[row]
             runs += 1
     return hashes[:runs], spans[:runs], word_counts
 

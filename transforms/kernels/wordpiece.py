@@ -10,10 +10,11 @@ from transforms.kernels.intrinsics import lowest_bit, prefetch
 from transforms.kernels.jit import helper, kernel
 from transforms.kernels.lowercase import lower_span
 from transforms.kernels.memory import zeros_on_huge_pages
+from transforms.kernels.span_borders import span_borders
 from transforms.kernels.trie import EDGE, FREE, NO_TOKEN, SUFFIX_ROOT, TOKEN, WORD_ROOT, slot_of
 from transforms.kernels.unicode import SEPARATES, STANDS_ALONE
 from transforms.kernels.utf8 import decode_at
-from transforms.kernels.windows import WINDOW, bytes_within, copy_padded, copy_window, windows_equal
+from transforms.kernels.windows import WINDOW, copy_padded, copy_window, windows_equal
 
 CONTINUES = "##"  # the prefix of a token that continues a word
 MAX_WORD_BYTES = 100
@@ -145,17 +146,13 @@ def encode_rows(
     """
     spans = np.empty((_SPANS_AHEAD + 2 * WINDOW) * _COLUMNS, np.int64)
     row = end = zero = np.int64(0)
-    space = np.int64(_SPACE)
     at = scanned = starts[0] if len(starts) else 0
     while row < len(starts):
         # Spans are queued well before they are looked up, so that memory has time to answer.
         queued = np.int64(0)
         while queued < _SPANS_AHEAD * _COLUMNS and row < len(starts):
             stop = stops[np.uint64(row)]
-            borders = bytes_within(text, scanned, stop, space, space)
-            borders |= bytes_within(text, min(scanned + WINDOW, stop), stop, space, space) << WINDOW
-            if stop - scanned < 2 * WINDOW:
-                borders |= 1 << stop - scanned
+            borders = span_borders(text, scanned, stop)
             while borders:
                 border = scanned + lowest_bit(borders)
                 _queue_span(text, at, border, cache, spans, queued)
