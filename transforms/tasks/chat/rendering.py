@@ -18,7 +18,8 @@ from transforms.readers.transcripts import Message
 from transforms.tasks.chat import sandbox
 from transforms.tasks.chat.loss import LossSpans, Markup, find_loss
 from transforms.tasks.chat.placeholders import ANY_PLACEHOLDER, Placeholder, Placeholders, UnprovedError
-from transforms.tasks.chat.tracing import NotOpaqueError, TracingEnvironment, tracing
+from transforms.tasks.chat.tracing import NotOpaqueError, tracing
+from transforms.tasks.chat.tracing_environment import TracingEnvironment
 
 MAX_MESSAGES = 1000  # The proof renders a conversation twice for each answer, so its time grows with the square.
 _CACHED_SHAPES = 4096
