@@ -11,9 +11,9 @@ Each rule takes only columns that are still free, so that a column has one role.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from transforms.core.errors import InputError
 from transforms.readers.columns import Column
 from transforms.readers.doubts import Doubts
+from transforms.readers.field_errors import FieldErrors
 from transforms.readers.fields import (
     LABEL,
     NOT_TOKENIZED,
@@ -27,9 +27,7 @@ from transforms.readers.fields import (
     names_partner,
     names_single_text,
 )
-from transforms.readers.languages import Language, language_of_code, language_of_field
-
-_SHOWN_CHARACTERS = 30
+from transforms.readers.first_file import FirstFile
 
 
 @dataclass(frozen=True)
@@ -60,16 +58,15 @@ class _Chooser:
         self._fields = fields
         self._path = path
         self._declared = declared
-        self._earlier = fields.earlier.fields if fields.earlier else {}
-        self._earlier_names = fields.earlier.columns if fields.earlier else ()
-        self._both_have_names = any(self._names) and any(self._earlier_names)
+        self._first = FirstFile(fields, self._names)
+        self._errors = FieldErrors(path, columns, fields, self._first, declares_fields=bool(declared))
         self._chosen: dict[str, int] = {}
         self._by_order: list[str] = []
         self._by_language: list[str] = []
         self._warnings: list[str] = []
 
     def choose(self) -> Choice:
-        self._take_as_earlier()
+        self._take_as_in_first_file()
         self._take_named()
         self._take_customary()
         self._take_other_language()
@@ -80,7 +77,7 @@ class _Chooser:
             self._take_in_order()
         for side in self._open_sides():
             if self._is_needed(side):
-                raise self._missing(side)
+                raise self._errors.missing(side)
         if LABEL in self._open_sides():
             self._infer_label()
         self._check_roles()
@@ -109,40 +106,25 @@ class _Chooser:
     def _is_needed(self, side: str) -> bool:
         if side in self._fields.may_lack:
             return False
-        return side not in self._fields.optional or side in self._earlier
+        return side not in self._fields.optional or side in self._first.titles
 
-    def _had_another_role(self, number: int) -> bool:
-        """Return whether the first file had a column of this name, where it was another side or was not used."""
-        return self._both_have_names and find_name(self._names[number], self._earlier_names) is not None
-
-    def _take_as_earlier(self) -> None:
-        for side, title in self._earlier.items():
+    def _take_as_in_first_file(self) -> None:
+        for side, title in self._first.titles.items():
             given = self._fields.named.get(side)
             if side not in self._fields.named or (given and not given.isdecimal()):
                 continue
-            found = self._find_as_earlier(title)
+            found = self._first.find(title)
             if found is None:
                 self._take_same_language(side)
             elif found in self._free_columns():
                 self._chosen[side] = found
 
-    def _wanted_language(self, side: str) -> Language | None:
-        """Return the language that a side's flag names, or else the one that the side has in the first file."""
-        given = self._fields.named[side]
-        if side in NOT_TOKENIZED or side.startswith("{"):
-            return None
-        if given and not given.isdecimal():
-            return language_of_field(given)
-        if self._fields.earlier and side in self._fields.earlier.languages:
-            return language_of_code(self._fields.earlier.languages[side])
-        return language_of_field(self._earlier[side]) if side in self._earlier else None
-
     def _take_same_language(self, side: str) -> None:
         """Take the only field of the side's language, so that `english`, `en` and `eng` stand for each other."""
-        wanted = self._wanted_language(side)
+        wanted = self._first.wanted_language(side)
         if wanted is None:
             return
-        free = [number for number in self._free_text_columns() if not self._had_another_role(number)]
+        free = [number for number in self._free_text_columns() if not self._first.had_another_role(number)]
         alike = [number for number in free if wanted.matches(self._columns[number].language)]
         if len(alike) == 1:
             self._chosen[side] = alike[0]
@@ -153,12 +135,12 @@ class _Chooser:
 
         A PO file declares only the language of `msgstr`, and this lets it stand before or after any other table.
         """
-        sides = [side for side in self._open_text_sides() if side in self._earlier or self._fields.named[side]]
+        sides = [side for side in self._open_text_sides() if side in self._first.titles or self._fields.named[side]]
         free = self._free_text_columns()
         if not self._by_language or len(sides) != 1 or len(free) != 1:
             return
         column = self._columns[free[0]]
-        if self._wanted_language(sides[0]):
+        if self._first.wanted_language(sides[0]):
             fits = column.language is None and column.name in self._declared.values()
         else:
             fits = column.language is not None and not self._fields.named[sides[0]]
@@ -166,29 +148,13 @@ class _Chooser:
             self._chosen[sides[0]] = free[0]
             self._by_language.append(sides[0])
 
-    def _find_as_earlier(self, title: str) -> int | None:
-        if self._names == list(self._earlier_names) or self._continues_without_header():
-            return find_column(title, self._earlier_names)
-        if title not in self._earlier_names:
-            return None
-        found = find_name(title, self._names)
-        last_part = title.rpartition(".")[2]
-        if found is None and not last_part.isdecimal():
-            return find_name(last_part, self._names)
-        return found
-
-    def _continues_without_header(self) -> bool:
-        """Return whether this looks like a later part of a table that has its header in the first part alone."""
-        had_header = bool(self._fields.earlier and self._fields.earlier.header_row)
-        return had_header and not any(self._names) and len(self._names) == len(self._earlier_names)
-
     def _take_named(self) -> None:
         for side in self._open_sides():
             name = self._fields.named[side]
             if not name:
                 continue
             found = find_column(name, self._names)
-            if found is not None and name.isdecimal() and not self._number_still_holds(side, found):
+            if found is not None and name.isdecimal() and not self._first.number_still_holds(side, found):
                 found = None
             if found is not None:
                 self._chosen[side] = found
@@ -199,16 +165,7 @@ class _Chooser:
             self._take_other_language()
         for side in lacking:
             if side not in self._chosen and side not in self._fields.may_lack:
-                raise self._missing(side)
-
-    def _number_still_holds(self, side: str, number: int) -> bool:
-        """Return whether a column's number can be trusted, although the column is unlike that of the first file."""
-        if side not in self._earlier:
-            return True
-        if side in self._fields.may_lack:
-            # A file without labels often has another column in their place, such as an index.
-            return not self._both_have_names and len(self._names) == len(self._earlier_names)
-        return not self._had_another_role(number)
+                raise self._errors.missing(side)
 
     def _take_customary(self) -> None:
         for side in self._open_sides():
@@ -222,7 +179,7 @@ class _Chooser:
         """Return whether a column with a side's customary name also holds what that side takes."""
         column = self._columns[number]
         is_optional = side in self._fields.optional
-        if number not in self._free_columns() or self._had_another_role(number):
+        if number not in self._free_columns() or self._first.had_another_role(number):
             return False
         if side in NOT_TOKENIZED:
             return not (is_optional and column.is_list)
@@ -249,13 +206,13 @@ class _Chooser:
             return
         sentences = [number for number in self._free_text_columns() if self._columns[number].could_be_sentences]
         singles = [number for number in sentences if names_single_text(self._names[number])]
-        if len(singles) != 1 or self._had_another_role(singles[0]):
+        if len(singles) != 1 or self._first.had_another_role(singles[0]):
             return
         if any(names_partner(self._names[number]) for number in sentences):
             return
         self._chosen[needed[0]] = singles[0]
         others = [self._title(each) for each in sentences if each != singles[0] and self._columns[each].holds_long_text]
-        if others and not self._earlier:
+        if others and not self._first.titles:
             second = " or --target_field to add a second" if "target" in self._open_sides() else ""
             self._warnings.append(
                 f"{self._path}: field {self._title(singles[0])} was taken as the only text, although there are "
@@ -265,7 +222,7 @@ class _Chooser:
     def _take_declared(self) -> None:
         for side in self._open_sides():
             found = find_name(self._declared[side], self._names) if side in self._declared else None
-            if found is not None and found in self._free_columns() and not self._had_another_role(found):
+            if found is not None and found in self._free_columns() and not self._first.had_another_role(found):
                 self._chosen[side] = found
 
     def _text_columns(self) -> list[int]:
@@ -283,10 +240,12 @@ class _Chooser:
         return [number for number in self._text_columns() if number not in self._chosen.values()]
 
     def _take_in_order(self) -> None:
-        sides = [side for side in self._open_text_sides() if self._is_needed(side) or not self._earlier]
+        sides = [side for side in self._open_text_sides() if self._is_needed(side) or not self._first.titles]
         needed = sum(map(self._is_needed, sides))
         free = self._free_text_columns()
-        if self._both_have_names and (len(self._text_columns()) > 1 or any(map(self._had_another_role, free))):
+        if self._first.both_have_names and (
+            len(self._text_columns()) > 1 or any(map(self._first.had_another_role, free))
+        ):
             return  # The order of columns says nothing about which of them the first file meant.
         sentences = [number for number in free if self._columns[number].could_be_sentences]
         common = [number for number in free if not self._columns[number].is_rare]
@@ -299,15 +258,15 @@ class _Chooser:
         """Take the only column of classes, unless the user or the first file has chosen the fields."""
         free = self._free_columns()
         is_named = any(name for side, name in self._fields.named.items() if side != SCORE)
-        if not self._earlier and not is_named:
+        if not self._first.titles and not is_named:
             candidates = [number for number in free if self._columns[number].could_be_labels]
             if len(candidates) > 1:
                 way_out = "Pass --label_field, or only --source_field to build without labels."
-                raise self._error("has several fields that could be the label", way_out)
+                raise self._errors.error("has several fields that could be the label", way_out)
             if candidates:
                 self._chosen[LABEL] = candidates[0]
                 return
-        if free and LABEL not in self._earlier:
+        if free and LABEL not in self._first.titles:
             listed = ", ".join(self._title(number) for number in free)
             self._warnings.append(
                 f"{self._path} is read without labels. If one of its other fields ({listed}) is the label, "
@@ -319,20 +278,20 @@ class _Chooser:
             if self._columns[number].is_list and side != VECTOR:
                 title = self._title(number)
                 way_out = f"Name another field, or one item of the list, as in {title}.0."
-                raise self._error(f"has a list in field {title}, and a list is no {side.strip('{}')}", way_out)
+                raise self._errors.error(f"has a list in field {title}, and a list is no {side.strip('{}')}", way_out)
             if side != LABEL and number == self._chosen.get(LABEL):
                 problem = f"would give field {self._title(number)} as both the text and the label"
-                raise self._error(problem, "Name two different fields.")
+                raise self._errors.error(problem, "Name two different fields.")
 
     def _warn_of_other_names(self) -> None:
-        for side, title in self._earlier.items():
-            if side not in self._chosen or side in self._by_language or title not in self._earlier_names:
+        for side, title in self._first.titles.items():
+            if side not in self._chosen or side in self._by_language or title not in self._first.names:
                 continue
             number = self._chosen[side]
             is_named = find_name(self._fields.named[side] or "", self._names) == number
             if is_named and self._names[number]:
                 continue
-            if not any(self._names) or self._find_as_earlier(title) != number:
+            if not any(self._names) or self._first.find(title) != number:
                 self._warnings.append(
                     f"{self._path} has no field {title!r}, which is the {side} of the first file. "
                     f"Its field {self._title(number)} was taken instead."
@@ -342,39 +301,3 @@ class _Chooser:
         """Return a column's name, or its number from 1 if it has no name of its own."""
         name = self._names[number]
         return name if name.strip() and self._names.count(name) == 1 else str(number + 1)
-
-    def _missing(self, side: str) -> InputError:
-        name = self._fields.named[side]
-        if side.startswith("{"):
-            return self._error(f"has no field {name!r}", f"Correct {side} in the template.")
-        way_out = f"Pass --{side}_field with a name or a number."
-        if self._fields.takes_conversations and not name:
-            way_out += " No flag is needed for messages, conversations, prompt and completion, or Alpaca's fields."
-        if side in ("id", VECTOR):
-            way_out = f"Name a column {side}."
-        if self._earlier.get(side) in self._earlier_names:
-            problem = f"has no field {self._earlier[side]!r}, which is the {side} of the first file"
-            return self._error(problem, self._way_out_of_other_names())
-        return self._error(f"has no field {name!r}" if name else f"does not show which field is the {side}", way_out)
-
-    def _way_out_of_other_names(self) -> str:
-        apart = "build a new dataset from a config file in which it is a corpus of its own"
-        if self._declared:
-            return f"Leave it out, or {apart}."
-        names = " and ".join(repr(title) for title in self._earlier.values())
-        return f"Rename its fields to {names}, or {apart}."
-
-    def _listed(self, number: int) -> str:
-        """Return a column's number with its name, or with its first value if it has no name."""
-        column = self._columns[number]
-        if column.name:
-            return f"{number + 1} ({column.name})"
-        if not column.filled:
-            return str(number + 1)
-        value = column.filled[0]
-        shown = value if len(value) <= _SHOWN_CHARACTERS else f"{value[:_SHOWN_CHARACTERS]}..."
-        return f"{number + 1} ({shown!r})"
-
-    def _error(self, problem: str, way_out: str) -> InputError:
-        listed = [self._listed(number) for number in range(len(self._columns))]
-        return InputError(f"{self._path} {problem}. Its fields are: {', '.join(listed) or 'none'}. {way_out}")
