@@ -312,10 +312,18 @@ def stored_tokenizer(manifest: Manifest, side: str, path: str) -> StoredTokenize
 
 
 def load_tokenizers(folder: str, manifest: Manifest) -> dict[str, Tokenizer]:
-    tokenizers = {}
-    for side, entry in manifest.tokenizers.items():
-        # After --overwrite with --keep_replaced, a first run's tokenizer lives on under this name.
-        kept = storage.join(folder, entry.path.replace("/", "/run0001-"))
-        path = kept if storage.info(kept) else storage.join(folder, entry.path)
-        tokenizers[side] = stored_tokenizer(manifest, side, path).load()
-    return tokenizers
+    return {
+        side: stored_tokenizer(manifest, side, _current_path(folder, entry)).load()
+        for side, entry in manifest.tokenizers.items()
+    }
+
+
+def kept_tokenizer_path(path: str) -> str:
+    """Return the name under which a first run's tokenizer stays after --overwrite with --keep_replaced."""
+    return path.replace("/", "/run0001-")
+
+
+def _current_path(folder: str, entry: TokenizerEntry) -> str:
+    """Return the path of the kept copy if that is this very tokenizer, since a later one has then taken its name."""
+    kept = storage.join(folder, kept_tokenizer_path(entry.path))
+    return kept if storage.info(kept) and storage.sha256(kept) == entry.sha256 else storage.join(folder, entry.path)

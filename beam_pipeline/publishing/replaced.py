@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from beam_pipeline.publishing.manifest import Manifest, read_manifest
+from beam_pipeline.publishing.manifest import Manifest, kept_tokenizer_path, read_manifest
 from transforms import storage
 from transforms.core.errors import InputError
 
@@ -51,7 +51,7 @@ def tokenizer_copies(in_use: Collection[str], manifest: Manifest) -> dict[str, s
     if any(path.startswith("tokenizers/run") for path in in_use):
         return {}
     staying = {entry.path for entry in manifest.tokenizers.values()}
-    return {path.replace("/", "/run0001-"): path for path in filter(_TOKENIZER.fullmatch, {*in_use} - staying)}
+    return {kept_tokenizer_path(path): path for path in filter(_TOKENIZER.fullmatch, {*in_use} - staying)}
 
 
 def due_files(kept: Mapping[str, float]) -> set[str]:

@@ -63,6 +63,28 @@ def test_a_running_job_finishes_after_an_overwrite_and_later_runs_delete_what_is
     assert "replaced.json" not in names_in(built.folder) and not list(built.folder.glob(".*"))
 
 
+@pytest.mark.parametrize("keeps", [(100, 0, 100), (100, 100, 0), (0, 100, 0)])
+def test_each_dataset_in_a_folder_loads_its_own_vocabulary(build, flags, tmp_path, keeps):
+    folder = build(*flags).folder
+    for letter, keep in zip("xyz", keeps, strict=True):
+        vocabulary = write_lines(tmp_path / letter, [*SPECIALS, letter, *"0123456789"])
+        build(*flags, "--overwrite", f"--vocab={vocabulary}", f"--keep_replaced={keep}", output=folder)
+        assert open_dataset(folder).vocabulary("source")[4] == letter
+
+
+def test_a_kept_vocabulary_is_not_taken_for_that_of_a_dataset_copied_over_it(build, flags, tmp_path):
+    folder = build(*flags).folder
+    vocabulary = write_lines(tmp_path / "other", [*SPECIALS, *"x0123456789"])
+    build(*flags, "--overwrite", f"--vocab={vocabulary}", "--keep_replaced=100", output=folder)
+    assert (folder / "tokenizers/run0001-source.txt").exists()
+    (folder / "manifest.json").unlink()
+    assert "did not write" in build(*flags, "--overwrite", output=folder, status=2).err
+
+    fresh = build(*flags, f"--vocab={vocabulary}", output=tmp_path / "fresh").folder
+    shutil.copytree(fresh, folder, dirs_exist_ok=True)
+    assert open_dataset(folder).vocabulary("source")[4] == "x"
+
+
 def test_only_our_own_replaced_files_are_ever_deleted(build, command, flags, tmp_path, wait):
     built = build(*flags)
     mine = write_lines(built.folder / "replaced.json", ["mine"])
