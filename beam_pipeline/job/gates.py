@@ -45,7 +45,7 @@ def check_gates(manifest: Manifest, settings: Settings, first_file: str) -> None
     for side in counts.tokens:
         if (rate := counts.unknown_rate(side)) > settings.max_unknown_rate:
             failures.append(
-                f"the {side}'s [UNK] rate is {rate:.2%}, over --max_unknown_rate={settings.max_unknown_rate}"
+                f"{rate:.2%} of the {side}'s tokens are unknown, over --max_unknown_rate={settings.max_unknown_rate}"
             )
     if failures:
         raise InputError(f"Nothing was published: {'; '.join(failures)}. Check the input, or loosen the limit.")

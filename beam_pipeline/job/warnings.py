@@ -132,4 +132,7 @@ def _rising_unknown_rates(manifest: Manifest) -> Iterator[str]:
         # A learned vocabulary fits the text that it was learned from better than any other.
         margin = 0.005 if manifest.tokenizers[side].learned else 0.001
         if now > max(2 * before, before + margin):
-            yield f"The {side}'s [UNK] rate rose from {before:.2%} in the first run to {now:.2%} in the new rows."
+            yield (
+                f"The {side}'s share of unknown tokens rose from {before:.2%} in the first run "
+                f"to {now:.2%} in the new rows."
+            )

@@ -202,7 +202,7 @@ def test_gates(build, pairs, flag, passes):
 def test_a_rise_in_unknown_tokens_is_reported(build, pairs):
     built = build(*SAMPLE_FLAGS, *SAMPLE_VOCABULARIES)
     assert (
-        "source's [UNK] rate rose"
+        "source's share of unknown tokens rose"
         in build(*pairs([("ω", "a")]), *SAMPLE_VOCABULARIES, "--append", output=built.folder).err
     )
     assert open_dataset(built.folder).manifest["splits"]["train"]["examples"] == 301
