@@ -18,7 +18,6 @@ class UserFilterRule(Rule):
             "It gets source and target, or text, as keywords.",
         )
     }
-    is_slow = True  # It may ask a model.
 
     def __init__(self, context: RuleContext, *, filter: Sequence[UserFunction]) -> None:
         self._filters = filter
