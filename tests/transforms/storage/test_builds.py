@@ -6,7 +6,7 @@ import sys
 
 from beam_pipeline import open_dataset
 from beam_pipeline.publishing import lock
-from tests.helpers import numbered_corpus, row_numbers, thorough, tree_of, write_lines
+from tests.helpers import THOROUGH, numbered_corpus, row_numbers, thorough, tree_of, write_lines
 from tests.transforms.storage.places import REMOTE_STORES, on_stores
 from transforms import storage
 
@@ -16,7 +16,7 @@ def data_of(tree):
     return {path: content for path, content in tree.items() if path.startswith(("train/", "tokenizers/", "state/"))}
 
 
-@on_stores(*REMOTE_STORES)
+@on_stores("gs", "azfs", "hdfs", *(["s3"] if THOROUGH else []))  # test_s3.py has a quicker build on S3.
 def test_a_build_and_an_append_give_the_local_bytes_and_verify(place, build, command, tmp_path):
     def flags(root):
         files = [f"--source={root}/*.en", f"--target={root}/*.cs", f"--vocab={root}/digits.txt"]
