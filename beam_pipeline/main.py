@@ -1,6 +1,5 @@
 """The command line: `python -m beam_pipeline.main [COMMAND] FLAGS`."""
 
-import difflib
 import gc
 import importlib
 import json
@@ -12,6 +11,7 @@ from collections.abc import Sequence
 from beam_pipeline import console, process
 from beam_pipeline.commands.registry import COMMANDS
 from beam_pipeline.errors import BusyError, JobError, explained
+from beam_pipeline.settings.parser import nearest
 from transforms.core.errors import InputError
 
 EXIT_FAILED, EXIT_WRONG_INPUT, EXIT_BUSY = 1, 2, 3
@@ -52,9 +52,9 @@ def _split_command(arguments: list[str]) -> tuple[str, list[str]]:
     if at == len(arguments) or arguments[at].startswith("-"):
         return "build", arguments
     if arguments[at] not in COMMANDS:
-        nearest = difflib.get_close_matches(arguments[at], COMMANDS, n=1, cutoff=0)[0]
+        meant = nearest(arguments[at], COMMANDS)
         raise InputError(
-            f"There is no command {arguments[at]!r}. Did you mean {nearest}? The commands are {', '.join(COMMANDS)}."
+            f"There is no command {arguments[at]!r}. Did you mean {meant}? The commands are {', '.join(COMMANDS)}."
         )
     return arguments[at], arguments[:at] + arguments[at + 1 :]
 

@@ -18,7 +18,7 @@ def help_of(declared: Flag) -> str:
 
 
 class _ShowHelp(argparse.Action):
-    def __call__(self, parser: Any, namespace: Any, topic: Any, option_string: str | None = None) -> NoReturn:
+    def __call__(self, parser: Any, namespace: Any, topic: Any, option_string: str | None = None) -> None:
         print(parser.help_on(topic), end="")
         parser.exit()
 
