@@ -7,6 +7,8 @@ only beside a newer protobuf than Beam allows.
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from transforms.core.varint import varint
+
 _VARINT, _LENGTH_DELIMITED = 0, 2  # These are wire types, as are the keys below.
 _FIXED_WIDTHS = {1: 8, 5: 4}
 
@@ -43,7 +45,7 @@ def replace_strings(message: bytes, replacements: Mapping[bytes, bytes]) -> byte
             parts.append(encoded)
             continue
         new = replacements[content] if content in replacements else replace_strings(content, replacements)
-        parts += [_varint(number << 3 | _LENGTH_DELIMITED), _varint(len(new)), new]
+        parts += [varint(number << 3 | _LENGTH_DELIMITED), varint(len(new)), new]
     return b"".join(parts)
 
 
@@ -55,12 +57,3 @@ def _read_varint(message: bytes, at: int) -> tuple[int, int]:
         shift += 7
         at += 1
     return number | message[at] << shift, at + 1
-
-
-def _varint(number: int) -> bytes:
-    encoded = bytearray()
-    while number >= 0x80:
-        encoded.append(number & 0x7F | 0x80)
-        number >>= 7
-    encoded.append(number)
-    return bytes(encoded)

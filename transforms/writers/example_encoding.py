@@ -6,6 +6,7 @@ import numpy as np
 
 from transforms.core.features import Columns, Dense, Padded, Unpadded, record_count
 from transforms.core.ragged import Ragged
+from transforms.core.varint import varint
 from transforms.kernels import example
 
 _VALUES_AT_A_TIME = 1 << 20  # So few stay in the processor's cache until they are written.
@@ -36,16 +37,7 @@ def _wire_bytes(feature: Dense) -> Ragged:
         data = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
         return Ragged.from_lengths(data, np.full(len(values), len(data) // max(len(values), 1)))
     distinct, indices = np.unique(values, return_inverse=True)
-    return Ragged.of_text(map(_varint, distinct.tolist()))[indices]
-
-
-def _varint(value: int) -> bytes:
-    value %= 1 << 64
-    data = bytearray()
-    while value > 0x7F:
-        data.append(value & 0x7F | 0x80)
-        value >>= 7
-    return bytes([*data, value])
+    return Ragged.of_text(map(varint, distinct.tolist()))[indices]
 
 
 def _encode(features: Columns, ids: Mapping[str, Ragged], wired: Mapping[str, Ragged]) -> memoryview:
