@@ -10,7 +10,13 @@ from msgspec.structs import replace
 
 from beam_pipeline import console
 from beam_pipeline.inputs.appended_fields import check_field_flags
-from beam_pipeline.inputs.corpora import has_both_directions, in_corpus_order, with_earlier_corpora
+from beam_pipeline.inputs.change_warnings import (
+    growth_warnings,
+    known_content_warnings,
+    lost_row_warnings,
+    mixing_warnings,
+)
+from beam_pipeline.inputs.corpora import in_corpus_order, with_earlier_corpora
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.inputs.growth import Growth, growth_of
 from beam_pipeline.inputs.matching import Matcher, Matches
@@ -90,7 +96,7 @@ def work_to_do(
         differences += _listing_changes(fresh, matches, skipper)
     wrong_tokens = [] if differences else wrong_special_tokens(settings, given, manifest)
     if settings.overwrite and (differences or wrong_tokens or matches.copies):
-        return first_work(settings, inputs, skipper, list(_lost_rows(matcher, matches, inputs, manifest)))
+        return first_work(settings, inputs, skipper, list(lost_row_warnings(matcher, matches, inputs, manifest)))
     if differences:
         raise _built_otherwise(
             settings, differences, only_new_files=not settings.append and len(differences) == len(fresh)
@@ -100,7 +106,7 @@ def work_to_do(
     to_append = _joinable(
         with_rows and [item for item in inputs if item.split == CAPTIONS] + with_rows, settings, skipper
     )
-    warnings = [*_known_content(matches), *_growth_warnings(matches, to_append)]
+    warnings = [*known_content_warnings(matches), *growth_warnings(matches, to_append)]
     if wrong_tokens:
         warnings.append(
             f"An earlier release built {settings.output} with other special tokens than its model wants:\n"
@@ -109,7 +115,7 @@ def work_to_do(
         )
     whole = with_earlier_corpora(settings, manifest)
     new = in_corpus_order(to_append, whole)
-    warnings += _mixing_warnings(settings, new, manifest)
+    warnings += mixing_warnings(settings, new, manifest)
     stored_settings = manifest.settings | {"corpora": whole.shaping()["corpora"]}
     return Work(new, replace(manifest, inputs=matches.entries, settings=stored_settings), warnings, skipper.skipped)
 
@@ -147,42 +153,6 @@ def _change_of(path: str, manifest: Manifest) -> str:
     if known.head is None and without_compression_ending(path) != path:
         return f"{path} has changed since an earlier release took it in, or was compressed again"
     return f"{path} has changed since it was taken in"
-
-
-def _growth_warnings(matches: Matches, to_append: list[Input]) -> Iterator[str]:
-    taken = {item.key for item in to_append}
-    for item, entry in matches.extended:
-        if item.key in taken:
-            yield (
-                f"{item.paths[0]} starts with all the text of {entry.paths[0]}, so those rows are taken again. "
-                "If it is a longer version of that file, it should take its place."
-            )
-    for growth in matches.grown:
-        if growth.lines and growth.item.key in taken:
-            names = " and ".join(growth.item.paths)
-            if growth.item.paths != growth.entry.paths:
-                old = growth.entry.paths[0]
-                yield f"The start of {names} was taken in as {old}, so lines from {growth.lines.first:,} on are added."
-            if growth.repeats_last_line:
-                yield (
-                    f"Line {growth.lines.first:,} of {names} was only half written when an earlier run took it. The "
-                    "whole line is added now, and the half stays in the shards or rejects. --min_age prevents this."
-                )
-
-
-def _mixing_warnings(settings: Settings, new: list[Input], manifest: Manifest) -> Iterator[str]:
-    """Warn of what an append cannot put right, because the earlier shards stay as they are."""
-    if settings.temperature != 1 and not settings.mix_on_read and any(item.split == "train" for item in new):
-        yield (
-            f"--temperature={settings.temperature:g} cannot hold for the whole dataset after an append. The new rows "
-            "are repeated as the corpora's present sizes ask, but the earlier rows keep the repeats that they got. "
-            "Build with --mix_on_read, whose readers apply the temperature to all rows."
-        )
-    if settings.carves and not manifest.carves_by_pair and has_both_directions(new):
-        yield (
-            "The input seems to have both directions, but this dataset chooses a row's split without regard to its "
-            "reverse, so held-out pairs may stand reversed in train. Build it again from all input, with --overwrite."
-        )
 
 
 def _built_otherwise(settings: Settings, differences: list[str], *, only_new_files: bool) -> InputError:
@@ -232,37 +202,3 @@ def _renamed_corpora(matches: Matches, settings: Settings) -> Iterator[str]:
     for item in matches.new:
         if entry := left_out.get(item.paths):
             yield f"{' and '.join(item.paths)} are new in {item.corpus}, but were taken in as the corpus {entry.corpus}"
-
-
-def _known_content(matches: Matches) -> Iterator[str]:
-    known = [(item, entry) for item, entry in matches.moved + matches.copies if item.size and item.split != CAPTIONS]
-    if known:
-        lines = [f"{item.paths[0]} was taken in as {entry.paths[0]} by run {entry.run}" for item, entry in known]
-        listed = console.first_few(lines, 3).rstrip()
-        yield f"The dataset already holds these files under other names, so they are not taken again:\n{listed}"
-
-
-def _lost_rows(matcher: Matcher, matches: Matches, inputs: list[Input], manifest: Manifest) -> Iterator[str]:
-    """Warn of the inputs whose rows the old dataset has and the new one will lack."""
-    lost = matcher.unnamed([entry for entry in matches.absent if entry.split != CAPTIONS], inputs)
-    if lost:
-        lines = [f"{' and '.join(entry.paths)} ({entry.split}, run {entry.run})" for entry in lost]
-        yield (
-            f"--overwrite drops {_rows_in(lost, manifest)} that came from files which this command does not name:\n"
-            f"{console.first_few(lines)}The old dataset stays until the new one is complete. "
-            "To keep those rows, stop this run and name the files again, or use --append."
-        )
-
-
-def _rows_in(entries: list[InputEntry], manifest: Manifest) -> str:
-    rows = sum(entry.rows or 0 for entry in entries)
-    # The first release recorded rows only for each run and split, so there the count may be an upper bound.
-    uncounted = {(entry.run, entry.split) for entry in entries if entry.rows is None}
-    for run in manifest.runs:
-        given = {entry.split for entry in manifest.inputs if entry.run == run.run}
-        for name, counts in run.splits.items():
-            if (run.run, name if name in given else "train") in uncounted:
-                rows += counts.read
-    in_those_runs = [entry for entry in manifest.inputs if (entry.run, entry.split) in uncounted]
-    is_exact = len(in_those_runs) == sum(entry.rows is None for entry in entries)
-    return f"{'' if is_exact else 'up to '}{rows:,} rows"
