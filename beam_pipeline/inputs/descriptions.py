@@ -7,8 +7,8 @@ from typing import Any
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.inputs.sources import sources_by_split
 from beam_pipeline.settings.build import Settings
+from transforms.readers.choice_warnings import flags_to_reverse
 from transforms.readers.description import NO_HEADER, Description
-from transforms.readers.doubts import flags_to_reverse
 from transforms.readers.fields import LABEL, NOT_TOKENIZED
 from transforms.readers.source import Source
 from transforms.tasks.registry import TASKS

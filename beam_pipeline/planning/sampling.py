@@ -48,7 +48,7 @@ class _RowsInMemory:
 
 
 @dataclass(frozen=True)
-class _Look:
+class _SourceSample:
     """What was read of one source."""
 
     source: Source
@@ -74,7 +74,7 @@ def sample_of(inputs: list[Input], settings: Settings, earlier: Sequence[Mapping
             preview = replace(preview, parts=[] if sampled_bytes > _MOST_SAMPLED_BYTES else preview.parts)
             sampled_bytes += sum(map(_text_bytes, preview.parts))
         rows_per_byte = min(preview.rows_by_file.values()) / max(item.size, 1)
-        looks.append(_Look(source, preview, is_whole, stands_for=rows_per_byte * share * total_bytes))
+        looks.append(_SourceSample(source, preview, is_whole, stands_for=rows_per_byte * share * total_bytes))
     if not any(look.rows_read for look in looks):
         raise InputError(f"The {name} input is empty: there are no rows in {inputs[0].paths[0]}. Check the paths.")
 

@@ -18,7 +18,7 @@ from transforms.readers.files import check_is_no_archive, match_pattern
 from transforms.stages.vectors import FindVectors, Search
 from transforms.storage import FileInfo
 from transforms.vectors.files import VectorFile
-from transforms.vectors.found import Found
+from transforms.vectors.found import FoundVectors
 
 _SIDES = ("enc", "dec")
 _WORD_START_MARKS = {"▁": "SentencePiece", "Ġ": "byte-level BPE"}
@@ -75,7 +75,7 @@ def _read_vocabularies(settings: VectorSettings) -> tuple[list[str], list[str]]:
     return read_vocabulary(settings.source_vocab or ""), read_vocabulary(settings.target_vocab or "")
 
 
-def _run_searches(searches: list[Search], runner: Runner, output: str) -> list[Found]:
+def _run_searches(searches: list[Search], runner: Runner, output: str) -> list[FoundVectors]:
     if runner.temp_location:
         temp_folder = storage.unique_path(storage.absolute(runner.temp_location))
     else:
@@ -86,13 +86,13 @@ def _run_searches(searches: list[Search], runner: Runner, output: str) -> list[F
         )
     finally:
         storage.delete_tree(temp_folder)
-    found = [Found() for _ in searches]
+    found = [FoundVectors() for _ in searches]
     for search_number, _, in_span in sorted(spans, key=lambda span: span[:2]):
         found[search_number].extend(in_span)
     return found
 
 
-def _warn_of_skipped_lines(file: FileInfo, found: Found) -> None:
+def _warn_of_skipped_lines(file: FileInfo, found: FoundVectors) -> None:
     for reason, lines in found.first_skipped.items():
         listed = [f"{line:,}" for line in lines]
         if found.skipped[reason] > len(lines):
@@ -100,7 +100,7 @@ def _warn_of_skipped_lines(file: FileInfo, found: Found) -> None:
         console.warn(f"{file.path}: {found.skipped[reason]:,} lines skipped as {reason}: {', '.join(listed)}")
 
 
-def _report_coverage(side: str, tokens: list[str], found: Found, file: FileInfo, *, verbose: bool) -> None:
+def _report_coverage(side: str, tokens: list[str], found: FoundVectors, file: FileInfo, *, verbose: bool) -> None:
     """Print how many tokens have a vector, and raise an error if none has."""
     missing = [token for token in tokens if token not in found.vectors]
     mismatch = _subword_mismatch(tokens, found)
@@ -116,7 +116,7 @@ def _report_coverage(side: str, tokens: list[str], found: Found, file: FileInfo,
     console.show(f"{side}: {matched} match, {len(missing)} missing, ({matched / len(tokens):.2%})")
 
 
-def _subword_mismatch(tokens: list[str], found: Found) -> str | None:
+def _subword_mismatch(tokens: list[str], found: FoundVectors) -> str | None:
     """Return an explanation if the vocabulary marks where words start and the vectors do not."""
     for mark, scheme in _WORD_START_MARKS.items():
         marked = [token for token in tokens if token.startswith(mark) and token != mark]

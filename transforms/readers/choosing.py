@@ -11,8 +11,8 @@ Each rule takes only columns that are still free, so that a column has one role.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from transforms.readers.choice_warnings import ChoiceWarnings
 from transforms.readers.columns import Column
-from transforms.readers.doubts import Doubts
 from transforms.readers.field_errors import FieldErrors
 from transforms.readers.fields import (
     LABEL,
@@ -84,9 +84,9 @@ class _Chooser:
         self._warn_of_other_names()
         columns = {side: self._chosen[side] for side in self._fields.named if side in self._chosen}
         titles = [self._title(number) for number in range(len(self._columns))]
-        doubts = Doubts(self._path, self._fields, self._columns, titles, columns, self._by_order)
-        warnings = [*doubts.warnings(), *self._warnings]
-        return Choice(columns, titles, warnings, self._languages(), doubts.is_direction_by_order)
+        checks = ChoiceWarnings(self._path, self._fields, self._columns, titles, columns, self._by_order)
+        warnings = [*checks.warnings(), *self._warnings]
+        return Choice(columns, titles, warnings, self._languages(), checks.is_direction_by_order)
 
     def _languages(self) -> dict[str, str]:
         if "target" not in self._chosen:

@@ -11,7 +11,7 @@ from transforms.readers.spans import Span
 from transforms.readers.staged import StagedSource
 
 
-class Feed:
+class ParserInput:
     """Gives a file's UTF-8 to a parser, and stops if too much passes without a row.
 
     A parser holds a whole row in memory, so this is what bounds its memory.
@@ -44,11 +44,11 @@ class RecordSource(StagedSource):
     """A format whose parser yields one record for each row."""
 
     @abstractmethod
-    def records(self, feed: Feed) -> Iterator[Record]:
+    def records(self, feed: ParserInput) -> Iterator[Record]:
         """Yield the file's records, and call `feed.note_row` for each."""
 
-    def feed(self) -> Feed:
-        return Feed(self.file.path, self.encoding)
+    def feed(self) -> ParserInput:
+        return ParserInput(self.file.path, self.encoding)
 
     def parse(self, span: Span | None) -> Generator[Rows, None, None]:
         yield from rows_of_records(self.records(self.feed()), self.sides)

@@ -18,7 +18,7 @@ from transforms.readers.cells import Record
 from transforms.readers.columns import Column
 from transforms.readers.compression import open_decompressed
 from transforms.readers.fields import Fields
-from transforms.readers.records import Feed, RecordSource
+from transforms.readers.records import ParserInput, RecordSource
 
 NATIVE_CODE = ("bpt", "ept", "it", "ph", "ut")  # These elements hold the original's markup, and not its text.
 _SAMPLED_UNITS = 1000
@@ -125,7 +125,7 @@ class XmlUnits(RecordSource):
             )
         return list(seen), handler.declared
 
-    def records(self, feed: Feed) -> Iterator[Record]:
+    def records(self, feed: ParserInput) -> Iterator[Record]:
         for line, texts in self._units(feed, self._new_handler()):
             yield line, [texts.get(code) or self._regional_text(texts, code) for code in self._codes]
 
@@ -142,7 +142,7 @@ class XmlUnits(RecordSource):
         # The encoding that the document declares holds only if its bytes reach the parser as they are.
         return self.handler(expat.ParserCreate(decoding.UTF8 if is_recoded else None))
 
-    def _units(self, feed: Feed, handler: UnitHandler) -> Iterator[Unit]:
+    def _units(self, feed: ParserInput, handler: UnitHandler) -> Iterator[Unit]:
         for chunk in feed.chunks():
             self._parse(handler, chunk, is_last=False)
             if handler.units:

@@ -6,7 +6,7 @@ import apache_beam as beam
 
 from transforms.core.block import Block
 from transforms.core.errors import InputError
-from transforms.core.turns import Turns
+from transforms.core.timed_lock import TimedLock
 from transforms.kernels.memory import release_freed_memory
 from transforms.stages.base import CompositeStage, Stage
 from transforms.stages.element_types import require_blocks
@@ -15,7 +15,7 @@ from transforms.tokenizers.base import NO_ID, Tokenizer
 from transforms.tokenizers.stored import StoredTokenizer
 
 LARGE_BLOCK_BYTES = 24 << 20  # Only a very long row makes a block this large. Its ids may take ten times as much.
-_LARGE_BLOCKS = Turns(patience=300)
+_LARGE_BLOCKS = TimedLock(timeout=300)
 
 
 class Tokenize(CompositeStage):

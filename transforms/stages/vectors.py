@@ -20,7 +20,7 @@ class Search(NamedTuple):
 
 @beam.ptransform_fn
 def FindVectors(begin: Any, searches: Sequence[Search]) -> beam.PCollection[Any]:
-    """Search each span of each file, and emit the number of the search, the number of the span, and its `Found`."""
+    """Search each span of each file, and emit the numbers of the search and the span, with its `FoundVectors`."""
     tasks = [
         (search_number, span_number, span)
         for search_number, search in enumerate(searches)

@@ -20,7 +20,7 @@ from transforms.readers.files import describe_members
 from transforms.readers.lines import check_line_ends
 from transforms.readers.spans import Span, numbered_lines, span_chunks, spans_of
 from transforms.storage import Archive, FileInfo
-from transforms.vectors.found import Found
+from transforms.vectors.found import FoundVectors
 
 _HEAD_BYTES = 1 << 18
 _SAMPLED_LINES = 100
@@ -88,9 +88,9 @@ class VectorFile:
             while chunk := stream.read(streams.CHUNK_BYTES):
                 yield chunk
 
-    def find(self, span: Span | None, words: list[str]) -> Found:
+    def find(self, span: Span | None, words: list[str]) -> FoundVectors:
         """Return the vectors that one of the file's spans has for `words`."""
-        found = Found()
+        found = FoundVectors()
         if self._is_binary:
             self._find_in_binary({word.encode() for word in words}, found)
             return found
@@ -103,7 +103,9 @@ class VectorFile:
             self._find_in_lines(lines, line_numbers, wanted_hashes, found)
         return found
 
-    def _find_in_lines(self, lines: Ragged, line_numbers: np.ndarray, wanted_hashes: np.ndarray, found: Found) -> None:
+    def _find_in_lines(
+        self, lines: Ragged, line_numbers: np.ndarray, wanted_hashes: np.ndarray, found: FoundVectors
+    ) -> None:
         word_ends = find_words(lines.values, lines.starts, lines.stops, self.width)
         words = Ragged(lines.values, lines.starts, np.maximum(word_ends, lines.starts))
         is_malformed = word_ends < 0
@@ -126,7 +128,7 @@ class VectorFile:
         found.skip(f"not {self.width} numbers", line_numbers[is_malformed].tolist())
         found.skip("not UTF-8", line_numbers[text.is_invalid(words) & ~is_malformed].tolist())
 
-    def _find_in_binary(self, wanted: set[bytes], found: Found) -> None:
+    def _find_in_binary(self, wanted: set[bytes], found: FoundVectors) -> None:
         """Search word2vec's binary format, in which each word is followed by a space and its float32 values."""
         chunks = self._chunks()
         vector_bytes = 4 * self.width

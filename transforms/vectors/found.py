@@ -9,7 +9,7 @@ _NAMED_LINES = 5
 
 
 @dataclass
-class Found:
+class FoundVectors:
     """The wanted vectors in a span of a file, and the lines that were skipped, numbered from the span's start."""
 
     vectors: dict[str, np.ndarray] = field(default_factory=dict)
@@ -23,7 +23,7 @@ class Found:
             self.skipped[reason] += len(lines)
             self._name_lines(reason, lines)
 
-    def extend(self, later: "Found") -> None:
+    def extend(self, later: "FoundVectors") -> None:
         """Add what the next span holds. If a word occurs twice, its first vector wins, as in gensim."""
         self.vectors = later.vectors | self.vectors
         self.skipped.update(later.skipped)

@@ -15,7 +15,7 @@ from transforms.readers.cells import Record
 from transforms.readers.fields import Fields
 from transforms.readers.layout import LAYOUT_ROWS, commonest_width, find_layout, width_of
 from transforms.readers.lines import MAX_LINE_BYTES, LineCount
-from transforms.readers.records import Feed, RecordSource
+from transforms.readers.records import ParserInput, RecordSource
 
 QUOTED_CELL = r'"(?:[^"]|"")*+"'
 
@@ -40,7 +40,7 @@ class Csv(RecordSource):
         self._skipped_rows = max(self._layout.header_row, 1 if hint else 0)
         return list(self._layout.columns)
 
-    def records(self, feed: Feed) -> Iterator[Record]:
+    def records(self, feed: ParserInput) -> Iterator[Record]:
         reader = self._reader(_lines_of(feed.chunks()))
         wanted = list(self._layout.columns.values())
         for number in count():

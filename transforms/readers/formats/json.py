@@ -17,7 +17,7 @@ from transforms.readers.fields import Fields
 from transforms.readers.formats.jsonl import JsonLines, parsed_lines
 from transforms.readers.json_fields import cells_at, choose_paths, choose_shape
 from transforms.readers.json_stream import JsonStream, JsonSyntaxError
-from transforms.readers.records import Feed, RecordSource
+from transforms.readers.records import ParserInput, RecordSource
 from transforms.readers.source import BLOCK_BYTES
 
 MAX_NESTING = 200
@@ -68,7 +68,7 @@ class Json(RecordSource):
                 return value
         return None
 
-    def records(self, feed: Feed) -> Iterator[Record]:
+    def records(self, feed: ParserInput) -> Iterator[Record]:
         for number, row in enumerate(self._rows(feed), 1):
             yield number, self._cells(row)
 
@@ -91,10 +91,10 @@ class Json(RecordSource):
                 break
         return rows
 
-    def _rows(self, feed: Feed) -> Iterator[Any]:
+    def _rows(self, feed: ParserInput) -> Iterator[Any]:
         return (value for key, value in self._entries(feed) if key in (None, _ROWS_KEY))
 
-    def _entries(self, feed: Feed) -> Iterator[tuple[str | None, Any]]:
+    def _entries(self, feed: ParserInput) -> Iterator[tuple[str | None, Any]]:
         """Yield each row and each other value with its key. The key is None if the whole file is the list."""
         stream = JsonStream(decoding.to_text_chunks(self._checked_for_depth(feed.chunks())))
         try:

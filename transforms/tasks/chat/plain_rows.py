@@ -14,7 +14,7 @@ from transforms.core.hashing import hashes_of
 from transforms.core.ragged import Ragged
 from transforms.readers.transcripts import ASSISTANT, MARK, SYSTEM, USER
 from transforms.tasks.chat.placeholders import Strip
-from transforms.tasks.chat.rendering import Form, Renderer
+from transforms.tasks.chat.rendering import Renderer, TracedRendering
 from transforms.tokenizers.token_finder import TokenFinder
 
 _ROLES = (USER, ASSISTANT, SYSTEM)  # The first two are those of a source and of a target that are no transcripts.
@@ -82,7 +82,7 @@ def _split(sources: Ragged, targets: Ragged) -> tuple[Ragged, Ragged, np.ndarray
     return messages, Ragged.from_lengths(numbers, np.bincount(rows, minlength=count)), is_plain
 
 
-def _filled(form: Form, messages: Ragged, count: int) -> Ragged:
+def _filled(form: TracedRendering, messages: Ragged, count: int) -> Ragged:
     """Return the pieces of `count` rows, whose messages stand one row after another."""
     parts = [part for piece in form.pieces for part in piece]
     literals = Ragged.of_text(part if isinstance(part, str) else "" for part in parts)

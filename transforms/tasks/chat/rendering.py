@@ -39,7 +39,7 @@ class Rendering(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Form:
+class TracedRendering:
     """The rendering of a shape. It is right for the texts that hold none of the `absent` strings."""
 
     absent: frozenset[str]
@@ -80,11 +80,11 @@ class Renderer:
                 return None
             markers = markers.union(present)  # The template must see these, so the texts are cut around them.
 
-    def form_of_roles(self, roles: Sequence[str]) -> Form | None:
+    def form_of_roles(self, roles: Sequence[str]) -> TracedRendering | None:
         """Return the form for messages with these roles, each of which has only a text that is not blank."""
         return self._form_of(tuple((("role", role), ("content", _WHOLE_TEXT)) for role in roles))
 
-    def _trace(self, shape: Shape) -> Form | None:
+    def _trace(self, shape: Shape) -> TracedRendering | None:
         if self._traced is None or len(shape) > MAX_MESSAGES:
             return None
         placeholders = Placeholders()
@@ -98,7 +98,7 @@ class Renderer:
             return None  # The conversation's own rendering decides, and words the error.
         split = (_AT_PLACEHOLDERS.split(piece) for piece in _pieces(loss))
         pieces = [[placeholders[part] if number % 2 else part for number, part in enumerate(each)] for each in split]
-        return Form(frozenset(trace.absent | loss.openers), pieces)
+        return TracedRendering(frozenset(trace.absent | loss.openers), pieces)
 
     def _bound(self, template: jinja2.Template, tools: Any) -> Callable[[Sequence[Message], bool], str]:
         def render(messages: Sequence[Message], prompt: bool) -> str:
@@ -118,7 +118,7 @@ class Renderer:
         expected = self._bound(self._template, tools)(messages, False)
         problem = UnprovedError("the template's output changes when a message is marked or a typed token is hidden")
         for marked_roles in ({message["role"] for message in messages}, {"assistant"}, set()):
-            hider = _Hider(self._markup.special if keeps_typed else None)
+            hider = _PlaceholderSwap(self._markup.special if keeps_typed else None)
             hidden = [
                 hider.marked(hider.hidden(message), turn) if message["role"] in marked_roles else hider.hidden(message)
                 for turn, message in enumerate(messages)
@@ -199,7 +199,7 @@ def _messages_of(shape: Shape, placeholders: Placeholders) -> list[Message] | No
     return messages
 
 
-class _Hider:
+class _PlaceholderSwap:
     """Puts placeholders into one conversation, and takes them out of its rendering again."""
 
     def __init__(self, special: re.Pattern[str] | None) -> None:

@@ -41,7 +41,7 @@ class Part(NamedTuple):
     stop: int
 
 
-class Pairs:
+class AdjacentCharacters:
     """The pairs of characters that stand side by side in some tokens. A "▁" counts as a space."""
 
     def __init__(self, tokens: Collection[str]) -> None:

@@ -15,7 +15,7 @@ from transforms.tokenizers.fast import from_huggingface as fast
 from transforms.tokenizers.fast.huggingface_format import Json, model_type, text_steps
 from transforms.tokenizers.fast.normalizers import CHINESE, Charsmap
 from transforms.tokenizers.fast.steps import UnsupportedError
-from transforms.tokenizers.long_rows.cuts import KINDS, Condition, CutRule, Pairs, is_among
+from transforms.tokenizers.long_rows.cuts import KINDS, AdjacentCharacters, Condition, CutRule, is_among
 from transforms.tokenizers.long_rows.encoder import Division
 from transforms.tokenizers.long_rows.huggingface_unigram import unigram_in_parts
 
@@ -83,7 +83,7 @@ def _avoids(added: list[Json]) -> Condition:
             forms |= {token["content"], text, text.lower(), bare, bare.lower()}
     forms = {form.replace("▁", " ") for form in forms}
     forms = (forms | {" ".join(form.split()) for form in forms}) - {""}
-    pairs, firsts, lasts = Pairs(forms), {form[0] for form in forms}, {form[-1] for form in forms}
+    pairs, firsts, lasts = AdjacentCharacters(forms), {form[0] for form in forms}, {form[-1] for form in forms}
     return lambda before, after: pairs.lack(before, after) & ~is_among(before, lasts) & ~is_among(after, firsts)
 
 
@@ -141,7 +141,7 @@ def _cuts_within_words(model: Json, normalizing: list[Json], splitting: list[Jso
     """Return the condition that no token reaches across a place within a word, or None if that is not enough."""
     kinds = {step.get("type") for step in splitting}
     if model_type(model) == "Unigram" and "ByteLevel" not in kinds:
-        unspanned: Condition = Pairs([piece for piece, _ in model["vocab"]]).lack
+        unspanned: Condition = AdjacentCharacters([piece for piece, _ in model["vocab"]]).lack
     elif model_type(model) == "BPE" and not _sees_whole_words(model):
         space = "▁" if "Metaspace" in kinds or fast.MARK_SPACES in normalizing else " "
         tokens = model["vocab"]
@@ -162,7 +162,7 @@ def _sees_whole_words(model: Json) -> bool:
 
 def _unmerged_characters(tokens: Collection[str], space: str) -> Condition:
     """Both characters must be tokens. An unknown one may be left out, or become bytes that are merged."""
-    pairs = Pairs([token for token in tokens if not _BYTE_TOKEN.fullmatch(token)])
+    pairs = AdjacentCharacters([token for token in tokens if not _BYTE_TOKEN.fullmatch(token)])
     alphabet = {token for token in tokens if len(token) == 1 and token != " "} | ({" "} if space in tokens else set())
     return lambda before, after: pairs.lack(before, after) & is_among(before, alphabet) & is_among(after, alphabet)
 
@@ -170,7 +170,7 @@ def _unmerged_characters(tokens: Collection[str], space: str) -> Condition:
 def _unmerged_bytes(tokens: Collection[str]) -> Condition:
     byte_of = fast.byte_characters()
     spelled = [token.translate(byte_of) for token in tokens]
-    pairs = Pairs(spelled)
+    pairs = AdjacentCharacters(spelled)
     alphabet = {chr(byte) for code, byte in byte_of.items() if chr(code) in tokens}
 
     def condition(before: np.ndarray, after: np.ndarray) -> np.ndarray:

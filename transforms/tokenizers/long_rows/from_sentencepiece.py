@@ -9,7 +9,7 @@ from transforms.tokenizers.fast import sentencepiece_proto as schema
 from transforms.tokenizers.fast.models import UNKNOWN_PENALTY, Unknown
 from transforms.tokenizers.fast.normalizers import Charsmap
 from transforms.tokenizers.fast.steps import UnsupportedError
-from transforms.tokenizers.long_rows.cuts import CutRule, Pairs, is_among
+from transforms.tokenizers.long_rows.cuts import AdjacentCharacters, CutRule, is_among
 from transforms.tokenizers.long_rows.encoder import Division
 from transforms.tokenizers.long_rows.unigram import UnigramInParts
 
@@ -51,6 +51,6 @@ def _cut_rule(pieces: Collection[str], rules: bytes) -> CutRule:
     # The text further back decides whether such a character is unknown, and so whether it fuses with the next.
     only_within_pieces = set("".join(pieces)).difference(pieces)
     return CutRule(
-        conditions=[Pairs(pieces).lack, lambda before, after: ~is_among(before, only_within_pieces)],
+        conditions=[AdjacentCharacters(pieces).lack, lambda before, after: ~is_among(before, only_within_pieces)],
         charsmaps=[Charsmap(rules, by_grapheme=False)] if rules else [],
     )

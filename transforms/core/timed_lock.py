@@ -8,21 +8,21 @@ from contextlib import contextmanager
 from transforms.core.activity import current_activity
 
 
-class Turns:
+class TimedLock:
     """Lets one thread in at a time.
 
     A turn may span a generator's `yield`, and a failed task may never finish its generator. So a thread waits for at
-    most `patience` seconds, and never for itself.
+    most `timeout` seconds, and never for itself.
     """
 
-    def __init__(self, *, patience: float) -> None:
-        self._patience = patience
+    def __init__(self, *, timeout: float) -> None:
+        self._timeout = timeout
         self._holder: int | None = None
         self._changed = threading.Condition()
 
     @contextmanager
     def take(self) -> Iterator[None]:
-        thread, deadline = threading.get_ident(), time.monotonic() + self._patience
+        thread, deadline = threading.get_ident(), time.monotonic() + self._timeout
         with self._changed:
             while self._holder not in (None, thread) and (left := deadline - time.monotonic()) > 0:
                 current_activity().check()

@@ -11,7 +11,7 @@ _PAIR = ("source", "target")
 
 
 @dataclass(frozen=True)
-class Doubts:
+class ChoiceWarnings:
     """Judges the columns that were chosen for one file."""
 
     path: str
