@@ -10,7 +10,7 @@ from beam_pipeline.settings.compacting import compact_flags, only_for_a_build
 from beam_pipeline.settings.parser import Parser, with_underscores
 
 _EPILOG = """\
-Beam's own flags, such as --runner, pass through.
+Beam's own flags, such as --runner, are passed on to Beam.
 
 example:
   python -m beam_pipeline.main compact data/en-cs --keep_replaced=86400

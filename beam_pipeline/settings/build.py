@@ -277,9 +277,15 @@ def _kind_flags() -> dict[str, Flag]:
     return flags
 
 
+def _with_its_tasks(name: str, declared: Flag) -> Flag:
+    """Start the help of a task's flag with the tasks that take it."""
+    tasks = " and ".join(task.name for task in TASKS.load_all().values() if name in task.flags)
+    return replace(declared, help=f"For {tasks}: {declared.help[:1].lower()}{declared.help[1:]}") if tasks else declared
+
+
 def build_flags() -> dict[str, Flag]:
     """Return every flag of `build`, in the order of their topics."""
-    flags = flags_of(Settings) | _kind_flags()
+    flags = flags_of(Settings) | {name: _with_its_tasks(name, declared) for name, declared in _kind_flags().items()}
     for name in ("sequence_length", "overlong"):
         defaults = ", ".join(f"{task.defaults[name]} for {task.name}" for task in TASKS.load_all().values())
         flags[name] = replace(flags[name], help=f"{flags[name].help} The default is {defaults}.")

@@ -8,7 +8,7 @@ from transforms.core.flags import Flag, flags_of
 
 _OF_A_BUILD = ("keep_replaced", "json", "runner_option", "verbose")
 _NUM_SHARDS = (
-    "The number of shards of train. By default each holds about 64 MiB, "
+    "The number of training shards. By default each holds about 64 MiB, "
     "and there are at least as many as the build's --num_shards."
 )
 

@@ -278,31 +278,31 @@ class DatasetKeywords(TypedDict, total=False):
     """Drop rows with these kinds of noise: markup, mojibake, url, no_letters, repeats, long_word, numbers, or all."""
 
     min_length: int | None
-    """Drop rows with a side that is shorter than this."""
+    """Drop rows whose source, target or text is shorter than this."""
 
     max_length: int | None
-    """Drop rows with a side that is longer than this."""
+    """Drop rows whose source, target or text is longer than this."""
 
     max_length_ratio: float | None
     """Drop pairs whose lengths differ by more than this factor."""
 
     length_unit: Literal["token", "word", "char"] | None
-    """What the three length flags count. The default is token."""
+    """What --min_length, --max_length and --max_length_ratio count. The default is token."""
 
     drop_untranslated: bool | None
-    """Drop pairs whose sides are equal."""
+    """Drop pairs whose target is a copy of the source."""
 
     max_unknown_share: float | None
-    """Drop rows with a side that has a larger share of unknown tokens."""
+    """Drop rows whose source, target or text has a larger share of unknown tokens."""
 
     source_language: str | None
-    """Drop rows whose source, or only text, is not in this language."""
+    """Drop rows whose source or text is not in this language, such as en."""
 
     target_language: str | None
     """Drop rows whose target is not in this language."""
 
     filter: Functions | None
-    """Drop the rows of train for which this function, in a .py file or a module, returns false. It gets source and
+    """Drop the training rows for which this function, in a .py file or a module, returns false. It gets source and
     target, or text, as keywords."""
 
     task: Literal["translation", "bert", "distill", "lm", "chat"] | None
@@ -335,28 +335,28 @@ class DatasetKeywords(TypedDict, total=False):
     """The number of training shards. By default each shard holds about 64 MiB."""
 
     end_source: bool | None
-    """Put the end token after the source too, as T5 does."""
+    """For translation: put the end token after the source too, as T5 does."""
 
     label_names: str | Sequence[str] | None
-    """The classes, in the order of their ids. A row with another label is dropped."""
+    """For bert: the classes, in the order of their ids. A row with another label is dropped."""
 
     pretraining: bool | None
-    """Make pairs for next sentence prediction, from documents that are parted by blank lines."""
+    """For bert: make pairs for next sentence prediction, from documents that blank lines separate."""
 
     no_next_sentence: bool | None
-    """With --pretraining, join the documents and cut them into full segments."""
+    """For bert: with --pretraining, make no pairs, but fill each record with running text."""
 
     concatenate: bool | None
-    """Join the documents, each followed by the end token, and cut them into full records."""
+    """For lm: join the documents, each followed by the end token, and cut them into full records."""
 
     chat_template: StrPath | None
-    """A Jinja file to use in place of the model's own chat template."""
+    """For chat: a Jinja file to use in place of the model's own chat template."""
 
     chat_date: str | None
-    """The date that a chat template gets for today."""
+    """For chat: the date that a chat template gets for today."""
 
     chat_option: str | Sequence[str] | None
-    """A variable for the chat template, as in enable_thinking=false."""
+    """For chat: a variable for the chat template, as in enable_thinking=false."""
 
     output_format: Literal["tfrecord", "parquet", "array_record", "megatron", "text"] | None
     """The file format of the shards. The default is tfrecord."""

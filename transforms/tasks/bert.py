@@ -100,9 +100,9 @@ class Bert(Task):
             metavar="A,B,C",
         ),
         "pretraining": Flag(
-            False, "Make pairs for next sentence prediction, from documents that are parted by blank lines."
+            False, "Make pairs for next sentence prediction, from documents that blank lines separate."
         ),
-        "no_next_sentence": Flag(False, "With --pretraining, join the documents and cut them into full segments."),
+        "no_next_sentence": Flag(False, "With --pretraining, make no pairs, but fill each record with running text."),
     }
     can_serve = True
     vocabulary_specials = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")

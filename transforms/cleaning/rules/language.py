@@ -15,7 +15,9 @@ _BYTES_LOOKED_AT = 1000
 
 class LanguageRule(Rule):
     flags: ClassVar = {
-        "source_language": Flag(None, "Drop rows whose source, or only text, is not in this language.", metavar="CODE"),
+        "source_language": Flag(
+            None, "Drop rows whose source or text is not in this language, such as en.", metavar="CODE"
+        ),
         "target_language": Flag(None, "Drop rows whose target is not in this language.", metavar="CODE"),
     }
 

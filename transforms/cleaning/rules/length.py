@@ -15,15 +15,21 @@ _LENGTH = number(int, 1, 10**9)
 
 class LengthRule(Rule):
     flags: ClassVar = {
-        "min_length": Flag(None, "Drop rows with a side that is shorter than this.", parse=_LENGTH, metavar="N"),
-        "max_length": Flag(None, "Drop rows with a side that is longer than this.", parse=_LENGTH, metavar="N"),
+        "min_length": Flag(
+            None, "Drop rows whose source, target or text is shorter than this.", parse=_LENGTH, metavar="N"
+        ),
+        "max_length": Flag(
+            None, "Drop rows whose source, target or text is longer than this.", parse=_LENGTH, metavar="N"
+        ),
         "max_length_ratio": Flag(
             None,
             "Drop pairs whose lengths differ by more than this factor.",
             parse=number(float, 1, 10**6),
             metavar="X",
         ),
-        "length_unit": Flag("token", "What the three length flags count.", choices=("token", "word", "char")),
+        "length_unit": Flag(
+            "token", "What --min_length, --max_length and --max_length_ratio count.", choices=("token", "word", "char")
+        ),
     }
 
     @classmethod

@@ -12,7 +12,7 @@ class UnknownShareRule(Rule):
     flags: ClassVar = {
         "max_unknown_share": Flag(
             None,
-            "Drop rows with a side that has a larger share of unknown tokens.",
+            "Drop rows whose source, target or text has a larger share of unknown tokens.",
             parse=number(float, 0, 1),
             metavar="SHARE",
         )

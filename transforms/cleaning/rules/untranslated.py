@@ -11,7 +11,7 @@ from transforms.core.flags import Flag
 
 
 class UntranslatedRule(Rule):
-    flags: ClassVar = {"drop_untranslated": Flag(False, "Drop pairs whose sides are equal.")}
+    flags: ClassVar = {"drop_untranslated": Flag(False, "Drop pairs whose target is a copy of the source.")}
 
     def __init__(self, context: RuleContext, *, drop_untranslated: bool) -> None:
         context.require_two_sides("drop_untranslated")

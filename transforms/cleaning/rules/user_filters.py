@@ -14,7 +14,7 @@ class UserFilterRule(Rule):
     flags: ClassVar = {
         "filter": function_flag(
             "filter",
-            "Drop the rows of train for which this function, in a .py file or a module, returns false. "
+            "Drop the training rows for which this function, in a .py file or a module, returns false. "
             "It gets source and target, or text, as keywords.",
         )
     }
