@@ -1,0 +1,11 @@
+source: output/incoming/*.en
+target: output/incoming/*.cs
+source_vocab: beam_pipeline/sample/vocab.en
+target_vocab: beam_pipeline/sample/vocab.cs
+lowercase: true
+no_serving_graph: true
+append: true
+dedup: exact
+skip_bad_files: true
+max_dropped: 0.5
+output: output/growing
