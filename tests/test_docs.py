@@ -1,15 +1,29 @@
-"""The manual's commands and code, run as they stand."""
+"""The manual's commands and code run as they stand, print what it quotes, and its links lead somewhere."""
 
 import re
-import shlex
 
-import tensorflow_datasets as tfds
+import pytest
 
-from beam_pipeline.main import main
-from tests.helpers import PROJECT, SAMPLE
+from tests import manual
+from tests.helpers import PROJECT, hub_file
 from tools import flags_page, keyword_types
 
-PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
+PAGES = sorted([*PROJECT.glob("*.md"), *PROJECT.glob("docs/**/*.md")])
+
+
+def name_of(page):
+    return str(page.relative_to(PROJECT))
+
+
+def links_of(page):
+    """Return the file and the anchor of each link within the project."""
+    links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", manual.prose(page))
+    return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in links]
+
+
+def anchors_of(page):
+    headings = re.findall(r"(?m)^#+ (.*)", manual.prose(page))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def test_the_flags_page_is_current():
@@ -17,25 +31,43 @@ def test_the_flags_page_is_current():
     assert keyword_types.TARGET.read_text() == keyword_types.module()
 
 
-def test_links_lead_somewhere():
-    links = [page.parent / link for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
-    assert len(links) > 20 and [link for link in links if not link.exists()] == []
+def test_links_lead_to_a_file_and_a_heading():
+    links = [(page, target, anchor) for page in PAGES for target, anchor in links_of(page)]
+    broken = [
+        f"{name_of(page)}: {target.name}#{anchor}"
+        for page, target, anchor in links
+        if not target.exists() or (anchor and anchor not in anchors_of(target))
+    ]
+    assert len(links) > 20
+    assert not broken, "\n".join(broken)
 
 
-def test_every_example_runs(torch, tmp_path, monkeypatch):
-    monkeypatch.setattr(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True)
-    monkeypatch.chdir(tmp_path)
-    for name in ("beam_pipeline", "examples"):
-        (tmp_path / name).symlink_to(PROJECT / name)
-    (tmp_path / "raw").mkdir()
-    for language in ("en", "cs"):
-        (tmp_path / f"raw/a.{language}.gz").symlink_to(SAMPLE / f"train.{language}")
-    blocks = [block for page in PAGES for block in re.findall(r"(?ms)^```(sh|python)\n(.*?)^```", page.read_text())]
-    for language, code in blocks:
-        if language == "python":
-            exec(code, {"__name__": "__main__"})
-            continue
-        for program, *arguments in (shlex.split(line, comments=True) for line in code.replace("\\\n", "").splitlines()):
-            assert program == "./run_local.sh"
-            assert arguments == ["test"] or main(["--runner=DirectRunner", *arguments]) == 0, code
-    assert len(blocks) > 15
+@pytest.mark.parametrize("page", [page for page in PAGES if manual.code_blocks(page)], ids=name_of)
+def test_a_page_runs_and_prints_what_it_quotes(page, request, tmp_path, monkeypatch):
+    code = "".join(manual.code_blocks(page))
+    if "torch" in code:
+        request.getfixturevalue("torch")
+    if "tensorflow_datasets" in code:
+        import tensorflow_datasets as tfds
+
+        monkeypatch.setattr(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True)
+    for model in re.findall(r"hf:([\w./-]+)", code):
+        hub_file(model)
+    for quotation in manual.run_page(page, tmp_path):
+        advice = f"If the new output is right, run: python -m tests.manual {name_of(page)}"
+        assert quotation.matches(), f"The page quotes:\n{quotation.quoted}\nIt printed:\n{quotation.printed}\n{advice}"
+
+
+@pytest.mark.parametrize(
+    ("quoted", "matches"),
+    [
+        ("read 300 rows\ndropped 2\ndone in 9.1 s\n", True),
+        ("read 300 rows\n...\n", True),
+        ("...\ndropped 2\n...\n", True),
+        ("read 300 rows\n", False),
+        ("read 301 rows\n...\n", False),
+        ("dropped 2\n...\nread 300 rows\n", False),
+    ],
+)
+def test_a_quotation_may_differ_only_in_times_and_marked_gaps(quoted, matches):
+    assert manual.Quotation((0, 0), quoted, "read 300 rows\ndropped 2\ndone in 0.4 s\n").matches() == matches
