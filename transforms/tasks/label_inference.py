@@ -97,8 +97,9 @@ def label_warnings(labels: Labels, by_split: Mapping[str, Counter[str]]) -> Iter
     counts = sum((each for split, each in by_split.items() if split not in labels.reading.unlabeled_splits), Counter())
     for label in sorted(counts):
         if label.lower() in labels.reading.placeholders:
+            rows = "1 row is" if counts[label] == 1 else f"{counts[label]:,} rows are"
             yield (
-                f"The label {label!r} is taken to mean that a row has none, so {counts[label]:,} rows are dropped as "
+                f"The label {label!r} is taken to mean that a row has none, so {rows} dropped as "
                 "missing_label. If it is a class, list all classes with --label_names."
             )
     if labels.dtype == "int64" and not labels.names and counts["-1"] and "-1" not in labels.reading.placeholders:
