@@ -134,6 +134,6 @@ def up_to_date(work: Work, manifest: Manifest | None) -> Outcome:
 
 
 def _warn_of_skipped(work: Work) -> None:
-    """Warn apart from the run's own warnings, so that the report is the same as without the skipped files."""
+    """Warn apart from the run's own warnings, because the report lists the skipped files by itself."""
     for warning in skip_warnings(work.skipped):
         console.warn(warning)

@@ -262,10 +262,11 @@ class Run:
         """Add the report and the files for TensorFlow Datasets, and note what the dataset cannot offer."""
         self._new.add_others(manifest, tfds.files(manifest), replacing=tfds.NAMES)
         earlier = statistics_file.read(self._output.folder) if self._work.base else statistics_file.ReportData()
-        data = statistics_file.with_run(earlier, result.statistics, written)
-        how_read = reading.input_lines(manifest.readings, manifest.task, task.labels)
-        how_read += reading.tokenizer_lines(task, tokenizers)
-        report = page.render(manifest, data, tokenizers, how_read=how_read, warnings=self._warnings)
+        lines = reading.tokenizer_lines(task, tokenizers)
+        data = statistics_file.with_run(
+            earlier, result.statistics, written, warnings=self._warnings, tokenizer_lines=lines
+        )
+        report = page.render(manifest, data, tokenizers)
         self._new.add_others(manifest, {page.NAME: report, statistics_file.NAME: data.to_bytes()})
         self.notes += reading.slow_path_notes(tokenizers)
         if not task.cuts_rows:  # Whole rows are for trainers that use neither of these.

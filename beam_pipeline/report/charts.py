@@ -28,6 +28,7 @@ class Chart:
     x_ticks: Ticks
     y_ticks: Ticks
     cut_off: float | None = None
+    has_diagonal: bool = False
 
 
 def percentile(lengths: Mapping[str, int], share: float) -> int:
@@ -86,4 +87,4 @@ def pairs(cells: Mapping[str, int]) -> Chart:
         title = f"{corner[0]:,} and {corner[1]:,} tokens: {count:,} rows"
         boxes.append(Box(x, y, x_end - x, y_end - y, title, 0.1 + 0.9 * (math.log1p(count) / math.log1p(most)) ** 2))
     ticks = [(power / powers, f"{1 << power:,}") for power in range(0, powers + 1, 1 + powers // 10)]
-    return Chart(boxes, ticks, ticks)
+    return Chart(boxes, ticks, ticks, has_diagonal=True)

@@ -1,6 +1,6 @@
 """report.html: one page that needs no other file and runs no script."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
@@ -10,8 +10,9 @@ from markupsafe import Markup
 
 from beam_pipeline import console
 from beam_pipeline.publishing.manifest import Manifest
-from beam_pipeline.report import charts
+from beam_pipeline.report import charts, reading
 from beam_pipeline.report.corpora import corpus_table
+from beam_pipeline.report.reasons import dropped_by_reason
 from beam_pipeline.report.statistics_file import ReportData
 from beam_pipeline.report.summary import OVERLONG_WORDS
 from transforms.readers.transcripts import readable
@@ -20,18 +21,16 @@ from transforms.tokenizers.base import Tokenizer
 NAME = "report.html"
 
 
-def render(
-    manifest: Manifest,
-    data: ReportData,
-    tokenizers: Mapping[str, Tokenizer],
-    *,
-    how_read: Sequence[str],
-    warnings: Sequence[str],
-) -> bytes:
+def render(manifest: Manifest, data: ReportData, tokenizers: Mapping[str, Tokenizer]) -> bytes:
+    """Use only what a dataset stores, so that a compaction can write the page again."""
     template = _environment().get_template(NAME)
-    newest = _newest_inputs(manifest)
     return template.render(
-        manifest=manifest, data=data, tokenizers=tokenizers, how_read=how_read, warnings=warnings, newest=newest
+        manifest=manifest,
+        data=data,
+        tokenizers=tokenizers,
+        input_lines=reading.input_lines(manifest.readings, manifest.task, manifest.stored_labels()),
+        reasons=dropped_by_reason(manifest, data),
+        newest=_newest_inputs(manifest),
     ).encode()
 
 

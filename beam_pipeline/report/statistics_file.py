@@ -22,6 +22,9 @@ class ReportData:
     rows: list[dict[str, Any]] = field(default_factory=list)
     rejects: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # by reason
     runs: int = 0  # how many of the last runs the counts cover
+    # The last build said these. Earlier releases did not store them.
+    warnings: list[str] = field(default_factory=list)
+    tokenizer_lines: list[str] = field(default_factory=list)
 
     def under(self, prefix: str) -> dict[str, Counter[str]]:
         """Return the counts that are named "PREFIX/SIDE", by side."""
@@ -40,13 +43,20 @@ def read(folder: str) -> ReportData:
     return ReportData(**stored | {"counts": {name: Counter(each) for name, each in stored["counts"].items()}})
 
 
-def with_run(earlier: ReportData, statistics: Sequence[Statistics], written: Sequence[WrittenFile]) -> ReportData:
-    """Add a run's counts, and let its samples replace the old ones."""
+def with_run(
+    earlier: ReportData,
+    statistics: Sequence[Statistics],
+    written: Sequence[WrittenFile],
+    *,
+    warnings: list[str],
+    tokenizer_lines: list[str],
+) -> ReportData:
+    """Add a run's counts, and let its samples and messages replace the old ones."""
     whole = merged([Statistics(earlier.counts), *statistics])
     counts = {name: _most_frequent_first(name, each) for name, each in sorted(whole.counts.items())}
     rejects = earlier.rejects | dict(_sample_rejects(written))
     rows = sorted(whole.rows, key=lambda row: row["row"]) or earlier.rows
-    return ReportData(counts, rows, dict(sorted(rejects.items())), earlier.runs + 1)
+    return ReportData(counts, rows, dict(sorted(rejects.items())), earlier.runs + 1, warnings, tokenizer_lines)
 
 
 def _most_frequent_first(name: str, counts: Counter[str]) -> Counter[str]:

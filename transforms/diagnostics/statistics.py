@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,14 @@ import numpy as np
 from transforms.core import text as texts
 from transforms.core.block import Block
 from transforms.core.ragged import Ragged
+from transforms.readers.templates import joined
 from transforms.tasks.base import Task
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.training.counts import COUNT, WORD, word_counts, wordpiece_words
 
 LENGTH_BITS, PAIR_BITS = 9, 4  # the leading bits of a length that are kept
 SAMPLE_ROWS, SHOWN_BYTES, SHOWN_IDS = 8, 400, 100
+SHOWN_SPANS, SPAN_EDGE_IDS = 13, 40  # of a conversation, and at each end of a long span
 _SEARCHED_ROWS, _SEARCHED_BYTES = 4000, 4000  # for unknown words, in the whole split and in a row
 
 
@@ -47,7 +50,7 @@ def measure(block: Block, task: Task, tokenizers: Mapping[str, Tokenizer]) -> St
     for side, tokenizer in tokenizers.items():
         if (unknown := task.special_ids[side].unknown) is not None:
             counts[f"unknown/{side}"] = _unknown_words(block, side, tokenizer, unknown)
-    return Statistics(counts, _sample(block, list(task.special_ids)))
+    return Statistics(counts, _sample(block, list(task.special_ids), task.length))
 
 
 def _histogram(lengths: np.ndarray) -> Counter[str]:
@@ -87,7 +90,7 @@ def _unknown_words(block: Block, side: str, tokenizer: Tokenizer, unknown: int) 
     return counts
 
 
-def _sample(block: Block, sides: list[str]) -> list[dict[str, Any]]:
+def _sample(block: Block, sides: list[str], length: int) -> list[dict[str, Any]]:
     """Return the first row that was kept at or after each of some evenly spaced places in the split."""
     wanted = (2 * np.arange(SAMPLE_ROWS) + 1) * block.split.rows // (2 * SAMPLE_ROWS)
     places = np.unique(block.rows.searchsorted(wanted[wanted >= block.first_row]))
@@ -107,8 +110,12 @@ def _sample(block: Block, sides: list[str]) -> list[dict[str, Any]]:
                 "tokens": int(ids.lengths[number]),
             }
     if chosen.loss is not None:
-        for sample, borders in zip(samples, chosen.loss.tolist(), strict=True):
+        whole = joined(list(chosen.tokenized().columns.values()))
+        rows = zip(samples, whole.cut(length).tolist(), whole.lengths.tolist(), chosen.loss.tolist(), strict=True)
+        for sample, kept, tokens, borders in rows:
+            borders = [min(border, length) for border in borders]
             _mark_loss(sample["sides"].values(), borders)
+            sample |= loss_spans(kept, borders) | {"cut_tokens": tokens - len(kept)}
     return samples
 
 
@@ -118,3 +125,21 @@ def _mark_loss(sides: Iterable[dict[str, Any]], borders: list[int]) -> None:
     for side in sides:
         side["loss"] = (np.searchsorted(borders, first + np.arange(len(side["ids"])), "right") % 2).tolist()
         first += side["tokens"]
+
+
+def loss_spans(ids: list[int], borders: list[int]) -> dict[str, Any]:
+    """Divide the ids where the loss starts or stops. The middle of a long span is only counted.
+
+    >>> loss_spans([7, 8, 9], [1, 3])
+    {'spans': [{'loss': False, 'ids': [7]}, {'loss': True, 'ids': [8, 9]}], 'later_tokens': 0}
+    """
+    places = [0, *borders, len(ids)][: SHOWN_SPANS + 1]
+    spans: list[dict[str, Any]] = []
+    for number, (start, stop) in enumerate(pairwise(places)):
+        span, kind = ids[start:stop], {"loss": number % 2 == 1}
+        if len(span) > 3 * SPAN_EDGE_IDS:
+            middle = kind | {"tokens": len(span) - 2 * SPAN_EDGE_IDS}
+            spans += [kind | {"ids": span[:SPAN_EDGE_IDS]}, middle, kind | {"ids": span[-SPAN_EDGE_IDS:]}]
+        elif span:
+            spans.append(kind | {"ids": span})
+    return {"spans": spans, "later_tokens": len(ids) - places[-1]}

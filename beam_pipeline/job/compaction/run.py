@@ -17,7 +17,7 @@ from beam_pipeline.publishing.names import name_in_run
 from beam_pipeline.publishing.new_files import NewFiles
 from beam_pipeline.publishing.output import Output, contents_of, hold_output
 from beam_pipeline.publishing.ownership import has_journal, has_leftover_files
-from beam_pipeline.report import page, reading, statistics_file
+from beam_pipeline.report import page, statistics_file
 from beam_pipeline.running.runner import Runner
 from beam_pipeline.settings.compacting import CompactSettings
 from beam_pipeline.version import __version__
@@ -109,8 +109,7 @@ def _add_descriptions(folder: str, manifest: Manifest, new: NewFiles) -> None:
         return
     earlier = statistics_file.read(folder)
     data = replace(earlier, runs=earlier.runs + 1)
-    how_read = reading.input_lines(manifest.readings, manifest.task, manifest.stored_labels())
-    report = page.render(manifest, data, load_tokenizers(folder, manifest), how_read=how_read, warnings=[])
+    report = page.render(manifest, data, load_tokenizers(folder, manifest))
     new.add_others(manifest, {page.NAME: report, statistics_file.NAME: data.to_bytes()})
 
 
