@@ -23,7 +23,7 @@ from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.training.base import TrainingData
 from transforms.tokenizers.training.counts import FrequentWords, character_counts, word_counts
 from transforms.tokenizers.training.sentencepiece import count_words
-from transforms.tokenizers.training.word_counter import WordCounter, WordPieceCounter
+from transforms.tokenizers.training.word_counter import WordCounter
 
 SAMPLE_ROWS = 500_000
 SAMPLE_ROW_BYTES = 4096
@@ -31,7 +31,6 @@ _WORDS_PER_TOKEN = 16  # This many of the most frequent words are kept for each 
 _LEAST_WORDS = 200_000
 _WORD_GROUPS = 32
 _WORD_BORDERS = np.arange(_WORD_GROUPS + 1) * (KEY_SPACE // _WORD_GROUPS)
-_FASTER_COUNTERS = {"wordpiece": WordPieceCounter}  # These serve one kind of tokenizer each.
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ class _Words(Gatherer):
     """Counts the words exactly, and keeps the most frequent."""
 
     def counter(self) -> WordCounter:
-        return _FASTER_COUNTERS.get(self.kind.kind, WordCounter)(self.kind.split_words, lowercase=self.lowercase)
+        return (self.kind.word_counter or WordCounter)(self.kind.split_words, lowercase=self.lowercase)
 
     def empty_result(self) -> FrequentWords:
         return FrequentWords(max(_LEAST_WORDS, _WORDS_PER_TOKEN * self.vocab_size))

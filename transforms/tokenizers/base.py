@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pyarrow
@@ -15,6 +15,9 @@ from transforms.tokenizers.model_config import ModelConfig
 from transforms.tokenizers.templates import ModelTemplates
 from transforms.tokenizers.training.base import TrainingData, TrainingOptions
 from transforms.tokenizers.typed_tokens import TypedTokens, encode_apart
+
+if TYPE_CHECKING:
+    from transforms.tokenizers.training.word_counter import WordCounter
 
 _BATCH_ROWS = 4096
 NO_ID = -1  # This stands for text that a tokenizer without an unknown token cannot encode.
@@ -47,6 +50,7 @@ class Tokenizer(ABC):
     suffix: ClassVar[str]  # the ending of its file in a dataset's tokenizers/ folder
     needs_vocabulary: ClassVar[bool] = True
     learns_from: ClassVar[TrainingData | None] = None  # None if it cannot be learned here
+    word_counter: ClassVar["type[WordCounter] | None"] = None  # a faster way to count its `split_words`
     learns_byte_fallback: ClassVar[bool] = False  # whether `train` can give it a token for each byte
     can_serve: ClassVar[bool] = False  # whether it has `serving_ids`
     has_model_config: ClassVar[bool] = False  # whether Hugging Face's config files may stand beside its file

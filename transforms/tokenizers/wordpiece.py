@@ -16,6 +16,7 @@ from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.saved import decoded
 from transforms.tokenizers.training.base import TrainingData, TrainingOptions
 from transforms.tokenizers.training.counts import FrequentWords, wordpiece_words
+from transforms.tokenizers.training.word_counter import WordPieceCounter
 from transforms.tokenizers.training.wordpiece import learn_wordpiece
 
 
@@ -25,6 +26,7 @@ class WordPiece(Tokenizer):
     kind = "wordpiece"
     suffix = ".txt"
     learns_from = TrainingData.WORD_COUNTS
+    word_counter = WordPieceCounter
     can_serve = True
     default_special_tokens: ClassVar = {
         "pad": ("[PAD]",),
