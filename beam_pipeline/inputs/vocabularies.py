@@ -39,8 +39,9 @@ def given_tokenizers(settings: Settings, inputs: list[Input]) -> Mapping[str, To
         ]:
             console.warn(f"--{unused[0]} is not used, because the shards hold text and no rule counts tokens.")
         return {}
-    sides = [side for side in TASKS.load(settings.task).fields if side not in NOT_TOKENIZED]
-    kind = TOKENIZERS.load(settings.tokenizer or TASKS.load(settings.task).default_tokenizer)
+    task = TASKS.load(settings.task)
+    sides = [side for side in task.fields if side not in NOT_TOKENIZED]
+    kind = TOKENIZERS.load(settings.tokenizer or task.default_tokenizer)
     named = {side: name for side in sides if (name := settings.vocab or getattr(settings, f"{side}_vocab", None))}
     if settings.values()["chat_template"] and not named:
         raise InputError("A chat template needs the tokenizer.json that it was written for. Give that as --vocab.")
@@ -54,7 +55,7 @@ def given_tokenizers(settings: Settings, inputs: list[Input]) -> Mapping[str, To
         raise InputError(
             f"A {kind.kind} tokenizer cannot be learned here. Give --vocab its file, or hf:NAME for one on the Hub."
         )
-    if not named and kind.kind == TASKS.load(settings.task).default_tokenizer == "char":
+    if not named and task.input_may_hold_vocabulary and kind.kind == task.default_tokenizer:
         return _from_input(settings, inputs)
     loaded = {name: with_matching(_load(name, settings), settings) for name in set(named.values())}
     return {side: loaded[name] for side, name in named.items()}

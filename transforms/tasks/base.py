@@ -70,6 +70,7 @@ class Task(ABC):
 
     # Its tokenizers.
     default_tokenizer: ClassVar[str] = "wordpiece"
+    input_may_hold_vocabulary: ClassVar[bool] = False  # whether the input can bring one for that tokenizer
     vocabulary_specials: ClassVar[tuple[str, ...]] = ("[PAD]", "[UNK]", "[START]", "[END]")  # of a learned vocabulary
     can_serve: ClassVar[bool] = False  # whether it has `serving_features`
 

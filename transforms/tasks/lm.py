@@ -108,6 +108,7 @@ class LanguageModel(Task):
     input_flags = ("source", "text_field")
     overlong_choices = ("truncate", "drop", "split")
     default_tokenizer = "char"
+    input_may_hold_vocabulary = True
     can_serve = True
     defaults: ClassVar = {"sequence_length": 256, "overlong": "split"}
 
