@@ -1,5 +1,6 @@
 """Write docs/flags.md and the keywords' types from the flags' declarations: `python -m tools.flags_page`."""
 
+import re
 from itertools import groupby
 from pathlib import Path
 
@@ -29,6 +30,11 @@ such as `--runner`, are passed on to Beam, and any other flag is an error.
 """
 
 
+def _as_markdown(help: str) -> str:
+    """Mark flags and tags as code. A browser would hide a bare <P>."""
+    return re.sub(r"--\w+(=\w+)?|<\S*>", r"`\g<0>`", help)
+
+
 def page() -> str:
     lines = [_HEAD]
     for group, flags in groupby(build_flags().items(), key=lambda item: item[1].group):
@@ -40,7 +46,7 @@ def page() -> str:
                 else ""
             )
             value = f" {declared.metavar}" if declared.metavar else ""
-            lines.append(f"| `--{name}{value}` | {help_of(declared)}{choices} |")
+            lines.append(f"| `--{name}{value}` | {_as_markdown(help_of(declared))}{choices} |")
         lines.append("")
     return "\n".join(lines)
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from beam_pipeline.settings.build import build_flags
 from beam_pipeline.settings.parser import Parser, nearest
-from beam_pipeline.settings.topics import COMMON_FLAGS, TOPICS, flags_of_topic
+from beam_pipeline.settings.topics import COMMON_FLAGS, RUNNING, TOPICS, flags_of_topic
 from transforms.core.errors import InputError
 from transforms.core.flags import Flag
 
 _ALL = "all"
-_OTHER_FLAGS = "Beam's own flags, such as --runner, are passed on to Beam."
+_OTHER_FLAGS = "Beam's own flags, such as --runner and --temp_location, are passed on to Beam."
 
 
 class BuildParser(Parser):
@@ -28,7 +28,9 @@ class BuildParser(Parser):
         if topic == _ALL:
             return self._page(self._flags, self.description, _OTHER_FLAGS)
         if topic in TOPICS:
-            return self._page(flags_of_topic(self._flags, topic), TOPICS[topic])
+            return self._page(
+                flags_of_topic(self._flags, topic), TOPICS[topic], _OTHER_FLAGS if topic == RUNNING else ""
+            )
         if (name := topic.lstrip("-").replace("-", "_")) in self._flags:
             return self._page({name: self._flags[name]})
         raise InputError(

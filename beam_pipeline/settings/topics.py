@@ -12,7 +12,7 @@ TOPICS = {
     INPUT: "Which files are read, and how their rows and fields are found.",
     CORPORA: "How the corpora of a config file are mixed.",
     TOKENIZING: "Which vocabulary is used or learned, and its special tokens.",
-    CLEANING: "How text is rewritten, which rows are dropped, and which are held out.",
+    CLEANING: "How text is rewritten, and which training rows are dropped or held out.",
     RECORDS: "How long a record is, what it holds, and how records are shuffled.",
     TASKS: "The flags that only one task takes.",
     OUTPUT: "Where the dataset is written, and in which format.",
