@@ -18,7 +18,8 @@ from beam_pipeline.dataset.row_batches import RowBatchReader
 from beam_pipeline.dataset.split_reader import Batches, SplitReader
 from beam_pipeline.dataset.token_batches import TokenBatchReader
 from beam_pipeline.dataset.views import view_of
-from beam_pipeline.publishing.manifest import NAME, load_tokenizers, manifest_bytes, parse_manifest
+from beam_pipeline.publishing.manifest import NAME, manifest_bytes, parse_manifest
+from beam_pipeline.publishing.tokenizers import load_tokenizers
 from transforms import storage
 from transforms.tokenizers.base import Tokenizer
 

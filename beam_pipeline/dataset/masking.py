@@ -6,7 +6,8 @@ import numpy as np
 
 from beam_pipeline.dataset.epoch import RecordOrder, Selection
 from beam_pipeline.dataset.schedule import Span
-from beam_pipeline.publishing.manifest import Manifest, load_tokenizers
+from beam_pipeline.publishing.manifest import Manifest
+from beam_pipeline.publishing.tokenizers import load_tokenizers
 from transforms.core.features import Arrays
 from transforms.core.permutation import permuted
 from transforms.kernels.masking import CONTINUES_WORD, NEVER_CHOSEN, STARTS_WORD, mask_rows

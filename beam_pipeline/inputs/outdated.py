@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from beam_pipeline.publishing.manifest import Manifest, load_tokenizers
+from beam_pipeline.publishing.manifest import Manifest
+from beam_pipeline.publishing.tokenizers import load_tokenizers
 from beam_pipeline.settings.build import Settings
 from transforms import storage
 from transforms.core.errors import InputError

@@ -124,10 +124,7 @@ class ResumablePasses:
     def _note_what_is_taken_over(self) -> None:
         if self._spilled:
             console.note("Taking over the rows that an interrupted run had tokenized.")
-        if self._shards:
-            console.note(
-                f"Taking over {len(shard_numbers(self._shards)):,} shards that an interrupted run had finished."
-            )
+        note_finished_shards(self._shards)
 
     def _tokenize_and_write(self, graph: BuildGraph) -> Results:
         checkpoints.save(self._paths.input_files, self._files)
@@ -153,6 +150,11 @@ class ResumablePasses:
         console.note("Some of the tokenized rows are missing or damaged, so the rows are tokenized again.")
         self._output.clear_spill()
         return None
+
+
+def note_finished_shards(files: Sequence[WrittenFile]) -> None:
+    if shards := shard_numbers(files):
+        console.note(f"Taking over {len(shards):,} shards that an interrupted run had finished.")
 
 
 def _staged_files(spilled: SpilledExamples | None) -> list[WrittenFile]:

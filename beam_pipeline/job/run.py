@@ -18,14 +18,15 @@ from beam_pipeline.job.graph import BuildGraph, GraphResult
 from beam_pipeline.job.labels import has_labels, label_graph, labels_of
 from beam_pipeline.job.learning import learn_models, learned_tokenizers, learning_graph
 from beam_pipeline.job.plan_name import plan_name
-from beam_pipeline.job.resuming import Results, ResumablePasses
+from beam_pipeline.job.resuming import Results, ResumablePasses, note_finished_shards
 from beam_pipeline.job.task import TaskInputs, checks_alignment, make_mixing, make_numbering, make_task
 from beam_pipeline.job.warnings import warnings_of_run
 from beam_pipeline.publishing import tfds
-from beam_pipeline.publishing.manifest import Manifest, load_tokenizers, stored_tokenizers
+from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.publishing.names import files_to_publish, final_paths
 from beam_pipeline.publishing.new_files import NewFiles
 from beam_pipeline.publishing.output import Contents, Output
+from beam_pipeline.publishing.tokenizers import load_tokenizers, stored_tokenizers
 from beam_pipeline.report import page, reading, statistics_file
 from beam_pipeline.running.runner import Graph, Runner
 from beam_pipeline.serving import launcher as serving
@@ -39,7 +40,7 @@ from transforms.tasks.labels import Labels
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.stored import StoredTokenizer
 from transforms.writers import checkpoints
-from transforms.writers.staging import WrittenFile, finished_shards, shard_numbers
+from transforms.writers.staging import WrittenFile, finished_shards
 
 _NO_GRAPH_MATCHES = (
     "There is no serving graph: it could not apply --match_special_tokens. Serve with the files in tokenizers/."
@@ -155,8 +156,7 @@ class Run:
         """Make the tokenizers and the task, and find the shards that an interrupted pipeline has left."""
         self._make_task(results)
         self._finished = finished_shards(self._new.folder)
-        if shards := shard_numbers(self._finished):
-            console.note(f"Taking over {len(shards):,} shards that an interrupted run had finished.")
+        note_finished_shards(self._finished)
 
     def _make_task(self, results: Results) -> None:
         tokenizers = self._choose_tokenizers(results)

@@ -16,7 +16,8 @@ from beam_pipeline.planning.corpora import CorpusPlan, plan_corpora
 from beam_pipeline.planning.drops import Drops, Example
 from beam_pipeline.planning.dry_run import DryRun
 from beam_pipeline.planning.sampling import sample_of
-from beam_pipeline.publishing.manifest import load_tokenizers, read_manifest
+from beam_pipeline.publishing.manifest import read_manifest
+from beam_pipeline.publishing.tokenizers import load_tokenizers
 from beam_pipeline.report import reading
 from beam_pipeline.settings.build import Settings
 from transforms import storage

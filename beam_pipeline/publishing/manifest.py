@@ -19,10 +19,8 @@ from transforms.core.features import Feature
 from transforms.storage.fingerprints import Content
 from transforms.tasks.labels import LabelReading, Labels
 from transforms.tasks.registry import TASKS
-from transforms.tokenizers.base import Tokenizer, TokenizerOptions
 from transforms.tokenizers.model_config import ModelConfig
 from transforms.tokenizers.specials import SpecialIds
-from transforms.tokenizers.stored import StoredTokenizer
 from transforms.tokenizers.templates import SegmentedTemplate, Template
 from transforms.writers.base import OutputFormat, ShardFile
 from transforms.writers.registry import OUTPUT_FORMATS
@@ -290,40 +288,3 @@ def manifest_bytes(folder: str) -> bytes:
             f"There is no dataset in {folder}: it has no {NAME}. Check the path, or wait for the build to end."
         )
     return storage.read(path)
-
-
-def stored_tokenizers(folder: str, manifest: Manifest) -> dict[str, StoredTokenizer]:
-    return {
-        side: stored_tokenizer(manifest, side, storage.join(folder, entry.path))
-        for side, entry in manifest.tokenizers.items()
-    }
-
-
-def stored_tokenizer(manifest: Manifest, side: str, path: str) -> StoredTokenizer:
-    """Describe a side's tokenizer, whose file is at `path`, with the ids and templates that the dataset has."""
-    entry = manifest.tokenizers[side]
-    options = TokenizerOptions(
-        config=entry.config,
-        match_special_tokens=manifest.settings.get("match_special_tokens", False),
-        stored_ids=entry.special_ids(),
-        uses_model_templates=entry.template is not None,
-    )
-    return StoredTokenizer(entry.kind, path, entry.sha256, entry.lowercase, options)
-
-
-def load_tokenizers(folder: str, manifest: Manifest) -> dict[str, Tokenizer]:
-    return {
-        side: stored_tokenizer(manifest, side, _current_path(folder, entry)).load()
-        for side, entry in manifest.tokenizers.items()
-    }
-
-
-def kept_tokenizer_path(path: str) -> str:
-    """Return the name under which a first run's tokenizer stays after --overwrite with --keep_replaced."""
-    return path.replace("/", "/run0001-")
-
-
-def _current_path(folder: str, entry: TokenizerEntry) -> str:
-    """Return the path of the kept copy if that is this very tokenizer, since a later one has then taken its name."""
-    kept = storage.join(folder, kept_tokenizer_path(entry.path))
-    return kept if storage.info(kept) and storage.sha256(kept) == entry.sha256 else storage.join(folder, entry.path)

@@ -3,7 +3,8 @@
 import hashlib
 from collections.abc import Collection, Mapping
 
-from beam_pipeline.publishing.manifest import Manifest, StoredFile, stored_tokenizer
+from beam_pipeline.publishing.manifest import Manifest, StoredFile
+from beam_pipeline.publishing.tokenizers import stored_tokenizer
 from transforms import storage
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.model_config import ModelConfig, stored_config_path

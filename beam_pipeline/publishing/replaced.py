@@ -10,7 +10,8 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from beam_pipeline.publishing.manifest import Manifest, kept_tokenizer_path, read_manifest
+from beam_pipeline.publishing.manifest import Manifest, read_manifest
+from beam_pipeline.publishing.tokenizers import kept_tokenizer_path
 from transforms import storage
 from transforms.core.errors import InputError
 

@@ -10,8 +10,9 @@ from beam_pipeline.dataset.corpora import shards_of
 from beam_pipeline.dataset.epoch import EpochOrder
 from beam_pipeline.dataset.row_ids import CorpusRows
 from beam_pipeline.dataset.views import view_of
-from beam_pipeline.publishing.manifest import Manifest, Shard, load_tokenizers, require_manifest
+from beam_pipeline.publishing.manifest import Manifest, Shard, require_manifest
 from beam_pipeline.publishing.task_class import task_class
+from beam_pipeline.publishing.tokenizers import load_tokenizers
 from beam_pipeline.report import summary
 from transforms import storage
 from transforms.core.errors import InputError

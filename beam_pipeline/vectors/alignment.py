@@ -8,7 +8,8 @@ import numpy as np
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from beam_pipeline import console
-from beam_pipeline.publishing.manifest import require_manifest, stored_tokenizers
+from beam_pipeline.publishing.manifest import require_manifest
+from beam_pipeline.publishing.tokenizers import stored_tokenizers
 from beam_pipeline.running.runner import Runner
 from beam_pipeline.settings.vectors import VectorSettings
 from beam_pipeline.vectors.vocabularies import read_dict_file, read_vocabulary, tokens_of

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from tensorflow.core.protobuf import saved_model_pb2
 
 from beam_pipeline.dataset.preprocessing import Preprocessing
-from beam_pipeline.publishing.manifest import load_tokenizers, require_manifest
+from beam_pipeline.publishing.manifest import require_manifest
+from beam_pipeline.publishing.tokenizers import load_tokenizers
 from beam_pipeline.serving import features as serving_text
 from beam_pipeline.serving import launcher, template
 from tests.helpers import (

@@ -6,17 +6,18 @@ from dataclasses import dataclass, field, replace
 
 from apache_beam.options.pipeline_options import PipelineOptions
 
-from beam_pipeline import console
 from beam_pipeline.job.compaction.joins import JoinPlan, join_plans
 from beam_pipeline.job.compaction.manifest_builder import compacted
 from beam_pipeline.job.compaction.shards import SplitPlan, split_plans
+from beam_pipeline.job.resuming import note_finished_shards
 from beam_pipeline.job.stored_files import require_whole
 from beam_pipeline.publishing import tfds
-from beam_pipeline.publishing.manifest import Manifest, load_tokenizers, require_manifest
+from beam_pipeline.publishing.manifest import Manifest, require_manifest
 from beam_pipeline.publishing.names import name_in_run
 from beam_pipeline.publishing.new_files import NewFiles
 from beam_pipeline.publishing.output import Output, contents_of, hold_output
 from beam_pipeline.publishing.ownership import has_journal, has_leftover_files
+from beam_pipeline.publishing.tokenizers import load_tokenizers
 from beam_pipeline.report import page, statistics_file
 from beam_pipeline.running.runner import Runner
 from beam_pipeline.settings.compacting import CompactSettings
@@ -83,14 +84,12 @@ def compact(given_folder: str, settings: CompactSettings, options: PipelineOptio
 
 def _write_files(plan: _Plan, runner: Runner, output: Output, staging_folder: str) -> list[WrittenFile]:
     finished = finished_shards(staging_folder)
-    numbers = shard_numbers(finished)
-    if finished:
-        console.note(f"Taking over {len(numbers):,} shards that an interrupted run had finished.")
+    note_finished_shards(finished)
     destinations = Destinations(
         output_format=plan.manifest.output_format(),
         schema=plan.manifest.features,
         borders={split.name: split.borders() for split in plan.splits},
-        finished_shards=numbers,
+        finished_shards=shard_numbers(finished),
         spill=runner.spill_area(output.temp_folder),
         staging_folder=staging_folder,
     )

@@ -21,9 +21,9 @@ from beam_pipeline.job.in_pipeline.steps import (
     State,
 )
 from beam_pipeline.job.run import Run
-from beam_pipeline.publishing.manifest import load_tokenizers
 from beam_pipeline.publishing.output import Contents, contents_of
 from beam_pipeline.publishing.ownership import check_no_foreign_files
+from beam_pipeline.publishing.tokenizers import load_tokenizers
 from beam_pipeline.publishing.unheld_output import UnheldOutput
 from beam_pipeline.running import own_pipeline
 from beam_pipeline.running.runner import LOCAL_GROUPS, Graph
