@@ -12,7 +12,7 @@ OVERLONG_WORDS = {"truncate": "cut", "drop": "dropped", "split": "split"}
 
 def table(splits: Mapping[str, Counts], manifest: Manifest) -> list[str]:
     sides = list(manifest.tokenizers)
-    rows = [["split", "read", "written", "dropped", "cut", "records", *(f"[UNK] {side}" for side in sides)]]
+    rows = [["split", "read", "written", "dropped", "cut", "records", *(f"unknown {side}" for side in sides)]]
     for name, counts in splits.items():
         numbers = (counts.read, counts.examples, sum(counts.dropped.values()), counts.cut, counts.records)
         rows.append([name, *(f"{n:,}" for n in numbers), *(f"{counts.unknown_rate(side):.2%}" for side in sides)])
