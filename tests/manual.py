@@ -8,6 +8,7 @@ in a comment such as `# exits 2`.
 """
 
 import contextlib
+import difflib
 import gzip
 import io
 import re
@@ -36,6 +37,17 @@ class Quotation:
         lines = _comparable(self.quoted).splitlines()
         pattern = "".join(r"(?:.*\n)*?" if line == "..." else re.escape(line) + "\n" for line in lines)
         return re.fullmatch(pattern, _comparable(self.printed)) is not None
+
+    def renewed(self) -> str:
+        """Return what was printed, with gaps where the old quotation had them."""
+        old, new, lines = self.quoted.splitlines(), self.printed.strip("\n").splitlines(), []
+        for _, old_start, old_end, start, end in difflib.SequenceMatcher(None, old, new).get_opcodes():
+            was, now = old[old_start:old_end], new[start:end]
+            if "..." in was and len(now) >= len(was):
+                before, after = was.index("..."), was[::-1].index("...")
+                now = [*now[:before], "...", *now[len(now) - after :]]
+            lines += now
+        return "\n".join(lines) + "\n"
 
 
 def _comparable(text: str) -> str:
@@ -105,7 +117,7 @@ def renew(page: Path) -> None:
         stale = [quotation for quotation in run_page(page, Path(folder)) if not quotation.matches()]
     for quotation in reversed(stale):
         start, end = quotation.span
-        text = text[:start] + quotation.printed.strip("\n") + "\n" + text[end:]
+        text = text[:start] + quotation.renewed() + text[end:]
     page.write_text(text)
     print(f"{page.name}: renewed {len(stale)} quotations", flush=True)
 

@@ -9,7 +9,6 @@ from tests.helpers import PROJECT, hub_file
 from tools import flags_page, keyword_types
 
 PAGES = sorted([*PROJECT.glob("*.md"), *PROJECT.glob("docs/**/*.md")])
-BEING_MERGED = ("input.md", "tokenizers.md")  # Other pages already link to the headings that these will get.
 
 
 def name_of(page):
@@ -37,7 +36,7 @@ def test_links_lead_to_a_file_and_a_heading():
     broken = [
         f"{name_of(page)}: {target.name}#{anchor}"
         for page, target, anchor in links
-        if not target.exists() or (anchor and target.name not in BEING_MERGED and anchor not in anchors_of(target))
+        if not target.exists() or (anchor and anchor not in anchors_of(target))
     ]
     assert len(links) > 20
     assert not broken, "\n".join(broken)
@@ -72,3 +71,8 @@ def test_a_page_runs_and_prints_what_it_quotes(page, request, tmp_path, monkeypa
 )
 def test_a_quotation_may_differ_only_in_times_and_marked_gaps(quoted, matches):
     assert manual.Quotation((0, 0), quoted, "read 300 rows\ndropped 2\ndone in 0.4 s\n").matches() == matches
+
+
+def test_a_renewed_quotation_keeps_its_gaps():
+    quotation = manual.Quotation((0, 0), "...\nold heading\nrow 1\n...\n", "a\nb\nnew heading\nrow 1\nc\n")
+    assert quotation.renewed() == "...\nnew heading\nrow 1\n...\n"
