@@ -67,6 +67,8 @@ def _values(mapping: yaml.Node, flags: Mapping[str, Flag], file: str, nested: Co
     values: dict[str, Any] = {}
     for key, node in mapping.value:
         name = str(key.value).replace("-", "_")
+        if flags is CORPUS_FLAGS and name not in known and name in build_flags():
+            raise _wrong(file, key, f"{name} cannot be set for a single corpus. Move it beside corpora.")
         if name not in known:
             raise _wrong(file, key, f"there is no key {name!r}. Did you mean {nearest(name, known)}?")
         if name in values:

@@ -67,6 +67,8 @@ def _directions(entry: Mapping[str, Any], shared: Mapping[str, Any]) -> list[Cor
 def _values(keywords: Mapping[str, Any], flags: Mapping[str, Flag], also_known: Iterable[str] = ()) -> dict[str, Any]:
     values = {}
     for name, value in keywords.items():
+        if flags is CORPUS_FLAGS and name not in flags and name in build_flags():
+            raise InputError(f"{name} cannot be set for a single corpus. Pass it beside corpora.")
         if name not in flags:
             raise InputError(f"There is no keyword {name!r}. Did you mean {nearest(str(name), [*flags, *also_known])}?")
         if value is None:

@@ -48,7 +48,8 @@ def settings_for(values: Mapping[str, Any], keys: Collection[str]) -> Settings:
 
     files: dict[str, Any] = _empty_files(flags, keys)
     if task.joins_captions:  # Without a collection of captions, each row brings its own.
-        files["input"] = tuple(map(empty_file, [CAPTIONS] if CAPTIONS in keys else sorted(keys, key=SPLITS.index)))
+        with_captions = [CAPTIONS] if CAPTIONS in keys else [split for split in SPLITS if split in keys]
+        files["input"] = tuple(map(empty_file, with_captions))
     if corpora:
         files["corpora"] = tuple(replace(corpus, **_empty_files(_flags_of(corpus), keys)) for corpus in corpora)
     return checked({**values, **files, "no_serving_graph": True})
