@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.publishing.manifest import InputEntry, InputFile
+from transforms import storage
 from transforms.readers import prefixes
 from transforms.readers.new_lines import Growable, LineSpan
 from transforms.readers.streams import read_utf8
@@ -29,6 +30,21 @@ def known_text(file: FileInfo, known: InputFile) -> KnownText | None:
         content = prefixes.text_of_stored_prefix(file.path, known.text())
         following = prefixes.text_after(file.path, content) if content else None
     return None if content is None or following is None else KnownText(content, has_more=bool(following))
+
+
+def is_vacated(entry: InputEntry) -> bool:
+    """Return whether the entry's text has left its paths: a file is gone, or each one has begun again, as a log does."""
+    files = [(storage.info(known.path), known) for known in entry.files.values()]
+    present = [(file, known) for file, known in files if file]
+    return len(present) < len(files) or not any(known_text(file, known) for file, known in present)
+
+
+def share_lines(path: str, other: str) -> bool:
+    """Return whether most of a file's first lines also start another file, as after an edit that left a backup."""
+    # The first line may be a header, and the last one may be cut.
+    lines, others = ({line.strip() for line in prefixes.head_of(each).split(b"\n")[1:-1]} for each in (path, other))
+    lines.discard(b"")
+    return 2 * len(lines & others) > len(lines)
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,12 @@ from functools import cache, cached_property
 from msgspec.structs import replace
 
 from beam_pipeline.inputs.files import Input
-from beam_pipeline.inputs.growth import Growth, known_text
+from beam_pipeline.inputs.growth import Growth, is_vacated, known_text, share_lines
 from beam_pipeline.inputs.partners import without_compression_ending
 from beam_pipeline.publishing.manifest import InputEntry, InputFile
-from transforms import storage
 from transforms.core.errors import InputError
 from transforms.readers.checking import FILE_ERRORS
-from transforms.readers.prefixes import HEAD_BYTES, hash_of_head, head_of, is_compressed
+from transforms.readers.prefixes import HEAD_BYTES, hash_of_head, head_of, is_compressed, starts_with
 from transforms.storage import FileInfo
 from transforms.storage.fingerprints import fingerprint
 
@@ -56,14 +55,27 @@ class Matcher:
         return [file.path for kind, file in item.files.items() if not self.has_content(file, entry.files[kind])]
 
     def match(self, inputs: Sequence[Input]) -> Matches:
+        matches = self._match(inputs, reused=set())
+        changed = set(matches.changed)
+        reused = {item.key for item in inputs if item.key in self._latest and changed.intersection(item.paths)}
+        if reused:  # Rotation gives a log another name, and its old name to another file.
+            rotated = self._match(inputs, reused)
+            if self._was_rotated(rotated, reused):
+                return rotated
+        return matches
+
+    def _match(self, inputs: Sequence[Input], reused: set[_Key]) -> Matches:
+        """Match the inputs. Those whose keys are in `reused` count as having a new path."""
         matches = Matches([])
         found: dict[_Key, InputEntry] = {}  # the latest entries as they are now, by their old keys
+        known = self._latest.keys() - reused
         for item in inputs:
-            if entry := self._latest.get(item.key):
-                found[item.key] = self._match_known_path(item, entry, matches)
+            if item.key in known:
+                found[item.key] = self._match_known_path(item, self._latest[item.key], matches)
         for item in inputs:
-            if item.key not in self._latest:
+            if item.key not in known:
                 self._match_new_path(item, found, matches)
+        self._set_snapshots_aside(found, matches)
         for entry in self._entries:
             key = entry.key
             if key not in found:
@@ -71,6 +83,18 @@ class Matcher:
             now = found.get(key, entry)
             matches.entries.append(now if entry is self._latest[key] else _at_paths(entry, now.paths))
         return matches
+
+    def _was_rotated(self, matches: Matches, reused: set[_Key]) -> bool:
+        """Return whether the text of each reused path was found under another name, and other text took its place."""
+        if any(entry.key in reused for entry in matches.absent):
+            return False
+        with suppress(*FILE_ERRORS):
+            return all(
+                is_vacated(before) and not any(map(share_lines, before.paths, now.paths))
+                for before, now in zip(self._entries, matches.entries, strict=True)
+                if before.key in reused and before is self._latest[before.key]
+            )
+        return False
 
     def _match_known_path(self, item: Input, entry: InputEntry, matches: Matches) -> InputEntry:
         try:
@@ -101,7 +125,7 @@ class Matcher:
                     return
                 if isinstance(outcome, InputEntry):
                     original = original or entry
-                elif outcome and has_left and (same or not all(map(storage.info, entry.paths))):
+                elif outcome and has_left and (same or is_vacated(entry)):
                     matches.grown.append(outcome)
                     found[entry.key] = _at_paths(entry, item.paths)
                     return
@@ -112,6 +136,19 @@ class Matcher:
         else:
             matches.new.append(item)
             matches.extended += [(item, contained)] if contained else []
+
+    def _set_snapshots_aside(self, found: Mapping[_Key, InputEntry], matches: Matches) -> None:
+        """Count a new input as a copy if a known one starts with all of it, since that one gives the same rows."""
+        copies = set()
+        for item in matches.new if found else ():
+            with suppress(*FILE_ERRORS):
+                for entry in self._with_same_start(item):
+                    if entry.key in found and all(map(starts_with, found[entry.key].paths, item.paths)):
+                        matches.copies.append((item, entry))
+                        copies.add(item.key)
+                        break
+        matches.new = [item for item in matches.new if item.key not in copies]
+        matches.extended = [(item, entry) for item, entry in matches.extended if item.key not in copies]
 
     def _compare(self, item: Input, entry: InputEntry) -> InputEntry | Growth | None:
         """Return the entry as it is now if the input has its text, or how the input has grown, or else None."""
@@ -144,14 +181,15 @@ class Matcher:
         return by_size
 
     @cached_property
-    def _by_start(self) -> dict[tuple[int, str], list[InputEntry]]:
-        """Index the entries by the size and hash of their first file's head. Where none was recorded, by its name."""
-        by_start = defaultdict(list)
-        for entry in self._latest.values():
+    def _by_start(self) -> dict[tuple[int, str], dict[_Key, InputEntry]]:
+        """Index the latest entries by the size and hash of each head that their first file had, or else by its name."""
+        by_start: dict[tuple[int, str], dict[_Key, InputEntry]] = defaultdict(dict)
+        for entry in self._entries:
             file = next(iter(entry.files.values()))
             if file.bytes and (entry.rows != 0 or entry.first_line):
                 size = min(file.text().size, HEAD_BYTES)
-                by_start[(size, file.head) if file.head else (0, without_compression_ending(file.path))].append(entry)
+                start = (size, file.head) if file.head else (0, without_compression_ending(file.path))
+                by_start[start][entry.key] = self._latest[entry.key]
         return by_start
 
     def _with_same_start(self, item: Input) -> Iterator[InputEntry]:
@@ -159,7 +197,7 @@ class Matcher:
         head = head_of(item.paths[0])
         for size in sorted({size for size, _ in self._by_start if size <= len(head)}, reverse=True):
             name = hash_of_head(head[:size]) if size else without_compression_ending(item.paths[0])
-            for entry in self._by_start.get((size, name), ()):
+            for entry in self._by_start.get((size, name), {}).values():
                 if (entry.split, entry.corpus, *entry.files) == (item.split, item.corpus, *item.files):
                     yield entry
 

@@ -42,6 +42,13 @@ def text_after(path: str, prefix: Content) -> bytes | None:
         return stream.read(1) if _content(_chunks(stream, prefix.size)) == prefix else None
 
 
+def starts_with(path: str, other: str) -> bool:
+    """Return whether a file starts with all the text of another one, however each is compressed."""
+    with open_decompressed(other) as stream:
+        prefix = _content(iter(partial(stream.read, CHUNK_BYTES), b""))
+    return text_after(path, prefix) is not None
+
+
 def text_of_stored_prefix(path: str, prefix: Content) -> Content | None:
     """Return what the first stored bytes of a file unpack to, or None if they are not `prefix`."""
     with storage.open_stream(path) as stored:
