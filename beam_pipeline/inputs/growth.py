@@ -1,9 +1,11 @@
 """Finding the new lines of files that the dataset holds in part."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from beam_pipeline.inputs.files import Input
+from beam_pipeline.inputs.partners import without_compression_ending
 from beam_pipeline.publishing.manifest import InputEntry, InputFile
 from transforms import storage
 from transforms.readers import prefixes
@@ -33,10 +35,15 @@ def known_text(file: FileInfo, known: InputFile) -> KnownText | None:
 
 
 def is_vacated(entry: InputEntry) -> bool:
-    """Return whether the entry's text has left its paths: a file is gone, or each one has begun again, as a log does."""
+    """Return whether the entry's text has left its paths: a file is gone, or each has begun again like a log."""
     files = [(storage.info(known.path), known) for known in entry.files.values()]
     present = [(file, known) for file, known in files if file]
     return len(present) < len(files) or not any(known_text(file, known) for file, known in present)
+
+
+def is_empty_log(path: str) -> bool:
+    """Return whether a file is numbered as a rotated log is, and holds no more than a header."""
+    return bool(re.search(r"\.\d+$", without_compression_ending(path))) and b"\n" not in prefixes.head_of(path).strip()
 
 
 def share_lines(path: str, other: str) -> bool:
@@ -56,6 +63,7 @@ class Growth:
     lines: LineSpan | None  # It is None if there is no new row yet.
     repeats_last_line: bool = False  # whether an earlier run took a line that was only half written
     last_line_waits: bool = False
+    takes_unfinished_line: bool = False  # whether the last line has waited long enough, and still has no end
 
 
 def growth_of(
@@ -76,8 +84,9 @@ def growth_of(
         repeats_last_line = taken < min(count.lines for count in before)
     now = [source.count_lines(read_utf8(path, encoding)) for path, _ in files]
     # These files are known to be written bit by bit, so a last line without its end is likely half of one.
-    if item.is_recent() and any(count.finished < count.lines for count in now):
+    is_unfinished = any(count.finished < count.lines for count in now)
+    if is_unfinished and item.is_recent():
         last = min(count.finished for count in now)
         lines = LineSpan(taken + 1, last) if last > taken else None
         return Growth(item, entry, lines, repeats_last_line and last > taken, last_line_waits=True)
-    return Growth(item, entry, LineSpan(taken + 1), repeats_last_line)
+    return Growth(item, entry, LineSpan(taken + 1), repeats_last_line, takes_unfinished_line=is_unfinished)

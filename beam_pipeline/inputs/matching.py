@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from msgspec.structs import replace
 
 from beam_pipeline.inputs.files import Input
-from beam_pipeline.inputs.growth import Growth, is_vacated, known_text, share_lines
+from beam_pipeline.inputs.growth import Growth, is_empty_log, is_vacated, known_text, share_lines
 from beam_pipeline.inputs.partners import without_compression_ending
 from beam_pipeline.publishing.manifest import InputEntry, InputFile
 from transforms.core.errors import InputError
@@ -58,11 +58,17 @@ class Matcher:
         matches = self._match(inputs, reused=set())
         changed = set(matches.changed)
         reused = {item.key for item in inputs if item.key in self._latest and changed.intersection(item.paths)}
+        reused |= {each.item.key for each in matches.grown if _is_empty(each.entry) and self._is_renamed(each.item)}
         if reused:  # Rotation gives a log another name, and its old name to another file.
             rotated = self._match(inputs, reused)
             if self._was_rotated(rotated, reused):
                 return rotated
         return matches
+
+    def _is_renamed(self, item: Input) -> bool:
+        with suppress(*FILE_ERRORS):
+            return any(self._compare(item, entry) and is_vacated(entry) for entry in self._with_same_start(item))
+        return False
 
     def _match(self, inputs: Sequence[Input], reused: set[_Key]) -> Matches:
         """Match the inputs. Those whose keys are in `reused` count as having a new path."""
@@ -76,23 +82,30 @@ class Matcher:
             if item.key not in known:
                 self._match_new_path(item, found, matches)
         self._set_snapshots_aside(found, matches)
+        taken_over = {entry.key for entry in found.values()}
+        taken_over |= {item.key for item in inputs if item.key in reused and all(map(is_empty_log, item.paths))}
+        taken_over -= found.keys()
+        last_run = max((entry.run for entry in self._entries), default=0)
         for entry in self._entries:
             key = entry.key
-            if key not in found:
-                matches.absent.append(entry)
             now = found.get(key, entry)
+            if key in taken_over:  # The oldest log is deleted, and the next gets its name. No two may share a key.
+                now = _at_paths(entry, [f"{path} (replaced after run {last_run})" for path in entry.paths])
+            if key not in found:
+                matches.absent.append(now)
             matches.entries.append(now if entry is self._latest[key] else _at_paths(entry, now.paths))
         return matches
 
     def _was_rotated(self, matches: Matches, reused: set[_Key]) -> bool:
-        """Return whether the text of each reused path was found under another name, and other text took its place."""
+        """Return whether each reused path has passed its text on to another name, or has got a known file's text."""
         if any(entry.key in reused for entry in matches.absent):
             return False
         with suppress(*FILE_ERRORS):
             return all(
                 is_vacated(before) and not any(map(share_lines, before.paths, now.paths))
                 for before, now in zip(self._entries, matches.entries, strict=True)
-                if before.key in reused and before is self._latest[before.key]
+                if before.key in reused and before is self._latest[before.key] and not _is_empty(before)
+                if now not in matches.absent
             )
         return False
 
@@ -155,7 +168,7 @@ class Matcher:
         differing = self._differing_files(item, entry)
         if not differing and entry.last_line is None:
             return _as_found(entry, item)
-        if entry.rows == 0 and entry.first_line is None:  # The dataset holds nothing that could have changed.
+        if _is_empty(entry):  # The dataset holds nothing that could have changed.
             return self._find_growth(item, entry, dict.fromkeys(item.files, 0))
         texts = {}
         for kind, file in item.files.items():
@@ -186,7 +199,7 @@ class Matcher:
         by_start: dict[tuple[int, str], dict[_Key, InputEntry]] = defaultdict(dict)
         for entry in self._entries:
             file = next(iter(entry.files.values()))
-            if file.bytes and (entry.rows != 0 or entry.first_line):
+            if file.bytes and not _is_empty(entry):
                 size = min(file.text().size, HEAD_BYTES)
                 start = (size, file.head) if file.head else (0, without_compression_ending(file.path))
                 by_start[start][entry.key] = self._latest[entry.key]
@@ -213,6 +226,10 @@ class Matcher:
             return known.path in paths or any(self.has_content(file, known) for file in by_size[known.bytes])
 
         return [entry for entry in entries if not all(map(is_named, self._latest[entry.key].files.values()))]
+
+
+def _is_empty(entry: InputEntry) -> bool:
+    return entry.rows == 0 and entry.first_line is None
 
 
 def _at_paths(entry: InputEntry, paths: Sequence[str]) -> InputEntry:

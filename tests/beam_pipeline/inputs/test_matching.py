@@ -110,6 +110,7 @@ def test_an_input_is_new_exactly_if_neither_its_path_nor_its_content_is_known(ta
         patch.setattr(matching, "fingerprint", lambda file: str(present[file.path]))
         patch.setattr(matching, "known_text", lambda file, known: None)
         patch.setattr(matching, "head_of", lambda path: b"")
+        patch.setattr(matching.Matcher, "_was_rotated", lambda *_: False)  # It needs real files.
         matches = matching.Matcher(entries, find_growth=None).match(inputs)
     assert [item.paths[0] for item in matches.new] == [
         path for path, n in present.items() if path not in taken and n not in taken.values()

@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 from beam_pipeline import InputError
-from tests.beam_pipeline.inputs.nights import Nights, age, lines, table
+from tests.beam_pipeline.inputs.nights import Nights, age, table
 from tests.helpers import Built
 
 
@@ -50,6 +50,21 @@ def test_a_rotated_log_is_not_taken_again_while_its_successor_is_too_young(night
     age(*successors)
     nights.run(min_age=600)
     assert sorted(nights.rows()) == list(range(12))
+
+
+def test_the_oldest_log_may_be_replaced_by_the_next_even_if_it_was_empty(nights):
+    nights.add("log.en.1", b"")
+    nights.add("log.cs.1", b"")
+    nights.add_pair("log", range(4))
+    nights.run()
+    for stop in (8, 12):
+        rename(nights, "log.{}", "log.{}.1")
+        nights.add_pair("log", range(stop - 4, stop))
+        nights.run()
+        assert sorted(nights.rows()) == list(range(stop))
+    for path in nights.input.glob("*.1"):
+        path.write_bytes(b"")
+    assert nights.run().status == "up_to_date"
 
 
 def test_an_edit_that_leaves_a_backup_is_no_rotation(nights):
