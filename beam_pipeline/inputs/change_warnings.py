@@ -36,7 +36,13 @@ def growth_warnings(matches: Matches, to_append: list[Input]) -> Iterator[str]:
             if growth.repeats_last_line:
                 yield (
                     f"Line {growth.lines.first:,} of {names} was only half written when an earlier run took it. The "
-                    "whole line is added now, and the half stays in the shards or rejects. --min_age prevents this."
+                    "whole line is added now, and the half stays in the shards or rejects. "
+                    "A --min_age that is longer than the writer's pauses prevents this."
+                )
+            if growth.takes_unfinished_line:
+                yield (
+                    f"The last line of {' or '.join(growth.item.paths)} has no end, and nothing was written for an "
+                    "hour, so it is taken as it is. If it is only half of a row, that half stays in the dataset."
                 )
 
 

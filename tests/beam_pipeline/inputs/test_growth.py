@@ -79,7 +79,9 @@ def test_a_last_line_without_its_end_is_taken_once_and_waits_only_while_a_grown_
     assert [each.reason for each in result.skipped] == ["unfinished_line"] and sorted(nights.rows()) == [0, 1, 2]
     assert nights.run().status == "up_to_date"
     age(*nights.input.iterdir())
-    assert not nights.run().skipped and sorted(nights.rows()) == [0, 1, 2, 3]
+    result = nights.run()
+    assert not result.skipped and sorted(nights.rows()) == [0, 1, 2, 3]
+    assert "so it is taken as it is" in result.warnings[0]
     nights.add("a.en", b"\n")
     assert nights.run().status == "up_to_date"
 
