@@ -24,7 +24,8 @@ def table(splits: Mapping[str, Counts], manifest: Manifest) -> list[str]:
         if counts.left_over:
             lines.append(f"Left over in {name}: {counts.left_over:,} tokens, too few for a shard's next record.")
     fill = ", ".join(f"{side} {share:.1%}" for side, share in manifest.splits["train"].fill.items())
-    if fill:
+    is_padded = not any(feature.ragged for feature in manifest.features.values())
+    if fill and (is_padded or manifest.settings.get("pack")):  # Otherwise an empty place costs nothing.
         lines.append(f"Fill of train: {fill}.")
     if corpora := corpus_table(splits, manifest):
         lines += ["", *console.table(corpora)]
