@@ -17,7 +17,7 @@ from transforms.readers.fields import SCORE
 from transforms.readers.source import Preview, Rows, Source
 from transforms.readers.wrapping import WrappedRange, WrappedSource
 
-_NUMBER = r"^\s*\+?(?P<number>-?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:inf|infinity)))\s*$"
+_NUMBER = r"^\s*(?P<number>[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:inf|infinity)))\s*$"
 # Scores are often float32, in which 0.7 is a little less than 0.7. That must still count as equal.
 _PRECISION = np.float32
 
@@ -29,7 +29,8 @@ def parse_scores(text: Ragged) -> np.ndarray:
     [0.5, -10.0, nan, nan, nan]
     """
     (numbers,) = pyarrow.compute.extract_regex(column_to_arrow(text), _NUMBER).flatten()
-    return numbers.cast(pyarrow.large_string()).cast(pyarrow.float64()).to_numpy(zero_copy_only=False)
+    without_plus = pyarrow.compute.ascii_ltrim(numbers.cast(pyarrow.large_string()), "+")
+    return without_plus.cast(pyarrow.float64()).to_numpy(zero_copy_only=False)
 
 
 def _judged(rows: Rows, min_score: float) -> Rows:
