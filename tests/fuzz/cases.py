@@ -5,9 +5,12 @@ import random
 import time
 
 import numpy as np
+import pytest
 
+from tests.helpers import THOROUGH
 from transforms.core.ragged import Ragged
 
+slow = pytest.mark.skipif(not (THOROUGH or os.environ.get("FUZZ_SECONDS")), reason="slow: THOROUGH=1 runs it")
 _SEEDED = 150
 # Each of these takes a path of its own in some kernel: by its width, its case, or as a space.
 CHARACTERS = (

@@ -18,7 +18,7 @@ from transforms.readers.aligned import AlignedFiles
 from transforms.readers.detection import open_table
 from transforms.readers.fields import Fields
 from transforms.readers.plan import drop_unreadable, read_tasks
-from transforms.vectors.files import Found, VectorFile
+from transforms.vectors.files import FoundVectors, VectorFile
 
 
 @pytest.fixture(autouse=True)
@@ -104,7 +104,7 @@ def test_corpora_and_labelled_tables(tmp_path):
 
 
 def vectors_in(file, words):
-    reader, found = VectorFile(file), Found()
+    reader, found = VectorFile(file), FoundVectors()
     for span in reader.spans():
         found.extend(reader.find(span, words))
     assert all(vector.shape == (reader.width,) for vector in found.vectors.values())
