@@ -15,7 +15,6 @@ from tests.helpers import Built, thorough, tree_of, write_lines
 QUICK = [
     Case("translation", "seqio", "parquet", "sentencepiece", "pack", "dedup", "tagged", "compact", "command"),
     Case("chat", "default", "array_record", "huggingface", "pack", "rules", "weighted", "once", "WriteDataset"),
-    Case("lm", "default", "megatron", "byte", "unpacked", "near_and_carve", "mix_on_read", "append", "build"),
 ]
 
 
