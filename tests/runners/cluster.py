@@ -143,8 +143,10 @@ class Cluster:
         variables = {
             "SPARK_HOME": str(self.machines.disk),
             "SPARK_SCALA_VERSION": "2.12",
-            "SPARK_LOCAL_IP": "127.0.0.1",
+            # Workers with one address would read each other's shuffle files straight from the disk.
+            "SPARK_LOCAL_IP": f"127.0.0.{self.workers.index(name) + 2}" if name in self.workers else "127.0.0.1",
         }
+        variables["SPARK_LOCAL_HOSTNAME"] = variables["SPARK_LOCAL_IP"]
         self.machines.start(name, command, **variables)
 
     def _runner_flags(self):
