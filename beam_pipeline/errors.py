@@ -19,6 +19,7 @@ _WRONG_PATH = {
 _INPUT_ERROR = (
     rf"(?s){re.escape(InputError.__module__)}\.(InputError|IncompleteFileError): (.*?)(?: \[while running|\n\n|\Z)"
 )
+_JAVA_FRAME = r"(\t|\\t)(at |\.\.\. \d+ more)"  # A Java trace ends with these, and its cause stands above them.
 _NO_SPACE = r"No space left on device|Disk quota exceeded"
 _NO_WORKER = r"No container running for id|Process died with exit code"  # as Beam's job servers say it
 # These come from a fault in the code, so they come again on every run.
@@ -74,7 +75,8 @@ def explained(error: Exception) -> InputError | JobError | BusyError:
         return error
     if isinstance(error, OSError) and error.errno in _WRONG_PATH:
         return InputError(f"{message}. Check the path and its permissions.")
-    last_lines = "\n".join(message.strip().splitlines()[-3:])
+    lines = [line for line in message.strip().splitlines() if not re.match(_JAVA_FRAME, line)]
+    last_lines = "\n".join(lines[-3:])
     for pattern, advice in _STORE_REFUSALS.items():
         if re.search(pattern, text):
             return InputError(f"{advice}\n{last_lines}")

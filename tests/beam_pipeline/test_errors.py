@@ -93,3 +93,11 @@ def test_one_builds_failure_stops_no_other_build_in_the_process(build, flags, tm
     has_failed.set()
     first.join()
     assert outcomes[0].status == 0 and sorted(row_numbers(outcomes[0].records()["encoder_inputs"])) == list(range(50))
+
+
+@pytest.mark.parametrize("tab", ["\t", "\\t"])
+def test_a_java_trace_is_told_by_its_cause(tab):
+    frames = [f"{tab}at org.apache.spark.Reader.read(Reader.scala:{line})" for line in range(5)]
+    trace = ["The job failed.", "Caused by: java.nio.file.NoSuchFileException: /shuffle", *frames, f"{tab}... 39 more"]
+    message = str(explained(RuntimeError("\n".join(trace))))
+    assert "NoSuchFileException: /shuffle" in message and "Reader.scala" not in message
