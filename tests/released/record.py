@@ -68,8 +68,10 @@ def readings_of(folder):
 def flags_of(command):
     from beam_pipeline.main import main
 
-    with contextlib.redirect_stdout(io.StringIO()) as shown, contextlib.suppress(SystemExit):
-        main([command, "--help"])
+    with contextlib.redirect_stdout(io.StringIO()) as shown:
+        for asked in ("--help", "--help=all"):  # Later releases show only the common flags for the first.
+            with contextlib.suppress(SystemExit):
+                main([command, asked])
     return dict(re.findall(r"(?m)^  (--\w+)(?: (\S+))?", shown.getvalue()))
 
 
