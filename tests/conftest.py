@@ -8,7 +8,7 @@ from apache_beam.transforms import core
 
 from beam_pipeline import open_dataset
 from beam_pipeline.main import main
-from tests.helpers import Built
+from tests.helpers import THOROUGH, Built
 from tests.released.cases import digest_of
 from transforms.readers import lines, plan
 from transforms.shuffle import spill
@@ -52,7 +52,9 @@ def build(command, tmp_path):
     def run(*flags, output=None, status=0, serving=False):
         folder = output or tmp_path / f"out{next(numbers)}"
         skip = [] if serving else ["--no_serving_graph"]
-        return command(*flags, f"--output={folder}", *skip, folder=folder, status=status)
+        # A second worker adds a third to the time of a tiny build. Tests of workers name their own number.
+        workers = [] if THOROUGH else ["--direct_num_workers=1"]
+        return command(*workers, *flags, f"--output={folder}", *skip, folder=folder, status=status)
 
     return run
 

@@ -21,6 +21,11 @@ THOROUGH = bool(os.environ.get("THOROUGH"))  # adds the slow cases that CI has n
 thorough = pytest.mark.skipif(not THOROUGH, reason="slow: THOROUGH=1 runs it")
 
 
+def first_cases(cases, count):
+    """The first few cases of a slow test, or all of them in a thorough run."""
+    return list(cases)[: None if THOROUGH else count]
+
+
 def lacks(reason):
     """Skip a test that needs an outside program. CI sets REQUIRE_PROGRAMS, so that nothing is skipped unnoticed."""
     (pytest.fail if os.environ.get("REQUIRE_PROGRAMS") else pytest.skip)(reason)

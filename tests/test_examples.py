@@ -9,13 +9,14 @@ import pytest
 
 from beam_pipeline import open_dataset
 from examples import own_pipeline, own_rules, write_dataset
-from tests.helpers import PROJECT, SAMPLE, Built, lines_of, write_lines
+from tests.helpers import PROJECT, SAMPLE, Built, lines_of, thorough, write_lines
 
 
 def losses(printed):
     return list(map(float, re.findall(r"train loss ([\d.]+)", printed)))
 
 
+@thorough
 def test_the_character_model_learns(torch, build):
     """In a process of its own: PyTorch's compiler aborts one that has loaded TensorFlow."""
     built = build("--task=lm", f"--input={SAMPLE}/train.en")

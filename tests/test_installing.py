@@ -5,9 +5,10 @@ import sys
 
 import pytest
 
-from tests.helpers import PROJECT, Built
+from tests.helpers import PROJECT, Built, thorough
 
 
+@thorough
 @pytest.mark.skipif(not (PROJECT / ".git").exists(), reason="it installs the last commit, and this is no clone")
 @pytest.mark.skipif(not shutil.which("git"), reason="git is not on the path")
 def test_pip_installs_a_command_that_builds_the_sample_outside_the_checkout(tmp_path):

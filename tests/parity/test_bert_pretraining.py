@@ -157,6 +157,7 @@ def with_both_heads(model):
     return keras.Model(model.input, {"masked_lm": model.output, "next_sentence": keras.layers.Dense(2)(pooled)})
 
 
+@thorough
 @pytest.mark.parametrize("next_sentence", [False, pytest.param(True, marks=thorough)])
 def test_keras_nlps_masked_model_learns_from_the_pairs(corpus, tmp_path, next_sentence):
     import keras

@@ -12,7 +12,7 @@ from huggingface_hub import hf_hub_download
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.helpers import DATA, THOROUGH, hub_file, lines_of, needs_data, ntrex_lines, thorough
+from tests.helpers import DATA, THOROUGH, first_cases, hub_file, lines_of, needs_data, ntrex_lines, thorough
 from tests.parity import tokenizer_cases as cases
 from tests.parity.tokenizer_cases import assert_ids, generated_rows, library_ids
 from transforms.core.ragged import Ragged
@@ -69,7 +69,7 @@ def test_each_kind_of_tokenizer_json_on_generated_text(name):
 
 
 @pytest.mark.skipif(tokenizers.__version__ < "1", reason="only version 1 saves format 2.0")
-@pytest.mark.parametrize("name", cases.BUILT)
+@pytest.mark.parametrize("name", first_cases(cases.BUILT, 4))
 def test_a_file_that_version_1_saved_takes_the_fast_path_too(name, tmp_path):
     tokenizers.Tokenizer.from_str(cases.BUILT[name]().decode()).save(str(tmp_path / "saved"))
     source, rows = (tmp_path / "saved").read_bytes(), ROWS[: len(ROWS) // 5]

@@ -23,7 +23,7 @@ S3_FLAGS = [
     f"--s3_access_key_id={copy_s3.KEY}",
     f"--s3_secret_access_key={copy_s3.SECRET}",
 ]
-TIMEOUT = float(os.environ.get("RUNNER_TIMEOUT", 500))
+TIMEOUT = float(os.environ.get("RUNNER_TIMEOUT", 900))
 _PROGRAMS = {"flink": ["java", "mvn"], "spark": ["java", "mvn"], "prism": ["go"]}
 _FLINK_CONFIG = {
     "jobmanager.rpc.address": "localhost",

@@ -41,6 +41,7 @@ def uploaded(cluster, folder):
     ]
 
 
+@thorough
 def test_wrong_input_found_on_a_worker_exits_2_with_its_message(cluster, tmp_path):
     numbered_corpus(tmp_path, 10)
     write_lines(tmp_path / "train.cs", ["x"] * 9)

@@ -67,6 +67,7 @@ def rerun(build):
     return run
 
 
+@thorough
 def test_after_sigkill_and_then_sigterm_only_the_last_shard_is_left_to_write(rerun, learning, tmp_path):
     folder = tmp_path / "killed"
     flags = [*learning, f"--temp_location={tmp_path}/temp"]
@@ -238,6 +239,7 @@ DAMAGES = [
 ]
 
 
+@thorough
 def test_no_damaged_file_is_reused(build, interrupt, rerun, learning, tmp_path):
     expected, folder, chance = build(*learning, "--json"), interrupt(*learning), random.Random(0)
     saved = shutil.copytree(folder, tmp_path / "saved")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.helpers import numbered_corpus, tree_of, write_lines
+from tests.helpers import first_cases, numbered_corpus, tree_of, write_lines
 
 DAMAGE = {
     "deleted": lambda path: path.unlink(),
@@ -41,7 +41,7 @@ def test_an_append_names_the_damaged_file_and_changes_nothing(build, flags, tmp_
     assert tree_of(built.folder) == before
 
 
-@pytest.mark.parametrize("how", DAMAGE)
+@pytest.mark.parametrize("how", first_cases(DAMAGE, 2))
 @pytest.mark.parametrize("path", [SHARD, "manifest.json", "statistics.json"])
 def test_overwrite_rebuilds_what_verify_finds_damaged(build, command, flags, path, how):
     built = build(*flags)

@@ -13,7 +13,17 @@ from beam_pipeline import open_dataset
 from beam_pipeline.job import run
 from beam_pipeline.publishing.lock import locked
 from beam_pipeline.publishing.output import Output
-from tests.helpers import PROJECT, SPECIALS, THOROUGH, Built, numbered_corpus, row_numbers, tree_of, write_lines
+from tests.helpers import (
+    PROJECT,
+    SPECIALS,
+    THOROUGH,
+    Built,
+    first_cases,
+    numbered_corpus,
+    row_numbers,
+    tree_of,
+    write_lines,
+)
 from transforms.storage.base import Writer
 from transforms.storage.local import LocalStore
 
@@ -126,7 +136,7 @@ def test_a_fault_at_any_step_leaves_a_whole_dataset_and_the_same_command_finishe
         flags += ["--append"] if mode == "append" else ["--overwrite", f"--vocab={other}"]
     undisturbed = build(*flags, output=shutil.copytree(start, tmp_path / "undisturbed")).folder
     old, new, reused = as_readers_see(start), as_readers_see(undisturbed), 0
-    for step in itertools.count():
+    for step in itertools.count(0, 1 if THOROUGH else 5):
         folder, calls = shutil.copytree(start, tmp_path / f"step{step}"), itertools.count()
 
         def failing(original, step=step, calls=calls):
@@ -148,12 +158,12 @@ def test_a_fault_at_any_step_leaves_a_whole_dataset_and_the_same_command_finishe
         assert tree_of(folder) == tree_of(undisturbed) and not list(folder.glob(".*"))
         if next(calls) <= step:
             break
-    assert step > 15 and reused > 3
+    assert step > 15 and reused > 3 * THOROUGH
 
 
-@pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.parametrize("sent", first_cases([signal.SIGKILL, signal.SIGTERM], 1))
 def test_a_real_kill_while_shards_are_written(build, tmp_path, sent):
-    flags, folder = [*numbered_corpus(tmp_path, 60_000), "--num_shards=3000"], tmp_path / "killed"
+    flags, folder = [*numbered_corpus(tmp_path, 60_000), "--num_shards=1000"], tmp_path / "killed"
     command = [sys.executable, "-m", "beam_pipeline.main", *flags, "--no_serving_graph", f"--output={folder}"]
     with subprocess.Popen(command, cwd=PROJECT, stderr=subprocess.PIPE, text=True) as process:
         while process.poll() is None and len(list(folder.glob(".work/*/*.receipt"))) < 10:

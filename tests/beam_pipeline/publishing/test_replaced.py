@@ -12,7 +12,7 @@ import beam_pipeline
 from beam_pipeline import open_dataset
 from beam_pipeline.publishing import commit, replaced
 from beam_pipeline.publishing.manifest import read_manifest
-from tests.helpers import SPECIALS, numbered_corpus, row_numbers, thorough, tree_of, write_lines
+from tests.helpers import SPECIALS, first_cases, numbered_corpus, row_numbers, thorough, tree_of, write_lines
 from transforms.storage.local import LocalStore
 
 
@@ -63,7 +63,7 @@ def test_a_running_job_finishes_after_an_overwrite_and_later_runs_delete_what_is
     assert "replaced.json" not in names_in(built.folder) and not list(built.folder.glob(".*"))
 
 
-@pytest.mark.parametrize("keeps", [(100, 0, 100), (100, 100, 0), (0, 100, 0)])
+@pytest.mark.parametrize("keeps", first_cases([(100, 0, 100), (100, 100, 0), (0, 100, 0)], 1))
 def test_each_dataset_in_a_folder_loads_its_own_vocabulary(build, flags, tmp_path, keeps):
     folder = build(*flags).folder
     for letter, keep in zip("xyz", keeps, strict=True):

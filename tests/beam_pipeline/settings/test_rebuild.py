@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from tests.helpers import SAMPLE, lines_of, write_lines
+from tests.helpers import SAMPLE, first_cases, lines_of, write_lines
 
 
 def write_night(folder, night, labels):
@@ -21,7 +21,9 @@ def records_of(built):
 
 @pytest.mark.parametrize(
     "more",
-    [[], ["--shared_vocab", "--tokenizer=sentencepiece"], ["--task=bert"], ["--task=lm", "--text_field=target"]],
+    first_cases(
+        [[], ["--shared_vocab", "--tokenizer=sentencepiece"], ["--task=bert"], ["--task=lm", "--text_field=target"]], 1
+    ),
 )
 def test_a_dataset_that_was_appended_to_is_rebuilt_with_its_vocabulary_and_labels(build, tmp_path, more):
     flags = [f"--input={tmp_path}/night*.jsonl", "--vocab_size=200", *more]

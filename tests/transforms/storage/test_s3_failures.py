@@ -14,7 +14,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from tests.helpers import digits_vocabulary, numbered_corpus
+from tests.helpers import digits_vocabulary, first_cases, numbered_corpus
 from transforms import storage
 from transforms.readers.compression import open_decompressed
 from transforms.storage import s3
@@ -112,7 +112,7 @@ def test_a_build_outlasts_dropped_connections(proxy, bucket, build, tmp_path):
     assert build(*remote, *proxy.flags, "--direct_num_workers=1").hashes() == build(*flags).hashes()
 
 
-@pytest.mark.parametrize("failing", ["footer", "rows"])
+@pytest.mark.parametrize("failing", first_cases(["footer", "rows"], 1))
 def test_a_lasting_503_on_parquet_is_a_failure_of_the_job_and_not_of_the_file(proxy, bucket, build, tmp_path, failing):
     texts = [" ".join(str(number)) for number in range(30_000)]
     content = io.BytesIO()

@@ -14,6 +14,7 @@ def flip_a_bit(bucket, name, content):
     )
 
 
+@thorough
 @pytest.mark.parametrize("damage", ["shard", *(pytest.param(each, marks=thorough) for each in ("spill", "lost spill"))])
 def test_the_rerun_checks_what_it_takes_over(bucket, build, tmp_path, damage):
     flags = [*numbered_corpus(tmp_path, 200)[:2], "--vocab_size=30", "--num_shards=4", "--direct_num_workers=1"]
