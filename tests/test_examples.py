@@ -7,16 +7,16 @@ from types import SimpleNamespace
 
 import pytest
 
+import beam_pipeline
 from beam_pipeline import open_dataset
 from examples import own_pipeline, own_rules, write_dataset
-from tests.helpers import PROJECT, SAMPLE, Built, lines_of, thorough, write_lines
+from tests.helpers import PROJECT, SAMPLE, Built, lines_of, write_lines
 
 
 def losses(printed):
     return list(map(float, re.findall(r"train loss ([\d.]+)", printed)))
 
 
-@thorough
 def test_the_character_model_learns(torch, build):
     """In a process of its own: PyTorch's compiler aborts one that has loaded TensorFlow."""
     built = build("--task=lm", f"--input={SAMPLE}/train.en")
@@ -92,6 +92,10 @@ def test_the_tasks_of_the_airflow_dag(tmp_path, monkeypatch):
     with pytest.raises(skip):
         tasks.verify(tasks.build(params))
     write_lines(tmp_path / "b.en", ["Its target has not arrived."])
+    with pytest.raises(beam_pipeline.JobError):  # Airflow tries again.
+        tasks.build(params)
+    for path in tmp_path.glob("[ab].*"):
+        os.utime(path, (0, 0))
     with pytest.raises(fail):
         tasks.build(params)
 

@@ -137,6 +137,7 @@ def test_an_append_that_would_be_refused_is_not_planned(tmp_path):
     assert planned.rows == {"train": 1} and "again.txt" in planned.warnings[0]
     with pytest.raises(beam_pipeline.InputError, match="--lowercase was"):
         beam_pipeline.plan(**keywords, append=True, lowercase=True)
+    (tmp_path / "again.txt").unlink()  # With its old text under another name, the file would count as rotated.
     write_lines(tmp_path / "1.txt", ["changed"])
     with pytest.raises(beam_pipeline.InputError, match="has changed since"):
         beam_pipeline.plan(**keywords, append=True)

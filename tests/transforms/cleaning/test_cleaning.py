@@ -12,6 +12,7 @@ from tests.helpers import (
     NTREX,
     SAMPLE,
     SAMPLE_VOCABULARIES,
+    first_cases,
     lines_of,
     needs_data,
     numbered_corpus,
@@ -218,7 +219,7 @@ def real_sides(name):
 
 
 @needs_data
-@pytest.mark.parametrize("name", ["multi30k", "ces", "zho-CN", "tha"])
+@pytest.mark.parametrize("name", first_cases(["multi30k", "ces", "zho-CN", "tha"], 1))
 def test_lost_lines_are_located_within_20(build, refused, tmp_path, name):
     (source, target), draws = real_sides(name), random.Random(name)
 
