@@ -11,6 +11,7 @@ from transforms.cleaning.near_duplicates import band_hashes, letter_hashes
 from transforms.cleaning.normalization import TextNormalizer
 from transforms.core.block import Block
 from transforms.core.hashing import hashes_of, keys_of
+from transforms.core.ragged import numbered_repeats
 from transforms.core.rejects import choice_field
 from transforms.core.table import Table
 from transforms.joins.annotations import annotation_keys
@@ -48,8 +49,8 @@ def _equal_keys(one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndar
     starts = other.searchsorted(one)
     found = np.flatnonzero(other.take(starts, mode="clip") == one)
     counts = other.searchsorted(one[found], "right") - starts[found]  # It is over 1 only if two keys collide.
-    offsets = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
-    return np.repeat(found, counts), np.repeat(starts[found], counts) + offsets
+    owners, offsets = numbered_repeats(counts)
+    return found[owners], starts[found[owners]] + offsets
 
 
 @dataclass(frozen=True, kw_only=True)
