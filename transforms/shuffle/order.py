@@ -109,10 +109,13 @@ class Order:
         return np.array([*starts, end])
 
     def first_shards(self, split: Split, *, max_groups: int) -> np.ndarray:
-        """Return the first shard of each group, and the shard count. One task writes all shards of a group."""
-        shards = self.shard_count(split)
-        groups = min(shards, max_groups)
-        return np.arange(groups + 1) * shards // groups
+        return group_shards(self.shard_count(split), max_groups=max_groups)
+
+
+def group_shards(shards: int, *, max_groups: int) -> np.ndarray:
+    """Return the first shard of each group, and the shard count. One task writes all shards of a group."""
+    groups = min(shards, max_groups)
+    return np.arange(groups + 1) * shards // groups
 
 
 def _permuted_within(positions: np.ndarray, borders: np.ndarray, *, seed: int) -> np.ndarray:

@@ -5,6 +5,7 @@ runner's own shuffle.
 """
 
 import pickle
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -221,17 +222,20 @@ class SortedRows:
 
     def take(self, wanted: int, *, before: int) -> Table | None:
         """Return the next `wanted` rows, or as many as have a key below `before`."""
-        parts = []
+        parts = list(map(Table.compact, self.tables(before=before, wanted=wanted)))
+        return Table.concatenate(parts) if parts else None
+
+    def tables(self, *, before: int, wanted: int = sys.maxsize) -> Iterator[Table]:
+        """Yield those rows without joining them, so that only one table is in memory."""
         while wanted:
             if not self._rest:
                 self._rest = None  # This frees the table before the next one is loaded.
                 self._rest = next(self._tables, None)
                 if self._rest is None:
-                    break
+                    return
             count = min(wanted, int(self._rest[KEY].searchsorted(before)))
             if not count:
-                break
-            parts.append(self._rest.take(slice(count)).compact())
+                return
+            yield self._rest.take(slice(count))
             self._rest = self._rest.take(slice(count, None))
             wanted -= count
-        return Table.concatenate(parts) if parts else None

@@ -10,13 +10,14 @@ import numpy as np
 
 from transforms import storage
 from transforms.core.features import Schema
-from transforms.shuffle.spill import KEY, SpillArea, in_key_order
+from transforms.shuffle.order import group_shards
+from transforms.shuffle.spill import KEY, SortedRows, SpillArea, in_key_order
 from transforms.stages.base import CompositeStage, Stage, count
 from transforms.stages.grouping import Distribute
 from transforms.stages.spilling import GroupedRefs, KeyedRef, SpillingStage, refs_in
 from transforms.writers.base import OutputFormat
 from transforms.writers.joining import Concatenation
-from transforms.writers.rewriting import NewShard, OldShard, TablesByShard
+from transforms.writers.rewriting import NewShard, OldShard
 from transforms.writers.staging import WrittenFile
 
 
@@ -32,10 +33,7 @@ class Destinations:
     staging_folder: str
 
     def first_shards(self, split: str) -> np.ndarray:
-        """Return the first shard of each group, and the shard count. One task writes all shards of a group."""
-        shards = len(self.borders[split]) - 1
-        groups = min(shards, self.spill.max_groups)
-        return np.arange(groups + 1) * shards // groups
+        return group_shards(len(self.borders[split]) - 1, max_groups=self.spill.max_groups)
 
 
 class Compact(CompositeStage):
@@ -101,12 +99,13 @@ class _WriteGroup(Stage):
         (split, group), refs = grouped
         to, borders = self._to, self._to.borders[split].tolist()
         first, stop = to.first_shards(split)[group : group + 2].tolist()
-        tables = TablesByShard(in_key_order(refs_in(refs), borders[first], borders[stop], to.spill.folder))
+        rows = SortedRows(in_key_order(refs_in(refs), borders[first], borders[stop], to.spill.folder))
         for number in range(first, stop):
             if (split, number) in to.finished_shards:
                 continue
             shard = NewShard(split, number, range(borders[number], borders[number + 1]))
-            written = shard.write(tables.take(shard), to.output_format, to.schema, to.staging_folder)
+            tables = rows.tables(before=shard.positions.stop)
+            written = shard.write(tables, to.output_format, to.schema, to.staging_folder)
             count("rows_written", len(shard.positions))
             for file in written:
                 file.leave_receipt()

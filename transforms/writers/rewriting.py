@@ -77,21 +77,3 @@ class NewShard:
             yield table
         if not is_whole or position != self.positions.stop:
             raise RuntimeError(f"Shard {self.number:,} of {self.split} did not get each of its records exactly once.")
-
-
-class TablesByShard:
-    """Sorted tables, from whose front each shard takes its own. It holds one table, however long the records are."""
-
-    def __init__(self, tables: Iterator[Table]) -> None:
-        self._tables = tables
-        self._rest: Table | None = None
-
-    def take(self, shard: NewShard) -> Iterator[Table]:
-        while True:
-            if not self._rest:
-                self._rest = None  # This frees the table before the next one is loaded.
-                self._rest = next(self._tables, None)
-            if self._rest is None or not (count := int(self._rest[KEY].searchsorted(shard.positions.stop))):
-                return
-            yield self._rest.take(slice(count))
-            self._rest = self._rest.take(slice(count, None))
