@@ -1,17 +1,20 @@
 """Stopping a build at a chosen point, and counting the work that a build does."""
 
+import errno
 import itertools
 import signal
 import subprocess
 import sys
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 from beam_pipeline.job import run
 from beam_pipeline.publishing.output import Output
 from tests.helpers import PROJECT
 from transforms.stages import scan, tokenize, write
+from transforms.storage.base import Writer
+from transforms.storage.local import LocalStore
 
 # This sends a real signal to its own process as it is about to finish a shard.
 _SIGNALLING = """
@@ -61,6 +64,30 @@ def killed_at(owner, name, *, after=0):
 
 def killed_while_writing(*, after_shards):
     return killed_at(write._OpenShard, "finish", after=after_shards)
+
+
+@contextmanager
+def full_disk_at(step, *, abrupt):
+    """Make one move, deletion or closing of a file fail, and give the counter of these calls.
+
+    If the fault is `abrupt`, all later calls fail too. As after SIGKILL, nothing is then tidied.
+    """
+    calls = itertools.count()
+
+    def failing(original):
+        def call(*arguments):
+            if (number := next(calls)) == step or (abrupt and number > step):
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return original(*arguments)
+
+        return call
+
+    with ExitStack() as patches:
+        for owner, name in ((LocalStore, "move"), (LocalStore, "delete"), (Writer, "close")):
+            patches.enter_context(mock.patch.object(owner, name, failing(getattr(owner, name))))
+        if abrupt:
+            patches.enter_context(mock.patch.object(Output, "clean_up"))
+        yield calls
 
 
 @contextmanager

@@ -1,4 +1,3 @@
-import errno
 import itertools
 import json
 import random
@@ -18,7 +17,6 @@ import beam_pipeline
 from beam_pipeline import open_dataset
 from beam_pipeline.publishing.lock import locked
 from beam_pipeline.publishing.manifest import require_manifest
-from beam_pipeline.publishing.output import Output
 from tests.helpers import (
     PROJECT,
     THOROUGH,
@@ -30,6 +28,7 @@ from tests.helpers import (
     tree_of,
     write_lines,
 )
+from tests.interrupting import full_disk_at
 from tests.released import cases
 from transforms import storage
 from transforms.cleaning import merged_state
@@ -37,8 +36,6 @@ from transforms.cleaning.duplicates import STATE
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
 from transforms.shuffle import order, spill
-from transforms.storage.base import Writer
-from transforms.storage.local import LocalStore
 from transforms.writers import copying
 
 NIGHTLY = [*cases.ALIGNED, *cases.GIVEN]
@@ -297,28 +294,15 @@ def test_chunks_are_the_same_however_the_records_arrive(monkeypatch):
 
 
 @pytest.mark.parametrize("abrupt", [True, pytest.param(False, marks=thorough)])
-def test_a_fault_at_any_step_leaves_a_whole_dataset_and_the_same_command_finishes(abrupt, nights, command, monkeypatch):
+def test_a_fault_at_any_step_leaves_a_whole_dataset_and_the_same_command_finishes(abrupt, nights, command):
     start, _ = nights(*NIGHTLY, "--dedup=exact", "--valid_fraction=0.2")
     flags = ["--num_shards=2", "--direct_num_workers=1"]
     undisturbed = copy_of(start, "undisturbed")
     command("compact", undisturbed.folder, *flags)
     states, reused = [stored(start.folder), stored(undisturbed.folder)], 0
     for step in itertools.count(0, 1 if THOROUGH else 12):
-        folder, calls = copy_of(start, f"step{step}").folder, itertools.count()
-
-        def failing(original, step=step, calls=calls):
-            def call(*arguments):
-                if (number := next(calls)) == step or (abrupt and number > step):
-                    raise OSError(errno.ENOSPC, "No space left on device")
-                return original(*arguments)
-
-            return call
-
-        with monkeypatch.context() as patch:
-            for owner, name in ((LocalStore, "move"), (LocalStore, "delete"), (Writer, "close")):
-                patch.setattr(owner, name, failing(getattr(owner, name)))
-            if abrupt:  # as after SIGKILL, nothing is tidied
-                patch.setattr(Output, "clean_up", lambda *_, **__: None)
+        folder = copy_of(start, f"step{step}").folder
+        with full_disk_at(step, abrupt=abrupt) as calls:
             command("compact", folder, *flags, status=None)
         assert stored(folder) in states
         reused += "Taking over" in command("compact", folder, *flags).err

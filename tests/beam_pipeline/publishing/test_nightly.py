@@ -1,4 +1,3 @@
-import errno
 import itertools
 import os
 import shutil
@@ -12,7 +11,6 @@ import pytest
 from beam_pipeline import open_dataset
 from beam_pipeline.job import run
 from beam_pipeline.publishing.lock import locked
-from beam_pipeline.publishing.output import Output
 from tests.helpers import (
     PROJECT,
     SPECIALS,
@@ -24,8 +22,7 @@ from tests.helpers import (
     tree_of,
     write_lines,
 )
-from transforms.storage.base import Writer
-from transforms.storage.local import LocalStore
+from tests.interrupting import full_disk_at
 
 
 def times_of(folder):
@@ -124,9 +121,7 @@ MORE_FAULTS = [("build", False), ("build", True), ("append", True), ("overwrite"
 
 
 @pytest.mark.parametrize(("mode", "abrupt"), FAULTS + MORE_FAULTS * THOROUGH)
-def test_a_fault_at_any_step_leaves_a_whole_dataset_and_the_same_command_finishes(
-    build, flags, tmp_path, monkeypatch, mode, abrupt
-):
+def test_a_fault_at_any_step_leaves_a_whole_dataset_and_the_same_command_finishes(build, flags, tmp_path, mode, abrupt):
     start = tmp_path / "start"
     start.mkdir()
     if mode != "build":
@@ -137,21 +132,8 @@ def test_a_fault_at_any_step_leaves_a_whole_dataset_and_the_same_command_finishe
     undisturbed = build(*flags, output=shutil.copytree(start, tmp_path / "undisturbed")).folder
     old, new, reused = as_readers_see(start), as_readers_see(undisturbed), 0
     for step in itertools.count(0, 1 if THOROUGH else 5):
-        folder, calls = shutil.copytree(start, tmp_path / f"step{step}"), itertools.count()
-
-        def failing(original, step=step, calls=calls):
-            def call(*arguments):
-                if (number := next(calls)) == step or (abrupt and number > step):
-                    raise OSError(errno.ENOSPC, "No space left on device")
-                return original(*arguments)
-
-            return call
-
-        with monkeypatch.context() as patch:
-            for owner, name in ((LocalStore, "move"), (LocalStore, "delete"), (Writer, "close")):
-                patch.setattr(owner, name, failing(getattr(owner, name)))
-            if abrupt:  # as after SIGKILL, nothing is tidied
-                patch.setattr(Output, "clean_up", lambda *_, **__: None)
+        folder = shutil.copytree(start, tmp_path / f"step{step}")
+        with full_disk_at(step, abrupt=abrupt) as calls:
             build(*flags, "--direct_num_workers=1", output=folder, status=None)
         assert as_readers_see(folder) in (old, new)
         reused += "Taking over" in build(*flags, output=folder).err
