@@ -105,7 +105,7 @@ def readers(work: Path, pairs: int) -> Tables:
         output_of(job(*flags, "--no_serving_graph", f"--output={out}"))
         for shard in out.glob("train/*"):  # The first reader must not pay for the disk.
             shard.read_bytes()
-        rates = [float(output_of([job()[0], "-m", "benchmarks.reading", name, out])) for name in names]
+        rates = list(map(float, output_of([job()[0], "-m", "benchmarks.reading", out, *names]).split()))
         print(
             f"| {form} | " + " | ".join(f"{round(rate, -3):,.0f} ({rate / rates[0]:.1f}×)" for rate in rates) + " |",
             flush=True,

@@ -85,6 +85,18 @@ def fill_bytes(typing_context: Any, data: Any, index: Any, count: Any, byte: Any
 
 
 @intrinsic
+def either(typing_context: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    """Choose one of two numbers without a branch. LLVM would make one of any other spelling where it sees fit."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        chosen = builder.select(*arguments)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.boolean, types.int64, types.int64), generate
+
+
+@intrinsic
 def lowest_bit(typing_context: Any, bits: Any) -> Any:
     """Return the place of the lowest bit that is set, or 64 if none is."""
 

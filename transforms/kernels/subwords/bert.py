@@ -2,10 +2,16 @@
 
 import numpy as np
 
-from transforms.kernels.jit import kernel
+from transforms.kernels.intrinsics import either, prefetch
+from transforms.kernels.jit import helper, kernel
 from transforms.kernels.subwords.classes import PUNCTUATION, UNCERTAIN_IN_BERT, WHITESPACE
-from transforms.kernels.subwords.pairs import NO_VALUE, ROOT, SUFFIX_ROOT, longest_token
+from transforms.kernels.subwords.double_array import NO_CHILDREN, child, child_place
+from transforms.kernels.subwords.pairs import NO_VALUE, ROOT, SUFFIX_ROOT, left_of
 from transforms.kernels.subwords.spans import DECLINED
+
+_WORDS_AT_ONCE = 256
+# A word's search stands at a node and a character. It knows the longest piece so far, and where its id belongs.
+_BASE, _AT, _STOP, _TOKEN, _TOKEN_STOP, _OUT, _COLUMNS = range(7)
 
 
 @kernel
@@ -35,6 +41,33 @@ def split_words(
     return out[:end], word_borders[: words + 1], first_words
 
 
+@helper
+def _step(
+    chars: np.ndarray, trie: np.ndarray, searches: np.ndarray, active: np.ndarray, count: int, pieces: np.ndarray
+) -> int:
+    """Take one step in each of the first `count` active searches. Leave finished ones out, and return how many stay.
+
+    A step waits for memory, so many words take turns and wait at the same time. NO_VALUE ends a word that fails.
+    """
+    kept, suffix_base = np.int64(0), left_of(trie[SUFFIX_ROOT])
+    for number in range(np.uint64(count)):
+        search = np.uint64(active[number])
+        at, stop = searches[_AT, search], searches[_STOP, search]
+        unit = child(trie, searches[_BASE, search], np.int64(chars[np.uint64(at)]))
+        token = either(unit & NO_VALUE == NO_VALUE, searches[_TOKEN, search], unit & NO_VALUE)
+        token_stop = either(unit & NO_VALUE == NO_VALUE, searches[_TOKEN_STOP, search], at + 1)
+        piece_ends = (left_of(unit) == NO_CHILDREN) | (at + 1 == stop)
+        pieces[np.uint64(searches[_OUT, search])] = token
+        base, at = either(piece_ends, suffix_base, left_of(unit)), either(piece_ends, token_stop, at + 1)
+        searches[_BASE, search], searches[_AT, search] = base, at
+        searches[_TOKEN, search], searches[_TOKEN_STOP, search] = either(piece_ends, NO_VALUE, token), token_stop
+        searches[_OUT, search] += piece_ends
+        prefetch(trie, child_place(trie, base, np.int64(chars[np.uint64(min(at, stop - 1))])))
+        active[np.uint64(kept)] = active[number]
+        kept += 1 - (piece_ends & ((at == stop) | (token == NO_VALUE)))
+    return kept
+
+
 @kernel
 def encode_words(
     chars: np.ndarray,
@@ -49,21 +82,28 @@ def encode_words(
 
     A word of over `max_chars` characters, or one that the vocabulary cannot finish, is one unknown token.
     """
-    id_borders = np.empty(len(first_words), np.int64)
-    end = id_borders[0] = 0
-    for span in range(len(first_words) - 1):
-        for word in range(first_words[span], first_words[span + 1]):
-            at, stop = borders[word], borders[word + 1]
-            first, root = end, np.int64(ROOT)
-            fits = stop - at <= max_chars
-            while fits and at < stop:
-                token, at = longest_token(trie, root, chars, at, stop)
-                ids[end] = token
+    searches, active = np.empty((_COLUMNS, _WORDS_AT_ONCE + 8), np.int64), np.empty(_WORDS_AT_ONCE, np.int64)
+    word_borders = np.empty(len(borders), np.int64)
+    end = word_borders[0] = np.int64(0)
+    for first in range(0, len(borders) - 1, _WORDS_AT_ONCE):
+        words, count = min(_WORDS_AT_ONCE, len(borders) - 1 - first), np.int64(0)
+        for search in range(words):
+            start, stop = borders[first + search], borders[first + search + 1]
+            searches[_BASE, search], searches[_TOKEN, search] = left_of(trie[ROOT]), NO_VALUE
+            searches[_STOP, search] = stop
+            searches[_AT, search] = searches[_TOKEN_STOP, search] = searches[_OUT, search] = start
+            active[count] = search
+            count += stop - start <= max_chars
+        while count:
+            count = _step(chars, trie, searches, active, count, ids)
+
+        # Each word's ids stand where its characters do, and now move together.
+        for search in range(words):
+            start, stop = borders[first + search], searches[_OUT, search]
+            if stop == start or ids[stop - 1] == NO_VALUE:
+                ids[start], stop = unknown, start + 1
+            for at in range(np.uint64(start), np.uint64(stop)):
+                ids[np.uint64(end)] = ids[at]
                 end += 1
-                root = SUFFIX_ROOT
-                fits = token != NO_VALUE
-            if not fits:
-                ids[first] = unknown
-                end = first + 1
-        id_borders[span + 1] = end
-    return id_borders
+            word_borders[first + search + 1] = end
+    return word_borders[first_words]

@@ -47,8 +47,18 @@ def slot_of(table: np.ndarray, left: int, right: int) -> np.uint64:
 
 
 @helper
-def _slot_content(left: int, right: int, value: int) -> int:
+def slot_content(left: int, right: int, value: int) -> int:
     return (left << _RIGHT_BITS | right) << _VALUE_BITS | value
+
+
+@helper
+def left_of(content: int) -> int:
+    return content >> _RIGHT_BITS + _VALUE_BITS
+
+
+@helper
+def right_of(content: int) -> int:
+    return content >> _VALUE_BITS & (1 << _RIGHT_BITS) - 1
 
 
 @kernel
@@ -58,7 +68,7 @@ def insert_pairs(table: np.ndarray, lefts: np.ndarray, rights: np.ndarray) -> bo
         slot = slot_of(table, lefts[index], rights[index])
         if table[slot] != FREE:
             return False
-        table[slot] = _slot_content(lefts[index], rights[index], index)
+        table[slot] = slot_content(lefts[index], rights[index], index)
     return True
 
 
@@ -72,7 +82,7 @@ def insert_tokens(trie: np.ndarray, chars: np.ndarray, borders: np.ndarray, root
             char = np.int64(chars[at])
             child = slot_of(trie, node, char)
             if trie[child] == FREE:
-                trie[child] = _slot_content(node, char, np.int64(NO_VALUE))
+                trie[child] = slot_content(node, char, np.int64(NO_VALUE))
                 room -= 1
                 if room < 0:
                     return False

@@ -27,16 +27,17 @@ def write_unknown(
 
 
 @kernel
-def fuse_unknowns(ids: np.ndarray, lengths: np.ndarray, unknown: int) -> None:
-    """Shorten each run of the unknown id within a row to one id. The rows move together, and `lengths` is updated."""
-    start = kept = np.int64(0)
-    for row in range(len(lengths)):
-        first, stop = kept, start + lengths[row]
-        after_unknown = False
-        for at in range(np.uint64(start), np.uint64(stop)):
-            token = ids[at]
-            ids[np.uint64(kept)] = token
-            kept += 1 - (after_unknown & (token == unknown))
-            after_unknown = token == unknown
-        start = stop
-        lengths[row] = kept - first
+def fuse_unknowns(ids: np.ndarray, starts: np.ndarray, stops: np.ndarray, unknown: int) -> None:
+    """Shorten each run of the unknown id within a row to one id. Such a row keeps its start, and its stop moves."""
+    for row in range(len(starts)):
+        start, stop = starts[row], stops[row]
+        has_run = False
+        for at in range(np.uint64(start), np.uint64(max(start, stop - 1))):  # This becomes vector instructions.
+            has_run |= (ids[at] == np.int32(unknown)) & (ids[at + np.uint64(1)] == np.int32(unknown))
+        if has_run:
+            kept, after_unknown = start, False
+            for at in range(np.uint64(start), np.uint64(stop)):
+                token = ids[np.uint64(kept)] = ids[at]
+                kept += 1 - (after_unknown & (token == unknown))
+                after_unknown = token == unknown
+            stops[row] = kept

@@ -57,7 +57,7 @@ class Encoder:
             return in_batches(text, self._library)
         ids, uncertain = self._kernels.encode(text)
         if not uncertain.any():
-            return ids
+            return ids.compact()
         from_library = in_batches(text[uncertain], self._library)
         certain_before = np.cumsum(~uncertain) - 1
         order = np.where(uncertain, certain_before[-1] + np.cumsum(uncertain), certain_before)
@@ -115,10 +115,11 @@ class _Kernels:
             limits = np.minimum.reduceat(limits, first_parts)
 
         # A limit counts each unknown character, so it is checked before they are fused.
-        uncertain = self._reach_limits(Ragged.from_lengths(values, lengths), limits)
-        if self._steps.fused_id is not None and np.any(values == self._steps.fused_id):
-            fuse_unknowns(values, lengths, self._steps.fused_id)
-        return Ragged.from_lengths(values[: lengths.sum()], lengths), uncertain
+        rows = Ragged.from_lengths(values, lengths)
+        uncertain = self._reach_limits(rows, limits)
+        if self._steps.fused_id is not None:
+            fuse_unknowns(rows.values, rows.starts, rows.stops, self._steps.fused_id)
+        return rows, uncertain
 
     def _reach_limits(self, ids: Ragged, limits: np.ndarray) -> np.ndarray:
         """Return for each row whether it reaches its limit. Ids are weighed only where their number does."""

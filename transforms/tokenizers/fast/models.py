@@ -9,7 +9,7 @@ from transforms.kernels.subwords import bert, bpe, bpe_parts, pairs, unigram
 from transforms.kernels.subwords.classes import CODE_POINTS
 from transforms.kernels.subwords.unknown import ABSENT
 from transforms.tokenizers.fast.steps import UnsupportedError, Words
-from transforms.tokenizers.fast.tables import pair_table, trie_of
+from transforms.tokenizers.fast.tables import double_array_of, pair_table, trie_of
 
 UNKNOWN_PENALTY = 10  # Both libraries score an unknown character this much below the worst piece.
 FEW_SYMBOLS = 1 << 16  # Where the cache leaves so few of a batch, they are rare words with few parts in common.
@@ -117,23 +117,23 @@ class Unigram:
         epsilon: float,
     ) -> None:
         ids = np.fromiter(pieces.values(), np.int64, len(pieces))
-        self._scores = np.append(scores, -np.inf)
+        self._scores = np.append(scores, float(lowest_score - UNKNOWN_PENALTY))
         if not (np.isfinite(lowest_score) and np.all(self._scores[ids] <= 0)):
             raise UnsupportedError("the scores of its pieces are no logarithms of probabilities")
-        self._trie = trie_of(pieces, ids)
-        self._unknown_score = float(lowest_score - UNKNOWN_PENALTY)
+        self._trie = double_array_of(trie_of(pieces, ids))
+        self._longest_piece = max(map(len, pieces))
         self._epsilon = epsilon
         # A limit takes each id for the worst score, so an id with a better one counts for less.
         self.id_weights = np.ones(len(scores))
-        self.id_weights[ids] = self._scores[ids] / self._unknown_score
+        self.id_weights[ids] = self._scores[ids] / self._scores[-1]
         self._unknown = unknown
 
     def encode(self, words: Words, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         unknown = self._unknown
         ids = np.empty(len(words.chars) * unknown.most_ids, np.int32)
         borders = unigram.encode_words(
-            *words, limits, self._trie, self._scores, self._unknown_score, self._epsilon,
-            unknown.byte_ids, unknown.id, words.longest, ids,
+            *words, limits, self._trie, self._scores, self._longest_piece, self._epsilon,
+            unknown.byte_ids, unknown.id, ids,
         )  # fmt: skip
         return ids, borders
 
@@ -144,7 +144,7 @@ class LongestMatch:
     def __init__(self, ids: Mapping[str, int], *, prefix: str, unknown: int, max_chars: int) -> None:
         suffixes = {token.removeprefix(prefix): number for token, number in ids.items() if token.startswith(prefix)}
         roots = [pairs.ROOT] * len(ids) + [pairs.SUFFIX_ROOT] * len(suffixes)
-        self._trie = trie_of([*ids, *suffixes], [*ids.values(), *suffixes.values()], roots)
+        self._trie = double_array_of(trie_of([*ids, *suffixes], [*ids.values(), *suffixes.values()], roots))
         self._unknown = unknown
         self._max_chars = min(max_chars, np.iinfo(np.int64).max)
 

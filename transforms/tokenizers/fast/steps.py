@@ -37,10 +37,6 @@ class Words(NamedTuple):
     borders: np.ndarray
     first_words: np.ndarray
 
-    @property
-    def longest(self) -> int:
-        return int(np.diff(self.borders).max(initial=0))
-
     def by_span(self) -> Strings:
         """Return each span's words as one string."""
         return Strings(self.chars, self.borders[self.first_words])

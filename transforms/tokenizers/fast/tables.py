@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from transforms.kernels.memory import zeros_on_huge_pages
-from transforms.kernels.subwords import pairs
+from transforms.kernels.subwords import double_array, pairs
 from transforms.tokenizers.fast.steps import Strings, UnsupportedError
 
 _TOO_LARGE = "its vocabulary is too large for the kernels' tables"
@@ -26,6 +26,21 @@ def trie_of(tokens: Collection[str], ids: Sequence[int] | np.ndarray, roots: Seq
         if pairs.insert_tokens(trie, *strings, root_array, id_array):
             return trie
         slots *= 2
+    raise UnsupportedError(_TOO_LARGE)
+
+
+def double_array_of(trie: np.ndarray) -> np.ndarray:
+    """Return a trie of `trie_of` as a double array, which takes longer to build and is quicker to walk."""
+    children, borders = double_array.group_children(trie)
+    counts = np.diff(borders)
+    parents = np.flatnonzero(counts)
+    parents = parents[np.argsort(-counts[parents], kind="stable")]
+    size = len(trie)
+    while size <= pairs.MAX_SLOTS:
+        units = _empty_table(size)
+        if double_array.place_nodes(trie, children, borders, parents, units):
+            return units
+        size *= 2
     raise UnsupportedError(_TOO_LARGE)
 
 
