@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, ClassVar
 
-from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.fast.encoder import Encoder
@@ -38,13 +37,12 @@ class HuggingFace(Tokenizer):
         self._read_description(parsed_json(self.model, self.name))
 
     def _read_description(self, description: dict[str, Any]) -> None:
-        try:
-            self._library = Library(decoded(self.model, self.name), description)
-        except Exception as error:  # The library raises nothing narrower.
-            raise InputError(
-                f"{self.name} is no tokenizer.json that Hugging Face's tokenizers can load: {error}"
-            ) from None
+        self._library = Library(decoded(self.model, self.name), description, self.name)
         self._encoder = Encoder(partial(huggingface_steps, description), self._library.encode_rows)
+        try:
+            self._encoder.prepare()
+        finally:  # Where both fail, the library's error says what is wrong with the file.
+            self._library.wait()
         self._long_rows = LongRows(partial(division_of, self.model, self.name), self._encoder.encode)
         self._reserved = self._library.special_tokens()
 

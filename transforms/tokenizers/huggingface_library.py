@@ -1,11 +1,15 @@
 """Hugging Face's tokenizers library, with one interface for its versions from 0.22 on and for 1.x."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
 import msgspec
 import tokenizers
+
+from transforms.core.errors import InputError
 
 _COMPILES = hasattr(tokenizers.Tokenizer, "compile")  # Version 1.0 added this step, and moved options to each call.
 
@@ -13,23 +17,39 @@ _COMPILES = hasattr(tokenizers.Tokenizer, "compile")  # Version 1.0 added this s
 class Library:
     """A tokenizer.json as the library loads it. It treats special tokens typed in a text as ordinary text.
 
-    `description` is the parsed `source`. A file that the library cannot load raises whatever the library raises.
+    `description` is the parsed `source`, which messages call `name`. Compiling a large model takes a second and does
+    not need the GIL, so it goes on in another thread until `wait` or any other method is called.
     """
 
-    def __init__(self, source: str, description: dict[str, Any]) -> None:
-        self._source = source
-        self._aliases = _aliases(description)
+    def __init__(self, source: str, description: dict[str, Any], name: str = "the tokenizer") -> None:
+        self._source, self._name = source, name
+        with _loading(name):
+            self._aliases = _aliases(description)
+            read: Any = tokenizers.Tokenizer.from_str(_renamed(description, self._aliases) if self._aliases else source)
         self._names = {alias: token for token, alias in self._aliases.items()}
-        self._loaded = _load(_renamed(description, self._aliases) if self._aliases else source)
-        self._aliased_ids = set(map(self.token_to_id, self._aliases))
         # A file may be saved with padding and truncation on, and tasks do both themselves.
         self._options: dict[str, Any] = {}
         if _COMPILES:
             self._options = {"encode_special_tokens": True, "padding": None, "truncation": None}
         else:
-            self._loaded.encode_special_tokens = True
-            self._loaded.no_padding()
-            self._loaded.no_truncation()
+            read.encode_special_tokens = True
+            read.no_padding()
+            read.no_truncation()
+        pool = ThreadPoolExecutor(1)
+        self._compiling = pool.submit(_compiled, read, name)
+        pool.shutdown(wait=False)
+
+    def wait(self) -> None:
+        """Return once the model is compiled, or raise InputError."""
+        self._compiling.result()
+
+    @property
+    def _loaded(self) -> Any:
+        return self._compiling.result()
+
+    @cached_property
+    def _aliased_ids(self) -> set[int | None]:
+        return set(map(self.token_to_id, self._aliases))
 
     def __len__(self) -> int:
         return self._loaded.get_vocab_size()
@@ -61,12 +81,20 @@ class Library:
     @cached_property
     def _unchanged(self) -> Any:
         """Load the file without aliases. A large model takes a second and much memory, so a build never does."""
-        return _load(self._source)
+        return _compiled(tokenizers.Tokenizer.from_str(self._source), self._name)
 
 
-def _load(source: str) -> Any:
-    tokenizer: Any = tokenizers.Tokenizer.from_str(source)
-    return tokenizer.compile() if _COMPILES else tokenizer
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # The library raises nothing narrower.
+        raise InputError(f"{name} is no tokenizer.json that Hugging Face's tokenizers can load: {error}") from None
+
+
+def _compiled(tokenizer: Any, name: str) -> Any:
+    with _loading(name):
+        return tokenizer.compile() if _COMPILES else tokenizer
 
 
 def _aliases(description: dict[str, Any]) -> dict[str, str]:

@@ -37,10 +37,11 @@ class Encoder:
 
     @property
     def slow_path_reason(self) -> str | None:
-        self._prepare()
+        self.prepare()
         return self._slow_path_reason
 
-    def _prepare(self) -> None:
+    def prepare(self) -> None:
+        """Build the kernels' tables, unless that is done."""
         with self._preparing:
             if self._describe is None:
                 return
@@ -52,7 +53,7 @@ class Encoder:
 
     def encode(self, text: Ragged) -> Ragged:
         """Turn rows of valid UTF-8 into rows of int32 ids."""
-        self._prepare()
+        self.prepare()
         if self._kernels is None or not len(text):
             return in_batches(text, self._library)
         ids, uncertain = self._kernels.encode(text)

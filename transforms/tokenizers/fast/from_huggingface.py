@@ -31,7 +31,7 @@ _FLOAT64_EPSILON = 2.0**-48
 
 
 def huggingface_steps(description: Json) -> Steps:
-    """Return the steps of a tokenizer.json that the library has loaded, or raise UnsupportedError.
+    """Return the steps of a tokenizer.json that the library has read, or raise UnsupportedError.
 
     The steps treat special tokens as ordinary text.
     """
