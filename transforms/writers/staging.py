@@ -58,8 +58,11 @@ class StagedFile:
         self._writer = storage.create(self._staged)
         self._hash = hashlib.sha256()
         self._size = 0
+        self._is_abandoned = False
 
     def write(self, data: bytes | memoryview) -> None:
+        if self._is_abandoned:  # pyarrow writes a file's footer when its writer is collected.
+            return
         self._hash.update(data)
         self._writer.write(data)
         self._size += len(data)
@@ -72,6 +75,7 @@ class StagedFile:
         return WrittenFile(path=self.path, staged=self._staged, size=self._size, sha256=self._hash.hexdigest())
 
     def abandon(self) -> None:
+        self._is_abandoned = True
         self._writer.abandon()
 
 
