@@ -4,6 +4,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
+import numpy as np
+
 from transforms.cleaning.normalization import Normalization
 from transforms.core import text as texts
 from transforms.core.block import Block
@@ -28,8 +30,8 @@ def vocabulary_warnings(block: Block, tokenizers: Mapping[str, Tokenizer]) -> It
     for side, tokenizer in tokenizers.items():
         if tokenizer.special_id("unknown") is not None:
             yield from _unknown_token_warnings(side, tokenizer, samples[side])
-        if warning := _typed_special_tokens(side, tokenizer, block.text[side]):
-            yield warning
+    if warning := _typed_special_tokens(block, tokenizers):
+        yield warning
     if len(tokenizers) == len(set(tokenizers.values())) == 2 and _look_swapped(
         list(tokenizers.values()), list(samples.values())
     ):
@@ -44,16 +46,22 @@ def _unknown_token_warnings(side: str, tokenizer: Tokenizer, text: Ragged) -> It
         yield f"{unknowns / tokens:.0%} of the {side}'s first tokens are unknown. Is the vocabulary the right one?"
 
 
-def _typed_special_tokens(side: str, tokenizer: Tokenizer, text: Ragged) -> str | None:
+def _typed_special_tokens(block: Block, tokenizers: Mapping[str, Tokenizer]) -> str | None:
     """Warn of special tokens that will be spelled out. The search is quick, so it covers the whole block."""
-    if tokenizer.options.match_special_tokens:
+    found = {
+        side: rows
+        for side, tokenizer in tokenizers.items()
+        if not tokenizer.options.match_special_tokens
+        and (rows := tokenizer.typed_tokens.rows_with_any(block.text[side])).any()
+    }
+    if not found:
         return None
-    rows = text[tokenizer.typed_tokens.rows_with_any(text)]
-    if not len(rows):
-        return None
-    token = tokenizer.typed_tokens.split(rows[:1].strings()[0])[1]
+    side, rows = next(iter(found.items()))
+    token = tokenizers[side].typed_tokens.split(block.text[side][rows][:1].strings()[0])[1]
+    holders = f"The {side} holds" if len(found) == 1 else f"The {' and the '.join(found)} hold"
+    count = np.logical_or.reduce(list(found.values())).sum()
     return (
-        f"The {side} holds special tokens such as {token} in {len(rows):,} of its first {len(text):,} rows, and they "
+        f"{holders} special tokens such as {token} in {count:,} of the first {len(block):,} rows, and they "
         "are encoded as ordinary text. --match_special_tokens gives them their ids."
     )
 

@@ -59,10 +59,17 @@ def test_the_search_finds_what_python_finds(tokens, rows):
     assert found.tolist() == [any(token in row for token in tokens) for row in rows]
 
 
+def test_both_sides_share_one_warning(build, tmp_path):
+    rows = write_lines(tmp_path / "rows.tsv", ["a [END]\tb [END]", "a\t[END]", "a\tb"])
+    said = build(f"--input={rows}").err
+    assert said.count("special tokens") == 1
+    assert "The source and the target hold special tokens such as [END] in 2 of the first 3 rows" in said
+
+
 def test_a_build_warns_of_them_or_matches_them(build, tmp_path):
     rows = write_lines(tmp_path / "rows.txt", ["ab", "a" * 2000 + "<eos>b"])
     flags = ["--task=lm", f"--input={rows}", "--no_shuffle", "--sequence_length=2004"]
-    assert "such as <eos> in 1 of its first 2 rows" in build(*flags).err
+    assert "such as <eos> in 1 of the first 2 rows" in build(*flags).err
     built = build(*flags, "--match_special_tokens", serving=True)
     assert "such as <eos>" not in built.err and "could not apply --match_special_tokens" in built.out
     ids, data = json.loads((built.folder / "tokenizers/text.json").read_text()), open_dataset(built.folder)
