@@ -36,6 +36,7 @@ def tokenizer_lines(task: Task, tokenizers: Mapping[str, Tokenizer]) -> list[str
         sides_by_line.setdefault(line, []).append(side)
     lines = [f"Tokenizer of the {' and the '.join(sides)}: {line}" for line, sides in sides_by_line.items()]
     lines += [f"The vocabulary has no {tag}, so {spare} stands for it." for tag, spare in task.tags.spares.items()]
+    lines += dict.fromkeys(tokenizer.caveat for tokenizer in tokenizers.values() if tokenizer.caveat)
     return lines + task.notes(tokenizers)
 
 

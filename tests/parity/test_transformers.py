@@ -13,7 +13,10 @@ pytestmark = pytest.mark.xdist_group("transformers")  # One process runs the slo
 LENGTH = 24
 SMOLLM, ROBERTA, T5 = "HuggingFaceTB/SmolLM2-135M-Instruct", "FacebookAI/roberta-base", "google-t5/t5-small"
 GPT2 = "openai-community/gpt2"
+FLAN = "google/flan-t5-small"
+SAVED_FLAN = f"saved/{FLAN}"  # transformers rebuilds this tokenizer, and its saved folder has the result.
 HUB = [
+    SAVED_FLAN,
     SMOLLM,
     ROBERTA,
     T5,
@@ -24,7 +27,7 @@ HUB = [
     "sentence-transformers/all-MiniLM-L6-v2",
     "openai/whisper-tiny",
     *(["distilbert/distilbert-base-uncased"] if THOROUGH else []),
-    *(["FacebookAI/xlm-roberta-base", "google/flan-t5-small", "google-bert/bert-base-uncased"] if THOROUGH else []),
+    *(["FacebookAI/xlm-roberta-base", "google-bert/bert-base-uncased"] if THOROUGH else []),
 ]
 TAGS = {
     **dict.fromkeys(["mbart", "mbart-50"], ("en_XX", "cs_CZ")),
@@ -54,7 +57,8 @@ def expected(folder):
 class Model:
     def __init__(self, name, folder, facts):
         self.name, self.facts, self.tags = name, facts, TAGS.get(name, ())
-        self.tokenizer = load_tokenizer(str(folder / name) if self.tags else f"hf:{name}", match_special_tokens=True)
+        is_saved = self.tags or name == SAVED_FLAN
+        self.tokenizer = load_tokenizer(str(folder / name) if is_saved else f"hf:{name}", match_special_tokens=True)
         self.end = next(facts[role] for role in ("eos", "sep") if facts[role] is not None)
         self.pad = self.end if facts["pad"] is None else facts["pad"]
 
@@ -154,3 +158,13 @@ def test_bytes_match_special_tokens_as_byt5_does(expected):
     ours = byte_tokenizer.encode_corpus(Ragged.of_text(SOURCES)).tolist()
     for row, ids, theirs in zip(SOURCES, ours, expected["byt5"]["bare"], strict=True):
         assert ids == theirs or "<extra_id_0>" in row  # Our vocabulary has no sentinels.
+
+
+def test_a_build_says_that_transformers_may_drop_a_space_unless_the_file_drops_it_too(build, folder, expected):
+    flags = ["--task=lm", f"--input={SAMPLE}/valid.en"]
+    assert "give --vocab a folder that its save_pretrained wrote" in build(*flags, f"--vocab=hf:{FLAN}").err
+    texts = Ragged.of_text(["a b", "a b "])
+    for name, has_caveat in ((f"hf:{FLAN}", True), (str(folder / SAVED_FLAN), False), (f"hf:{T5}", False)):
+        tokenizer = load_tokenizer(name)
+        plain, with_space = tokenizer.encode(texts).tolist()
+        assert bool(tokenizer.caveat) == (plain != with_space) == has_caveat

@@ -54,6 +54,7 @@ class Tokenizer(ABC):
     learns_byte_fallback: ClassVar[bool] = False  # whether `train` can give it a token for each byte
     can_serve: ClassVar[bool] = False  # whether it has `serving_ids`
     has_model_config: ClassVar[bool] = False  # whether Hugging Face's config files may stand beside its file
+    caveat: str | None = None  # a sentence on where its ids may differ from those that its users expect
     special_tokens_strip_spaces: ClassVar[bool] = False  # whether a matched token takes the white space around it
     # These are the tokens that usually have each role. The first that the vocabulary holds is taken.
     default_special_tokens: ClassVar[dict[str, tuple[str, ...]]] = {}

@@ -8,11 +8,19 @@ import tokenizers
 
 from transforms.core.ragged import Ragged
 from transforms.tokenizers.base import in_batches
+from transforms.tokenizers.fast.from_huggingface import COLLAPSE_SPACES
+from transforms.tokenizers.fast.huggingface_format import model_type, text_steps
+from transforms.tokenizers.fast.steps import UnsupportedError
 from transforms.tokenizers.huggingface import HuggingFace, division_of
 from transforms.tokenizers.long_rows.encoder import LongRows
 from transforms.tokenizers.post_processor import language_templates, read_templates
 from transforms.tokenizers.saved import decoded
 from transforms.tokenizers.templates import TAG, ModelTemplates
+
+_OUTER_SPACES = (
+    "This tokenizer.json gives a token for a space that ends a text or precedes a special token, and AutoTokenizer in "
+    "transformers 5 may drop that space. To get its ids, give --vocab a folder that its save_pretrained wrote."
+)
 
 
 class Pretrained(HuggingFace):
@@ -28,6 +36,8 @@ class Pretrained(HuggingFace):
         added = description.get("added_tokens", [])
         matches_normalized = any(token.get("special") and token.get("normalized", True) for token in added)
         self._may_match_other_case = matches_normalized and bool(description.get("normalizer"))
+        if _keeps_outer_spaces(description):
+            self.caveat = _OUTER_SPACES
 
     def model_templates(self) -> ModelTemplates | None:
         if not self.options.uses_model_templates:
@@ -64,6 +74,20 @@ class Pretrained(HuggingFace):
         library = MatchingLibrary(decoded(self.model, self.name))
         division = partial(division_of, self.model, self.name, matches_special_tokens=True)
         return LongRows(division, partial(in_batches, encode=library.encode_rows))
+
+
+def _keeps_outer_spaces(description: dict[str, Any]) -> bool:
+    """Return whether a file converted from a unigram SentencePiece model only shortens runs of spaces, as Flan-T5's."""
+    try:
+        normalizing, splitting = text_steps(description)
+    except UnsupportedError:
+        return False
+    return (
+        model_type(description["model"]) == "Unigram"
+        and [step.get("type") for step in normalizing] == ["Precompiled", "Replace"]
+        and normalizing[-1] == COLLAPSE_SPACES
+        and [step.get("type") for step in splitting] == ["Metaspace"]
+    )
 
 
 class MatchingLibrary:

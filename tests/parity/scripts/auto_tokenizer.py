@@ -2,6 +2,7 @@
 
 Its request has the `models`, the `pairs` of texts, the `length` and a `folder`. The models in
 BUILT are not downloaded: transformers builds them from other models' vocabularies, and saves them in the folder.
+A model named saved/NAME is downloaded, and saved there too.
 """
 
 import json
@@ -44,6 +45,10 @@ BUILT = {
 def load(name, tags, folder):
     if name == "byt5":
         return transformers.ByT5Tokenizer()
+    if name.startswith("saved/"):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name.removeprefix("saved/"))
+        tokenizer.save_pretrained(Path(folder, name))
+        return tokenizer
     if name not in BUILT:
         return transformers.AutoTokenizer.from_pretrained(name)
     BUILT[name]().save_pretrained(Path(folder, name))

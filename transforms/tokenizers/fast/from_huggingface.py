@@ -24,7 +24,7 @@ PATTERNS = {
 _EACH_DIGIT = {"type": "Digits", "individual_digits": True}
 _PREPEND_MARK = {"type": "Prepend", "prepend": "▁"}
 MARK_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
-_COLLAPSE_SPACES = {"type": "Replace", "pattern": {"Regex": " {2,}"}, "content": " "}
+COLLAPSE_SPACES = {"type": "Replace", "pattern": {"Regex": " {2,}"}, "content": " "}
 SPLIT_AT_SPACES = {"type": "Split", "pattern": {"String": " "}, "behavior": "MergedWithPrevious", "invert": False}
 # The library adds scores in 64 bits, and its JSON parser may be off in the last bits of a score.
 _FLOAT64_EPSILON = 2.0**-48
@@ -233,7 +233,7 @@ def _metaspace(normalizing: list[Json], splitting: list[Json]) -> tuple[pre_toke
     # With "first", versions of the library differ where a normalizer removes the first character.
     if step["replacement"] != "▁" or (scheme == "first" and normalizing):
         raise _unknown("pre-tokenizer", splitting)
-    collapses = normalizing[-1:] == [_COLLAPSE_SPACES]
+    collapses = normalizing[-1:] == [COLLAPSE_SPACES]
     others = normalizing[:-1] if collapses else normalizing
     if len(splitting) == 2:
         if scheme != "always" or not split:
