@@ -14,6 +14,7 @@ ENVIRONMENTS = {
     "datatrove": ["datatrove", "tokenizers<1", "orjson", "regex"],
     "gigatoken": ["gigatoken", "awkward", "numpy"],
     "libraries": ["sentencepiece", "tokenizers>=1"],
+    "nanotoken": ["nanotoken", "numpy"],
     "opusfilter": ["opusfilter"],
     "transformers": ["transformers", "datasets", "jinja2"],
     "tuned": ["tensorflow", "tokenizers>=1"],

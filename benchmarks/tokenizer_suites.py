@@ -1,17 +1,21 @@
 """The suites that measure SentencePiece models and tokenizer.json files."""
 
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download
 
 from benchmarks import corpora
+from benchmarks import documents as document_corpus
 from benchmarks.corpora import WORDPIECE, sides
 from benchmarks.measure import DATA, Run, median_costs
 from benchmarks.runs import Tables, isolated_peer, ours
 
 GPT2, XLM_R, BERT = "openai-community/gpt2", "FacebookAI/xlm-roberta-base", "google-bert/bert-base-multilingual-cased"
 _GPT2_END = 50256
+_DOCUMENT_BYTES_A_PAIR = 384
+_NORMALIZING = ["--normalize=nfkc", "--fold_spaces"]
 _IDS_ALONE = ["--output_format=megatron", "--no_shuffle"]  # This comes closest to a call that only returns ids.
 
 
@@ -28,6 +32,9 @@ def tokenizers(work: Path, pairs: int) -> Tables:
     runs = [ours(work, "WordPiece", *sides(corpus), *WORDPIECE)]
     runs += [ours(work, name, *sides(corpus), f"--vocab={vocabulary}") for name, vocabulary in vocabularies.items()]
     runs += [
+        ours(work, "`--tokenizer=alnum`, learned", *sides(corpus), "--tokenizer=alnum", "--no_serving_graph"),
+        ours(work, "WordPiece with `--normalize=nfkc --fold_spaces`", *sides(corpus), *WORDPIECE, *_NORMALIZING),
+        ours(work, "learning two SentencePiece models, as without flags", *sides(corpus)),
         ours(work, "learning two WordPiece vocabularies, and filling a cached graph", *learning),
         ours(work, "the same, first export of the serving graph", *learning, cold=True),
     ]
@@ -51,6 +58,29 @@ def gigatoken(work: Path, pairs: int) -> Tables:
         *(ours(work, f"`{form}`", *flags, *form.split()) for form in forms),
     ]
     yield f"{text.stat().st_size / 1e6:,.0f} MB of lines", runs
+
+
+def documents(work: Path, pairs: int) -> Tables:
+    """Compare `lm` data in today's tokenizers with gigatoken, on documents. 4 million pairs stand for 1.5 GB."""
+    corpus, out = document_corpus.folder(work, "judge", pairs * _DOCUMENT_BYTES_A_PAIR), work / "gigatoken-out"
+    for name, form in product(document_corpus.TOKENIZERS, document_corpus.FORMS):
+        model = document_corpus.tokenizer(work, name)
+        files = sorted(corpus.glob(f"*.{form}"))
+        script = isolated_peer(work, "gigatoken", "gigatoken_documents.py", model / "tokenizer.json", 1, out, *files)
+        runs = [
+            Run("gigatoken_documents.py", script, check=partial(_remove_files, out)),
+            ours(work, "ours", "--task=lm", f"--input={corpus}/*.{form}", f"--vocab={model}", *_IDS_ALONE),
+        ]
+        yield f"{name}, {len(files)} files of {form}", runs
+
+
+def nanotoken(work: Path, pairs: int) -> Tables:
+    """Compare unshuffled and unpadded WordPiece ids with nanotoken."""
+    corpus, out = corpora.plain(work, pairs), work / "out"
+    texts = [corpus / f"train.{language}" for language in corpora.LANGUAGES]
+    script = isolated_peer(work, "nanotoken", "nanotoken_script.py", *texts, *corpora.VOCABULARIES, out)
+    flags = [*sides(corpus), *WORDPIECE, "--layout=huggingface", "--no_shuffle"]
+    yield f"{pairs:,} pairs", [Run("nanotoken_script.py", script, fresh=[out]), ours(work, "ours", *flags)]
 
 
 def _remove_files(prefix: Path) -> None:
