@@ -14,7 +14,7 @@ from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.settings.build import Settings
 from transforms.core.errors import InputError
 
-FIELD_FLAGS = ("source_field", "target_field", "text_field", "label_field")
+FIELD_FLAGS = ("source_field", "target_field", "text_field", "label_field", "header")
 
 
 def check_field_flags(settings: Settings, inputs: list[Input], manifest: Manifest) -> None:
@@ -33,9 +33,8 @@ def check_field_flags(settings: Settings, inputs: list[Input], manifest: Manifes
     changes = "; ".join(f"--{name} was {stored[name]}, and is now {getattr(settings, name)}" for name in changed)
     first: dict[str, str] = next((entry["fields"] for entry in manifest.readings if entry["fields"]), {})
     names = ", ".join(f"{field!r} for the {side}" for side, field in first.items())
-    flags = (
-        " ".join(f"--{name}={shlex.quote(str(field))}" for name, field in stored.items() if field) or "no field flags"
-    )
+    given = {name: value for name, value in stored.items() if value and (name != "header" or name in changed)}
+    flags = " ".join(f"--{name}={shlex.quote(str(value))}" for name, value in given.items()) or "no field flags"
     raise InputError(
         f"{settings.output} was built with other field flags ({changes}), and a rebuild from its manifest would not "
         f"read the new files as these flags do. Give the new files the fields of the first one"

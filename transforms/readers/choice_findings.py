@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from transforms.core.findings import Finding
 from transforms.readers.columns import Column, is_short
-from transforms.readers.fields import Fields, is_customary_pair
+from transforms.readers.fields import LABEL, Fields, is_customary_pair
 from transforms.readers.languages import Language, declared_language
 from transforms.readers.locales import are_one_form
 
 _PAIR = ("source", "target")
+_MAX_LENGTH_RATIO = 2.5  # A premise has about twice the length of its hypothesis.
 
 
 @dataclass(frozen=True)
@@ -73,11 +74,12 @@ class ChoiceFindings:
         taken = f"{self.path}: by their order alone, field {source} was taken as the source and {target} as the target."
         earlier = self.fields.earlier
         if earlier is None:
-            if "target" in self.fields.optional and not is_customary_pair(source, target):
-                yield Finding.warning(
-                    "guessed_fields",
-                    f"{taken} If the rows are pairs, pass --source_field and --target_field. "
-                    "If they have one text, pass only --source_field.",
+            if "target" in self.fields.optional and not _are_a_pair(*(self.columns[self.chosen[s]] for s in _PAIR)):
+                label = f" --label_field={shlex.quote(self._title(LABEL))}" if LABEL in self.chosen else ""
+                yield Finding.error(
+                    "unclear_fields",
+                    f"{taken} If the rows are pairs, pass {flags_to_reverse(target, source)}{label}. "
+                    "If they have one text, leave out --target_field and give that text as --source_field.",
                 )
         elif not any(earlier.columns) and any(column.name for column in self.columns):
             numbers = " ".join(f"--{side}_field={self.chosen[side] + 1}" for side in _PAIR)
@@ -126,6 +128,14 @@ class ChoiceFindings:
         """Return whether the fields were named, and a template only mentions a single language."""
         is_named = any(self.fields.named.get(side) for side in _PAIR)
         return is_named and flag.endswith("_template") and len(stated) == 1
+
+
+def _are_a_pair(one: Column, other: Column) -> bool:
+    """Return whether two columns belong together, by their names or, if they have none, by being alike."""
+    if one.is_named or other.is_named:
+        return is_customary_pair(one.name, other.name) or bool(one.language and other.language)
+    shorter, longer = sorted(sum(map(len, column.filled)) for column in (one, other))
+    return one.holds_long_text and other.holds_long_text and longer <= _MAX_LENGTH_RATIO * shorter
 
 
 def flags_to_reverse(source: str, target: str) -> str:

@@ -69,6 +69,11 @@ class Column:
     sample: Callable[[], Sequence[Any]] = tuple
     declared_language: str = ""  # The code of the column's language, if the file declares it.
 
+    @property
+    def is_named(self) -> bool:
+        """Whether the column has a name of its own. The items of a tuple have only numbers."""
+        return has_letter(self.name)
+
     @cached_property
     def language(self) -> Language | None:
         """The language that the file declares for the column, or that the column is named for."""

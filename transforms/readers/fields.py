@@ -25,6 +25,7 @@ _HALF_OF_A_PAIR = re.compile(
     r"question|query|answer|premise|hypothesis|claim|evidence|context|passage|paragraph|prompt|response|reply"
     r"|(text|sent|sentence|question|s|q)[_ ]?([12ab]|pair)"
 )
+_PLACE_IN_A_PAIR = re.compile(r"(?<!\d)[012](?!\d)|(?<![a-z])(a|b|one|two|first|second|left|right)(?![a-z])")
 _HEADING = re.compile(r"(\w+_)?(title|headline|subject|summary)")
 
 
@@ -65,7 +66,10 @@ def names_partner(name: str) -> bool:
 
 
 def is_customary_pair(one: str, other: str) -> bool:
-    """Return whether two names show that their fields are a pair, as `question` and `sentence` do."""
+    """Return whether two names show that their fields are a pair, as `question` and `sentence` or `a` and `b` do."""
+    stems = [_PLACE_IN_A_PAIR.subn("", folded(name)) for name in (one, other)]
+    if stems[0] == stems[1] and stems[0][1]:
+        return True
     halves = [name for name in (one, other) if _HALF_OF_A_PAIR.fullmatch(folded(name))]
     return bool(halves) and all(name in halves or names_single_text(name) for name in (one, other))
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 
 from transforms.readers.columns import Column, has_letter, is_placeholder, is_short
+from transforms.readers.description import NO_HEADER, Description
 from transforms.readers.fields import folded
 from transforms.readers.languages import language_of_field, spells_out_language
 
@@ -28,8 +29,8 @@ class FirstRow(Enum):
     DOUBTFUL = auto()  # The user must say which it is.
 
 
-def judge_first_row(row: Sequence[str], below: Sequence[Column]) -> FirstRow:
-    """Judge a table's first row, given the columns of the rows below it."""
+def judge_first_row(row: Sequence[str], below: Sequence[Column], first: Description | None = None) -> FirstRow:
+    """Judge a table's first row, given the columns of the rows below it, and how the first file was read."""
     named = [(cell.strip(), column) for cell, column in zip(row, below, strict=False) if cell.strip()]
     names = [folded(cell) for cell, _ in named]
     if len(set(names)) < len(names):
@@ -47,9 +48,12 @@ def judge_first_row(row: Sequence[str], below: Sequence[Column]) -> FirstRow:
     looks_like_names = looks_like_names or sum(map(spells_out_language, names)) >= enough
     if stands_over_sentences and (stands_over_classes or looks_like_names):
         return FirstRow.HEADER
-    if (stands_over_sentences and not _passes_for_data(named)) or stands_over_classes or looks_like_names:
-        return FirstRow.DOUBTFUL
-    return FirstRow.DATA
+    is_like_first = first is not None and first.header_row == NO_HEADER and len(first.columns) == len(below)
+    stands_out = stands_over_sentences and not _passes_for_data(named, expects_data=is_like_first)
+    if not (stands_out or stands_over_classes or looks_like_names):
+        return FirstRow.DATA
+    shares_a_name = first is not None and not set(names).isdisjoint(map(folded, first.columns))
+    return FirstRow.HEADER if shares_a_name else FirstRow.DOUBTFUL
 
 
 def _is_column_name(cell: str, column: Column) -> bool:
@@ -61,11 +65,17 @@ def _is_column_name(cell: str, column: Column) -> bool:
     return 2 * len(alike) <= len(column.filled)
 
 
-def _passes_for_data(named: Sequence[tuple[str, Column]]) -> bool:
-    """Return whether short cells are a title, as Europarl starts with one, or are usual among the rows below."""
+def _passes_for_data(named: Sequence[tuple[str, Column]], *, expects_data: bool) -> bool:
+    """Return whether short cells are a title, as Europarl starts with one, or are usual among the rows below.
+
+    Where the first file leads one to expect data, another row of short cells is enough.
+    """
     if any(_COLUMN_NAME.fullmatch(folded(cell)) for cell, _ in named):
         return False
     if all(len(cell.split()) >= _TITLE_WORDS for cell, _ in named):
+        return True
+    rows = zip(*(column.cells for _, column in named), strict=True)
+    if expects_data and any(all(cell and is_short(cell) for cell in cells) for cells in rows):
         return True
     return all(sum(map(is_short, column.filled)) > _USUAL_SHARE * len(column.filled) for _, column in named)
 

@@ -9,7 +9,7 @@ from transforms.core.findings import Finding
 from transforms.readers.base import Format
 from transforms.readers.columns import Column, has_letter
 from transforms.readers.conversations import names_a_shape
-from transforms.readers.description import NO_HEADER
+from transforms.readers.description import NO_HEADER, Description
 from transforms.readers.fields import Fields, find_name
 from transforms.readers.header import FirstRow, judge_first_row
 
@@ -127,16 +127,22 @@ def _find_header(source: Format, rows: Sequence[Row], fields: Fields, path: str)
     others = [each for each in below if _bare(each) != _bare(row)]
     if len(others) >= _SHARE_OF_DATA * len(below):  # The few copies may be the headers of tables that were joined.
         below = others
-    verdict = judge_first_row(row, _columns([""] * width, below))
+    columns = _columns([""] * width, below)
+    verdict = judge_first_row(row, columns, fields.earlier)
     if verdict is FirstRow.DOUBTFUL:
         shown = f"{path}: row {first_full} ({', '.join(map(repr, row[:width]))})"
-        if fields.earlier is None:
-            message = f"{shown} may be a header or data. Pass --header=yes or --header=no to settle it."
-            source.report(Finding.error("unclear_header", message))
-        else:  # A header would have held the first file's names, if that had any.
-            message = f"{shown} is read as data, since it is not the first file's header. If it is one, remove it."
-            source.report(Finding.warning("unclear_header", message))
+        source.report(Finding.error("unclear_header", f"{shown} may be a header or data. {_way_out(fields.earlier)}"))
     return first_full if verdict is FirstRow.HEADER else NO_HEADER
+
+
+def _way_out(first: Description | None) -> str:
+    """Say how to settle a doubtful row. The flag holds for all files, so it must not spoil the first one."""
+    if first is None or first.header_row is None:
+        return "Pass --header=yes or --header=no to settle it."
+    if first.header_row == NO_HEADER:
+        return "The first file has no header. If this row is data, pass --header=no. If it is a header, remove it."
+    names = ", ".join(map(repr, first.columns))
+    return f"If it is a header, give it the names of the first file ({names}). If it is data, put that header above it."
 
 
 def _names_to_find(by_side: dict[str, str], fields: Fields) -> list[str]:

@@ -14,7 +14,9 @@ def check(tmp_path, header, source, target):
     first = read(input=saved(tmp_path, "a.csv", "english,german\nYes.,Ja.\n"))
     path = saved(tmp_path, "b.csv", f"{header}\nNein.,No.\n")
     settings = settings_of(input=path, source_field=source, target_field=target)
-    check_field_flags(settings, find_inputs(settings), SimpleNamespace(settings={}, readings=first.entries))
+    check_field_flags(
+        settings, find_inputs(settings), SimpleNamespace(settings={"header": "auto"}, readings=first.entries)
+    )
     return read(input=path, earlier=first.entries).pairs()
 
 

@@ -210,12 +210,28 @@ def test_a_field_that_is_named_as_a_single_text_is_the_only_one(tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    ("names", "warnings"), [("question,sentence", 0), ("premise,hypothesis", 0), ("title,text", 1), ("x,y", 1), ("", 1)]
+    "names",
+    ["question,sentence", "premise,hypothesis", "turn_1,turn_2", "#1 String,#2 String", "left,right", "en,de", ""],
 )
-def test_a_second_sentence_gets_a_warning_unless_the_names_show_a_pair(tmp_path, names, warnings):
+def test_a_second_sentence_is_taken_if_the_table_shows_a_pair(tmp_path, names):
     result = read("bert", input=two_texts(tmp_path, names))
-    assert result.pairs()[0] == ("Second thought 10.", "Sentence 10.", "0")
-    assert ["by their order alone" in each for each in result.warnings] == [True] * warnings
+    assert (result.pairs()[0], result.findings) == (("Second thought 10.", "Sentence 10.", "0"), [])
+
+
+@pytest.mark.parametrize(
+    ("names", "first", "fields"),
+    [
+        ("title,text", "Second thought {n}.", ("title", "text", "label")),
+        ("complaint,ruling", "Second thought {n}.", ("complaint", "ruling", "label")),
+        ("", "Bristol, gate {n}", ("1", "2", "3")),
+        ("", THINK + " It has been there for {n} hours.", ("1", "2", "3")),
+    ],
+)
+def test_a_second_sentence_that_only_the_order_gives_is_refused(build, refused, tmp_path, names, first, fields):
+    flags = ["--task=bert", f"--input={two_texts(tmp_path, names, first)}", "--tokenizer=byte"]
+    way_out = [f"--{side}_field={field}" for side, field in zip(("source", "target", "label"), fields, strict=True)]
+    assert " ".join(way_out) in refused(*flags)
+    assert build(*flags, *way_out).counts()["examples"] == 12
 
 
 @pytest.mark.parametrize(

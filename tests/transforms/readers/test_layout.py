@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from tests.helpers import SAMPLE, lines_of
 from tests.transforms.readers.reading import CASES, read, saved
+from transforms.core.errors import InputError
 from transforms.readers.columns import Column
 from transforms.readers.header import FirstRow, judge_first_row
 
@@ -61,11 +62,43 @@ def test_a_doubtful_header_is_refused_until_the_flag_settles_it(tmp_path):
         assert (len(result.pairs()), result.findings) == (count, [])
 
 
-def test_a_later_file_that_starts_with_a_short_pair_is_read_like_the_first(tmp_path):
-    saved(tmp_path, "1.tsv", "".join(f"{en}\t{cs}\n" for en, cs in PAIRS[:9]))
-    saved(tmp_path, "2.tsv", "".join(f"{en}\t{cs}\n" for en, cs in [("Introduction", "Úvod"), *PAIRS[9:18]]))
+def table_of(folder, name, rows):
+    return saved(folder, name, "".join("\t".join(row) + "\n" for row in rows))
+
+
+def test_a_later_file_that_starts_with_a_short_pair_is_read_like_the_first_if_it_has_more_of_them(tmp_path):
+    table_of(tmp_path, "1.tsv", PAIRS[:9])
+    table_of(tmp_path, "2.tsv", [("Introduction", "Úvod"), *PAIRS[9:50], ("Contents", "Obsah")])
     result = read(input=tmp_path / "*.tsv")
-    assert (result.pairs()[9], result.errors) == (("Introduction", "Úvod"), [])
+    assert (result.pairs()[9], result.findings) == (("Introduction", "Úvod"), [])
+
+
+def test_a_doubtful_row_of_a_later_file_is_refused_with_a_way_out_that_suits_the_first(build, refused, tmp_path):
+    table_of(tmp_path, "2.tsv", [("Theirs", "Ours"), *PAIRS[9:18]])
+    flags = [f"--input={tmp_path}/*.tsv", "--tokenizer=byte", "--sequence_length=512"]
+    table_of(tmp_path, "1.tsv", [("en", "cs"), *PAIRS[:9]])
+    assert "give it the names of the first file ('en', 'cs')" in refused(*flags)
+    table_of(tmp_path, "1.tsv", PAIRS[:9])
+    assert "2.tsv: row 1 ('Theirs', 'Ours') may be a header or data" in refused(*flags)
+    assert build(*flags, "--header=no").counts()["examples"] == 19
+
+
+def test_an_append_may_settle_a_doubtful_row_by_the_flag(build, tmp_path):
+    flags = [f"--input={tmp_path}/*.tsv", "--tokenizer=byte", "--sequence_length=512", "--append"]
+    table_of(tmp_path, "1.tsv", PAIRS[:9])
+    folder = build(*flags).folder
+    table_of(tmp_path, "2.tsv", [("Introduction", "Úvod"), *PAIRS[9:18]])
+    assert "pass --header=no" in build(*flags, output=folder, status=2).err
+    assert "--header=auto" in build(*flags, "--header=yes", output=folder, status=2).err
+    assert build(*flags, "--header=no", output=folder).counts()["examples"] == 19
+
+
+def test_a_later_row_with_one_of_the_first_file_s_names_is_a_header(tmp_path):
+    table_of(tmp_path, "1.tsv", [("ours", "theirs"), *PAIRS[:9]])
+    table_of(tmp_path, "2.tsv", [("yours", "ours"), *((cs, en) for en, cs in PAIRS[9:18])])
+    first = read(input=tmp_path / "1.tsv", header="yes")
+    with pytest.raises(InputError, match="has no field 'theirs', which is the target of the first file"):
+        read(input=tmp_path / "2.tsv", earlier=first.entries)
 
 
 def test_rows_above_the_header_show_in_the_description(tmp_path):
