@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from beam_pipeline import console
 from beam_pipeline.inputs.partners import pairs_by_name, unpaired
+from beam_pipeline.publishing.manifest import InputKey
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.inputs import ALIGNED_KINDS, SPLITS, input_flag
 from transforms import storage
@@ -33,14 +34,13 @@ class Input:
     is_unpaired: bool = False  # whether the names of the files do not belong together
 
     @property
-    def key(self) -> tuple[str | None, ...]:
-        """Return what `InputEntry.key` gives for these files."""
-        return self.split, self.corpus, *self.files, *self.paths
+    def role(self) -> InputKey:
+        """Return what `InputEntry.role` gives for these files."""
+        return self.split, self.corpus, *self.files
 
     @property
-    def role(self) -> tuple[str | None, ...]:
-        """Return what inputs have in common whose rows could be the same ones."""
-        return self.split, self.corpus, *self.files
+    def key(self) -> InputKey:
+        return *self.role, *self.paths
 
     def is_recent(self) -> bool:
         """Return whether a file was written so lately that its writer may still be at work."""

@@ -3,39 +3,42 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 
 from beam_pipeline import console
+from beam_pipeline.inputs.diff import Changed, Diff
 from beam_pipeline.inputs.files import Input
-from beam_pipeline.inputs.matching import Matcher, Matches
 from beam_pipeline.inputs.repeats import Repeats
-from beam_pipeline.publishing.manifest import InputEntry, InputFile, Manifest
+from beam_pipeline.publishing.manifest import InputEntry, InputFile, InputKey
 from transforms import storage
 from transforms.core.block import CAPTIONS
 from transforms.core.findings import Finding
 from transforms.readers.checking import FILE_ERRORS
 from transforms.readers.prefixes import HEAD_BYTES, hash_of_head, head_of
 from transforms.storage import FileInfo
+from transforms.storage.fingerprints import fingerprint
 from transforms.storage.joined import JoinedPath
 
 _EDIT_SHARE = 0.1  # An edit changes a file's size by less.
 
 
-def lost_row_findings(matcher: Matcher, matches: Matches, inputs: list[Input], manifest: Manifest) -> Iterator[Finding]:
+def lost_row_findings(found: Diff) -> Iterator[Finding]:
     """Judge the entries whose rows a new build of these inputs would lack."""
+    inputs = [verdict.item for verdict in found.verdicts]
     # Collections are never stored, so only their pipeline knows whether it can make their rows again.
     from_collections = any(isinstance(path, JoinedPath) for item in inputs for path in item.paths)
     entries = [
         entry
-        for entry in matches.entries
+        for entry in found.entries
         if entry.split != CAPTIONS
         and entry.rows != 0
         and not (from_collections and entry.paths[0].startswith("collection:"))
     ]
-    unreadable = {item.key for item, _ in matches.unreadable}
-    absent, changed = {entry.key for entry in matches.absent}, set(matches.changed)
-    latest = {entry.key: entry for entry in entries}
-    doubtful = [entry for key, entry in latest.items() if key in absent or changed.intersection(entry.paths)]
-    unnamed = _unnamed(doubtful, inputs, matcher, matches)
+    changed = [verdict for verdict in found.verdicts if isinstance(verdict, Changed)]
+    unreadable = {verdict.item.key for verdict in changed if verdict.error}
+    not_found = {verdict.item.key for verdict in changed} | {entry.key for entry in found.absent}
+    doubtful = [entry for key, entry in {entry.key: entry for entry in entries}.items() if key in not_found]
+    unnamed = _unnamed(doubtful, inputs, found.entries)
 
     logs = {entry.key for entry in entries if (entry.first_line or 1) > 1}
     was_appended_to = len({entry.run for entry in entries}) > 1
@@ -43,7 +46,7 @@ def lost_row_findings(matcher: Matcher, matches: Matches, inputs: list[Input], m
     if lost := [entry for entry in entries if entry.key in gone | unreadable]:
         yield Finding.error(
             "lost_rows",
-            f"--overwrite would destroy {_rows_in(lost, manifest)} whose files are gone, or no longer hold them:\n"
+            f"--overwrite would destroy {_rows_in(lost)} whose files are gone, or no longer hold them:\n"
             f"{_listed(lost)}Restore those files and name them too, use --append, or choose another --output.",
         )
     paths = {path for item in inputs for path in item.paths}
@@ -51,25 +54,25 @@ def lost_row_findings(matcher: Matcher, matches: Matches, inputs: list[Input], m
     if dropped := [entry for entry in entries if entry.key in left_out]:
         yield Finding.warning(
             "left_out",
-            f"--overwrite drops {_rows_in(dropped, manifest)} that came from files which this run does not take:\n"
+            f"--overwrite drops {_rows_in(dropped)} that came from files which this run does not take:\n"
             f"{_listed(dropped)}The files still exist, so --append can add them again.",
         )
 
 
 def _unnamed(
-    entries: Sequence[InputEntry], inputs: Sequence[Input], matcher: Matcher, matches: Matches
+    entries: Sequence[InputEntry], inputs: Sequence[Input], all_entries: Sequence[InputEntry]
 ) -> list[InputEntry]:
     """Return the entries whose text no input has, in whatever role or as a part."""
     if not entries:
         return []
-    repeats = Repeats(matches.entries, ())
+    repeats = Repeats(all_entries, ())
     # A part may start a file, or follow the text that the file had in an earlier run.
     starts = [(item, dict.fromkeys(item.files, 0)) for item in inputs]
     by_key = {item.key: item for item in inputs}
-    for entry in matches.entries:
+    for entry in all_entries:
         if entry.key in by_key:
             starts.append((by_key[entry.key], {kind: file.text().size for kind, file in entry.files.items()}))
-    parts: set[tuple[str | None, ...]] = set()
+    parts: set[InputKey] = set()
     for item, start in starts:
         with suppress(*FILE_ERRORS):
             parts.update(part.key for part in repeats.at(item, start).parts)
@@ -78,8 +81,11 @@ def _unnamed(
         for file in item.files.values():
             by_size[file.size].append(file)
 
+    fingerprint_of = cache(fingerprint)
+
     def is_named(known: InputFile) -> bool:
-        return any(matcher.has_content(file, known) for file in by_size[known.bytes])
+        files = by_size[known.bytes]
+        return any(map(known.is_untouched, files)) or known.fingerprint in map(fingerprint_of, files)
 
     return [entry for entry in entries if entry.key not in parts and not all(map(is_named, entry.files.values()))]
 
@@ -112,15 +118,6 @@ def _listed(entries: Sequence[InputEntry]) -> str:
     return console.first_few([f"{' and '.join(entry.paths)} ({entry.split}, run {entry.run})" for entry in listed])
 
 
-def _rows_in(entries: list[InputEntry], manifest: Manifest) -> str:
-    rows = sum(entry.rows or 0 for entry in entries)
-    # The first release recorded rows only for each run and split, so there the count may be an upper bound.
-    uncounted = {(entry.run, entry.split) for entry in entries if entry.rows is None}
-    for run in manifest.runs:
-        given = {entry.split for entry in manifest.inputs if entry.run == run.run}
-        for name, counts in run.splits.items():
-            if (run.run, name if name in given else "train") in uncounted:
-                rows += counts.read
-    in_those_runs = [entry for entry in manifest.inputs if (entry.run, entry.split) in uncounted]
-    is_exact = len(in_those_runs) == sum(entry.rows is None for entry in entries)
-    return f"{'' if is_exact else 'up to '}{rows:,} rows"
+def _rows_in(entries: Sequence[InputEntry]) -> str:
+    counts = [entry.rows for entry in entries if entry.rows is not None]
+    return f"{sum(counts):,} rows" if len(counts) == len(entries) else "rows"

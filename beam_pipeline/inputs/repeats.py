@@ -3,22 +3,20 @@
 The other files are those that the dataset holds, and those that arrive in the same run.
 """
 
-import os
-from bisect import bisect_right
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import BinaryIO
 
 from beam_pipeline import console
-from beam_pipeline.inputs.beginnings import Beginnings, Opener
 from beam_pipeline.inputs.checks import Readings
 from beam_pipeline.inputs.files import Input
-from beam_pipeline.inputs.growth import Lines
+from beam_pipeline.inputs.growth import Lines, Offsets
 from beam_pipeline.inputs.skipping import Skipper
-from beam_pipeline.publishing.manifest import InputEntry
+from beam_pipeline.inputs.texts import START_BYTES, Part, Texts
+from beam_pipeline.publishing.manifest import InputEntry, InputKey
 from beam_pipeline.settings.build import Settings
 from transforms import storage
 from transforms.core.errors import InputError
@@ -29,13 +27,9 @@ from transforms.readers.line_ends import FORMS, PLAIN
 from transforms.readers.new_lines import LineSpan
 from transforms.tasks.registry import TASKS
 
-# Memory holds this much of each file. Files that agree in it are told apart by `Beginnings`, which leaves few.
-_START_BYTES, _MOST_COMPARED = 1024, 8
+_MOST_COMPARED = 8  # `Texts` leaves few candidates, unless files agree in their first megabyte.
 _SEARCHED_ENDS = 8  # Only the largest new files are searched for another file at their end.
 _LEAST_END_BYTES = 256  # Less may be there by chance.
-
-Offsets = Mapping[str, int]  # into the decompressed bytes, by kind of file
-Part = Input | InputEntry
 
 
 @dataclass(frozen=True)
@@ -52,29 +46,10 @@ class Repeats:
 
     def __init__(self, entries: Sequence[InputEntry], arriving: Sequence[Input]) -> None:
         self._entries = [entry for entry in entries if entry.rows != 0]
+        self._arriving = arriving
         self._numbers = {item.key: number for number, item in enumerate(arriving)}
-        starts = storage.for_each(_start_of, [item.paths[0] for item in arriving])
-        self._starts = {item.key: start for item, start in zip(arriving, starts, strict=True)}
-        by_start: dict[bytes, list[Input]] = defaultdict(list)
-        for item, start in zip(arriving, starts, strict=True):
-            if start.strip():
-                by_start[start].append(item)
-        self._by_start = {start: Beginnings(items) for start, items in by_start.items()}
-        self._plain_starts = Counter(map(_plain_start, starts))
-        self._sorted_starts = sorted(self._by_start)
-
-    @cached_property
-    def _by_head(self) -> dict[int, dict[str | None, Beginnings[InputEntry]]]:
-        """Index the entries by the size and the hash of their first file's head. The longest comes first."""
-        by_head: dict[int, dict[str | None, list[InputEntry]]] = defaultdict(lambda: defaultdict(list))
-        for entry in reversed(self._entries):
-            file = next(iter(entry.files.values()))
-            head = file.head
-            if head is None:
-                with suppress(*FILE_ERRORS):
-                    head = prefixes.hash_of_head(prefixes.head_of(file.path))
-            by_head[min(file.text().size, prefixes.HEAD_BYTES)][head].append(entry)
-        return {size: {head: Beginnings(alike) for head, alike in each.items()} for size, each in by_head.items()}
+        self._texts = Texts(self._entries, arriving)
+        self._plain_starts = Counter(map(_plain_start, self._texts.starts.values()))
 
     def at(self, item: Input, start: Offsets) -> Repeat:
         """Follow the parts from an offset on, taking the longest one each time."""
@@ -87,12 +62,12 @@ class Repeats:
 
     def _in_another_form(self, item: Input) -> Part | None:
         """Return a part of which the input is a copy, but for its line ends or a byte order mark."""
-        if not self._entries and self._plain_starts[_plain_start(self._starts.get(item.key, b""))] < 2:
+        if not self._entries and self._plain_starts[_plain_start(self._texts.starts.get(item.key, b""))] < 2:
             return None
         with PLAIN.open(item.paths[0]) as stream:
             head = stream.read(prefixes.HEAD_BYTES)
         for form in FORMS:
-            for part in self._starting(item, form.of(head), partial(form.open, item.paths[0]))[:_MOST_COMPARED]:
+            for part in _likeliest(self._texts.starting(item, form.of(head), partial(form.open, item.paths[0])), item):
                 if not self._is_later(part, item) and all(_has_text_of(item, part, kind) for kind in item.files):
                     return part
         return None
@@ -106,38 +81,13 @@ class Repeats:
         header = [prefixes.head_of(path).partition(b"\n")[0] + b"\n"] if offset and "input" in item.files else []
         longest = None
         for before in (b"", *header):
-            for part in self._candidates(item, offset, before)[:_MOST_COMPARED]:
+            for part in _likeliest(self._texts.at(item, offset, before), item):
                 found = self._past(part, item, start, before)
                 if found and found.is_all:
                     return found
                 if found and (longest is None or sum(found.stop.values()) > sum(longest.stop.values())):
                     longest = found
         return longest
-
-    def _head_at(self, item: Input, offset: int, before: bytes) -> bytes:
-        if not offset and not self._entries and item.key in self._starts:
-            return self._starts[item.key]
-        with prefixes.open_text_at(item.paths[0], offset, before) as stream:
-            return stream.read(prefixes.HEAD_BYTES)
-
-    def _candidates(self, item: Input, offset: int, before: bytes = b"") -> list[Part]:
-        open_text = partial(prefixes.open_text_at, item.paths[0], offset, before)
-        return self._starting(item, self._head_at(item, offset, before), open_text)
-
-    def _starting(self, item: Input, head: bytes, open_text: Opener) -> list[Part]:
-        """Return the parts that a text with this head may start with."""
-        found: list[Part] = []
-        for size, by_hash in self._by_head.items():
-            if 0 < size <= len(head) and (alike := by_hash.get(prefixes.hash_of_head(head[:size]))):
-                found += alike.candidates(open_text)
-        # Of the starts that the head begins with, the longest sorts just before it, unless one in between differs.
-        while head and (place := bisect_right(self._sorted_starts, head)):
-            start = self._sorted_starts[place - 1]
-            shared = os.path.commonprefix([start, head]) or b""  # noqa: RUF071
-            found += self._by_start[start].candidates(open_text) if shared == start else []
-            head = shared[:-1] if shared == start else shared
-        others = [part for part in found if _role(part) == item.role and part.key != item.key]
-        return sorted(others, key=lambda part: _stored_size(part) != item.size)
 
     def _past(self, part: Part, item: Input, start: Offsets, before: bytes = b"") -> Repeat | None:
         """Return where a part ends, if every file of the input has it at this offset."""
@@ -161,26 +111,24 @@ class Repeats:
         kind, file = next(iter(item.files.items()))
         if not storage.is_local(str(file.path)) or any(map(prefixes.is_compressed, item.paths)):
             return None
-        parts: list[Part] = [*self._entries, *(each for alike in self._by_start.values() for each in alike.parts)]
+        parts: list[Part] = [*self._entries, *self._arriving]
         for part in parts:
-            if _role(part) != item.role or part.key == item.key or _stored_size(part) < _LEAST_END_BYTES:
+            if part.role != item.role or part.key == item.key or _stored_size(part) < _LEAST_END_BYTES:
                 continue
             start = {each: item.files[each].size - size for each, size in _sizes(part).items()}
             if any(start[each] <= after[each] for each in start) or not _starts_line(file.path, start[kind]):
                 continue
-            if part in self._candidates(item, start[kind]) and self._past(part, item, start):
+            if part in self._texts.at(item, start[kind]) and self._past(part, item, start):
                 return part
         return None
 
 
-def _start_of(path: str) -> bytes:
-    with suppress(*FILE_ERRORS):
-        return prefixes.head_of(path)[:_START_BYTES]
-    return b""
+def _likeliest(parts: list[Part], item: Input) -> list[Part]:
+    return sorted(parts, key=lambda part: _stored_size(part) != item.size)[:_MOST_COMPARED]
 
 
 def _plain_start(start: bytes) -> bytes:
-    return PLAIN.of(start)[: _START_BYTES // 4]
+    return PLAIN.of(start)[: START_BYTES // 4]
 
 
 def _has_text_of(item: Input, part: Part, kind: str) -> bool:
@@ -193,10 +141,6 @@ def _has_text_of(item: Input, part: Part, kind: str) -> bool:
 
 def _starts_line(path: str, offset: int) -> bool:
     return storage.read_range(path, offset - 1, offset).tobytes() == b"\n"
-
-
-def _role(part: Part) -> tuple[str | None, ...]:
-    return part.split, part.corpus, *part.files
 
 
 def _sizes(part: Part) -> dict[str, int]:
@@ -223,7 +167,7 @@ def without_repeats(
     *,
     entries: Sequence[InputEntry] = (),
     earlier: Readings = (),
-    known_bytes: Mapping[tuple[str | None, ...], Offsets] | None = None,
+    known_bytes: Mapping[InputKey, Offsets] | None = None,
 ) -> tuple[list[Input], list[Finding]]:
     """Return what is left to take of the inputs. `known_bytes` says, by key, where a grown one's new text starts."""
     if TASKS.load(settings.task).joins_captions or not inputs:  # Rows that are joined by number must all stay.
@@ -241,33 +185,47 @@ def without_repeats(
     taken, said = [], []
     for item in inputs:
         rest: Input | None = item
-        last_part = None
+        problem = None
         with suppress(*FILE_ERRORS):  # The build reports what is wrong with the file.
             if entries or (item.key in compared and roles[item.role] > 1):
                 starts = [dict.fromkeys(item.files, 0), *filter(None, [(known_bytes or {}).get(item.key)])]
                 repeat = max((repeats.at(item, start) for start in starts), key=lambda each: sum(each.stop.values()))
-                rest = _rest_of(item, repeat, settings, earlier) if repeat.parts else item
-                if rest is not item:
+                rest, problem = _rest_of(item, repeat, settings, earlier) if repeat.parts else (item, None)
+                if rest is not item and not problem:
                     said.append(_described(item, repeat, rest))
-                last_part = repeats.at_end(item, repeat.stop) if rest and item.key in largest else None
-        if last_part:
-            skipper.skip_or_raise(item, _ends_with(item, last_part))
+                if rest and item.key in largest and (last_part := repeats.at_end(item, repeat.stop)):
+                    problem = _ends_with(item, last_part)
+        if problem:
+            skipper.skip_or_raise(item, problem)
         elif rest:
             taken.append(rest)
     message = f"Some input repeats other files, whose rows are not taken again:\n{console.first_few(said, 3)}"
     return taken, [Finding.warning("repeated_file", message.rstrip())] if said else []
 
 
-def _rest_of(item: Input, repeat: Repeat, settings: Settings, earlier: Readings) -> Input | None:
+def _rest_of(
+    item: Input, repeat: Repeat, settings: Settings, earlier: Readings
+) -> tuple[Input | None, InputError | None]:
+    """Return the lines that follow the repeated parts, or else the reason why they cannot be taken."""
     if repeat.is_all:
-        return None
+        return None, None
     if (lines := Lines.of(item, settings, earlier)) is None:
-        return item
-    first = 1 + min(lines.count(file.path, repeat.stop[kind]).finished for kind, file in item.files.items())
+        return item, None
+    first, is_cut = lines.first_after(item, repeat.stop)
     span = item.lines or LineSpan(1)
     if first <= max(span.first, lines.header_row + 1):
-        return item
-    return replace(item, lines=replace(span, first=first)) if span.last is None or first <= span.last else None
+        return item, None
+    if is_cut and _gives_last_line(repeat.parts[-1], settings):
+        return None, _completes_line(item, first, repeat.parts[-1])
+    has_rest = span.last is None or first <= span.last
+    return replace(item, lines=replace(span, first=first)) if has_rest else None, None
+
+
+def _gives_last_line(part: Part, settings: Settings) -> bool:
+    """Return whether the dataset would hold a part's last line after this run."""
+    if isinstance(part, Input):
+        return part.lines is None or part.lines.last is None
+    return settings.append and part.last_line is None
 
 
 def _described(item: Input, repeat: Repeat, rest: Input | None) -> str:
@@ -275,6 +233,14 @@ def _described(item: Input, repeat: Repeat, rest: Input | None) -> str:
     if rest and rest.lines:
         return f"{item.paths[0]} has the text of {names}, so it is taken from line {rest.lines.first:,} on"
     return f"{item.paths[0]} adds nothing to {names}"
+
+
+def _completes_line(item: Input, line: int, part: Part) -> InputError:
+    return InputError(
+        f"{item.paths[0]} has the text of {part.paths[0]}, whose last line has no end and goes on in line {line:,}, "
+        "so the dataset would hold half a row. If that row was whole, put a line end after it. Otherwise build "
+        "without the shorter file, with --overwrite in place of --append if the dataset holds it already."
+    )
 
 
 def _ends_with(item: Input, part: Part) -> InputError:

@@ -13,7 +13,7 @@ from transforms.tokenizers.model_config import ModelConfig
 
 
 def setting_changes(settings: Settings, manifest: Manifest) -> Iterator[str]:
-    before = Settings().shaping() | manifest.settings  # A dataset may be older than a flag.
+    before = manifest.settings
     for name, now in settings.shaping().items():
         if settings.append and name in FIELD_FLAGS:
             continue  # These describe the new files, so `check_field_flags` judges them by what they choose.
@@ -55,21 +55,23 @@ def _reader_hint(name: str, settings: Settings) -> str:
     return ""
 
 
-def vocabulary_changes(given: Mapping[str, Tokenizer], manifest: Manifest, *, frozen: bool) -> Iterator[str]:
+def vocabulary_changes(given: Mapping[str, Tokenizer], manifest: Manifest, settings: Settings) -> Iterator[str]:
     for side, entry in manifest.tokenizers.items():
         if side in given and hashlib.sha256(given[side].model).hexdigest() != entry.sha256:
             yield f"the {side} vocabulary, {given[side].name}, differs from {entry.path}"
-        elif side in given and (change := _config_change(given[side], entry, frozen=frozen)):
+        elif side in given and (change := _config_change(given[side], entry, settings)):
             yield f"the config of the {side} vocabulary, {given[side].name}, has changed: {change}"
-        elif side not in given and not entry.learned and not frozen:
+        elif side not in given and not entry.learned and not settings.append:
             yield f"the {side} vocabulary was given, and would now be learned"
 
 
-def _config_change(tokenizer: Tokenizer, entry: TokenizerEntry, *, frozen: bool) -> str:
+def _config_change(tokenizer: Tokenizer, entry: TokenizerEntry, settings: Settings) -> str:
     """Say how a model's config differs from the stored one, or return an empty string."""
     config = tokenizer.options.config
-    if entry.template is None or (frozen and config == ModelConfig()):
-        return ""  # The first release stored no config, and an append that brings none uses the stored one.
+    if entry.template is None:  # Nothing shows whether the dataset has the model's special tokens.
+        return "the dataset has recorded none" if settings.overwrite and tokenizer.has_model_config else ""
+    if settings.append and config == ModelConfig():  # An append that brings none uses the stored one.
+        return ""
     if config.chat != entry.config.chat:
         return "it has another chat template, or gives the template other tokens"
     before = asdict(entry.config)

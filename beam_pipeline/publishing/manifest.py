@@ -15,6 +15,7 @@ from transforms.core.counts import Counts
 from transforms.core.errors import InputError
 from transforms.core.features import Feature
 from transforms.core.findings import Finding
+from transforms.storage import FileInfo
 from transforms.storage.fingerprints import Content
 from transforms.tasks.labels import LabelReading, Labels
 from transforms.tasks.registry import TASKS
@@ -26,6 +27,8 @@ from transforms.writers.registry import OUTPUT_FORMATS
 
 FORMAT_VERSION = 2
 NAME = "manifest.json"
+
+InputKey = tuple[str | None, ...]
 
 
 class DamagedManifestError(InputError):
@@ -110,6 +113,9 @@ class InputFile(Struct, kw_only=True, omit_defaults=True):
     text_bytes: int | None = None  # what a compressed file unpacks to
     text_fingerprint: str | None = None
 
+    def is_untouched(self, file: FileInfo | None) -> bool:
+        return file is not None and (file.path, file.size, file.modified) == (self.path, self.bytes, self.modified)
+
     def text(self) -> Content:
         """Return the file's content, decompressed if that was recorded."""
         if self.text_bytes is None or self.text_fingerprint is None:
@@ -136,9 +142,23 @@ class InputEntry(Struct, kw_only=True):
         return tuple(file.path for file in self.files.values())
 
     @property
-    def key(self) -> tuple[str | None, ...]:
+    def first_file(self) -> InputFile:
+        return next(iter(self.files.values()))
+
+    @property
+    def role(self) -> InputKey:
+        """Return what inputs have in common whose rows could be the same ones."""
+        return self.split, self.corpus, *self.files
+
+    @property
+    def key(self) -> InputKey:
         """Return what the entries of the same files have in common."""
-        return self.split, self.corpus, *self.files, *self.paths
+        return *self.role, *self.paths
+
+    @property
+    def is_empty(self) -> bool:
+        """Return whether the files have never given a row."""
+        return self.rows == 0 and self.first_line is None
 
 
 SkipReason = Literal["young", "arriving", "bad", "empty", "unfinished_line"]

@@ -61,14 +61,57 @@ def test_a_table_that_is_cut_anywhere_gives_each_row_once(nights, ending, shrink
     assert sorted(nights.rows()) == list(range(120)) and not Built(nights.output).rejects()
 
 
-def test_a_line_that_a_plain_build_took_in_part_comes_again_whole(nights):
+def test_a_line_of_json_that_a_plain_build_rejected_in_part_comes_again_whole(nights):
     nights.read_tables()
     whole = table("jsonl", range(6))
     path = nights.add("a.jsonl", whole[: len(table("jsonl", range(3))) + 20])
     nights.run(append=False)
     path.write_bytes(whole)
-    assert "Line 4 of" in nights.run().warnings[0]
+    assert not nights.run().warnings
     assert sorted(nights.rows()) == list(range(6)) and Built(nights.output).reasons() == [(4, "malformed")]
+
+
+@pytest.mark.parametrize("ending", ["tsv", "csv", "en"])
+def test_an_old_last_line_without_its_end_is_a_row_and_may_not_go_on(nights, ending):
+    names = ["a.en", "a.cs"] if ending == "en" else [f"a.{ending}"]
+    whole = lines(range(3)) if ending == "en" else table(ending, range(3))
+    if ending != "en":
+        nights.read_tables()
+    age(*(nights.add(name, whole[:-4]) for name in names))
+    assert not nights.run().skipped and sorted(nights.rows()) == [0, 1, 2]
+    before = tree_of(nights.output)
+    for name in names:
+        nights.add(name, whole[-4:])
+    with pytest.raises(InputError, match=r"Line \d of .*holds half a row.*--overwrite"):
+        nights.run()
+    assert [each.reason for each in nights.run(skip_bad_files=True).skipped] == ["bad"]
+    assert tree_of(nights.output) == before
+    nights.run(append=False, overwrite=True)
+    assert Built(nights.output).counts()["tokens"]["target"] == len(lines(range(3)).split())
+
+
+def test_a_last_line_that_only_gets_its_end_later_stays_one_row(nights):
+    nights.read_tables()
+    age(nights.add("a.tsv", table("tsv", range(3))[:-1]))
+    nights.run()
+    nights.add("a.tsv", b"\n" + table("tsv", [3], header=False))
+    assert not nights.run().warnings and sorted(nights.rows()) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_another_file_may_not_complete_a_last_line_either(nights, together):
+    nights.read_tables()
+    whole = table("tsv", range(3))
+    short = nights.add("a.tsv", whole[:-4])
+    age(short)
+    if not together:
+        nights.run()
+    nights.add("b.tsv", whole)
+    with pytest.raises(InputError, match=r"b\.tsv has the text of .*a\.tsv, whose last line .* line 4"):
+        nights.run()
+    short.unlink()
+    nights.run(append=False, overwrite=True)
+    assert sorted(nights.rows()) == [0, 1, 2]
 
 
 @pytest.mark.parametrize(("ending", "missing"), [("jsonl", 20), ("tsv", 9), ("csv", 20)])
@@ -199,9 +242,11 @@ def test_the_same_text_is_no_change_however_it_is_compressed_or_named(nights):
     assert sorted(nights.rows()) == list(range(26))
 
 
-def test_a_manifest_of_an_earlier_release_shows_growth_too(nights):
-    nights.add("a.en.gz", gzip.compress(lines(range(5))))
-    nights.add("a.cs", lines(range(5)))
+def test_files_whose_heads_were_not_recorded_are_known_when_renamed_grown_or_compressed(nights):
+    """The first release recorded none."""
+    nights.read_tables()
+    packed = nights.add("a.tsv.gz", gzip.compress(table("tsv", range(5))))
+    plain = [nights.add(f"{start}.tsv", table("tsv", range(start, start + 5))) for start in (5, 10, 15)]
     nights.run()
     manifest = Built(nights.output).manifest
     for entry in manifest["inputs"]:
@@ -209,15 +254,14 @@ def test_a_manifest_of_an_earlier_release_shows_growth_too(nights):
         entry["files"] = {kind: {key: file[key] for key in kept} for kind, file in entry["files"].items()}
         del entry["rows"], entry["first_line"], entry["last_line"]
     (nights.output / "manifest.json").write_text(json.dumps(manifest))
-    source = nights.input / "a.en.gz"
-    stored = source.read_bytes()
-    source.write_bytes(gzip.compress(lines(range(5)), mtime=1))
-    with pytest.raises(InputError, match="or was compressed again"):
-        nights.run()
-    source.write_bytes(stored + gzip.compress(lines([5, 6])))
-    nights.add("a.cs", lines([5, 6]))
+    packed.rename(nights.input / "moved.tsv.gz")
+    nights.add("5.tsv.gz", gzip.compress(plain[0].read_bytes()))
+    nights.add("grown.tsv", plain[1].read_bytes() + table("tsv", [20], header=False))
+    nights.add("15.tsv", table("tsv", [21], header=False))
+    for path in plain[:2]:
+        path.unlink()
     nights.run()
-    assert sorted(nights.rows()) == list(range(7))
+    assert sorted(nights.rows()) == list(range(22))
 
 
 def test_any_other_change_is_refused(nights):

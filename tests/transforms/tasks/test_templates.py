@@ -195,7 +195,7 @@ def test_the_config_is_stored_with_the_dataset(build, refused, corpus, tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("task", "model", "feature", "old", "new", "warning"),
+    ("task", "model", "feature", "old", "new"),
     [
         (
             "bert",
@@ -203,7 +203,6 @@ def test_the_config_is_stored_with_the_dataset(build, refused, corpus, tmp_path)
             "token_ids",
             [START, A, B, END, C, END],
             [START, A, B, END, END, C, END],
-            "is <s> A </s> B </s>, and should be <s> A </s> </s> B </s>",
         ),
         (
             "translation",
@@ -211,21 +210,19 @@ def test_the_config_is_stored_with_the_dataset(build, refused, corpus, tmp_path)
             "targets",
             [C, END],
             [C, TURN_END],
-            "is <s> TEXT </s>, and should be <s> TEXT <|im_end|>",
         ),
-        ("translation", {"post_processor": MBART}, "targets", [C, EN], None, "needs tags"),
-        ("translation", {"post_processor": ROBERTA}, "targets", [C, END], [C, END], None),
+        ("translation", {"post_processor": MBART}, "targets", [C, EN], None),
+        ("translation", {"post_processor": ROBERTA}, "targets", [C, END], [C, END]),
     ],
 )
-def test_an_append_is_refused_if_the_release_wrote_wrong_ids(
-    task, model, feature, old, new, warning, build, corpus, tmp_path
+def test_an_append_keeps_the_ids_of_the_first_release_and_overwrite_gives_the_models(
+    task, model, feature, old, new, build, corpus, tmp_path
 ):
     flags = [*corpus, f"--task={task}", f"--vocab={save_model(tmp_path / 'model', **model)}"]
     built = build(*flags, *([] if new else TAGS))
     as_released(built, start=START, end=old[-1])
     add_night(tmp_path, 2)
-    appended = build(*flags, "--append", output=built.folder, status=2 if warning else 0)
-    assert warning in appended.err if warning else stored(built, feature)[1] == old
+    assert stored(build(*flags, "--append", output=built.folder), feature)[1] == old
     if new:
         rebuilt = build(*flags, "--overwrite", output=built.folder)
-        assert stored(rebuilt, feature) == [new] * 2 and ("Nothing to do" in rebuilt.out) == (old == new)
+        assert stored(rebuilt, feature) == [new] * 2

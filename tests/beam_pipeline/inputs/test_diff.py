@@ -1,18 +1,19 @@
 """A file is known by its content as well as by its path, so no row is taken twice or lost unnoticed."""
 
+import gzip
 import json
 import os
+import random
 import shutil
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from beam_pipeline.inputs import matching
+from beam_pipeline.inputs.diff import Changed, Grown, Held, New, diff
 from beam_pipeline.inputs.files import Input
-from beam_pipeline.publishing.manifest import InputEntry, InputFile
+from beam_pipeline.publishing.manifest import require_manifest
+from tests.beam_pipeline.inputs.nights import Nights, table
 from tests.helpers import numbered_corpus, row_numbers, tree_of, write_lines
-from transforms.storage import FileInfo
+from transforms import storage
 
 
 def pointing_at(flags, folder):
@@ -88,32 +89,44 @@ def test_overwrite_counts_the_rows_of_archived_files(build, flags, tmp_path, rec
         (tmp_path / f"in/night1.{language}").unlink()
         (tmp_path / f"in/night2.{language}").rename(tmp_path / f"in/renamed.{language}")
     error = build(*flags, "--overwrite", output=built.folder, status=2).err
-    assert f"--overwrite would destroy {'50' if recorded_rows else 'up to 57'} rows" in error
+    assert f"--overwrite would destroy {'50 ' * recorded_rows}rows" in error
     assert "night1.en and " in error and "night2" not in error and "night3" not in error
 
 
-@given(
-    taken=st.dictionaries(st.sampled_from("abcdef"), st.integers(0, 5)),
-    present=st.dictionaries(st.sampled_from("abcdef"), st.integers(0, 5)),
-)
-def test_an_input_is_new_exactly_if_neither_its_path_nor_its_content_is_known(taken, present):
-    """Each file is a name and a number that stands for its content. Sizes and times say little."""
-    entries = [
-        InputEntry(
-            split="train", files={"input": InputFile(path=path, bytes=n % 2, modified=0, fingerprint=str(n))}, run=1
-        )
-        for path, n in taken.items()
-    ]
-    inputs = [Input("train", {"input": FileInfo(path, n % 2, 1)}) for path, n in present.items()]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(matching, "fingerprint", lambda file: str(present[file.path]))
-        patch.setattr(matching, "known_text", lambda file, known: None)
-        patch.setattr(matching, "head_of", lambda path: b"")
-        patch.setattr(matching.Matcher, "_was_rotated", lambda *_: False)  # It needs real files.
-        matches = matching.Matcher(entries, find_growth=None).match(inputs)
-    assert [item.paths[0] for item in matches.new] == [
-        path for path, n in present.items() if path not in taken and n not in taken.values()
-    ]
-    assert matches.changed == [path for path, n in present.items() if taken.get(path, n) != n]
-    assert [entry.files["input"].fingerprint for entry in matches.entries] == list(map(str, taken.values()))
-    assert len({entry.paths for entry in matches.entries}) == len(taken)
+def test_each_input_gets_the_verdict_of_what_was_done_to_it_in_any_order(tmp_path):
+    nights = Nights(tmp_path)
+    nights.read_tables()
+    texts = {f"{n}.tsv": table("tsv", range(100 * n, 100 * n + (3, 90)[n % 2])) for n in range(6)}
+    for name, text in texts.items():
+        nights.add(name, text)
+    nights.run()
+    manifest, before = require_manifest(str(nights.output)), tree_of(nights.output)
+    for seed in range(100):
+        draw, expected, absent = random.Random(seed), {}, set()
+        shutil.rmtree(nights.input)
+        nights.input.mkdir()
+        for number, (name, text) in enumerate(texts.items()):
+            more = text + table("tsv", [1000 + number], header=False)
+            other = table("tsv", range(2000 + 10 * number, 2005 + 10 * number))
+            files = draw.choice(
+                [
+                    {},
+                    {name: (text, Held)},
+                    {name: (more, Grown)},
+                    {name: (other, Changed)},
+                    {f"{name}.gz": (gzip.compress(text), Held)},
+                    {f"moved-{name}": (more, Grown)},
+                    {name: (text, Held), f"copy-{name}": (text, Held), f"new-{name}": (other, New)},
+                    {name: (more, Grown), f"snapshot-{name}": (more, Held)},
+                    {name: (other, New), f"{name}.1": (more, Grown)},
+                ]
+            )
+            expected |= {str(nights.add(each, data)): kind for each, (data, kind) in files.items()}
+            absent |= set() if files else {str(nights.input / name)}
+        listing = [Input("train", {"input": storage.info(path)}) for path in draw.sample([*expected], len(expected))]
+        found = diff(listing, manifest, can_grow=lambda item: True)
+        assert [(each.item, type(each)) for each in found.verdicts] == [(i, expected[i.paths[0]]) for i in listing]
+        assert {entry.paths[0] for entry in found.absent} == absent
+        assert len({entry.key for entry in found.entries}) == len(texts)
+        assert [entry.first_file.text() for entry in found.entries] == [e.first_file.text() for e in manifest.inputs]
+    assert manifest == require_manifest(str(nights.output)) and tree_of(nights.output) == before
