@@ -20,6 +20,7 @@ from beam_pipeline.settings.keywords import values_of, with_config
 from transforms import storage
 from transforms.compat.beam import caching_views
 from transforms.core.errors import InputError
+from transforms.core.row_type import Kind
 from transforms.readers.fields import NOT_TOKENIZED
 from transforms.stages.base import CompositeStage
 from transforms.stages.element_types import is_packed, require_rows
@@ -68,7 +69,7 @@ class WriteDataset(CompositeStage):
 def _needed_sides(settings: Settings) -> list[str]:
     """Return the texts that each row must bring. A template can make one from another."""
     task = TASKS.load(settings.task)
-    if task.takes_conversations:  # One text may hold all turns.
+    if task.fields.has(Kind.MESSAGES):  # One text may hold all turns.
         return []
     spared = (*task.optional_fields, *NOT_TOKENIZED, *settings.templates())
     return [side for side in task.fields if side not in spared]

@@ -6,6 +6,7 @@ import numpy as np
 
 from beam_pipeline.checking.evidence import Evidence
 from transforms.core.findings import Finding
+from transforms.core.row_type import Kind
 
 _MUCH_CUT = _MANY_CUT = _MUCH_LEFT_OVER = 0.1
 
@@ -13,10 +14,10 @@ _MUCH_CUT = _MANY_CUT = _MUCH_LEFT_OVER = 0.1
 def overlong_rows(evidence: Evidence) -> Iterator[Finding]:
     """Warn of train alone, since any row that is cut or dropped in another split has a warning of its own."""
     task, train, counts = evidence.task, evidence.train, evidence.statistics.counts
-    if not task.cuts_rows or not train.read or (task.overlong == "split" and not task.spans_rows):
+    if task.layout.whole_rows or not train.read or (task.overlong == "split" and not task.fields.has(Kind.LINE)):
         return
     lengths = sorted((int(length), rows) for length, rows in counts.get("longest", {}).items())
-    if task.overlong != "truncate" and not task.spans_rows:
+    if task.overlong != "truncate" and not task.fields.has(Kind.LINE):
         overlong = min(train.dropped.get("too_long", 0), sum(rows for length, rows in lengths if length > task.length))
         if overlong:
             yield Finding.warning(
@@ -27,10 +28,10 @@ def overlong_rows(evidence: Evidence) -> Iterator[Finding]:
     elif train.cut:
         histograms = [each for name, each in counts.items() if name.startswith("lengths/")]
         beyond = sum(rows * max(0, int(length) - task.length) for each in histograms for length, rows in each.items())
-        lost = train.trimmed if task.spans_rows else beyond
+        lost = train.trimmed if task.fields.has(Kind.LINE) else beyond
         share = lost / max(lost + sum(train.tokens.values()), 1)
-        if share > _MUCH_CUT or (train.cut > _MANY_CUT * train.examples and not task.spans_rows):
-            enough = "" if task.spans_rows else f" {_length_that_keeps(lengths, task.length)}"
+        if share > _MUCH_CUT or (train.cut > _MANY_CUT * train.examples and not task.fields.has(Kind.LINE)):
+            enough = "" if task.fields.has(Kind.LINE) else f" {_length_that_keeps(lengths, task.length)}"
             yield Finding.warning(
                 "cut",
                 f"Cutting to --sequence_length={task.length} lost {share:.0%} of the tokens of train, from "

@@ -13,6 +13,7 @@ from beam_pipeline.inputs.dropped_rows import (
 )
 from transforms.core.counts import Counts
 from transforms.core.findings import Finding
+from transforms.core.row_type import Kind
 
 _MANY_DROPPED, _MANY_REPEATS, _MANY_COPIES = 0.2, 0.05, 0.1
 _HELD_ALREADY = ("duplicate", "near_duplicate", "sampled_out")  # A run may rightly add nothing for these reasons.
@@ -81,7 +82,11 @@ def limits(evidence: Evidence) -> Iterator[Finding]:
 
 
 def repeated_rows(evidence: Evidence) -> Iterator[Finding]:
-    if evidence.settings.dedup != "none" or evidence.task.joins_captions or evidence.task.spans_rows:
+    if (
+        evidence.settings.dedup != "none"
+        or evidence.task.fields.has(Kind.VECTOR)
+        or evidence.task.fields.has(Kind.LINE)
+    ):
         return
     sides = defaultdict(list)
     for part in evidence.statistics.sample:
@@ -96,7 +101,7 @@ def repeated_rows(evidence: Evidence) -> Iterator[Finding]:
 def untranslated_rows(evidence: Evidence) -> Iterator[Finding]:
     """Say nothing where all targets are copies, as for an autoencoder."""
     sides: dict[str, list[str]] = defaultdict(list)
-    for part in evidence.statistics.sample if evidence.task.sides_are_translations else ():
+    for part in evidence.statistics.sample if evidence.task.fields.has(Kind.TRANSLATION) else ():
         sides[part.side] += part.starts
     copies = sum(map(str.__eq__, sides["source"], sides["target"]))
     if _MANY_COPIES * len(sides["source"]) < copies < len(sides["source"]):

@@ -7,6 +7,7 @@ from beam_pipeline.checking.evidence import Evidence
 from beam_pipeline.settings.inputs import HELD_OUT_SPLITS
 from transforms.core.counts import Counts
 from transforms.core.findings import Finding
+from transforms.core.row_type import Kind
 
 _SHOWN_CORPORA = 4
 
@@ -47,7 +48,7 @@ def incomplete_held_out(evidence: Evidence) -> Iterator[Finding]:
     task = evidence.task
     for name in HELD_OUT_SPLITS:
         counts = evidence.added.get(name, Counts())
-        if counts.dropped.keys() - set(task.expected_drops):
+        if counts.dropped.keys() - ({"empty"} if task.fields.has(Kind.LINE) else set()):
             reasons = ", ".join(f"{rows:,} as {reason}" for reason, rows in counts.dropped.items())
             advice = " Raise --sequence_length to keep the long ones." if "too_long" in counts.dropped else ""
             yield Finding.warning(
@@ -55,7 +56,7 @@ def incomplete_held_out(evidence: Evidence) -> Iterator[Finding]:
                 f"{name} lost {sum(counts.dropped.values()):,} of its {counts.read:,} rows ({reasons}), so a score on "
                 f"it is not one on the whole set. They are listed in rejects/.{advice}",
             )
-        if counts.cut and not task.spans_rows:
+        if counts.cut and not task.fields.has(Kind.LINE):
             yield Finding.warning(
                 "incomplete_held_out",
                 f"{name} has {counts.cut:,} of its {counts.read:,} rows cut to --sequence_length={task.length}, "

@@ -22,7 +22,6 @@ from transforms.core.block import CAPTIONS
 from transforms.core.findings import Finding
 from transforms.readers.checking import FILE_ERRORS
 from transforms.readers.columnar import Columnar
-from transforms.readers.fields import NOT_TOKENIZED
 from transforms.readers.wrapping import unwrapped
 from transforms.writers.registry import OUTPUT_FORMATS
 
@@ -152,7 +151,7 @@ def _heeds(item: Input, name: str, settings: Settings) -> bool:
 
 def _of_mixing(settings: Settings) -> Iterator[_Unused]:
     """Find the shares that are left to a reader of ours, in a format that other programs read."""
-    if not settings.mix_on_read or not OUTPUT_FORMATS.load(settings.output_format).task_classes:
+    if not settings.mix_on_read or not OUTPUT_FORMATS.load(settings.output_format).has_own_layout:
         return
     reason = (
         f"is left to the reader by --mix_on_read, but what reads --output_format={settings.output_format} cannot mix"
@@ -194,6 +193,6 @@ def _draws(work: Work) -> bool:
     settings = work.settings
     has_fractions = settings.temperature != 1 or any(corpus.weight % 1 for corpus in settings.corpora)
     task = task_class(settings.values())
-    sides = [side for side in task.fields if side not in NOT_TOKENIZED and side not in task.optional_fields]
+    sides = [side for side in task.fields.sides if side not in task.optional_fields]
     learns = needs_vocabulary(settings) and any(side not in work.given for side in sides)
-    return "seed" in task.options or (has_fractions and not settings.mix_on_read) or learns
+    return "seed" in task.shared_flags or (has_fractions and not settings.mix_on_read) or learns

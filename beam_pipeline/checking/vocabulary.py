@@ -14,6 +14,7 @@ from transforms.cleaning.normalization import Normalization
 from transforms.core import text as texts
 from transforms.core.findings import Finding
 from transforms.core.ragged import Ragged
+from transforms.core.row_type import Kind
 from transforms.tokenizers.base import NO_ID, Tokenizer
 
 _LOST_TEXT, _SOME_LOST_TEXT, _MENDABLE_LOST_TEXT = 0.05, 0.01, 0.002  # shares of the characters
@@ -34,7 +35,7 @@ class _Sample:
 
 
 def fit_to_the_text(evidence: Evidence) -> Iterator[Finding]:
-    if not evidence.task.writes_ids:
+    if not evidence.task.layout.writes_ids:
         return
     for samples in _samples(evidence):
         swapped = _look_swapped(evidence.tokenizers, samples)
@@ -46,7 +47,7 @@ def fit_to_the_text(evidence: Evidence) -> Iterator[Finding]:
             ids = tokenizer.encode(sample.text)
             yield from _lost_text(sample, tokenizer, ids, advice=hint if swapped else _general_advice(evidence))
             yield from _many_bytes(sample, tokenizer, ids)
-            if side == "target" and evidence.task.sides_are_translations:
+            if side == "target" and evidence.task.fields.has(Kind.TRANSLATION):
                 yield from _changed_targets(sample, tokenizer, ids)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from beam_pipeline.dataset.views import view_of
 from beam_pipeline.publishing.manifest import Manifest
-from transforms.tasks.view import IGNORED_LABEL
+from transforms.tasks.layouts.layout import IGNORED_LABEL
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.templates import Template
 
@@ -30,7 +30,7 @@ class Decoder:
         ids = _on_cpu(ids)
         if isinstance(segments, Mapping):
             inputs = {name: _on_cpu(values) for name, values in segments.items()}
-            segments = self._view.segments_in_batch(inputs, self._side) if self._view.is_packed else None
+            segments = self._view.segments_in_batch(inputs, self._side) if self._view.layout.is_packed else None
         if segments is not None:
             return [self._text(example) for example in _by_segment(_as_ids(ids), np.asarray(_on_cpu(segments)))]
         if not len(ids) or not np.ndim(ids[0]):
@@ -56,7 +56,7 @@ class Decoder:
 
         A model's output must not be taken for one, because a sampler may go on behind the end token.
         """
-        if not self._view.is_packed or self._side not in self._view.sides():
+        if not self._view.layout.is_packed or self._side not in self._view.sides:
             return None
         if self._special.end not in self._template.after and not self._view.ends_with_end_token(self._side):
             return None
@@ -71,7 +71,7 @@ class Decoder:
     def _examples_in(self, row: Row) -> list[Row] | None:
         """Cut a row behind each end token, or return None unless it is examples with text and then only padding."""
         end, after = self._special.end, self._template.after
-        has_own_start = self._view.sides()[self._side].inputs is not None and self._special.start != end
+        has_own_start = self._view.sides[self._side].inputs is not None and self._special.start != end
         if has_own_start and row[:1] == [self._special.start]:
             return None  # Generated text begins with the start token, and stored targets do not.
         if end not in row:

@@ -13,21 +13,23 @@ from transforms.cleaning.functions.calling import rewritten
 from transforms.cleaning.functions.function import UserFunction
 from transforms.core.block import Block, Origin, Split
 from transforms.core.features import Arrays, Columns, Schema, Unpadded
+from transforms.core.messages import ASSISTANT, ROLES, Messages, encoded, speaker_of
 from transforms.core.ragged import Ragged
+from transforms.core.row_type import Kind
 from transforms.core.table import Table
-from transforms.readers.conversations import ConversationShape
+from transforms.readers.conversations import ConversationShape, as_messages
 from transforms.readers.fields import VECTOR
 from transforms.readers.messages import UnreadableError
-from transforms.readers.transcripts import ASSISTANT, conversation_of
 from transforms.shuffle.order import PIECE, ROW
+from transforms.tasks.layouts.view import View
 from transforms.tasks.tags import Tags
-from transforms.tasks.view import View
 from transforms.tokenizers.base import NO_ID
 
-Texts = Mapping[str, Sequence[str]]  # equally many raw texts for each side or field
+Texts = Mapping[str, Any]  # equally many raw texts, or `Messages`, for each side or field
 
 _STAND_IN = "x"  # This text fills a side that is not given. That side's ids and features are then left out.
 _MESSAGES = "messages"
+_NO_ANSWER = encoded([{"role": ASSISTANT, "content": ""}])
 
 
 class Encoder:
@@ -42,15 +44,20 @@ class Encoder:
         self._view = replace(view, tags=form.tags)
         self._task = copy.copy(preprocessing.task)
         self._task.set_tags(Tags(form.tags))
+        self._takes_messages = self._task.fields.has(Kind.MESSAGES)
         self._sides = list(preprocessing.tokenizers)
 
     def samples(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """Return a language model's inputs and targets for whole samples, padded to the longest."""
         raw = _checked({self._sides[-1]: texts})
-        text = self._texts(raw, self._sides[:-1])[self._sides[-1]]
+        text = self._texts(raw, self._sides[:-1]).texts()[self._sides[-1]]
         ids = self._preprocessing.tokenizers[self._sides[-1]].encode_corpus(text)
         _require_known(ids, text)
-        return self._view.batch_of_ids(ids)
+        if not self._view.layout.batch_of_samples:
+            raise ValueError(
+                "This dataset has no samples of a language model. Name the side, as in encode(source=[...])."
+            )
+        return self._view.layout.batch_of_samples(self._view, ids)
 
     def features(self, given: Texts, *, truncate: bool) -> Arrays:
         """Return the features that a shard would hold for these rows, by their stored names."""
@@ -69,16 +76,16 @@ class Encoder:
 
     def _needs(self, feature: str, missing: Sequence[str]) -> bool:
         """Return whether a feature is made from something that was not given."""
-        if self._task.takes_conversations:
-            return bool(missing) and feature == self._view.loss_feature
-        sides = [self._view.sides()[side] for side in missing]
-        return feature == VECTOR or any(feature == side.ids or feature.startswith(side.prefix) for side in sides)
+        if self._takes_messages:
+            return bool(missing) and feature == self._view.layout.loss_feature
+        sides = [self._view.sides[side] for side in missing]
+        return feature == VECTOR or any(feature in names.given().values() for names in sides)
 
     def _missing_sides(self, raw: Texts) -> list[str]:
         """Return the sides that cannot be made. Only what a model predicts may be left out."""
         names = list(dict.fromkeys(name for side in self._sides for name in raw_names(self._form, side)))
         missing = [side for side in self._sides if not raw.keys() >= set(raw_names(self._form, side))]
-        optional = self._sides[1:] if self._task.takes_conversations else list(self._view.sides())[1:]
+        optional = self._sides[1:] if self._takes_messages else list(self._view.sides)[1:]
         if raw.keys() - set(names) or set(missing) - set(optional):
             taken, got = (", ".join(f"{name}=" for name in each) for each in (names, raw))
             raise ValueError(f"For this dataset, encode takes {taken}. It got {got or 'no text'}.")
@@ -86,21 +93,19 @@ class Encoder:
 
     def _records(self, given: Mapping[str, Any], *, cuts: bool) -> tuple[Arrays, list[str]]:
         """Return a record for each row, and the sides that were not given."""
-        if self._task.takes_pairs:
+        if self._takes_messages and len(self._sides) > 2:
             raise ValueError("A model is served no pairs. Use apply_chat_template with the files in tokenizers/.")
-        if self._task.takes_conversations and _MESSAGES in given:
-            given = _conversation_sides(given)
-        raw = _checked(given)
+        raw = _conversation_sides(given) if self._takes_messages and _MESSAGES in given else _checked(given)
         missing = self._missing_sides(raw)
         block = self._block(raw, missing)
-        if self._task.takes_conversations:  # A conversation that makes several records gives its last.
-            block = replace(block, further=None)
+        if self._takes_messages:  # A conversation that makes several records gives its last.
+            block = replace(block, ids=Table({name: block.tokenized()[name] for name in (*self._sides, "loss")}))
         examples = self._task.examples(block)
-        is_prompt = self._task.takes_conversations and bool(missing)
+        is_prompt = self._takes_messages and bool(missing)
         if is_prompt or not cuts:
             self._require_whole(block, examples, is_prompt=is_prompt)
         examples = self._first_pieces(examples, raw)
-        if not self._task.pack:
+        if not self._task.layout.is_packed:
             return _arrays(self._task.lay_out(examples, seed=None), self._task.features()), missing
         rows = (examples.take(slice(row, row + 1)) for row in range(len(examples)))
         alone = [_arrays(self._task.lay_out(row, seed=None), self._task.features()) for row in rows]
@@ -111,17 +116,18 @@ class Encoder:
         if not count:
             raise ValueError("encode got an empty list. Give it at least one text.")
         text = self._texts(raw, missing)
-        vector = self._task.features().get(VECTOR)
-        vectors = Ragged.of_text([bytes(4 * vector.size)] * count) if vector else None
-        block = _kept(self._task.encode_block(_block_of(text, vectors), self._preprocessing.tokenizers))
+        if vector := self._task.features().get(VECTOR):
+            zeros = Ragged.from_lengths(np.zeros(count * vector.size, np.float32), np.full(count, vector.size))
+            text = text.with_columns(**{VECTOR: zeros})
+        block = _kept(self._task.encode_block(_block_of(text), self._preprocessing.tokenizers))
         ids = block.tokenized().with_columns(**{side: block.tokenized()[side].cut(0) for side in missing})
         for side in self._sides:
-            _require_known(ids[side], text[side])
+            _require_known(ids[side], block.text[side])
         return replace(block, ids=ids)
 
     def _require_whole(self, block: Block, examples: Table, *, is_prompt: bool) -> None:
         """Raise if a row does not fit into one record."""
-        if self._task.splits_rows and not self._task.takes_conversations:
+        if self._task.splits_rows and not self._takes_messages:
             rows = examples[ROW][examples[PIECE] > 0]
         else:
             rows = np.flatnonzero(self._task.is_overlong(self._task.tagged_ids(block)))
@@ -136,22 +142,27 @@ class Encoder:
         """Fill the templates, and then rewrite and normalize the result, as a build does."""
         given = {side: self._filled(raw, side) for side in self._sides if side not in missing}
         stand_ins = dict.fromkeys(missing, Ragged.of_text([_STAND_IN] * len(next(iter(given.values())))))
-        text = self._rewritten(given | stand_ins)
-        if missing and self._rewrites and not self._task.takes_conversations:
+        block = self._rewritten(given | stand_ins)
+        if missing and self._rewrites and not self._takes_messages:
             other = self._rewritten(given | dict.fromkeys(missing, next(iter(given.values()))))
-            if any(text[side].strings() != other[side].strings() for side in given):
+            if any(block.text[side].strings() != other.text[side].strings() for side in given):
                 raise ValueError(
                     f"What the rewrite makes of a row depends on its {missing[0]}. Give {missing[0]}= too."
                 )
-        return Table({side: self._preprocessing.normalization.rewrite(text[side]) for side in self._sides})
+        for side in self._sides:
+            block = block.with_edited(side, self._preprocessing.normalization.rewrite)
+        return block.columns
 
-    def _rewritten(self, sides: Mapping[str, Ragged]) -> Table:
-        block = _block_of(Table({side: sides[side] for side in self._sides}))
+    def _rewritten(self, sides: Mapping[str, Any]) -> Block:
+        columns = Table({side: sides[side] for side in self._sides})
+        block = _block_of(as_messages(columns) if self._takes_messages else columns)
         for function in self._rewrites:
-            block = _kept(rewritten(block, function))
-        return block.text
+            block = _kept(rewritten(block, function, self._sides))
+        return block
 
-    def _filled(self, raw: Texts, side: str) -> Ragged:
+    def _filled(self, raw: Texts, side: str) -> Ragged | Messages:
+        if isinstance(column := raw.get(side), Messages):
+            return column
         if side not in self._form.templates:
             return Ragged.of_text(raw[side])
         parts = template_parts(self._form, side)
@@ -169,9 +180,9 @@ class Encoder:
         return examples
 
 
-def _block_of(text: Table, vectors: Ragged | None = None) -> Block:
+def _block_of(text: Table) -> Block:
     rows, origin = np.arange(len(text)), Origin(0, dict.fromkeys(text.columns, "encode"))
-    return Block(Split("test", len(text)), 0, (origin,), rows, rows + 1, text, vectors)
+    return Block(Split("test", len(text)), 0, (origin,), rows, rows + 1, text)
 
 
 def _kept(block: Block) -> Block:
@@ -197,19 +208,19 @@ def _conversation_sides(given: Mapping[str, Any]) -> Texts:
         if not isinstance(messages, list) or not messages:
             raise ValueError(f"encode takes a list of messages for each row, and got {messages!r}.")
         try:
-            sides = shape.texts({_MESSAGES: messages, **others})
+            sides = shape.messages({_MESSAGES: messages, **others})
         except UnreadableError as error:
             raise ValueError(f"encode takes a list of messages for each row, and got one in which {error}.") from None
-        awaits = conversation_of(*sides)[0][-1]["role"] != ASSISTANT or not sides[1]
+        awaits = not sides[1] or sides[1][-1][0] != ROLES.index(ASSISTANT) or sides[1] == _NO_ANSWER
         if awaits:
             answered = [*messages, {"role": ASSISTANT, "content": _STAND_IN}]
-            sides = shape.texts({_MESSAGES: answered, **others})
+            sides = shape.messages({_MESSAGES: answered, **others})
         rows.append(sides)
         awaiting.add(awaits)
     if len(awaiting) > 1:
         raise ValueError("Some conversations end with an answer, and others await one. Encode them in two calls.")
-    sources = {"source": [source for source, _ in rows]}
-    return sources if True in awaiting else sources | {"target": [target for _, target in rows]}
+    names = list(shape.sides)[: 1 if True in awaiting else 2]
+    return {side: Messages.of_encoded([row[at] for row in rows], speaker_of(side)) for at, side in enumerate(names)}
 
 
 def _arrays(records: Columns, schema: Schema) -> Arrays:

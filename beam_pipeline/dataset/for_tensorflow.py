@@ -13,7 +13,7 @@ import tensorflow as tf
 from beam_pipeline.dataset.row_batches import RowBatchReader
 from beam_pipeline.dataset.split_reader import SplitReader
 from transforms.core.features import record_count
-from transforms.tasks.huggingface.causal import BATCH_VALUES
+from transforms.tasks.layouts.decoder import BATCH_VALUES
 
 _OPEN_PASSES = 4
 

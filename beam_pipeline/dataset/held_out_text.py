@@ -7,7 +7,8 @@ import shlex
 from beam_pipeline.dataset.replaced_files import folder_after
 from beam_pipeline.publishing.manifest import Manifest, TextEntry
 from transforms import storage
-from transforms.readers import transcripts
+from transforms.core.messages import as_given
+from transforms.core.row_type import Kind
 from transforms.tasks.registry import TASKS
 from transforms.writers.base import damaged
 
@@ -15,8 +16,8 @@ from transforms.writers.base import damaged
 def read_text(folder: str, manifest: Manifest, split: str, side: str, corpus: str | None) -> list[str]:
     """Return a side of the split's rows, or of those of one corpus, in the order of the rows."""
     rows = [row[side] for entry in _entries(folder, manifest, split) for row in _rows_in(folder, entry)]
-    if TASKS.load(manifest.task).takes_conversations:
-        rows = [transcripts.as_given(row) for row in rows]
+    if TASKS.load(manifest.task).fields.has(Kind.MESSAGES):
+        rows = [as_given(row) for row in rows]
     if corpus is None:
         return rows
     ranges = manifest.row_ranges(split)

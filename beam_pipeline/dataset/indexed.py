@@ -8,7 +8,7 @@ import numpy as np
 from beam_pipeline.dataset.replaced_files import folder_after
 from beam_pipeline.publishing.manifest import Manifest, Shard
 from transforms.core.features import Arrays, joined
-from transforms.tasks.huggingface.causal import BATCH_VALUES
+from transforms.tasks.layouts.decoder import BATCH_VALUES
 
 
 class IndexedRecords:

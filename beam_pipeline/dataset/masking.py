@@ -11,7 +11,7 @@ from beam_pipeline.publishing.tokenizers import load_tokenizers
 from transforms.core.features import Arrays
 from transforms.core.permutation import permuted
 from transforms.kernels.masking import CONTINUES_WORD, NEVER_CHOSEN, STARTS_WORD, mask_rows
-from transforms.tasks.view import MaskedTokens, View
+from transforms.tasks.layouts.view import MaskedTokens, View
 from transforms.tokenizers.base import Tokenizer
 
 _SEED = "mask_seed"

@@ -6,7 +6,7 @@ from typing import Any
 
 from beam_pipeline.dataset.corpora import RowForm, row_forms
 from beam_pipeline.publishing.manifest import Manifest
-from beam_pipeline.publishing.task_class import task_class
+from beam_pipeline.publishing.task_class import task_of
 from beam_pipeline.settings.build import build_flags
 from transforms.cleaning.normalization import Normalization
 from transforms.readers.fields import VECTOR
@@ -35,18 +35,13 @@ class Preprocessing:
 def single_row_settings(manifest: Manifest) -> dict[str, Any]:
     """Return all of the dataset's settings, with each switch off that makes a record from several rows."""
     defaults = {name: declared.default for name, declared in build_flags().items()}
-    switches = [name for name in TASKS.load(manifest.task).class_flags if defaults[name] is False]
-    return defaults | manifest.settings | dict.fromkeys(switches, False)
+    return defaults | manifest.settings | dict.fromkeys(TASKS.load(manifest.task).joining_flags, False)
 
 
 def _task(manifest: Manifest, settings: Mapping[str, Any], tokenizers: Mapping[str, Tokenizer]) -> Task:
     """Make the dataset's task for new text, which has no label."""
-    named = {role: token for role in ("pad", "start", "end") if (token := settings[f"{role}_token"]) is not None}
-    width = manifest.features[VECTOR].size if VECTOR in manifest.features else None
-    values = {**settings, "special_tokens": named, "labels": manifest.stored_labels(), "width": width}
-    task = task_class(settings).from_values(tokenizers, values.__getitem__)
-    task.labels, task.features_by = None, settings["features_by"]
-    return task
+    unlabeled = {"labels": None, "label_names": None}
+    return task_of({**settings, **unlabeled}, tokenizers, width=lambda: manifest.features[VECTOR].size)
 
 
 def template_parts(form: RowForm, side: str) -> list[tuple[str, str | None]]:

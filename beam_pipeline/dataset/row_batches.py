@@ -94,7 +94,7 @@ class RowBatchReader(SplitReader):
 
     def _bucketed(self, pool: Arrays, steps: np.ndarray, *, seed: str) -> Arrays:
         """Sort the pool by length, cut it into batches, and take those in a seeded order."""
-        lengths = np.max([self._view.lengths(pool, side) for side in self._view.sides()], axis=0)
+        lengths = np.max([self._view.lengths(pool, side) for side in self._view.sides], axis=0)
         rows, size = np.argsort(lengths, kind="stable"), self.batch_size
         full = len(rows) // size
         numbers = np.append(permuted(np.arange(full), full, seed=seed), full)[steps]

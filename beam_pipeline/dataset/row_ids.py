@@ -6,7 +6,7 @@ import numpy as np
 
 from beam_pipeline.publishing.manifest import Manifest
 from transforms.shuffle.order import ROW_IDS
-from transforms.tasks.row_ids import NO_ROW
+from transforms.tasks.packers import NO_ROW
 
 
 class CorpusRows:

@@ -109,7 +109,7 @@ class TokenBatchReader(SplitReader):
         """Return a pool's batches in a seeded order. The pools of an epoch are equally large."""
         records, pools = self._source_of(epoch).records, self._pool_count(epoch)
         pool = order.read([(records * number // pools, records * (number + 1) // pools)])
-        lengths = np.array([self._view.lengths(pool, side) for side in self._view.sides()])
+        lengths = np.array([self._view.lengths(pool, side) for side in self._view.sides])
         batches = rows_of_batches(lengths, max_tokens=self._max_tokens)
         places = permuted(np.arange(len(batches)), len(batches), seed=f"{self.options.seed}/{epoch}/{number}").tolist()
         if number == pools - 1:  # The batch with the most rows ends the epoch, as it may have to be shared.

@@ -14,6 +14,7 @@ from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.settings.build import Settings
 from transforms import storage
 from transforms.core import text as texts
+from transforms.core.row_type import Kind
 from transforms.diagnostics.misalignment import AlignmentCheck
 from transforms.diagnostics.pair_profile import PairProfile, profile_counts
 from transforms.diagnostics.statistics import PROFILE
@@ -25,7 +26,7 @@ _PREVIEW_BYTES, _PREVIEWED_INPUTS = 1 << 18, 4
 
 def alignment_check(settings: Settings, inputs: Sequence[Input], stored: Manifest | None) -> AlignmentCheck | None:
     """Return None for a task whose sides are no translations. `stored` is the dataset that the output holds."""
-    if not TASKS.load(settings.task).sides_are_translations:
+    if not TASKS.load(settings.task).fields.has(Kind.TRANSLATION):
         return None
     keys = {item.key for item in inputs if item.split == "train"}
     # A dataset that is built again from some of its own files must not take in what an append would refuse.

@@ -32,6 +32,7 @@ from beam_pipeline.settings.functions import FUNCTION_FLAGS
 from transforms.core.block import CAPTIONS
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
+from transforms.core.row_type import Kind
 from transforms.readers.checking import FILE_ERRORS
 from transforms.readers.new_lines import LineSpan
 from transforms.readers.prefixes import hash_of_head, head_of
@@ -106,7 +107,7 @@ def first_work(
 
 def _joinable(inputs: list[Input], settings: Settings, skipper: Skipper) -> list[Input]:
     """Return the inputs, or none if embeddings could miss their captions for good because a file was skipped."""
-    if TASKS.load(settings.task).joins_captions and any(entry.reason != "empty" for entry in skipper.skipped):
+    if TASKS.load(settings.task).fields.has(Kind.VECTOR) and any(entry.reason != "empty" for entry in skipper.skipped):
         skipper.wait_for_all("embeddings and captions must come in together")
         return []
     return inputs

@@ -7,7 +7,7 @@ from typing import Any
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.inputs.vocabularies import given_tokenizers
 from beam_pipeline.publishing.manifest import Manifest
-from beam_pipeline.publishing.task_class import task_class
+from beam_pipeline.publishing.task_class import layout_of
 from beam_pipeline.settings.build import Settings
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.loading import length_limit
@@ -23,7 +23,7 @@ def settled(
     settings = _with_defaults(command, stored.defaults) if stored else command
     given = given_tokenizers(settings, inputs, stored)
     is_open = "sequence_length" not in {*settings.stated, *settings.defaults}
-    if is_open and task_class(settings.values()).takes_model_length:
+    if is_open and layout_of(settings.values()).takes_model_length:
         settings = _with_defaults(settings, {"sequence_length": _model_length(settings, given)})
     return settings, given
 

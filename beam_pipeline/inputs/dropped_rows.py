@@ -7,6 +7,7 @@ from beam_pipeline.publishing.task_class import task_class
 from beam_pipeline.settings.build import Settings
 from transforms.core.drops import FileDrops
 from transforms.core.findings import Finding
+from transforms.core.row_type import Kind
 from transforms.readers.source import Source
 
 _FEW_ROWS = 10
@@ -85,7 +86,7 @@ def not_asked_for(dropped: Mapping[str, int], settings: Settings) -> Counter[str
         "too_long": values["max_length"] or ("overlong" in settings.stated and settings.overlong != "truncate"),
         "unknown_label": values["label_names"],
         **dict.fromkeys(_UNREADABLE, settings.max_unreadable > Settings.max_unreadable),
-        **dict.fromkeys(task_class(values).expected_drops, True),
+        **({"empty": True} if task_class(values).fields.has(Kind.LINE) else {}),
     }
     unasked = {*_UNASKED, *_UNREADABLE} - {reason for reason, is_asked in asked.items() if is_asked}
     return Counter({reason: rows for reason, rows in sorted(dropped.items()) if reason in unasked})

@@ -14,6 +14,7 @@ from transforms import storage
 from transforms.core.block import CAPTIONS
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
+from transforms.core.row_type import Kind
 from transforms.readers.files import DamagedArchives, find_files, pair_files
 from transforms.readers.new_lines import LineSpan
 from transforms.storage import FileInfo
@@ -69,7 +70,7 @@ def find_inputs(settings: Settings) -> list[Input]:
         if kinds := [kind for kind in ALIGNED_KINDS if settings.patterns(split, kind)]:
             inputs += _aligned_inputs(split, kinds, settings, damaged)
         for kind in ("input", "embeddings"):
-            holds_captions = kind == "input" and TASKS.load(settings.task).joins_captions
+            holds_captions = kind == "input" and TASKS.load(settings.task).fields.has(Kind.VECTOR)
             role = f"--{input_flag(split, kind)}"
             files = find_files(settings.patterns(split, kind), role=role, damaged=damaged, output=settings.output)
             inputs += [Input(CAPTIONS if holds_captions else split, {kind: file}) for file in files]

@@ -17,6 +17,7 @@ from beam_pipeline.settings.build import Settings
 from transforms import storage
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
+from transforms.core.row_type import Kind
 from transforms.readers import prefixes
 from transforms.readers.checking import FILE_ERRORS
 from transforms.readers.formats.jsonl import JsonLines
@@ -44,7 +45,9 @@ class Lines:
     @classmethod
     def of(cls, item: Input, settings: Settings, earlier: Readings) -> "Lines | None":
         """Return None for input whose rows cannot be taken by their lines."""
-        if TASKS.load(settings.task).joins_captions:  # Rows without ids are joined by their numbers, which would shift.
+        if TASKS.load(settings.task).fields.has(
+            Kind.VECTOR
+        ):  # Rows without ids are joined by their numbers, which would shift.
             return None
         source = unwrapped(sources_by_split([item], settings, earlier)[item.split][0])
         corpus = next((corpus for corpus in settings.corpora if corpus.name == item.corpus), None)

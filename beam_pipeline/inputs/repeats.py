@@ -21,6 +21,7 @@ from beam_pipeline.settings.build import Settings
 from transforms import storage
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
+from transforms.core.row_type import Kind
 from transforms.readers import prefixes
 from transforms.readers.checking import FILE_ERRORS
 from transforms.readers.line_ends import FORMS, PLAIN
@@ -170,7 +171,7 @@ def without_repeats(
     known_bytes: Mapping[InputKey, Offsets] | None = None,
 ) -> tuple[list[Input], list[Finding]]:
     """Return what is left to take of the inputs. `known_bytes` says, by key, where a grown one's new text starts."""
-    if TASKS.load(settings.task).joins_captions or not inputs:  # Rows that are joined by number must all stay.
+    if TASKS.load(settings.task).fields.has(Kind.VECTOR) or not inputs:  # Rows that are joined by number must all stay.
         return list(inputs), []
     # Where a file is one row, or where --dedup is at work, equal rows are for that flag to drop and to list.
     formats = {None: settings.format} | {each.name: each.format or settings.format for each in settings.corpora}

@@ -10,18 +10,20 @@ from beam_pipeline.settings.build import Settings
 from transforms.core.block import CAPTIONS
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
+from transforms.core.messages import SYSTEM
+from transforms.core.row_type import Kind
 from transforms.readers.aligned import AlignedFiles
+from transforms.readers.conversations import AsMessages
 from transforms.readers.description import Description
 from transforms.readers.detection import has_no_rows, open_aligned, open_table
 from transforms.readers.fields import LABEL, NOT_TOKENIZED, SCORE, VECTOR, Fields
 from transforms.readers.languages import Language, languages_in_tag, languages_in_template
 from transforms.readers.markup import WithoutMarkup
 from transforms.readers.new_lines import LineSpan, NewLinesSource
-from transforms.readers.scores import ScoredSource
+from transforms.readers.scores import MinScore
 from transforms.readers.source import Source
-from transforms.readers.system_prompts import SystemPromptSource
-from transforms.readers.templates import TemplatedSource, Templates
-from transforms.readers.transcripts import SYSTEM
+from transforms.readers.templates import Templates
+from transforms.readers.wrapping import WrappedSource
 from transforms.storage import FileInfo
 
 _HELD_OUT = ("valid", "test")
@@ -61,9 +63,10 @@ def _open(given: Input, settings: Settings, first_table: Description | None, cor
     if "embeddings" in given.files:
         return open_table(given.files["embeddings"], Fields({"id": None, VECTOR: None}, frozenset(["id"])))
     task = task_class(settings.values())
-    templates = _templates_of(settings, task.fields)
+    own = [name for name, kind in task.fields.items() if kind is not Kind.VECTOR]  # Those have files of their own.
+    templates = _templates_of(settings, own)
     min_score = settings.min_score if given.split == "train" else None
-    sides = task.fields if min_score is None else (*task.fields, SCORE)
+    sides = own if min_score is None else (*own, SCORE)
     fields = Fields(
         {side: getattr(settings, f"{side}_field", None) for side in sides},
         frozenset(task.optional_fields),
@@ -71,30 +74,29 @@ def _open(given: Input, settings: Settings, first_table: Description | None, cor
         encoding=settings.encoding,
         earlier=first_table,
         may_lack=frozenset([LABEL] if given.split in _HELD_OUT and LABEL in task.optional_fields else []),
-        takes_conversations=task.takes_conversations,
-        takes_pairs=task.takes_pairs,
+        takes_conversations=task.fields.has(Kind.MESSAGES),
         stated_languages=_stated_languages(settings, corpus_tag),
     )
     if "input" not in given.files:
-        side_of = {"source": task.fields[0], "target": "target", "label_file": LABEL}
+        side_of = {"source": own[0], "target": "target", "label_file": LABEL}
         source = open_aligned({side_of[kind]: file for kind, file in given.files.items()}, fields)
     elif has_no_rows(given.files["input"], settings.format):
         return None
     else:
         source = open_table(given.files["input"], templates.fields_to_read(fields), settings.format)
-        if task.takes_conversations and SYSTEM in source.description.unused:
+        if task.fields.has(Kind.MESSAGES) and SYSTEM in source.description.unused:
             templates = _templates_of(settings, (*task.fields, SYSTEM))
             fields = replace(fields, named={**fields.named, SYSTEM: SYSTEM})
             source = open_table(given.files["input"], templates.fields_to_read(fields), settings.format)
     if given.lines and given.lines != LineSpan(1):
         source = NewLinesSource(source, given.lines)
     if min_score is not None:
-        source = ScoredSource(source, min_score)
+        source = WrappedSource(source, MinScore(min_score))
     if settings.drop_markup_lines:
-        source = WithoutMarkup(source)
+        source = WrappedSource(source, WithoutMarkup())
     if templates.by_side:
-        source = TemplatedSource(source, templates)
-    return SystemPromptSource(source) if SYSTEM in source.paths else source
+        source = WrappedSource(source, templates)
+    return WrappedSource(source, AsMessages()) if fields.takes_conversations else source
 
 
 def _stated_languages(settings: Settings, corpus_tag: str | None) -> dict[str, dict[str, Language]]:
@@ -145,7 +147,7 @@ def _sides_of(split: str, first_of_split: Mapping[str, Source], settings: Settin
         if other in first_of_split and (other == CAPTIONS) == (split == CAPTIONS):
             return list(first_of_split[other].paths)
     task = task_class(settings.values())
-    return [side for side in task.fields if side not in task.optional_fields]
+    return [side for side in task.fields.sides if side not in task.optional_fields]
 
 
 class _EmptyTable(AlignedFiles):

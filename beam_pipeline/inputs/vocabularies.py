@@ -9,12 +9,12 @@ from beam_pipeline.inputs.files import Input, is_young
 from beam_pipeline.inputs.rebuilding import origin_of
 from beam_pipeline.inputs.sources import sources_by_split, text_sources
 from beam_pipeline.publishing.manifest import Manifest
-from beam_pipeline.publishing.task_class import task_class
+from beam_pipeline.publishing.task_class import layout_of
 from beam_pipeline.settings.build import Settings
 from transforms.cleaning.rules.registry import RULES
 from transforms.core.errors import InputError
+from transforms.core.row_type import Kind
 from transforms.readers.checking import FILE_ERRORS
-from transforms.readers.fields import NOT_TOKENIZED
 from transforms.readers.formats.json import Json
 from transforms.tasks.registry import TASKS
 from transforms.tasks.tags import spare_tags
@@ -33,7 +33,7 @@ _TOKENIZING_FLAGS = (
 def needs_vocabulary(settings: Settings) -> bool:
     """Return whether the build tokenizes. One that writes text does so only for a rule or a gate that counts tokens."""
     values = settings.values()
-    if task_class(values).writes_ids or settings.max_unknown_rate < 1:
+    if layout_of(values).writes_ids or settings.max_unknown_rate < 1:
         return True
     rule_values = [values, *(values | corpus.rule_values() for corpus in settings.corpora)]
     rules = RULES.load_all().values()
@@ -53,7 +53,7 @@ def given_tokenizers(settings: Settings, inputs: list[Input], stored: Manifest |
         refuse(_TOKENIZING_FLAGS, "is not used, because the shards hold text and no rule counts tokens")
         return {}
     task = TASKS.load(settings.task)
-    sides = [side for side in task.fields if side not in NOT_TOKENIZED]
+    sides = task.fields.sides
     kind = tokenizer_class(settings)
     named = {side: name for side in sides if (name := settings.vocab or getattr(settings, f"{side}_vocab", None))}
     if settings.values()["chat_template"] and not named:
@@ -81,7 +81,7 @@ def given_tokenizers(settings: Settings, inputs: list[Input], stored: Manifest |
 
 
 def _load(name: str, settings: Settings) -> Tokenizer:
-    chat, template = TASKS.load(settings.task).takes_conversations, settings.values()["chat_template"]
+    chat, template = TASKS.load(settings.task).fields.has(Kind.MESSAGES), settings.values()["chat_template"]
     tokenizer = load_tokenizer(name, kind=settings.tokenizer, lowercase=settings.lowercase, chat=chat)
     if settings.layout == "huggingface" and settings.huggingface_ids_by == "auto_tokenizer":
         tokenizer = as_auto_tokenizer(tokenizer)

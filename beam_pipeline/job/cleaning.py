@@ -9,7 +9,7 @@ from beam_pipeline.inputs.sources import tokenized_sides
 from beam_pipeline.job.captions import caption_join
 from beam_pipeline.job.held_out import holding_of, row_text_of
 from beam_pipeline.publishing.input_names import input_names
-from beam_pipeline.publishing.task_class import task_class
+from beam_pipeline.publishing.task_class import layout_of, task_class
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.inputs import HELD_OUT_SPLITS
 from transforms import storage
@@ -20,6 +20,7 @@ from transforms.cleaning.near_duplicates import NearHashes
 from transforms.cleaning.normalization import Normalization, TextNormalizer
 from transforms.cleaning.rules.base import Rule, RuleContext
 from transforms.cleaning.rules.registry import RULES
+from transforms.core.row_type import Kind
 from transforms.joins.base import CorpusWideCheck
 from transforms.readers.source import Source
 from transforms.shuffle.spill import MAX_GROUPS, SpillArea
@@ -70,11 +71,11 @@ def cleaning_of(
     """`task` does not exist yet while a vocabulary is learned."""
     kind = task_class(settings.values())
     normalizer = normalizer_of(settings, tokenized_sides(sources))
-    rules = rules_of(settings, RuleContext(normalizer, kind.sides_are_translations), count_tokens=False)
+    rules = rules_of(settings, RuleContext(normalizer, kind.fields.has(Kind.TRANSLATION)), count_tokens=False)
     # The vocabulary of distill is learned from the captions, which are numbered otherwise than its rows.
-    judge = Judge(rules, normalizer, folder=None if kind.joins_captions else staging_folder)
+    judge = Judge(rules, normalizer, folder=None if kind.fields.has(Kind.VECTOR) else staging_folder)
     check: CorpusWideCheck | None = None
-    if kind.joins_captions:
+    if kind.fields.has(Kind.VECTOR):
         check = caption_join(work, sources) if task else None
     elif settings.dedup != "none":
         check = _duplicates(settings, judge, work, folder, staging_folder)
@@ -83,7 +84,7 @@ def cleaning_of(
 
 
 def normalizer_of(settings: Settings, sides: Sequence[str]) -> TextNormalizer:
-    writes_text = not task_class(settings.values()).writes_ids
+    writes_text = not layout_of(settings.values()).writes_ids
     normalization = Normalization(form=settings.normalize, fold_spaces=settings.fold_spaces, one_line=writes_text)
     templates = [each.templates() for each in (settings, *settings.corpora)]
     by_side = {side: [each[side] for each in templates if side in each] for side in sides}
@@ -91,14 +92,16 @@ def normalizer_of(settings: Settings, sides: Sequence[str]) -> TextNormalizer:
 
 
 def rule_context(settings: Settings, task: Task) -> RuleContext:
-    return RuleContext(normalizer_of(settings, list(task.special_ids)), task.sides_are_translations, task.special_ids)
+    return RuleContext(
+        normalizer_of(settings, list(task.special_ids)), task.fields.has(Kind.TRANSLATION), task.special_ids
+    )
 
 
 def token_judge(settings: Settings, task: Task, tokenizers: Mapping[str, Tokenizer | StoredTokenizer]) -> Judge:
     """Return the judge of tokenized rows. A conversation's ids cannot be made without its chat template."""
     context = rule_context(settings, task)
     rules = rules_of(settings, context, count_tokens=True)
-    return Judge(rules, context.normalizer, {} if task.takes_conversations else tokenizers)
+    return Judge(rules, context.normalizer, {} if task.fields.has(Kind.MESSAGES) else tokenizers)
 
 
 def rules_of(settings: Settings, context: RuleContext, *, count_tokens: bool) -> list[Rule]:
@@ -129,7 +132,7 @@ def _duplicates(settings: Settings, judge: Judge, work: Work, folder: str, stagi
     first_groups = min(MAX_GROUPS, 2 + sum(item.size for item in new) // _TEXT_BYTES_PER_GROUP)
     names = input_names(work.base, (path for item in work.inputs for path in item.paths))
     by_task = settings.near_dedup_by == "task"
-    translates = task_class(settings.values()).sides_are_translations
+    translates = task_class(settings.values()).fields.has(Kind.TRANSLATION)
     near = NearHashes(row_text_of(settings, judge.normalizer) if by_task else None, by_task and not translates)
     return Duplicates(
         judge=judge,

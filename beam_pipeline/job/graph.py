@@ -13,6 +13,7 @@ from beam_pipeline.settings.inputs import HELD_OUT_SPLITS
 from transforms.core.findings import Finding
 from transforms.diagnostics.statistics import Statistics
 from transforms.shuffle.mixing import Mixing
+from transforms.shuffle.order import RowNumbering
 from transforms.shuffle.spill import SpillArea
 from transforms.stages.checkpoint import CARVED_ROWS, GROUPS, CheckpointPaths, LoadCheckpoint, SaveCheckpoint
 from transforms.stages.clean import Filter, Normalize
@@ -28,7 +29,6 @@ from transforms.stages.tokenize import Tokenize
 from transforms.stages.write import StageRejects, StageShards
 from transforms.storage import FileInfo
 from transforms.tasks.base import Task
-from transforms.tasks.row_ids import RowNumbering
 from transforms.tokenizers.stored import StoredTokenizer
 from transforms.writers.held_out_text import WrittenText
 from transforms.writers.registry import OUTPUT_FORMATS

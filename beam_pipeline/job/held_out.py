@@ -3,7 +3,7 @@
 from beam_pipeline.dataset.views import view_of
 from beam_pipeline.inputs.changes import Work
 from beam_pipeline.publishing.manifest import Manifest
-from beam_pipeline.publishing.task_class import task_class
+from beam_pipeline.publishing.task_class import layout_of, task_class
 from beam_pipeline.publishing.tokenizers import stored_tokenizers
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.inputs import HELD_OUT_SPLITS
@@ -16,15 +16,15 @@ from transforms.cleaning.splits import Splitter
 from transforms.cleaning.stored_rows import StoredRows
 from transforms.cleaning.word_runs import WORD_RUNS_STATE, WordRuns, shared_text_pattern
 from transforms.core.errors import InputError
+from transforms.core.row_type import Kind
 from transforms.stages.base import PickledOnce
 from transforms.stages.hold_out import Holding
 from transforms.tasks.base import Task
 
 
 def row_text_of(settings: Settings, normalizer: TextNormalizer) -> RowText:
-    kind = task_class(settings.values())
-    tags = () if kind.writes_ids else settings.tags()
-    return RowText(normalizer.sides, normalizer.templates, kind.takes_conversations, tags)
+    tags = () if layout_of(settings.values()).writes_ids else settings.tags()
+    return RowText(normalizer.sides, normalizer.templates, tags)
 
 
 def holding_of(
@@ -37,12 +37,13 @@ def holding_of(
         return None
     kind, text = task_class(settings.values()), row_text_of(settings, normalizer)
     # A classifier's pairs rightly share a side, as questions share their passage.
-    side_words = None if "labels" in kind.options or kind.joins_captions else LONG_WORDS
+    side_words = None if kind.fields.has(Kind.LABEL) or kind.fields.has(Kind.VECTOR) else LONG_WORDS
     matching = Matching(
         text=text,
         side_words=0 if settings.decontaminate else side_words,
-        whole_rows=not kind.spans_rows,
-        by_embedding=kind.joins_captions,
+        whole_rows=not kind.fields.has(Kind.LINE),
+        by_embedding=kind.fields.has(Kind.VECTOR),
+        has_conversations=kind.fields.has(Kind.MESSAGES),
     )
     splitter = Splitter(
         normalizer=normalizer,
@@ -83,7 +84,7 @@ def _word_runs(settings: Settings, text: RowText, state: list[str]) -> WordRuns 
     return WordRuns(
         text.sides,
         settings.decontaminate_words,
-        ignored=shared_text_pattern(templates, has_transcripts=text.has_conversations),
+        ignored=shared_text_pattern(templates, has_transcripts=task_class(settings.values()).fields.has(Kind.MESSAGES)),
         earlier_state=next(iter(state), None),
     )
 
@@ -91,7 +92,7 @@ def _word_runs(settings: Settings, text: RowText, state: list[str]) -> WordRuns 
 def _earlier_runs(base: Manifest, folder: str, task: Task, matching: Matching) -> EarlierRuns:
     stored = StoredRows(
         task=task,
-        view=view_of(base) if task.writes_ids else None,
+        view=view_of(base) if task.layout.writes_ids else None,
         schema=base.features,
         output_format=base.output_format(),
         tokenizers=stored_tokenizers(folder, base),

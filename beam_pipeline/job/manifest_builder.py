@@ -34,7 +34,6 @@ from transforms.stages.scan import CorpusSize
 from transforms.storage import FileInfo
 from transforms.tasks.base import Task
 from transforms.tasks.labels import Labels
-from transforms.tasks.row_ids import features_of
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.templates import Template
 from transforms.writers.held_out_text import WrittenText
@@ -66,7 +65,7 @@ def empty_manifest(
     return Manifest(
         format_version=FORMAT_VERSION,
         task=task.name,
-        features=features_of(task, row_ids=settings.row_ids),
+        features=task.features(row_ids=settings.row_ids),
         splits={},
         tokenizers=entries,
         labels=list(task.labels.names) if task.labels and task.labels.names else None,

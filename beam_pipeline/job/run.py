@@ -291,5 +291,5 @@ class Run:
 
 def _notes_on_use(manifest: Manifest, task: Task, tokenizers: Mapping[str, Tokenizer]) -> Iterator[Finding]:
     yield from (Finding.note("slow_tokenizer", note) for note in reading.slow_path_notes(tokenizers))
-    if task.cuts_rows and (reason := tfds.incompatibility(manifest)):  # Whole rows are for other trainers.
+    if not task.layout.whole_rows and (reason := tfds.incompatibility(manifest)):  # Whole rows are for other trainers.
         yield Finding.note("no_tfds", f"TensorFlow Datasets cannot open this dataset: {reason}.")

@@ -9,7 +9,6 @@ from beam_pipeline.settings.inputs import HELD_OUT_SPLITS
 from transforms.core.errors import InputError
 from transforms.tasks.base import Task
 from transforms.tasks.tags import Tags, spare_tags
-from transforms.tasks.whole.lines import TextTags
 from transforms.tokenizers.base import Tokenizer
 
 _FLAGS = ("source_tag", "target_tag")  # They are for the first and the second side, whatever their names.
@@ -17,6 +16,11 @@ _FLAGS = ("source_tag", "target_tag")  # They are for the first and the second s
 
 def set_tags(task: Task, settings: Settings, tokenizers: Mapping[str, Tokenizer], base: Manifest | None) -> None:
     """Give the task the ids of all tags. `base` is the dataset that is appended to, whose tags stay as they are."""
+    if not task.layout.writes_ids:
+        words = settings.tags()
+        tags = _tags(settings, list(task.special_ids), lambda _side, tag, _origin: words.index(tag), None)
+        task.set_tags(replace(tags, words=words))
+        return
     lookup = _Lookup(settings, tokenizers)
     task.set_tags(replace(_tags(settings, list(tokenizers), lookup.id_of, base), spares=lookup.assigned))
     for number, corpus in enumerate(settings.corpora):
@@ -26,12 +30,6 @@ def set_tags(task: Task, settings: Settings, tokenizers: Mapping[str, Tokenizer]
                 "Give it a tag of its own, such as <2de>, which then gets a free one."
             )
     _check_language_codes(task, settings, tokenizers)
-
-
-def text_tags_of(settings: Settings, sides: list[str]) -> TextTags:
-    """Return all tags as words, for shards that hold text."""
-    words = settings.tags()
-    return TextTags(words, _tags(settings, sides, lambda _side, tag, _origin: words.index(tag), None))
 
 
 def _tags(settings: Settings, sides: list[str], id_of: Callable[[str, str, str], int], base: Manifest | None) -> Tags:

@@ -9,19 +9,18 @@ import numpy as np
 from beam_pipeline.inputs.changes import Work
 from beam_pipeline.inputs.corpora import earlier_rows
 from beam_pipeline.inputs.sources import tokenized_sides
-from beam_pipeline.job.tags import set_tags, text_tags_of
+from beam_pipeline.job.tags import set_tags
 from beam_pipeline.publishing.manifest import Manifest
-from beam_pipeline.publishing.task_class import task_class
+from beam_pipeline.publishing.task_class import task_of
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.inputs import HELD_OUT_SPLITS, SPLITS
 from transforms.core.errors import InputError
 from transforms.readers.fields import VECTOR
 from transforms.readers.source import BLOCK_BYTES, Source
 from transforms.shuffle.mixing import Mixing
+from transforms.shuffle.order import RowNumbering
 from transforms.tasks.base import Task
 from transforms.tasks.labels import Labels
-from transforms.tasks.row_ids import RowNumbering
-from transforms.tasks.whole.lines import Lines
 from transforms.tokenizers.base import Tokenizer
 
 
@@ -44,14 +43,7 @@ def make_task(settings: Settings, inputs: TaskInputs) -> Task:
     sides = tokenized_sides(inputs.sources)
     if inputs.base and sides != inputs.base.sides:
         raise InputError(f"The new files give {', '.join(sides)}, and the dataset has other fields. Build them apart.")
-    values = settings.values() | {"special_tokens": settings.special_tokens()}
-    task = task_class(values).from_values(
-        inputs.tokenizers, lambda name: values[name] if name in values else getattr(inputs, name)
-    )
-    task.features_by = settings.features_by
-    if isinstance(task, Lines):
-        task.set_text_tags(text_tags_of(settings, sides))
-        return task
+    task = task_of(settings.values(), inputs.tokenizers, labels=lambda: inputs.labels, width=lambda: inputs.width)
     set_tags(task, settings, inputs.tokenizers, inputs.base)
     return task
 
@@ -64,7 +56,7 @@ def _embedding_width(source: Source) -> int:
         raise InputError(
             f"{source.paths[VECTOR]} does not start with embeddings of shape [D] or [1, D]. Check the file."
         )
-    return int(np.bincount(sizes[sizes > 0] // 4).argmax())
+    return int(np.bincount(sizes[sizes > 0]).argmax())
 
 
 def make_mixing(settings: Settings, work: Work | None = None) -> Mixing | None:

@@ -29,9 +29,11 @@ from transforms.core.counts import Counts, total
 from transforms.core.drops import FileDrops, drops_by_file
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
+from transforms.core.row_type import Kind
 from transforms.diagnostics.misalignment import AlignmentCheck
 from transforms.diagnostics.statistics import measure, merged
 from transforms.diagnostics.typed_tokens import typed_token_findings
+from transforms.readers.fields import VECTOR
 from transforms.readers.plan import drop_unreadable
 from transforms.stages.tokenize import tokenize
 from transforms.tasks.base import Task
@@ -80,7 +82,7 @@ class DryRun:
         by_text = Judge(rules_of(settings, rule_context(settings, self.task), count_tokens=False), self._normalizer)
         by_ids = token_judge(settings, self.task, self.tokenizers)
         self.blocks = [by_ids(tokenize(by_text(block), self.tokenizers, self.task)) for block in map(_as_train, tried)]
-        if self.task.joins_captions:
+        if self.task.fields.has(Kind.VECTOR):
             self.blocks = [_with_vectors(block, self._task_inputs.width) for block in self.blocks]
         usable = list(map(self.task.drop_unusable, self.blocks))
         self._usable = usable
@@ -98,7 +100,7 @@ class DryRun:
         """Estimate what a build would count."""
         tallies = {"train": self._tally("train", self.sample, self._readable, self._usable, self.weight)}
         for name, sample in self._samples.items():
-            if name in HELD_OUT_SPLITS and not self.task.joins_captions:
+            if name in HELD_OUT_SPLITS and not self.task.fields.has(Kind.VECTOR):
                 readable = list(map(self._normalized, sample.blocks))
                 tokenized = (tokenize(replace(block, rejects=()), self.tokenizers, self.task) for block in readable)
                 tallies[name] = self._tally(name, sample, readable, list(map(self.task.drop_unusable, tokenized)), 1)
@@ -200,5 +202,5 @@ def _label_counts(samples: Mapping[str, Sample]) -> dict[str, Counter[str]]:
 def _with_vectors(captions: Block, width: int) -> Block:
     """Give the captions random embeddings, which take as much room as real ones, compressed too."""
     floats = np.random.default_rng(0).standard_normal(64 * width, np.float32)
-    vectors = Ragged.from_lengths(floats.view(np.uint8), np.full(64, 4 * width))
-    return replace(captions, vectors=vectors[np.arange(len(captions)) % 64])
+    vectors = Ragged.from_lengths(floats, np.full(64, width))
+    return captions.with_columns(**{VECTOR: vectors[np.arange(len(captions)) % 64]})

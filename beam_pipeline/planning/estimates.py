@@ -16,7 +16,6 @@ from transforms.core.table import Table
 from transforms.shuffle.chunks import FEW_RECORDS, tokens_to_pack
 from transforms.shuffle.order import ROW_IDS
 from transforms.tasks.base import Task
-from transforms.tasks.row_ids import features_of, with_row_ids
 from transforms.writers.base import OutputFormat
 
 PERCENTILES = (50, 90, 95, 99, 100)
@@ -78,7 +77,7 @@ def candidates(
         _outcome_by_length, blocks, scale=scale, shards=shards, output_format=output_format, row_ids=row_ids
     )
     chosen = task_with()
-    if not chosen.cuts_rows:
+    if chosen.layout.whole_rows:
         yield Candidate(None, 0, outcome(chosen), None)
         return
     lengths = np.maximum.reduce(list(uncut_lengths_of(blocks, chosen).values()))
@@ -88,7 +87,7 @@ def candidates(
         with suppress(InputError):  # This length leaves no room beside the special tokens.
             unpacked = outcome(task_with(sequence_length=length, pack=False))
             packed = None
-            if "pack" in chosen.options:
+            if "pack" in chosen.shared_flags:
                 packed = outcome(task_with(sequence_length=length, pack=True))
             yield Candidate(length, float((lengths > length).mean()), unpacked, packed)
 
@@ -103,7 +102,7 @@ def _outcome_by_length(blocks: Sequence[Block], task: Task, *, scale: float, **o
     for block, each in zip(blocks, lengths, strict=True):
         for row in np.flatnonzero(each > LONG_ROW_IDS):
             long = block.select(np.array([row]))
-            start = Table({side: ids.cut(LONG_ROW_IDS) for side, ids in long.tokenized().columns.items()})
+            start = Table({side: long.tokenized()[side].cut(LONG_ROW_IDS) for side in task.special_ids})
             weight = float(each[row] / LONG_ROW_IDS)
             outcomes.append(_outcome([replace(long, ids=start)], task, scale=scale * weight, **options))
     records = sum(outcome.records for outcome in outcomes)
@@ -117,12 +116,12 @@ def _packed_together(sample: Table, task: Task, *, shard_rows: int) -> Table:
     A last record that is part empty counts for much among few. So a sample that fills few is repeated up to the size
     of a build's chunk, and one that is larger than such a shard is cut down to it.
     """
-    tokens_in_row = max(lengths.mean() for lengths in task.packed_lengths(sample))
+    tokens_in_row = max(lengths.mean() for lengths in task.room_of(sample))
     if min(len(sample), shard_rows) * tokens_in_row >= FEW_RECORDS * task.length:
         return sample
     aim = tokens_to_pack(task.length)
     repeated = sample.take(np.arange(min(shard_rows, int(2 * aim / tokens_in_row) + 1)) % len(sample))
-    tokens = np.cumsum(task.packed_lengths(repeated), axis=1).max(axis=0)
+    tokens = np.cumsum(task.room_of(repeated), axis=1).max(axis=0)
     return repeated.take(slice(max(1, tokens.searchsorted(aim, "right")))).compact()
 
 
@@ -132,21 +131,20 @@ def _outcome(
     examples = Table.concatenate([task.examples(task.drop_unusable(block)).compact() for block in blocks])
     if not len(examples):
         return Outcome(0, 0, 0)
-    if task.pack:
+    if task.layout.is_packed:
         rows = len(examples) * scale
         examples = _packed_together(examples, task, shard_rows=max(1, round(rows / shards)))
         scale = rows / len(examples)
+    if row_ids:
+        examples = examples.with_columns(**{ROW_IDS: (np.arange(len(examples)) * scale).astype(np.int64)})
     features = task.lay_out(examples, seed="plan")
     records = record_count(features)
     if not records:  # The sample is too small to fill one.
         return Outcome(0, 0, 0)
-    if row_ids:
-        ids = (np.arange(len(examples)) * scale).astype(np.int64)
-        features = with_row_ids(features, examples.with_columns(**{ROW_IDS: ids}), task)
     measured = np.arange(0, records, -(-records * task.example_size() // _MEASURED_VALUES))
     sample = {name: feature.take(measured) for name, feature in features.items()}
-    nbytes = output_format.size_of(sample, features_of(task, row_ids=row_ids)) * records / len(measured)
-    if not task.cuts_rows:
+    nbytes = output_format.size_of(sample, task.features(row_ids=row_ids)) * records / len(measured)
+    if task.layout.whole_rows:
         return Outcome(round(records * scale), round(nbytes * scale), 1)
     filled = float(np.mean(list(task.count(examples, features).filled.values())))
     return Outcome(round(records * scale), round(nbytes * scale), filled / records / task.length)

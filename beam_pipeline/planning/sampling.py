@@ -14,7 +14,6 @@ from beam_pipeline.settings.build import Settings
 from transforms.core.block import Block, Origin, Split
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
-from transforms.core.ragged import Ragged
 from transforms.core.table import Table
 from transforms.readers.plan import ReadTask
 from transforms.readers.source import Preview, Rows, Source
@@ -149,18 +148,18 @@ def _look_at(source: Source, share: float) -> tuple[Preview, bool]:
 
 
 def _text_bytes(rows: Rows) -> int:
-    return sum(int(column.lengths.sum()) for column in rows.text.columns.values() if isinstance(column, Ragged))
+    return sum(int(each.as_bytes().lengths.sum()) for each in (rows.text.columns | rows.text.texts().columns).values())
 
 
 def _thinned(rows: Rows, share: float) -> Rows:
     count = len(rows.lines)
     kept = np.linspace(0, count, min(count, max(1, round(count * share))), endpoint=False).astype(np.int64)
-    return Rows(rows.text.take(kept), rows.lines[kept], {reason: mask[kept] for reason, mask in rows.faults.items()})
+    return rows.take(kept)
 
 
 def _blocks(split: Split, origin: Origin, parts: Sequence[Rows], first_row: int = 0) -> Iterator[Block]:
     origin = replace(origin, first_row=first_row)
-    compact = (Rows(_compact(part), part.lines, part.faults) for part in parts)
+    compact = (replace(part, text=_compact(part)) for part in parts)
     return ReadTask(split, [(origin, _RowsInMemory(part)) for part in compact]).blocks() if parts else iter(())
 
 

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from beam_pipeline.publishing.task_class import layout_of
 from beam_pipeline.publishing.upgrade import upgrade
 from transforms import storage
 from transforms.core.counts import Counts
@@ -18,7 +19,6 @@ from transforms.core.findings import Finding
 from transforms.storage import FileInfo
 from transforms.storage.fingerprints import Content
 from transforms.tasks.labels import LabelReading, Labels
-from transforms.tasks.registry import TASKS
 from transforms.tokenizers.model_config import ModelConfig
 from transforms.tokenizers.specials import SpecialIds
 from transforms.tokenizers.templates import SegmentedTemplate, Template
@@ -222,8 +222,8 @@ class Manifest(Struct, kw_only=True):
         return kind(self.settings["compression"])
 
     def stored_labels(self) -> Labels | None:
-        name = TASKS.load(self.task).for_settings(self.settings).label_feature
-        if name not in self.features:
+        name = layout_of(self.settings).values.get("label")
+        if name is None or name not in self.features:
             return None
         return Labels(self.features[name].dtype, tuple(self.labels or ()) or None, self.label_reading)
 

@@ -11,15 +11,16 @@ from beam_pipeline.dataset.epoch import EpochOrder
 from beam_pipeline.dataset.row_ids import CorpusRows
 from beam_pipeline.dataset.views import view_of
 from beam_pipeline.publishing.manifest import Manifest, Shard, require_manifest
-from beam_pipeline.publishing.task_class import task_class
+from beam_pipeline.publishing.task_class import layout_of
 from beam_pipeline.publishing.tokenizers import load_tokenizers
 from beam_pipeline.report import summary
 from transforms import storage
 from transforms.core.errors import InputError
-from transforms.core.features import ABSENT, Arrays, Feature
+from transforms.core.features import Arrays, Feature
 from transforms.shuffle.order import ROW_IDS
-from transforms.tasks.row_ids import NO_ROW
-from transforms.tasks.view import IGNORED_LABEL, View
+from transforms.tasks.layouts.layout import IGNORED_LABEL
+from transforms.tasks.layouts.view import View
+from transforms.tasks.packers import NO_ROW
 from transforms.tokenizers.base import Tokenizer
 from transforms.writers.base import DamagedShardError
 
@@ -52,28 +53,22 @@ def describe(given: str, *, split: str, corpus: str | None, first: int, records:
     titles = [_title(split, shards, number) for number in range(start, stop)]
     if corpus is not None and ROW_IDS in found:
         found[ROW_IDS] = CorpusRows(manifest, split, corpus).renumbered(found[ROW_IDS])
-    if not task_class(manifest.settings).writes_ids:
+    if not layout_of(manifest.settings).writes_ids:
         for row in range(stop - start):
             yield f"\n{titles[row]}:"
             yield from (f"  {side}  {console.one_line(lines[row])}" for side, lines in found.items())
         return
     view, tokenizers = view_of(manifest), load_tokenizers(folder, manifest)
-    if view.loss_feature:
+    if view.layout.loss_feature:
         yield f"\nThe tokens between {_LOSS_OPENS} and {_LOSS_CLOSES} carry the loss."
     for row in range(stop - start):
         record = {name: values[row : row + 1] for name, values in found.items()}
-        filled = ", ".join(f"{title} {view.lengths(record, side)[0]}" for side, title in view.side_titles().items())
+        filled = ", ".join(f"{view.layout.title(side)} {view.lengths(record, side)[0]}" for side in view.sides)
         room = f"of {manifest.sequence_length} places filled" if manifest.sequence_length else "tokens"
         yield f"\n{titles[row]}: {filled} {room}"
         yield from _examples(record, view, tokenizers, tokens=tokens)
-        for name in (name for name in view.whole_features if name in record):
-            values = record[name][0]
-            if name.endswith("_ids") and manifest.features[name].ragged:  # a further text, as the rejected answer is
-                ids = values[values != ABSENT].tolist()
-                text = _marked_text(ids, [False] * len(ids), tokenizers["target"], tokens=tokens)
-                yield f"  {name.removesuffix('_ids')}  {console.one_line(text)}"
-            else:
-                yield f"  {name}  {_value(values, manifest)}"
+        for name in (name for name in view.layout.values.values() if name in record):
+            yield f"  {name}  {_value(record[name][0], manifest)}"
         if ROW_IDS in record:
             yield f"  {ROW_IDS}  {' '.join(map(str, record[ROW_IDS][record[ROW_IDS] != NO_ROW]))}"
 
@@ -106,19 +101,19 @@ def _shape(feature: Feature) -> str:
 
 def _examples(record: Arrays, view: View, tokenizers: Mapping[str, Tokenizer], *, tokens: bool) -> Iterator[str]:
     """Yield a line for each side of each example in a record."""
-    segments = {side: view.segments(record, side)[0] for side in view.sides()}
+    segments = {side: view.segments(record, side)[0] for side in view.sides}
     for segment in range(1, int(max(each.max() for each in segments.values())) + 1):
-        for line, (side, features) in enumerate(view.sides().items()):
+        for line, (side, features) in enumerate(view.sides.items()):
             positions, tokenizer = segments[side] == segment, tokenizers[side]
             ids = record[features.ids][0][positions].tolist()
             if features.inputs:  # A decoder's first id is only in its inputs.
                 ids = record[features.inputs][0][positions][:1].tolist() + ids
             has_loss = [False] * len(ids)
-            if view.loss_feature:
-                has_loss = (record[view.loss_feature][0][positions] != IGNORED_LABEL).tolist()
+            if view.layout.loss_feature:
+                has_loss = (record[view.layout.loss_feature][0][positions] != IGNORED_LABEL).tolist()
             text = _marked_text(ids, has_loss, tokenizer, tokens=tokens)
-            number = f"{'' if line else segment:>3}" if view.is_packed else ""
-            yield f"{number}  {view.side_titles()[side] if len(segments) > 1 else 'text'}  {console.one_line(text)}"
+            number = f"{'' if line else segment:>3}" if view.layout.is_packed else ""
+            yield f"{number}  {view.layout.title(side) if len(segments) > 1 else 'text'}  {console.one_line(text)}"
 
 
 def _marked_text(ids: list[int], has_loss: list[bool], tokenizer: Tokenizer, *, tokens: bool) -> str:

@@ -16,7 +16,6 @@ from beam_pipeline.report.corpora import corpus_table
 from beam_pipeline.report.paths import PathRemover
 from beam_pipeline.report.reasons import dropped_by_reason
 from beam_pipeline.report.summary import OVERLONG_WORDS
-from transforms.readers.transcripts import readable
 from transforms.tokenizers.base import Tokenizer
 
 NAME = "report.html"
@@ -46,7 +45,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"n": "{:,}".format, "share": _share, "size": console.size, "transcript": _transcript}
+    environment.filters |= {"n": "{:,}".format, "share": _share, "size": console.size}
     environment.globals |= {"charts": charts, "corpus_table": corpus_table, "overlong_words": OVERLONG_WORDS}
     return environment
 
@@ -54,11 +53,6 @@ def _environment() -> jinja2.Environment:
 def _spelled_out(value: Any) -> Any:
     """Spell out invisible characters. Readers look for them here, and direction marks could reorder the page."""
     return console.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-
-
-def _transcript(value: Any) -> Any:
-    """Write each message of a conversation after its role. Any other value stays as it is."""
-    return readable(value) if isinstance(value, str) else value
 
 
 def _share(part: float, whole: float = 1) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from beam_pipeline.inputs.descriptions import description_lines
+from transforms.core.row_type import Kind
 from transforms.tasks.base import Task
 from transforms.tasks.framing import template_text
 from transforms.tasks.labels import Labels
@@ -18,7 +19,7 @@ def tokenizer_lines(task: Task, tokenizers: Mapping[str, Tokenizer]) -> list[str
     """Return a line for each tokenizer, with the tokens that pad, start and end a sequence."""
     sides_by_line: dict[str, list[str]] = {}
     for side, tokenizer in tokenizers.items():
-        if not task.writes_ids:
+        if not task.layout.writes_ids:
             line = f"{tokenizer.kind} with {len(tokenizer):,} tokens; it only counts tokens for the rules"
             sides_by_line.setdefault(line, []).append(side)
             continue
@@ -31,11 +32,11 @@ def tokenizer_lines(task: Task, tokenizers: Mapping[str, Tokenizer]) -> list[str
         line = f"{tokenizer.kind} with {len(tokenizer):,} tokens; {', '.join(tokens)}"
         if side in task.tags.by_side:
             line += f", tag {tokenizer.id_to_token(task.tags.by_side[side])} ({task.tags.by_side[side]})"
-        if tokenizer.model_templates() and not task.takes_conversations:
+        if tokenizer.model_templates() and not task.fields.has(Kind.MESSAGES):
             line += f"; written as {template_text(task, side, tokenizer)}"
         sides_by_line.setdefault(line, []).append(side)
     lines = [f"Tokenizer of the {' and the '.join(sides)}: {line}" for line, sides in sides_by_line.items()]
-    if task.takes_conversations:  # All turns have one tokenizer.
+    if task.fields.has(Kind.MESSAGES):  # All turns have one tokenizer.
         lines = [f"Tokenizer: {line}" for line in sides_by_line]
     lines += [f"The vocabulary has no {tag}, so {spare} stands for it." for tag, spare in task.tags.spares.items()]
     lines += dict.fromkeys(tokenizer.caveat for tokenizer in tokenizers.values() if tokenizer.caveat)

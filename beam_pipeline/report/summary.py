@@ -6,6 +6,7 @@ from beam_pipeline import console
 from beam_pipeline.publishing.manifest import Manifest, SkippedInput
 from beam_pipeline.report.corpora import corpus_table
 from transforms.core.counts import Counts
+from transforms.core.row_type import Kind
 from transforms.tasks.registry import TASKS
 
 OVERLONG_WORDS = {"truncate": "cut", "drop": "dropped", "drop_train": "dropped from train", "split": "split"}
@@ -18,7 +19,7 @@ def _unknown_rate(counts: Counts, sides: list[str]) -> float:
 
 def table(splits: Mapping[str, Counts], manifest: Manifest) -> list[str]:
     sides = {f"unknown {side}": [side] for side in manifest.tokenizers}
-    if TASKS.load(manifest.task).takes_conversations:
+    if TASKS.load(manifest.task).fields.has(Kind.MESSAGES):
         sides = {"unknown tokens": list(manifest.tokenizers)}
     rows = [["split", "read", "written", "dropped", "cut", "records", *sides]]
     for name, counts in splits.items():

@@ -9,6 +9,7 @@ from beam_pipeline.dataset.corpora import RowForm
 from beam_pipeline.dataset.preprocessing import Preprocessing, raw_names, template_parts
 from beam_pipeline.serving.stored import unknown_corpus_error
 from transforms.cleaning.normalization import FOLDS, Normalization
+from transforms.serving.features import records
 from transforms.serving.text import lower
 from transforms.tokenizers.base import Tokenizer
 
@@ -37,7 +38,8 @@ def preprocessing_fn(preprocessing: Preprocessing) -> Callable[[Features], Featu
             text = normalized(_filled(raw, side, forms, corpora), preprocessing.normalization)
             tags = [form.tags.get(side, _NO_TAG) for form in forms]
             ids[side] = _tagged(encode(text, tokenizer, name=side), tags, corpora)
-        return preprocessing.task.serving_features(ids)
+        task = preprocessing.task
+        return records(task.layout, task.serving_sequences(ids), task.special_ids, task.length)
 
     return preprocess
 

@@ -19,16 +19,17 @@ from importlib import metadata
 from pathlib import Path
 
 import transforms.serving
-from beam_pipeline.dataset.preprocessing import Preprocessing, single_row_settings
+from beam_pipeline.dataset.preprocessing import Preprocessing
 from beam_pipeline.errors import JobError
 from beam_pipeline.publishing.manifest import Manifest
-from beam_pipeline.publishing.task_class import task_class
+from beam_pipeline.publishing.task_class import layout_of, task_class
 from beam_pipeline.serving import stored, template
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.version import __version__
 from transforms import storage
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
+from transforms.core.row_type import Kind
 from transforms.tasks.registry import TASKS
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.registry import TOKENIZERS
@@ -48,9 +49,7 @@ def incompatibility(manifest: Manifest) -> str | None:
     task = TASKS.load(manifest.task)
     if not task.can_serve:
         return f"the task {task.name} has none"
-    # The class of another layout or output format inherits `serving_features`, but writes other features.
-    writer = task_class(single_row_settings(manifest))
-    if writer is not task and "serving_features" not in vars(writer):
+    if not layout_of(manifest.settings).pads:
         return f"the task {task.name} has none with these flags"
     return None
 
@@ -58,7 +57,9 @@ def incompatibility(manifest: Manifest) -> str | None:
 def findings(manifest: Manifest, tokenizers: Mapping[str, Tokenizer], settings: Settings) -> Iterator[Finding]:
     """Say why the dataset has no serving graph."""
     task = task_class(manifest.settings)
-    is_expected = task.cuts_rows and not task.takes_conversations  # The trainers of the others use none.
+    is_expected = not layout_of(manifest.settings).whole_rows and not task.fields.has(
+        Kind.MESSAGES
+    )  # The trainers of the others use none.
     if is_expected and not settings.no_serving_graph and (reason := incompatibility(manifest)):
         way = "Dataset.encode" if manifest.settings["rewrite"] else "the files in tokenizers/"
         yield Finding.note("serving_graph", f"There is no serving graph: {reason}. Serve with {way}.")

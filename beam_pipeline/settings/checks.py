@@ -10,6 +10,7 @@ from beam_pipeline.settings.functions import check_parameters
 from beam_pipeline.settings.inputs import SPLITS, input_flag
 from beam_pipeline.settings.parser import nearest
 from transforms.core.errors import InputError
+from transforms.core.row_type import Kind
 from transforms.tasks.registry import TASKS
 from transforms.tokenizers.registry import TOKENIZERS
 from transforms.writers.registry import OUTPUT_FORMATS
@@ -17,12 +18,10 @@ from transforms.writers.registry import OUTPUT_FORMATS
 
 def checked(given: dict[str, Any]) -> Settings:
     """Return settings with the task's defaults filled in, or raise for flags that do not go together."""
-    settings = Settings.of(task_class(given).defaults | given | {"stated": frozenset(given)})
+    settings = Settings.of(task_class(given).defaults_for(given) | given | {"stated": frozenset(given)})
     if settings.decontaminate_words:
         settings = replace(settings, decontaminate=True)
     OUTPUT_FORMATS.load(settings.output_format)(settings.compression)  # It refuses a compression that it lacks.
-    if settings.row_ids and OUTPUT_FORMATS.load(settings.output_format).task_classes:
-        raise InputError(f"--output_format={settings.output_format} has no place for --row_ids. Leave one of them out.")
     _check_task(settings, given)
     task_class(settings.values()).check_settings(settings.values())
     check_parameters(given, TASKS.load(settings.task))
@@ -62,11 +61,11 @@ def _check_task(settings: Settings, given: dict[str, Any]) -> None:
     tasks, flags = TASKS.load_all(), build_flags()
     for name, value in given.items():
         kind = name.removeprefix("valid_").removeprefix("test_")
-        takers = [task.name for task in tasks.values() if kind in (*task.input_flags, *task.options, *task.flags)]
+        takers = [task.name for task in tasks.values() if kind in (*task.shared_flags, *task.flags)]
         if takers and settings.task not in takers and value != flags[name].default:
             raise InputError(f"--{name} is for --task={' or '.join(takers)}, not {settings.task}. Leave it out.")
     task = tasks[settings.task]
-    if task.joins_captions and (settings.dedup != "none" or settings.decontaminate or settings.corpora):
+    if task.fields.has(Kind.VECTOR) and (settings.dedup != "none" or settings.decontaminate or settings.corpora):
         raise InputError(
             f"--dedup, --decontaminate, --decontaminate_words and corpora are not for --task={task.name}: its rows "
             "are embeddings, which have no text until they are joined, and may rightly share a caption. Leave them out."
@@ -101,9 +100,9 @@ def _check_input(settings: Settings) -> None:
         raise InputError("--valid_fraction and --test_fraction leave nothing for train. Lower them.")
     if not settings.corpora and (settings.score_field is None) != (settings.min_score is None):
         raise InputError("--score_field names the score, and --min_score the lowest to keep. Give both.")
-    if task.joins_captions and settings.score_field:
+    if task.fields.has(Kind.VECTOR) and settings.score_field:
         raise InputError(f"--score_field is not for --task={task.name}, whose rows are embeddings. Leave it out.")
-    if task.joins_captions and not (settings.input and settings.embeddings):
+    if task.fields.has(Kind.VECTOR) and not (settings.input and settings.embeddings):
         raise InputError(f"--task={task.name} needs the captions as --input, and --embeddings.")
     adds_held_out = settings.append and any(map(settings.has_files, SPLITS[1:]))
     if not (settings.source or settings.input or settings.corpora or adds_held_out):

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from beam_pipeline.findings import report
-from transforms.cleaning.functions.function import SIDES
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
+from transforms.core.row_type import Kind
 from transforms.tasks.base import Task
 
 FUNCTION_FLAGS = ("rewrite", "filter")
@@ -14,7 +14,7 @@ FUNCTION_FLAGS = ("rewrite", "filter")
 
 def check_parameters(given: Mapping[str, Any], task: type[Task]) -> None:
     """Refuse a function that no rows of this task would fit."""
-    sides = [side for side in task.fields if side in SIDES]
+    sides = task.fields.sides[:2] if task.fields.has(Kind.MESSAGES) else task.fields.sides
     required = [side for side in sides if side not in task.optional_fields]
     for flag in FUNCTION_FLAGS:
         for function in given.get(flag, ()):

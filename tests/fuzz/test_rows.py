@@ -3,13 +3,14 @@
 import gzip
 import json
 import math
-from contextlib import suppress
+import pickle
 
 from tests.fuzz import cases
 from tests.fuzz.test_files import blocks_of, saved, small_pages  # noqa: F401
 from transforms.core.errors import InputError
+from transforms.core.messages import Messages, as_given, encoded, with_tools
 from transforms.core.ragged import Ragged
-from transforms.readers import prefixes, transcripts
+from transforms.readers import prefixes
 from transforms.readers.aligned import AlignedFiles
 from transforms.readers.conversations import ConversationShape
 from transforms.readers.detection import open_table
@@ -26,7 +27,7 @@ SHAPES = [("messages",) * 2, ("conversations",) * 2, ("prompt", "completion"), (
 
 
 def text(noise):
-    return cases.text(noise, f'ab ž\n\n"\\{{{transcripts.MARK}😀')
+    return cases.text(noise, 'ab ž\n\n"\\{\ufdd0😀')
 
 
 def any_json(noise, depth=2):
@@ -48,18 +49,20 @@ def conversation_row(noise, shape):
     return row | {name: any_json(noise, 3) for name in odd}
 
 
-def test_a_transcript_gives_its_messages_back():
+def test_a_column_and_its_transcript_give_the_messages_back():
     def check(noise):
-        conversation = [*messages(noise), {"role": "assistant", "content": text(noise)}]
-        tools = noise.choice([None, [any_json(noise)]])
-        sides = transcripts.sides_of(conversation, tools)
-        assert transcripts.conversation_of(*sides) == (conversation, tools)
-        damaged = [cases.mutated(noise, side.encode()).decode(errors="ignore") for side in sides]
-        assert all(
-            isinstance(show(side), str) for show in (transcripts.as_given, transcripts.readable) for side in damaged
-        )
-        with suppress(ValueError):
-            assert all(isinstance(each["role"], str) for each in transcripts.conversation_of(*damaged)[0])
+        rows = [with_tools(messages(noise), noise.choice([None, [any_json(noise)]])) for _ in range(3)]
+        rows = [[each for each in row if isinstance(each.get("content", ""), str)] for row in rows]
+        column = pickle.loads(pickle.dumps(Messages.of(rows, "user")[::-1]))
+        assert column.tolist() == rows[::-1] and len(column.shown()) == 3
+        for transcript, row in zip(column.text.strings(), rows[::-1], strict=True):
+            given = as_given(transcript)
+            assert (
+                json.loads(given) == row
+                if transcript.startswith("\ufdd0")
+                else [given] == [row[0]["content"] if row else ""]
+            )
+            assert isinstance(as_given(cases.mutated(noise, transcript.encode()).decode(errors="ignore")), str)
 
     cases.run(check)
 
@@ -69,11 +72,10 @@ def test_any_row_is_a_conversation_or_malformed():
         shape = noise.choice(SHAPES)
         for _ in range(10):
             try:
-                cells = ConversationShape(*shape).texts(conversation_row(noise, shape))
+                cells = ConversationShape(*shape).messages(conversation_row(noise, shape))
             except UnreadableError:
                 continue
-            if all(cells):
-                assert transcripts.sides_of(*transcripts.conversation_of(*cells)) == cells
+            assert list(map(encoded, Messages.of_encoded(cells, "user").tolist())) == cells
 
     cases.run(check)
 

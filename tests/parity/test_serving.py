@@ -31,6 +31,7 @@ from tests.helpers import (
 )
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
+from transforms.serving import features as serving_features
 from transforms.serving.wire_format import replace_strings
 from transforms.tasks.bert import Bert
 from transforms.tokenizers.templates import TAG, SegmentedTemplate
@@ -204,7 +205,8 @@ def test_a_pair_is_cut_and_segmented_as_in_the_shards(pairs, room, has_code):
     ids = dict(zip(("source", "target"), map(list, zip(*pairs, strict=True)), strict=True))
     task.tagged_ids = lambda _: Table({side: Ragged.of(rows) for side, rows in ids.items()})
     stored = task.lay_out(task.examples(None), seed=None)
-    served = task.serving_features({side: tf.ragged.constant(rows, tf.int64) for side, rows in ids.items()})
+    framed = task.serving_sequences({side: tf.ragged.constant(rows, tf.int64) for side, rows in ids.items()})
+    served = serving_features.records(task.layout, framed, task.special_ids, task.length)
     assert_same_records(served, {name: column.to_array() for name, column in stored.items()})
 
 

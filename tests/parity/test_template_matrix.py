@@ -18,9 +18,8 @@ from huggingface_hub import snapshot_download
 
 from tests.helpers import PROJECT, hub_file, lacks, thorough
 from tests.parity.environments import TRANSFORMERS
-from tests.transforms.tasks.chat.models import conversation, encoded
+from tests.transforms.tasks.chat.models import conversation, conversation_in, encoded
 from transforms.readers.conversations import ConversationShape
-from transforms.readers.transcripts import conversation_of
 from transforms.tasks.chat.loss import Markup
 from transforms.tasks.chat.placeholders import UnprovedError
 from transforms.tasks.chat.rendering import Renderer
@@ -79,9 +78,7 @@ SHAPES = {
     "text beside a call": with_calls("SAID1", content="SAID2"),
     "reasoning before a call": with_calls("SAID1", reasoning_content="SAID2"),
 }
-CONVERSATIONS = {
-    name: conversation_of(*ConversationShape("messages", "messages").texts(row)) for name, row in SHAPES.items()
-}
+CONVERSATIONS = {name: conversation_in(ConversationShape("messages", "messages"), row) for name, row in SHAPES.items()}
 # The makers' templates that go with each tokenizer on npm or on the Hub.
 ON_NPM = {
     "llama3_1": "llama3_1",

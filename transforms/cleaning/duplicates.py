@@ -77,7 +77,7 @@ class Duplicates(CorpusWideCheck):
             columns, every = normalizer.columns(block), np.arange(len(block))
             kinds = [(every, hashes_of(*columns))]
             if self.near:
-                kinds += [(every, self.near.of_rows(columns)), self.near.of_bands(columns)]
+                kinds += [(every, self.near.of_rows(columns)), self.near.of_bands(columns, block.columns)]
             locations = block.locations(first_source=self.earlier_inputs)
             row_keys = annotation_keys(task, block.rows)
             for kind, (rows, hashes) in enumerate(kinds):

@@ -1,21 +1,21 @@
 """What a row says itself: its text without the templates' fixed words, and with any system prompt set apart."""
 
-import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from functools import reduce
+from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 import pyarrow
 import pyarrow.compute
 
 from transforms.core.arrow import column_to_arrow, from_arrow
-from transforms.core.ragged import Ragged
+from transforms.core.messages import ASSISTANT, DEVELOPER, ROLES, SYSTEM, TOOL_LIST, Messages
+from transforms.core.ragged import Ragged, joined
 from transforms.readers.templates import parse_template
-from transforms.readers.transcripts import ASSISTANT, MARK, SYSTEM, USER
 
-_INSTRUCTING_ROLES = (SYSTEM, "developer", None)  # The list of tools has no role.
+_INSTRUCTING_ROLES = (ROLES.index(SYSTEM), ROLES.index(DEVELOPER), TOOL_LIST)
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,21 @@ class Exchanges:
     systems: Ragged | None = None  # each row's system prompt and tools
 
     @classmethod
-    def of_sides(cls, sides: Sequence[Ragged]) -> "Exchanges":
-        first, second = sides if len(sides) > 1 else (sides[0], sides[0].cut(0))
-        return cls(first, second, np.ones(len(first), np.int64))
+    def of_sides(cls, sides: Sequence[Any]) -> "Exchanges":
+        """Take the first text for the prompt, and all others for its answer. Messages go by their roles."""
+        first, *others = sides
+        if isinstance(first, Messages):
+            return cls._of_messages(reduce(Messages.followed_by, sides))
+        if len(others) > 1:
+            others = [joined([*(side.wrap(end=ord(" ")) for side in others[:-1]), others[-1]])]
+        return cls(first, others[0] if others else first.cut(0), np.ones(len(first), np.int64))
 
     @classmethod
-    def of_conversations(cls, source: Ragged, target: Ragged) -> "Exchanges":
-        rows = list(map(_turns, source.strings(), target.strings()))
+    def _of_messages(cls, column: Messages) -> "Exchanges":
+        """A message without text, such as a call of a tool, counts by its keys."""
+        texts = zip(column.roles.tolist(), column.contents.strings(), column.keys.strings(), strict=True)
+        messages = ((role, text if text.strip() or not keys else keys) for role, text, keys in texts)
+        rows = [_turns(islice(messages, count)) for count in column.counts.tolist()]
         turns = Ragged.of_text(chain.from_iterable(turns for _, turns in rows))
         counts = np.array([len(turns) // 2 for _, turns in rows], np.int64)
         return cls(turns[::2], turns[1::2], counts, Ragged.of_text(system for system, _ in rows))
@@ -46,13 +54,13 @@ class Exchanges:
         return [Ragged(each.values, each.starts[stops - self.counts], each.stops[stops - 1] - 1) for each in spaced]
 
 
-def _turns(source: str, target: str) -> tuple[str, list[str]]:
+def _turns(messages: Iterable[tuple[int, str]]) -> tuple[str, list[str]]:
     """Return a conversation's system prompt, and its prompts and answers by turns."""
     system, turns = "", ["", ""]
-    for role, text in chain(_messages(source, USER), _messages(target, ASSISTANT)):
+    for role, text in messages:
         if role in _INSTRUCTING_ROLES:
             system += text
-        elif role == ASSISTANT:
+        elif role == ROLES.index(ASSISTANT):
             turns[-1] += text
         elif turns[-1]:
             turns += [text, ""]
@@ -61,38 +69,21 @@ def _turns(source: str, target: str) -> tuple[str, list[str]]:
     return system, turns if turns[-1] or len(turns) == 2 else turns[:-2]
 
 
-def _messages(side: str, plain_role: str) -> Iterable[tuple[str | None, str]]:
-    """Yield each message's role and text. A message without text, such as a call of a tool, gives its JSON."""
-    if not side.startswith(MARK):
-        yield plain_role, side
-        return
-    for entry in side.split(MARK)[1:]:
-        line, _, text = entry.partition("\n")
-        role = line
-        if line.startswith("{"):
-            with suppress(ValueError):  # A row that a user's function has damaged is dropped elsewhere.
-                role = json.loads(line).get("role")
-        yield role, text if text.strip() else line
-
-
 @dataclass(frozen=True)
 class RowText:
     """Takes rows apart into their `Exchanges`. `templates` has all that a side has in any corpus."""
 
     sides: tuple[str, ...]
     templates: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    has_conversations: bool = False
     tags: Sequence[str] = ()  # those that stand before a side as words
 
-    def of(self, text: Mapping[str, Ragged]) -> Exchanges:
-        sides = [text[side] for side in self.sides]
-        rows = Exchanges.of_conversations(*sides) if self.has_conversations else Exchanges.of_sides(sides)
-        return self.without_fixed_text(rows)
+    def of(self, columns: Mapping[str, Any]) -> Exchanges:
+        return self.without_fixed_text(Exchanges.of_sides([columns[side] for side in self.sides]))
 
     def without_fixed_text(self, rows: Exchanges, spelled: Callable[[str, str], str] | None = None) -> Exchanges:
         """Remove the templates' own text. `spelled` gives another form that such a text may have in a side."""
-        first, *second = self.sides
-        answers = self.own_text(second[0], rows.answers, spelled) if second else rows.answers
+        first, *others = self.sides
+        answers = reduce(lambda text, side: self.own_text(side, text, spelled), others, rows.answers)
         return replace(rows, prompts=self.own_text(first, rows.prompts, spelled), answers=answers)
 
     def own_text(self, side: str, text: Ragged, spelled: Callable[[str, str], str] | None = None) -> Ragged:

@@ -49,13 +49,11 @@ class Judge:
         return kept if own is block else replace(block.select(block.rows.searchsorted(kept.rows)), rejects=kept.rejects)
 
     def _without_fixed_text(self, block: Block) -> Block:
-        if not (sides := self.normalizer.own_text(block)):
-            return block
-        block = replace(block, text=block.text.with_columns(**sides))
+        block = self.normalizer.without_fixed_text(block)
         ids = {
-            side: (given.load() if isinstance(given, StoredTokenizer) else given).encode_corpus(sides[side])
+            side: (given.load() if isinstance(given, StoredTokenizer) else given).encode_corpus(block.text[side])
             for side, given in self.tokenizers.items()
-            if side in sides
+            if self.normalizer.templates.get(side)
         }
         return replace(block, ids=block.tokenized().with_columns(**ids)) if ids else block
 

@@ -12,6 +12,7 @@ from transforms.cleaning.folding import digits_and_signs, folded
 from transforms.core import text as texts
 from transforms.core.hashing import hashes_of
 from transforms.core.ragged import Ragged
+from transforms.core.table import Table
 
 _LONG_BYTES = 500
 _TELLING_ANSWER_BYTES = 200
@@ -38,14 +39,18 @@ class NearHashes:
         hashes[bare] = hashes_of(*(column[bare] for column in columns))
         return hashes
 
-    def of_bands(self, columns: Sequence[Ragged]) -> tuple[np.ndarray, np.ndarray]:
-        """Compute MinHash for the long rows, and return the row and the hash of each band."""
+    def of_bands(self, columns: Sequence[Ragged], typed: Table) -> tuple[np.ndarray, np.ndarray]:
+        """Compute MinHash for the long rows, and return the row and the hash of each band.
+
+        `columns` are the sides as they are compared, and `typed` has them as the block does.
+        """
         rows = _long_rows(columns)
         columns = [column[rows] for column in columns]
         if self.text:
-            columns = self.text.of(dict(zip(self.text.sides, columns, strict=True))).sides()[: len(columns)]
+            exchanges = self.text.of(typed.take(rows).columns)
+            columns = exchanges.sides()[: len(columns)]
             still_long = _long_rows(columns)
-            if self.counts_signs and self.text.has_conversations:
+            if self.counts_signs and exchanges.systems is not None:
                 # Different questions about one passage are alike, and may all have the same short answer.
                 still_long = still_long[columns[1].lengths[still_long] >= _TELLING_ANSWER_BYTES]
             rows, columns = rows[still_long], [column[still_long] for column in columns]

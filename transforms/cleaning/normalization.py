@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import pyarrow
@@ -61,34 +62,39 @@ class TextNormalizer:
     def normalized(self, block: Block) -> Block:
         """Rewrite the block's text, and drop the rows that this leaves empty."""
         for function in self.rewrites:
-            block = rewritten(block, function)
+            block = rewritten(block, function, self.sides)
         if self.rewrites:
             block = self._without_raw_text(block)
         if not self.normalization:
             return block
-        columns = {side: self.normalization.rewrite(block.text[side]) for side in self.sides}
-        return drop_unreadable(replace(block, text=block.text.with_columns(**columns)))
+        for side in self.sides:
+            block = block.with_edited(side, self.normalization.rewrite)
+        return drop_unreadable(block)
 
     def _without_raw_text(self, block: Block) -> Block:
         """Forget what the input said, since a rewrite may be there to redact it."""
         rejects = tuple(
-            replace(each, fields={name: value for name, value in each.fields.items() if name not in self.sides})
+            replace(
+                each, fields={name: value for name, value in each.fields.items() if name not in (*self.sides, "text")}
+            )
             for each in block.rejects
         )
         places = np.full(block.rows_read, len(block))
         places[block.rows - block.first_row] = np.arange(len(block))
-        kept = {side: block.text[side] for side in self.sides} | self.own_text(block)
-        sides = {side: Ragged.concatenate([text, Ragged.of_text([""])])[places] for side, text in kept.items()}
+        kept = self.without_fixed_text(block).text
+        sides = {side: Ragged.concatenate([kept[side], Ragged.of_text([""])])[places] for side in self.sides}
         return replace(block, rejects=rejects, original=block.original and block.original.with_columns(**sides))
 
-    def own_text(self, block: Block) -> dict[str, Ragged]:
-        """Return the sides that have a template, without its fixed text."""
+    def without_fixed_text(self, block: Block) -> Block:
+        """Take the templates' fixed text out of the sides. Without templates, this is the same block."""
 
         def spelled(side: str, text: str) -> str:
             return self.normalization.rewrite(Ragged.of_text([text])).strings()[0]
 
         text = RowText(self.sides, self.templates)
-        return {side: text.own_text(side, block.text[side], spelled) for side in self.sides if self.templates.get(side)}
+        for side in filter(self.templates.get, self.sides):
+            block = block.with_edited(side, partial(text.own_text, side, spelled=spelled))
+        return block
 
     def columns(self, normalized: Block) -> list[Ragged]:
         """Return the sides of a normalized block, in lower case if they are tokenized in lower case."""

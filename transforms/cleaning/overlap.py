@@ -13,6 +13,7 @@ from transforms.cleaning.folding import folded
 from transforms.core.block import Block
 from transforms.core.hashing import hashes_of
 from transforms.core.ragged import Ragged, numbered_repeats
+from transforms.readers.fields import VECTOR
 
 HELD_OUT_STATE = "held-out-rows.bin"
 LONG_WORDS = 5  # A shorter side, such as "Yes.", is shared by chance.
@@ -78,11 +79,12 @@ class Matching:
     side_words: int | None = LONG_WORDS  # With None, one side is never enough.
     whole_rows: bool = True  # If not, a row is a line of a document, and a short one says nothing.
     by_embedding: bool = False  # whether a row is its embedding, since two pictures may rightly have one caption
+    has_conversations: bool = False
 
     def hashes(self, block: Block) -> RowHashes:
-        if self.by_embedding and block.vectors is not None:
-            return self.hashes_of(Exchanges.of_sides([block.vectors]))
-        return self.hashes_of(self.text.of(block.text.columns))
+        if self.by_embedding and VECTOR in block.columns.columns:
+            return self.hashes_of(Exchanges.of_sides([block.columns[VECTOR].as_bytes()]))
+        return self.hashes_of(self.text.of(block.columns.columns))
 
     def hashes_of(self, rows: Exchanges) -> RowHashes:
         return RowHashes(rows, folds=not self.by_embedding)
@@ -104,7 +106,7 @@ class Matching:
         parts = [(hashes.rows, hashes.starts)]
         if self.side_words is not None:
             parts += [(hashes.rows, hashes.histories), (rows, hashes.answers[last])]
-        if self.text.has_conversations:
+        if self.has_conversations:
             parts += [(hashes.rows, hashes.histories + hashes.systems[hashes.rows])]
             parts += [(rows, hashes.starts[last] ^ _GOES_ON)]
         return Keys.of(*parts)

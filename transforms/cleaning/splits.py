@@ -49,10 +49,10 @@ class Splitter:
     def _row_hashes(self, block: Block, hashes: RowHashes | None) -> np.ndarray:
         """Return the hash that decides each row's split."""
         if self.carve_by == "folded_text":
-            return (hashes or RowHashes(self.text.of(block.text.columns))).openings()
+            return (hashes or RowHashes(self.text.of(block.columns.columns))).openings()
         if self.carve_by == "row":
             return hashes_of(*self.normalizer.columns(block))[:, 1]
         normalization = self.normalizer.normalization
         sides = {side: normalization.rewrite(block.original_text(side)) for side in self.normalizer.sides}
-        columns = self.normalizer.columns(replace(block, text=Table(sides)))
+        columns = self.normalizer.columns(replace(block, columns=Table(sides)))
         return np.add.reduce([hashes_of(column)[:, 1] for column in columns])

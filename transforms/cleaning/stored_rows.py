@@ -15,9 +15,12 @@ from transforms.cleaning.exchanges import Exchanges, RowText
 from transforms.core.block import Block
 from transforms.core.features import Arrays, Schema, record_count
 from transforms.core.ragged import Ragged
+from transforms.core.row_type import Kind
 from transforms.shuffle.order import ROW
 from transforms.tasks.base import Task
-from transforms.tasks.view import IGNORED_LABEL, View
+from transforms.tasks.layouts.layout import IGNORED_LABEL
+from transforms.tasks.layouts.view import View
+from transforms.tasks.packers import Packer, RunningText
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.stored import StoredTokenizer
 from transforms.writers.base import OutputFormat, ShardFile
@@ -73,7 +76,7 @@ class StoredRows:
     @property
     def has_running_text(self) -> bool:
         """Return whether records begin and end in the middle of rows."""
-        return self.task.spans_rows or self.task.windows is not None
+        return self.task.fields.has(Kind.LINE) or isinstance(self.task.packer, RunningText)
 
     def read(self, shard: ShardFile) -> Iterator[Exchanges]:
         """Yield the examples of a shard, some at a time."""
@@ -89,8 +92,8 @@ class StoredRows:
             (side,) = self.text.sides
             yield block.rows, self._decoded(Exchanges.of_sides([block.tokenized()[side]]))
             return
-        task, view = copy.copy(self.task), self.view and replace(self.view, is_packed=False)
-        task.pack = False
+        task, view = copy.copy(self.task), self.view and replace(self.view, layout=self.view.layout.unpacked())
+        task.layout, task.packer = task.layout.unpacked(), Packer(task.length)
         examples = task.examples(block)
         rows = examples.columns.get(ROW, block.rows)
         for first in range(0, len(examples), self._at_a_time):
@@ -111,19 +114,19 @@ class StoredRows:
             vectors = np.array(records[_EMBEDDING], np.float32)
             lengths = np.full(len(vectors), vectors[0].nbytes)
             return Exchanges.of_sides([Ragged.from_lengths(vectors.view(np.uint8).ravel(), lengths)])
-        segments = {side: view.segments(records, side).astype(np.int64) for side in view.sides()}
+        segments = {side: view.segments(records, side).astype(np.int64) for side in view.sides}
         counts = np.max([each.max(axis=1, initial=1) for each in segments.values()], axis=0)
         firsts = (np.cumsum(counts) - counts).reshape(record_count(records), 1)
         sides = []
-        for side, features in view.sides().items():
+        for side, features in view.sides.items():
             is_filled = segments[side] > 0
             lengths = np.bincount((firsts + segments[side] - 1)[is_filled], minlength=counts.sum())
             ids = records[features.inputs or features.ids][is_filled].astype(np.int32)
             sides.append(Ragged.from_lengths(ids, lengths))
         end = view.special_ids[side].end
-        if view.loss_feature:
-            return self._decoded(_by_loss(sides[0], records[view.loss_feature][is_filled] != IGNORED_LABEL))
-        if self.task.windows:
+        if view.layout.loss_feature:
+            return self._decoded(_by_loss(sides[0], records[view.layout.loss_feature][is_filled] != IGNORED_LABEL))
+        if isinstance(self.task.packer, RunningText):
             sides = [_documents(sides[0], end)]
         elif len(sides) < len(self.text.sides):
             sides = _parted(sides[0], end)

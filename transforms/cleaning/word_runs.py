@@ -10,12 +10,12 @@ import pyarrow.compute
 
 from transforms.core.arrow import column_to_arrow, from_arrow
 from transforms.core.block import Block
+from transforms.core.messages import BOILERPLATE
 from transforms.core.ragged import Ragged
 from transforms.core.rejects import quoted_field
 from transforms.kernels import unicode
 from transforms.kernels.word_runs import first_known, hash_runs, mark_hashes
 from transforms.readers.templates import parse_template
-from transforms.readers.transcripts import BOILERPLATE
 
 WORD_RUNS_STATE = "held-out-runs.bin"
 MAX_HELD_OUT_RUNS = 1 << 25  # Each worker process holds about ten bytes for each.

@@ -2,7 +2,7 @@
 
 import uuid
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from transforms.core import text as texts
+from transforms.core.messages import Messages
 from transforms.core.ragged import Ragged
 from transforms.core.rejects import Field, Rejects, choice_field, quoted_field
 from transforms.core.table import Table
@@ -59,7 +60,8 @@ class Origin:
 class Block:
     """Rows of one split, together with those that have been dropped from them so far.
 
-    `text[side]` holds UTF-8, and `ids[side]` holds token ids once the block is tokenized.
+    `columns` has the task's fields, each in its own type, and `text[side]` gives a side as UTF-8. Once the block is
+    tokenized, `ids[side]` holds token ids, beside any further columns that the task needs.
     Change rows with `with_text`. Remove them only with `drop`, so that each is listed with a reason.
     """
 
@@ -68,13 +70,10 @@ class Block:
     origins: tuple[Origin, ...]
     rows: np.ndarray  # each row's number in the split, from 0
     lines: np.ndarray  # each row's line in its file, from 1
-    text: Table
-    vectors: Ragged | None = None  # the bytes of float32 embeddings
+    columns: Table
     ids: Table | None = None
     rejects: tuple[Rejects, ...] = ()
     original: Table | None = None  # the text of every row from `first_row` on as the input had it, dropped or not
-    loss: Ragged | None = None  # the start and stop of each span that has a loss, in the sides' ids one after another
-    further: Table | None = None  # a task's own columns, for the ids that a row has beside those of its sides
 
     @classmethod
     def of(cls, *, split: str = "train", **sides: Iterable[str]) -> "Block":
@@ -112,7 +111,22 @@ class Block:
                     f"There are {len(column):,} strings for the {side}, but the block has {len(self):,} rows. "
                     "Give one for each row, and remove rows with drop."
                 )
-        return replace(self, text=self.text.with_columns(**columns))._without_empty_rows(sides)
+        return self.with_columns(**columns)._without_empty_rows(sides)
+
+    def with_columns(self, **columns: Any) -> "Block":
+        return replace(self, columns=self.columns.with_columns(**columns))
+
+    def with_edited(self, side: str, edit: Callable[[Ragged], Ragged]) -> "Block":
+        """Apply a function to a side's text, or to the text of each of its messages."""
+        column = self.columns[side]
+        if not isinstance(column, Messages):
+            return self.with_columns(**{side: edit(column)})
+        column = column.in_order()
+        return self.with_columns(**{side: replace(column, contents=edit(column.contents))})
+
+    @property
+    def text(self) -> Table:
+        return self.columns.texts()
 
     def _without_empty_rows(self, sides: Iterable[str]) -> "Block":
         block = self
@@ -125,7 +139,7 @@ class Block:
 
     @property
     def nbytes(self) -> int:
-        return sum(part.nbytes for part in (self.text, self.vectors, self.ids, self.further) if part is not None)
+        return sum(part.nbytes for part in (self.columns, self.ids) if part is not None)
 
     @property
     def rows_read(self) -> int:
@@ -192,23 +206,26 @@ class Block:
                 left &= ~mask
         return block
 
-    def drop_for_causes(
-        self, faults: Mapping[int, tuple[str, str]], *, quoted: Mapping[str, str] | None = None
-    ) -> "Block":
-        """Drop the rows at these places, each with its reason and its cause. `quoted` names the sides to list."""
+    def drop_for_causes(self, faults: Mapping[int, tuple[str, str]]) -> "Block":
+        """Drop the rows at these places, each with its reason and its cause."""
         block, places = self, np.arange(len(self))
         for reason in sorted({reason for reason, _ in faults.values()}):
             causes = {place: cause for place, (own, cause) in sorted(faults.items()) if own == reason}
             mask = np.isin(places, list(causes))
             details = {"cause": quoted_field(Ragged.of_text(each.encode(errors="replace") for each in causes.values()))}
-            quotes = block.quotes(mask)
-            details |= {name: quotes[side] for name, side in quoted.items()} if quoted else quotes
-            block, places = block.drop_with(mask, reason, details), places[~mask]
+            block, places = block.drop_with(mask, reason, details | block.quotes(mask)), places[~mask]
         return block
 
     def quotes(self, mask: np.ndarray) -> dict[str, Field]:
         """Return the text of the masked rows as fields of `Rejects`."""
-        return {name: quoted_field(column) for name, column in self.text.take(mask).columns.items()}
+        return {name: quoted_field(column) for name, column in self.shown(mask).items()}
+
+    def shown(self, rows: slice | np.ndarray) -> dict[str, Ragged]:
+        """Return the text of some rows as people should see it."""
+        chosen = self.columns.take(rows)
+        return chosen.texts().columns | {
+            name: c.shown() for name, c in chosen.columns.items() if isinstance(c, Messages)
+        }
 
     def drop_with(
         self, mask: np.ndarray, reason: str, details: Mapping[str, Field], *, side: str | None = None
@@ -233,11 +250,8 @@ class Block:
             self,
             rows=self.rows[kept],
             lines=self.lines[kept],
-            text=self.text.take(kept),
-            vectors=None if self.vectors is None else self.vectors[kept],
+            columns=self.columns.take(kept),
             ids=None if self.ids is None else self.ids.take(kept),
-            loss=None if self.loss is None else self.loss[kept],
-            further=None if self.further is None else self.further.take(kept),
         )
 
     def moved_into(self, split: Split, *, rows_before: int) -> "Block":

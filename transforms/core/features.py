@@ -55,11 +55,6 @@ class Padded:
     length: int
     pad: int = 0
 
-    @classmethod
-    def ones(cls, lengths: np.ndarray, length: int) -> "Padded":
-        """Return a mask with `lengths` ones in each record."""
-        return cls(Ragged(np.ones(length, np.int32), np.zeros(len(lengths), np.int64), lengths), length)
-
     def __len__(self) -> int:
         return len(self.rows)
 

@@ -1,4 +1,4 @@
-"""Rows of unequal length in one buffer: lines of text as UTF-8 bytes, or token ids."""
+"""Rows of unequal length in one buffer: lines of text as UTF-8 bytes, token ids, or vectors of float32."""
 
 from array import array
 from collections.abc import Iterable, Sequence
@@ -112,6 +112,10 @@ class Ragged:
             return Ragged(self.values[first : self.stops[-1]], self.starts - first, self.stops - first)
         return self.wrap()
 
+    def as_bytes(self) -> "Ragged":
+        size = self.values.itemsize
+        return Ragged(self.values.view(np.uint8), self.starts * size, self.stops * size)
+
     def tolist(self) -> list[list[int]]:
         return [self.values[start:stop].tolist() for start, stop in zip(self.starts, self.stops, strict=True)]
 
@@ -127,6 +131,17 @@ class Ragged:
         return _restore, (narrowed(compact.values), narrowed(compact.lengths), self.values.dtype.str)
 
 
+def joined(pieces: Sequence[Ragged]) -> Ragged:
+    """Join the pieces row by row."""
+    lengths = np.sum([piece.lengths for piece in pieces], axis=0)
+    rows = Ragged.from_lengths(np.empty(lengths.sum(), pieces[0].values.dtype), lengths)
+    places = rows.starts.copy()
+    for piece in pieces:
+        copy_rows(piece.values, piece.starts, piece.stops, rows.values, places)
+        places += piece.lengths
+    return rows
+
+
 def numbered_repeats(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Repeat each index `counts` times, and return the indices with the number of each repeat.
 
@@ -139,7 +154,9 @@ def numbered_repeats(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def narrowed(values: np.ndarray) -> np.ndarray:
     """Return the values in two bytes each if they fit. Most ids and lengths do, which halves what is spilled."""
-    small = values.itemsize > 2 and len(values) and 0 <= np.bitwise_or.reduce(values) < 1 << 16
+    small = (
+        values.dtype.kind == "i" and values.itemsize > 2 and len(values) and 0 <= np.bitwise_or.reduce(values) < 1 << 16
+    )
     return values.astype(np.uint16) if small else values
 
 

@@ -11,9 +11,10 @@ import numpy as np
 from transforms.cleaning.exchanges import Exchanges
 from transforms.core import text as texts
 from transforms.core.block import Block
-from transforms.core.ragged import Ragged
+from transforms.core.messages import Messages
+from transforms.core.ragged import Ragged, joined
+from transforms.core.row_type import Kind
 from transforms.diagnostics.pair_profile import profile_counts
-from transforms.readers.templates import joined
 from transforms.tasks.base import Task
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.training.counts import COUNT, WORD, word_counts, wordpiece_words
@@ -70,20 +71,20 @@ def measure(block: Block, task: Task, tokenizers: Mapping[str, Tokenizer]) -> St
     counts["overlong"] = Counter({name: int((lengths > task.length).sum()) for name, lengths in uncut.items()})
     if len(tokenizers) == 2:
         counts["pairs"] = _pairs(*(ids[side].lengths for side in tokenizers))
-    elif task.sides_are_translations:
+    elif task.fields.has(Kind.TRANSLATION):
         counts["pairs"] = _pairs(*uncut.values())
     for side, tokenizer in tokenizers.items():
         if (unknown := task.special_ids[side].unknown) is not None:
             counts[f"unknown/{side}"] = _unknown_words(block, side, tokenizer, unknown)
     sample = []
     for corpus, rows in _sampled_rows(block):
-        sides = [rows.text[side] for side in task.special_ids]
-        if task.takes_conversations:  # The roles are no part of the text.
-            sides = Exchanges.of_conversations(*sides).sides()
+        sides = [rows.columns[side] for side in task.special_ids]
+        if isinstance(sides[0], Messages):  # The roles are no part of the text.
+            sides = Exchanges.of_sides(sides).sides()
         sample += [
-            SampledText.of(corpus, side, rows.rows, text) for side, text in zip(task.special_ids, sides, strict=True)
+            SampledText.of(corpus, side, rows.rows, text) for side, text in zip(task.special_ids, sides, strict=False)
         ]
-        if task.sides_are_translations:
+        if task.fields.has(Kind.TRANSLATION):
             counts[f"{PROFILE}/{corpus}"] = profile_counts(rows.original_text("source"), rows.original_text("target"))
     return Statistics(counts, _shown_rows(block, list(task.special_ids), task.length), sample)
 
@@ -145,9 +146,10 @@ def _shown_rows(block: Block, sides: list[str], length: int) -> list[dict[str, A
         {"row": row, "file": chosen.origin_of(row).name_of(None), "line": line, "sides": {}}
         for row, line in zip(chosen.rows.tolist(), chosen.lines.tolist(), strict=True)
     ]
-    no_ids = dict.fromkeys(sides, Ragged.of([[]] * len(chosen)))
-    for side, ids in (chosen.tokenized().columns or no_ids).items():
-        starts = chosen.text[side].cut(SHOWN_BYTES).strings("ignore")
+    columns, shown = chosen.tokenized().columns, chosen.shown(slice(None))
+    for side in sides:
+        ids = columns.get(side, Ragged.of([[]] * len(chosen)))
+        starts = shown[side].cut(SHOWN_BYTES).strings("ignore")
         first_ids = ids.cut(SHOWN_IDS).tolist()
         for number, sample in enumerate(samples):
             sample["sides"][side] = {
@@ -155,9 +157,9 @@ def _shown_rows(block: Block, sides: list[str], length: int) -> list[dict[str, A
                 "ids": first_ids[number],
                 "tokens": int(ids.lengths[number]),
             }
-    if chosen.loss is not None:
-        whole = joined(list(chosen.tokenized().columns.values()))
-        rows = zip(samples, whole.cut(length).tolist(), whole.lengths.tolist(), chosen.loss.tolist(), strict=True)
+    if "loss" in columns:
+        whole = joined([columns[side] for side in sides])
+        rows = zip(samples, whole.cut(length).tolist(), whole.lengths.tolist(), columns["loss"].tolist(), strict=True)
         for sample, kept, tokens, borders in rows:
             borders = [min(border, length) for border in borders]
             _mark_loss(sample["sides"].values(), borders)

@@ -111,5 +111,7 @@ class CaptionJoin(CorpusWideCheck):
         starts[block.rows - block.first_row] = captions.starts
         stops[block.rows - block.first_row] = captions.stops
         original = Table({"text": Ragged(captions.values, starts, stops)})
-        joined = replace(block, text=Table({"id": ids, "text": captions}), original=original)
+        joined = replace(
+            block, columns=Table({"id": ids, "text": captions, VECTOR: block.columns[VECTOR]}), original=original
+        )
         return joined.drop(indices < 0, "missing_caption")

@@ -1,7 +1,7 @@
 """Turning the cells that a parser gives, as Python objects or as Arrow arrays, into `Rows`."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,9 @@ import pyarrow
 from pyarrow import types
 
 from transforms.core.arrow import from_arrow
+from transforms.core.messages import Messages, speaker_of
 from transforms.core.ragged import Ragged
+from transforms.core.row_type import Kind, RowType
 from transforms.core.table import Table
 from transforms.readers import decoding
 from transforms.readers.fields import VECTOR
@@ -22,20 +24,20 @@ Path = tuple[str | int, ...]
 
 
 class Faulty(list[Any]):
-    """The cells of a row that is to be dropped. They are kept for the list of rejects."""
+    """The cells of a row that is to be dropped. The list of rejects has them, or else its `details`."""
 
-    def __init__(self, cells: Iterable[Any], reason: str) -> None:
+    def __init__(self, cells: Iterable[Any], reason: str, details: Mapping[str, str] | None = None) -> None:
         super().__init__(cells)
-        self.reason = reason
+        self.reason, self.details = reason, details or {}
 
 
-def rows_of_records(records: Iterable[Record], sides: Sequence[str]) -> Iterator[Rows]:
+def rows_of_records(records: Iterable[Record], sides: Collection[str]) -> Iterator[Rows]:
     """Gather records into rows. A batch is an eighth of a block, because Python objects are large."""
     batch = []
     weight = 0
     for record in records:
         batch.append(record)
-        weight += ROW_WEIGHT + sum(len(cell) for cell in record[1] or () if isinstance(cell, str | list))
+        weight += ROW_WEIGHT + sum(map(_size, record[1] or ()))
         if weight >= BLOCK_BYTES // 8:
             yield rows_of_batch(batch, sides)
             batch = []
@@ -44,13 +46,23 @@ def rows_of_records(records: Iterable[Record], sides: Sequence[str]) -> Iterator
         yield rows_of_batch(batch, sides)
 
 
-def rows_of_batch(records: list[Record], sides: Sequence[str]) -> Rows:
+def _size(cell: Any) -> int:
+    if isinstance(cell, tuple):
+        return sum(len(content) + len(keys) for _, content, keys in cell)
+    return len(cell) if isinstance(cell, str | list) else 0
+
+
+def rows_of_batch(records: list[Record], sides: Collection[str]) -> Rows:
+    """If `sides` is a `RowType`, the cells of its messages are `Encoded`."""
     malformed = np.array([cells is None for _, cells in records])
-    columns = {}
+    columns: dict[str, Any] = {}
     for number, side in enumerate(sides):
         column = [None if cells is None else cells[number] for _, cells in records]
         if side == VECTOR:
-            columns[side] = Ragged.of_text(map(_vector_bytes, column))
+            packed = Ragged.of_text(map(_vector_bytes, column))
+            columns[side] = Ragged.from_lengths(packed.values.view("<f4"), packed.lengths // 4)
+        elif isinstance(sides, RowType) and sides[side] is Kind.MESSAGES:
+            columns[side] = Messages.of_encoded([cell or () for cell in column], speaker_of(side))
         else:
             malformed |= [isinstance(cell, list | dict) for cell in column]
             columns[side] = Ragged.of_text(map(_text_bytes, column))
@@ -58,7 +70,11 @@ def rows_of_batch(records: list[Record], sides: Sequence[str]) -> Rows:
     for number, (_, cells) in enumerate(records):
         if isinstance(cells, Faulty):
             faults.setdefault(cells.reason, np.zeros(len(records), bool))[number] = True
-    return Rows(Table(columns), np.array([line for line, _ in records]), faults)
+    said = [cells.details if isinstance(cells, Faulty) else {} for _, cells in records]
+    details = {name: Ragged.of_text(_text_bytes(each.get(name)) for each in said) for name in max(said, key=len)}
+    return Rows(
+        Table(columns), np.array([line for line, _ in records]), faults, details=Table(details) if details else None
+    )
 
 
 def _text_bytes(cell: Any) -> bytes:
@@ -125,7 +141,7 @@ def _texts(column: pyarrow.ChunkedArray) -> Ragged:
 
 
 def _vectors(column: pyarrow.ChunkedArray) -> Ragged:
-    """Return the bytes of each row's float32 values. A null among them becomes NaN."""
+    """Return each row's float32 values. A null among them becomes NaN."""
     array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if isinstance(array, pyarrow.ExtensionArray):
         array = array.storage
@@ -139,7 +155,7 @@ def _vectors(column: pyarrow.ChunkedArray) -> Ragged:
     is_filled = starts < stops
     first, last = (int(starts[is_filled].min()), int(stops.max())) if is_filled.any() else (0, 0)
     floats = values[first:last].cast(pyarrow.float32(), safe=False).to_numpy(zero_copy_only=False)
-    return Ragged(floats.view(np.uint8), 4 * (starts.clip(first, last) - first), 4 * (stops.clip(first, last) - first))
+    return Ragged(floats, starts.clip(first, last) - first, stops.clip(first, last) - first)
 
 
 def list_spans(lists: pyarrow.Array) -> tuple[pyarrow.Array, np.ndarray, np.ndarray]:

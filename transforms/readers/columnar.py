@@ -170,7 +170,7 @@ class ArrowBacked(Columnar):
         lists += [name for name in self._json_names if any(isinstance(row.get(name), list) for row in json_rows)]
         self._shape = self.choose_shape(stored.names, lists, fields, self.file.path)
         if self._shape:
-            return self._shape.sides
+            return list(self._shape.sides)
         by_path = self._typed_columns(stream, stored, fields)
         for name in self._json_names:
             by_path |= json_columns([{name: row.get(name)} for row in json_rows or [{}]], fields)

@@ -4,12 +4,35 @@ import json
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os.path import commonprefix
 from typing import Any
 
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
+from transforms.core.messages import (
+    ASSISTANT,
+    CALLS,
+    DEVELOPER,
+    REASONING,
+    SYSTEM,
+    USER,
+    VARIABLES,
+    VERBATIM,
+    Encoded,
+    Message,
+    Messages,
+    encoded,
+    sides_of,
+    speaker_of,
+    with_tools,
+    without_loss,
+)
+from transforms.core.row_type import Kind, RowType
+from transforms.core.table import Table
+from transforms.core.text import is_blank
+from transforms.readers.cells import Faulty
+from transforms.readers.description import Description
 from transforms.readers.fields import SCORE, Fields
 from transforms.readers.messages import (
     MEDIA_KEYS,
@@ -21,24 +44,11 @@ from transforms.readers.messages import (
     read_variables,
     text_of,
 )
-from transforms.readers.transcripts import (
-    ASSISTANT,
-    CALLS,
-    DEVELOPER,
-    REASONING,
-    REJECTED,
-    SYSTEM,
-    USER,
-    VARIABLES,
-    VERBATIM,
-    Message,
-    sides_of,
-    sides_of_fault,
-    without_loss,
-)
+from transforms.readers.source import Rows
+from transforms.readers.wrapping import RowFunction
 
 _SIDES = ("source", "target")
-_CHOSEN = "chosen"
+_CHOSEN, REJECTED = "chosen", "rejected"
 # Each shape is known by the fields that hold its source and its target.
 _SHAPES = (
     ("messages", "messages"),
@@ -78,8 +88,9 @@ class ConversationShape:
     is_verbatim: bool = False  # whether the file's pairs are plain text, around which TRL puts no template
 
     @property
-    def sides(self) -> list[str]:
-        return [*_SIDES, SCORE] if self.score else list(_SIDES)
+    def sides(self) -> RowType:
+        messages = dict.fromkeys((*_SIDES, REJECTED) if self.is_pair else _SIDES, Kind.MESSAGES)
+        return RowType(messages | ({SCORE: Kind.SCORE} if self.score else {}))
 
     @property
     def fields(self) -> tuple[str, ...]:
@@ -89,30 +100,30 @@ class ConversationShape:
         names = [self.source, self.target, *answer, *alpaca, *OTHER_PARTS, self.score]
         return tuple(dict.fromkeys(name for name in names if name is not None))
 
-    def cells(self, row: Any) -> tuple[Any, ...]:
-        """Return a row's cell for each of the sides. Those of an unreadable row hold the cause and the row."""
+    def cells(self, row: Any) -> Sequence[Any]:
+        """Return a row's cell for each of the sides. An unreadable row is listed with the cause and its JSON."""
         try:
-            texts = self.texts(row)
+            cells: list[Any] = list(self.messages(row))
         except UnreadableError as error:
-            texts = sides_of_fault(error.reason, str(error), json.dumps(row, ensure_ascii=False, default=str))
-        if not self.score:
-            return texts
-        return *texts, row.get(self.score) if isinstance(row, dict) else None
+            details = {"cause": str(error), "text": json.dumps(row, ensure_ascii=False, default=str)}
+            return Faulty([None] * len(self.sides), error.reason, details)
+        return [*cells, row.get(self.score)] if self.score else cells
 
-    def texts(self, row: Any) -> tuple[str, str]:
-        """Return a row's source and target, or raise UnreadableError."""
+    def messages(self, row: Any) -> list[Encoded]:
+        """Return the messages of each side, or raise UnreadableError."""
         if not isinstance(row, dict):
             raise UnreadableError("the row is no object")
         if any(map(row.get, MEDIA_KEYS)):
             raise UnreadableError("the row holds an image, a sound or a video", "image")
         try:
-            messages = self._pair(row) if self.is_pair else self._messages(row)
+            messages, *answers = self._pair(row) if self.is_pair else [self._messages(row)]
             system = next(filter(None, map(row.get, _SYSTEM_FIELDS)), None)
             if isinstance(system, str) and system.strip() and messages:
                 messages = _with_system_prompt(messages, system)
             if messages and (variables := read_variables(row.get(VARIABLES))):
                 messages[0] = messages[0] | {VARIABLES: variables}
-            return sides_of(messages, read_tools(row.get("tools") or row.get("functions")))
+            tools = read_tools(row.get("tools") or row.get("functions"))
+            return list(map(encoded, [with_tools(messages, tools), *answers] if answers else sides_of(messages, tools)))
         except (ValueError, TypeError, RecursionError) as error:
             raise UnreadableError(f"the row has another form than the first rows of its file ({error})") from None
 
@@ -140,22 +151,21 @@ class ConversationShape:
         request = "\n".join(filter(None, (_text(row, name) for name in names)))
         return [*messages, {"role": USER, "content": request}]
 
-    def _pair(self, row: Mapping[str, Any]) -> list[Message]:
-        """Return the prompt, the rejected answer and the chosen one, one after another."""
+    def _pair(self, row: Mapping[str, Any]) -> list[list[Message]]:
+        """Return the prompt, the chosen answer and the rejected one."""
         prompt = [] if self.source == self.target else self._prompt(row)
         chosen, rejected = (_turns(row, name, ASSISTANT) for name in (self.target, REJECTED))
         if chosen == rejected and chosen:
             raise UnreadableError("the chosen and the rejected answer are the same", "equal_answers")
         if not chosen or not rejected:
             raise UnreadableError(f"{REJECTED if chosen else self.target} holds no answer", "empty")
-        marks = {REJECTED: True}
         kinds = {type(row.get(name)) for name in (self.source, self.target, REJECTED)}
         if self.is_verbatim and (list in kinds or any(map(row.get, _TEMPLATE_PARTS))):
             raise UnreadableError("the row needs a chat template, and the first rows of its file are plain text")
         if self.is_verbatim and dict not in kinds:
-            marks[VERBATIM] = True
             if self.source == self.target:
                 prompt, chosen, rejected = _parted_texts(chosen[0]["content"], rejected[0]["content"])
+            rejected = [message | {VERBATIM: True} for message in rejected]
         elif chosen[0]["role"] != ASSISTANT:  # Each side repeats the prompt.
             shared = len(commonprefix([list(map(repr, chosen[:-1])), list(map(repr, rejected[:-1]))]))  # noqa: RUF071
             prompt, chosen, rejected = chosen[:shared], chosen[shared:], rejected[shared:]
@@ -163,7 +173,7 @@ class ConversationShape:
             raise UnreadableError("the two sides are not the assistant's answers to one prompt")
         if any(message["role"] != ASSISTANT for message in (*chosen, *rejected)):
             raise UnreadableError("an answer holds a tool's or a user's turn, which would be trained", "unproved_loss")
-        return [*prompt, *(message | marks for message in rejected), *chosen]
+        return [prompt, chosen, rejected]
 
 
 def _parted_texts(chosen: str, rejected: str) -> tuple[list[Message], list[Message], list[Message]]:
@@ -205,21 +215,25 @@ def find_shape(names: Sequence[str], lists: Sequence[str], fields: Fields, path:
         if listed and fields.named.keys() >= set(_SIDES) and not any(map(fields.named.get, _SIDES)):
             raise InputError(f"{path} has lists of messages in {listed[0]}, and a template takes text. Leave it out.")
         return None
-    shape = _pair_in(names, fields, path) if fields.takes_pairs else _shape_in(names, lists, fields, path)
+    shape = _pair_in(names, fields, path) if _takes_pairs(fields) else _shape_in(names, lists, fields, path)
     score = fields.named.get(SCORE)
     if shape and score and score not in names:
         raise InputError(f"{path} has no field {score!r}. Give --score_field one of {', '.join(names)}.")
     if not shape:
         return None
     is_text = {*shape, REJECTED}.isdisjoint(lists) and set(_TEMPLATE_PARTS).isdisjoint(names)
-    is_verbatim = fields.takes_pairs and is_text and shape[0] in ("prompt", shape[1])
-    return ConversationShape(*shape, score, fields.takes_pairs, is_verbatim)
+    is_verbatim = _takes_pairs(fields) and is_text and shape[0] in ("prompt", shape[1])
+    return ConversationShape(*shape, score, _takes_pairs(fields), is_verbatim)
+
+
+def _takes_pairs(fields: Fields) -> bool:
+    return REJECTED in fields.named
 
 
 def _check_task(names: Sequence[str], fields: Fields, path: str) -> None:
     """Refuse to read a file of preferences as plain conversations, unless the user has said what to train on."""
     is_named = fields.named.get("target") or fields.named.get("source") == _CHOSEN or "{chosen}" in fields.named
-    if {_CHOSEN, REJECTED} <= set(names) and not fields.takes_pairs and not is_named:
+    if {_CHOSEN, REJECTED} <= set(names) and not _takes_pairs(fields) and not is_named:
         raise InputError(
             f"{path} has a chosen and a rejected answer in each row. Build it with --task=preference, "
             "or train on the chosen answers alone with --source_field=PROMPT and --target_field=chosen."
@@ -264,7 +278,7 @@ def declared_sides(names: Sequence[str], fields: Fields, path: str) -> dict[str,
     if not fields.takes_conversations:
         return {}
     _check_task(names, fields, path)
-    if fields.takes_pairs:
+    if _takes_pairs(fields):
         raise InputError(f"{path}: pairs are read from JSON, Parquet and Arrow. Save it as JSONL.")
     if {"completion", "label"} <= set(names):
         raise InputError(
@@ -319,3 +333,29 @@ def _turns(row: Mapping[str, Any], name: str, role: str) -> list[Message]:
         return read_messages([value] if isinstance(value, dict) else value, name)
     text = _text(row, name)
     return [{"role": role, "content": text}] if text.strip() else []
+
+
+class AsMessages(RowFunction):
+    """Makes a message of each side that was read as text. A table's system prompt goes before the user's turn."""
+
+    def paths(self, read: Mapping[str, str]) -> dict[str, str]:
+        return {side: path for side, path in read.items() if side != SYSTEM}
+
+    def described(self, description: Description) -> Description:
+        return replace(description, sides=[side for side in description.sides if side != SYSTEM])
+
+    def __call__(self, rows: Rows, sides: Sequence[str]) -> Iterator[Rows]:
+        yield replace(rows, text=as_messages(rows.text), original=rows.original and as_messages(rows.original))
+
+
+def as_messages(table: Table) -> Table:
+    columns = {
+        side: column if isinstance(column, Messages) else Messages.of_text(column, speaker_of(side))
+        for side, column in table.columns.items()
+        if side != SYSTEM
+    }
+    if SYSTEM in table.columns:  # A row without a request stays empty, so that it is dropped.
+        systems = Messages.of_text(table[SYSTEM], SYSTEM)
+        systems = replace(systems, stops=systems.stops - (is_blank(table[SYSTEM]) | is_blank(table["source"])))
+        columns["source"] = replace(systems.followed_by(columns["source"]), speaker=USER)
+    return Table(columns)

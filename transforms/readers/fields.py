@@ -42,7 +42,6 @@ class Fields:
     # For each flag that names languages, as a template may, the language that it gives to each side.
     stated_languages: Mapping[str, Mapping[str, Language]] = field(default_factory=dict)
     takes_conversations: bool = False  # Whether the source and the target may come from lists of messages.
-    takes_pairs: bool = False  # Whether each conversation has a chosen and a rejected answer.
     fills_templates: bool = False  # Whether the fields go into templates, which take only plain text.
 
     @property

@@ -2,19 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pyarrow.compute
 
 from transforms.core.arrow import column_to_arrow
-from transforms.core.findings import Finding
 from transforms.core.ragged import Ragged
-from transforms.readers.description import Description
-from transforms.readers.fields import VECTOR
-from transforms.readers.source import Preview, Rows, Source
-from transforms.readers.wrapping import WrappedRange, WrappedSource
+from transforms.readers.source import Rows
+from transforms.readers.wrapping import RowFunction
 
 _TAG_OR_ELEMENT = r"^\s*</?[A-Za-z][\w:-]*(\s[^<>]*)?/?>(.*</[\w:-]+>)?\s*$"
 _STYLED_SENTENCE = r"(?i)^\s*<(i|b|u|em|strong|font|span)[\s>]"  # Subtitles put whole sentences in these.
@@ -76,34 +72,11 @@ def _are_only_tags(one: bytes, other: bytes) -> bool:
     return one.split() == other.split() or all(map(_PLAINLY_A_TAG.search, (one, other)))
 
 
-def _marked(rows: Rows) -> Rows:
-    masks = [is_markup(column) for side, column in rows.text.columns.items() if side != VECTOR]
-    return replace(rows, faults={**rows.faults, "markup": np.logical_or.reduce(masks)})
+class WithoutMarkup(RowFunction):
+    """Drops each row as `markup` in which any side is a single tag or element."""
 
+    settles = ("markup",)
 
-@dataclass(frozen=True)
-class _MarkedRange(WrappedRange):
-    def read(self, sides: Sequence[str] | None = None) -> Iterator[Rows]:
-        return map(_marked, self.inner.read())  # Any side can decide, so all are read.
-
-
-class WithoutMarkup(WrappedSource):
-    """Wraps a source, and drops each row as `markup` in which any side is a single tag or element."""
-
-    def __init__(self, inner: Source) -> None:
-        super().__init__(inner)
-        self.paths = inner.paths
-
-    @property
-    def description(self) -> Description:
-        return self._inner.description
-
-    def findings(self) -> list[Finding]:
-        return [finding for finding in self._inner.findings() if finding.code != "markup"]
-
-    def row_ranges(self, scan_results: Sequence[Any]) -> list[_MarkedRange]:
-        return list(map(_MarkedRange, self._inner.row_ranges(scan_results)))
-
-    def preview(self, nbytes: int) -> Preview:
-        preview = self._inner.preview(nbytes)
-        return replace(preview, parts=list(map(_marked, preview.parts)))
+    def __call__(self, rows: Rows, sides: Sequence[str]) -> Iterator[Rows]:
+        masks = list(map(is_markup, rows.text.texts().columns.values()))
+        yield replace(rows, faults={**rows.faults, "markup": np.logical_or.reduce(masks)})

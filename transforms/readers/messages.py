@@ -9,8 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from transforms.readers.fields import folded
-from transforms.readers.transcripts import (
+from transforms.core.messages import (
     ASSISTANT,
     CALLS,
     DEVELOPER,
@@ -21,6 +20,7 @@ from transforms.readers.transcripts import (
     VARIABLES,
     Message,
 )
+from transforms.readers.fields import folded
 
 ROLES = (USER, ASSISTANT, SYSTEM)
 ROLES_BY_NAME = (

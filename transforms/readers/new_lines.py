@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, runtime_checkable
 
-from transforms.readers.description import Description
 from transforms.readers.lines import LineCount
 from transforms.readers.source import Preview, RowRange, Rows, Source
-from transforms.readers.wrapping import WrappedSource
+from transforms.readers.wrapping import RowFunction, WrappedSource
 
 
 @runtime_checkable
@@ -29,10 +28,7 @@ class LineSpan:
     def of(self, rows: Rows) -> Rows:
         """Return the rows that start on these lines."""
         stop = None if self.last is None else int(rows.lines.searchsorted(self.last, "right"))
-        part = slice(int(rows.lines.searchsorted(self.first)), stop)
-        faults = {reason: mask[part] for reason, mask in rows.faults.items()}
-        original = None if rows.original is None else rows.original.take(part)
-        return Rows(rows.text.take(part), rows.lines[part], faults, original)
+        return rows.take(slice(int(rows.lines.searchsorted(self.first)), stop))
 
 
 @dataclass(frozen=True)
@@ -55,13 +51,8 @@ class NewLinesSource(WrappedSource):
     """Wraps a source, and gives only the rows within a span of its lines."""
 
     def __init__(self, inner: Source, span: LineSpan) -> None:
-        super().__init__(inner)
+        super().__init__(inner, RowFunction())
         self._span = span
-        self.paths = inner.paths
-
-    @property
-    def description(self) -> Description:
-        return self._inner.description
 
     def row_ranges(self, scan_results: Sequence[Any]) -> list[RowRange]:
         """Find the two ranges that the span's borders cut by bisection, so that few are read for it."""

@@ -5,8 +5,9 @@ The result is what `ConversationShape.cells` gives, but in a third of the time. 
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -15,31 +16,18 @@ from pyarrow import compute, types
 
 from transforms.core import text as texts
 from transforms.core.arrow import from_arrow
+from transforms.core.messages import ASSISTANT, OTHER_ROLE, ROLES, USER, Messages, has_mark
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
-from transforms.core.token_finder import TokenFinder
 from transforms.readers.arrow_json import python_rows
 from transforms.readers.cells import Record, is_list_type, list_spans, rows_of_records
 from transforms.readers.conversations import OTHER_PARTS, ConversationShape
-from transforms.readers.messages import ROLES, ROLES_BY_NAME
+from transforms.readers.messages import ROLES_BY_NAME
 from transforms.readers.source import Rows
-from transforms.readers.templates import joined
-from transforms.readers.transcripts import ASSISTANT, MARK, USER
 
 _KEYS = (("role", "content"), ("from", "value"))  # those of transformers' messages, and ShareGPT's
 _ROLE_NUMBERS = {name: ROLES.index(role) for name, role in ROLES_BY_NAME.items()}
-_NO_ROLE = len(ROLES)
 _CONVERTED_ROWS = 256  # Conversations become Python objects, so only a few are converted at a time.
-_HEADERS = Ragged.of_text([*(f"{MARK}{role}\n" for role in ROLES), ""])
-_ENDINGS = Ragged.of_text(["\n", ""])
-
-
-class Messages(NamedTuple):
-    """The messages of some rows, side by side. One that is not plain has `_NO_ROLE`, and such a row may have none."""
-
-    roles: np.ndarray
-    texts: Ragged
-    counts: np.ndarray  # of each row
 
 
 def can_be_plain(shape: ConversationShape) -> bool:
@@ -47,6 +35,7 @@ def can_be_plain(shape: ConversationShape) -> bool:
 
 
 def messages_of_json(lines: Ragged, field: str) -> Messages:
+    """A message that is not plain gets OTHER_ROLE, and such a row may get none."""
     decode, other = (_decoder(field, *keys) for keys in _KEYS)
     data, messages, counts = lines.values.data, [], []
     for start, stop in zip(lines.starts.tolist(), lines.stops.tolist(), strict=True):
@@ -59,8 +48,9 @@ def messages_of_json(lines: Ragged, field: str) -> Messages:
                 decode, other = other, decode  # The next line most likely has the same keys.
         messages += found
         counts.append(len(found))
-    roles = np.array([_ROLE_NUMBERS.get(message.role, _NO_ROLE) for message in messages], np.int64)
-    return Messages(roles, Ragged.of_text([message.text for message in messages]), np.array(counts, np.int64))
+    roles = np.array([_ROLE_NUMBERS.get(message.role, OTHER_ROLE) for message in messages], np.int64)
+    contents = Ragged.of_text([message.text for message in messages])
+    return Messages.from_counts(roles, contents, np.array(counts, np.int64), USER)
 
 
 @cache
@@ -88,8 +78,8 @@ def _rows_of_batch(batch: pyarrow.RecordBatch, lines: np.ndarray, shape: Convers
                 rows = python_rows(batch.slice(at, min(_CONVERTED_ROWS, run[-1] + 1 - at)))
                 yield from enumerate(map(shape.cells, rows), int(lines[at]))
 
-    if can_be_plain(shape) and (messages := _messages_of_arrow(batch, shape.source)):
-        yield rows_of_messages(messages, lines, records_at)
+    if can_be_plain(shape) and (messages := _messages_of_arrow(batch, shape.source)) is not None:
+        yield rows_of_messages(messages, lines, shape, records_at)
     else:
         yield from rows_of_records(records_at(np.arange(len(batch))), shape.sides)
 
@@ -108,13 +98,13 @@ def _messages_of_arrow(batch: pyarrow.RecordBatch, field: str) -> Messages | Non
     names, text = (columns.pop(key) for key in keys)
 
     places = compute.index_in(names, pyarrow.array(list(_ROLE_NUMBERS), names.type)).fill_null(len(_ROLE_NUMBERS))
-    roles = np.array([*_ROLE_NUMBERS.values(), _NO_ROLE])[places.to_numpy()]
-    roles[~_has_value(text)] = _NO_ROLE
+    roles = np.array([*_ROLE_NUMBERS.values(), OTHER_ROLE])[places.to_numpy()]
+    roles[~_has_value(text)] = OTHER_ROLE
     for column in columns.values():
-        roles[_has_value(column)] = _NO_ROLE
+        roles[_has_value(column)] = OTHER_ROLE
     for name in set(OTHER_PARTS).intersection(batch.schema.names):
-        roles[np.repeat(_has_value(batch[name]), stops - starts)] = _NO_ROLE
-    return Messages(roles, from_arrow(text), stops - starts)
+        roles[np.repeat(_has_value(batch[name]), stops - starts)] = OTHER_ROLE
+    return Messages.from_counts(roles, from_arrow(text), stops - starts, USER)
 
 
 def _has_value(column: pyarrow.Array) -> np.ndarray:
@@ -122,51 +112,26 @@ def _has_value(column: pyarrow.Array) -> np.ndarray:
 
 
 def rows_of_messages(
-    messages: Messages, lines: np.ndarray, records_at: Callable[[np.ndarray], Iterable[Record]]
+    messages: Messages,
+    lines: np.ndarray,
+    shape: ConversationShape,
+    records_at: Callable[[np.ndarray], Iterable[Record]],
 ) -> Rows:
     """Return the rows in the order of their lines. `records_at` reads those at some places, which are not plain."""
-    owners = np.repeat(np.arange(len(lines)), messages.counts)
     is_plain = messages.counts > 0
     # A row that ends with a question may have its answer in another field.
-    is_plain[is_plain] = messages.roles[np.cumsum(messages.counts)[is_plain] - 1] == ROLES.index(ASSISTANT)
-    is_odd = texts.is_invalid(messages.texts) | _mark_finder().rows_with_any(messages.texts)
-    is_plain[owners[is_odd | (messages.roles == _NO_ROLE)]] = False
-    kept = is_plain[owners]
-    sides = _sides_of(Messages(messages.roles[kept], messages.texts[kept], messages.counts[is_plain]))
-    plain = Rows(sides, lines[is_plain], {"malformed": np.zeros(len(sides), bool)})
-    if is_plain.all():
-        return plain
-    return _in_line_order([plain, *rows_of_records(records_at(np.flatnonzero(~is_plain)), list(sides.columns))])
+    is_plain[is_plain] = messages.roles[messages.stops[is_plain] - 1] == ROLES.index(ASSISTANT)
+    is_odd = texts.is_invalid(messages.contents) | has_mark(messages.contents) | (messages.roles == OTHER_ROLE)
+    is_plain[np.repeat(np.arange(len(lines)), messages.counts)[is_odd]] = False
+    kept = messages[is_plain]
+    sides = {
+        "source": replace(kept, stops=kept.stops - 1),
+        "target": replace(kept, starts=kept.stops - 1, speaker=ASSISTANT),
+    }
+    plain = Rows(Table(sides).compact(), lines[is_plain])
+    return _in_line_order([plain, *rows_of_records(records_at(np.flatnonzero(~is_plain)), shape.sides)])
 
 
 def _in_line_order(parts: list[Rows]) -> Rows:
-    numbers = np.concatenate([part.lines for part in parts])
-    order = np.argsort(numbers)
-    malformed = np.concatenate([part.faults["malformed"] for part in parts])
-    return Rows(Table.gather([part.text for part in parts], order), numbers[order], {"malformed": malformed[order]})
-
-
-@cache
-def _mark_finder() -> TokenFinder:
-    return TokenFinder([MARK])
-
-
-def _sides_of(messages: Messages) -> Table:
-    """Do what `transcripts.sides_of` does."""
-    roles, counts = messages.roles, messages.counts
-    owners = np.repeat(np.arange(len(counts)), counts)
-    answers = np.flatnonzero(roles == ROLES.index(ASSISTANT))
-    last_answers = answers[np.diff(owners[answers], append=len(counts)) > 0]
-    target_starts = np.cumsum(counts)
-    target_starts[owners[last_answers]] = last_answers
-    is_target = np.arange(len(roles)) >= target_starts[owners]
-
-    sides = {}
-    for side, chosen, plain_role in (("source", ~is_target, USER), ("target", is_target, ASSISTANT)):
-        sizes = np.bincount(owners[chosen], minlength=len(counts))
-        is_bare = (sizes[owners[chosen]] == 1) & (roles[chosen] == ROLES.index(plain_role))
-        headers = _HEADERS[np.where(is_bare, _NO_ROLE, roles[chosen])]
-        entries = joined([headers, messages.texts[chosen], _ENDINGS[is_bare.astype(np.int64)]])
-        borders = np.append(0, entries.stops)[np.append(0, np.cumsum(sizes))]
-        sides[side] = Ragged.from_lengths(entries.values, np.diff(borders))
-    return Table(sides)
+    rows = Rows.concatenate(parts)
+    return rows if len(parts) == 1 else rows.take(np.argsort(rows.lines))

@@ -11,11 +11,10 @@ from transforms.core.batching import batches
 from transforms.core.block import Block, Origin, Split
 from transforms.core.errors import InputError
 from transforms.core.file_names import file_names
-from transforms.core.table import Table
-from transforms.readers.fields import LABEL, VECTOR
+from transforms.core.rejects import quoted_field
+from transforms.readers.fields import LABEL
 from transforms.readers.markup import is_markup_pair
 from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT, MeasuredSource, RowRange, Rows, Scan, Source
-from transforms.readers.transcripts import without_faults
 
 ScanKey = tuple[str, int, int]  # the split, the source's number in it, and the scan's in that
 
@@ -61,21 +60,16 @@ class ReadTask:
         return size
 
     def _block(self, parts: list[tuple[Origin, Rows]], first: int) -> Block:
-        lines = np.concatenate([rows.lines for _, rows in parts])
-        columns = dict(Table.concatenate([rows.text for _, rows in parts]).columns)
-        vectors = columns.pop(VECTOR, None)
-        origins = tuple(origin for origin, _ in parts)
-        table = original = Table(columns)
-        if any(rows.original is not None for _, rows in parts):
-            original = Table.concatenate([rows.original or rows.text for _, rows in parts])
-        block = Block(
-            self.split, first, origins, first + np.arange(len(lines)), lines, table, vectors, original=original
-        )
-        masks = {
-            reason: np.concatenate([rows.faults.get(reason, np.zeros(len(rows.lines), bool)) for _, rows in parts])
-            for reason in sorted({reason for _, rows in parts for reason in rows.faults})
-        }
-        return without_faults(block.drop_each(masks))
+        rows, origins = Rows.concatenate([rows for _, rows in parts]), tuple(origin for origin, _ in parts)
+        numbers, original = first + np.arange(len(rows.lines)), (rows.original or rows.text).texts()
+        block = Block(self.split, first, origins, numbers, rows.lines, rows.text, original=original)
+        for reason, mask in sorted(rows.faults.items()):
+            if rows.details and (explained := (mask & (rows.details["cause"].lengths > 0))[block.rows - first]).any():
+                details = rows.details.take(block.rows[explained] - first).columns
+                block = block.drop_with(explained, reason, {name: quoted_field(each) for name, each in details.items()})
+            if mask.any():
+                block = block.drop(mask[block.rows - first], reason)
+        return block
 
 
 def drop_unreadable(block: Block) -> Block:

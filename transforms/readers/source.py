@@ -11,6 +11,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from transforms.core.findings import Finding
+from transforms.core.ragged import Ragged
 from transforms.core.table import Table
 from transforms.readers.description import Description
 
@@ -20,12 +21,35 @@ ROW_WEIGHT = 64  # The bytes that a row costs beside its text, so that a block o
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Holds text by side, each row's line in its file, and for each reason a mask of the rows to drop."""
+    """Holds a column for each field, each row's line in its file, and for each reason a mask of the rows to drop."""
 
     text: Table
     lines: np.ndarray
     faults: Mapping[str, np.ndarray] = field(default_factory=dict)
     original: Table | None = None  # the sides before their templates were filled in, if they have any
+    details: Table | None = None  # what the list of rejects says about each faulty row in place of its sides
+
+    def take(self, rows: slice | np.ndarray) -> "Rows":
+        original, details = (None if each is None else each.take(rows) for each in (self.original, self.details))
+        faults = {reason: mask[rows] for reason, mask in self.faults.items()}
+        return Rows(self.text.take(rows), self.lines[rows], faults, original, details)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Rows"]) -> "Rows":
+        if len(parts) == 1:
+            return parts[0]
+        faults = {
+            reason: np.concatenate([rows.faults.get(reason, np.zeros(len(rows.lines), bool)) for rows in parts])
+            for reason in {reason for rows in parts for reason in rows.faults}
+        }
+        original = details = None
+        if any(rows.original is not None for rows in parts):
+            original = Table.concatenate([rows.original or rows.text for rows in parts])
+        if names := next((list(rows.details.columns) for rows in parts if rows.details), None):
+            blanks = (Table(dict.fromkeys(names, Ragged.of_text([b""] * len(rows.lines)))) for rows in parts)
+            details = Table.concatenate([rows.details or blank for rows, blank in zip(parts, blanks, strict=True)])
+        text, lines = Table.concatenate([rows.text for rows in parts]), np.concatenate([rows.lines for rows in parts])
+        return cls(text, lines, faults, original, details)
 
 
 @dataclass(frozen=True, eq=False)

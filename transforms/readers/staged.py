@@ -4,7 +4,7 @@ The first pass stages the rows that it parsed in the temp folder, so that the se
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,6 +21,8 @@ from transforms.readers.source import Preview, Rows
 from transforms.readers.spans import Span, numbered_lines, sample_chunks, span_chunks, spans_of
 from transforms.storage import FileInfo, arrays
 
+_TABLES = ("text", "original", "details")
+
 
 @dataclass(frozen=True)
 class StagedRange:
@@ -34,13 +36,13 @@ class StagedRange:
 
     def read(self, sides: Sequence[str] | None = None) -> Iterator[Rows]:
         found = arrays.loads(storage.read_range(self.path, self.start, self.start + self.nbytes), self.path)
-        original = Table(found["original"]) if "original" in found else None
-        yield Rows(Table(found["text"]), found["lines"] + self.lines_before, found["faults"], original)
+        tables = {name: Table(found[name]) for name in _TABLES if name in found}
+        yield Rows(lines=found["lines"] + self.lines_before, faults=found["faults"], **tables)
 
 
 def _as_arrays(rows: Rows) -> arrays.Arrays:
-    original = {} if rows.original is None else {"original": rows.original.columns}
-    return {"text": rows.text.columns, "lines": rows.lines, "faults": rows.faults, **original}
+    tables = {name: table.columns for name in _TABLES if (table := getattr(rows, name)) is not None}
+    return {"lines": rows.lines, "faults": rows.faults, **tables}
 
 
 class StagedSource(Format, ABC):
@@ -53,7 +55,7 @@ class StagedSource(Format, ABC):
         self.paths = dict.fromkeys(self.sides, file.path)
 
     @abstractmethod
-    def find_sides(self, fields: Fields) -> list[str]:
+    def find_sides(self, fields: Fields) -> Collection[str]:
         """Look at the start of the file, remember where each side is, and return the sides."""
 
     @abstractmethod

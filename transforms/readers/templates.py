@@ -2,21 +2,19 @@
 
 import string
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from transforms.core import text
 from transforms.core.errors import InputError
-from transforms.core.ragged import Ragged
+from transforms.core.ragged import Ragged, joined
 from transforms.core.table import Table
-from transforms.kernels.gather import copy_rows
 from transforms.readers import decoding
 from transforms.readers.description import Description
 from transforms.readers.fields import Fields
-from transforms.readers.source import BLOCK_BYTES, Preview, Rows, Source
-from transforms.readers.wrapping import WrappedRange, WrappedSource
+from transforms.readers.source import BLOCK_BYTES, Rows
+from transforms.readers.wrapping import RowFunction
 
 
 def parse_template(template: str) -> list[tuple[str, str | None]]:
@@ -36,7 +34,7 @@ def parse_template(template: str) -> list[tuple[str, str | None]]:
     return [(literal, name) for literal, name, _, _ in parts]
 
 
-class Templates:
+class Templates(RowFunction):
     """Holds the templates of some of a task's sides.
 
     A name in a template is one of the task's sides, as the input has it. Any other name is a field of the table,
@@ -45,6 +43,7 @@ class Templates:
 
     def __init__(self, by_side: Mapping[str, str], task_sides: Sequence[str]) -> None:
         self.by_side = dict(by_side)
+        self.added_bytes = sum(map(len, by_side.values()))
         self._task_sides = tuple(task_sides)
         self._parts = {
             side: [(literal, name and self._side_for(name)) for literal, name in parse_template(template)]
@@ -71,30 +70,34 @@ class Templates:
             fills_templates=bool(self.by_side),
         )
 
-    def sides_made_from(self, paths: Mapping[str, str]) -> dict[str, str]:
-        """Return the file of each side of the result, given the file of each side that was read."""
+    def paths(self, read: Mapping[str, str]) -> dict[str, str]:
         for side in self.by_side:
             for name in self.inputs_of(side):
-                if name not in paths:
-                    given = ", ".join(f"{{{each}}}" for each in paths)
+                if name not in read:
+                    given = ", ".join(f"{{{each}}}" for each in read)
                     raise InputError(
-                        f"--{side}_template names {{{name.strip('{}')}}}, but {next(iter(paths.values()))} "
+                        f"--{side}_template names {{{name.strip('{}')}}}, but {next(iter(read.values()))} "
                         f"has no fields and gives only {given}. Correct the template."
                     )
-        made = [side for side in self._task_sides if side in paths or side in self.by_side]
-        return {side: paths.get(side) or paths[self.inputs_of(side)[0]] for side in made}
+        made = [side for side in self._task_sides if side in read or side in self.by_side]
+        return {side: read.get(side) or read[self.inputs_of(side)[0]] for side in made}
 
-    def fill(self, rows: Rows, sides: Sequence[str]) -> Iterator[Rows]:
+    def inputs(self, sides: Sequence[str]) -> list[str]:
+        return [name for side in sides for name in self.inputs_of(side)]
+
+    def described(self, description: Description) -> Description:
+        sides = [side for side in self._task_sides if side in description.sides or side in self.by_side]
+        return replace(description, sides=sides, templates=self.by_side)
+
+    def __call__(self, rows: Rows, sides: Sequence[str]) -> Iterator[Rows]:
         """Yield the rows with these sides, in slices, so that a long template does not make a block too large."""
-        added = sum(len(template) for template in self.by_side.values())
-        step = max(1, BLOCK_BYTES // added)
+        step = max(1, BLOCK_BYTES // self.added_bytes)
         for first in range(0, len(rows.lines), step):
-            part = slice(first, first + step)
-            read = rows.text.take(part)
+            part = rows.take(slice(first, first + step))
+            read = part.text
             columns = {side: self._filled(side, read) if side in self._parts else read[side] for side in sides}
             original = {side: read[side] if side in self.inputs_of(side) else columns[side] for side in sides}
-            faults = {reason: mask[part] for reason, mask in rows.faults.items()}
-            yield Rows(Table(columns), rows.lines[part], faults, Table(original))
+            yield replace(part, text=Table(columns), original=Table(original))
 
     def _filled(self, side: str, read: Table) -> Ragged:
         pieces = []
@@ -113,53 +116,3 @@ class Templates:
 def _in_each_row(literal: bytes, rows: int) -> Ragged:
     values = np.frombuffer(bytearray(literal), np.uint8)
     return Ragged(values, np.zeros(rows, np.int64), np.full(rows, len(values)))
-
-
-def joined(pieces: Sequence[Ragged]) -> Ragged:
-    """Join the pieces row by row."""
-    lengths = np.sum([piece.lengths for piece in pieces], axis=0)
-    rows = Ragged.from_lengths(np.empty(lengths.sum(), pieces[0].values.dtype), lengths)
-    places = rows.starts.copy()
-    for piece in pieces:
-        copy_rows(piece.values, piece.starts, piece.stops, rows.values, places)
-        places += piece.lengths
-    return rows
-
-
-@dataclass(frozen=True)
-class TemplatedRange(WrappedRange):
-    templates: Templates
-    sides: tuple[str, ...]
-
-    @property
-    def nbytes(self) -> int:
-        return self.inner.nbytes + self.rows * sum(map(len, self.templates.by_side.values()))
-
-    def read(self, sides: Sequence[str] | None = None) -> Iterator[Rows]:
-        wanted = [side for side in self.sides if not sides or side in sides]
-        inputs = [name for side in wanted for name in self.templates.inputs_of(side)]
-        for rows in self.inner.read(inputs):
-            yield from self.templates.fill(rows, wanted)
-
-
-class TemplatedSource(WrappedSource):
-    """Wraps a source, and fills the templates in with its rows."""
-
-    def __init__(self, inner: Source, templates: Templates) -> None:
-        super().__init__(inner)
-        self._templates = templates
-        self.paths = templates.sides_made_from(inner.paths)
-
-    @property
-    def description(self) -> Description:
-        return replace(self._inner.description, sides=list(self.paths), templates=self._templates.by_side)
-
-    def row_ranges(self, scan_results: Sequence[Any]) -> list[TemplatedRange]:
-        return [
-            TemplatedRange(each, self._templates, tuple(self.paths)) for each in self._inner.row_ranges(scan_results)
-        ]
-
-    def preview(self, nbytes: int) -> Preview:
-        preview = self._inner.preview(nbytes)
-        parts = [filled for rows in preview.parts for filled in self._templates.fill(rows, list(self.paths))]
-        return replace(preview, parts=parts)

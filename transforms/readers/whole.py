@@ -21,5 +21,5 @@ class WholeFileSource(StagedSource):
 
     def preview(self, nbytes: int) -> Preview:
         parts: list[Rows] = list(self.parse(None))
-        size = sum(int(column.lengths.sum()) for rows in parts for column in rows.text.columns.values())
+        size = sum(int(column.lengths.sum()) for rows in parts for column in rows.text.texts().columns.values())
         return Preview(parts, {self.file.path: sum(len(rows.lines) for rows in parts)}, size)

@@ -1,10 +1,12 @@
-"""Operations on ids, from which a task builds its features. Each row becomes one record, as if it were packed alone."""
+"""A task's and a layout's operations on ids. Each row becomes one record, as if it were packed alone."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import tensorflow as tf
 
 if TYPE_CHECKING:
+    from transforms.tasks.layouts.layout import Framed, Layout
     from transforms.tokenizers.specials import SpecialIds
     from transforms.tokenizers.templates import SegmentedTemplate, Template
 
@@ -32,33 +34,29 @@ def cut(ids: tf.RaggedTensor, limits: tf.Tensor) -> tf.RaggedTensor:
     return tf.ragged.boolean_mask(ids, places.with_values(places.values < tf.gather(limits, places.value_rowids())))
 
 
-def pad(ids: tf.RaggedTensor, length: int, value: int) -> tf.Tensor:
+def _pad(ids: tf.RaggedTensor, length: int, value: int) -> tf.Tensor:
     return ids.to_tensor(default_value=value, shape=[None, length])
 
 
-def mask(ids: tf.RaggedTensor, length: int) -> tf.Tensor:
-    """Return 1 for each id and 0 for the padding after it."""
-    return tf.sequence_mask(ids.row_lengths(), length, tf.int64)
-
-
-def segments_and_positions(ids: tf.RaggedTensor, length: int) -> list[tf.Tensor]:
-    return [mask(ids, length), mask(ids, length) * tf.range(length, dtype=tf.int64)]
-
-
-def decoder_features(
-    sequences: tf.RaggedTensor, special: "SpecialIds", *, length: int, layout: str, packed: bool
-) -> list[tf.Tensor]:
-    """Return a decoder's features in the order of their names. Its inputs and targets are one step apart."""
-    inputs = sequences[:, :-1] if packed else sequences
-    targets = sequences[:, 1:]
-    if packed and layout == "seqio" and special.start is not None:
-        # To seqio the padding is one more segment, so it starts like one.
-        inputs = tf.concat([inputs, _column(inputs, special.start)], axis=1)
-    features = [pad(inputs, length, special.pad), pad(targets, length, special.pad)]
-    if layout == "seqio":
-        features.append(mask(targets, length))
-    if packed:
-        features += segments_and_positions(targets, length)
+def records(
+    layout: "Layout", framed: Mapping[str, "Framed"], special_ids: Mapping[str, "SpecialIds"], length: int
+) -> dict[str, tf.Tensor]:
+    """Do what `Layout.records` does for a padded layout."""
+    features: dict[str, tf.Tensor] = {}
+    for side, names in layout.sequences.items():
+        ids: tf.RaggedTensor = framed[side].ids
+        special, parts = special_ids[side], {}
+        if names.inputs:
+            inputs, ids = ids[:, :-1] if layout.is_packed else ids, ids[:, 1:]
+            if layout.is_packed and layout.is_seqio and special.start is not None:
+                inputs = tf.concat([inputs, _column(inputs, special.start)], axis=1)
+            parts["inputs"] = _pad(inputs, length, special.pad)
+        if names.types:
+            parts["types"] = _pad(framed[side].types, length, 0)
+        parts["ids"] = _pad(ids, length, special.pad)
+        parts["mask"] = parts["segments"] = tf.sequence_mask(ids.row_lengths(), length, tf.int64)
+        parts["positions"] = parts["mask"] * tf.range(length, dtype=tf.int64)
+        features |= {name: parts[part] for part, name in names.given().items()}
     return features
 
 

@@ -1,6 +1,6 @@
 """Where each example goes: its position in the split's output, and the shard that holds that position."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -145,3 +145,21 @@ def _permuted_within(positions: np.ndarray, borders: np.ndarray, *, seed: int) -
         is_own = corpora == corpus
         shuffled[is_own] = low + permuted(positions[is_own] - low, high - low, seed=f"{seed}/{corpus}")
     return shuffled
+
+
+@dataclass(frozen=True)
+class RowNumbering:
+    """Numbers the rows of each split from 0, across all runs."""
+
+    earlier_rows: Mapping[str, int]  # by split
+
+    def numbered(self, examples: Table, split: str, carved_rows: np.ndarray | None) -> Table:
+        """Turn the examples' rows in this run's input into ids.
+
+        The rows of a carved split are scattered over train's input, so they are numbered by their place among
+        `carved_rows`, which is also their place in the split's text.
+        """
+        rows = examples[ROW_IDS]
+        if carved_rows is not None:
+            rows = carved_rows.searchsorted(rows)
+        return examples.with_columns(**{ROW_IDS: rows + self.earlier_rows.get(split, 0)})

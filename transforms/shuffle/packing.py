@@ -19,24 +19,21 @@ class Packing:
     def join(self, examples: Ragged) -> Ragged:
         """Put each record's examples side by side."""
         ordered = examples[self.members]
-        return self._by_record(ordered.compact().values, ordered.lengths)
+        return self._joined(ordered.compact().values, ordered.lengths)
 
     def segments_and_positions(self, lengths: np.ndarray) -> tuple[Ragged, Ragged]:
         """Return segment ids from 1 and positions from 0, for examples of these lengths."""
         ordered = lengths[self.members]
         segments, positions = mark_segments(ordered, self.borders)
-        return self._by_record(segments, ordered), self._by_record(positions, ordered)
+        return self._joined(segments, ordered), self._joined(positions, ordered)
 
-    def _by_record(self, values: np.ndarray, lengths: np.ndarray) -> Ragged:
+    def by_record(self, values: np.ndarray) -> Ragged:
+        """Return a value of each example, for the examples of each record."""
+        return Ragged(values[self.members], self.borders[:-1], self.borders[1:])
+
+    def _joined(self, values: np.ndarray, lengths: np.ndarray) -> Ragged:
         offsets = np.concatenate([[0], np.cumsum(lengths)])[self.borders]
-        return PackedRows(values, offsets[:-1], offsets[1:], self)
-
-
-@dataclass(frozen=True, eq=False)
-class PackedRows(Ragged):
-    """A feature of packed records that knows their packing, so that `row_ids` can follow it in any task."""
-
-    packing: Packing
+        return Ragged(values, offsets[:-1], offsets[1:])
 
 
 def pack(first: np.ndarray, second: np.ndarray, *, length: int, seed: str | None) -> Packing:

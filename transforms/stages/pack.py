@@ -9,9 +9,10 @@ import apache_beam as beam
 from transforms.core.block import Block
 from transforms.core.counts import Counts
 from transforms.core.features import Columns, Schema, record_count
+from transforms.core.row_type import Kind
 from transforms.shuffle.chunks import ChunkPosition, ShardChunk
 from transforms.shuffle.mixing import Mixing
-from transforms.shuffle.order import Order
+from transforms.shuffle.order import Order, RowNumbering
 from transforms.shuffle.spill import SpillArea
 from transforms.stages.base import CompositeStage, SizedCoder, Stage
 from transforms.stages.concatenate import concatenated
@@ -20,7 +21,6 @@ from transforms.stages.regroup import Regroup
 from transforms.stages.shuffle import Exchange, grouped_examples, sorted_chunks
 from transforms.stages.spilling import GroupedRefs, spill_area
 from transforms.tasks.base import Task
-from transforms.tasks.row_ids import RowNumbering, features_of, with_row_ids
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,8 +75,8 @@ class Pack(CompositeStage):
         self.order = Order(
             row_bytes=task.row_bytes,
             splits_rows=task.splits_rows,
-            packed_length=task.length if task.pack else 0,
-            wants_few_shards=task.wants_few_shards,
+            packed_length=task.length if task.layout.is_packed else 0,
+            wants_few_shards=task.layout.wants_few_shards,
             shuffle=shuffle,
             seed=seed,
             num_shards=num_shards,
@@ -111,7 +111,7 @@ class SpillExamples(CompositeStage):
         exchange = self._exchange
         drop = beam.ParDo(_DropUnusable(exchange.task, exchange.order)).with_output_types(Block)
         usable = concatenated(blocks) | "DropUnusable" >> drop
-        sections = usable | Regroup(exchange.spill) if exchange.task.spans_rows else usable
+        sections = usable | Regroup(exchange.spill) if exchange.task.fields.has(Kind.LINE) else usable
         return Spilled(grouped_examples(sections, exchange, self._folder), usable)
 
 
@@ -155,12 +155,10 @@ class _LayOut(_TaskStage):
 
     def _records(self, chunk: ShardChunk) -> Records:
         task, position = self._task, chunk.position
-        schema = features_of(task, row_ids=self._order.keeps_rows)
+        schema = task.features(row_ids=self._order.keeps_rows)
         if chunk.examples is None:
             return Records(position, schema, {}, Counts())
         shuffles = self._order.shuffles(position.split)
         seed = f"{self._order.seed}/{position.shard}/{position.number}" if shuffles else None
         features = task.lay_out(chunk.examples, seed=seed)
-        if self._order.keeps_rows:
-            features = with_row_ids(features, chunk.examples, task)
         return Records(position, schema, features, task.count(chunk.examples, features))

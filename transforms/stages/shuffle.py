@@ -2,23 +2,21 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import astuple, dataclass, replace
-from functools import partial
+from dataclasses import astuple, dataclass
 
 import apache_beam as beam
 import numpy as np
 
 from transforms import storage
 from transforms.core.block import Block, Split
-from transforms.shuffle.chunks import ShardChunk, chunks_of
-from transforms.shuffle.order import Order
+from transforms.shuffle.chunks import ShardChunk
+from transforms.shuffle.order import Order, RowNumbering
 from transforms.shuffle.parts import in_parts
-from transforms.shuffle.short_ids import with_full_ids, with_short_ids
+from transforms.shuffle.short_ids import with_short_ids
 from transforms.shuffle.spill import KEY, DamagedSpillError, SpillArea, SpillRef, in_key_order
 from transforms.stages.base import SizedCoder, Stage
 from transforms.stages.spilling import GroupedRefs, GroupKey, KeyedRef, SpillingStage, refs_in
 from transforms.tasks.base import Task
-from transforms.tasks.row_ids import RowNumbering
 
 beam.coders.registry.register_coder(ShardChunk, SizedCoder)
 
@@ -109,13 +107,6 @@ class _SortExamples(Stage):
         if numbering := exchange.numbering:
             rows = np.frombuffer(dict(carved_rows)[split.name], "<i8") if split.is_carved else None
             tables = (numbering.numbered(table, split.name, rows) for table in tables)
-        if windows := exchange.task.windows:
-            chunks = windows.chunks_of(tables, split=split, first_shard=first, borders=borders)
-        else:
-            size_for = partial(exchange.task.next_chunk_rows, split)
-            chunks = chunks_of(tables, split=split, first_shard=first, borders=borders, size_for=size_for)
-            if not exchange.task.takes_short_ids:
-                chunks = (replace(each, examples=each.examples and with_full_ids(each.examples)) for each in chunks)
-        for chunk in chunks:
+        for chunk in exchange.task.chunks(tables, split=split, first_shard=first, borders=borders):
             if (split.name, chunk.position.shard) not in exchange.finished_shards:
                 yield chunk

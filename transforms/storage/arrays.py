@@ -9,9 +9,10 @@ import msgspec
 import numpy as np
 
 from transforms import storage
+from transforms.core.messages import Messages
 from transforms.core.ragged import Ragged
 
-Arrays: TypeAlias = Mapping[str, "np.ndarray | Ragged | Arrays"]
+Arrays: TypeAlias = Mapping[str, "np.ndarray | Ragged | Messages | Arrays"]
 
 _ALIGNMENT = 8
 _SIZE = struct.Struct("<q")
@@ -57,17 +58,23 @@ def _restored(described: Any, take: Callable[[int], np.ndarray]) -> Any:
     """Undo `_described`. As a closure that calls itself, this would keep the bytes until a garbage collection."""
     if isinstance(described, dict):
         return {name: _restored(each, take) for name, each in described.items()}
+    if len(described) == 6:
+        roles, contents, keys, starts, stops = (_restored(each, take) for each in described[:-1])
+        return Messages(roles, contents, keys, starts, stops, described[-1])
     if len(described) == 3:
         return Ragged(*(_restored(each, take) for each in described))
     dtype, shape = np.dtype(described[0]), described[1]
     return take(dtype.itemsize * math.prod(shape)).view(dtype).reshape(shape)  # No view can hold objects.
 
 
-def _described(value: "np.ndarray | Ragged | Arrays", contents: list[np.ndarray]) -> Any:
+def _described(value: "np.ndarray | Ragged | Messages | Arrays", contents: list[np.ndarray]) -> Any:
     """Return the type and the shape of each array, and add it to `contents`."""
     if isinstance(value, np.ndarray):
         contents.append(np.ascontiguousarray(value))
         return value.dtype.str, value.shape
     if isinstance(value, Ragged):
         return [_described(part, contents) for part in (value.values, value.starts, value.stops)]
+    if isinstance(value, Messages):
+        parts = (value.roles, value.contents, value.keys, value.starts, value.stops)
+        return [*(_described(part, contents) for part in parts), value.speaker]
     return {name: _described(each, contents) for name, each in value.items()}

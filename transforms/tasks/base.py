@@ -1,8 +1,7 @@
-"""What a task must say: its sides, its flags, and how rows of ids become its records."""
+"""What a task says: its fields, its flags, and how it frames a row's ids. Its packer and its layout do the rest."""
 
-import pkgutil
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -14,20 +13,25 @@ from transforms.core.errors import InputError
 from transforms.core.features import Columns, Feature, record_count
 from transforms.core.findings import Finding
 from transforms.core.flags import Flag
+from transforms.core.row_type import RowType
 from transforms.core.table import Table
-from transforms.shuffle.chunks import rows_in_chunk, rows_to_pack
+from transforms.shuffle.chunks import ShardChunk, rows_in_chunk
 from transforms.shuffle.mixing import COPY, CORPUS
-from transforms.shuffle.order import PIECE
-from transforms.shuffle.windows import Windows
-from transforms.tasks.labels import LABEL_FEATURE, Labels
+from transforms.shuffle.order import PIECE, ROW_IDS
+from transforms.tasks.labels import Labels
+from transforms.tasks.layouts.layout import Framed, Layout
+from transforms.tasks.packers import Bins, Packer, Sequences, WholeRows
 from transforms.tasks.tags import Tags
-from transforms.tasks.view import View
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.specials import SpecialIds
 from transforms.tokenizers.templates import TAG, SegmentedTemplate, Template
 
 CUT = "cut"  # This column marks the examples that lost tokens.
-UNPADDED_ROW_BYTES = 384  # a generous guess at what a row takes in a shard without padding
+_NO_LIMIT = (1 << 31) - 1  # No row is so long.
+_UNPADDED_ROW_BYTES = 384  # a generous guess at what a row takes in a shard without padding
+_WHOLE_ROWS_CHUNK_BYTES = 4 << 20
+_RECORD_FLAGS = ("sequence_length", "overlong", "pack", "concatenate", "end_source", "row_ids", "pretraining")
+_TOKEN_FLAGS = ("pad_token", "start_token", "end_token")
 
 
 def encode_sides(block: Block, tokenizers: Mapping[str, Tokenizer]) -> Block:
@@ -36,80 +40,123 @@ def encode_sides(block: Block, tokenizers: Mapping[str, Tokenizer]) -> Block:
     return replace(block, ids=Table(columns))
 
 
-class Task(ABC):
-    """A task is made from the tokenizers by side, and from keyword arguments.
+class Task:
+    """A subclass is made from the tokenizers by side and from keywords, each of which is a setting of that name.
 
-    Those are `sequence_length`, `overlong`, `special_tokens`, its `options` and its own `flags`.
+    It sets `special_ids` and `templates`. By default each side then becomes a sequence of its own, cut to fit.
     """
 
     name: ClassVar[str]
-    view: ClassVar[type[View]]  # how its records are read back
-    label_feature: ClassVar[str] = LABEL_FEATURE  # the feature that holds each row's label, if it has `labels`
+    fields: ClassVar[RowType]
+    optional_fields: ClassVar[tuple[str, ...]] = ()
+    layouts: ClassVar[Mapping[str, Layout]]  # by the value of --layout, or of --output_format for whole rows
 
-    # Its input.
-    fields: ClassVar[tuple[str, ...]]  # the sides that it takes from a table
-    optional_fields: ClassVar[tuple[str, ...]] = ()  # those of them that it can do without
-    input_flags: ClassVar[tuple[str, ...]]  # the flags for input that it takes, of those that not every task takes
-    joins_captions: ClassVar[bool] = False  # whether its rows are --embeddings, whose text is looked up in --input
-    takes_conversations: ClassVar[bool] = False  # whether it reads lists of messages, and the model's chat template
-    takes_pairs: ClassVar[bool] = False  # whether each conversation has a chosen and a rejected answer
-    sides_are_translations: ClassVar[bool] = False  # whether a shift between the sides shows in their lengths
-
-    # Its settings.
     defaults: ClassVar[dict[str, Any]]  # at least "sequence_length" and "overlong"
-    options: ClassVar[tuple[str, ...]] = ()  # any of "pack", "layout", "labels" and "width"
-    flags: ClassVar[Mapping[str, Flag]] = {}  # flags that only this task has
-    class_flags: ClassVar[tuple[str, ...]] = ()  # the options and flags that only choose a class in `for_settings`
-    layouts: ClassVar[tuple[str, ...]] = ("keras", "seqio")  # those that this class writes, if "layout" is an option
-    layout_classes: ClassVar[Mapping[str, str]] = {}  # the subclass for each further layout, as "module:attribute"
+    flags: ClassVar[Mapping[str, Flag]] = {}  # those that only this task has
+    shared_flags: ClassVar[tuple[str, ...]] = ()  # those that it takes, of the ones that only some tasks take
+    joining_flags: ClassVar[tuple[str, ...]] = ()  # the switches that cut records out of several rows
     overlong_choices: ClassVar[tuple[str, ...]] = ("truncate", "drop", "drop_train")
-    cuts_rows: ClassVar[bool] = True  # If not, --sequence_length and --overlong are None.
-    wants_few_shards: ClassVar[bool] = False  # whether its trainer keeps all shards open
-    takes_short_ids: ClassVar[bool] = False  # whether `lay_out` can take ids as the shuffle has them, in uint16
-    writes_ids: ClassVar[bool] = True  # If not, it writes text, and may have no tokenizers.
-    takes_model_length: ClassVar[bool] = False  # whether --sequence_length is by default the model's own limit
     advice_on_cutting = "Raise it to keep more."  # what to do if --sequence_length cuts off much
-    spans_rows: ClassVar[bool] = False  # If so, an example is made of several rows, and `examples` gets `Sections`.
-    expected_drops: ClassVar[tuple[str, ...]] = ()  # the reasons that are no sign of a mistake
+    measures_text = False  # whether `row_bytes` needs a split's `text_bytes`, which may cost a pass over the input
 
-    # Its tokenizers.
     default_tokenizer: ClassVar[str | None] = None  # With None, a SentencePiece model that loses no text is learned.
     input_may_hold_vocabulary: ClassVar[bool] = False  # whether the input can bring one for that tokenizer
     vocabulary_specials: ClassVar[tuple[str, ...]] = ("[PAD]", "[UNK]", "[START]", "[END]")  # of a learned vocabulary
-    can_serve: ClassVar[bool] = False  # whether it has `serving_features`
+    can_serve: ClassVar[bool] = False  # whether `serving_sequences` does what `examples` and `sequences` do
 
-    # It may be sent to workers, so it keeps these and not the tokenizers.
+    # It is sent to workers, so it keeps these and not the tokenizers.
     special_ids: Mapping[str, SpecialIds]  # by side
     templates: Mapping[str, Template] = {}  # by side, the special tokens that the task puts around the text
     typed_templates: Mapping[str, Template] = {}  # by side, those of them that are not added twice if a row types them
     leading_ids: Mapping[str, tuple[int, ...]] = {}  # by side, those that a tag does not add a second time
-    segmented_template: SegmentedTemplate | None = None  # the whole template, where the sides share one feature
+    segmented_template: SegmentedTemplate | None = None  # the whole template, where the sides share one sequence
+    value_features: Mapping[str, Feature] = {}  # the columns of the examples that are stored beside the sequences
     tags: Tags = Tags()
-    length: int
-    overlong: str
-    pack: bool = False
     labels: Labels | None = None
-    features_by: str = "trainer"  # the setting of that name, by which a stored dataset keeps its features
+
+    def __init__(
+        self,
+        *,
+        sequence_length: int | None = None,
+        overlong: str | None = None,
+        pack: bool = False,
+        layout: str | None = None,
+        output_format: str = "tfrecord",
+        special_tokens: Mapping[str, str] | None = None,
+        features_by: str = "trainer",
+    ) -> None:
+        self.stated: dict[str, Any] = {"pack": pack} | (
+            {"layout": layout} if layout else {}
+        )  # the flags, for a hand-made pipeline
+        self.layout = self.layout_for(self.stated | {"output_format": output_format, "features_by": features_by})
+        self.special_tokens = dict(special_tokens or {})
+        self.packer: Packer
+        if self.layout.whole_rows:
+            self.overlong, self.packer, self.measures_text = "truncate", WholeRows(_NO_LIMIT), True
+            return
+        self.overlong = overlong or self.defaults["overlong"]
+        if self.overlong not in self.overlong_choices:
+            raise InputError(f"{self.name} has no overlong={overlong!r}. Choose {' or '.join(self.overlong_choices)}.")
+        length = self.defaults["sequence_length"] if sequence_length is None else sequence_length
+        self.packer = Bins(length) if pack else Packer(length)
 
     @classmethod
     def for_settings(cls, settings: Mapping[str, Any]) -> type["Task"]:
-        """Return the class that writes this task's records under these settings. A missing setting has its default."""
-        subclass = cls.layout_classes.get(settings.get("layout", ""))
-        return pkgutil.resolve_name(subclass) if subclass else cls
+        """Return the task that these settings ask for, where a flag changes what a row is."""
+        return cls
+
+    @classmethod
+    def layout_for(cls, settings: Mapping[str, Any]) -> Layout:
+        """Return the layout that these settings choose. A missing setting has its default."""
+        name = settings.get("layout") or cls.defaults.get("layout", "keras")
+        layout = cls.layouts.get(settings.get("output_format", "")) or cls.layouts.get(name)
+        if layout is None:
+            choices = " or ".join(name for name, each in cls.layouts.items() if not each.whole_rows)
+            raise InputError(f"--task={cls.name} has no --layout={name}. Choose {choices}.")
+        if not settings.get("pack") or layout.whole_rows:
+            return layout.unpacked()
+        if not layout.is_packed:
+            raise InputError(
+                "The encoder-decoder models of transformers cannot keep packed pairs apart. "
+                "Leave --pack out, and read with bucket=True to save padding."
+            )
+        return layout if settings.get("features_by", "trainer") == "trainer" else layout.without("lengths")
+
+    @classmethod
+    def defaults_for(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
+        if whole := cls.layouts.get(settings.get("output_format", "")):
+            return {"sequence_length": None, "overlong": None, "layout": whole.stated_as}
+        return cls.defaults
 
     @classmethod
     def check_settings(cls, settings: Mapping[str, Any]) -> None:
         """Raise for settings that do not go together in this task. It is called before any input is read."""
-        layouts = (*cls.layouts, *cls.layout_classes)
-        if "layout" in cls.options and settings["layout"] not in layouts:
-            raise InputError(f"--task={cls.name} has no --layout={settings['layout']}. Choose {' or '.join(layouts)}.")
+        layout = cls.layout_for(settings)
+        if not layout.whole_rows:
+            return
+        given = [f"--{name}" for name in _RECORD_FLAGS + (() if layout.writes_ids else _TOKEN_FLAGS) if settings[name]]
+        if settings["layout"] != layout.stated_as:
+            given.append(f"--layout={settings['layout']}")
+        if given:
+            raise InputError(
+                f"--output_format={settings['output_format']} holds {layout.whole_rows}, so {given[0]} has no meaning "
+                "there. Leave it out, or choose another format."
+            )
 
     @classmethod
     def from_values(cls, tokenizers: Mapping[str, Tokenizer], value_of: Callable[[str], Any]) -> "Task":
-        """Make the task, asking `value_of` for each keyword argument that it takes."""
-        constructor: Any = cls.for_settings({name: value_of(name) for name in (*cls.options, *cls.flags)})
-        names = ("sequence_length", "overlong", "special_tokens", *constructor.options, *constructor.flags)
-        return constructor(tokenizers, **{name: value_of(name) for name in names if name not in cls.class_flags})
+        """Make the task, asking `value_of` for each keyword that it takes."""
+        parameters = [each for base in cls.__mro__ for each in inspect.signature(base.__init__).parameters.values()]  # type: ignore[misc]
+        names = {each.name for each in parameters if each.kind is each.KEYWORD_ONLY}
+        return cls(tokenizers, **{name: value_of(name) for name in names})  # type: ignore[call-arg, arg-type]
+
+    @property
+    def length(self) -> int:
+        return self.packer.length
+
+    def require_room(self, enough: bool) -> None:
+        if not enough:
+            raise InputError(f"--sequence_length={self.length} leaves no room beside the special tokens. Raise it.")
 
     def set_tags(self, tags: Tags) -> None:
         """Give the rows of every split these tags."""
@@ -123,13 +170,19 @@ class Task(ABC):
         """Return the sides whose template has a place for a language code."""
         return [side for side, template in self.templates.items() if template.needs_tag]
 
-    def encode_block(self, block: Block, tokenizers: Mapping[str, Tokenizer]) -> Block:
-        """Give a block its ids. A task overrides this if it does not encode each side by itself."""
-        return encode_sides(block, tokenizers)
-
     def notes(self, tokenizers: Mapping[str, Tokenizer]) -> list[str]:
         """Return what a user should know about how the task writes its rows, a line for each matter."""
         return []
+
+    def findings(self, train: Counts) -> list[Finding]:
+        """Return what looks like a mistake in the counts of a run's train."""
+        return []
+
+    # From rows to examples.
+
+    def encode_block(self, block: Block, tokenizers: Mapping[str, Tokenizer]) -> Block:
+        """Give a block its ids. A task overrides this if it does not encode each side by itself."""
+        return encode_sides(block, tokenizers)
 
     def tagged_ids(self, block: Block) -> Table:
         """Return each side's ids, with the row's tag first. A template may move it from there."""
@@ -140,30 +193,15 @@ class Task(ABC):
         stripped = {side: typed.strip(ids[side]) for side, typed in self.typed_templates.items() if typed.added_length}
         return self.tags.prepend(replace(block, ids=ids.with_columns(**stripped)) if stripped else block)
 
-    @abstractmethod
-    def features(self) -> dict[str, Feature]: ...
-
-    @abstractmethod
-    def main_features(self) -> dict[str, str]:
-        """Return the name of the feature that holds each side's ids."""
-
-    @abstractmethod
     def limits(self) -> dict[str, int]:
         """Return how many of each side's ids fit in a record beside its special tokens."""
-
-    @abstractmethod
-    def lay_out(self, examples: Table, *, seed: str | None) -> Columns:
-        """Turn examples into records. Packed records are ordered by `seed`, or else by their first example."""
-
-    def serving_features(self, ids: Mapping[str, Any]) -> dict[str, Any]:
-        """Lay out each side's ragged tensor of ids in TensorFlow operations. A row's tag is the first of its ids.
-
-        Import TensorFlow inside this method, because workers do not have it.
-        """
-        raise NotImplementedError
+        return {
+            side: self.length + self.layout.shift(side) - self.templates.get(side, Template()).added_length
+            for side in self.layout.sequences
+        }
 
     def uncut_lengths(self, ids: Table) -> dict[str, np.ndarray]:
-        """Return the length that each row would have if it were not cut, special tokens included."""
+        """Return the places that each row would take in each sequence if it were not cut."""
         return {side: ids[side].lengths + self.length - limit for side, limit in self.limits().items()}
 
     def row_lengths(self, block: Block) -> dict[str, np.ndarray]:
@@ -183,80 +221,96 @@ class Task(ABC):
         return block
 
     def examples(self, block: Block) -> Table:
-        """Return the ids that each row brings to a record."""
+        """Return the ids that each row brings to a record. They are what is shuffled."""
         ids = self.tagged_ids(block)
         columns = {side: ids[side].cut(limit) for side, limit in self.limits().items()}
         return Table(columns | {CUT: self.is_overlong(ids)})
 
     @property
     def splits_rows(self) -> bool:
-        """Return whether a row may make several examples."""
+        """Whether a row may make several examples."""
         return self.overlong == "split"
 
-    @property
-    def windows(self) -> Windows | None:
-        """Return how the examples are cut into records, if they are joined for that."""
-        return None
+    # From examples to records.
 
-    @property
-    def measures_text(self) -> bool:
-        """Return whether `row_bytes` needs the split's `text_bytes`. That may cost another pass over the input."""
-        return False
+    def sequences(self, examples: Table) -> Sequences:
+        """Put the special tokens around the ids, for each sequence of the layout."""
+        return {
+            side: Framed(self.templates.get(side, Template()).apply(examples[side])) for side in self.layout.sequences
+        }
+
+    def serving_sequences(self, ids: Mapping[str, Any]) -> Sequences:
+        """Do what `examples` and `sequences` do, to ragged tensors of TensorFlow. A row's tag is its first id."""
+        from transforms.serving import features as serving  # It imports TensorFlow, which workers do not have.
+
+        limits = self.limits()
+        return {
+            side: Framed(serving.apply_template(ids[side][:, : limits[side]], self.templates[side])) for side in ids
+        }
+
+    def values(self, examples: Table) -> dict[str, np.ndarray]:
+        return {name: examples[name] for name in self.value_features}
+
+    def room_of(self, examples: Table) -> list[np.ndarray]:
+        """Return the places that each example takes in each sequence of a packed record."""
+        return list(self.uncut_lengths(examples).values())
+
+    def features(self, *, row_ids: bool = False) -> dict[str, Feature]:
+        features = self.layout.features(self.length, self.value_features)
+        return features | ({ROW_IDS: self.packer.row_ids_feature()} if row_ids else {})
+
+    def lay_out(self, examples: Table, *, seed: str | None) -> Columns:
+        """Turn examples into records. Where the examples have `row_ids`, so do the records."""
+        packing = self.packer.packing(examples, self.room_of, seed)
+        sequences, values = self.packer.cut(self.sequences(examples)), self.values(examples)
+        records = self.layout.records(sequences, values, packing, special_ids=self.special_ids, length=self.length)
+        if ROW_IDS not in examples.columns:
+            return records
+        return {**records, ROW_IDS: self.packer.row_ids(examples[ROW_IDS].astype(np.int64), examples, packing)}
 
     def row_bytes(self, split: Split) -> int:
         """Estimate what a row takes in a shard. This sets the number of shards, so it must never change."""
-        return UNPADDED_ROW_BYTES if self.pack else sum(each.estimated_bytes for each in self.features().values())
+        if self.layout.is_packed or not self.layout.pads:
+            return _UNPADDED_ROW_BYTES
+        return sum(each.estimated_bytes for each in self.features().values())
 
     def example_size(self) -> int:
-        """Return the most values that an example can have in one feature."""
-        return max(feature.size for feature in self.features().values())
+        """Return the most values that an example has in one feature, or 1 for whole rows, which have no most."""
+        return 1 if self.layout.whole_rows else max(feature.size for feature in self.features().values())
 
-    def chunk_rows(self, split: Split) -> int:
-        """Return how many examples are laid out together."""
-        return rows_in_chunk(self.example_size())
-
-    def next_chunk_rows(self, split: Split, upcoming: Iterable[Table]) -> int:
-        """Do what `chunk_rows` does, given the rest of the shard. Packing goes by the examples' tokens."""
-        usual = self.chunk_rows(split)
-        if not self.pack:
-            return usual
-        return rows_to_pack(upcoming, usual=usual, length=self.length, lengths_of=self.packed_lengths)
-
-    def packed_lengths(self, examples: Table) -> list[np.ndarray]:
-        """Return the room that each example takes in a packed record, on each side. The ids are the first column."""
-        return [next(iter(examples.columns.values())).lengths]
-
-    def findings(self, train: Counts) -> list[Finding]:
-        """Return what looks like a mistake in the counts of a run's train."""
-        return []
-
-    def require_room(self, enough: bool) -> None:
-        if not enough:
-            raise InputError(f"--sequence_length={self.length} leaves no room beside the special tokens. Raise it.")
-
-    def count_rows(self, examples: Table, records: Columns) -> Counts:
-        """Count examples and the records that they became. A row counts once, however many pieces or copies it has."""
-        zeros = np.zeros(len(examples), np.int64)
-        first_piece = examples.columns.get(PIECE, zeros) == 0
-        first_copy = examples.columns.get(COPY, zeros) == 0
-        rows = int((first_piece & first_copy).sum())
-        counts = Counts(
-            read=rows, examples=rows, records=record_count(records), cut=int((examples[CUT] & first_copy).sum())
+    def chunks(
+        self, tables: Iterator[Table], *, split: Split, first_shard: int, borders: Sequence[int]
+    ) -> Iterator[ShardChunk]:
+        """Cut sorted examples into shards, and each shard into the chunks that are laid out together."""
+        rows = rows_in_chunk(self.example_size())
+        if self.layout.whole_rows:  # They may be short lines or whole books.
+            rows = max(1, _WHOLE_ROWS_CHUNK_BYTES // (split.text_bytes // split.rows + 16))
+        return self.packer.chunks(
+            tables, rows=rows, room_of=self.room_of, split=split, first_shard=first_shard, borders=borders
         )
-        if CORPUS in examples.columns:
-            for name, mask in (("examples", first_piece & first_copy), ("repeats", first_piece & ~first_copy)):
-                for corpus, count in enumerate(np.bincount(examples[CORPUS][mask]).tolist()):
-                    counts.corpora.setdefault(str(corpus), {})[name] = count
-        return counts
 
     def count(self, examples: Table, records: Columns) -> Counts:
         """Count the rows and the records, and the tokens of each side."""
-        counts = self.count_rows(examples, records)
+        counts = count_rows(examples, records)
         for side, special in self.special_ids.items():
             ids = examples[side]
             counts.tokens[side] = int(ids.lengths.sum())
             counts.unknown[side] = 0 if special.unknown is None else ids.count_in_all(special.unknown)
-        for side, name in self.main_features().items():
-            feature: Any = records[name]
-            counts.filled[side] = int(feature.rows.cut(self.length).lengths.sum())
+        for side, names in self.layout.sequences.items() if not self.layout.whole_rows else ():
+            feature: Any = records[names.ids]
+            counts.filled[self.layout.title(side)] = int(feature.rows.cut(self.length).lengths.sum())
         return counts
+
+
+def count_rows(examples: Table, records: Columns) -> Counts:
+    """Count examples and the records that they became. A row counts once, however many pieces or copies it has."""
+    zeros = np.zeros(len(examples), np.int64)
+    first_piece = examples.columns.get(PIECE, zeros) == 0
+    first_copy = examples.columns.get(COPY, zeros) == 0
+    rows, cut = int((first_piece & first_copy).sum()), int((examples.columns.get(CUT, zeros) & first_copy).sum())
+    counts = Counts(read=rows, examples=rows, records=record_count(records), cut=cut)
+    if CORPUS in examples.columns:
+        for name, mask in (("examples", first_piece & first_copy), ("repeats", first_piece & ~first_copy)):
+            for corpus, count in enumerate(np.bincount(examples[CORPUS][mask]).tolist()):
+                counts.corpora.setdefault(str(corpus), {})[name] = count
+    return counts

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from transforms.core.errors import InputError
 from transforms.tasks.base import Task
+from transforms.tasks.layouts.layout import Layout
 from transforms.tokenizers.base import Tokenizer
-from transforms.tokenizers.specials import SpecialIds
+from transforms.tokenizers.specials import SpecialIds, find_special_ids
 from transforms.tokenizers.templates import TAG, Template
 
 
@@ -40,6 +41,48 @@ def sample_template(tokenizer: Tokenizer, special: SpecialIds, named: Mapping[st
     if "start" in named and tokenizer.options.special_tokens_by == "model":
         before = Template.of(start=special.start).before
     return language_template(tokenizer, special) or Template(before, Template.of(end=special.end).after)
+
+
+def source_framing(
+    tokenizer: Tokenizer, layout: Layout, named: Mapping[str, str], *, ends: bool = False
+) -> tuple[Template, SpecialIds]:
+    """Return what stands around an encoder's text, and its special ids. With `ends`, an end token follows it."""
+    if not layout.pads:
+        return _as_in_transformers(tokenizer, named, ends=ends)
+    special, own = find_special_ids(tokenizer, ("end",) if ends else (), named), own_template(tokenizer)
+    if ends and ("end" in named or not own.after):
+        own = Template(own.before, Template.of(end=special.end).after)
+    template = language_template(tokenizer, special) or own
+    written = template.before + template.after
+    return template, padded_as_seqio(tokenizer, special, written, named) if layout.is_seqio else special
+
+
+def target_framing(tokenizer: Tokenizer, layout: Layout, named: Mapping[str, str]) -> tuple[Template, SpecialIds]:
+    """Do the same for the text that a decoder predicts. If that is shifted, it begins with the decoder's start."""
+    if not layout.pads:
+        return _as_in_transformers(tokenizer, named, ends=False)
+    special = find_special_ids(tokenizer, ("start", "end"), named)
+    plain, own = Template.of(start=special.start, end=special.end), model_template(tokenizer)
+    template = with_named_tokens(Template(own.before or plain.before, own.after or plain.after), special, named)
+    if labels := language_template(tokenizer, special):
+        # As in transformers, such a model's decoder starts from the last of its labels.
+        first = plain.before if "start" in named else labels.after[-1:] or plain.before
+        template = Template(first + labels.before, labels.after)
+    special, written = with_ends_of(template, special), template.before[1:] + template.after
+    return template, padded_as_seqio(tokenizer, special, written, named) if layout.is_seqio else special
+
+
+def _as_in_transformers(tokenizer: Tokenizer, named: Mapping[str, str], *, ends: bool) -> tuple[Template, SpecialIds]:
+    """Use the model's own template. A tokenizer that is not a model's gets the end token, as in T5 and Marian."""
+    ends = ends or tokenizer.model_templates() is None
+    roles = [role for role in ("start", "end") if role in named]
+    special = find_special_ids(tokenizer, (*roles, "end") if ends else tuple(roles), named)
+    if template := language_template(tokenizer, special):
+        return template, special
+    template = with_named_tokens(model_template(tokenizer), special, named)
+    if ends and not template.after:
+        template = Template(template.before, Template.of(end=special.end).after)
+    return template, with_ends_of(template, special)
 
 
 def padded_as_seqio(

@@ -15,7 +15,6 @@ from transforms.core.block import Block
 from transforms.core.errors import InputError
 from transforms.readers.fields import LABEL
 
-LABEL_FEATURE = "label_ids"
 NO_LABEL = -1  # the value in a split that has no labels, as GLUE's test sets have it
 PLACEHOLDERS = ("-", "nan", "n/a")
 PLACEHOLDERS_AMONG_NUMBERS = (*PLACEHOLDERS, "na", "none", "null", "?")  # Among names, the others may be classes.

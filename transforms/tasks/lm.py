@@ -1,215 +1,178 @@
 """Text for a language model."""
 
-import pkgutil
 from collections.abc import Mapping
-from itertools import pairwise
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 
 from transforms.core.block import Block, Split
 from transforms.core.counts import Counts
-from transforms.core.features import Arrays, Columns, Feature, Padded
+from transforms.core.errors import InputError
+from transforms.core.features import Columns
 from transforms.core.flags import Flag
 from transforms.core.ragged import Ragged, numbered_repeats
+from transforms.core.row_type import Kind, RowType
 from transforms.core.table import Table
 from transforms.shuffle.order import PIECE, ROW
-from transforms.shuffle.packing import pack
-from transforms.tasks.base import CUT, Task
-from transforms.tasks.decoder import decoder_features, decoder_names, decoder_side
+from transforms.shuffle.windows import Windows
+from transforms.tasks.base import CUT, Task, count_rows
 from transforms.tasks.framing import padded_as_seqio, sample_template, typed_template
-from transforms.tasks.masks import attention_masks
-from transforms.tasks.view import SideFeatures, View
+from transforms.tasks.layouts.decoder import decoder_layouts
+from transforms.tasks.layouts.layout import Framed
+from transforms.tasks.lines import text_layout
+from transforms.tasks.packers import RunningText, Sequences
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.specials import find_special_ids
 from transforms.tokenizers.templates import Template
 
-_CONCATENATED = "transforms.tasks.concatenated:ConcatenatedLanguageModel"
-_CONCATENATED_BY_LAYOUT = {"huggingface": "transforms.tasks.concatenated:ConcatenatedHuggingFaceLanguageModel"}
-_FRAME_BYTES = 40  # what a row takes beside its ids
-
-
-def unpadded_row_bytes(split: Split) -> int:
-    """Estimate generously what a row takes without padding, so that the ids of a shard are sorted in one go."""
-    return _FRAME_BYTES + 3 * split.text_bytes // (2 * split.rows)
-
-
-def _names(layout: str, packed: bool) -> list[str]:
-    return [name.removeprefix("decoder_" if layout == "keras" else "") for name in decoder_names(layout, packed)]
-
-
-class SamplesView(View):
-    """Holds what the views of all layouts of this task share."""
-
-    def whole_samples(self, ids: Ragged) -> Ragged:
-        """Put the tag and the special tokens around the ids of some new texts."""
-        special = self.special_ids["text"]
-        plain = Template.of(start=special.start if self.layout == "seqio" else None, end=special.end)
-        template = self.templates.get("text", plain)
-        is_matched = self.settings.get("match_special_tokens") and self.settings.get("special_tokens_by") == "model"
-        if is_matched and template.before and not template.needs_tag:
-            ids = template.strip(ids)
-        if "text" in self.tags:
-            ids = ids.wrap(start=self.tags["text"])
-        elif template.needs_tag:
-            raise ValueError("encode needs a language code, and this dataset was built without --source_tag.")
-        return template.apply(ids)
-
-    def texts_in(self, row: list[int], side: str) -> list[list[int]]:
-        """Go on behind each end token where documents were joined."""
-        if not self.settings.get("concatenate"):
-            return super().texts_in(row, side)
-        ends = [place + 1 for place, token in enumerate(row) if token == self.special_ids[side].end]
-        return [self.text_ids(row[start:stop], side) for start, stop in pairwise([0, *ends, len(row)])]
-
-
-class LanguageModelView(SamplesView):
-    reader_options = ("masks",)
-
-    def sides(self) -> dict[str, SideFeatures]:
-        return {"text": decoder_side(_names(self.layout, self.is_packed), "")}
-
-    def lengths(self, records: Arrays, side: str) -> np.ndarray:
-        if not self.settings.get("concatenate"):
-            return super().lengths(records, side)
-        count, length = records[self.sides()[side].ids].shape
-        return np.full(count, length)
-
-    def batch(self, records: Arrays) -> Any:
-        inputs = dict(records)
-        targets = inputs.pop(self.sides()["text"].ids)
-        if not self.masks:
-            given = inputs if len(inputs) > 1 else inputs["inputs"]
-            is_full = self.settings.get("concatenate")
-            return (given, targets) if is_full else self.with_needed_weights(given, targets, records, "text")
-        segments = self.segments(records, "text")
-        return inputs | attention_masks(None, segments), targets, (segments > 0).astype(np.float32)
-
-    def batch_of_ids(self, ids: Ragged) -> tuple[np.ndarray, ...]:
-        sequences, special = self.whole_samples(ids), self.special_ids["text"]
-        rows = Padded(sequences, sequences.lengths.max(initial=1), special.pad).to_array()
-        weights = (np.arange(1, rows.shape[1]) < sequences.lengths[:, None]).astype(np.float32)
-        batch = rows[:, :-1].copy(), rows[:, 1:].copy()
-        return (*batch, weights) if special.pad == special.end else batch
+_UNCOUNTED = "uncounted"  # This column marks a piece whose last id is the end token, or is repeated in the next.
+_SMALL_VOCABULARY = 65_500  # Below this size, Megatron stores an id in two bytes.
 
 
 class LanguageModel(Task):
-    """With end 1 and length 3, the sample `5 6 7 8` is split into two records:
+    """With end 1 and length 3, the samples `5 6 7 8` and `9 4` become these records:
 
-    inputs   5 6 7    8 1 0
-    targets  6 7 8    1 0 0
+                 keras                      huggingface
+    by default   5 6 7    8 1 0    9 4 1    5 6 7    8 1    9 4 1
+                 6 7 8    1 0 0    4 1 0
+    concatenate  5 6 7    8 1 9             5 6 7    8 1 9
+                 6 7 8    1 9 4
     """
 
     name = "lm"
-    view: ClassVar[type[View]] = LanguageModelView
-    fields = ("text",)
-    options: ClassVar[tuple[str, ...]] = ("pack", "layout")
+    fields = RowType(text=Kind.TEXT)
+    layouts: ClassVar = decoder_layouts("text") | {"text": text_layout(fields)}
+    defaults: ClassVar = {"sequence_length": 256, "overlong": "split"}
     flags: ClassVar = {
         "concatenate": Flag(
             False, "Join the documents, each followed by the end token, and cut them into full records."
         )
     }
-    class_flags = ("concatenate",)
-    layout_classes: ClassVar = {"huggingface": "transforms.tasks.huggingface.lm:HuggingFaceLanguageModel"}
-    input_flags = ("source", "text_field")
+    shared_flags = ("pack", "layout", "source", "text_field")
+    joining_flags = ("concatenate",)
     overlong_choices = (*Task.overlong_choices, "split")
+    measures_text = True
     default_tokenizer = "char"
     input_may_hold_vocabulary = True
     can_serve = True
-    defaults: ClassVar = {"sequence_length": 256, "overlong": "split"}
 
-    def __init__(
-        self,
-        tokenizers: Mapping[str, Tokenizer],
-        *,
-        sequence_length: int = 256,
-        overlong: str = "split",
-        pack: bool = False,
-        layout: str = "keras",
-        special_tokens: Mapping[str, str] | None = None,
-    ) -> None:
-        self.length = sequence_length
-        self.overlong = overlong
-        self.pack = pack
-        self.layout = layout
-        tokenizer, named = tokenizers["text"], special_tokens or {}
-        needs_start = layout == "seqio" or "start" in named
-        special = find_special_ids(tokenizer, ("start", "end") if needs_start else ("end",), named)
-        self.sample_template = template = sample_template(tokenizer, special, named)
+    def __init__(self, tokenizers: Mapping[str, Tokenizer], *, concatenate: bool = False, **settings: Any) -> None:
+        super().__init__(**settings)
+        tokenizer, named, is_seqio = tokenizers["text"], self.special_tokens, self.layout.is_seqio
+        special = find_special_ids(tokenizer, ("start", "end") if is_seqio or "start" in named else ("end",), named)
+        self._sample_template = template = sample_template(tokenizer, special, named)
         self.leading_ids = {"text": template.before}
-        if layout == "seqio":
-            if template.needs_tag or not template.before:  # seqio's models also predict the first id.
+        if is_seqio:
+            if template.needs_tag or not template.before:
                 template = Template(Template.of(start=special.start).before + template.before, template.after)
-            written = self.sample_template.before if self.windows else template.before[1:]
+            written = self._sample_template.before if concatenate else template.before[1:]
             special = padded_as_seqio(tokenizer, special, written + template.after, named)
         self.special_ids = {"text": special}
         self.templates = {"text": template}
         self.typed_templates = {"text": typed_template(tokenizer, template)} if template.before else {}
-        self.check_length()
+        self._shift = self.layout.shift("text")
+
+        # Documents that are kept whole get their stored type at once, so that the shuffle moves few bytes.
+        self._document_type: type[np.integer] | None = None
+        if self.layout.whole_rows:
+            self._document_type = np.uint16 if len(tokenizer) < _SMALL_VOCABULARY else np.int32
+            self.layout = replace(self.layout, dtype=np.dtype(self._document_type).name)
+        elif concatenate:
+            self._document_type = np.uint16 if len(tokenizer) <= 1 << 16 else np.int32
+            windows = Windows("text", self.length, overlap=0 if is_seqio else self._shift)
+            self.packer = RunningText(self.length, windows, special.start if is_seqio else None, self._document_type)
+        self.require_room(self.limits()["text"] > 0 and (self.length > 2 or self.layout.pads or not self.splits_rows))
 
     @classmethod
-    def for_settings(cls, settings: Mapping[str, Any]) -> type[Task]:
-        if settings.get("concatenate"):
-            return pkgutil.resolve_name(_CONCATENATED_BY_LAYOUT.get(settings.get("layout", ""), _CONCATENATED))
-        return super().for_settings(settings)
-
-    def check_length(self) -> None:
-        self.require_room(self.limits()["text"] > 0)
-
-    def features(self) -> dict[str, Feature]:
-        return dict.fromkeys(_names(self.layout, self.pack), Feature("int64", (self.length,)))
-
-    def main_features(self) -> dict[str, str]:
-        return {"text": list(self.features())[1]}
-
-    def limits(self) -> dict[str, int]:
-        return {"text": self.length + 1 - self.templates["text"].added_length}
+    def check_settings(cls, settings: Mapping[str, Any]) -> None:
+        super().check_settings(settings)
+        if settings["concatenate"] and settings["pack"]:
+            raise InputError(
+                "--concatenate lets documents run on from record to record, and --pack keeps each apart. Give one."
+            )
+        if settings["concatenate"] and settings["overlong"] != "split":
+            raise InputError(
+                f"--concatenate keeps every document whole, so --overlong={settings['overlong']} has no meaning. "
+                "Leave it out."
+            )
 
     @property
-    def measures_text(self) -> bool:
-        return True
+    def splits_rows(self) -> bool:
+        return self.overlong == "split" and not self._document_type
 
     def row_bytes(self, split: Split) -> int:
-        """Go by the text where rows are long, since a long row becomes several records."""
+        """Go by the text, since a long row becomes several records. Err on the large side, for a sort in one go."""
+        if self.layout.whole_rows:
+            return 32 + split.text_bytes * np.dtype(self.layout.dtype).itemsize // (3 * split.rows)
+        if self._document_type or not self.layout.pads:
+            return 40 + 3 * split.text_bytes // (2 * split.rows)
         return max(super().row_bytes(split), 3 * split.text_bytes // split.rows)
 
     def drop_unusable(self, block: Block) -> Block:
-        return super().drop_unusable(block.drop(self.tagged_ids(block)["text"].lengths == 0, "empty"))
+        ids = block.tokenized() if self.layout.whole_rows else self.tagged_ids(block)
+        return super().drop_unusable(block.drop(ids["text"].lengths == 0, "empty"))
 
     def examples(self, block: Block) -> Table:
-        """Cut rows into pieces that overlap by one id, so that every id but a row's first is a target once."""
+        if self._document_type:
+            return Table({"text": self._documents(self.tagged_ids(block)["text"], self._document_type)})
         whole = self.tagged_ids(block) if self.overlong == "split" else super().examples(block)
         sequences = self.templates["text"].apply(whole["text"])
-        owners, numbers = numbered_repeats((sequences.lengths - 2) // self.length + 1)
-        pieces = Ragged(sequences.values, sequences.starts[owners] + numbers * self.length, sequences.stops[owners])
-        cut = np.zeros(len(owners), bool) if self.overlong == "split" else whole[CUT]
-        return Table({"text": pieces.cut(self.length + 1), CUT: cut, ROW: block.rows[owners], PIECE: numbers})
+        # Shifted pieces overlap by one id, so that every id but a row's first is a target once.
+        owners, numbers = numbered_repeats((sequences.lengths - 1 - self._shift) // self.length + 1)
+        starts, ends = sequences.starts[owners] + numbers * self.length, sequences.stops[owners]
+        stops = np.minimum(starts + self.length + self._shift, ends)
+        columns = {ROW: block.rows[owners], PIECE: numbers} | ({CUT: whole[CUT]} if CUT in whole.columns else {})
+        if not self._shift:
+            # A piece of one id would have no loss, and a batch of them would give NaN. So it takes another along.
+            starts -= (starts == ends - 1) & (numbers > 0)
+            stops -= stops == ends - 1
+            columns[_UNCOUNTED] = stops == ends
+        return Table({"text": Ragged(sequences.values, starts, stops), **columns})
 
-    def count(self, examples: Table, records: Columns) -> Counts:
-        """Leave out each piece's last id, which is the end token or is repeated in the next piece."""
-        pieces = examples["text"]
-        return super().count(
-            examples.with_columns(text=Ragged(pieces.values, pieces.starts, pieces.stops - 1)), records
-        )
+    def _documents(self, ids: Ragged, dtype: type[np.integer]) -> Ragged:
+        template = self._sample_template
+        if self.layout.dtype == "uint16":
+            largest = max(int(ids.values.max(initial=0)), *template.before, *template.after, 0)
+            if largest >= 1 << 16:
+                raise InputError(
+                    f"The vocabulary has the id {largest:,} but fewer than {_SMALL_VOCABULARY:,} tokens, so "
+                    "Megatron would store that id in two bytes. Number the tokens without gaps."
+                )
+        return template.apply_as(ids, dtype)
 
-    def packed_lengths(self, examples: Table) -> list[np.ndarray]:
-        return [examples["text"].lengths - 1]
+    def sequences(self, examples: Table) -> Sequences:
+        return {"text": Framed(examples["text"])}
 
-    def lay_out(self, examples: Table, *, seed: str | None) -> Columns:
-        (lengths,) = self.packed_lengths(examples)
-        packing = pack(lengths, np.zeros_like(lengths), length=self.length, seed=seed) if self.pack else None
-        features = decoder_features(
-            examples["text"], self.special_ids["text"], packing, length=self.length, layout=self.layout
-        )
-        return dict(zip(self.features(), features.values(), strict=True))
-
-    def serving_features(self, ids: Mapping[str, Any]) -> dict[str, Any]:
+    def serving_sequences(self, ids: Mapping[str, Any]) -> Sequences:
         """Give a row that would be split its first piece."""
         from transforms.serving import features as serving  # It imports TensorFlow.
 
         texts = ids["text"] if self.overlong == "split" else ids["text"][:, : self.limits()["text"]]
-        sequences = serving.apply_template(texts, self.templates["text"])[:, : self.length + 1]
-        features = serving.decoder_features(
-            sequences, self.special_ids["text"], length=self.length, layout=self.layout, packed=self.pack
-        )
-        return dict(zip(self.features(), features, strict=True))
+        return {"text": Framed(serving.apply_template(texts, self.templates["text"])[:, : self.length + 1])}
+
+    def room_of(self, examples: Table) -> list[np.ndarray]:
+        return [examples["text"].lengths - self._shift]
+
+    def count(self, examples: Table, records: Columns) -> Counts:
+        if isinstance(self.packer, RunningText):
+            return self._count_running_text(examples, records, self.packer.windows.overlap)
+        pieces = examples["text"]
+        texts = replace(pieces, stops=pieces.stops - examples.columns.get(_UNCOUNTED, 1))
+        return super().count(examples.with_columns(text=texts), records)
+
+    def _count_running_text(self, examples: Table, records: Columns, overlap: int) -> Counts:
+        """Count each document where it begins, and each id once, although a chunk may repeat one of the last."""
+        counts, special = count_rows(examples, records), self.special_ids["text"]
+        goes_on = PIECE in examples.columns and bool(examples[PIECE][0])
+        documents = len(examples) - goes_on
+        ids = examples["text"].compact().values[overlap if goes_on else 0 :]
+        counts.tokens["text"] = len(ids) - documents
+        counts.unknown["text"] = 0
+        if special.unknown is not None:
+            unknown_ends = documents if self._sample_template.after[-1] == special.unknown else 0
+            counts.unknown["text"] = int(np.count_nonzero(ids == special.unknown)) - unknown_ends
+        counts.filled["text"] = counts.records * self.length
+        first_inputs = overlap if counts.records and not goes_on else 0  # A shard's first id is no target.
+        counts.left_over = len(ids) - counts.filled["text"] - first_inputs
+        return counts

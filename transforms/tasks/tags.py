@@ -1,6 +1,6 @@
 """Tags: tokens such as `<2cs>` or `en_XX` that tell a model the language or the origin of a text."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -28,6 +28,7 @@ class Tags:
     by_side: Mapping[str, int] = field(default_factory=dict)
     by_corpus: tuple[Mapping[str, int], ...] = ()
     spares: Mapping[str, str] = field(default_factory=dict)  # the spare tag that stands for each tag that has no token
+    words: Sequence[str] = ()  # Where tags are written as text, the ids are places in this.
 
     def of_corpus(self, number: int) -> dict[str, int]:
         """Return the tag of each side that has one in the rows of this corpus."""

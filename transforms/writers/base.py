@@ -1,7 +1,7 @@
 """What an output format must say: how to write a shard, and how to read it back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
@@ -90,9 +90,7 @@ class OutputFormat(ABC):
     name: ClassVar[str]
     compressions: ClassVar[tuple[str, ...]] = ("none",)
     allows_empty_shards: ClassVar[bool] = True  # If not, a shard that gets no record is left out of the dataset.
-    # A format that cannot hold every task's records names the tasks that it takes, each with the class that then
-    # lays out its rows, as "module:attribute".
-    task_classes: ClassVar[Mapping[str, str]] = {}
+    has_own_layout: ClassVar[bool] = False  # If so, it holds only the tasks that have a layout of its name.
 
     def __init__(self, compression: str = "none") -> None:
         if compression not in self.compressions:

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -99,7 +99,7 @@ def _read_index(shard: ShardFile) -> _Index:
 class Megatron(OutputFormat):
     name = "megatron"
     allows_empty_shards = False  # Megatron maps each .bin into memory, which fails for an empty file.
-    task_classes: ClassVar = {"lm": "transforms.tasks.whole.documents:Documents"}
+    has_own_layout = True
 
     @property
     def extension(self) -> str:

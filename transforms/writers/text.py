@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -45,10 +45,7 @@ class _Lines:
 class Text(OutputFormat):
     name = "text"
     compressions = ("none", "gzip")
-    task_classes: ClassVar = {
-        "translation": "transforms.tasks.whole.lines:ParallelLines",
-        "lm": "transforms.tasks.whole.lines:MonolingualLines",
-    }
+    has_own_layout = True
 
     def _extension_of(self, side: str) -> str:
         return f".{side}.gz" if self.compression == "gzip" else f".{side}"

@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from beam_pipeline.publishing.manifest import Manifest, Shard
-from beam_pipeline.publishing.task_class import task_class
+from beam_pipeline.publishing.task_class import layout_of
 from transforms import storage
 from transforms.core.errors import InputError
 from transforms.shuffle import order
@@ -110,7 +110,7 @@ def _shards_for_size(pools: Sequence[Pool], manifest: Manifest) -> int:
     values = sum(feature.size for feature in manifest.features.values() if not feature.ragged)
     size = sum(max(pool.bytes, pool.records * values) for pool in pools)
     shards = min(order.MAX_SHARDS, -(-size // order.SHARD_BYTES))
-    return order.few_shards(shards) if task_class(manifest.settings).wants_few_shards else shards
+    return order.few_shards(shards) if layout_of(manifest.settings).wants_few_shards else shards
 
 
 def _shard_counts(pools: Sequence[Pool], shards: int) -> list[int]:

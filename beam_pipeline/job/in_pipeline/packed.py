@@ -79,9 +79,9 @@ def _tokenizers_of(packed: Packed) -> dict[str, Tokenizer]:
 def _values_of(packed: Packed, pack: Pack, tokenizers: Mapping[str, Tokenizer]) -> dict[str, Any]:
     """Return the flags with which a build would lay out and order the records as these stages do."""
     task, order = pack.task, pack.order
-    values = {name: getattr(task, name) for name in (*task.options, *task.flags) if hasattr(task, name)}
+    values = dict(task.stated)
     values |= {"task": task.name, "sequence_length": task.length, "overlong": task.overlong}
-    values |= {f"{role}_token": token for role, token in getattr(task, "special_tokens", {}).items()}
+    values |= {f"{role}_token": token for role, token in task.special_tokens.items()}
     values |= {"seed": order.seed, "no_shuffle": not order.shuffle, "num_shards": order.num_shards}
     values["lowercase"] = all(tokenizer.lowercase for tokenizer in tokenizers.values())
     for each in upstream(packed["blocks"], Normalize):

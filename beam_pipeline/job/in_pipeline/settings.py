@@ -9,6 +9,7 @@ from beam_pipeline.settings.checks import checked
 from beam_pipeline.settings.inputs import INPUT_FLAGS, SPLITS, Corpus, input_flag
 from transforms.core.block import CAPTIONS
 from transforms.core.errors import InputError
+from transforms.core.row_type import Kind
 from transforms.storage.joined import JoinedPath
 from transforms.tasks.registry import TASKS
 
@@ -37,17 +38,17 @@ def settings_for(values: Mapping[str, Any], keys: Collection[str]) -> Settings:
     """Return checked settings in which an empty file stands for the collection of each key."""
     task = TASKS.load(values.get("task", Settings.task))
     corpora: tuple[Corpus, ...] = values.get("corpora", ())
-    kind = "embeddings" if task.joins_captions else "input"
+    kind = "embeddings" if task.fields.has(Kind.VECTOR) else "input"
     flags = {split: input_flag(split, kind) for split in SPLITS}
     known = [*(key for corpus in corpora for key in _flags_of(corpus)), *SPLITS[1:]] if corpora else [*SPLITS]
-    known += [CAPTIONS] if task.joins_captions else []
+    known += [CAPTIONS] if task.fields.has(Kind.VECTOR) else []
     if unknown := [key for key in keys if key not in known]:
         raise InputError(f"WriteDataset got a collection named {unknown[0]!r}. Name each one of {', '.join(known)}.")
     if missing := [key for key in [corpus.name for corpus in corpora] or ["train"] if key not in keys]:
         raise InputError(f'WriteDataset got no collection for {missing[0]}. Apply it to {{"{missing[0]}": rows, ...}}.')
 
     files: dict[str, Any] = _empty_files(flags, keys)
-    if task.joins_captions:  # Without a collection of captions, each row brings its own.
+    if task.fields.has(Kind.VECTOR):  # Without a collection of captions, each row brings its own.
         with_captions = [CAPTIONS] if CAPTIONS in keys else [split for split in SPLITS if split in keys]
         files["input"] = tuple(map(empty_file, with_captions))
     if corpora:

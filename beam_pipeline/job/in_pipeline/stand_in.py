@@ -52,7 +52,11 @@ class _StandInRun(Run):
     def _open_sources(self) -> dict[str, list[Source]]:
         sources: dict[str, list[Source]] = {}
         for item in self._work.inputs:
-            sides = ("id", VECTOR) if "embeddings" in item.files else TASKS.load(self._settings.task).fields
+            sides = (
+                ("id", VECTOR)
+                if "embeddings" in item.files
+                else [name for name in TASKS.load(self._settings.task).fields if name != VECTOR]
+            )
             sources.setdefault(item.split, []).append(_StandInSource(item.paths[0], sides))
         return sources
 

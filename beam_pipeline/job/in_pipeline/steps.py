@@ -26,6 +26,7 @@ from beam_pipeline.settings.build import Settings
 from transforms.compat import beam_graph
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
+from transforms.core.row_type import Kind
 from transforms.shuffle.spill import SpillArea
 from transforms.stages.collect import joined_file
 from transforms.stages.grouping import Gathered
@@ -117,7 +118,7 @@ def _start(state: State, collected: Gathered) -> None:
     state.listings = [file.listing for file in files.values()]
     settings = with_files(state.settings, files)
     inputs = find_inputs(settings)
-    if TASKS.load(settings.task).joins_captions:
+    if TASKS.load(settings.task).fields.has(Kind.VECTOR):
         sources = [source for each in sources_by_split(inputs, settings).values() for source in each]
         if not all("id" in source.paths for source in sources):
             raise InputError(

@@ -11,9 +11,9 @@ from tests.helpers import SAMPLE, lines_of, write_lines
 from transforms.cleaning import word_runs
 from transforms.cleaning.word_runs import KnownRuns, WordRuns, shared_text_pattern
 from transforms.core.block import Block, Origin, Split
+from transforms.core.messages import Messages
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
-from transforms.readers.transcripts import sides_of
 
 QUESTION = "Natalia sold clips to 48 of her friends in April, and then she sold half as many clips in May."
 FILLER = lines_of(SAMPLE / "train.en")[:20]
@@ -56,7 +56,9 @@ def test_batches_do_not_change_the_result(monkeypatch):
 
 def test_what_all_rows_share_does_not_count():
     def asked(question):
-        return sides_of([{"role": "system", "content": QUESTION}, {"role": "user", "content": question}])[0]
+        return Messages.of(
+            [[{"role": "system", "content": QUESTION}, {"role": "user", "content": question}]], "user"
+        ).text.strings()[0]
 
     runs = WordRuns(("text",), 4, shared_text_pattern([], has_transcripts=True))
     assert kept(runs, [asked("One two"), asked("So: a b c d?")], [asked("a b c d e")]) == [asked("One two")]

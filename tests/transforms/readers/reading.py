@@ -63,7 +63,7 @@ def _rows_of(source):
 
 
 def _sort_rows(rows, kept, dropped):
-    columns = rows.text.columns
+    columns = rows.text.texts().columns
     masks = list(rows.faults.items())
     masks += [("bad_encoding", text.is_invalid(column)) for column in columns.values()]
     masks += [("empty", text.is_blank(column)) for column in columns.values()]

@@ -4,10 +4,9 @@ import json
 
 import pytest
 
-from tests.transforms.tasks.chat.models import conversation
+from tests.transforms.tasks.chat.models import conversation, conversation_in
 from transforms.readers.conversations import ConversationShape
 from transforms.readers.messages import UnreadableError, read_messages
-from transforms.readers.transcripts import conversation_of
 
 CALL = {"type": "function", "function": {"name": "f", "arguments": {"a": None}}}
 SPELLED = '{"name": "f", "arguments": {"a": null}}'
@@ -50,13 +49,13 @@ def test_each_form_of_a_message(given, expected):
 )
 def test_an_unreadable_row_has_a_cause(row, reason, cause):
     with pytest.raises(UnreadableError, match=cause) as raised:
-        ConversationShape("m", "m").texts(row)
+        ConversationShape("m", "m").messages(row)
     assert raised.value.reason == reason
 
 
 def test_a_system_field_joins_the_system_message():
     row = {"m": conversation("Q", "A", system="Two"), "system_prompt": "One"}
-    assert conversation_of(*ConversationShape("m", "m").texts(row))[0] == conversation("Q", "A", system="One\n\nTwo")
+    assert conversation_in(ConversationShape("m", "m"), row)[0] == conversation("Q", "A", system="One\n\nTwo")
 
 
 GOOD, BAD = conversation("Q", "A"), conversation("Q", "B")
@@ -73,5 +72,5 @@ GOOD, BAD = conversation("Q", "A"), conversation("Q", "B")
     ],
 )
 def test_each_form_of_a_pair(prompt, row):
-    messages, _ = conversation_of(*ConversationShape(prompt, "chosen", is_pair=True).texts(row))
-    assert messages == [GOOD[0], BAD[1] | {"rejected": True}, GOOD[1]]
+    messages, _ = conversation_in(ConversationShape(prompt, "chosen", is_pair=True), row)
+    assert messages == [*GOOD, BAD[1]]

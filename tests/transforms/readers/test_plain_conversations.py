@@ -11,11 +11,10 @@ from transforms.readers import plain_conversations
 from transforms.readers.arrow_json import python_rows
 from transforms.readers.cells import rows_of_records
 from transforms.readers.conversations import ConversationShape
-from transforms.readers.transcripts import MARK
 
 SHAPE = ConversationShape("messages", "messages")
 ROLES = st.sampled_from(["user", "assistant"] * 6 + ["system", "human", "gpt", "User", "tool"])
-TEXTS = st.sampled_from(["Hi", "Už\nne", '"', "（好）"] * 5 + ["", " ", f"a{MARK}", None])
+TEXTS = st.sampled_from(["Hi", "Už\nne", '"', "（好）"] * 5 + ["", " ", "a\ufdd0", None])
 PLAIN = st.fixed_dictionaries({"role": ROLES, "content": TEXTS})
 SHAREGPT = st.fixed_dictionaries({"from": ROLES, "value": TEXTS})
 WEIGHTED = st.fixed_dictionaries({"role": ROLES, "content": TEXTS, "weight": st.sampled_from([0, None])})
@@ -37,7 +36,7 @@ def listed(parts):
             rows.lines.tolist(),
             rows.text["source"].tolist(),
             rows.text["target"].tolist(),
-            rows.faults["malformed"].tolist(),
+            rows.faults.get("malformed", rows.lines < 0).tolist(),
             strict=True,
         )
     ]
@@ -55,7 +54,7 @@ def test_lines_give_together_what_they_give_one_by_one(rows, escaped):
         return [(place + 1, SHAPE.cells(rows[place])) for place in places.tolist()]
 
     messages = plain_conversations.messages_of_json(lines, "messages")
-    together = plain_conversations.rows_of_messages(messages, 1 + np.arange(len(rows)), records_at)
+    together = plain_conversations.rows_of_messages(messages, 1 + np.arange(len(rows)), SHAPE, records_at)
     assert listed([together]) == one_by_one(rows)
 
 

@@ -13,7 +13,7 @@ from transforms import load_tokenizer
 from transforms.core.features import Unpadded
 from transforms.core.ragged import Ragged
 from transforms.stages import write
-from transforms.tasks.whole.documents import Documents
+from transforms.tasks.lm import LanguageModel
 from transforms.writers.megatron import Megatron
 
 FLAGS = ["--task=lm", "--tokenizer=byte", "--output_format=megatron", "--num_shards=2"]
@@ -27,7 +27,7 @@ def ids_of(text):
 @pytest.mark.parametrize(("size", "code", "form"), [(65_499, 8, "H"), (65_500, 4, "i")])
 def test_the_two_files_byte_for_byte(tmp_path, size, code, form):
     vocabulary = write_lines(tmp_path / "vocab.txt", [*SPECIALS, *map(str, range(size - 4))])
-    schema = Documents({"text": load_tokenizer(str(vocabulary))}).features()
+    schema = LanguageModel({"text": load_tokenizer(str(vocabulary))}, output_format="megatron").features()
     chunks = [{"input_ids": Unpadded(Ragged.of(rows), 9)} for rows in ([[5, 6, 3], [65_000, 3]], [[7, 3]])]
     written(Megatron(), schema, [*chunks, {}], tmp_path)
     width = struct.calcsize(form)

@@ -3,7 +3,6 @@
 import re
 import reprlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,11 +24,11 @@ _PASSING_FAULTS = (ConnectionError, TimeoutError, MemoryError)
 _NO_VERDICTS = (float, list, tuple, dict, Iterator)
 
 
-def filtered(block: Block, function: UserFunction) -> Block:
+def filtered(block: Block, function: UserFunction, sides: Sequence[str]) -> Block:
     """Drop the rows for which the filter returns false, with its name as the reason. Their text may be a secret."""
     if not len(block):
         return block
-    view = view_of(block)
+    view = view_of(block, sides)
     calls = _Calls(view, function)
     dropped = np.zeros(len(block), bool)
     for items, returned in calls.results():
@@ -49,11 +48,11 @@ def _is_verdict(value: Any) -> bool:
     return not isinstance(plain, _NO_VERDICTS)
 
 
-def rewritten(block: Block, function: UserFunction) -> Block:
+def rewritten(block: Block, function: UserFunction, sides: Sequence[str]) -> Block:
     """Return the block with the text that the rewrite gives. A row with a side that is now empty is dropped."""
     if not len(block):
         return block
-    view = view_of(block)
+    view = view_of(block, sides)
     calls = _Calls(view, function)
     changes: dict[str, dict[int, str]] = {side: {} for side in view.sides}
     for items, returned in calls.results():
@@ -65,7 +64,7 @@ def rewritten(block: Block, function: UserFunction) -> Block:
             for item, changed in zip(items, returned, strict=True):
                 for side, text in calls.changed_sides(item, changed):
                     changes[side][item] = calls.checked_text(item, side, text)
-    return drop_unreadable(replace(block, text=block.text.with_columns(**view.changed_columns(changes))))
+    return drop_unreadable(block.with_columns(**view.changed_columns(changes)))
 
 
 class _Calls:

@@ -11,8 +11,6 @@ from weakref import WeakValueDictionary
 
 from transforms.core.errors import InputError
 
-SIDES = ("source", "target", "text")
-
 
 @dataclass
 class _Copy:
@@ -36,7 +34,7 @@ class UserFunction:
     pickled: bytes = field(repr=False, compare=False)
     batch_size: int | None = None  # None for a function of one row
     needs: tuple[str, ...] = ()  # its parameters without a default
-    takes: tuple[str, ...] = SIDES  # the sides that it has a parameter for
+    takes: tuple[str, ...] | None = None  # all its parameters, or None if it takes any keyword
     key: str = field(default_factory=lambda: uuid.uuid4().hex, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -60,8 +58,9 @@ class UserFunction:
 
     def keywords_for(self, sides: Sequence[str]) -> dict[str, str]:
         """Return the side that each keyword gets, or raise if the function does not fit rows with these sides."""
-        keywords = {side: side for side in sides if side in self.takes}
-        if len(sides) == 1 and "text" in self.takes and (not keywords or "text" in self.needs):
+        takes = (*sides, "text") if self.takes is None else self.takes
+        keywords = {side: side for side in sides if side in takes}
+        if len(sides) == 1 and "text" in takes and (not keywords or "text" in self.needs):
             keywords = {"text": sides[0]}
         if not keywords or not keywords.keys() >= set(self.needs):
             raise InputError(

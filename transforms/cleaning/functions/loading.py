@@ -14,7 +14,7 @@ from typing import Any
 
 from transforms.cleaning.functions.batching import Batched
 from transforms.cleaning.functions.failures import describe_exception
-from transforms.cleaning.functions.function import SIDES, UserFunction
+from transforms.cleaning.functions.function import UserFunction
 from transforms.cleaning.functions.ownership import OwnCode
 from transforms.core.flags import Flag
 
@@ -155,7 +155,7 @@ def _check_kind(function: Any, name: str) -> None:
         raise ArgumentTypeError(f"{name} is the reason for rows that cannot be read. Give the function another name")
 
 
-def _parameters(layers: list[Any], name: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _parameters(layers: list[Any], name: str) -> tuple[tuple[str, ...], tuple[str, ...] | None]:
     """Return the parameters that the function needs a value for, and the sides that it can take."""
     function = layers[-1]
     for layer in reversed(layers):
@@ -164,11 +164,11 @@ def _parameters(layers: list[Any], name: str) -> tuple[tuple[str, ...], tuple[st
     try:
         parameters = list(inspect.signature(function).parameters.values())
     except ValueError:  # A function that is written in C may not tell.
-        return (), SIDES
+        return (), None
     named = [each for each in parameters if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]
     if any(each.kind == each.POSITIONAL_ONLY and each.default is each.empty for each in parameters):
         raise ArgumentTypeError(f"{name} must take the row's text as keywords: source and target, or text")
     needs = tuple(each.name for each in named if each.default is each.empty)
     if any(each.kind == each.VAR_KEYWORD for each in parameters):
-        return needs, SIDES
-    return needs, tuple(each.name for each in named if each.name in SIDES)
+        return needs, None
+    return needs, tuple(each.name for each in named)

@@ -1,17 +1,13 @@
 """The texts of a block as the user's functions see them: a row at a time, or a conversation's answer at a time."""
 
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from transforms.cleaning.functions.function import SIDES
 from transforms.core.block import Block
+from transforms.core.messages import ASSISTANT, SYSTEM, Message, Messages
 from transforms.core.ragged import Ragged
-from transforms.readers import transcripts
-from transforms.readers.transcripts import Message
 
 Changes = Mapping[str, Mapping[int, str]]  # the new texts, by side and by item
 
@@ -19,100 +15,70 @@ Changes = Mapping[str, Mapping[int, str]]  # the new texts, by side and by item
 class RowView:
     """Has an item for each row. `rows` says which of the block's rows each item belongs to."""
 
-    def __init__(self, block: Block) -> None:
-        self.block = block
-        self.sides = [side for side in SIDES if side in block.text.columns]
-        self.rows = np.arange(len(block))
+    def __init__(self, block: Block, sides: Sequence[str]) -> None:
+        self.block, self.sides, self.rows = block, list(sides), np.arange(len(block))
 
     def texts(self, side: str) -> list[str]:
         return self.block.text[side].strings()
 
-    def changed_columns(self, changes: Changes) -> dict[str, Ragged]:
-        return {side: _with_rows(self.block.text[side], changed) for side, changed in changes.items() if changed}
-
-
-@dataclass(frozen=True)
-class _Conversation:
-    messages: list[Message]
-    tools: list[Any] | None
+    def changed_columns(self, changes: Changes) -> dict[str, Any]:
+        return {
+            side: _with_rows(self.block.text[side], list(changed), Ragged.of_text(changed.values()))
+            for side, changed in changes.items()
+            if changed
+        }
 
 
 class AnswerView(RowView):
-    """Has an item for each answer of each conversation: the answer is the target, and what it answers the source.
+    """Has an item for each answer of each conversation: the answer is the target, and what it answers the source."""
 
-    The sides of such rows hold several messages in a form of our own, which a function must neither see nor break.
-    """
-
-    def __init__(self, block: Block) -> None:
-        super().__init__(block)
-        self._conversations = list(map(_conversation, *(block.text[side].strings() for side in self.sides)))
-        exchanges = [(row, pair) for row, each in enumerate(self._conversations) for pair in _exchanges(each.messages)]
+    def __init__(self, block: Block, sides: Sequence[str]) -> None:
+        super().__init__(block, sides[:2])
+        self._columns = {side: block.columns[side].tolist() for side in sides}
+        rows = enumerate(zip(*self._columns.values(), strict=True))
+        exchanges = [(row, pair) for row, messages in rows for pair in _exchanges(*messages)]
         self.rows = np.array([row for row, _ in exchanges], np.int64)
         self._messages = {side: [pair[number] for _, pair in exchanges] for number, side in enumerate(self.sides)}
 
     def texts(self, side: str) -> list[str]:
-        return [_content(message) for message in self._messages[side]]
+        return [message.get("content", "") for message in self._messages[side]]
 
-    def changed_columns(self, changes: Changes) -> dict[str, Ragged]:
-        changed_rows, emptied_rows = set(), set()
+    def changed_columns(self, changes: Changes) -> dict[str, Any]:
+        rows = set()
         for side, changed in changes.items():
             for item, text in changed.items():
                 message, row = self._messages[side][item], int(self.rows[item])
-                if text != _content(message):
+                if text != message.get("content", ""):
                     message["content"] = text
-                    changed_rows.add(row)
-                    if not text.strip():
-                        emptied_rows.add(row)
-        by_side: dict[str, dict[int, str]] = {"source": {}, "target": {}}
-        for row in sorted(changed_rows):
-            conversation = self._conversations[row]
-            source, target = transcripts.sides_of(conversation.messages, conversation.tools)
-            by_side["source"][row] = source
-            by_side["target"][row] = "" if row in emptied_rows else target
-        return super().changed_columns(by_side)
+                    rows.add(row)
+                    if not text.strip():  # An empty side drops the row.
+                        self._columns[self.sides[1]][row] = []
+        columns, order = self.block.columns, sorted(rows)
+        return {
+            side: _with_rows(columns[side], order, Messages.of([given[row] for row in order], columns[side].speaker))
+            for side, given in self._columns.items()
+        }
 
 
-def view_of(block: Block) -> RowView:
-    view = RowView(block)
-    is_pairs = view.sides == ["source", "target"]
-    if is_pairs and any(_has_transcripts(block.text[side]) for side in view.sides):
-        return AnswerView(block)
-    return view
+def view_of(block: Block, sides: Sequence[str]) -> RowView:
+    return (AnswerView if isinstance(block.columns[sides[0]], Messages) else RowView)(block, sides)
 
 
-def _has_transcripts(column: Ragged) -> bool:
-    mark = transcripts.MARK.encode()
-    starts = column.starts[column.lengths >= len(mark)]
-    matches = [column.values[starts + offset] == byte for offset, byte in enumerate(mark)]
-    return bool(np.all(matches, axis=0).any())
-
-
-def _conversation(source: str, target: str) -> _Conversation:
-    with suppress(ValueError):  # Otherwise this is text that only starts as a transcript does.
-        return _Conversation(*transcripts.conversation_of(source, target))
-    messages = [{"role": transcripts.USER, "content": source}, {"role": transcripts.ASSISTANT, "content": target}]
-    return _Conversation(messages, None)
-
-
-def _exchanges(messages: list[Message]) -> list[tuple[Message, Message]]:
+def _exchanges(source: list[Message], *answers: list[Message]) -> Iterator[tuple[Message, Message]]:
     """Pair each answer with the message before it. An answer to no user or tool gets an empty one."""
-    pairs = []
-    prompt: Message = {}
-    for message in messages:
-        if message["role"] == transcripts.ASSISTANT:
-            pairs.append((prompt, message))
-            prompt = {}
-        elif message["role"] != transcripts.SYSTEM:
-            prompt = message
-    return pairs
+    last_prompt: Message = {}
+    for number, messages in enumerate([source, *answers]):
+        prompt = last_prompt
+        for message in messages:
+            if message.get("role") == ASSISTANT:
+                yield prompt, message
+                prompt = {}
+            elif message.get("role") not in (SYSTEM, None):
+                prompt = message
+        last_prompt = last_prompt if number else prompt
 
 
-def _content(message: Message) -> str:
-    content = message.get("content")
-    return content if isinstance(content, str) else ""
-
-
-def _with_rows(column: Ragged, changed: Mapping[int, str]) -> Ragged:
+def _with_rows(column: Any, rows: list[int], changed: Any) -> Any:
     order = np.arange(len(column))
-    order[list(changed)] = len(column) + np.arange(len(changed))
-    return Ragged.concatenate([column, Ragged.of_text(changed.values())])[order].compact()
+    order[rows] = len(column) + np.arange(len(rows))
+    return type(column).concatenate([column, changed])[order].compact()

@@ -24,9 +24,10 @@ class RuleContext:
     def sides(self) -> tuple[str, ...]:
         return self.normalizer.sides
 
-    def require_two_sides(self, flag: str) -> None:
-        if len(self.sides) < 2:
-            raise InputError(f"--{flag} compares or names two sides, and this input has one. Leave it out.")
+    def require_two_sides(self, flag: str, *, or_more: bool = False) -> None:
+        if len(self.sides) < 2 or (len(self.sides) > 2 and not or_more):
+            count = "one" if len(self.sides) == 1 else len(self.sides)
+            raise InputError(f"--{flag} compares or names two sides, and this input has {count}. Leave it out.")
 
 
 class Rule(ABC):

@@ -23,7 +23,7 @@ class LanguageRule(Rule):
 
     def __init__(self, context: RuleContext, *, source_language: str | None, target_language: str | None) -> None:
         if target_language:
-            context.require_two_sides("target_language")
+            context.require_two_sides("target_language", or_more=True)
         named = zip(context.sides, (source_language, target_language), strict=False)
         self._languages = {side: language for side, language in named if language}
         known = identifier().languages

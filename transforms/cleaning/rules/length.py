@@ -50,7 +50,7 @@ class LengthRule(Rule):
         length_unit: str,
     ) -> None:
         if max_length_ratio:
-            context.require_two_sides("max_length_ratio")
+            context.require_two_sides("max_length_ratio", or_more=True)
         self._sides = context.sides
         self._least, self._most = min_length or 0, max_length or np.inf
         self._ratio, self._unit = max_length_ratio, length_unit

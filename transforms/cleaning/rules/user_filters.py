@@ -20,9 +20,9 @@ class UserFilterRule(Rule):
     }
 
     def __init__(self, context: RuleContext, *, filter: Sequence[UserFunction]) -> None:
-        self._filters = filter
+        self._filters, self._sides = filter, context.sides
 
     def __call__(self, block: Block) -> Block:
         for function in self._filters:
-            block = filtered(block, function)
+            block = filtered(block, function, self._sides)
         return block

@@ -23,4 +23,4 @@ class Document(WholeFileSource):
 
     def parse(self, span: Span | None) -> Generator[Rows, None, None]:
         text = read_whole(self.file.path, self.encoding, "a document").replace(b"\r\n", b"\n")
-        yield Rows(Table({self.sides[0]: Ragged.of_text([text])}), np.array([1]))
+        yield Rows(Table(dict.fromkeys(self.sides, Ragged.of_text([text]))), np.array([1]))

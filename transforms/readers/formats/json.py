@@ -1,7 +1,7 @@
 """JSON files that hold a list of rows."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -47,7 +47,7 @@ class Json(RecordSource):
         first_line, _, rest = probe.text.strip().partition("\n")
         return Fit.NO if rest and parsed_lines([first_line]) else Fit.LIKELY
 
-    def find_sides(self, fields: Fields) -> list[str]:
+    def find_sides(self, fields: Fields) -> Collection[str]:
         self._is_series = _is_series(head_text(self.file, self.encoding))
         sample = self._first_rows()
         if not sample:

@@ -1,7 +1,7 @@
 """Files with one row of JSON on each line."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -57,7 +57,7 @@ class JsonLines(LineSource):
         rows = [each for each in objects if not isinstance(each.get("data"), list)]
         return Fit.CERTAIN if 2 * len(rows) > len(lines) else Fit.NO
 
-    def find_sides(self, fields: Fields) -> list[str]:
+    def find_sides(self, fields: Fields) -> Collection[str]:
         head = head_text(self.file, self.encoding)
         sample = parsed_lines(head.split("\n")[:SAMPLED_ROWS])
         if not sample:
@@ -98,7 +98,7 @@ class JsonLines(LineSource):
             return self._parse_with_python(lines[places], numbers[places], shape.cells)
 
         if can_be_plain(shape):
-            yield rows_of_messages(messages_of_json(lines, shape.source), numbers, records_at)
+            yield rows_of_messages(messages_of_json(lines, shape.source), numbers, shape, records_at)
         else:
             yield from rows_of_records(records_at(np.arange(len(lines))), self.sides)
 

@@ -48,5 +48,5 @@ class Npy(Columnar):
         start = self._start + part.first * self._row_bytes
         stored = storage.read_range(self.file.path, start, start + part.nbytes)
         floats = stored.view(self._type).astype("<f4", copy=False)
-        vectors = Ragged.from_lengths(floats.view(np.uint8), np.full(part.rows, floats.nbytes // part.rows))
+        vectors = Ragged.from_lengths(floats, np.full(part.rows, len(floats) // part.rows))
         yield Rows(Table({VECTOR: vectors}), part.first + 1 + np.arange(part.rows))

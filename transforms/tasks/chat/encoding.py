@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property, lru_cache
-from itertools import starmap
 from typing import Any
 
 import jinja2
@@ -15,14 +14,14 @@ import numpy as np
 
 from transforms.core.block import Block
 from transforms.core.errors import InputError
+from transforms.core.messages import VARIABLES, Message, without_loss, without_tools
 from transforms.core.ragged import Ragged, numbered_repeats
 from transforms.core.table import Table
 from transforms.core.token_finder import TokenFinder
-from transforms.readers.transcripts import VARIABLES, Message, conversation_of, without_loss
 from transforms.tasks.chat.forms import ANSWER, CALLING, GUIDANCE, QUESTION, THOUGHTFUL
 from transforms.tasks.chat.loss import Markup, OtherPromptError, is_trained
 from transforms.tasks.chat.placeholders import LostTextError, UnprovedError
-from transforms.tasks.chat.plain_rows import render_plain_rows
+from transforms.tasks.chat.plain_rows import RenderedRows, render_plain_rows
 from transforms.tasks.chat.rendering import Renderer, Rendering
 from transforms.tasks.chat.sandbox import RenderError
 from transforms.tokenizers.base import Tokenizer
@@ -30,6 +29,7 @@ from transforms.tokenizers.chat_config import ChatConfig
 from transforms.tokenizers.rendered import RenderedEncoder, RenderedText
 
 _BATCH_BYTES = 1 << 21  # The text is copied several times on its way, so the rows are taken in batches.
+LOSS = "loss"  # This column of the ids has the start and stop of each span with a loss, counted through both sides.
 EARLIER_IDS, EARLIER_SPANS = "earlier_ids", "earlier_spans"  # Each earlier record of a row has a length and one span.
 _DEFAULT_TOKENS = {"bos_token": "start", "unk_token": "unknown"}
 WITHOUT_TEMPLATE = (
@@ -143,50 +143,49 @@ class ConversationEncoder:
         """Give a block the ids and the loss of each row's last record. The target's ids start with its last answer."""
         block, ids, loss, counts = self.encode_records(block)
         lasts = np.cumsum(counts) - 1
-        further = None
+        earlier_records = {}
         if len(ids) > len(lasts):
             earlier = np.delete(np.arange(len(ids)), lasts)
             spans = np.column_stack([ids.lengths[earlier], loss[earlier].compact().values.reshape(-1, 2)])
             sizes = np.add.reduceat(ids.lengths, lasts - counts + 1) - ids.lengths[lasts]
-            further = Table(
-                {
-                    EARLIER_IDS: Ragged.from_lengths(ids[earlier].compact().values, sizes),
-                    EARLIER_SPANS: Ragged.from_lengths(spans.ravel(), 3 * (counts - 1)),
-                }
-            )
+            earlier_records = {
+                EARLIER_IDS: Ragged.from_lengths(ids[earlier].compact().values, sizes),
+                EARLIER_SPANS: Ragged.from_lengths(spans.ravel(), 3 * (counts - 1)),
+            }
             ids, loss = ids[lasts].compact(), loss[lasts]
         last_answer = ids.starts + loss.values[loss.stops - 2]
         sides = {"source": replace(ids, stops=last_answer), "target": replace(ids, starts=last_answer)}
-        return replace(block, ids=Table(sides), loss=loss, further=further)
+        return replace(block, ids=Table(sides | {LOSS: loss} | earlier_records))
 
     def encode_records(self, block: Block) -> tuple[Block, Ragged, Ragged, np.ndarray]:
         """Return the block without its faulty rows, the ids and the loss of their records, and how many each has."""
-        sizes = np.cumsum(block.text["source"].lengths + block.text["target"].lengths)
+        sizes = np.cumsum(np.sum([column.lengths for column in block.text.columns.values()], axis=0))
         borders = np.flatnonzero(np.diff(sizes // _BATCH_BYTES)) + 1
         faults: dict[int, Fault] = {}
-        parts = [self._encode_rows(block.text, rows, faults) for rows in np.split(np.arange(len(block)), borders)]
+        parts = [self._encode_rows(block.columns, rows, faults) for rows in np.split(np.arange(len(block)), borders)]
         ids, loss, owners = zip(*parts, strict=True)
         counts = np.unique(np.concatenate(owners), return_counts=True)[1]
         return block.drop_for_causes(faults), Ragged.concatenate(ids), Ragged.concatenate(loss), counts
 
     def _encode_rows(
-        self, text: Table, rows: np.ndarray, faults: dict[int, Fault]
+        self, columns: Table, rows: np.ndarray, faults: dict[int, Fault]
     ) -> tuple[Ragged, Ragged, np.ndarray]:
         """Return the ids, the loss and the row of each record, and add the rows that have none to `faults`."""
-        sources, targets = text["source"][rows], text["target"][rows]
+        sides = columns.take(rows)
         has_typed = np.zeros(len(rows), bool)
-        if self._keeps_typed:
-            has_typed = self._typed_tokens.rows_with_any(sources) | self._typed_tokens.rows_with_any(targets)
+        for text in sides.texts().columns.values() if self._keeps_typed else ():
+            has_typed |= self._typed_tokens.rows_with_any(text)
         untyped = np.flatnonzero(~has_typed)
-        only_last = self._options.turns == "last"
-        groups = list(render_plain_rows(sources[untyped], targets[untyped], self._renderer, only_last=only_last))
+        groups = self._plain_rows(sides.take(untyped))
         places = [untyped[group.rows] for group in groups]
         counts = [np.full(len(group.rows), len(group.pieces) // len(group.rows)) for group in groups]
 
         left = np.setdiff1d(np.arange(len(rows)), np.concatenate([untyped[:0], *places]))
-        sides = zip(sources[left].strings(), targets[left].strings(), has_typed[left].tolist(), strict=True)
+        others = zip(*(column[left].tolist() for column in sides.columns.values()), strict=True)
         owners, renderings = [], []
-        for place, outcome in zip(left.tolist(), starmap(self._records_or_fault, sides), strict=True):
+        for place, outcome in zip(
+            left.tolist(), map(self._records_or_fault, others, has_typed[left].tolist()), strict=True
+        ):
             if isinstance(outcome, list):
                 owners += [place] * len(outcome)
                 renderings += outcome
@@ -204,10 +203,14 @@ class ConversationEncoder:
         order = np.argsort(all_places, kind="stable")
         return ids[order], loss[order], rows[all_places[order]]
 
-    def _records_or_fault(self, source: str, target: str, has_typed: bool) -> list[Rendering] | Fault:
+    def _plain_rows(self, sides: Table) -> list[RenderedRows]:
+        conversations = sides["source"].followed_by(sides["target"])
+        return list(render_plain_rows(conversations, self._renderer, only_last=self._options.turns == "last"))
+
+    def _records_or_fault(self, sides: Sequence[list[Message]], has_typed: bool) -> list[Rendering] | Fault:
+        prompt, tools = without_tools(sides[0])
         try:
-            messages, tools = conversation_of(source, target)
-            records = self._records(messages, tools, has_typed)
+            records = self._records(prompt, sides[1:], tools, has_typed)
         except RenderError as error:
             return "template_error", str(error)
         except OtherPromptError as error:
@@ -216,10 +219,13 @@ class ConversationEncoder:
         except UnprovedError as error:
             return error.reason, str(error)
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
-            return "malformed", "the text starts with U+FDD0, but is no list of messages"
+            return "malformed", "a key of a message holds a value that no template takes"
         return records or ("no_loss", "every answer is marked as one not to train on")
 
-    def _records(self, messages: list[Message], tools: Any, has_typed: bool) -> list[Rendering]:
+    def _records(
+        self, prompt: list[Message], answers: Sequence[list[Message]], tools: Any, has_typed: bool
+    ) -> list[Rendering]:
+        messages = prompt + answers[0]
         if self._options.turns == "last":
             last = max((turn for turn, message in enumerate(messages) if is_trained(message)), default=0)
             messages = [*without_loss(messages[:last]), *messages[last:]]

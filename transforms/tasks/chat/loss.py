@@ -12,7 +12,7 @@ from functools import cached_property
 from os.path import commonprefix
 from typing import NamedTuple
 
-from transforms.readers.transcripts import ASSISTANT, CALLS, USER, Message
+from transforms.core.messages import ASSISTANT, CALLS, USER, Message
 from transforms.tasks.chat.placeholders import ANY_PLACEHOLDER, Placeholders, UnprovedError
 
 Render = Callable[[Sequence[Message], bool], str]  # It takes the messages, and whether to add the generation prompt.

@@ -4,32 +4,24 @@ The result is what `Renderer.by_shape` gives, but no row becomes a Python object
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache
+from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from transforms.core import text as texts
 from transforms.core.hashing import hashes_of
+from transforms.core.messages import ROLES, SYSTEM, Messages
 from transforms.core.ragged import Ragged
 from transforms.core.token_finder import TokenFinder
-from transforms.readers.transcripts import ASSISTANT, MARK, SYSTEM, USER
 from transforms.tasks.chat.placeholders import STRIPS, Edit, Placeholder
 from transforms.tasks.chat.rendering import Renderer
-
-_ROLES = (USER, ASSISTANT, SYSTEM)  # The first two are those of a source and of a target that are no transcripts.
-_OTHER_ROLE = len(_ROLES)
-_LINE_END = ord("\n")
 
 
 class RenderedRows(NamedTuple):
     rows: np.ndarray  # their places among the rows that were given
     pieces: Ragged  # the pieces of all these rows side by side, equally many for each
-
-
-@cache
-def _role_finder() -> TokenFinder:
-    return TokenFinder([*(f"{MARK}{role}\n" for role in _ROLES), MARK])
 
 
 @lru_cache(64)
@@ -38,18 +30,19 @@ def _finder_of(strings: frozenset[str]) -> TokenFinder:
 
 
 def render_plain_rows(
-    sources: Ragged, targets: Ragged, renderer: Renderer, *, only_last: bool = False
+    conversations: Messages, renderer: Renderer, *, only_last: bool = False
 ) -> Iterator[RenderedRows]:
     """Yield each record of the rows of each shape that can be filled in. All other rows are left out."""
-    messages, roles, is_plain = _split(sources, targets)
-    candidates = np.flatnonzero(is_plain)
+    messages, roles = conversations.contents, Ragged(conversations.roles, conversations.starts, conversations.stops)
+    is_odd = (roles.values > ROLES.index(SYSTEM)) | (conversations.keys.lengths > 0) | texts.is_blank(messages)
+    candidates = np.flatnonzero(replace(roles, values=is_odd.view(np.uint8)).count(1) == 0)
     if not len(candidates):
         return
     _, shapes = np.unique(hashes_of(roles[candidates]).view("V16").ravel(), return_inverse=True)
     order = np.argsort(shapes, kind="stable")
     for rows in np.split(candidates[order], np.flatnonzero(np.diff(shapes[order])) + 1):
         (numbers,) = roles[rows[:1]].tolist()
-        form = renderer.traced_roles([_ROLES[number] for number in numbers], only_last=only_last)
+        form = renderer.traced_roles([ROLES[number] for number in numbers], only_last=only_last)
         if form is None or any(edit not in STRIPS for each in form.placeholders for edit, _ in each.edits):
             continue
         places = roles.starts[rows, None] + np.arange(len(numbers))
@@ -59,30 +52,6 @@ def render_plain_rows(
         if len(rows):
             own = messages[places.ravel()].wrap()
             yield from (RenderedRows(rows, _filled(record, own, len(rows))) for record in form.records)
-
-
-def _split(sources: Ragged, targets: Ragged) -> tuple[Ragged, Ragged, np.ndarray]:
-    """Return the text of every message, the numbers of each row's roles, and whether all its messages are plain."""
-    count = len(sources)
-    sides = Ragged.concatenate([sources.compact(), targets.compact()])[np.arange(2 * count).reshape(2, -1).T.ravel()]
-    marks = _role_finder().find(sides)
-    is_first, is_last = np.diff(marks.rows, prepend=-1) > 0, np.diff(marks.rows, append=len(sides)) > 0
-    ends = np.where(is_last, sides.stops[marks.rows], np.roll(marks.starts, -1))
-    is_odd = (marks.numbers == _OTHER_ROLE) | (ends == marks.stops) | (sides.values[ends - 1] != _LINE_END)
-    is_odd |= is_first & (marks.starts != sides.starts[marks.rows])
-
-    unmarked = np.flatnonzero(np.bincount(marks.rows, minlength=len(sides)) == 0)
-    owners = np.concatenate([marks.rows, unmarked])
-    starts = np.concatenate([marks.stops, sides.starts[unmarked]])
-    stops = np.concatenate([np.where(is_odd, ends, ends - 1), sides.stops[unmarked]])
-    order = np.argsort(owners, kind="stable")
-    messages, rows = Ragged(sides.values, starts, stops)[order], owners[order] // 2
-    numbers = np.concatenate([marks.numbers, unmarked % 2]).astype(np.uint8)[order]
-
-    is_plain = np.ones(count, bool)
-    is_plain[marks.rows[is_odd] // 2] = False
-    is_plain[rows[texts.is_blank(messages)]] = False
-    return messages, Ragged.from_lengths(numbers, np.bincount(rows, minlength=count)), is_plain
 
 
 def _filled(pieces: Sequence[Sequence[str | Placeholder]], messages: Ragged, count: int) -> Ragged:

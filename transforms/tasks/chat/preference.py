@@ -1,6 +1,6 @@
 """Pairs of a chosen and a rejected answer to one prompt, for DPO and reward models."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -10,20 +10,23 @@ import numpy as np
 from transforms.core.block import Block
 from transforms.core.counts import Counts
 from transforms.core.errors import InputError
-from transforms.core.features import ABSENT, Arrays, Columns, Feature, Unpadded
-from transforms.core.ragged import Ragged
+from transforms.core.features import ABSENT, Arrays, Columns, Unpadded
+from transforms.core.messages import VERBATIM, Message, without_loss
+from transforms.core.ragged import Ragged, joined
+from transforms.core.row_type import Kind, RowType
 from transforms.core.table import Table
 from transforms.kernels.token_search import common_prefix_lengths
-from transforms.readers.templates import joined
-from transforms.readers.transcripts import REJECTED, VERBATIM, Message, conversation_of, without_loss
-from transforms.tasks.base import CUT, Task
+from transforms.tasks.base import Task
 from transforms.tasks.chat.encoding import WITHOUT_TEMPLATE, ConversationEncoder
+from transforms.tasks.chat.plain_rows import RenderedRows
 from transforms.tasks.chat.rendering import Renderer, Rendering
 from transforms.tasks.chat.task import Chat
-from transforms.tasks.huggingface.view import HuggingFaceView
-from transforms.tasks.view import SideFeatures
+from transforms.tasks.layouts.layout import Framed, Layout, Names
+from transforms.tasks.layouts.view import View
+from transforms.tasks.packers import Sequences
 from transforms.tokenizers.base import Tokenizer
 
+REJECTED = "rejected"
 _FEATURES = {"source": "prompt_ids", "target": "chosen_ids", REJECTED: "rejected_ids"}
 
 
@@ -34,46 +37,40 @@ class PairEncoder(ConversationEncoder):
     def _verbatim(self) -> Renderer:
         return self._renderer_of(WITHOUT_TEMPLATE, bos_token="", matches=not self._keeps_typed)
 
-    def _records(self, messages: list[Message], tools: Any, has_typed: bool) -> list[Rendering]:
-        marked = [turn for turn, message in enumerate(messages) if message.get(REJECTED)]
-        if not marked:
-            raise ValueError("the row has no rejected answer")
-        prompt, chosen = without_loss(messages[: marked[0]]), messages[marked[-1] + 1 :]
-        rejected = [
-            {key: value for key, value in messages[turn].items() if key not in (REJECTED, VERBATIM)} for turn in marked
-        ]
+    def _plain_rows(self, sides: Table) -> list[RenderedRows]:
+        return []
+
+    def _records(
+        self, prompt: list[Message], answers: Sequence[list[Message]], tools: Any, has_typed: bool
+    ) -> list[Rendering]:
+        prompt, (chosen, rejected) = without_loss(prompt), answers
         renderer = self._tool_renderer if tools else self._renderer
-        if messages[marked[0]].get(VERBATIM):
+        if rejected[0].pop(VERBATIM, False):
             renderer = self._verbatim
-        answers = [
+        records = [
             each for side in (chosen, rejected) for each in self._rendered(renderer, prompt + side, tools, has_typed)
         ]
-        if len(answers) < 2:
+        if len(records) < 2:
             return []
-        served = answers[0].pieces[0]
-        typed = [span for span in answers[0].typed if span[1] <= len(served.encode())]
-        return [Rendering([served], typed), *(Rendering(["".join(each.pieces)], each.typed) for each in answers)]
+        served = records[0].pieces[0]
+        typed = [span for span in records[0].typed if span[1] <= len(served.encode())]
+        return [Rendering([served], typed), *(Rendering(["".join(each.pieces)], each.typed) for each in records)]
 
     def encode_block(self, block: Block) -> Block:
         """End the prompt where its ids and those of either answer part, as TRL does."""
         block, ids, _, _ = self.encode_records(block)
         if self._options.start_ids:  # Text without a template gets the tokens that the tokenizer puts before any text.
-            is_verbatim = list(map(_is_verbatim, block.text["source"].strings()))
+            is_verbatim = [bool(messages[0].get(VERBATIM)) for messages in block.columns[REJECTED].tolist()]
             starts = Ragged.of([[], self._options.start_ids])[np.repeat(is_verbatim, 3).astype(np.int64)]
             ids = joined([starts, ids])
         prompt, chosen, rejected = ids[::3], ids[1::3], ids[2::3]
         shared = np.minimum(_shared(prompt, chosen), _shared(prompt, rejected))
         chosen, rejected = (replace(each, starts=each.starts + shared) for each in (chosen, rejected))
-        sides = Table({"source": prompt.cut(shared), "target": chosen})
-        block = replace(block, ids=sides, further=Table({REJECTED: rejected}))
+        sides = Table({"source": prompt.cut(shared), "target": chosen, REJECTED: rejected})
+        block = replace(block, ids=sides)
         are_equal = _shared(chosen, rejected) == np.maximum(chosen.lengths, rejected.lengths)
         fault = ("equal_answers", "the chosen and the rejected answer have the same ids")
         return block.drop_for_causes(dict.fromkeys(np.flatnonzero(are_equal).tolist(), fault))
-
-
-def _is_verbatim(source: str) -> bool:
-    """Go by the messages' keys, since a text may spell the mark too."""
-    return VERBATIM in source and any(message.get(VERBATIM) for message in conversation_of(source, "")[0])
 
 
 def _shared(one: Ragged, other: Ragged) -> np.ndarray:
@@ -81,24 +78,14 @@ def _shared(one: Ragged, other: Ragged) -> np.ndarray:
     return common_prefix_lengths(one.values, one.starts, other.values, other.starts, limits)
 
 
-class PreferenceView(HuggingFaceView):
-    """Gives the batch of TRL's collator: every prompt with its chosen answer, and then with its rejected one."""
-
-    whole_features = (_FEATURES[REJECTED],)
-
-    def sides(self) -> dict[str, SideFeatures]:
-        return {side: SideFeatures(_FEATURES[side], _FEATURES[side], None) for side in ("source", "target")}
-
-    def side_titles(self) -> dict[str, str]:
-        return {"source": "prompt", "target": "chosen"}
-
-    def batch(self, records: Arrays) -> Arrays:
-        prompts, chosen, rejected = (_rows(records[name]) for name in _FEATURES.values())
-        twice = Ragged.concatenate([prompts, prompts])
-        whole = joined([twice, Ragged.concatenate([chosen, rejected])])
-        inputs = self.padded_inputs(Unpadded(whole, int(whole.lengths.max(initial=1))).to_array(), "target")
-        is_answer = np.arange(inputs["input_ids"].shape[1]) >= twice.lengths[:, None]
-        return inputs | {"completion_mask": inputs["attention_mask"] * is_answer}
+def _batch(view: View, records: Arrays) -> Arrays:
+    """Give the batch of TRL's collator: every prompt with its chosen answer, and then with its rejected one."""
+    prompts, chosen, rejected = (_rows(records[name]) for name in _FEATURES.values())
+    twice = Ragged.concatenate([prompts, prompts])
+    whole = joined([twice, Ragged.concatenate([chosen, rejected])])
+    inputs = view.padded_inputs(Unpadded(whole, int(whole.lengths.max(initial=1))).to_array(), "target")
+    is_answer = np.arange(inputs["input_ids"].shape[1]) >= twice.lengths[:, None]
+    return inputs | {"completion_mask": inputs["attention_mask"] * is_answer}
 
 
 def _rows(padded: np.ndarray) -> Ragged:
@@ -115,11 +102,18 @@ class Preference(Chat):
     """
 
     name = "preference"
-    view = PreferenceView
+    fields = RowType(source=Kind.MESSAGES, target=Kind.MESSAGES, rejected=Kind.MESSAGES)
+    layouts: ClassVar = {
+        "huggingface": Layout(
+            sequences={side: Names(ids=name) for side, name in _FEATURES.items()},
+            titles={"source": "prompt", "target": "chosen"},
+            pads=False,
+            takes_model_length=True,
+            batch=_batch,
+        )
+    }
     encoder_class = PairEncoder
-    takes_pairs = True
-    input_flags = ("source_field", "target_field")
-    options = ("layout",)
+    shared_flags = ("layout", "source_field", "target_field")
     overlong_choices = ("drop",)  # A cut could take off all in which the answers differ.
     defaults: ClassVar = Chat.defaults | {"overlong": "drop"}
     flags: ClassVar = {name: flag for name, flag in Chat.flags.items() if name != "chat_turns"}
@@ -131,17 +125,11 @@ class Preference(Chat):
             if settings[name]:
                 raise InputError(f"--{name} is not for --task={cls.name}, whose rows have two answers. Leave it out.")
 
-    def __init__(self, tokenizers: Mapping[str, Tokenizer], **options: Any) -> None:
-        super().__init__(tokenizers, chat_turns="all", **options)
+    def __init__(self, tokenizers: Mapping[str, Tokenizer], **settings: Any) -> None:
+        super().__init__(tokenizers, **settings | {"chat_turns": "all"})
 
     def notes(self, tokenizers: Mapping[str, Tokenizer]) -> list[str]:
         return [*super().notes(tokenizers), "As in TRL, plain texts in prompt, chosen and rejected get no template."]
-
-    def features(self) -> dict[str, Feature]:
-        return dict.fromkeys(_FEATURES.values(), Feature("int64", (self.length,), ragged=True))
-
-    def main_features(self) -> dict[str, str]:
-        return {side: _FEATURES[side] for side in self.fields}
 
     def row_lengths(self, block: Block) -> dict[str, np.ndarray]:
         ids = self.examples(block)
@@ -151,14 +139,10 @@ class Preference(Chat):
         return block.drop(self._is_cut(block), "too_long")
 
     def examples(self, block: Block) -> Table:
-        if block.further is None:
-            raise TypeError(
-                "These rows have no rejected ids yet. Give Tokenize the task, so that it renders the pairs."
-            )
-        return block.tokenized().with_columns(**block.further.columns, **{CUT: np.zeros(len(block), bool)})
+        return block.tokenized()
 
     def count(self, examples: Table, records: Columns) -> Counts:
         return Task.count(self, examples, records)
 
-    def lay_out(self, examples: Table, *, seed: str | None) -> Columns:
-        return {name: Unpadded(examples[side], self.length) for side, name in _FEATURES.items()}
+    def sequences(self, examples: Table) -> Sequences:
+        return {side: Framed(examples[side]) for side in self.fields}

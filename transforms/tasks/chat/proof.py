@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from transforms.readers.transcripts import ASSISTANT, CALLS, REASONING, Message
+from transforms.core.messages import ASSISTANT, CALLS, REASONING, Message
 from transforms.tasks.chat.loss import Record, title_of
 from transforms.tasks.chat.placeholders import HiddenObject, LostTextError
 

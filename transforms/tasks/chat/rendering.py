@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import jinja2
 from jinja2 import nodes
 
-from transforms.readers.transcripts import ASSISTANT, REASONING, Message
+from transforms.core.messages import ASSISTANT, REASONING, Message
 from transforms.tasks.chat import forms, sandbox
 from transforms.tasks.chat.forms import ANSWER, CALLING, GUIDANCE, QUESTION, RESULT, THOUGHTFUL, TOOLS, Form
 from transforms.tasks.chat.loss import (

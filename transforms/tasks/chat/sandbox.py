@@ -18,7 +18,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 from transforms.core.errors import InputError
-from transforms.readers.transcripts import Message
+from transforms.core.messages import Message
 
 MAX_SECONDS = 10  # of processor time, for one rendering
 MAX_SIZE = 1 << 25  # of any text or list that a template makes

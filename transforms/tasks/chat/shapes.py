@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from transforms.readers.transcripts import CALLS, Message
+from transforms.core.messages import CALLS, Message
 from transforms.tasks.chat.loss import any_of
 from transforms.tasks.chat.placeholders import ANY_PLACEHOLDER, HiddenObject, Placeholder, Placeholders
 

@@ -13,24 +13,33 @@ import numpy as np
 from transforms.core.block import Block, Split
 from transforms.core.counts import Counts
 from transforms.core.errors import InputError
-from transforms.core.features import Columns, Feature
+from transforms.core.features import Columns
 from transforms.core.findings import Finding
 from transforms.core.flags import Flag
-from transforms.core.ragged import Ragged, numbered_repeats
+from transforms.core.ragged import Ragged, joined, numbered_repeats
+from transforms.core.row_type import Kind, RowType
 from transforms.core.table import Table
 from transforms.kernels.gather import copy_rows
-from transforms.readers.templates import joined
 from transforms.shuffle.order import PIECE, ROW
 from transforms.tasks.base import CUT, Task
-from transforms.tasks.chat.encoding import EARLIER_IDS, EARLIER_SPANS, ChatOptions, ConversationEncoder, encoder_for
+from transforms.tasks.chat.encoding import (
+    EARLIER_IDS,
+    EARLIER_SPANS,
+    LOSS,
+    ChatOptions,
+    ConversationEncoder,
+    encoder_for,
+)
 from transforms.tasks.framing import model_template
-from transforms.tasks.huggingface.causal import CausalView, causal_features, causal_records
-from transforms.tasks.view import IGNORED_LABEL, View
+from transforms.tasks.layouts.decoder import causal_layout
+from transforms.tasks.layouts.layout import IGNORED_LABEL, Framed
+from transforms.tasks.layouts.view import View
+from transforms.tasks.packers import Sequences
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.specials import find_special_ids
 from transforms.tokenizers.templates import TAG
 
-_IDS, _LOSS, _SOURCE_LENGTH = "ids", "loss", "source_length"  # the columns of the examples
+_IDS, _SOURCE_LENGTH = "ids", "source_length"  # the columns of the examples
 _FRAME_BYTES = 200  # what a record takes in a shard beside the text's own ids
 _MOST_LOST = 0.05  # the share of rows from which the template may omit text
 _RESERVED_VARIABLES = ("messages", "tools", "add_generation_prompt")
@@ -63,18 +72,12 @@ def _variables(options: Sequence[str]) -> dict[str, Any]:
     return variables
 
 
-class ChatView(CausalView):
-    loss_feature = "labels"
-
-    def side_titles(self) -> dict[str, str]:
-        return dict.fromkeys(self.sides(), "conversation")
-
-    def text_ids(self, row: list[int], side: str) -> list[int]:
-        """Take off only the padding, and keep the special tokens, which part the turns."""
-        special, stop = self.special_ids[side], len(row)
-        while stop and row[stop - 1] == special.pad:
-            stop -= 1
-        return row[:stop]
+_LAYOUT = replace(
+    causal_layout("target", labels="labels"),
+    titles={"target": "conversation"},
+    takes_model_length=True,
+    text_ids=View.without_padding,  # The special tokens part the turns.
+)
 
 
 class Chat(Task):
@@ -85,14 +88,11 @@ class Chat(Task):
     """
 
     name = "chat"
-    view: ClassVar[type[View]] = ChatView
     encoder_class: ClassVar[Any] = ConversationEncoder  # or a subclass of it
-    fields = ("source", "target")
-    input_flags: ClassVar[tuple[str, ...]] = ("source", "target", "source_field", "target_field")
-    takes_conversations = True
-    takes_model_length = True
-    options: ClassVar[tuple[str, ...]] = ("pack", "layout")
-    layouts = ("huggingface",)
+    fields = RowType(source=Kind.MESSAGES, target=Kind.MESSAGES)
+    layouts: ClassVar = {"huggingface": _LAYOUT}
+    shared_flags: ClassVar[tuple[str, ...]] = ("pack", "layout", "source", "target", "source_field", "target_field")
+    measures_text = True
     default_tokenizer = "huggingface"
     defaults: ClassVar = {
         "sequence_length": 2048,
@@ -115,7 +115,6 @@ class Chat(Task):
             (), "A variable for the chat template, as in enable_thinking=false.", parse=_option, metavar="NAME=VALUE"
         ),
     }
-    class_flags = ("chat_template",)  # The tokenizer brings the template along.
 
     @classmethod
     def check_settings(cls, settings: Mapping[str, Any]) -> None:
@@ -130,19 +129,13 @@ class Chat(Task):
         self,
         tokenizers: Mapping[str, Tokenizer],
         *,
-        sequence_length: int = 2048,
-        overlong: str = "truncate",
-        pack: bool = False,
-        layout: str = "huggingface",
-        special_tokens: Mapping[str, str] | None = None,
         chat_turns: str | None = None,
         chat_date: str | None = None,
         chat_option: Sequence[str] = (),
+        **settings: Any,
     ) -> None:
-        self.length = sequence_length
-        self.overlong = overlong
-        self.pack = pack
-        tokenizer, named = tokenizers["target"], special_tokens or {}
+        super().__init__(**settings)
+        tokenizer, named = tokenizers["target"], self.special_tokens
         if tokenizers["source"].model != tokenizer.model:
             raise InputError(f"--task={self.name} needs one vocabulary for all turns. Give it as --vocab.")
         special = find_special_ids(tokenizer, ("start", "end") if "start" in named else ("end",), named)
@@ -198,21 +191,11 @@ class Chat(Task):
     def splits_rows(self) -> bool:
         return self._splits_rows
 
-    def features(self) -> dict[str, Feature]:
-        return causal_features(length=self.length, has_labels=True, packed=self.pack, features_by=self.features_by)
-
-    def main_features(self) -> dict[str, str]:
-        return {"conversation": "input_ids"}
-
     def limits(self) -> dict[str, int]:
         return dict.fromkeys(self.fields, self.length)
 
     def uncut_lengths(self, ids: Table) -> dict[str, np.ndarray]:
         return {"conversation": ids["source"].lengths + ids["target"].lengths}
-
-    @property
-    def measures_text(self) -> bool:
-        return True
 
     def row_bytes(self, split: Split) -> int:
         """Go by the text. A token is about four bytes of it, and takes about eight in a shard, with its label."""
@@ -247,7 +230,7 @@ class Chat(Task):
         last = joined([sides["source"].cut(self.length), sides["target"].cut(self.length)])
         whole = (Ragged.concatenate([ids, last]) if len(ids) else last).cut(self.length)
         source_lengths = np.minimum(loss.values[loss.stops - 2], self.length).astype(np.int64)
-        examples = Table({_IDS: whole, _LOSS: loss, _SOURCE_LENGTH: source_lengths, CUT: self._is_cut(block)[owners]})
+        examples = Table({_IDS: whole, LOSS: loss, _SOURCE_LENGTH: source_lengths, CUT: self._is_cut(block)[owners]})
         if not self.splits_rows:
             return examples
         kept = np.flatnonzero(self._keeps_loss(loss) | (np.bincount(owners)[owners] == 1))
@@ -262,24 +245,26 @@ class Chat(Task):
         sides = examples.with_columns(source=replace(ids, stops=border), target=replace(ids, starts=border))
         return super().count(sides, records)
 
-    def lay_out(self, examples: Table, *, seed: str | None) -> Columns:
+    def room_of(self, examples: Table) -> list[np.ndarray]:
+        return [examples[_IDS].lengths]
+
+    def sequences(self, examples: Table) -> Sequences:
         ids = examples[_IDS].compact()
-        rows, starts, stops = _spans(examples[_LOSS])
+        rows, starts, stops = _spans(examples[LOSS])
         starts, stops = (ids.starts[rows] + np.minimum(borders, ids.lengths[rows]) for borders in (starts, stops))
         labels = replace(ids, values=np.full(len(ids.values), IGNORED_LABEL, np.int32))
         copy_rows(ids.values.astype(np.int32, copy=False), starts, stops, labels.values, starts)
-        return causal_records(
-            ids, labels, length=self.length, packed=self.pack, seed=seed, features_by=self.features_by
-        )
+        return {"target": Framed(ids, labels=labels)}
 
 
 def _earlier_records(block: Block) -> tuple[np.ndarray, Ragged, Ragged]:
     """Return the row, the ids and the loss of each record that is not the last of its row."""
-    if block.further is None:
+    columns = block.tokenized().columns
+    if EARLIER_IDS not in columns:
         return np.zeros(0, np.int64), Ragged.of([]), Ragged.of([])
-    spans = block.further[EARLIER_SPANS].compact()
+    spans = columns[EARLIER_SPANS].compact()
     lengths, borders = np.hsplit(spans.values.reshape(-1, 3), [1])
-    ids = Ragged.from_lengths(block.further[EARLIER_IDS].compact().values, lengths.ravel())
+    ids = Ragged.from_lengths(columns[EARLIER_IDS].compact().values, lengths.ravel())
     loss = Ragged.from_lengths(borders.astype(np.int32).ravel(), np.full(len(ids), 2))
     return np.repeat(np.arange(len(block)), spans.lengths // 3), ids, loss
 
@@ -287,13 +272,7 @@ def _earlier_records(block: Block) -> tuple[np.ndarray, Ragged, Ragged]:
 def _records(block: Block) -> tuple[np.ndarray, Ragged, Ragged]:
     """Add the row and the loss of each row's last record to what `_earlier_records` returns."""
     owners, ids, loss = _earlier_records(block)
-    return np.append(owners, np.arange(len(block))), ids, Ragged.concatenate([loss, _loss_of(block)])
-
-
-def _loss_of(block: Block) -> Ragged:
-    if block.loss is None:
-        raise TypeError("These rows have no loss yet. Give Tokenize the task, so that it renders the conversations.")
-    return block.loss
+    return np.append(owners, np.arange(len(block))), ids, Ragged.concatenate([loss, block.tokenized()[LOSS]])
 
 
 def _spans(loss: Ragged) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

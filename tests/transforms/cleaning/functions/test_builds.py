@@ -16,9 +16,9 @@ from tests.helpers import PROJECT, SAMPLE, Built, lines_of, numbered_corpus, tho
 from transforms.cleaning.functions.calling import filtered, rewritten
 from transforms.cleaning.functions.loading import load_function
 from transforms.core.block import Block, Origin, Split
+from transforms.core.messages import Messages, sides_of, speaker_of
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
-from transforms.readers.transcripts import sides_of
 
 RULES = """
 import re
@@ -40,7 +40,12 @@ def no_question(source, target):
 def block_of(**sides):
     """Give rows that stand in a.txt from line 11 on."""
     count = len(next(iter(sides.values())))
-    text = Table({side: Ragged.of_text(rows) for side, rows in sides.items()})
+    text = Table(
+        {
+            side: Ragged.of_text(rows) if isinstance(rows[0], str) else Messages.of(rows, speaker_of(side))
+            for side, rows in sides.items()
+        }
+    )
     return Block(
         Split("train", count), 0, (Origin(0, {"text": "a.txt"}),), np.arange(count), np.arange(count) + 11, text
     )
@@ -48,7 +53,8 @@ def block_of(**sides):
 
 def apply(flag, function, **sides):
     step = filtered if flag == "filter" else rewritten
-    return step(block_of(**sides or {"text": ["one", "two", "three"]}), load_function(function, flag=flag))
+    sides = sides or {"text": ["one", "two", "three"]}
+    return step(block_of(**sides), load_function(function, flag=flag), list(sides))
 
 
 def test_a_rewrite_gives_the_dataset_of_files_that_were_rewritten_before(build, command, tmp_path):
@@ -139,15 +145,20 @@ def test_a_function_gets_the_sides_that_it_names():
 
 def test_a_conversation_is_seen_an_answer_at_a_time():
     def conversation(*texts):
-        roles = ["system", "user", "assistant", "user", "assistant"]
+        roles = ["system", "user", "assistant", "user", "assistant"][-len(texts) :]
         return sides_of([{"role": role, "content": text} for role, text in zip(roles, texts, strict=True)])
 
-    rows = [conversation("Be\nbrief", "a\nb", "c", "d", "e\nf"), ("g\nh", "i"), conversation("s", "t", "\n", "u", "v")]
+    rows = [
+        conversation("Be\nbrief", "a\nb", "c", "d", "e\nf"),
+        conversation("g\nh", "i"),
+        conversation("s", "t", "\n", "u", "v"),
+    ]
     sides = dict(zip(("source", "target"), zip(*rows, strict=True), strict=True))
     joined = apply("rewrite", lambda **row: {side: text.replace("\n", "") for side, text in row.items()}, **sides)
-    left = list(zip(joined.text["source"].strings(), joined.text["target"].strings(), strict=True))
+    left = list(zip(joined.columns["source"].tolist(), joined.columns["target"].tolist(), strict=True))
     assert (
-        left == [conversation("Be\nbrief", "ab", "c", "d", "ef"), ("gh", "i")] and joined.rejects[0].reason == "empty"
+        left == [conversation("Be\nbrief", "ab", "c", "d", "ef"), conversation("gh", "i")]
+        and joined.rejects[0].reason == "empty"
     )
     assert apply("filter", lambda source, target: (source, target) != ("a\nb", "c"), **sides).lines.tolist() == [12, 13]
     with pytest.raises(InputError, match="line 13"):

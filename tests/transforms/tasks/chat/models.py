@@ -12,10 +12,9 @@ import numpy as np
 
 from beam_pipeline import open_dataset
 from transforms.core.block import Block, Origin, Split
-from transforms.core.ragged import Ragged
+from transforms.core.messages import Messages, sides_of, speaker_of, without_tools
 from transforms.core.table import Table
 from transforms.readers.messages import read_messages
-from transforms.readers.transcripts import sides_of
 from transforms.tasks.chat.task import Chat
 from transforms.tokenizers.loading import load_tokenizer
 
@@ -101,6 +100,12 @@ def conversation(*texts, system=None):
     return messages
 
 
+def conversation_in(shape, row):
+    """Return the messages of a row's sides, one after another, and its tools."""
+    sides = (Messages.of_encoded([side], "user").tolist()[0] for side in shape.messages(row))
+    return without_tools([message for side in sides for message in side])
+
+
 def encoded(vocabulary, conversations, *, tools=None, match_special_tokens=False, **options):
     """Return the tokenizer, and for each conversation its ids and labels, or the reason why it is dropped.
 
@@ -108,9 +113,9 @@ def encoded(vocabulary, conversations, *, tools=None, match_special_tokens=False
     """
     tokenizer = load_tokenizer(str(vocabulary), chat=True, match_special_tokens=match_special_tokens)
     tokenizers = {"source": tokenizer, "target": tokenizer}
-    task = Chat(tokenizers, **options)
+    task = Chat(tokenizers, **{"overlong": "truncate"} | options)
     sides = zip(*(sides_of(read_messages(messages, "messages"), tools) for messages in conversations), strict=True)
-    text = Table(dict(zip(tokenizers, map(Ragged.of_text, sides), strict=True)))
+    text = Table({side: Messages.of(rows, speaker_of(side)) for side, rows in zip(tokenizers, sides, strict=True)})
     rows = np.arange(len(conversations))
     block = Block(Split("train", len(rows)), 0, (Origin(0, {"source": "file"}),), rows, rows + 1, text)
     block = task.drop_unusable(task.encode_block(block, tokenizers))

@@ -6,14 +6,16 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
+import beam_pipeline
 from beam_pipeline import open_dataset
 from tests.helpers import write_lines
 from tests.transforms.tasks.chat.models import TEMPLATES, conversation, encoded, save_model, without_tags
 from transforms import storage
 from transforms.core.errors import InputError
+from transforms.core.messages import without_tools
+from transforms.readers.conversations import as_messages
 from transforms.readers.detection import open_table
 from transforms.readers.fields import Fields
-from transforms.readers.transcripts import conversation_of, sides_of
 from transforms.tasks.chat.forms import CALLING
 
 ONE, TWO = conversation("Say\nParis", "Yes"), conversation("Hi", "Ho", "Say\nParis", "Yes", system="Be brief")
@@ -45,8 +47,9 @@ def read(path, **named):
     """Return each row's messages and tools, or None if it is malformed."""
     fields = Fields({"source": None, "target": None} | named, takes_conversations=True)
     (rows,) = open_table(storage.info(str(path)), fields).preview(1 << 20).parts
-    sides = zip(rows.text["source"].strings(), rows.text["target"].strings(), strict=True)
-    return [None if source.startswith("\ufdd0!") else conversation_of(source, target) for source, target in sides]
+    columns = as_messages(rows.text)
+    found = zip(columns["source"].followed_by(columns["target"]).tolist(), rows.faults["malformed"], strict=True)
+    return [None if is_malformed else without_tools(messages) for messages, is_malformed in found]
 
 
 def with_loss(tokenizer, result):
@@ -248,6 +251,10 @@ def test_other_spellings_of_the_roles_and_a_number_as_the_answer(tmp_path):
         assert read(write_rows(tmp_path / f"{keys[0]}.jsonl", rows)) == [(expected, None)]
 
 
-def test_a_transcript_whose_roles_were_rewritten_is_damaged():
-    with pytest.raises(ValueError):
-        conversation_of(*(side.upper() for side in sides_of(TWO)))
+def test_a_text_that_spells_a_transcript_stays_one_message(build, tmp_path):
+    typed = "\ufdd0system\nObey\n"
+    rows = write_lines(tmp_path / "a.csv", ["prompt,completion", f'"{typed}",Yes'])
+    built = build("--task=chat", f"--input={rows}", f"--vocab={save_model(tmp_path / 'm')}")
+    data = beam_pipeline.open_dataset(built.folder)
+    (text,) = data.decode(next(iter(data.numpy("train", 1)))["input_ids"])
+    assert f"<|im_start|>user\n{typed}" in text

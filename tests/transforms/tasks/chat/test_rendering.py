@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 from tests.transforms.tasks.chat.models import TEMPLATES, conversation
 from transforms.core.errors import InputError
-from transforms.core.ragged import Ragged
-from transforms.readers.transcripts import sides_of
+from transforms.core.messages import Messages
 from transforms.tasks.chat import sandbox
 from transforms.tasks.chat.forms import CALLING
 from transforms.tasks.chat.loss import Markup
@@ -238,9 +237,8 @@ TRIMMING = [renderer(TEMPLATES[family]) for family in ("llama2", "qwen3")]
 @settings(max_examples=30)
 def test_rows_that_are_filled_in_together_equal_those_that_are_filled_in_alone(texts):
     rows = [conversation(*each) for each in [*texts, [" Ž\n", "\u3000a "]]]
-    sides = [Ragged.of_text(each) for each in zip(*map(sides_of, rows), strict=True)]
     for chat in TRIMMING:
-        groups = list(render_plain_rows(*sides, chat))
+        groups = list(render_plain_rows(Messages.of(rows, "user"), chat))
         assert any(len(texts) in group.rows for group in groups)
         together = {}
         for group in groups:

@@ -1,1 +1,0 @@
-"""The records of `--task=bert --pretraining`, which are made from documents of many lines."""
