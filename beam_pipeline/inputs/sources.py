@@ -62,13 +62,14 @@ def _open(given: Input, settings: Settings, first_table: Description | None, cor
     """Open an input, or return None if it is a table without a byte."""
     if "embeddings" in given.files:
         return open_table(given.files["embeddings"], Fields({"id": None, VECTOR: None}, frozenset(["id"])))
-    task = task_class(settings.values())
+    values = settings.values()
+    task = task_class(values)
     own = [name for name, kind in task.fields.items() if kind is not Kind.VECTOR]  # Those have files of their own.
     templates = _templates_of(settings, own)
     min_score = settings.min_score if given.split == "train" else None
     sides = own if min_score is None else (*own, SCORE)
     fields = Fields(
-        {side: getattr(settings, f"{side}_field", None) for side in sides},
+        {side: values.get(f"{side}_field") for side in sides},
         frozenset(task.optional_fields),
         header=settings.header,
         encoding=settings.encoding,

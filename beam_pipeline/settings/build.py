@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from beam_pipeline.settings import topics
-from beam_pipeline.settings.inputs import InputSettings
+from beam_pipeline.settings.inputs import InputSettings, flags_for_fields
 from transforms.cleaning.functions.function import UserFunction
 from transforms.cleaning.functions.loading import function_flag
 from transforms.cleaning.rules.registry import RULES
@@ -276,9 +276,11 @@ class Settings(InputSettings):
         """Return the codes that --allow names."""
         return frozenset(code for codes in self.allow for code in codes.split(","))
 
-    def special_tokens(self) -> dict[str, str]:
-        named = {"pad": self.pad_token, "start": self.start_token, "end": self.end_token}
-        return {role: token for role, token in named.items() if token is not None}
+    def templates(self) -> dict[str, str]:
+        own = {
+            side: self.kind_values.get(f"{side}_template") for task in TASKS.load_all().values() for side in task.fields
+        }
+        return super().templates() | {side: template for side, template in own.items() if template}
 
     def tags(self) -> list[str]:
         """Return the distinct tags of the corpora and the sides."""
@@ -303,6 +305,8 @@ def _kind_flags() -> dict[str, Flag]:
     for kinds, group in ((RULES.load_all(), _CLEANING), (TASKS.load_all(), topics.TASKS)):
         for kind in kinds.values():
             flags |= {name: replace(declared, group=declared.group or group) for name, declared in kind.flags.items()}
+    for task in TASKS.load_all().values():
+        flags |= flags_for_fields(task.fields)
     return flags
 
 

@@ -61,7 +61,7 @@ def _check_task(settings: Settings, given: dict[str, Any]) -> None:
     tasks, flags = TASKS.load_all(), build_flags()
     for name, value in given.items():
         kind = name.removeprefix("valid_").removeprefix("test_")
-        takers = [task.name for task in tasks.values() if kind in (*task.shared_flags, *task.flags)]
+        takers = [task.name for task in tasks.values() if task.takes(kind)]
         if takers and settings.task not in takers and value != flags[name].default:
             raise InputError(f"--{name} is for --task={' or '.join(takers)}, not {settings.task}. Leave it out.")
     task = tasks[settings.task]

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from beam_pipeline.settings import topics
-from transforms.core.flags import flag, number
+from transforms.core.flags import Flag, flag, number
+from transforms.core.row_type import Kind, RowType
 from transforms.readers import decoding
 from transforms.readers.registry import FORMATS
 from transforms.readers.templates import parse_template
@@ -57,6 +58,14 @@ def _field(side: str) -> Any:
 def _template(side: str, example: str) -> Any:
     help = f"A template that makes the {side} from the row's fields, such as '{example}'."
     return flag(None, topics.INPUT, help, parse=_checked_template, metavar="TEXT")
+
+
+def flags_for_fields(fields: RowType) -> dict[str, Flag]:
+    """Return the flags that name and make each text of a task, but for the usual sides, which `_Files` has."""
+    own = [side for side in fields.sides if side not in _TEMPLATED_SIDES and fields[side] is not Kind.MESSAGES]
+    declared = {f"{side}_field": _field(side) for side in own}
+    declared |= {f"{side}_template": _template(side, "{title}: {body}") for side in own}
+    return {name: each.metadata["flag"] for name, each in declared.items()}
 
 
 @dataclass(frozen=True, kw_only=True)

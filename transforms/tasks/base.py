@@ -101,6 +101,11 @@ class Task:
         self.packer = Bins(length) if pack else Packer(length)
 
     @classmethod
+    def takes(cls, flag: str) -> bool:
+        """Return whether the task names this flag. One that no task names is for all."""
+        return flag in (*cls.shared_flags, *cls.flags, *(f"{name}_field" for name in cls.fields))
+
+    @classmethod
     def for_settings(cls, settings: Mapping[str, Any]) -> type["Task"]:
         """Return the task that these settings ask for, where a flag changes what a row is."""
         return cls

@@ -29,15 +29,7 @@ class Bert(Task):
     fields = RowType(source=Kind.TEXT, target=Kind.TEXT, label=Kind.LABEL)
     optional_fields: ClassVar[tuple[str, ...]] = ("target", "label")
     layouts: ClassVar = encoder_layouts("source")
-    shared_flags: ClassVar[tuple[str, ...]] = (
-        "layout",
-        "source",
-        "target",
-        "label_file",
-        "source_field",
-        "target_field",
-        "label_field",
-    )
+    shared_flags: ClassVar[tuple[str, ...]] = ("layout", "source", "target", "label_file")
     joining_flags = ("pretraining", "no_next_sentence")
     flags: ClassVar = {
         "label_names": Flag(

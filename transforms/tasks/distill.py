@@ -35,7 +35,7 @@ class Distill(Task):
         )
     }
     defaults: ClassVar = {"sequence_length": 32, "overlong": "drop"}
-    shared_flags = ("embeddings", "text_field")
+    shared_flags = ("embeddings",)
 
     def __init__(self, tokenizers: Mapping[str, Tokenizer], *, width: int, **settings: Any) -> None:
         super().__init__(**settings)

@@ -49,7 +49,7 @@ class LanguageModel(Task):
             False, "Join the documents, each followed by the end token, and cut them into full records."
         )
     }
-    shared_flags = ("pack", "layout", "source", "text_field")
+    shared_flags = ("pack", "layout", "source")
     joining_flags = ("concatenate",)
     overlong_choices = (*Task.overlong_choices, "split")
     measures_text = True

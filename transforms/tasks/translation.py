@@ -22,16 +22,7 @@ class Translation(Task):
     flags: ClassVar = {
         "end_source": Flag(False, "Put the end token after the source too, if the model's template does not.")
     }
-    shared_flags = (
-        "pack",
-        "layout",
-        "source",
-        "target",
-        "source_field",
-        "target_field",
-        "source_vocab",
-        "target_vocab",
-    )
+    shared_flags = ("pack", "layout", "source", "target", "source_vocab", "target_vocab")
     can_serve = True
 
     def __init__(

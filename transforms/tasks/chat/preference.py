@@ -113,7 +113,7 @@ class Preference(Chat):
         )
     }
     encoder_class = PairEncoder
-    shared_flags = ("layout", "source_field", "target_field")
+    shared_flags = ("layout",)
     overlong_choices = ("drop",)  # A cut could take off all in which the answers differ.
     defaults: ClassVar = Chat.defaults | {"overlong": "drop"}
     flags: ClassVar = {name: flag for name, flag in Chat.flags.items() if name != "chat_turns"}

@@ -91,7 +91,7 @@ class Chat(Task):
     encoder_class: ClassVar[Any] = ConversationEncoder  # or a subclass of it
     fields = RowType(source=Kind.MESSAGES, target=Kind.MESSAGES)
     layouts: ClassVar = {"huggingface": _LAYOUT}
-    shared_flags: ClassVar[tuple[str, ...]] = ("pack", "layout", "source", "target", "source_field", "target_field")
+    shared_flags: ClassVar[tuple[str, ...]] = ("pack", "layout", "source", "target")
     measures_text = True
     default_tokenizer = "huggingface"
     defaults: ClassVar = {
