@@ -63,7 +63,17 @@ class _StandInRun(Run):
     def _choose_tokenizers(self, results: Results) -> dict[str, Tokenizer]:
         if self._stored_tokenizers:
             return dict(self._stored_tokenizers)
-        text = Ragged.of_text([" ".join(["a", *self._settings.special_tokens().values()])] * _LINES)
+        text = Ragged.of_text(
+            [
+                " ".join(
+                    [
+                        "a",
+                        *filter(None, (self._settings.pad_token, self._settings.start_token, self._settings.end_token)),
+                    ]
+                )
+            ]
+            * _LINES
+        )
         gathered = gather_from_sample(dict.fromkeys(self._sides_to_learn(), text), self._settings)
         return super()._choose_tokenizers({"gathered": gathered})
 
