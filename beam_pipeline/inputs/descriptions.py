@@ -12,7 +12,6 @@ from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.inputs import HELD_OUT_SPLITS
 from transforms.core.block import CAPTIONS
 from transforms.core.findings import Finding
-from transforms.readers.choice_findings import flags_to_reverse
 from transforms.readers.description import NO_HEADER, Description
 from transforms.readers.fields import LABEL, NOT_TOKENIZED, VECTOR
 from transforms.readers.source import Source
@@ -105,7 +104,7 @@ def description_lines(entries: Iterable[Mapping[str, Any]], task: str, *, label_
         if description.unused:
             clauses.append(f"not used: {_listed(description.unused, description)}")
         if description.is_direction_by_order:
-            flags = flags_to_reverse(description.fields["source"], description.fields["target"])
+            flags = description.reversing_flags
             clauses.append(f"only the order of the fields gives this direction, and {flags} turns it round")
         more = f" and {entry['inputs'] - 1:,} more" if entry["inputs"] > 1 else ""
         corpus = f" ({entry['corpus']})" if entry["corpus"] else ""

@@ -1,16 +1,15 @@
 """What an input format declares about itself, so that no other file needs to know its name."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import ClassVar
 
 from transforms.core.findings import Finding
-from transforms.readers.choosing import choose_columns
-from transforms.readers.columns import Column
-from transforms.readers.conversations import ConversationShape, declared_sides, find_shape, unread_parts
+from transforms.readers.choosing.choice import Choice, choose_fields
+from transforms.readers.choosing.columns import Outline
 from transforms.readers.description import Description
 from transforms.readers.fields import Fields
 from transforms.readers.streams import head_text
@@ -74,47 +73,12 @@ class Format:
         """Say how well this format fits a file. Override this to recognize a file by its text."""
         return Fit.PLAUSIBLE if probe.ending in cls.endings else Fit.NO
 
-    def choose(
-        self,
-        columns: Sequence[Column],
-        fields: Fields,
-        path: str,
-        *,
-        header_row: int | None = None,
-        declared: Mapping[str, str] | None = None,
-    ) -> dict[str, int]:
-        """Return the column of each side from 0, and note the choice for the description and the findings."""
-        declared = declared or declared_sides([column.name for column in columns], fields, path)
-        choice = choose_columns(columns, fields, path, declared)
+    def choose(self, outline: Outline, fields: Fields, path: str) -> Choice:
+        """Choose the fields among the file's columns. The description and the findings then tell of that choice."""
+        choice = choose_fields(outline, fields, path, self.title)
+        self._description = choice.description
         self._findings += tuple(choice.findings)
-        self._description = Description(
-            self.title,
-            fields={side: choice.titles[number] for side, number in choice.columns.items()},
-            unused=[title for number, title in enumerate(choice.titles) if number not in choice.columns.values()],
-            columns=[column.name for column in columns],
-            header_row=header_row,
-            languages=choice.languages,
-            is_direction_by_order=choice.is_direction_by_order,
-            locales=choice.locales,
-        )
-        self._findings += tuple(unread_parts(self._description.unused, fields, path))
-        return choice.columns
-
-    def choose_shape(
-        self, names: Sequence[str], lists: Sequence[str], fields: Fields, path: str
-    ) -> ConversationShape | None:
-        """Return the shape of the file's conversations if it has one, and note it for the description."""
-        shape = find_shape(names, lists, fields, path)
-        if shape:
-            self._description = Description(
-                self.title,
-                fields={"source": shape.source, "target": shape.target},
-                unused=[name for name in names if name not in shape.fields],
-                columns=list(names),
-                conversation_fields=[name for name in shape.fields if name in names],
-            )
-            self._findings += tuple(unread_parts(self._description.unused, fields, path))
-        return shape
+        return choice
 
     @property
     def description(self) -> Description:

@@ -31,6 +31,27 @@ class Faulty(list[Any]):
         self.reason, self.details = reason, details or {}
 
 
+def cells_at(row: Any, paths: Iterable[Path]) -> list[Any] | None:
+    """Return a row's value at each path, or None if the row has another form.
+
+    A missing key gives a null, and so does a list within the row that is too short.
+    """
+    cells = []
+    for path in paths:
+        cell = row
+        for key in path:
+            if cell is None:
+                break
+            if isinstance(key, str) and isinstance(cell, dict):
+                cell = cell.get(key)
+            elif isinstance(key, int) and isinstance(cell, list) and (key < len(cell) or cell is not row):
+                cell = cell[key] if key < len(cell) else None
+            else:
+                return None
+        cells.append(cell)
+    return cells
+
+
 def rows_of_records(records: Iterable[Record], sides: Collection[str]) -> Iterator[Rows]:
     """Gather records into rows. A batch is an eighth of a block, because Python objects are large."""
     batch = []

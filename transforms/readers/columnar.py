@@ -22,12 +22,12 @@ from transforms.core.table import Table
 from transforms.readers.arrow_json import holds_json, python_rows
 from transforms.readers.arrow_sizes import is_too_long, tables_of, too_long_error
 from transforms.readers.base import Format
-from transforms.readers.cells import Path, flattened, is_list_type, rows_of_arrow, rows_of_batch
+from transforms.readers.cells import Path, cells_at, flattened, is_list_type, rows_of_arrow, rows_of_batch
+from transforms.readers.choosing.columns import SAMPLED_ROWS, Column, Outline
+from transforms.readers.choosing.json_columns import json_columns
 from transforms.readers.class_labels import classes_by_field, classes_of_sides, renamed, renaming
-from transforms.readers.columns import SAMPLED_ROWS, Column
 from transforms.readers.compression import compression_of
 from transforms.readers.fields import VECTOR, Fields, find_name
-from transforms.readers.json_fields import cells_at, json_columns
 from transforms.readers.plain_conversations import conversations_of_arrow
 from transforms.readers.source import BLOCK_BYTES, Preview, Rows
 from transforms.storage import FileInfo
@@ -166,23 +166,20 @@ class ArrowBacked(Columnar):
         self._json_names = [each.name for each in stored if holds_json(each.type)]
         table = self._first_rows(stream, self._json_names) if self._json_names else None
         json_rows = list(filter(None, python_rows(table.select(self._json_names)))) if table else []
-        lists = [each.name for each in stored if _is_nested(each.type)]
-        lists += [name for name in self._json_names if any(isinstance(row.get(name), list) for row in json_rows)]
-        self._shape = self.choose_shape(stored.names, lists, fields, self.file.path)
-        if self._shape:
-            return list(self._shape.sides)
-        by_path = self._typed_columns(stream, stored, fields)
+        outer = {each.name: _is_nested(each.type) for each in stored}
+        columns = self._typed_columns(stream, stored, fields)
         for name in self._json_names:
-            by_path |= json_columns([{name: row.get(name)} for row in json_rows or [{}]], fields)
-        paths = sorted(by_path, key=lambda path: _top_number(str(path[0]), stored.names))
-        columns = [by_path[path] for path in paths]
-        chosen = self.choose(columns, fields, self.file.path)
-        if VECTOR in chosen and not columns[chosen[VECTOR]].is_list:
-            name = columns[chosen[VECTOR]].name
-            raise InputError(f"{self.file.path}: the field {name} holds no lists, so it is no {VECTOR}. Name another.")
-        self._paths = {side: paths[number] for side, number in chosen.items()}
+            outer[name] |= any(isinstance(row.get(name), list) for row in json_rows)
+            columns += json_columns([{name: row.get(name)} for row in json_rows or [{}]], fields)
+        columns.sort(key=lambda column: _top_number(str(column.path[0]), stored.names))
+        self._choice = self.choose(Outline(columns, outer_fields=outer), fields, self.file.path)
+        for column in columns:
+            if column.path == self._choice.paths.get(VECTOR) and not column.is_list:
+                raise InputError(
+                    f"{self.file.path}: the field {column.name} holds no lists, so it is no {VECTOR}. Name another."
+                )
         self._note_classes(stored, fields)
-        return list(chosen)
+        return self._choice.sides
 
     def _note_classes(self, stored: pyarrow.Schema, fields: Fields) -> None:
         numbered = {each.name for each in _flat_schema(stored) if types.is_integer(each.type)}
@@ -190,14 +187,14 @@ class ArrowBacked(Columnar):
         known = fields.earlier.classes if fields.earlier else {}
         own = {
             side: names
-            for side, path in self._paths.items()
+            for side, path in self._choice.paths.items()
             if path[0] in numbered and (names := by_field.get(str(path[0])) or known.get(side))
         }
         classes = classes_of_sides(own, fields.earlier)
         self._renamings = {side: renaming(side, own[side], first) for side, first in classes.items()}
-        self._description = self._description and replace(self._description, classes=classes)
+        self._description = replace(self._choice.description, classes=classes)
 
-    def _typed_columns(self, stream: BinaryIO, stored: pyarrow.Schema, fields: Fields) -> dict[Path, Column]:
+    def _typed_columns(self, stream: BinaryIO, stored: pyarrow.Schema, fields: Fields) -> list[Column]:
         typed = pyarrow.schema(each for each in stored if each.name not in self._json_names)
         schema = _flat_schema(typed)
         kinds: dict[Path, pyarrow.DataType] = {(each.name,): each.type for each in schema}
@@ -211,10 +208,10 @@ class ArrowBacked(Columnar):
                 return []
             return rows_of_arrow(table, {"text": path}, np.arange(len(table))).text["text"].strings("replace")
 
-        return {
-            path: Column(".".join(map(str, path)), _is_text(kind), _is_nested(kind), partial(sample, path))
+        return [
+            Column(".".join(map(str, path)), path, _is_text(kind), _is_nested(kind), partial(sample, path))
             for path, kind in kinds.items()
-        }
+        ]
 
     def _first_rows(self, stream: BinaryIO, names: list[str]) -> pyarrow.Table | None:
         for part in self.estimate_parts(stream):
@@ -224,24 +221,25 @@ class ArrowBacked(Columnar):
         return None
 
     def load(self, stream: BinaryIO, part: PartRange, block_bytes: int, sides: Sequence[str]) -> Iterator[Rows]:
-        if self._shape:
+        paths, shape = self._choice.paths, self._choice.conversation
+        if shape:
             names = list(self.description.conversation_fields)
         else:
-            names = list(dict.fromkeys(str(self._paths[side][0]) for side in sides))
+            names = list(dict.fromkeys(str(paths[side][0]) for side in sides))
         json_names = [name for name in names if name in self._json_names]
-        table_bytes = block_bytes // (8 if json_names else 2 if self._shape else 1)  # Python's objects are large.
+        table_bytes = block_bytes // (8 if json_names else 2 if shape else 1)  # Python's objects are large.
         first = part.first + 1
         for table in tables_of(self.batches(stream, part.address, names, block_bytes // 4), table_bytes):
             if is_too_long(table):
                 raise too_long_error(self.file.path, f"row {first:,}")
             lines = first + np.arange(len(table))
-            if not self._shape:
-                yield self._rows(table, {side: self._paths[side] for side in sides}, lines)
+            if not shape:
+                yield self._rows(table, {side: paths[side] for side in sides}, lines)
             elif json_names:
-                cells = map(self._shape.cells, python_rows(table.select(names)))
-                yield rows_of_batch(list(enumerate(cells, first)), self._shape.sides)
+                cells = map(shape.cells, python_rows(table.select(names)))
+                yield rows_of_batch(list(enumerate(cells, first)), shape.sides)
             else:
-                yield conversations_of_arrow(table.select(names), first, self._shape)
+                yield conversations_of_arrow(table.select(names), first, shape)
             first += len(table)
 
     def _rows(self, table: pyarrow.Table, paths: dict[str, Path], lines: np.ndarray) -> Rows:
@@ -252,7 +250,7 @@ class ArrowBacked(Columnar):
         if not in_json:
             return Rows(Table(columns), lines)
         rows = python_rows(table.select(list({path[0] for path in in_json.values()})))
-        cells = [None if row is None else cells_at(row, list(in_json.values())) for row in rows]
+        cells = [None if row is None else cells_at(row, in_json.values()) for row in rows]
         decoded = rows_of_batch(list(enumerate(cells)), list(in_json))
         columns |= decoded.text.columns
         return Rows(Table({side: columns[side] for side in paths}), lines, decoded.faults)

@@ -1,5 +1,6 @@
 """A record of how an input was read, which is shown to the user and stored with the dataset."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -28,6 +29,11 @@ class Description:
     locales: Mapping[str, str] = field(default_factory=dict)  # By side, the whole language code that the file declares.
     classes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # By side, the names that numbers stand for.
 
+    @property
+    def reversing_flags(self) -> str:
+        """The flags that swap the fields of the source and the target."""
+        return field_flags({"source": self.fields["target"], "target": self.fields["source"]})
+
     def to_json(self) -> dict[str, Any]:
         stored: dict[str, Any] = {
             "format": self.format,
@@ -53,3 +59,8 @@ class Description:
     def from_json(cls, stored: Mapping[str, Any]) -> "Description":
         """Return the description in `stored`, which may hold other keys too."""
         return cls(**{name: stored[name] for name in cls.__dataclass_fields__ if name in stored})
+
+
+def field_flags(fields: Mapping[str, str]) -> str:
+    """Return the flags that name these fields for their sides, as a shell takes them."""
+    return " ".join(f"--{side}_field={shlex.quote(name)}" for side, name in fields.items())

@@ -48,10 +48,23 @@ class Fields:
     def required(self) -> list[str]:
         return [side for side in self.named if side not in self.optional]
 
+    @property
+    def texts(self) -> list[str]:
+        return [side for side in self.named if side not in NOT_TOKENIZED]
+
 
 def customary_names(side: str) -> tuple[str, ...]:
     """Return the names that tables commonly give to a side, the likeliest first."""
     return _CUSTOMARY_NAMES.get(side, (side,))
+
+
+def is_own_name(side: str) -> bool:
+    """Return whether a text goes by a word of its task's own, such as `context`.
+
+    Such a word says what the field means, but not what it looks like. A source, a target or a text is made of
+    sentences, and tables give it all kinds of names.
+    """
+    return side not in (*_CUSTOMARY_NAMES, *NOT_TOKENIZED)
 
 
 def names_single_text(name: str) -> bool:

@@ -16,9 +16,9 @@ from transforms.core.errors import InputError, file_error
 from transforms.readers import xml_text
 from transforms.readers.base import Fit, Probe
 from transforms.readers.cells import Faulty, Record
-from transforms.readers.columns import Column
+from transforms.readers.choosing.columns import Column, Outline
 from transforms.readers.fields import Fields
-from transforms.readers.locales import code_in_path, grouped_by_form, language_code, without_variant, written_form
+from transforms.readers.languages import code_in_path, grouped_by_form, language_code, without_variant, written_form
 from transforms.readers.records import ParserInput, RecordSource
 
 NATIVE_CODE = ("bpt", "ept", "it", "ph", "ut")  # These elements hold the original's markup, and not its text.
@@ -125,11 +125,13 @@ class XmlUnits(RecordSource):
         named = {side: name and declared.get(name, name) for side, name in named.items()}
         codes_of = _fields(units, {*named.values(), *earlier}, len(fields.required))
         declared_fields = {side: name for side, code in declared.items() if (name := _field_of(code, codes_of))}
-        columns = [Column(name, declared_language=self._language_of(codes)) for name, codes in codes_of.items()]
-        chosen = self.choose(columns, replace(fields, named=named), self.file.path, declared=declared_fields)
-        self._codes = [codes_of[columns[number].name] for number in chosen.values()]
+        columns = [
+            Column(name, (name,), declared_language=self._language_of(codes)) for name, codes in codes_of.items()
+        ]
+        choice = self.choose(Outline(columns, declared=declared_fields), replace(fields, named=named), self.file.path)
+        self._codes = [codes_of[str(name)] for (name,) in choice.paths.values()]
         self._known_codes = {code for codes in codes_of.values() for code in codes}
-        return list(chosen)
+        return choice.sides
 
     def _language_of(self, codes: list[str]) -> str:
         code = max(codes, key=len).partition(".")[0]

@@ -6,6 +6,7 @@ import numpy as np
 
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
+from transforms.readers.choosing.choice import only_side
 from transforms.readers.fields import Fields
 from transforms.readers.source import Rows
 from transforms.readers.spans import Span
@@ -19,7 +20,7 @@ class Document(WholeFileSource):
     empty_file_is_a_row = True
 
     def find_sides(self, fields: Fields) -> list[str]:
-        return list(fields.named)[:1]
+        return [only_side(fields, self.file.path)]
 
     def parse(self, span: Span | None) -> Generator[Rows, None, None]:
         text = read_whole(self.file.path, self.encoding, "a document").replace(b"\r\n", b"\n")

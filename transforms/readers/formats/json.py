@@ -12,10 +12,10 @@ from transforms.kernels.nesting import deepest
 from transforms.readers import decoding
 from transforms.readers.base import Fit, Probe
 from transforms.readers.cells import Record
-from transforms.readers.columns import SAMPLED_ROWS
+from transforms.readers.choosing.columns import SAMPLED_ROWS
+from transforms.readers.choosing.json_columns import json_outline
 from transforms.readers.fields import Fields
-from transforms.readers.formats.jsonl import JsonLines, parsed_lines
-from transforms.readers.json_fields import SAVE_AS_ROWS, cells_at, choose_paths, choose_shape
+from transforms.readers.formats.jsonl import SAVE_AS_ROWS, JsonLines, parsed_lines
 from transforms.readers.json_stream import JsonStream, JsonSyntaxError
 from transforms.readers.records import ParserInput, RecordSource
 from transforms.readers.source import BLOCK_BYTES
@@ -54,17 +54,13 @@ class Json(RecordSource):
             raise InputError(
                 f'{self.file.path} has no rows. It must be a list of rows, or have one under "data". {SAVE_AS_ROWS}'
             )
-        self._shape = choose_shape(self, sample, fields, self.file.path)
-        if self._shape:
-            return self._shape.sides
         self._characters = {}
         holds_ids = isinstance(sample[0], list) and all(type(cell) is int for cell in sample[0])
         if holds_ids and (vocabulary := self.vocabulary()):
             self._characters = {number: token if len(token) == 1 else "" for token, number in vocabulary.items()}
             sample = [""]
-        chosen = choose_paths(self, sample, fields, self.file.path)
-        self._paths = [path for path, _ in chosen.values()]
-        return list(chosen)
+        self._choice = self.choose(json_outline(sample, fields), fields, self.file.path)
+        return self._choice.sides
 
     def vocabulary(self) -> dict[str, int] | None:
         """Return the id of each token, if the file has them under "stoi"."""
@@ -80,10 +76,8 @@ class Json(RecordSource):
             yield number, self._cells(row)
 
     def _cells(self, row: Any) -> Sequence[Any] | None:
-        if self._shape:
-            return self._shape.cells(row)
         if not self._characters:
-            return cells_at(row, self._paths)
+            return self._choice.cells(row)
         try:
             return ["".join(self._characters[number] for number in row)]
         except (KeyError, TypeError):

@@ -1,9 +1,9 @@
 """Files with one row of JSON on each line."""
 
 import json
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from itertools import combinations
 from typing import Any
 
 import msgspec
@@ -11,22 +11,26 @@ import numpy as np
 import pyarrow
 import pyarrow.json
 
-from transforms.core.errors import file_error
+from transforms.core.errors import InputError, file_error
 from transforms.core.ragged import Ragged
 from transforms.readers import decoding
 from transforms.readers.base import Fit, Probe
 from transforms.readers.cells import Path, Record, rows_of_arrow, rows_of_records
-from transforms.readers.columns import SAMPLED_ROWS
+from transforms.readers.choosing.choice import Choice
+from transforms.readers.choosing.columns import SAMPLED_ROWS
+from transforms.readers.choosing.json_columns import example_at, forms_of, json_outline
 from transforms.readers.conversations import ConversationShape
-from transforms.readers.fields import Fields
-from transforms.readers.json_fields import cells_at, check_is_no_whole_table, choose_paths, choose_shape
+from transforms.readers.fields import VECTOR, Fields
 from transforms.readers.lines import check_line_ends
 from transforms.readers.plain_conversations import can_be_plain, messages_of_json, rows_of_messages
+from transforms.readers.python_rows import TEXT_FIELD, shown
 from transforms.readers.source import Rows
 from transforms.readers.spans import all_lines
 from transforms.readers.staged import LineSource
 from transforms.readers.streams import head_text, read_utf8
+from transforms.storage.joined import JoinedPath
 
+SAVE_AS_ROWS = "Save an object for each row, as pandas does with to_json(orient='records', lines=True)."
 _MAX_PYTHON_LINES = 256  # A larger batch that Arrow refuses is cut up, because most of its lines are likely sound.
 
 
@@ -68,34 +72,44 @@ class JsonLines(LineSource):
                 ends_early="\n" not in head,
             )
         if "\n" not in head.strip():
-            check_is_no_whole_table(sample[0], fields, self.file.path)
-        self._shape = choose_shape(self, sample, fields, self.file.path)
-        if self._shape:
-            return self._shape.sides
-        alike = [row for row in sample if type(row) is type(sample[0])]
-        chosen = choose_paths(self, alike, fields, self.file.path)
-        self._paths = {side: path for side, (path, _) in chosen.items()}
-        self._schema = None
-        if all(path and all(_is_plain_key(key) for key in path) for path in self._paths.values()):
-            kinds = {path: _arrow_type(example) for path, example in chosen.values()}
-            self._schema = pyarrow.schema(_arrow_fields(kinds))
-        return list(chosen)
+            _check_is_no_whole_table(sample[0], fields, self.file.path)
+        kind = dict if fields.takes_conversations and dict in map(type, sample) else type(sample[0])
+        sample = [row for row in sample if type(row) is kind]
+        self._choice = self._choose_in(sample, fields)
+        paths = self._choice.paths.values()
+        self._arrow_schema = None
+        if all(path and all(map(_is_plain_key, path)) for path in paths):
+            kinds = {path: _arrow_type(example_at(sample, path)) for path in paths}
+            self._arrow_schema = pyarrow.schema(_arrow_fields(kinds))
+        return self._choice.sides
+
+    def _choose_in(self, sample: Sequence[Any], fields: Fields) -> Choice:
+        """Choose the fields. The rows of a collection have no first one, and no file that the user could open."""
+        path, outline = self.file.path, json_outline(sample, fields)
+        if not isinstance(path, JoinedPath):
+            return self.choose(outline, fields, path)
+        try:
+            choice = self.choose(outline, fields, path)
+        except InputError as error:
+            raise InputError(f"{error} {_example_of_collection(sample)}") from None
+        if not choice.conversation:
+            _check_collection(sample, choice, path)
+        return choice
 
     def parse_lines(self, lines: Ragged, numbers: np.ndarray) -> Iterator[Rows]:
-        if self._shape:  # Arrow would lose the keys that only some messages have.
-            yield from self._parse_conversations(lines, numbers, self._shape)
+        if shape := self._choice.conversation:  # Arrow would lose the keys that only some messages have.
+            yield from self._parse_conversations(lines, numbers, shape)
         elif (rows := self._parse_with_arrow(lines, numbers)) is not None:
             yield rows
         elif len(lines) > _MAX_PYTHON_LINES:
             for part in np.array_split(np.arange(len(lines)), 8):
                 yield from self.parse_lines(lines[part], numbers[part])
         else:
-            cells_of = partial(cells_at, paths=list(self._paths.values()))
-            yield from rows_of_records(self._parse_with_python(lines, numbers, cells_of), self.sides)
+            yield from rows_of_records(self._parse_with_python(lines, numbers), self.sides)
 
     def _parse_conversations(self, lines: Ragged, numbers: np.ndarray, shape: ConversationShape) -> Iterator[Rows]:
         def records_at(places: np.ndarray) -> Iterator[Record]:
-            return self._parse_with_python(lines[places], numbers[places], shape.cells)
+            return self._parse_with_python(lines[places], numbers[places])
 
         if can_be_plain(shape):
             yield rows_of_messages(messages_of_json(lines, shape.source), numbers, shape, records_at)
@@ -106,22 +120,21 @@ class JsonLines(LineSource):
         """Return the rows, or None unless every line is one object whose fields have the expected types."""
         all_open = (lines.values[lines.starts] == ord("{")).all()
         all_close = (lines.values[lines.stops - 1] == ord("}")).all()
-        if self._schema is None or not (all_open and all_close):
+        if self._arrow_schema is None or not (all_open and all_close):
             return None
         data = lines.values[lines.starts[0] : lines.stops[-1]]
         reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
-        parsing = pyarrow.json.ParseOptions(self._schema, unexpected_field_behavior="ignore")
+        parsing = pyarrow.json.ParseOptions(self._arrow_schema, unexpected_field_behavior="ignore")
         try:
             table = pyarrow.json.read_json(pyarrow.BufferReader(data), reading, parsing)
         except pyarrow.ArrowException:
             return None
         if len(table) != len(lines):
             return None
-        return rows_of_arrow(table, {side: (".".join(map(str, path)),) for side, path in self._paths.items()}, numbers)
+        dotted = {side: (".".join(map(str, path)),) for side, path in self._choice.paths.items()}
+        return rows_of_arrow(table, dotted, numbers)
 
-    def _parse_with_python(
-        self, lines: Ragged, numbers: np.ndarray, cells_of: Callable[[Any], Any]
-    ) -> Iterator[Record]:
+    def _parse_with_python(self, lines: Ragged, numbers: np.ndarray) -> Iterator[Record]:
         for number, line in zip(numbers.tolist(), lines.strings(decoding.MARK_BAD_BYTES), strict=True):
             if not line.strip():
                 continue
@@ -130,7 +143,50 @@ class JsonLines(LineSource):
             except (ValueError, RecursionError):
                 yield number, None
             else:
-                yield number, cells_of(row)
+                yield number, self._choice.cells(row)
+
+
+def _check_is_no_whole_table(only_row: Any, fields: Fields, file: str) -> None:
+    """Refuse a file's only object if it is a table by columns or by index, which would be read as a single row."""
+    values = list(only_row.values()) if isinstance(only_row, dict) else []
+    if values and all(isinstance(value, dict) for value in values):
+        is_table = any(len(keys) > 1 and all(map(str.isdecimal, keys)) for keys in (only_row, values[0]))
+    else:
+        names_an_item = any("." in name for name in fields.named.values() if name)
+        takes_lists = names_an_item or fields.takes_conversations or VECTOR in fields.named
+        is_table = bool(values) and not takes_lists and all(isinstance(value, list) for value in values)
+    if is_table:
+        raise InputError(f"{file} holds a whole table in one object, and no list of rows. {SAVE_AS_ROWS}")
+
+
+def _example_of_collection(sample: Sequence[Any]) -> str:
+    """Return a sentence that shows a row as the user's code gave it."""
+    row = sample[0]
+    if all(list(each) == [TEXT_FIELD] for each in sample):
+        return (
+            f"Each row has only one text, such as {shown(row[TEXT_FIELD])}. "
+            "If the rows should have more, check that the DoFn before yields each row, and does not return it."
+        )
+    is_tuple = list(row) == [str(number + 1) for number in range(len(row))]
+    return f"One of the rows is {shown(tuple(row.values()) if is_tuple else row)}."
+
+
+def _check_collection(sample: Sequence[Any], choice: Choice, path: str) -> None:
+    """Refuse rows that disagree on their fields. The one with the lowest hash would decide for the whole dataset."""
+    strings = [row[TEXT_FIELD] for row in sample if list(row) == [TEXT_FIELD]]
+    if strings and (TEXT_FIELD,) not in choice.paths.values():  # They would be listed as empty, without their text.
+        raise InputError(
+            f"Some rows of {path} have named fields, and others are only a text, such as {shown(strings[0])}. "
+            "Give all rows one form, with a beam.Map."
+        )
+    for sides in combinations(choice.by_order, 2):
+        one, other = (choice.paths[side] for side in sides)
+        if len({form.index(one) < form.index(other) for form in forms_of(sample) if {one, other} <= set(form)}) > 1:
+            first, second = sorted(choice.description.fields[side] for side in sides)
+            raise InputError(
+                f"{path}: some rows have the field {first} before {second}, and others after it, so nothing says which "
+                f"is the {sides[0]}. Pass {' and '.join(f'{side}_field' for side in choice.by_order)}."
+            )
 
 
 def _parsed(line: str) -> Any:

@@ -8,9 +8,9 @@ from collections.abc import Generator, Iterator
 from transforms.core.errors import InputError
 from transforms.readers import decoding
 from transforms.readers.cells import Faulty, Record, rows_of_records
-from transforms.readers.columns import Column
+from transforms.readers.choosing.columns import Column, Outline
 from transforms.readers.fields import Fields
-from transforms.readers.locales import code_in_path, language_code
+from transforms.readers.languages import code_in_path, language_code
 from transforms.readers.po_syntax import Message, PoSyntaxError, messages_of
 from transforms.readers.source import Rows
 from transforms.readers.spans import Span
@@ -34,12 +34,12 @@ class Po(WholeFileSource):
         header = next((message.forms[0] for message in self._messages() if message.is_header), "")
         self._form_numbers = _form_numbers(header)
         columns = [
-            Column("msgid"),
-            Column("msgstr", declared_language=self._language(header)),
-            Column("msgctxt", is_text=False),
+            Column("msgid", (0,)),
+            Column("msgstr", (1,), declared_language=self._language(header)),
+            Column("msgctxt", (2,), is_text=False),
         ]
-        self._columns = self.choose(columns, fields, self.file.path, declared=_DECLARED)
-        return list(self._columns)
+        self._choice = self.choose(Outline(columns, declared=_DECLARED), fields, self.file.path)
+        return self._choice.sides
 
     def _declared_encoding(self) -> str | None:
         declared = _CHARSET.search(re.sub(r'"\s*\n\s*"', "", head_text(self.file, None)))
@@ -78,8 +78,7 @@ class Po(WholeFileSource):
             one, many = (forms[number] if 0 <= number < len(forms) else "" for number in numbers)
             pairs = [(texts["msgid"], one), (texts["msgid_plural"], many)]
         for pair in pairs:
-            row = (*pair, texts.get("msgctxt"))
-            cells = [row[number] for number in self._columns.values()]
+            cells = self._choice.cells([*pair, texts.get("msgctxt")]) or ()
             yield message.line, Faulty(cells, fault) if fault else cells
 
 

@@ -3,7 +3,7 @@
 from xml.parsers import expat
 
 from transforms.readers.base import Fit, Probe
-from transforms.readers.locales import language_code
+from transforms.readers.languages import language_code
 from transforms.readers.xml_units import NATIVE_CODE, Unit, UnitHandler, XmlUnits
 
 

@@ -12,10 +12,10 @@ from transforms.core.ragged import Ragged
 from transforms.core.table import Table
 from transforms.readers import decoding
 from transforms.readers.base import Fit, Probe
-from transforms.readers.columns import has_letter
+from transforms.readers.choosing.columns import has_letter
 from transforms.readers.fields import LABEL, Fields
 from transforms.readers.formats.csv import QUOTED_CELL, Csv
-from transforms.readers.layout import LAYOUT_ROWS, find_layout
+from transforms.readers.formats.layout import LAYOUT_ROWS, find_layout
 from transforms.readers.lines import check_line_ends
 from transforms.readers.source import Rows
 from transforms.readers.staged import LineSource

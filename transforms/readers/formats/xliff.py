@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from xml.parsers import expat
 
-from transforms.readers.locales import language_code
+from transforms.readers.languages import language_code
 from transforms.readers.xml_text import BREAK, FORBIDDEN, without_marks
 from transforms.readers.xml_units import NATIVE_CODE, Unit, UnitHandler, XmlUnits, is_break
 

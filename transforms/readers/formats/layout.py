@@ -1,22 +1,36 @@
 """The header and the columns of a TSV or CSV file."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
 from transforms.readers.base import Format
-from transforms.readers.columns import Column, has_letter
+from transforms.readers.choosing.columns import Column, Outline, has_letter, is_placeholder, is_short
 from transforms.readers.conversations import names_a_shape
 from transforms.readers.description import NO_HEADER, Description
-from transforms.readers.fields import Fields, find_name
-from transforms.readers.header import FirstRow, judge_first_row
+from transforms.readers.fields import Fields, find_name, folded, is_own_name
+from transforms.readers.languages import language_of_field, spells_out_language
 
 LAYOUT_ROWS = 500
 _HEADER_ROWS = 20  # A header is looked for this far down.
 _SHARE_OF_DATA = 0.75
 _OPTIONAL_SHARE = 0.1  # A last column that this share of the rows fills is no accident.
+_ROLE = "source|target|src|tgt|trg|text|sentence|question|label|caption|translation|premise|hypothesis|score|idx?|index"
+_LANGUAGE = (
+    "english|czech|german|french|spanish|italian|russian|chinese|japanese"
+    "|(en|cs|de|fr|es|it|pt|nl|pl|sk|ru|uk|zh|ja|ko|ar|hi|tr|sv|fi|hu|ro|el|vi|eng|ces|deu|fra|spa)([_-][a-z]{2})?"
+)
+# These are column names as a whole, such as `source`, `sentence1`, `text_a`, `Target Text` and `en-US`.
+_COLUMN_NAME = re.compile(rf"({_ROLE})(\d+|[_-]\w{{1,8}}| ?({_ROLE}|{_LANGUAGE})| \w)?|{_LANGUAGE}")
+# These only start like one, as both `sentences` and `idea` do.
+_STARTS_LIKE_A_NAME = re.compile(rf"({_ROLE})[ _-]?\w{{0,8}}|{_LANGUAGE}")
+_IDENTIFIER = re.compile(r"[a-z\d]+(_[a-z\d]+)+")
+_TITLE_WORDS = 3
+_USUAL_SHARE = 0.1
 
 Row = Sequence[str]
 
@@ -79,7 +93,8 @@ def find_layout(source: Format, rows: Sequence[Row], fields: Fields, path: str) 
     columns = _columns(names, body)
     if body and len(columns) > len(fields.required):
         columns = [replace(column, is_text=_holds_text(column)) for column in columns]
-    chosen = source.choose(columns, fields, path, header_row=header_row)
+    choice = source.choose(Outline(columns, header_row), fields, path)
+    chosen = {side: int(number) for side, (number,) in choice.paths.items()}
     width = len(names)
     if header_row == NO_HEADER and max(chosen.values()) + 1 < width:
         # The last column is not a side, so text in a column that is mostly empty does not show a broken sentence.
@@ -97,7 +112,7 @@ def _width_without_header(body: Sequence[Row]) -> int:
 
 def _columns(names: Sequence[str], body: Sequence[Row]) -> list[Column]:
     def column(number: int, name: str) -> Column:
-        return Column(name, sample=lambda: [row[number] if number < len(row) else "" for row in body])
+        return Column(name, (number,), sample=lambda: [row[number] if number < len(row) else "" for row in body])
 
     return [column(number, name) for number, name in enumerate(names)]
 
@@ -121,7 +136,8 @@ def _find_header(source: Format, rows: Sequence[Row], fields: Fields, path: str)
     if fields.earlier and (found := _row_with(_names_to_find(dict(fields.earlier.fields), fields), top[:first_full])):
         return found
     row = top[first_full - 1]
-    if fields.takes_conversations and names_a_shape(row):
+    names_a_side = any(is_own_name(side) and folded(side) in map(folded, row) for side in fields.texts)
+    if names_a_side or (fields.takes_conversations and names_a_shape(row)):
         return first_full
     below = [each for each in rows[first_full:] if width_of(each)]
     others = [each for each in below if _bare(each) != _bare(row)]
@@ -155,3 +171,71 @@ def _row_with(names: Sequence[str], rows: Sequence[Row]) -> int:
         if names and all(find_name(name, row) is not None for name in names):
             return number
     return NO_HEADER
+
+
+class FirstRow(Enum):
+    HEADER = auto()
+    DATA = auto()
+    DOUBTFUL = auto()  # The user must say which it is.
+
+
+def judge_first_row(row: Sequence[str], below: Sequence[Column], first: Description | None = None) -> FirstRow:
+    """Judge a table's first row, given the columns of the rows below it, and how the first file was read."""
+    named = [(cell.strip(), column) for cell, column in zip(row, below, strict=False) if cell.strip()]
+    names = [folded(cell) for cell, _ in named]
+    if len(set(names)) < len(names):
+        return FirstRow.DATA
+    enough = min(2, len(below))
+    if sum(_is_column_name(cell, column) for cell, column in named) >= enough:
+        return FirstRow.HEADER
+    if not all(_could_name(cell, column) for cell, column in named):
+        return FirstRow.DATA
+    if any(len(column.filled) > 1 and column.holds_numbers for _, column in named):
+        return FirstRow.HEADER
+    stands_over_sentences = any(column.holds_long_text for _, column in named)
+    stands_over_classes = any(column.holds_classes for _, column in named)
+    looks_like_names = max(_count_matches(_STARTS_LIKE_A_NAME, names), _count_matches(_IDENTIFIER, names)) >= enough
+    looks_like_names = looks_like_names or sum(map(spells_out_language, names)) >= enough
+    if stands_over_sentences and (stands_over_classes or looks_like_names):
+        return FirstRow.HEADER
+    is_like_first = first is not None and first.header_row == NO_HEADER and len(first.columns) == len(below)
+    stands_out = stands_over_sentences and not _passes_for_data(named, expects_data=is_like_first)
+    if not (stands_out or stands_over_classes or looks_like_names):
+        return FirstRow.DATA
+    shares_a_name = first is not None and not set(names).isdisjoint(map(folded, first.columns))
+    return FirstRow.HEADER if shares_a_name else FirstRow.DOUBTFUL
+
+
+def _is_column_name(cell: str, column: Column) -> bool:
+    """Return whether a cell is a usual name, and not just one of its column's values, as `en` is among languages."""
+    if not _COLUMN_NAME.fullmatch(folded(cell)):
+        return False
+    is_language = re.fullmatch(_LANGUAGE, folded(cell))
+    alike = [each for each in column.filled if each == cell or (is_language and language_of_field(each))]
+    return 2 * len(alike) <= len(column.filled)
+
+
+def _passes_for_data(named: Sequence[tuple[str, Column]], *, expects_data: bool) -> bool:
+    """Return whether short cells are a title, as Europarl starts with one, or are usual among the rows below.
+
+    Where the first file leads one to expect data, another row of short cells is enough.
+    """
+    if any(_COLUMN_NAME.fullmatch(folded(cell)) for cell, _ in named):
+        return False
+    if all(len(cell.split()) >= _TITLE_WORDS for cell, _ in named):
+        return True
+    rows = zip(*(column.cells for _, column in named), strict=True)
+    if expects_data and any(all(cell and is_short(cell) for cell in cells) for cells in rows):
+        return True
+    return all(sum(map(is_short, column.filled)) > _USUAL_SHARE * len(column.filled) for _, column in named)
+
+
+def _count_matches(pattern: re.Pattern[str], names: Sequence[str]) -> int:
+    return sum(pattern.fullmatch(name) is not None for name in names)
+
+
+def _could_name(cell: str, column: Column) -> bool:
+    """Return whether a cell could be a column's name, rather than one of its values."""
+    if not has_letter(cell) or not is_short(cell) or is_placeholder(cell):
+        return False
+    return not (column.holds_classes and cell in column.filled)

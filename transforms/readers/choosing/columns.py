@@ -1,11 +1,12 @@
-"""What a column holds, judged by a sample of its values: sentences, classes, codes, dates or numbers."""
+"""The columns that a format finds in a file, and what each holds: sentences, classes, codes, dates or numbers."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from transforms.readers.cells import Path
 from transforms.readers.languages import Language, declared_language, language_of_field
 
 SAMPLED_ROWS = 200
@@ -64,6 +65,7 @@ class Column:
     """A column of a table. `sample` gives its first values, and is only called when a choice depends on them."""
 
     name: str
+    path: Path = ()  # Where a row has its cell.
     is_text: bool = True
     is_list: bool = False
     sample: Callable[[], Sequence[Any]] = tuple
@@ -127,3 +129,14 @@ class Column:
             return False
         has_fractions = any(is_number(cell) and re.search("[.,]", cell) for cell in self.filled)
         return len(set(self.filled)) > 1 and not has_fractions
+
+
+@dataclass(frozen=True)
+class Outline:
+    """All that a format shows of a file before any field is chosen."""
+
+    columns: Sequence[Column]
+    header_row: int | None = None  # From 1, or NO_HEADER. It is None if the format never has a header.
+    declared: Mapping[str, str] = field(default_factory=dict)  # The field of each side, where the file itself says so.
+    # Where cells may nest, this has the outermost fields, and whether each holds lists, as conversations do.
+    outer_fields: Mapping[str, bool] | None = None

@@ -1,0 +1,92 @@
+"""Choosing where each side of a task stands in a file's rows, whatever its format."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from transforms.core.errors import InputError
+from transforms.core.findings import Finding
+from transforms.readers.cells import Path, cells_at
+from transforms.readers.choosing.columns import Outline
+from transforms.readers.choosing.doubts import doubts
+from transforms.readers.choosing.rules import Chooser
+from transforms.readers.conversations import ConversationShape, declared_sides, find_shape, unread_parts
+from transforms.readers.description import Description
+from transforms.readers.fields import SCORE, Fields
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Says where a row has each side, or else which fields hold its conversation. It travels to the workers."""
+
+    description: Description
+    findings: Sequence[Finding]
+    paths: Mapping[str, Path]
+    by_order: Sequence[str] = ()  # the sides that nothing but the order of the columns chose
+    conversation: ConversationShape | None = None
+
+    @property
+    def sides(self) -> list[str]:
+        return list(self.conversation.sides if self.conversation else self.paths)
+
+    def cells(self, row: Any) -> Sequence[Any] | None:
+        """Return each side's cell in a row of dicts and lists, or None if the row has another form."""
+        return self.conversation.cells(row) if self.conversation else cells_at(row, self.paths.values())
+
+
+def choose_fields(outline: Outline, fields: Fields, path: str, format: str) -> Choice:
+    """Find the sides that `fields` asks for in the file at `path`, or raise an InputError that lists its fields."""
+    return _choose_conversation(outline, fields, path, format) or _choose_columns(outline, fields, path, format)
+
+
+def _choose_conversation(outline: Outline, fields: Fields, path: str, format: str) -> Choice | None:
+    if outline.outer_fields is None:
+        return None
+    names = list(outline.outer_fields)
+    shape = find_shape(names, [name for name in names if outline.outer_fields[name]], fields, path)
+    if shape is None:
+        return None
+    description = Description(
+        format,
+        fields={"source": shape.source, "target": shape.target},
+        unused=[name for name in names if name not in shape.fields],
+        columns=names,
+        conversation_fields=[name for name in shape.fields if name in names],
+    )
+    return Choice(description, list(unread_parts(description.unused, fields, path)), {}, conversation=shape)
+
+
+def _choose_columns(outline: Outline, fields: Fields, path: str, format: str) -> Choice:
+    declared = outline.declared or declared_sides([column.name for column in outline.columns], fields, path)
+    chooser = Chooser(outline.columns, fields, path, declared)
+    chooser.choose()
+    numbers = {side: chooser.chosen[side] for side in fields.named if side in chooser.chosen}
+    texts = {side: outline.columns[number] for side, number in numbers.items() if side in fields.texts}
+    if len(texts) < 2:  # The language of a lone text tells it from no other.
+        texts = {}
+    languages = {side: str(column.language) for side, column in texts.items() if column.language}
+    description = Description(
+        format,
+        fields={side: chooser.titles[number] for side, number in numbers.items()},
+        unused=[chooser.titles[number] for number in chooser.free()],
+        columns=chooser.names,
+        header_row=outline.header_row,
+        languages=languages,
+        is_direction_by_order=all(side in languages and side in chooser.by_order for side in ("source", "target")),
+        locales={side: column.declared_language for side, column in texts.items() if column.declared_language},
+    )
+    findings = [*doubts(chooser, description), *unread_parts(description.unused, fields, path)]
+    paths = {side: outline.columns[number].path for side, number in numbers.items()}
+    return Choice(description, findings, paths, chooser.by_order)
+
+
+def only_side(fields: Fields, path: str) -> str:
+    """Return the side that a file of plain text gives, since it has no fields to choose from."""
+    side, *others = (side for side in fields.required if side != SCORE)
+    if side.startswith("{"):
+        raise InputError(f"{path} is plain text, so it has no field {side}. Correct the template.")
+    if others:
+        is_pair = fields.required[:2] == ["source", "target"]
+        wanted = "--source and --target" if is_pair else f"a table with {' and '.join([side, *others])}"
+        raise InputError(f"{path} has one column of text. Give {wanted}, or name its format with --format.")
+    return side
