@@ -179,7 +179,7 @@ class ArrowBacked(Columnar):
                     f"{self.file.path}: the field {column.name} holds no lists, so it is no {VECTOR}. Name another."
                 )
         self._note_classes(stored, fields)
-        return self._choice.sides
+        return list(self._choice.sides)
 
     def _note_classes(self, stored: pyarrow.Schema, fields: Fields) -> None:
         numbered = {each.name for each in _flat_schema(stored) if types.is_integer(each.type)}

@@ -117,7 +117,7 @@ class XmlUnits(RecordSource):
             return Fit.CERTAIN
         return Fit.NO if probe.ending == "xml" else super().fit(probe)
 
-    def find_sides(self, fields: Fields) -> list[str]:
+    def find_sides(self, fields: Fields) -> Collection[str]:
         self.encoding = self.encoding or xml_text.declared_encoding(self.file.path)
         named = {side: name and language_code(name) for side, name in fields.named.items()}
         earlier = fields.earlier.fields.values() if fields.earlier else ()

@@ -1,6 +1,6 @@
 """Choosing where each side of a task stands in a file's rows, whatever its format."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,8 +26,8 @@ class Choice:
     conversation: ConversationShape | None = None
 
     @property
-    def sides(self) -> list[str]:
-        return list(self.conversation.sides if self.conversation else self.paths)
+    def sides(self) -> Collection[str]:
+        return self.conversation.sides if self.conversation else list(self.paths)
 
     def cells(self, row: Any) -> Sequence[Any] | None:
         """Return each side's cell in a row of dicts and lists, or None if the row has another form."""

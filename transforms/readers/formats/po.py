@@ -3,7 +3,7 @@
 import gettext
 import re
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Collection, Generator, Iterator
 
 from transforms.core.errors import InputError
 from transforms.readers import decoding
@@ -29,7 +29,7 @@ class Po(WholeFileSource):
     title = "PO"
     endings = ("po",)
 
-    def find_sides(self, fields: Fields) -> list[str]:
+    def find_sides(self, fields: Fields) -> Collection[str]:
         self.encoding = self.encoding or self._declared_encoding()
         header = next((message.forms[0] for message in self._messages() if message.is_header), "")
         self._form_numbers = _form_numbers(header)
