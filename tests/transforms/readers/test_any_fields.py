@@ -16,7 +16,8 @@ from transforms import ToBlocks, storage
 from transforms.core.errors import InputError
 from transforms.readers.detection import open_table
 from transforms.readers.fields import Fields
-from transforms.readers.templates import TemplatedSource, Templates
+from transforms.readers.templates import Templates
+from transforms.readers.wrapping import WrappedSource
 
 SIDES = ("question", "context", "answer")
 ROWS = [(f"Is gate {n} open?", f"Gate {n} opens at nine.", ("yes", "no")[n % 2]) for n in range(12)]
@@ -85,7 +86,7 @@ def test_a_template_takes_a_field_of_the_task_and_another_of_the_table(tmp_path,
     path = table(tmp_path, ending, columns_called(*SIDES) | {"title": ["Gates"] * 12})
     templates = Templates({"context": "{title}: {context}"}, SIDES)
     inner = open_table(storage.info(str(path)), templates.fields_to_read(Fields(dict.fromkeys(SIDES))))
-    assert rows_of(TemplatedSource(inner, templates)) == [(one, f"Gates: {two}", three) for one, two, three in ROWS]
+    assert rows_of(WrappedSource(inner, templates)) == [(one, f"Gates: {two}", three) for one, two, three in ROWS]
 
 
 def test_columns_without_names_go_by_their_order_unless_one_holds_codes(tmp_path):
