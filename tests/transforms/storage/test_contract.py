@@ -4,14 +4,19 @@ import errno
 import gc
 import gzip
 import hashlib
+import multiprocessing
 import random
+import threading
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from io import BytesIO
 
 import pytest
 
+from beam_pipeline import BusyError
+from beam_pipeline.publishing.lock import locked
 from tests.helpers import thorough
 from tests.transforms.storage.places import REMOTE_STORES, on_every_store, on_stores
 from transforms import storage
@@ -193,6 +198,46 @@ def test_a_remote_file_that_fails_or_is_dropped_does_not_appear(place, size):
         raise KeyError
     storage.create(f"{place.url}/d/dropped").write(bytes(size))
     gc.collect(0)
+    assert place.tree("d") == {}
+
+
+@on_stores(*REMOTE_STORES)
+def test_a_forked_process_and_its_parent_both_go_on_reading(place):
+    """The workers of a `DataLoader` are forked after the manifest was read."""
+    paths = [f"{place.url}/{number}" for number in range(4)]
+    storage.for_each(lambda path: storage.write(path, path.encode()), paths)
+
+    def read():
+        assert storage.for_each(storage.read, paths) == [path.encode() for path in paths]
+
+    child = multiprocessing.get_context("fork").Process(target=read)
+    child.start()
+    read()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0
+    read()
+
+
+@on_every_store
+def test_of_runs_that_start_together_at_most_one_holds_the_folder(place):
+    """The lock needs no conditional write, only a listing that shows every finished write."""
+    start, end = threading.Barrier(4), threading.Barrier(4)
+
+    def holds(_):
+        with ExitStack() as stack:
+            start.wait(60)
+            try:
+                return bool(stack.enter_context(locked(f"{place.url}/d")))
+            except BusyError:
+                return False
+            finally:
+                end.wait(60)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert sum(pool.map(holds, range(4))) <= 1
+    with locked(f"{place.url}/d"), pytest.raises(BusyError), locked(f"{place.url}/d"):
+        pass
     assert place.tree("d") == {}
 
 

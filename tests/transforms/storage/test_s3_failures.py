@@ -130,6 +130,17 @@ def test_all_parts_but_the_last_have_one_size_as_cloudflare_r2_requires(proxy, b
     assert bucket.tree("d") == {"large": b"".join(pieces)}
 
 
+def test_an_abandoned_upload_leaves_no_parts_in_the_bucket(proxy, bucket):
+    def uploads():
+        return bucket.client.list_multipart_uploads(Bucket="data", Prefix=bucket.prefix).get("Uploads", [])
+
+    writer = storage.create(f"{bucket.url}/d/large")
+    writer.write(bytes(9 << 20))
+    assert len(uploads()) == 1
+    writer.abandon()
+    assert not uploads()
+
+
 def test_ten_thousand_parts_hold_the_largest_object_of_s3():
     writer = s3._S3Writer(s3.S3Store(), "s3://data/huge")
     sizes = []
