@@ -104,6 +104,10 @@ def main() -> None:
     tables["changes_in_nfc"] = spans_of(lambda char: char in halves or unicodedata.normalize("NFC", char) != char)
     combining = ([code, unicodedata.combining(chr(code))] for code in range(sys.maxunicode + 1))
     tables["combining"] = [pair for pair in combining if pair[1]]
+    categories = [unicodedata.category(chr(code)) for code in range(sys.maxunicode + 1)]
+    tables["categories"] = [
+        [code, name] for code, name in enumerate(categories) if not code or name != categories[code - 1]
+    ]
     rows = (f'"{name}":{json.dumps(table, separators=(",", ":"))}' for name, table in tables.items())
     TARGET.write_text("{\n" + ",\n".join(rows) + "\n}\n")
 

@@ -1,9 +1,11 @@
 """The kernels against SentencePiece and the installed version of Hugging Face's tokenizers."""
 
 import json
+import random
 import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import sentencepiece
@@ -128,7 +130,9 @@ def test_sentencepiece_on_public_data(name):
     assert_ids(SentencePiece(model), rows, sentencepiece_ids(model, rows), by_kernels=0.9)
 
 
-@pytest.mark.parametrize("name", ["GPT-2", "SmolLM2", "Llama 3", "Qwen", "rules and bytes", "T5", "uncased", "cased"])
+@pytest.mark.parametrize(
+    "name", ["GPT-2", "SmolLM2", "Qwen", "o200k", "DeepSeek", "rules and bytes", "T5", "uncased", "cased"]
+)
 def test_the_frozen_tables_agree_with_the_library_on_each_character(name):
     rows = cases.rows_of_every_character(step=1 if THOROUGH else 211)
     if name in cases.BUILT:
@@ -179,6 +183,7 @@ def test_any_small_model_gives_the_ids_of_sentencepiece(scores, rows, is_unigram
 @pytest.mark.parametrize("name", ["GPT-2 with a prefix", "Llama 2", "T5"])
 def test_ids_do_not_depend_on_the_cache_the_batches_or_the_threads(monkeypatch, name, entries, batch_bytes):
     monkeypatch.setattr(encoder, "CACHE_ENTRIES", entries)
+    monkeypatch.setattr(encoder, "RING_IDS", 64)
     monkeypatch.setattr(encoder, "BATCH_BYTES", batch_bytes)
     source, rows = cases.BUILT[name](), [row for row in ROWS[:400] for _ in range(3)]
     tokenizer, expected = HuggingFace(source), library_ids(source, rows)
@@ -201,16 +206,48 @@ def test_rows_cut_from_a_larger_buffer_and_no_rows_at_all():
     assert tokenizer.encode(text[:0]).tolist() == []
 
 
+def random_pattern(noise):
+    sets = ["a", " ", "'", r"\s", r"\S", r"\p{L}", r"\p{Lu}", r"\P{L}", r"\d", r"[\r\n]", r"[^\s\p{L}]", "[a-b0.]"]
+
+    def sequence(depth):
+        items = [noise.choice(sets) + noise.choice(["", "", "?", "*", "+", "{1,2}"]) for _ in range(noise.randrange(3))]
+        items.insert(noise.randint(0, len(items)), noise.choice(sets) + noise.choice(["", "+"]))
+        if depth and noise.random() < 0.3:
+            items.append(f"(?:{sequence(0)}|{sequence(0)}){noise.choice(['', '?'])}")
+        return "".join(items) + noise.choice(["", "", "", f"(?!{noise.choice(sets)})"])
+
+    return "|".join(sequence(1) for _ in range(noise.randint(1, 4)))
+
+
+@pytest.mark.parametrize("seed", range(200 if THOROUGH else 12))
+def test_any_patterns_split_and_cut_as_in_the_library(seed):
+    noise = random.Random(seed)
+    patterns = [random_pattern(noise) for _ in range(noise.choice([1, 1, 2]))]
+    normalizers, added = noise.choice([[], [cases.NFC]]), noise.choice([[], cases.PLAIN_ADDED])
+    source = cases.tokenizer_json(cases.byte_level_model(), normalizers, cases.split_by(*patterns), added)
+    assert_ids(HuggingFace(source), ROWS[:500], library_ids(source, ROWS[:500]), by_kernels=1)
+
+
+@pytest.mark.parametrize("name", ["Llama 3", "Qwen 3.5", "o200k", "DeepSeek", "OLMo 2", "Gemma 3", "GPT-NeoX"])
+def test_added_tokens_accents_and_new_characters_cost_a_document_only_their_own_words(name):
+    source, word = cases.BUILT[name](), "<tag> e\u0301 \U0001fae8 ▁ \xa0 \n\n"
+    rows = [" ".join([*["the ab, 2024"] * 500, word] * 3)]
+    tokenizer, expected = HuggingFace(source), library_ids(source, rows)
+    with mock.patch.object(encoder, "in_batches", wraps=encoder.in_batches) as library:
+        assert_ids(tokenizer, rows, expected, by_kernels=1)
+    assert 0 < sum(call.args[0].lengths.sum() for call in library.call_args_list) < 4 * len(word.encode())
+
+
 SLOW = {
     r"its normalizer \(NFKC\)": lambda: cases.tokenizer_json(
         cases.byte_level_model(), [{"type": "NFKC"}], [cases.byte_level()]
     ),
-    "the pattern": lambda: cases.tokenizer_json(cases.byte_level_model(), [], cases.split_by(r"\S+\s*")),
+    "the pattern": lambda: cases.tokenizer_json(cases.byte_level_model(), [], cases.split_by(r"\w+\s*")),
     r"its pre-tokenizer \(ByteLevel\)": lambda: cases.tokenizer_json(
         cases.byte_level_model(), [], [cases.byte_level(use_regex=False)]
     ),
     "reach across a space": lambda: cases.tokenizer_json(
-        cases.metaspace_model(across_spaces=True), [cases.MARK_SPACES]
+        cases.metaspace_model(across_spaces=True), [cases.NFC], [cases.metaspace(split=False)]
     ),
     "WordPiece model with the pre-tokenizer Whitespace": lambda: cases.tokenizer_json(
         cases.wordpiece_model(), [], [{"type": "Whitespace"}]

@@ -25,12 +25,13 @@ COMMON = [
     *["a", "b", "the", "ab", "A", "B", "ž", "Ž", "é", "ß", "Σ", "İ", "中", "文", "한", "ก", "ไ", "😀", "_", "#", "##"],
     *[" "] * 14, "  ", "    ", "\n", "\n\n", "\t", "\r\n", "\r", " \n ",
     "0", "00", "1", "2024", "٣", "½", "'", "'s", "'T", "'re", "'LL", "'ve", "'d", "'m", ".", "...", "!", "-",
-    "，", "。",
+    "，", "。", "/", "<", "=", "ǅ", "ー", "の",
 ]  # fmt: skip
 RARE = [
     "\u0301", "e\u0301", "\u0323\u0301", "\u0301\u0323", "\u0e48", "\u0e33", "\u093c", "\u094d", "\u1100\u1161",
     "\u3099", "\xa0", "\x85", "\u2003", "\u2028", "\u3000", "\u200b", "\u200d", "\ufeff", "\ufffd", "\xad", "\u0600",
     "\0", "\x01", "\x0b", "\x1c", "\x7f", "▁", "ſ", "'ſ", "ﬁ", "ﷺ", "¨", "Ａ", "ｶﾞ", "\uf900", "™", "\ue000",
+    "\u0338", "\u212a", "\u037e", "ʕ",
     "👍🏽", "👨\u200d👩\u200d👧", "🇨🇿", "❤\ufe0f", "\U0001fae8", "\U00031350", "\U0010ffff", "\U0001d165",
     "<s>", "</s>", "<unk>", "[UNK]", "[CLS]", "<|endoftext|>", "<|im_end|>", "<tag>", "two words", "<0x41>",
 ]  # fmt: skip
@@ -164,9 +165,11 @@ def byte_level(*, use_regex=True, add_prefix_space=False):
     return {"type": "ByteLevel", "add_prefix_space": add_prefix_space, "trim_offsets": True, "use_regex": use_regex}
 
 
-def split_by(pattern):
-    split = {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
-    return [split, byte_level(use_regex=False)]
+def split_by(*patterns, behavior="Isolated", invert=False):
+    splits = [
+        {"type": "Split", "pattern": {"Regex": each}, "behavior": behavior, "invert": invert} for each in patterns
+    ]
+    return [*splits, byte_level(use_regex=False)]
 
 
 def metaspace(scheme="always", *, split=True):
@@ -190,6 +193,21 @@ def bert(model=None, *, added=(), **options):
 
 LLAMA3 = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"  # noqa: E501
 QWEN = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+QWEN_3_5 = QWEN.replace(r"?\p{L}+", r"?[\p{L}\p{M}]+").replace(r"[^\s\p{L}", r"[^\s\p{L}\p{M}")
+_UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_CONTRACTION = "(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+O200K = (
+    rf"[^\r\n\p{{L}}\p{{N}}]?{_UPPER}*{_LOWER}+{_CONTRACTION}|[^\r\n\p{{L}}\p{{N}}]?{_UPPER}+{_LOWER}*{_CONTRACTION}"
+    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+TEKKEN = O200K.replace(_CONTRACTION, "").replace("{1,3}", "")
+DEEPSEEK = (
+    r"\p{N}{1,3}",
+    "[一-龥\u3040-ゟ゠-ヿ]+",
+    r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+"""
+    "|[^\r\n\\p{L}\\p{P}\\p{S}]?[\\p{L}\\p{M}]+| ?[\\p{P}\\p{S}]+[\r\n]*|\\s*[\r\n]+|\\s+(?!\\S)|\\s+",
+)
+PLAIN_ADDED = [(token, {}) for token in ("<tag>", "\n\n", "▁▁", "b.")] + [("...#", {"special": True}), ("#a", {})]
 NFC, WHITESPACE_SPLIT = {"type": "NFC"}, {"type": "WhitespaceSplit"}
 MARK_SPACES = replace({"String": " "}, "▁")
 ADDED = [("<tag>", {"lstrip": True}), ("two words", {"normalized": True}), ("<|im_end|>", {"special": True})]
@@ -203,6 +221,21 @@ BUILT = {
     ),
     "Llama 3": lambda: tokenizer_json(byte_level_model() | {"ignore_merges": True}, [], split_by(LLAMA3)),
     "Qwen": lambda: tokenizer_json(byte_level_model(), [NFC], split_by(QWEN), ADDED),
+    "Qwen 3.5": lambda: tokenizer_json(byte_level_model(), [NFC], split_by(QWEN_3_5), PLAIN_ADDED),
+    "o200k": lambda: tokenizer_json(byte_level_model() | {"ignore_merges": True}, [], split_by(O200K)),
+    "Tekken": lambda: tokenizer_json(byte_level_model(), [], split_by(TEKKEN)),
+    "DeepSeek": lambda: tokenizer_json(byte_level_model(), [], split_by(*DEEPSEEK), [("<tag>", {"normalized": True})]),
+    "OLMo 2": lambda: tokenizer_json(
+        byte_level_model(), [NFC], split_by(LLAMA3, behavior="Removed", invert=True), [("é.", {"normalized": True})]
+    ),
+    "Gemma 3": lambda: tokenizer_json(
+        metaspace_model(across_spaces=True, byte_fallback=True, fuse_unk=True), [MARK_SPACES], [], PLAIN_ADDED
+    ),
+    "SpmConverter": lambda: tokenizer_json(
+        unigram_model(),
+        [precompiled(), {"type": "Strip", "strip_left": False, "strip_right": True}, replace({"Regex": " {2,}"}, "▁")],
+        [metaspace()],
+    ),
     "Llama 2": lambda: tokenizer_json(
         metaspace_model(byte_fallback=True, fuse_unk=True), [{"type": "Prepend", "prepend": "▁"}, MARK_SPACES]
     ),
@@ -243,13 +276,14 @@ def library_ids(source, rows):
 @contextmanager
 def rows_left_to_the_library():
     """Collect the rows that the kernels do not encode."""
-    rows, in_batches = [], encoder.in_batches
+    rows, encode = [], encoder._Kernels.encode
 
-    def collect(text, library):
-        rows.extend(text.strings())
-        return in_batches(text, library)
+    def collect(kernels, text):
+        ids, uncertain = encode(kernels, text)
+        rows.extend(text[uncertain].strings())
+        return ids, uncertain
 
-    with mock.patch.object(encoder, "in_batches", collect):
+    with mock.patch.object(encoder._Kernels, "encode", collect):
         yield rows
 
 

@@ -9,10 +9,11 @@ from transforms.core.ragged import Ragged
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.fast.encoder import Encoder
 from transforms.tokenizers.fast.from_huggingface import huggingface_steps
+from transforms.tokenizers.fast.huggingface_format import parsed_description
 from transforms.tokenizers.huggingface_library import Library
 from transforms.tokenizers.long_rows.encoder import Division, LongRows
 from transforms.tokenizers.long_rows.from_huggingface import huggingface_division
-from transforms.tokenizers.saved import decoded, json_object, parsed_json
+from transforms.tokenizers.saved import decoded, json_object
 
 _SAVED_BY_LIBRARY = re.compile(rb'\{\s*"version":\s*"1\.0",\s*"truncation":')
 
@@ -34,7 +35,7 @@ class HuggingFace(Tokenizer):
         return isinstance(json_object(model, name).get("model"), dict)
 
     def _load(self) -> None:
-        self._read_description(parsed_json(self.model, self.name))
+        self._read_description(parsed_description(self.model, self.name))
 
     def _read_description(self, description: dict[str, Any]) -> None:
         self._library = Library(decoded(self.model, self.name), description, self.name)
@@ -82,4 +83,4 @@ class HuggingFace(Tokenizer):
 
 def division_of(model: bytes, name: str, *, matches_special_tokens: bool = False) -> Division:
     """Parse the file again. It takes much memory when parsed, and few corpora have long rows."""
-    return huggingface_division(parsed_json(model, name), matches_special_tokens=matches_special_tokens)
+    return huggingface_division(parsed_description(model, name), matches_special_tokens=matches_special_tokens)

@@ -34,6 +34,13 @@ def tables() -> dict[str, list[list[int]]]:
 
 
 @cache
+def categories() -> tuple[np.ndarray, np.ndarray]:
+    """Return the first code point of each run that has one general category, and the name of that category."""
+    firsts, names = zip(*tables()["categories"], strict=True)
+    return np.array(firsts), np.array(names)
+
+
+@cache
 def classes() -> np.ndarray:
     """Return an entry for each code point."""
     entries = np.zeros(CODE_POINTS, np.int32)

@@ -7,8 +7,9 @@ from transforms.kernels.subwords.classes import WHITESPACE
 from transforms.kernels.subwords.spans import DECLINED, MAY_END_AT_CUT, METASPACE, SPACE, STARTS_ROW
 
 NEVER, UNLESS_PRESENT, ALWAYS = range(3)  # when a row gets a "▁" before its first character
-# What becomes of a run of spaces. The last two leave one "▁" before each word and none at the end of the row.
-KEEP, COLLAPSE, STRIP_SPACES, STRIP_WHITESPACE = range(4)
+# What becomes of a run of spaces. The last three leave nothing of one that ends the row, and the last two leave
+# one "▁" before each word.
+KEEP, COLLAPSE, COLLAPSE_AND_TRIM, STRIP_SPACES, STRIP_WHITESPACE = range(5)
 
 
 @kernel
@@ -20,11 +21,12 @@ def split_words(
     classes: np.ndarray,
     prefix: int,
     runs: int,
-    split_runs: bool,
+    splits: bool,
+    is_cut_at_spaces: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Mark the spaces and split before them. Return the words, their borders, and each span's first word.
+    """Mark the spaces. Return the words, their borders, and each span's first word.
 
-    A run of marks stays in one word unless `split_runs` is set. Where spaces are stripped, `prefix` must be ALWAYS.
+    A span is one word, unless the library `splits` at each mark. Where spaces are stripped, `prefix` must be ALWAYS.
     """
     size = len(chars) + len(limits)
     out = np.empty(size, np.int32)
@@ -38,10 +40,14 @@ def split_words(
         marks = 0  # how many are due before the next character
         if flags[span] & STARTS_ROW:
             marks = int(prefix == ALWAYS or (prefix == UNLESS_PRESENT and not starts_with_space))
-        elif not starts_with_space:
+        elif is_cut_at_spaces and not starts_with_space:
             limits[span] = DECLINED
         if not strips and (start == stop or (flags[span] & MAY_END_AT_CUT and chars[stop - 1] == SPACE)):
             limits[span] = DECLINED  # The normalizer made a run of spaces that may go on in the next span.
+        while runs == COLLAPSE_AND_TRIM and start < stop and classes[chars[stop - 1]] & WHITESPACE:
+            stop -= 1
+            if flags[span] & MAY_END_AT_CUT or (flags[span] & STARTS_ROW and start == stop):
+                limits[span] = DECLINED
 
         for at in range(start, stop + 1):
             if at < stop:
@@ -53,8 +59,8 @@ def split_words(
                     limits[span] = DECLINED  # The libraries take a typed "▁" for a space in some steps only.
             elif strips:
                 break
-            for mark in range(marks):
-                if mark == 0 or split_runs:
+            for _ in range(marks):
+                if splits or words == first_words[span]:
                     word_borders[words] = end
                     words += 1
                 out[end] = METASPACE

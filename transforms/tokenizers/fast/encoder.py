@@ -2,6 +2,8 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -9,17 +11,22 @@ import numpy as np
 from transforms.core.ragged import Ragged
 from transforms.kernels.memory import zeros_on_huge_pages
 from transforms.kernels.subwords import cache, pairs
-from transforms.kernels.subwords.spans import NO_LIMIT, SPACE
+from transforms.kernels.subwords.spans import CUT_BETWEEN, DECLINED, NO_LIMIT
 from transforms.kernels.subwords.unknown import fuse_unknowns
+from transforms.kernels.windows import WINDOW
 from transforms.tokenizers.base import in_batches
+from transforms.tokenizers.fast.cuts import at_spaces
 from transforms.tokenizers.fast.normalizers import decode
 from transforms.tokenizers.fast.steps import Steps, UnsupportedError
 from transforms.tokenizers.fast.tables import trie_of
 from transforms.tokenizers.id_buffer import IdBuffer
 
-CACHE_ENTRIES = 1 << 18  # a power of two; each thread has this many, of 128 bytes each
+# Each thread has so many entries of 64 bytes, and a ring of so many ids. Both are powers of two.
+CACHE_ENTRIES, RING_IDS = 1 << 19, 1 << 20
 # The cache learns between batches, and the working memory is a multiple of a batch.
 BATCH_BYTES = 1 << 19
+
+Library = Callable[[list[str]], Sequence[Sequence[int]]]
 
 
 class Encoder:
@@ -28,7 +35,7 @@ class Encoder:
     `describe` returns the tokenizer's steps, or raises UnsupportedError. It is called once, when they are first needed.
     """
 
-    def __init__(self, describe: Callable[[], Steps], library: Callable[[list[str]], Sequence[Sequence[int]]]) -> None:
+    def __init__(self, describe: Callable[[], Steps], library: Library) -> None:
         self._describe: Callable[[], Steps] | None = describe
         self._library = library
         self._kernels: _Kernels | None = None
@@ -46,7 +53,7 @@ class Encoder:
             if self._describe is None:
                 return
             try:
-                self._kernels = _Kernels(self._describe())
+                self._kernels = _Kernels(self._describe(), self._library)
             except UnsupportedError as reason:
                 self._slow_path_reason = str(reason)
             self._describe = None  # It may hold a large parsed file.
@@ -65,7 +72,7 @@ class Encoder:
         return Ragged.gather([ids[~uncertain], from_library], order)
 
 
-def _divide_long_rows(text: Ragged) -> tuple[Ragged, np.ndarray]:
+def _divide_long_rows(text: Ragged, table: np.ndarray) -> tuple[Ragged, np.ndarray]:
     """Divide each row that is longer than a batch, where the kernel would cut it too.
 
     Return the parts, and for each whether it continues the row of the part before.
@@ -74,7 +81,7 @@ def _divide_long_rows(text: Ragged) -> tuple[Ragged, np.ndarray]:
     for row in np.flatnonzero(text.lengths > BATCH_BYTES):
         for start in range(text.starts[row] + BATCH_BYTES, text.stops[row], BATCH_BYTES):
             window = text.values[start - 1 : min(start + BATCH_BYTES, text.stops[row])]
-            is_cut = (window[:-1] > SPACE) & (window[1:] == SPACE)
+            is_cut = table[window[:-1], window[1:]] & CUT_BETWEEN
             if is_cut.any():
                 rows.append(row)
                 cuts.append(start + is_cut.argmax())
@@ -94,18 +101,29 @@ def _batches(text: Ragged) -> Iterator[slice]:
         yield slice(first, stop)
 
 
+class _Cache:
+    def __init__(self) -> None:
+        self.entries = zeros_on_huge_pages(CACHE_ENTRIES * cache.ENTRY_INTS, np.int32)
+        self.ring = zeros_on_huge_pages(RING_IDS + cache.SPARE_IDS, np.int32)
+        self.written = 0  # how many ids the ring has been given
+
+
 class _Kernels:
     """Runs a tokenizer's steps behind a cache for each thread."""
 
-    def __init__(self, steps: Steps) -> None:
-        self._steps = steps
-        tokens = steps.library_tokens
-        self._library_tokens = trie_of(tokens, [0] * len(tokens)) if tokens else None
-        self._local = threading.local()
+    def __init__(self, steps: Steps, library: Library) -> None:
+        self._steps, self._library = steps, library
+        self._typed, self._normalized = (
+            trie_of(tokens, [0] * len(tokens)) if tokens else None
+            for tokens in (steps.typed_tokens, steps.normalized_tokens)
+        )
+        self._cuts = at_spaces() if steps.cuts is None else steps.cuts
+        self._cuts_by_word = self._cuts.T.flatten()  # The kernel reads two bytes as one little-endian number.
+        self._idle_caches: list[_Cache] = []
 
     def encode(self, text: Ragged) -> tuple[Ragged, np.ndarray]:
         """Return the rows' ids, and for each row whether they are uncertain."""
-        parts, continues = _divide_long_rows(text)
+        parts, continues = _divide_long_rows(text, self._cuts)
         ids = IdBuffer(int(parts.lengths.sum()))
         results = [self._encode_batch(parts[batch], continues[batch], ids) for batch in _batches(parts)]
         lengths, limits = map(np.concatenate, zip(*results, strict=True))
@@ -133,32 +151,56 @@ class _Kernels:
 
     def _encode_batch(self, text: Ragged, continues: np.ndarray, out: IdBuffer) -> tuple[np.ndarray, np.ndarray]:
         """Add the rows' ids to `out`. Return how many each row has, and each row's limit."""
-        if not hasattr(self._local, "cache"):
-            self._local.cache = [zeros_on_huge_pages(CACHE_ENTRIES * cache.ENTRY_INTS, np.int32) for _ in range(2)]
-        entries, overflow = self._local.cache
-
-        size = int(text.lengths.sum())
-        most_spans = size // 2 + len(text)
-        cached_ids = np.empty(size + most_spans + cache.SPARE_IDS, np.int32)
-        misses = np.empty((most_spans, cache.MISS_COLUMNS), np.int64)
-        ends, limits, missed = cache.look_up_spans(
-            text.values, text.starts, text.stops, continues, entries, overflow, cached_ids, misses
-        )
-        misses, cached_ids = misses[:missed], cached_ids[: ends[-1]]
-
-        spans = Ragged(text.values, misses[:, cache.START].copy(), misses[:, cache.STOP].copy())
-        miss_limits = np.full(missed, NO_LIMIT, np.int32)
-        miss_ids, miss_borders = self._encode_spans(spans, misses[:, cache.FLAGS].copy(), miss_limits)
-        ids = out.take_room(len(cached_ids) + int(miss_borders[-1]))
-        cache.insert_misses(
-            text.values, misses, miss_ids, miss_borders, miss_limits, entries, overflow, cached_ids, ends, limits, ids
-        )
+        if text.stops.max() + WINDOW > len(text.values):
+            text = text.compact()
+            text = replace(text, values=np.append(text.values, np.zeros(WINDOW, np.uint8)))
+        most_spans = int(text.lengths.sum()) + len(text)
+        cached_ids = np.empty(2 * most_spans + cache.SPARE_IDS, np.int32)
+        misses, gaps = (np.empty((most_spans, width), np.int64) for width in (cache.MISS_COLUMNS, cache.GAP_COLUMNS))
+        with self._borrowed_cache() as own:
+            ends, limits, missed, gap_count = cache.look_up_spans(
+                text.values, text.starts, text.stops, continues, self._cuts_by_word,
+                own.entries, own.ring, own.written, cached_ids, misses, gaps,
+            )  # fmt: skip
+            misses, gaps = misses[:missed], gaps[:gap_count]
+            starts, stops, flags = misses[:, [cache.START, cache.STOP, cache.FLAGS]].T.copy()
+            miss_limits = np.full(missed, NO_LIMIT, np.int32)
+            found = self._encode_spans(Ragged(text.values, starts, stops), flags, miss_limits)
+            results = (
+                np.append(found.values, np.zeros(cache.SPARE_IDS, np.int32)),
+                found.starts,
+                found.stops,
+                miss_limits,
+            )
+            own.written = cache.insert_misses(misses, *results, own.entries, own.ring, own.written)
+        cached_ids = cached_ids[: ends[-1]]
+        ids = out.take_room(len(cached_ids) + cache.count_ids(gaps, found.starts, found.stops))
+        cache.fill_gaps(gaps, *results, cached_ids, ends, limits, ids)
         return np.diff(ends, prepend=0), limits
 
-    def _encode_spans(self, spans: Ragged, flags: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    @contextmanager
+    def _borrowed_cache(self) -> Iterator[_Cache]:
+        """Lend a cache that no other thread uses. After an error it has pending entries, and is not lent again."""
+        try:
+            borrowed = self._idle_caches.pop()
+        except IndexError:
+            borrowed = _Cache()
+        yield borrowed
+        self._idle_caches.append(borrowed)
+
+    def _encode_spans(self, spans: Ragged, flags: np.ndarray, limits: np.ndarray) -> Ragged:
         normalized = self._steps.normalizer.normalize(spans, limits)
         words = self._steps.pre_tokenizer.split(normalized, flags, limits)
-        if self._library_tokens is not None:
-            for strings in (decode(spans), normalized, words.by_span()):
-                pairs.decline_tokens(self._library_tokens, *strings, limits)
-        return self._steps.model.encode(words, limits)
+        if self._typed is not None:
+            pairs.decline_tokens(self._typed, *decode(spans), limits)
+        if self._normalized is not None:
+            for strings in (normalized, words.by_span()):
+                pairs.decline_tokens(self._normalized, *strings, limits)
+        values, borders = self._steps.model.encode(words, limits)
+        ids = Ragged(values[: borders[-1]], borders[:-1], borders[1:])
+        declined = limits == DECLINED
+        if not (self._steps.spans_stand_alone and declined.any()):
+            return ids
+        limits[declined] = NO_LIMIT
+        places = np.where(declined, len(ids) + np.cumsum(declined) - 1, np.arange(len(ids)))
+        return Ragged.concatenate([ids, in_batches(spans[declined], self._library)])[places]

@@ -1,31 +1,27 @@
 """Reading a tokenizer's steps from a tokenizer.json. Only combinations that are known to be right are accepted."""
 
 import base64
-from collections.abc import Mapping
+from dataclasses import replace
 
+import msgspec
 import numpy as np
+import pyarrow.compute
+import pyarrow.json
 
 from transforms.core.ragged import Ragged
-from transforms.kernels.subwords import byte_level, metaspace
+from transforms.kernels.subwords import metaspace
 from transforms.kernels.subwords.spans import DECLINED, NO_LIMIT
-from transforms.tokenizers.fast import models, normalizers, pre_tokenizers
+from transforms.tokenizers.fast import cuts, models, normalizers, pre_tokenizers
 from transforms.tokenizers.fast.huggingface_format import GPT2_PATTERN, Json, model_type, text_steps
-from transforms.tokenizers.fast.steps import Model, Normalizer, Steps, UnsupportedError
+from transforms.tokenizers.fast.patterns import Pattern
+from transforms.tokenizers.fast.steps import Model, Normalizer, Steps, Strings, UnsupportedError
 
-_LLAMA3 = (
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
-    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
-PATTERNS = {
-    GPT2_PATTERN: byte_level.GPT2,
-    _LLAMA3: byte_level.LLAMA3,
-    _LLAMA3.replace("{1,3}", ""): byte_level.QWEN,
-}
-_EACH_DIGIT = {"type": "Digits", "individual_digits": True}
 _PREPEND_MARK = {"type": "Prepend", "prepend": "▁"}
 MARK_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
 COLLAPSE_SPACES = {"type": "Replace", "pattern": {"Regex": " {2,}"}, "content": " "}
+_TRIM_AND_COLLAPSE = [{"type": "Strip", "strip_left": False, "strip_right": True}, COLLAPSE_SPACES | {"content": "▁"}]
 SPLIT_AT_SPACES = {"type": "Split", "pattern": {"String": " "}, "behavior": "MergedWithPrevious", "invert": False}
+_NO_BYTE = 256
 # The library adds scores in 64 bits, and its JSON parser may be off in the last bits of a score.
 _FLOAT64_EPSILON = 2.0**-48
 
@@ -41,14 +37,11 @@ def huggingface_steps(description: Json) -> Steps:
 
     if kind == "WordPiece" and _types(splitting) == ["BertPreTokenizer"]:
         normalizer = _bert_normalizer(normalizing)
-        tokens = _library_tokens(added, normalizer)
-        return Steps(normalizer, pre_tokenizers.Bert(), _wordpiece(model), library_tokens=tokens)
+        return _with_added_tokens(Steps(normalizer, pre_tokenizers.Bert(), _wordpiece(model)), added)
     if kind == "BPE" and "ByteLevel" in _types(splitting):
-        normalizer = _normalizer(normalizing)
-        tokens = _library_tokens(added, normalizer)
-        return Steps(normalizer, _byte_level(splitting), _byte_level_pairs(model), library_tokens=tokens)
+        return _with_added_tokens(_byte_level_steps(normalizing, splitting, model), added)
     if kind in ("BPE", "Unigram"):
-        return _metaspace_steps(normalizing, splitting, model, added)
+        return _with_added_tokens(_metaspace_steps(normalizing, splitting, model, added), added)
     raise UnsupportedError(f"the kernels do not know its {kind} model with the pre-tokenizer {_names(splitting)}")
 
 
@@ -93,15 +86,33 @@ def _bert_normalizer(steps: list[Json]) -> Normalizer:
     )
 
 
-def _library_tokens(added: list[Json], normalizer: Normalizer) -> list[str]:
-    """Return each form in which the library may match an added token that is not special."""
+def _with_added_tokens(steps: Steps, added: list[Json]) -> Steps:
+    """Leave the spans to the library that hold an added token that is not special."""
     ordinary = [token for token in added if not token.get("special")]
-    contents = [token["content"] for token in ordinary if token.get("normalized", True)]
+    if not ordinary:
+        return steps
+    normalized = _normalized_tokens(ordinary, steps.normalizer)
+    if steps.cuts is not None:  # A special token is passed over, and may hide another token that starts within it.
+        composes = bool(normalized) and isinstance(steps.normalizer, normalizers.Nfc)
+        whole = [*(token["content"] for token in added), *normalized]
+        steps = replace(steps, cuts=cuts.around(steps.cuts, whole, composes=composes))
+    looks_around = any(token.get(rule) for token in ordinary for rule in ("lstrip", "rstrip", "single_word"))
+    return replace(
+        steps,
+        typed_tokens=[token["content"] for token in ordinary],
+        normalized_tokens=[*steps.normalized_tokens, *normalized],
+        spans_stand_alone=steps.spans_stand_alone and not looks_around,
+    )
+
+
+def _normalized_tokens(added: list[Json], normalizer: Normalizer) -> list[str]:
+    """Return the added tokens that the library matches in normalized text, as they are spelled there."""
+    contents = [token["content"] for token in added if token.get("normalized", True) and not token.get("special")]
     limits = np.full(len(contents), NO_LIMIT, np.int32)
     normalized = normalizer.normalize(Ragged.of_text(contents), limits).tolist() if contents else []
     if DECLINED in limits or "" in normalized:
         raise UnsupportedError("the kernels cannot normalize one of its added tokens")
-    return [*(token["content"] for token in ordinary), *normalized]
+    return normalized
 
 
 def _wordpiece(model: Json) -> Model:
@@ -116,23 +127,32 @@ def _wordpiece(model: Json) -> Model:
     )
 
 
-def _byte_level(steps: list[Json]) -> pre_tokenizers.ByteLevel:
-    *before, last = steps
-    if last.get("type") != "ByteLevel":
-        raise _unknown("pre-tokenizer", steps)
-    uses_regex, add_prefix_space = last.get("use_regex", True), bool(last.get("add_prefix_space"))
-    if uses_regex and not before:
-        return pre_tokenizers.ByteLevel(byte_level.GPT2, add_prefix_space)
-    if uses_regex and before == [_EACH_DIGIT] and not add_prefix_space:
-        return pre_tokenizers.ByteLevel(byte_level.SMOLLM2)
-    if not uses_regex and _types(before) == ["Split"] and not add_prefix_space:
-        (split,) = before
-        pattern = PATTERNS.get(split["pattern"].get("Regex"))
-        if pattern is None:
-            raise UnsupportedError("the kernels do not know the pattern by which it splits text")
-        if split.get("behavior") == "Isolated" and not split.get("invert"):
-            return pre_tokenizers.ByteLevel(pattern)
-    raise _unknown("pre-tokenizer", steps)
+def _byte_level_steps(normalizing: list[Json], splitting: list[Json], model: Json) -> Steps:
+    *before, last = splitting
+    add_prefix_space = bool(last.get("add_prefix_space"))
+    if last.get("type") != "ByteLevel" or (before and add_prefix_space):
+        raise _unknown("pre-tokenizer", splitting)
+    patterns = [pattern_of(step) for step in (splitting if last.get("use_regex", True) else before)]
+    if not patterns:
+        raise _unknown("pre-tokenizer", splitting)
+    normalizer = _normalizer(normalizing)
+    table = cuts.between_words(patterns, composes=isinstance(normalizer, normalizers.Nfc))
+    pre_tokenizer = pre_tokenizers.ByteLevel(patterns, add_prefix_space)
+    table = cuts.only_before_spaces(table) if add_prefix_space else table
+    return Steps(normalizer, pre_tokenizer, _byte_level_pairs(model), cuts=table, spans_stand_alone=True)
+
+
+def pattern_of(step: Json) -> Pattern:
+    """Return the pattern whose matches a pre-tokenizer sets apart, or raise UnsupportedError."""
+    if step.get("type") == "ByteLevel":
+        return Pattern(GPT2_PATTERN)
+    if step.get("type") == "Digits":
+        return Pattern(r"\p{N}" if step.get("individual_digits") else r"\p{N}+")
+    if step.get("type") == "Split" and "Regex" in step["pattern"]:
+        pattern, manner = Pattern(step["pattern"]["Regex"]), (step.get("behavior"), bool(step.get("invert")))
+        if manner == ("Isolated", False) or (manner == ("Removed", True) and pattern.is_matched[1:].all()):
+            return pattern
+    raise _unknown("pre-tokenizer", [step])
 
 
 def byte_characters() -> dict[int, int]:
@@ -145,12 +165,14 @@ def byte_characters() -> dict[int, int]:
 def _byte_level_pairs(model: Json) -> Model:
     ids, byte_of = model["vocab"], byte_characters()
     alphabet = {byte: ids[chr(code)] for code, byte in byte_of.items() if chr(code) in ids}
-    whole_words = None
+    # With no unknown token, a span with a byte that the vocabulary lacks is left to the library.
+    pairs = models.BytePairs(alphabet, _merges(model), models.Unknown.of(None, ids, byte_fallback=False))
     if model.get("ignore_merges"):
-        characters = set(map(chr, byte_of))
-        whole_words = {token.translate(byte_of): ids[token] for token in ids if characters.issuperset(token)}
-    # With no unknown token, a row with a byte that the vocabulary lacks is left to the library.
-    return models.BytePairs(alphabet, _merges(model), models.Unknown.of(None, ids, byte_fallback=False), whole_words)
+        chars, borders = Strings.of(ids)
+        spelling = np.full(max(chars.max(), *byte_of) + 1, _NO_BYTE, np.int32)
+        spelling[list(byte_of)] = list(byte_of.values())
+        pairs.keep_whole(Strings(spelling[chars], borders), np.fromiter(ids.values(), np.int64, len(ids)))
+    return pairs
 
 
 def _merges(model: Json) -> np.ndarray:
@@ -158,32 +180,48 @@ def _merges(model: Json) -> np.ndarray:
         raise UnsupportedError("it drops merges at random")
     if model.get("continuing_subword_prefix") or model.get("end_of_word_suffix"):
         raise UnsupportedError("its byte-pair model marks where words continue or end")
-    ids: Mapping[str, int] = model["vocab"]
-    if len(set(ids.values())) < len(ids):
+    tokens = pyarrow.array(list(model["vocab"]), pyarrow.string())
+    ids = np.fromiter(model["vocab"].values(), np.int64, len(tokens))
+    if (np.diff(np.sort(ids)) == 0).any():
         raise UnsupportedError("two of its tokens have the same id")
-    listed = (merge for merge in model["merges"] if not (isinstance(merge, str) and merge.startswith("#version")))
-    halves = (merge.split(" ") if isinstance(merge, str) else merge for merge in listed)
-    merges = [(ids[left], ids[right], ids[left + right], rank) for rank, (left, right) in enumerate(halves)]
-    return np.array(merges, np.int64).reshape(-1, 4)
+    halves = _listed_merges(msgspec.json.encode(model["merges"]))
+    spelled = pyarrow.concat_arrays([halves.flatten(), pyarrow.compute.binary_join(halves, "")])
+    places = pyarrow.compute.index_in(spelled, tokens)
+    if places.null_count or len(places) != 3 * len(halves):
+        raise UnsupportedError("one of its merges is not of two tokens into a third")
+    pairs, merged = np.split(ids[places.to_numpy()], [2 * len(halves)])
+    return np.column_stack([pairs.reshape(-1, 2), merged, np.arange(len(merged))])
+
+
+def _listed_merges(source: bytes) -> pyarrow.ListArray:
+    """Return the two tokens of each merge. Arrow reads half a million several times as fast as Python would."""
+    are_lists = source[1:100].lstrip().startswith(b"[")
+    merge = pyarrow.list_(pyarrow.string()) if are_lists else pyarrow.string()
+    listed = pyarrow.json.read_json(
+        pyarrow.BufferReader(b'{"merges":%b}' % source),
+        pyarrow.json.ReadOptions(use_threads=False, block_size=len(source) + 100),
+        pyarrow.json.ParseOptions(pyarrow.schema({"merges": pyarrow.list_(merge)}), newlines_in_values=True),
+    )["merges"][0].values
+    if are_lists:
+        return listed
+    is_comment = pyarrow.compute.starts_with(listed, "#version")
+    return pyarrow.compute.split_pattern(listed.filter(pyarrow.compute.invert(is_comment)), " ")
 
 
 def _metaspace_steps(normalizing: list[Json], splitting: list[Json], model: Json, added: list[Json]) -> Steps:
     pre_tokenizer, other_normalizing = _metaspace(normalizing, splitting)
     normalizer = _metaspace_normalizer(other_normalizing)
-    tokens = _library_tokens(added, normalizer)
-    if other_normalizing != normalizing:
-        # The library's normalizer also changes the spaces in an added token. Ours leaves them to the pre-tokenizer.
-        normalized = _library_tokens([token for token in added if token.get("normalized", True)], normalizer)
-        if any(" " in token or "▁" in token for token in normalized):
-            raise UnsupportedError("one of its added tokens holds a space")
-    special = {token["content"] for token in added if token.get("special")}
+    # The library's normalizer also changes the spaces in an added token. Ours leaves them to the pre-tokenizer.
+    if other_normalizing != normalizing and {" ", "▁"} & set("".join(_normalized_tokens(added, normalizer))):
+        raise UnsupportedError("one of its added tokens holds a space")
     if model_type(model) == "Unigram":
-        return _unigram_steps(normalizer, pre_tokenizer, model, special, tokens)
-    return _byte_pair_steps(normalizer, pre_tokenizer, model, tokens)
+        special = {token["content"] for token in added if token.get("special")}
+        return _unigram_steps(normalizer, pre_tokenizer, model, special)
+    return _byte_pair_steps(normalizer, pre_tokenizer, model)
 
 
 def _unigram_steps(
-    normalizer: Normalizer, pre_tokenizer: pre_tokenizers.Metaspace, model: Json, special: set[str], tokens: list[str]
+    normalizer: Normalizer, pre_tokenizer: pre_tokenizers.Metaspace, model: Json, special: set[str]
 ) -> Steps:
     ids = {piece: number for number, (piece, _) in enumerate(model["vocab"])}
     scores = [score for _, score in model["vocab"]]
@@ -191,21 +229,18 @@ def _unigram_steps(
         raise UnsupportedError("it lists a piece twice")
     if (unknown_id := model.get("unk_id")) is None:
         raise UnsupportedError("its unigram model has no unknown token")
-    if (unknown_piece := model["vocab"][unknown_id][0]) not in special:
-        tokens = [*tokens, unknown_piece]  # The library matches it in text, and fuses it with unknown neighbours.
+    # The library matches it in text, and fuses it with unknown neighbours.
+    tokens = {model["vocab"][unknown_id][0]} - special
     for token in special:
         ids.pop(token, None)
     pre_tokenizer.check_vocabulary(ids)
     unknown = models.Unknown.of(unknown_id, ids, byte_fallback=bool(model.get("byte_fallback")))
     unigram = models.Unigram(ids, scores, unknown, lowest_score=min(scores), epsilon=_FLOAT64_EPSILON)
-    return Steps(normalizer, pre_tokenizer, unigram, unknown.id_to_fuse, tokens)
+    return Steps(normalizer, pre_tokenizer, unigram, unknown.id_to_fuse, normalized_tokens=tokens)
 
 
-def _byte_pair_steps(
-    normalizer: Normalizer, pre_tokenizer: pre_tokenizers.Metaspace, model: Json, tokens: list[str]
-) -> Steps:
+def _byte_pair_steps(normalizer: Normalizer, pre_tokenizer: pre_tokenizers.Metaspace, model: Json) -> Steps:
     ids, merges = model["vocab"], _merges(model)
-    pre_tokenizer.check_vocabulary(ids)
     if model.get("ignore_merges"):
         raise UnsupportedError("it skips its merges for whole words, which the kernels do only for byte-level models")
     unknown = models.Unknown.of(ids.get(model.get("unk_token")), ids, byte_fallback=bool(model.get("byte_fallback")))
@@ -215,7 +250,8 @@ def _byte_pair_steps(
         raise UnsupportedError("it merges the tokens that stand for single bytes")
     alphabet = {ord(token): number for token, number in ids.items() if len(token) == 1}
     fused_id = unknown.id_to_fuse if model.get("fuse_unk") else None
-    return Steps(normalizer, pre_tokenizer, models.BytePairs(alphabet, merges, unknown), fused_id, tokens)
+    steps = Steps(normalizer, pre_tokenizer, models.BytePairs(alphabet, merges, unknown), fused_id)
+    return cuts.for_marked_pairs(steps, ids, unknown)
 
 
 def _metaspace(normalizing: list[Json], splitting: list[Json]) -> tuple[pre_tokenizers.Metaspace, list[Json]]:
@@ -233,11 +269,14 @@ def _metaspace(normalizing: list[Json], splitting: list[Json]) -> tuple[pre_toke
     # With "first", versions of the library differ where a normalizer removes the first character.
     if step["replacement"] != "▁" or (scheme == "first" and normalizing):
         raise _unknown("pre-tokenizer", splitting)
-    collapses = normalizing[-1:] == [COLLAPSE_SPACES]
-    others = normalizing[:-1] if collapses else normalizing
+    runs, others = metaspace.KEEP, normalizing
+    if normalizing[-1:] == [COLLAPSE_SPACES]:
+        runs, others = metaspace.COLLAPSE, normalizing[:-1]
+    elif normalizing[-2:] == _TRIM_AND_COLLAPSE and len(splitting) == 1:  # as transformers' SpmConverter writes it
+        runs, others = metaspace.COLLAPSE_AND_TRIM, normalizing[:-2]
     if len(splitting) == 2:
         if scheme != "always" or not split:
             raise _unknown("pre-tokenizer", splitting)
-        return pre_tokenizers.Metaspace(metaspace.ALWAYS, metaspace.STRIP_WHITESPACE, split_runs=True), others
+        return pre_tokenizers.Metaspace(metaspace.ALWAYS, metaspace.STRIP_WHITESPACE, splits=True), others
     prefix = metaspace.NEVER if scheme == "never" else metaspace.UNLESS_PRESENT
-    return pre_tokenizers.Metaspace(prefix, metaspace.COLLAPSE if collapses else metaspace.KEEP, split), others
+    return pre_tokenizers.Metaspace(prefix, runs, split), others

@@ -7,7 +7,7 @@ import numpy as np
 
 from transforms.kernels.subwords import metaspace
 from transforms.tokenizers import sentencepiece_proto as schema
-from transforms.tokenizers.fast import models, normalizers, pre_tokenizers
+from transforms.tokenizers.fast import cuts, models, normalizers, pre_tokenizers
 from transforms.tokenizers.fast.steps import Model, Steps, UnsupportedError
 
 _FLOAT32_EPSILON = 1.25 * 2.0**-24  # The library adds scores in 32 bits. The quarter covers errors of errors.
@@ -21,11 +21,11 @@ def sentencepiece_steps(model: bytes) -> Steps:
     pieces = ids[schema.NORMAL]
 
     pre_tokenizer = _pre_tokenizer(proto)
-    pre_tokenizer.check_vocabulary(pieces)
     (unknown_id,) = ids[schema.UNKNOWN].values()
     unknown = models.Unknown.of(unknown_id, ids[schema.BYTE], byte_fallback=proto.trainer_spec.byte_fallback)
     encoder: Model
     if proto.trainer_spec.model_type == schema.UNIGRAM:
+        pre_tokenizer.check_vocabulary(pieces)
         lowest = np.float32(min(scores[number] for number in pieces.values()))
         encoder = models.Unigram(pieces, scores, unknown, lowest_score=lowest, epsilon=_FLOAT32_EPSILON)
     elif proto.trainer_spec.model_type == schema.BPE:
@@ -38,14 +38,15 @@ def sentencepiece_steps(model: bytes) -> Steps:
     rules = proto.normalizer_spec.precompiled_charsmap
     # Versions of the library differ on a reserved piece of one character.
     reserved = [piece for piece in (*ids[schema.CONTROL], *ids[schema.UNKNOWN]) if len(piece) == 1]
-    return Steps(
+    steps = Steps(
         normalizers.Charsmap(rules, by_grapheme=False) if rules else normalizers.Unchanged(),
         pre_tokenizer,
         encoder,
         fused_id=unknown.id_to_fuse,
-        library_tokens=[*ids[schema.USER_DEFINED], *reserved],
+        normalized_tokens=[*ids[schema.USER_DEFINED], *reserved],
         id_weights=encoder.id_weights if isinstance(encoder, models.Unigram) else None,
     )
+    return steps if isinstance(encoder, models.Unigram) else cuts.for_marked_pairs(steps, pieces, unknown)
 
 
 def _pre_tokenizer(proto: Any) -> pre_tokenizers.Metaspace:

@@ -2,13 +2,27 @@
 
 from typing import Any
 
+import msgspec
+
 from transforms.tokenizers.fast.steps import UnsupportedError
+from transforms.tokenizers.saved import parsed_json
 
 Json = dict[str, Any]
 
 GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 _GPT2_SPLIT = {"type": "Split", "pattern": {"Regex": GPT2_PATTERN}, "behavior": "Isolated", "invert": False}
 _SPLIT_AT_MARKS = {"type": "Split", "pattern": {"String": "▁"}, "behavior": "MergedWithNext", "invert": False}
+
+
+def parsed_description(model: bytes, name: str) -> Json:
+    """Return what a tokenizer.json holds. Its merges, which would be most of Python's objects, may stay JSON."""
+    try:
+        parts = msgspec.json.decode(model, type=dict[str, msgspec.Raw])
+        fields = msgspec.json.decode(parts.pop("model"), type=dict[str, msgspec.Raw])
+        parsed = {key: value if key == "merges" else msgspec.json.decode(value) for key, value in fields.items()}
+        return {key: msgspec.json.decode(value) for key, value in parts.items()} | {"model": parsed}
+    except (ValueError, KeyError):  # The slower parser takes other encodings, and names the line of a mistake.
+        return parsed_json(model, name)
 
 
 def model_type(model: Json) -> str:
@@ -43,7 +57,7 @@ def _members(step: Json | None, key: str) -> list[Json]:
 
 
 def _with_plain_pattern(step: Json) -> Json:
-    """Drop the name of a pattern's syntax. The few patterns that the kernels know mean the same in each."""
+    """Drop the name of a pattern's syntax. The patterns that the kernels know mean the same in each."""
     if isinstance(regex := step.get("pattern", {}).get("Regex"), dict):
         step = step | {"pattern": {"Regex": regex["pattern"]}}
     return {"behavior": "Isolated", "invert": False} | step if step.get("type") == "Split" else step

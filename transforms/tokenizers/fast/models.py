@@ -8,7 +8,7 @@ import numpy as np
 from transforms.kernels.subwords import bert, bpe, bpe_parts, pairs, unigram
 from transforms.kernels.subwords.classes import CODE_POINTS
 from transforms.kernels.subwords.unknown import ABSENT
-from transforms.tokenizers.fast.steps import UnsupportedError, Words
+from transforms.tokenizers.fast.steps import Strings, UnsupportedError, Words
 from transforms.tokenizers.fast.tables import double_array_of, pair_table, trie_of
 
 UNKNOWN_PENALTY = 10  # Both libraries score an unknown character this much below the worst piece.
@@ -43,17 +43,10 @@ class Unknown:
 class BytePairs:
     """A byte-pair model. Each row of `merges` holds a left id, a right id, the merged id and a rank.
 
-    The merge of the lowest rank is made first, and of equal ranks the leftmost. A word that stands in `whole_words` is
-    one token whatever the merges say.
+    The merge of the lowest rank is made first, and of equal ranks the leftmost.
     """
 
-    def __init__(
-        self,
-        alphabet: Mapping[int, int],
-        merges: np.ndarray,
-        unknown: Unknown,
-        whole_words: Mapping[str, int] | None = None,
-    ) -> None:
+    def __init__(self, alphabet: Mapping[int, int], merges: np.ndarray, unknown: Unknown) -> None:
         self._alphabet = np.full(CODE_POINTS, ABSENT, np.int32)
         self._alphabet[list(alphabet)] = list(alphabet.values())
         if self._alphabet.max() >= pairs.NO_VALUE or merges.max(initial=0) >= pairs.NO_VALUE:
@@ -63,7 +56,15 @@ class BytePairs:
         self._outcomes = np.append(ranks << pairs.RANK_SHIFT | merged, pairs.NO_MERGE)
         self._may_join = _joined_classes(lefts, rights, merged, [*alphabet.values(), *unknown.byte_ids, unknown.id])
         self._unknown = unknown
-        self._whole_words = trie_of(whole_words, list(whole_words.values())) if whole_words else np.empty(0, np.int64)
+        self._whole_words = np.empty(0, np.int64)
+
+    def keep_whole(self, words: Strings, ids: np.ndarray) -> None:
+        """Make each of these words one token whatever the merges say. Only the few that need it are looked up."""
+        merged, borders = self.encode(Words(*words, np.arange(len(ids) + 1)), np.zeros(len(ids), np.int32))
+        differ = np.flatnonzero((np.diff(borders) != 1) | (merged[borders[:-1]] != ids))
+        spelled = ["".join(map(chr, words.chars[words.borders[n] : words.borders[n + 1]])) for n in differ]
+        if spelled:
+            self._whole_words = trie_of(spelled, ids[differ])
 
     def encode(self, words: Words, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         unknown = self._unknown

@@ -63,6 +63,10 @@ class Steps:
     pre_tokenizer: PreTokenizer
     model: Model
     fused_id: int | None = None  # A run of this id, the unknown token's, is shortened to one.
-    # These tokens follow rules of their own, so a row that holds one at any step is left to the library.
-    library_tokens: Collection[str] = ()
+    # These tokens follow rules of their own, so a span that holds one is declined.
+    typed_tokens: Collection[str] = ()  # They are looked for in the text as it comes,
+    normalized_tokens: Collection[str] = ()  # and these after each step.
+    cuts: np.ndarray | None = None  # a table of `fast.cuts`, if rows are not simply cut at spaces
+    # Whether the library gives a span alone the ids that it has in its row. It then gets only the declined spans.
+    spans_stand_alone: bool = False
     id_weights: np.ndarray | None = None  # How much each id counts towards a limit, if less than 1.

@@ -1,7 +1,6 @@
 """Reading from a tokenizer.json how its long rows are divided. Only steps that are known to be local are accepted."""
 
 import base64
-import re
 import unicodedata
 from collections.abc import Collection
 from dataclasses import replace
@@ -9,11 +8,14 @@ from functools import partial
 
 import numpy as np
 
-from transforms.kernels.subwords.classes import LETTER, NUMBER, PUNCTUATION, classes
+from transforms.kernels.subwords.classes import LETTER, PUNCTUATION, classes
 from transforms.kernels.subwords.spans import SPACE
+from transforms.kernels.subwords.splitter import DEAD
 from transforms.tokenizers.fast import from_huggingface as fast
+from transforms.tokenizers.fast.cuts import BYTE_TOKEN
 from transforms.tokenizers.fast.huggingface_format import Json, model_type, text_steps
 from transforms.tokenizers.fast.normalizers import CHINESE, Charsmap
+from transforms.tokenizers.fast.patterns import Pattern
 from transforms.tokenizers.fast.steps import UnsupportedError
 from transforms.tokenizers.long_rows.cuts import KINDS, AdjacentCharacters, Condition, CutRule, is_among
 from transforms.tokenizers.long_rows.encoder import Division
@@ -23,7 +25,6 @@ _KEEPING_NORMALIZERS = ("NFC", "NFKC", "Nmt", "Strip", "Prepend")  # These leave
 _FOLDING_NORMALIZERS = ("NFD", "NFKD", "Lowercase", "StripAccents", "BertNormalizer")
 _RUNS_OF_SPACES = (" {2,}", r"\s+", " +")
 _DROPPING_SPACES = ("Whitespace", "WhitespaceSplit", "BertPreTokenizer")
-_BYTE_TOKEN = re.compile("<0x[0-9A-F]{2}>")
 
 
 def huggingface_division(description: Json, *, matches_special_tokens: bool = False) -> Division:
@@ -90,29 +91,46 @@ def _avoids(added: list[Json]) -> Condition:
 def _word_ends(normalizing: list[Json], splitting: list[Json]) -> list[Condition]:
     """Return conditions under each of which a word ends. Raise UnsupportedError if a step may look further."""
     ends: list[Condition] = [_beside_chinese] if _pads_chinese(normalizing) else []
+    patterns: list[Pattern] = []
     for number, step in enumerate(splitting):
-        kind = step.get("type")
+        kind, own = step.get("type"), list[Condition]()
         if kind in ("ByteLevel", "Metaspace") and number < len(splitting) - 1:
             raise UnsupportedError("it rewrites the text before it has split it")
         if _uses_pattern(step):
-            ends += [_before_space, _after_run]
+            patterns = [*patterns, fast.pattern_of(step)]
+            own = [partial(_beside_match, patterns[-1])]
         elif kind in _DROPPING_SPACES:
-            ends += [_before_space] if kind == "WhitespaceSplit" else [_before_space, _letter_then_punctuation]
+            own = [_before_space] if kind == "WhitespaceSplit" else [_before_space, _letter_then_punctuation]
         elif kind == "Metaspace" and step["replacement"] == "▁":
-            ends += [] if step.get("split") is False else [_before_space]
+            own = [] if step.get("split") is False else [_before_space]
         elif kind == "Punctuation" and step.get("behavior", "Isolated") == "Isolated":
-            ends += [_letter_then_punctuation]
-        elif kind not in ("ByteLevel", "Digits") and step != fast.SPLIT_AT_SPACES:
+            own = [_letter_then_punctuation]
+        elif kind != "ByteLevel" and step != fast.SPLIT_AT_SPACES:
             raise UnsupportedError(f"its pre-tokenizer {kind} may look across a cut")
+        ends += [partial(_where_searches_stop, patterns, end) for end in own]
     return ends
 
 
 def _uses_pattern(step: Json) -> bool:
-    """Return whether a step splits by one of the patterns that the fast path knows."""
     if step.get("type") == "ByteLevel":
         return step.get("use_regex", True)
-    is_isolating = step.get("type") == "Split" and step.get("behavior") == "Isolated" and not step.get("invert")
-    return is_isolating and step["pattern"].get("Regex") in fast.PATTERNS
+    return step.get("type") in ("Split", "Digits") and step != fast.SPLIT_AT_SPACES
+
+
+def _beside_match(pattern: Pattern, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    return pattern.is_matched[pattern.kinds[before]] | pattern.is_matched[pattern.kinds[after]]
+
+
+def _where_searches_stop(patterns: list[Pattern], end: Condition, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    return np.all([end(before, after), *(each.stops[each.kinds[before], each.kinds[after]] for each in patterns)], 0)
+
+
+def _within_run(pattern: Pattern, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Return where a search is in the same state wherever it began, or is not under way at all."""
+    left, right = pattern.kinds[before], pattern.kinds[after]
+    state = pattern.state_after[left]
+    goes_on = (state != DEAD) & (pattern.moves[state, right] >> 1 == state)
+    return goes_on | (pattern.is_ignored[left] & pattern.is_ignored[right])
 
 
 def _ends_word(ends: list[Condition], before: np.ndarray, after: np.ndarray) -> np.ndarray:
@@ -121,12 +139,6 @@ def _ends_word(ends: list[Condition], before: np.ndarray, after: np.ndarray) -> 
 
 def _before_space(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     return after == SPACE
-
-
-def _after_run(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """Return where a run of letters or of digits ends."""
-    kinds = classes()[before] & KINDS
-    return ((kinds == LETTER) | (kinds == NUMBER)) & (kinds != classes()[after] & KINDS)
 
 
 def _letter_then_punctuation(before: np.ndarray, after: np.ndarray) -> np.ndarray:
@@ -148,10 +160,11 @@ def _cuts_within_words(model: Json, normalizing: list[Json], splitting: list[Jso
         unspanned = _unmerged_bytes(tokens) if "ByteLevel" in kinds else _unmerged_characters(tokens, space)
     else:
         return None
-    if not any(map(_uses_pattern, splitting)):
-        return unspanned
-    # A pattern may count digits, or join a mark to the letters after it.
-    return lambda before, after: unspanned(before, after) & (classes()[before] & classes()[after] & LETTER > 0)
+    conditions = [
+        unspanned,
+        *(partial(_within_run, fast.pattern_of(step)) for step in filter(_uses_pattern, splitting)),
+    ]
+    return lambda before, after: np.all([condition(before, after) for condition in conditions], axis=0)
 
 
 def _sees_whole_words(model: Json) -> bool:
@@ -162,7 +175,7 @@ def _sees_whole_words(model: Json) -> bool:
 
 def _unmerged_characters(tokens: Collection[str], space: str) -> Condition:
     """Both characters must be tokens. An unknown one may be left out, or become bytes that are merged."""
-    pairs = AdjacentCharacters([token for token in tokens if not _BYTE_TOKEN.fullmatch(token)])
+    pairs = AdjacentCharacters([token for token in tokens if not BYTE_TOKEN.fullmatch(token)])
     alphabet = {token for token in tokens if len(token) == 1 and token != " "} | ({" "} if space in tokens else set())
     return lambda before, after: pairs.lack(before, after) & is_among(before, alphabet) & is_among(after, alphabet)
 
