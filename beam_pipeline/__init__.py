@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from beam_pipeline.version import __version__ as __version__
-from transforms.cleaning.functions.batching import batched
+from transforms.cleaning.functions.function import batched
 from transforms.core.lazy import lazy_exports
 
 if TYPE_CHECKING:

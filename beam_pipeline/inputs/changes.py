@@ -24,7 +24,7 @@ from beam_pipeline.inputs.growth import (
 from beam_pipeline.inputs.lost_rows import lost_row_findings
 from beam_pipeline.inputs.rebuilding import id_findings, keeps_labels, kept_learned_sides, origin_of
 from beam_pipeline.inputs.repeats import without_repeats
-from beam_pipeline.inputs.setting_changes import setting_changes, vocabulary_changes
+from beam_pipeline.inputs.setting_changes import adopted_hashes, setting_changes, vocabulary_changes
 from beam_pipeline.inputs.skipping import Skipper
 from beam_pipeline.publishing.manifest import InputEntry, Manifest, SkippedInput
 from beam_pipeline.settings.build import Settings
@@ -160,11 +160,11 @@ def work_to_do(
     new = in_corpus_order(_joinable(with_rows and captions + with_rows, settings, skipper), whole)
     without_end = lost_lines(found.absent)
     errors = [*lost_line_findings(without_end), *_temperature(whole, new)]
-    findings += _partly_known(found, new, settings)
+    findings += [*_partly_known(found, new, settings), *adopted_hashes(settings, manifest)]
     findings += errors if new else [replace(each, level="warning") for each in errors]
     entries = [msgspec.structs.replace(each, last_line=None) if each in without_end else each for each in found.entries]
-    stored_settings = manifest.settings | {"corpora": whole.shaping()["corpora"]}
-    base = msgspec.structs.replace(manifest, inputs=entries, settings=stored_settings)
+    renewed = {name: value for name, value in whole.shaping().items() if name in ("corpora", *FUNCTION_FLAGS)}
+    base = msgspec.structs.replace(manifest, inputs=entries, settings=manifest.settings | renewed)
     return Work(settings, given, new, base, findings, skipper.skipped)
 
 

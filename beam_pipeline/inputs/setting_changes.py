@@ -8,6 +8,9 @@ from typing import Any
 from beam_pipeline.inputs.appended_fields import FIELD_FLAGS
 from beam_pipeline.publishing.manifest import Manifest, TokenizerEntry
 from beam_pipeline.settings.build import Settings
+from beam_pipeline.settings.functions import FUNCTION_FLAGS
+from transforms.cleaning.functions.function import are_as_recorded
+from transforms.core.findings import Finding
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.model_config import ModelConfig
 
@@ -32,9 +35,24 @@ def setting_changes(settings: Settings, manifest: Manifest) -> Iterator[str]:
 
 def _names_what_was_found(name: str, value: Any, manifest: Manifest) -> bool:
     """Return whether a flag only spells out what the dataset got without it."""
+    if name in FUNCTION_FLAGS:
+        return are_as_recorded(value, manifest.settings[name])
     if name == "tokenizer":
         return manifest.settings[name] is None and value == manifest.settings["learned_tokenizer"]
     return name == "label_names" and value == manifest.labels
+
+
+def adopted_hashes(settings: Settings, manifest: Manifest) -> Iterator[Finding]:
+    """Tell of the functions that only their names show to be the dataset's. There must be no `setting_changes`."""
+    for flag in FUNCTION_FLAGS:
+        for function in settings.values()[flag]:
+            if str(function) not in manifest.settings[flag]:
+                yield Finding.note(
+                    "adopted_hash",
+                    f"The dataset has no hash of --{flag} {function.name} that can be compared, so the function of "
+                    "that name is taken to be the same. The first run that adds rows records its hash. If you have "
+                    "changed it since the dataset was built, build again with --overwrite.",
+                )
 
 
 def _corpus_changes(stored: list[dict[str, Any]], given: list[dict[str, Any]], settings: Settings) -> Iterator[str]:

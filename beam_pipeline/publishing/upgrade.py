@@ -5,6 +5,8 @@ Format 1 has two forms, those of 0.1.0 and of 0.2.0. Both left out the settings 
 
 from typing import Any
 
+from transforms.cleaning.functions.function import UNKNOWN_DIGEST
+
 _READING_OF_FORMAT_1: dict[str, Any] = {
     "source_field": None,
     "target_field": None,
@@ -111,6 +113,8 @@ def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
     }
     settings = _SETTINGS_OF_FORMAT_1 | stored["settings"] | methods
     settings["corpora"] = [_CORPUS_OF_FORMAT_1 | corpus for corpus in settings["corpora"]]
+    for flag in ("filter", "rewrite"):  # Their hashes were of bytecode.
+        settings[flag] = [f"{each.rpartition('@')[0]}@{UNKNOWN_DIGEST}" for each in settings[flag]]
     # A flag with another value than its default must have been given, and the command still gives it.
     old_defaults = _DEFAULTS_BY_TASK.get(stored["task"], {})
     defaults = {name: value for name, value in old_defaults.items() if settings[name] == value}

@@ -70,6 +70,22 @@ def test_an_append_keeps_the_rows_of_a_stored_valid_out_of_train(release, stored
     assert [each for each in appended.reasons() if each[1] != "empty"] == [(64, "contaminated")]
 
 
+def test_a_stored_filter_is_known_by_its_name_until_an_append_records_its_hash(stored, corpus, build):
+    folder, flags = stored("0.2.0", "filtered"), cases.flags_for(cases.DATASETS_OF["0.2.0"]["filtered"], corpus)
+    functions = corpus / "functions.py"
+    source = functions.read_text()
+    functions.write_text(source + "other = is_short\n")
+    cases.write_night(corpus, 2)
+    renamed = [flag.replace("is_short", "other") for flag in flags]
+    assert "--filter was ['is_short@" in build(*renamed, "--append", output=folder, status=2).err
+    assert "has no hash of --filter is_short" in build(*flags, "--append", output=folder).out
+    cases.write_night(corpus, 3)
+    functions.write_text(source.replace("60", "600"))
+    assert "--filter was ['is_short@" in build(*flags, "--append", output=folder, status=2).err
+    functions.write_text(source)
+    assert "has no hash" not in build(*flags, "--append", output=folder).out
+
+
 @pytest.mark.parametrize("name", ["learned-wordpiece", "carved", "translation-model", "lm-concatenated", "chat-packed"])
 def test_a_rebuild_from_its_manifest_gives_its_shards(name, stored, build):
     """These are the datasets whose commands now write other bytes."""

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from transforms.cleaning.functions.failures import describe_exception
 from transforms.cleaning.functions.function import UserFunction
+from transforms.cleaning.functions.own_code import describe_exception
 from transforms.cleaning.functions.views import RowView, view_of
 from transforms.core.activity import current_activity
 from transforms.core.block import Block

@@ -6,10 +6,47 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Any, overload
 from weakref import WeakValueDictionary
 
 from transforms.core.errors import InputError
+
+UNKNOWN_DIGEST = "unknown"  # what a manifest has in place of a hash that cannot be compared
+_DEFAULT_SIZE = 256
+
+
+@dataclass(frozen=True)
+class Batched:
+    function: Callable[..., Any]
+    size: int
+
+    def __call__(self, **sides: Any) -> Any:
+        return self.function(**sides)
+
+
+@overload
+def batched(function: Callable[..., Any], /, *, size: int = _DEFAULT_SIZE) -> Batched: ...
+@overload
+def batched(*, size: int) -> Callable[[Callable[..., Any]], Batched]: ...
+def batched(function: Callable[..., Any] | None = None, /, *, size: int = _DEFAULT_SIZE) -> Any:
+    """Mark a filter or a rewrite that takes a list of up to `size` texts for each side, as a model does.
+
+    A filter then returns true or false for each row, and a rewrite a dict with a list for each side that it changes.
+
+    >>> @batched(size=64)
+    ... def is_short(text):
+    ...     return [len(each) < 5 for each in text]
+    >>> is_short(text=["Hi", "Good day"])
+    [True, False]
+    """
+    if not isinstance(size, int) or size < 1:
+        raise ValueError(f"The size of a batch must be a whole number from 1, not {size!r}.")
+    if function is None:
+        return partial(batched, size=size)
+    if not callable(function):
+        raise TypeError(f"batched takes a function, not {function!r}. Give a size as batched(size=64).")
+    return Batched(function, size)
 
 
 @dataclass
@@ -85,3 +122,15 @@ class UserFunction:
                 f"{self.title} cannot be loaded on a worker: {type(error).__name__}: {error}. "
                 "Install the libraries that it uses there, with --requirements_file or in the workers' image."
             ) from error
+
+
+def are_as_recorded(functions: Sequence[str], recorded: Sequence[str]) -> bool:
+    """Compare functions, each as NAME@HASH, with a manifest's. Where that knows no hash, the name decides.
+
+    >>> [are_as_recorded(["keep@1f"], [each]) for each in ("keep@1f", "keep@2e", "keep@unknown", "other@unknown")]
+    [True, False, True, False]
+    """
+    return len(functions) == len(recorded) and all(
+        before in (now, f"{now.rpartition('@')[0]}@{UNKNOWN_DIGEST}")
+        for now, before in zip(functions, recorded, strict=True)
+    )

@@ -1,35 +1,38 @@
-"""Hashing a function together with the code and the values that it uses.
+"""Hashing a function by its source, together with the functions, classes and values that it uses.
 
-A hash of its pickle would not do: that holds file names, line numbers, and sets in the order of this process.
+A hash of its pickle would not do. That holds bytecode, file names and line numbers, and sets in the order of this
+process. Manifests hold the hash, so it must be the same in every release, and under every version of Python.
 """
 
+import ast
+import dataclasses
 import dis
+import enum
 import hashlib
-import inspect
+import linecache
 import logging
+import os
 import sys
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from types import CodeType, FunctionType, MemberDescriptorType, ModuleType
-from typing import Any
+from typing import Any, TypeGuard
 
-from transforms.cleaning.functions.batching import Batched
-from transforms.cleaning.functions.ownership import OwnCode
+from transforms.cleaning.functions.function import Batched
+from transforms.cleaning.functions.own_code import OwnCode, code_within
 from transforms.cleaning.functions.pickling import fresh_copy_recipe
 from transforms.compat.beam_pickling import REDUCERS
 
 _PLAIN = (type(None), type(...), bool, int, float, complex, str)
-# These say where and how a class was written, or Python fills them in later. They do not change what it does.
+# These say where and how a class was written, or Python fills them in. They do not change what it does.
 _CLASS_BOOKKEEPING = {
     *("__module__", "__doc__", "__firstlineno__", "__annotations__", "__dict__", "__weakref__", "__slotnames__"),
     *("__dataclass_fields__", "__dataclass_params__", "__orig_bases__", "__parameters__", "_abc_impl"),
+    "__static_attributes__",
 }
-
-
-class LateImportError(Exception):
-    """A function imports the user's own code only when it runs, so that code can be neither hashed nor shipped."""
+_WRITERS_OF_METHODS = ("collections", "dataclasses", "enum", "reprlib")
 
 
 class Hasher:
@@ -40,6 +43,7 @@ class Hasher:
         self._own = own
         self._known: dict[int, tuple[Any, bytes]] = {}  # It keeps each value alive, so that no id is used twice.
         self._depth = 0
+        self._compiled = cache(_compiled)
 
     def digest(self, value: Any) -> bytes:
         if type(value) in _PLAIN:
@@ -63,69 +67,56 @@ class Hasher:
         if isinstance(value, set | frozenset):
             return [kind, *sorted(map(self.digest, value)), getattr(value, "__dict__", None)]
         if isinstance(value, FunctionType | type) and self._own.is_library_name(value):
-            return ["library", value.__module__, value.__qualname__]
+            public = [name for name in value.__module__.lstrip("_").split(".") if not name.startswith("_")]
+            return ["library", *public, value.__qualname__]
         if isinstance(value, FunctionType):
             return self._function_parts(value)
         if isinstance(value, type):
-            members = {name: member for name, member in vars(value).items() if name not in _CLASS_BOOKKEEPING}
-            return ["class", value.__name__, value.__bases__, sorted(members.items())]
+            return ["class", value.__name__, value.__bases__, sorted(_members(value).items())]
         if kind is Batched:  # No result depends on the size, so it may be lowered after running out of memory.
             return ["batched", value.function]
-        if isinstance(value, CodeType):
-            return self._code_parts(value)
+        if isinstance(value, CodeType):  # It has no source, so its hash holds for this version of Python alone.
+            return [value.co_code, value.co_consts, value.co_names, value.co_varnames, value.co_exceptiontable]
         if isinstance(value, ModuleType):
             return self._module_parts(value, None)
         if isinstance(value, logging.Logger):  # Its name is that of a module, which depends on how it was loaded.
             return ["logger"]
+        if isinstance(value, os.PathLike) and kind.__module__.startswith(
+            "pathlib"
+        ):  # Each Python pickles it otherwise.
+            return ["path", os.fspath(value)]
         if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor):  # Its pickle holds an address.
             as_bytes = value.detach().cpu().flatten().contiguous().view(sys.modules["torch"].uint8)
             return [kind, str(value.dtype), tuple(value.shape), as_bytes.numpy().tobytes()]
         return self._pickle_parts(value)
 
     def _function_parts(self, function: FunctionType) -> list[Any]:
-        instructions = list(_all_instructions(function.__code__))
-        names = {each.argval for each in instructions if each.opcode in dis.hasname}
-        global_names = {each.argval for each in instructions if each.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-        outside = {name: function.__globals__[name] for name in sorted(global_names & function.__globals__.keys())}
-        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        code, outside = function.__code__, {}
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # The variable has no value yet.
                 outside[f"closure {name}"] = cell.cell_contents
+        if self._own.is_library_code(function):  # A library's decorator made it.
+            return ["wrapper", code.co_qualname, outside, function.__defaults__, vars(function)]
+        self._own.refuse_late_imports(code)
+        steps = [step for each in code_within(code) for step in dis.get_instructions(each)]
+        used = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+        outside |= {name: function.__globals__[name] for name in sorted(used & function.__globals__.keys())}
+        names = {name for each in code_within(code) for name in each.co_names}
         reachable = None if names & {"getattr", "hasattr", "vars", "__dict__"} else names
         for name, value in outside.items():
             if isinstance(value, ModuleType):
                 outside[name] = self._module_parts(value, reachable)
         attributes = {name: value for name, value in vars(function).items() if name != "__wrapped__"}
-        return ["function", function.__code__, function.__defaults__, function.__kwdefaults__, attributes, outside]
+        source = self._source_of(function) or code
+        return ["function", source, function.__defaults__, function.__kwdefaults__, attributes, outside]
 
-    def _code_parts(self, code: CodeType) -> list[Any]:
-        """Describe compiled code without its file, its lines and its docstring."""
-        instructions = [each for each in dis.get_instructions(code) if each.opname not in ("NOP", "EXTENDED_ARG")]
-        offsets = [each.offset for each in instructions]
-
-        def place(offset: int) -> int:
-            return bisect_left(offsets, offset)
-
-        steps = []
-        for number, each in enumerate(instructions):
-            if each.opname == "IMPORT_NAME":
-                is_relative = instructions[number - 2].argval
-                if is_relative or self._own.would_import(each.argval):
-                    raise LateImportError(f"{code.co_name} imports {each.argval or 'its package'} inside its body")
-            argument = each.argval
-            if each.opcode in dis.hasconst:
-                argument = code.co_consts[each.arg or 0]
-            elif each.opcode in dis.hasjrel:
-                argument = place(each.argval)
-            elif each.opcode not in dis.hasname:
-                argument = each.arg
-            steps.append((each.opname, argument))
-        handlers = [
-            (place(entry.start), place(entry.end), place(entry.target))
-            for entry in dis.Bytecode(code).exception_entries  # type: ignore[attr-defined]
-        ]
-        stars = code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
-        parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-        return ["code", parameters, code.co_argcount, stars, code.co_freevars, steps, handlers]
+    def _source_of(self, function: FunctionType) -> str | None:
+        """Spell the parameters and the body. Return None if there is no source, or it was edited after it ran."""
+        code = function.__code__
+        linecache.checkcache(code.co_filename)
+        tree, codes = self._compiled("".join(linecache.getlines(code.co_filename, function.__globals__)))
+        definitions = [node for node in ast.walk(tree) if _defines(node, code)] if code in codes else []
+        return _spelled([definitions[-1].args, definitions[-1].body]) if definitions else None  # the innermost
 
     def _module_parts(
         self, module: ModuleType, names: set[str] | None, around: tuple[ModuleType, ...] = ()
@@ -144,14 +135,15 @@ class Hasher:
         return ["own module", attributes]
 
     def _pickle_parts(self, value: Any) -> list[Any]:
-        """Describe any other object by what pickle would make it from."""
+        """Describe any other object by what cloudpickle would make it from."""
         recipe = fresh_copy_recipe(value, self._own)
         if recipe:
             return [type(value), *recipe[1:]]
         if isinstance(value, MemberDescriptorType):
             return ["slot", value.__name__]
-        reducer = REDUCERS.get(type(value))
-        recipe = reducer(value) if reducer else value.__reduce_ex__(4)
+        if reducer := REDUCERS.get(type(value)):  # The function that remakes it is cloudpickle's own affair.
+            return [type(value), *reducer(value)[1:]]
+        recipe = value.__reduce_ex__(4)
         if isinstance(recipe, str):
             return ["name", getattr(value, "__module__", None), recipe]
         return [list(part) if isinstance(part, Iterator) else part for part in recipe]
@@ -161,9 +153,59 @@ def _combined(digests: Iterable[bytes]) -> bytes:
     return hashlib.sha256(b"\0" + b"".join(digests)).digest()
 
 
-def _all_instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    """Yield the instructions of a function, and of the functions and comprehensions inside it."""
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _all_instructions(constant)
+def _compiled(source: str) -> tuple[ast.AST, set[CodeType]]:
+    try:
+        tree = ast.parse(source)
+        return tree, set(code_within(compile(tree, "", "exec", dont_inherit=True)))
+    except (SyntaxError, ValueError):
+        return ast.Module([], []), set()
+
+
+def _defines(node: ast.AST, code: CodeType) -> TypeGuard[ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda]:
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+        first_line = min([node.lineno, *(each.lineno for each in node.decorator_list)])
+        return (node.name, first_line) == (code.co_name, code.co_firstlineno)
+    if not isinstance(node, ast.Lambda) or (code.co_name, code.co_firstlineno) != ("<lambda>", node.lineno):
+        return False
+    start, stop = (node.body.lineno, node.body.col_offset), (node.body.end_lineno, node.body.end_col_offset)
+    return any(start <= (line, column) < stop for line, _, column, end in code.co_positions() if end)
+
+
+def _spelled(node: Any) -> str:
+    """Spell a syntax tree without docstrings and annotations, and without the empty parts that each Python adds."""
+    if isinstance(node, list):
+        return f"[{', '.join(_spelled(each) for each in node if not _is_docstring(each))}]"
+    if isinstance(node, ast.Constant):
+        return f"={node.value!a}"
+    if isinstance(node, ast.JoinedStr):
+        return "f" + _spelled([part for part in node.values if getattr(part, "value", None) != ""])
+    if not isinstance(node, ast.AST):
+        return ascii(node)
+    fields = [each for each in ast.iter_fields(node) if each[0] not in ("annotation", "returns") and each[1]]
+    return f"{type(node).__name__}({', '.join(f'{name}={_spelled(value)}' for name, value in fields)})"
+
+
+def _is_docstring(node: Any) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _members(kind: type) -> dict[str, Any]:
+    """Return what the user gave a class, without what Python writes for it, which changes with Python."""
+    members = {}
+    for name, member in vars(kind).items():
+        function = getattr(member, "__func__", member)
+        if isinstance(function, FunctionType):
+            module = function.__globals__.get("__name__")
+            is_written = module in (*_WRITERS_OF_METHODS, f"namedtuple_{kind.__name__}")
+            is_given = not is_written and not function.__code__.co_qualname.startswith("__create_fn__")
+        else:
+            is_given = name not in _CLASS_BOOKKEEPING and not (
+                issubclass(kind, enum.Enum) and name[0] == name[-1] == "_"
+            )
+        if is_given:
+            members[name] = member
+    if issubclass(kind, enum.Enum):
+        members |= {name: each.value for name, each in kind.__members__.items()}
+    if dataclasses.is_dataclass(kind):
+        members["__init__ defaults"] = [(each.default, each.default_factory) for each in dataclasses.fields(kind)]
+    return members

@@ -12,10 +12,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from transforms.cleaning.functions.batching import Batched
-from transforms.cleaning.functions.failures import describe_exception
-from transforms.cleaning.functions.function import UserFunction
-from transforms.cleaning.functions.ownership import OwnCode
+from transforms.cleaning.functions.function import Batched, UserFunction
+from transforms.cleaning.functions.own_code import LateImportError, OwnCode, describe_exception
 from transforms.core.flags import Flag
 
 MAX_PICKLED_BYTES = 8 << 20  # It travels in the job's graph several times, and runners limit the size of that.
@@ -116,7 +114,7 @@ def _name_of(function: Any) -> str:
 
 def _packed(function: Any, flag: str, name: str) -> UserFunction:
     # These import Beam, which --help need not wait for.
-    from transforms.cleaning.functions.hashing import Hasher, LateImportError
+    from transforms.cleaning.functions.hashing import Hasher
     from transforms.cleaning.functions.pickling import pickled
 
     layers = list(_layers(function))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from types import FunctionType, ModuleType
 from typing import Any
 
-from transforms.cleaning.functions.ownership import OwnCode
+from transforms.cleaning.functions.own_code import OwnCode
 from transforms.compat.beam_pickling import CodePickler
 
 _CACHED_FUNCTION = type(functools.cache(len))

@@ -14,8 +14,8 @@ from tests.helpers import PROJECT, thorough
 from transforms.cleaning.functions.loading import load_function
 
 RULES = '''
-import enum, functools, logging, re, threading
-from dataclasses import dataclass
+import collections, contextlib, enum, functools, logging, pathlib, re, threading, typing
+from dataclasses import dataclass, field
 
 import beam_pipeline
 import sibling
@@ -28,6 +28,28 @@ UNUSED = (n for n in "a generator cannot be pickled")
 
 class Level(enum.Enum):
     STRICT = 40
+
+    @property
+    def above(self):
+        return self.value + 1
+
+class Span(typing.NamedTuple):
+    low: int = 0
+
+@dataclass(frozen=True)
+class Options:
+    sizes: list = field(default_factory=lambda: [1])
+
+@contextlib.contextmanager
+def seven():
+    yield 7
+
+LIST, COUNTS = pathlib.Path("/data/list.txt"), collections.Counter("aab")
+NEGATIVE, POSITIVE = lambda n: n < 0, lambda n: n > 0
+
+def describe(text):
+    with seven() as number:
+        return f"{text!r:>{Span().low}} {[size for size in Options().sizes]} {LIST} {COUNTS['a']} {POSITIVE(number)}"
 
 @functools.cache
 def model():
@@ -57,7 +79,7 @@ JUDGE = Judge(limit=3)
 
 def keep(text, longest=Level.STRICT):
     """Keep what is good."""
-    LOG.debug(text)
+    LOG.debug(describe(text))
     try:
         if text in {"no", "never", "not"} or any(word in BAD for word in text.split()):
             return False
@@ -102,6 +124,13 @@ def digest(function):
         ("len(text.split())", "len(text)"),
         ("KeyError", "OSError"),
         ("MARK = '#'", "MARK = '%'"),
+        ("lambda: [1]", "lambda: [2]"),
+        ("self.value + 1", "self.value + 2"),
+        ("low: int = 0", "low: int = 1"),
+        (":>{Span().low}", ":<{Span().low}"),
+        ("yield 7", "yield 8"),
+        ("list.txt", "other.txt"),
+        ("lambda n: n > 0", "lambda n: n > 1"),
         ("'@' not in", "'@' in"),
     ],
 )
@@ -114,15 +143,35 @@ def test_a_change_in_anything_that_it_uses_changes_the_hash(tmp_path, old, new):
     [
         ("import sibling\n", "\n\nimport sibling  # a comment\n"),
         ('    """Keep what is good."""\n', ""),
-        ("    try:\n", "    pass\n    try:\n\n"),
+        ("    try:\n", "    # A comment.\n    try:\n\n"),
         ("UNUSED =", "def unrelated(): ...\nUNUSED ="),
         ("'unused'", "'still unused'"),
-        ("is_plain", "renamed"),
+        ("lambda n: n < 0", "lambda n: n < -10"),
+        ("def depth(text):", "def depth(\n    text: str,\n) -> int:"),
+        ('"never"', "'never'"),
         ('"spam", "eggs"', '"eggs", "spam"'),
     ],
 )
 def test_its_place_its_comments_and_its_neighbours_do_not(tmp_path, old, new):
     assert loaded(tmp_path / "a").digest == loaded(tmp_path / "b", old, new).digest
+
+
+def test_the_hash_is_the_same_in_every_release_and_under_every_python(tmp_path):
+    """Manifests hold it, so another value here would refuse every append to a dataset with a function."""
+    assert loaded(tmp_path).digest == "4821809db1960a15"
+
+
+def test_a_function_without_its_source_or_with_an_edited_one_is_hashed_as_it_runs(tmp_path):
+    path = tmp_path / "rules.py"
+
+    def run(limit, written):
+        path.write_text(written)
+        exec(compile(f"def keep(text): return len(text) < {limit}", path, "exec"), names := {})
+        return digest(names["keep"])
+
+    five = "def keep(text): return len(text) < 5"
+    assert run(3, "") == run(3, five) != run(4, five)
+    assert run(3, five) != run(5, five)
 
 
 def test_loading_a_file_leaves_no_trace_and_an_import_gives_the_same_hash(tmp_path, monkeypatch):
