@@ -87,7 +87,7 @@ def candidates(
         with suppress(InputError):  # This length leaves no room beside the special tokens.
             unpacked = outcome(task_with(sequence_length=length, pack=False))
             packed = None
-            if "pack" in chosen.shared_flags:
+            with suppress(InputError):  # Not every task and layout can be packed.
                 packed = outcome(task_with(sequence_length=length, pack=True))
             yield Candidate(length, float((lengths > length).mean()), unpacked, packed)
 

@@ -234,6 +234,6 @@ def as_given(transcript: str) -> str:
             _message(ROLES.index(line), text, "") if line in ROLES else _message(OTHER_ROLE, text, line)
             for line, _, text in entries
         ]
-    except (ValueError, AttributeError):
+    except (ValueError, AttributeError, IndexError):
         return transcript  # The row was dropped for this.
     return json.dumps(messages, ensure_ascii=False)

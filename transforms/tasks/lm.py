@@ -27,6 +27,7 @@ from transforms.tokenizers.specials import find_special_ids
 from transforms.tokenizers.templates import Template
 
 _UNCOUNTED = "uncounted"  # This column marks a piece whose last id is the end token, or is repeated in the next.
+_TWO_PACKERS = "--concatenate lets documents run on from record to record, and --pack keeps each apart. Give one."
 _SMALL_VOCABULARY = 65_500  # Below this size, Megatron stores an id in two bytes.
 
 
@@ -78,6 +79,8 @@ class LanguageModel(Task):
         if self.layout.whole_rows:
             self._document_type = np.uint16 if len(tokenizer) < _SMALL_VOCABULARY else np.int32
             self.layout = replace(self.layout, dtype=np.dtype(self._document_type).name)
+        elif concatenate and self.layout.is_packed:
+            raise InputError(_TWO_PACKERS)
         elif concatenate:
             self._document_type = np.uint16 if len(tokenizer) <= 1 << 16 else np.int32
             windows = Windows("text", self.length, overlap=0 if is_seqio else self._shift)
@@ -88,9 +91,7 @@ class LanguageModel(Task):
     def check_settings(cls, settings: Mapping[str, Any]) -> None:
         super().check_settings(settings)
         if settings["concatenate"] and settings["pack"]:
-            raise InputError(
-                "--concatenate lets documents run on from record to record, and --pack keeps each apart. Give one."
-            )
+            raise InputError(_TWO_PACKERS)
         if settings["concatenate"] and settings["overlong"] != "split":
             raise InputError(
                 f"--concatenate keeps every document whole, so --overlong={settings['overlong']} has no meaning. "

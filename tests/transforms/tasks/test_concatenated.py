@@ -50,14 +50,13 @@ def plain_records(stream, layout, length):
 def test_records_and_counts_do_not_depend_on_chunks_or_tables(
     documents, layout, length, chunk_ids, table_cuts, shard_cuts, unknown
 ):
-    kind = LanguageModel.for_settings({"concatenate": True, "layout": layout})
-    task = kind({"text": Bytes(b"")}, sequence_length=length, layout=layout)
+    task = LanguageModel({"text": Bytes(b"")}, sequence_length=length, layout=layout, concatenate=True)
     task.special_ids = {"text": replace(task.special_ids["text"], unknown=unknown)}
     whole = Table({"text": Ragged.of(documents).wrap(end=END), KEY: np.arange(len(documents))})
     tables = (part for cut in pairwise([0, *sorted(table_cuts), 12]) if len(part := whole.take(slice(*cut))))
     borders = [0, *sorted(shard_cuts), 12]
     with mock.patch.object(windows, "_CHUNK_IDS", chunk_ids):
-        chunks = list(task.windows.chunks_of(tables, split=Split("train", 12), first_shard=0, borders=borders))
+        chunks = list(task.chunks(tables, split=Split("train", 12), first_shard=0, borders=borders))
 
     for shard, (first, stop) in enumerate(pairwise(borders)):
         own = [chunk for chunk in chunks if chunk.position.shard == shard]

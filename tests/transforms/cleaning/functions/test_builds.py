@@ -54,7 +54,7 @@ def block_of(**sides):
 def apply(flag, function, **sides):
     step = filtered if flag == "filter" else rewritten
     sides = sides or {"text": ["one", "two", "three"]}
-    return step(block_of(**sides), load_function(function, flag=flag), list(sides))
+    return step(block_of(**sides), load_function(function, flag=flag), [side for side in sides if side != "label"])
 
 
 def test_a_rewrite_gives_the_dataset_of_files_that_were_rewritten_before(build, command, tmp_path):

@@ -44,12 +44,16 @@ def write_rows(path, rows):
 
 
 def read(path, **named):
-    """Return each row's messages and tools, or None if it is malformed."""
+    """Return each row's messages and tools, or None if it is faulty."""
     fields = Fields({"source": None, "target": None} | named, takes_conversations=True)
     (rows,) = open_table(storage.info(str(path)), fields).preview(1 << 20).parts
     columns = as_messages(rows.text)
-    found = zip(columns["source"].followed_by(columns["target"]).tolist(), rows.faults["malformed"], strict=True)
-    return [None if is_malformed else without_tools(messages) for messages, is_malformed in found]
+    found = zip(
+        columns["source"].followed_by(columns["target"]).tolist(),
+        sum(rows.faults.values(), 0 * rows.lines),
+        strict=True,
+    )
+    return [None if is_faulty else without_tools(messages) for messages, is_faulty in found]
 
 
 def with_loss(tokenizer, result):
