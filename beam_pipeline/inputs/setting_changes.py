@@ -16,7 +16,7 @@ from transforms.tokenizers.model_config import ModelConfig
 
 
 def setting_changes(settings: Settings, manifest: Manifest) -> Iterator[str]:
-    before = manifest.settings
+    before = Settings().shaping() | manifest.settings  # A plug-in may add a flag after the dataset was built.
     for name, now in settings.shaping().items():
         if settings.append and name in FIELD_FLAGS:
             continue  # These describe the new files, so `check_field_flags` judges them by what they choose.
