@@ -12,6 +12,7 @@ from transforms.core.errors import InputError
 from transforms.readers.lines import check_line_ends
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.loading import kind_of, load_tokenizer, read_model
+from transforms.tokenizers.ranks import is_ranks
 from transforms.tokenizers.saved import decoded, json_object
 
 MAX_UNUSED_IDS = 1 << 20
@@ -22,6 +23,8 @@ _SCORED_LINE = re.compile(rb"[^\n]+\t-?\d+(\.\d+)?(e[-+]?\d+)? *(\r|\n|\Z)")
 def read_vocabulary(name: str) -> list[str]:
     """Return the tokens of the file or model that `--source_vocab` or `--target_vocab` names."""
     content = read_model(name)
+    if is_ranks(content):
+        return tokens_of(load_tokenizer(name))
     if tokens := _tokens_with_stated_ids(content, name):
         return tokens
     if opennmt.has_counts(content):

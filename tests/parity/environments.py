@@ -79,6 +79,7 @@ def _install(requirements, folder, own_python):
 
 
 TRANSFORMERS = Environment("transformers")
+MAKERS = Environment("makers")
 SEQIO = Environment("seqio", heavy=True)
 MEGATRON = Environment("megatron", heavy=True, own_python="3.12")
 MAXTEXT = Environment("maxtext", heavy=True, own_python="3.12")

@@ -21,6 +21,7 @@ from transforms.tokenizers.model_config import (
     read_model_config,
     stored_config_path,
 )
+from transforms.tokenizers.ranks import TEKKEN_FILE, as_huggingface, is_ranks
 from transforms.tokenizers.registry import TOKENIZERS
 from transforms.tokenizers.saved import parsed_json
 
@@ -39,16 +40,23 @@ def load_tokenizer(
     match_special_tokens: bool = False,
     chat: bool = False,
 ) -> Tokenizer:
-    """Load a vocabulary file, a SentencePiece model, a tokenizer.json, a folder that holds one, or `hf:NAME`.
+    """Load a vocabulary file, a SentencePiece model, a tokenizer.json or its like, a model's folder, or `hf:NAME`.
 
     The content tells the kind, unless `kind` is given. With `match_special_tokens`, a special token that is typed
     in a text gets its id from `encode_corpus`, and so from the `Tokenize` stage. With `chat`, the model's chat
     template is read too.
     """
     model = read_model(vocabulary)
+    config = None
+    if is_ranks(model):
+        if (kind := kind or "huggingface") != "huggingface":
+            raise InputError(f"{vocabulary} is a byte-level model, and no {kind} vocabulary. Leave --tokenizer out.")
+        model, config_file = as_huggingface(model, vocabulary)
+        config = read_model_config({CONFIG_FILE: config_file}.get, vocabulary, chat=chat)
     _refuse_counts(model, vocabulary)
     tokenizer_class = TOKENIZERS.load(kind or kind_of(model, vocabulary))
-    config = _read_config(vocabulary, chat=chat) if tokenizer_class.has_model_config else ModelConfig()
+    if config is None:
+        config = _read_config(vocabulary, chat=chat) if tokenizer_class.has_model_config else ModelConfig()
     options = TokenizerOptions(config=config, match_special_tokens=match_special_tokens)
     tokenizer = tokenizer_class(model, lowercase=lowercase, name=vocabulary, options=options)
     tokenizer.check_given_file()
@@ -110,9 +118,10 @@ def kind_of(model: bytes, name: str) -> str:
 
 
 def _model_path(vocabulary: str) -> str:
-    """Return the path of the file. A name that is no file may be a folder from `save_pretrained`."""
+    """Return the path of the file. A name that is no file may be a model's folder."""
     path = storage.absolute(vocabulary)
-    return path if storage.info(path) else storage.join(path, _TOKENIZER_FILE)
+    within = [storage.join(path, file) for file in (_TOKENIZER_FILE, TEKKEN_FILE)]
+    return next(filter(storage.info, [path, *within]), within[0])
 
 
 def _read_if_present(path: str) -> bytes | None:

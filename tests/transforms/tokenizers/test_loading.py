@@ -124,3 +124,17 @@ def test_a_maltese_name_does_not_make_a_vocabulary_byte_level(tmp_path):
     words = ["Ġanni", *(f"kelma{n}" for n in range(20))]
     path = write_lines(tmp_path / "vocab.json", [json.dumps({word: n for n, word in enumerate(words)})])
     assert load_tokenizer(str(path)).kind == "alnum"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("".join(f"{letter}Q== {rank}\n" for rank, letter in enumerate("IJKLMNOPQ")), "tiktoken's format.*hf:NAME"),
+        ('{"config": {"default_num_special_tokens": 20}}', "damaged tekken.json: it lacks 'default_vocab_size'"),
+        ('{"config": {"default_num_special_tokens": 20', "damaged tekken.json: .*truncated"),
+    ],
+)
+def test_a_makers_file_that_cannot_be_used_is_called_what_it_is(tmp_path, content, cause):
+    (tmp_path / "tokenizer.model").write_text(content)
+    with pytest.raises(InputError, match=cause):
+        load_tokenizer(str(tmp_path / "tokenizer.model"))
