@@ -12,6 +12,8 @@ Tables = Iterator[tuple[str, list[Run]]]  # A suite yields the title and the run
 # The peers are installed apart from us, so that they have their fastest versions whichever ones we run with.
 ENVIRONMENTS = {
     "datatrove": ["datatrove", "tokenizers<1", "orjson", "regex"],
+    "eflomal": ["eflomal"],
+    "encoder": ["torch", "transformers"],
     "gigatoken": ["gigatoken", "awkward", "numpy"],
     "libraries": ["sentencepiece", "tokenizers>=1"],
     "nanotoken": ["nanotoken", "numpy"],

@@ -102,6 +102,7 @@ def main() -> None:
     tests = (letter, number, whitespace, punctuation, unassigned, control, nonspacing, decomposes)
     tables = {test.__name__: spans_of(test) for test in (*tests, joins_previous, joins_next, uncertain_in_bert)}
     tables["changes_in_nfc"] = spans_of(lambda char: char in halves or unicodedata.normalize("NFC", char) != char)
+    tables["changes_in_nfkc"] = spans_of(lambda char: unicodedata.normalize("NFKC", char) != char)
     combining = ([code, unicodedata.combining(chr(code))] for code in range(sys.maxunicode + 1))
     tables["combining"] = [pair for pair in combining if pair[1]]
     categories = [unicodedata.category(chr(code)) for code in range(sys.maxunicode + 1)]

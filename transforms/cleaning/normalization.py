@@ -1,9 +1,10 @@
 """Rewriting text before it is tokenized. The serving graph applies the same patterns."""
 
+import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pyarrow
@@ -17,6 +18,8 @@ from transforms.core.arrow import column_to_arrow, from_arrow
 from transforms.core.block import Block
 from transforms.core.line_breaks import on_one_line
 from transforms.core.ragged import Ragged
+from transforms.kernels.normal_forms import CHANGES, find_changing
+from transforms.kernels.subwords import classes
 from transforms.readers.plan import drop_unreadable
 
 # The two joiners U+200C and U+200D stay: Persian, Indic scripts and emoji need them.
@@ -37,6 +40,16 @@ class Normalization:
     def rewrite(self, text: Ragged) -> Ragged:
         if self.one_line:
             text = on_one_line(text)
+        if not (self.form or self.fold_spaces):
+            return text
+        found = np.empty(((text.lengths.sum() + len(text)) // 2, 3), np.int64)
+        entries = _entries(self.form, self.fold_spaces)
+        rows, starts, stops = found[: find_changing(text.values, text.starts, text.stops, entries, found)].T.copy()
+        if not len(rows):
+            return text
+        return _spliced(text, rows, starts, stops, self._rewritten(Ragged(text.values, starts, stops)))
+
+    def _rewritten(self, text: Ragged) -> Ragged:
         if self.fold_spaces:
             array = column_to_arrow(text).view(pyarrow.large_string())
             for pattern, replacement in FOLDS:
@@ -47,6 +60,29 @@ class Normalization:
                 unicodedata.normalize("NFC" if self.form == "nfc" else "NFKC", row) for row in text.strings()
             )
         return text
+
+
+@cache
+def _entries(form: str | None, fold_spaces: bool) -> np.ndarray:
+    """Return what `find_changing` needs to know about each character."""
+    entries = np.zeros(classes.CODE_POINTS, np.uint8)
+    if form:  # Python may know a newer Unicode than our tables do.
+        entries[:] = classes.classes() >> classes.COMBINING_SHIFT
+        entries[classes.classes() & (classes.CHANGES_IN_NFC | classes.UNASSIGNED) > 0] = CHANGES
+    for first, last in classes.tables()["changes_in_nfkc"] if form == "nfkc" else []:
+        entries[first : last + 1] = CHANGES
+    if fold_spaces:
+        for first, last in re.findall(r"\\x\{?(\w+)\}?(?:-\\x\{?(\w+))?", INVISIBLE + ODD_SPACE):
+            entries[int(first, 16) : int(last or first, 16) + 1] = CHANGES
+    return entries
+
+
+def _spliced(text: Ragged, rows: np.ndarray, starts: np.ndarray, stops: np.ndarray, new: Ragged) -> Ragged:
+    """Put `new` in the place of these stretches of the rows."""
+    kept = Ragged(text.values, np.insert(text.starts, rows + 1, stops), np.insert(text.stops, rows, starts))
+    order = np.insert(np.arange(len(kept)), rows + np.arange(1, len(rows) + 1), len(kept) + np.arange(len(rows)))
+    growth = np.bincount(rows, new.lengths - (stops - starts), len(text)).astype(np.int64)
+    return Ragged.from_lengths(Ragged.gather([kept, new], order).values, text.lengths + growth)
 
 
 @dataclass(frozen=True)

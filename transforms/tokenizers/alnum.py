@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import ClassVar
 
-import pyarrow
+import numpy as np
+import pyarrow.compute
 
+from transforms.core.arrow import to_arrow
 from transforms.core.ragged import Ragged
 from transforms.kernels import unicode
-from transforms.tokenizers.base import in_batches
+from transforms.kernels.alnum import split_runs
 from transforms.tokenizers.mapped import MappedTokenizer, model_of
 from transforms.tokenizers.saved import json_object
 from transforms.tokenizers.training.base import TrainingData, TrainingOptions
@@ -18,11 +20,19 @@ from transforms.tokenizers.training.counts import FrequentWords
 
 
 @cache
-def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """Return the pattern of a token, and that of one letter or digit."""
-    letters = "".join(f"\\U{first:08x}-\\U{last:08x}" for first, last in unicode.tables()["alphanumeric"])
-    # A single space between two words is not a token, because `detokenize` puts it back.
-    return re.compile(f"([{letters}]+|[^{letters}]+)(?: (?=[{letters}]))?"), re.compile(f"[{letters}]")
+def _is_alnum() -> np.ndarray:
+    is_alnum = np.zeros(0x110000, np.bool_)
+    for first, last in unicode.tables()["alphanumeric"]:
+        is_alnum[first : last + 1] = True
+    return is_alnum
+
+
+def _split(text: Ragged) -> tuple[pyarrow.Array, np.ndarray]:
+    """Return the tokens of all rows, and how many each row has."""
+    size = text.lengths.sum()
+    values, offsets = np.empty(size, np.uint8), np.empty(size + 1, np.int64)
+    per_row = split_runs(text.values, text.starts, text.stops, _is_alnum(), values, offsets)
+    return to_arrow(values, offsets[: per_row.sum() + 1]), per_row
 
 
 def tokenize(text: str) -> list[str]:
@@ -31,12 +41,16 @@ def tokenize(text: str) -> list[str]:
     >>> tokenize("Dude - that's so cool.")
     ['Dude', ' - ', 'that', "'", 's', 'so', 'cool', '.']
     """
-    return _patterns()[0].findall(text)
+    tokens, _ = _split(Ragged.of_text([text.encode(errors="surrogatepass")]))
+    return [token.decode(errors="surrogatepass") for token in tokens.to_pylist()]
 
 
 def detokenize(tokens: Iterable[str]) -> str:
     """Join tokens, with a space wherever two words meet."""
-    is_word = _patterns()[1].match
+
+    def is_word(token: str) -> bool:
+        return bool(token) and _is_alnum()[ord(token[0])]
+
     return "".join(
         " " + token if is_word(before) and is_word(token) else token for before, token in pairwise(["", *tokens])
     )
@@ -61,7 +75,7 @@ class Alnum(MappedTokenizer):
 
     @classmethod
     def split_words(cls, text: Ragged) -> pyarrow.Array:
-        return pyarrow.array([token for row in text.strings() for token in tokenize(row)], pyarrow.large_string())
+        return _split(text)[0]
 
     @classmethod
     def train(cls, data: FrequentWords, options: TrainingOptions) -> bytes:
@@ -69,14 +83,16 @@ class Alnum(MappedTokenizer):
         words = sorted(counts, key=lambda word: (-counts[word], word))
         return model_of([*options.special_tokens, *options.tags, *words][: options.size])
 
+    @cached_property
+    def _table(self) -> tuple[pyarrow.Array, np.ndarray]:
+        """Return the tokens, and their ids followed by that of the unknown token."""
+        tokens = pyarrow.array([token.encode(errors="surrogatepass") for token in self.ids], pyarrow.large_binary())
+        return tokens, np.array([*self.ids.values(), self.unknown_id], np.int32)
+
     def _encode(self, text: Ragged) -> Ragged:
-        id_of = self.ids.get
-        unknown = self.unknown_id
-
-        def encode(rows: list[str]) -> list[list[int]]:
-            return [[id_of(token, unknown) for token in tokenize(row)] for row in rows]
-
-        return in_batches(text, encode)
+        (known, ids), (tokens, per_row) = self._table, _split(text)
+        places = pyarrow.compute.index_in(tokens, known).fill_null(len(known))
+        return Ragged.from_lengths(ids.take(places.to_numpy()), per_row)
 
     def decode(self, ids: Sequence[int]) -> str:
         return detokenize(map(self.id_to_token, ids))
