@@ -35,6 +35,7 @@ from transforms.storage import FileInfo
 # This is how pyarrow says that a file lacks its end.
 _ENDS_EARLY = r"magic bytes not found in footer|file size is \d+ bytes|Not an Arrow file|too small|Expected to .*read"
 _SAMPLED_BYTES = 4 << 20  # The rows that decide which column is which take at most this.
+_STRINGS = (pyarrow.string(), pyarrow.large_string())
 _PREVIEWED_PARTS = 8
 _MIN_PREVIEWED_BYTES = 1 << 19  # Each previewed part gives at least this much.
 
@@ -45,6 +46,7 @@ class Part(NamedTuple):
     address: Any
     rows: int
     nbytes: int
+    text_bytes: int | None = None  # those of the chosen fields and one for each row, where the file states them
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,10 @@ class Columnar(Format, ABC):
     def run(self, temp_folder: str) -> list[Part]:
         with self.opened() as stream:
             return list(self.parts(stream))
+
+    def text_bytes(self, scan_results: Sequence[list[Part]]) -> int | None:
+        sizes = [part.text_bytes for part in scan_results[0] if part.rows]
+        return None if None in sizes else sum(filter(None, sizes))
 
     def row_ranges(self, scan_results: Sequence[list[Part]]) -> list[PartRange]:
         row_ranges = []
@@ -193,6 +199,12 @@ class ArrowBacked(Columnar):
         classes = classes_of_sides(own, fields.earlier)
         self._renamings = {side: renaming(side, own[side], first) for side, first in classes.items()}
         self._description = replace(self._choice.description, classes=classes)
+
+    def string_fields(self, stored: pyarrow.Schema) -> list[str] | None:
+        """Return the dotted name of each side's field, if they all hold plain strings."""
+        plain = {(each.name,) for each in _flat_schema(stored) if each.type in _STRINGS}
+        paths = self._choice.paths.values()
+        return [str(name) for (name,) in paths] if paths and plain.issuperset(paths) else None
 
     def _typed_columns(self, stream: BinaryIO, stored: pyarrow.Schema, fields: Fields) -> list[Column]:
         typed = pyarrow.schema(each for each in stored if each.name not in self._json_names)

@@ -10,6 +10,7 @@ from transforms.core.ragged import Ragged
 from transforms.kernels.lines import PAGE, count_line_ends, find_lines
 from transforms.readers import lines, streams
 from transforms.storage import FileInfo
+from transforms.storage.fingerprints import read_piece
 
 Span = tuple[int, int]
 _SAMPLED_SPANS = 8
@@ -23,10 +24,10 @@ def spans_of(file: FileInfo, encoding: str | None) -> list[Span | None]:
 
 
 def span_chunks(file: FileInfo, span: Span) -> Iterator[bytes]:
-    """Yield the bytes of the lines that start in a span."""
+    """Yield the bytes of the lines that start in a span. They are read in the pieces of the file's fingerprint."""
     start, stop = (_next_line_start(file, place) for place in span)
-    for at in range(start, stop, streams.CHUNK_BYTES):
-        yield storage.read_range(file.path, at, min(at + streams.CHUNK_BYTES, stop)).tobytes()
+    for at in range(span[0], stop if start < stop else 0, streams.CHUNK_BYTES):
+        yield read_piece(file.path, at, min(at + streams.CHUNK_BYTES, stop))[max(start - at, 0) :].tobytes()
 
 
 def _next_line_start(file: FileInfo, place: int) -> int:

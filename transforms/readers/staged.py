@@ -32,6 +32,7 @@ class StagedRange:
     start: int
     nbytes: int
     rows: int
+    text_bytes: int | None
     lines_before: int = 0
 
     def read(self, sides: Sequence[str] | None = None) -> Iterator[Rows]:
@@ -43,6 +44,15 @@ class StagedRange:
 def _as_arrays(rows: Rows) -> arrays.Arrays:
     tables = {name: table.columns for name in _TABLES if (table := getattr(rows, name)) is not None}
     return {"lines": rows.lines, "faults": rows.faults, **tables}
+
+
+def _text_bytes(rows: Rows) -> int | None:
+    """Return what `ReadTask.measure_text` would find in these rows, if they hold nothing but text."""
+    columns = list(rows.text.columns.values())
+    if not all(isinstance(column, Ragged) and column.values.dtype == np.uint8 for column in columns):
+        return None
+    sizes = 1 + sum(column.lengths for column in columns)
+    return int(np.sum(sizes, where=~np.logical_or.reduce([np.zeros(len(rows.lines), bool), *rows.faults.values()])))
 
 
 class StagedSource(Format, ABC):
@@ -78,6 +88,10 @@ class StagedSource(Format, ABC):
 
     def scans(self) -> list["ParseScan"]:
         return [ParseScan(self, span) for span in self.spans()]
+
+    def text_bytes(self, scan_results: Sequence[tuple[list[StagedRange], int]]) -> int | None:
+        sizes = [row_range.text_bytes for staged, _ in scan_results for row_range in staged]
+        return None if None in sizes else sum(filter(None, sizes))
 
     def row_ranges(self, scan_results: Sequence[tuple[list[StagedRange], int]]) -> list[StagedRange]:
         row_ranges = []
@@ -115,7 +129,7 @@ class ParseScan:
                     return row_ranges, end.value or 0
                 if len(rows.lines):
                     size = arrays.dump(_as_arrays(rows), writer)
-                    row_ranges.append(StagedRange(path, offset, size, len(rows.lines)))
+                    row_ranges.append(StagedRange(path, offset, size, len(rows.lines), _text_bytes(rows)))
                     offset += size
 
 

@@ -1,7 +1,7 @@
 """Files with one row of JSON on each line."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import combinations
 from typing import Any
@@ -13,6 +13,9 @@ import pyarrow.json
 
 from transforms.core.errors import InputError, file_error
 from transforms.core.ragged import Ragged
+from transforms.core.table import Table
+from transforms.kernels.json_fields import read_json_fields
+from transforms.kernels.windows import WINDOW
 from transforms.readers import decoding
 from transforms.readers.base import Fit, Probe
 from transforms.readers.cells import Path, Record, rows_of_arrow, rows_of_records
@@ -31,6 +34,7 @@ from transforms.readers.streams import head_text, read_utf8
 from transforms.storage.joined import JoinedPath
 
 SAVE_AS_ROWS = "Save an object for each row, as pandas does with to_json(orient='records', lines=True)."
+_MIN_KERNEL_BYTES = 1 << 17  # A small file is not worth compiling the kernel for.
 _MAX_PYTHON_LINES = 256  # A larger batch that Arrow refuses is cut up, because most of its lines are likely sound.
 
 
@@ -44,7 +48,7 @@ def parsed_lines(lines: Iterable[str]) -> list[Any]:
 
 
 class JsonLines(LineSource):
-    """Parses batches of lines with Arrow, and with Python those lines that Arrow refuses."""
+    """Parses each batch of lines with the fastest parser that takes it: our kernel for strings, Arrow, or Python."""
 
     title = "JSONL"
     own_endings = ("jsonl", "ndjson")
@@ -78,9 +82,11 @@ class JsonLines(LineSource):
         self._choice = self._choose_in(sample, fields)
         paths = self._choice.paths.values()
         self._arrow_schema = None
+        self._holds_strings = False
         if all(path and all(map(_is_plain_key, path)) for path in paths):
             kinds = {path: _arrow_type(example_at(sample, path)) for path in paths}
             self._arrow_schema = pyarrow.schema(_arrow_fields(kinds))
+            self._holds_strings = set(kinds.values()) == {pyarrow.string()} and VECTOR not in self._choice.paths
         return self._choice.sides
 
     def _choose_in(self, sample: Sequence[Any], fields: Fields) -> Choice:
@@ -99,7 +105,7 @@ class JsonLines(LineSource):
     def parse_lines(self, lines: Ragged, numbers: np.ndarray) -> Iterator[Rows]:
         if shape := self._choice.conversation:  # Arrow would lose the keys that only some messages have.
             yield from self._parse_conversations(lines, numbers, shape)
-        elif (rows := self._parse_with_arrow(lines, numbers)) is not None:
+        elif rows := self._parse_with_kernel(lines, numbers) or self._parse_with_arrow(lines, numbers):
             yield rows
         elif len(lines) > _MAX_PYTHON_LINES:
             for part in np.array_split(np.arange(len(lines)), 8):
@@ -115,6 +121,12 @@ class JsonLines(LineSource):
             yield rows_of_messages(messages_of_json(lines, shape.source), numbers, shape, records_at)
         else:
             yield from rows_of_records(records_at(np.arange(len(lines))), self.sides)
+
+    def _parse_with_kernel(self, lines: Ragged, numbers: np.ndarray) -> Rows | None:
+        if not self._holds_strings or lines.lengths.sum() < _MIN_KERNEL_BYTES:
+            return None
+        strings = strings_at(lines, self._choice.paths)
+        return None if strings is None else Rows(Table(strings), numbers)
 
     def _parse_with_arrow(self, lines: Ragged, numbers: np.ndarray) -> Rows | None:
         """Return the rows, or None unless every line is one object whose fields have the expected types."""
@@ -187,6 +199,27 @@ def _check_collection(sample: Sequence[Any], choice: Choice, path: str) -> None:
                 f"{path}: some rows have the field {first} before {second}, and others after it, so nothing says which "
                 f"is the {sides[0]}. Pass {' and '.join(f'{side}_field' for side in choice.by_order)}."
             )
+
+
+def strings_at(lines: Ragged, paths: Mapping[str, Path]) -> dict[str, Ragged] | None:
+    r"""Return the strings at these paths of keys, or None unless every line is an ordinary object with such strings.
+
+    >>> lines = Ragged.of_text([r'{"id": 1, "pair": {"en": "A\nB"}}', '{"pair": null}'])
+    >>> strings_at(lines, {"source": ("pair", "en")})["source"].strings()
+    ['A\nB', '']
+    """
+    leaves = list(dict.fromkeys(paths.values()))
+    nodes = list(dict.fromkeys(path[:length] for path in leaves for length in range(len(path) + 1)))
+    keys = Ragged.of_text([str(node[-1]) if node else "" for node in nodes])
+    parents = np.array([nodes.index(node[:-1]) for node in nodes])
+    columns = np.array([leaves.index(node) if node in leaves else -1 for node in nodes])
+    texts = np.empty((len(leaves) + 1, lines.lengths.sum() + WINDOW), np.uint8)
+    ends = np.zeros((len(leaves), len(lines) + 1), np.int64)
+    tree = keys.values, np.append(0, keys.stops), parents, columns
+    if not read_json_fields(lines.values, lines.starts, lines.stops, *tree, texts, ends):
+        return None
+    found = [Ragged(text[: end[-1]], end[:-1], end[1:]) for text, end in zip(texts, ends, strict=False)]
+    return {side: found[leaves.index(path)] for side, path in paths.items()}
 
 
 def _parsed(line: str) -> Any:
