@@ -12,15 +12,16 @@ from typing import Any
 from beam_pipeline import process
 
 _NAMES = {
-    "_HashPieces": "fingerprinting the input",
-    "_RunScans": "counting lines",
-    "_ReadBlocks": "reading and checking lines",
-    "_TokenizeBlocks": "tokenizing",
-    "_Diagnose": "looking for mistakes",
-    "_Measure": "the report's statistics",
-    "_SpillExamples": "spilling",
-    "_SortExamples": "sorting",
-    "_LayOut": "laying out",
+    "_hash_pieces": "fingerprinting the input",
+    "_count_rows": "counting lines",
+    "_read_blocks": "reading and checking lines",
+    "_tokenize_block": "tokenizing",
+    "_diagnose": "looking for mistakes",
+    "_measure": "the report's statistics",
+    "_place_examples": "spilling",
+    "_Spill": "spilling",
+    "_sort_examples": "sorting",
+    "_lay_out": "laying out",
     "_WriteRecords": "encoding, hashing and writing",
 }
 
@@ -29,7 +30,8 @@ def timed(method: Callable[..., Any], seconds: Counter[str]) -> Callable[..., An
     """The later stages run between a method's outputs, and do not count towards it."""
 
     def call(stage: Any, element: Any, *side_inputs: Any) -> Iterator[Any]:
-        name, started = _NAMES.get(type(stage).__name__, ""), time.thread_time()
+        work = getattr(stage._given[0], "__name__", type(stage).__name__)  # the function of a ForEach
+        name, started = _NAMES.get(work, ""), time.thread_time()
         for output in method(stage, element, *side_inputs):
             seconds[name] += time.thread_time() - started
             yield output

@@ -12,7 +12,7 @@ from unittest import mock
 from beam_pipeline.job import run
 from beam_pipeline.publishing.output import Output
 from tests.helpers import PROJECT
-from transforms.stages import scan, tokenize, write
+from transforms.stages import read, tokenize, write
 from transforms.storage.base import Writer
 from transforms.storage.local import LocalStore
 
@@ -105,7 +105,7 @@ def counted_work():
         return mock.patch.object(owner, name, call)
 
     with (
-        counting(scan, "read_tasks", "passes"),
+        counting(read, "read_tasks", "passes"),
         counting(run, "learn_models", "learned"),
         counting(tokenize, "tokenize", "rows", lambda block, *_: block.rows_read),
         counting(write._OpenShard, "finish", "shards"),

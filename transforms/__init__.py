@@ -8,9 +8,9 @@ if TYPE_CHECKING:
     from transforms.core.block import Block
     from transforms.core.errors import InputError
     from transforms.stages.clean import Filter, Normalize
+    from transforms.stages.collect import ToBlocks
     from transforms.stages.pack import Pack
     from transforms.stages.read import ReadParallelText
-    from transforms.stages.to_blocks import ToBlocks
     from transforms.stages.tokenize import Tokenize
     from transforms.stages.write import WriteShards
     from transforms.tasks.translation import Translation
@@ -43,7 +43,7 @@ __getattr__ = lazy_exports(
         "Normalize": "stages.clean",
         "Pack": "stages.pack",
         "ReadParallelText": "stages.read",
-        "ToBlocks": "stages.to_blocks",
+        "ToBlocks": "stages.collect",
         "Tokenize": "stages.tokenize",
         "Translation": "tasks.translation",
         "WriteShards": "stages.write",

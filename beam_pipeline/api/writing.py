@@ -8,17 +8,16 @@ from typing import Any, Unpack
 import apache_beam as beam
 
 from beam_pipeline.api.building import BuildResult, result_of
-from beam_pipeline.job.in_pipeline.build import BuildInPipeline
-from beam_pipeline.job.in_pipeline.packed import PublishPacked
-from beam_pipeline.job.in_pipeline.settings import check_values, settings_for
-from beam_pipeline.job.in_pipeline.steps import State
+from beam_pipeline.job.in_pipeline import BuildInPipeline, State
+from beam_pipeline.job.packed import PublishPacked
 from beam_pipeline.running import own_pipeline
 from beam_pipeline.running.runner import REMEMBERING_SIGNATURES
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.keyword_types import DatasetKeywords
 from beam_pipeline.settings.keywords import values_of, with_config
+from beam_pipeline.settings.of_collections import check_values, settings_for
 from transforms import storage
-from transforms.compat.beam import caching_views
+from transforms.compat.beam import caching_views, loads
 from transforms.core.errors import InputError
 from transforms.core.row_type import Kind
 from transforms.readers.fields import NOT_TOKENIZED
@@ -63,7 +62,7 @@ class WriteDataset(CompositeStage):
             require_rows(collection, "WriteDataset", sides=_needed_sides(settings))
         pipeline = next(iter(collections.values())).pipeline
         with caching_views(pipeline), REMEMBERING_SIGNATURES():
-            return collections | "Build" >> BuildInPipeline(settings, pipeline)
+            return collections | "Build" >> BuildInPipeline(settings)
 
 
 def _needed_sides(settings: Settings) -> list[str]:
@@ -76,6 +75,6 @@ def _needed_sides(settings: Settings) -> list[str]:
 
 
 def _result(data: bytes) -> BuildResult:
-    state = State.from_bytes(data)
+    state: State = loads(data)
     assert state.outcome is not None
     return result_of(state.outcome, state.settings, findings=state.findings, seconds=time.time() - state.started)

@@ -14,7 +14,7 @@ from beam_pipeline.inputs.changes import Work, first_work, work_to_do
 from beam_pipeline.inputs.files import Input, changed_file, find_inputs
 from beam_pipeline.inputs.skipping import Skipper, skip_findings, still_arriving
 from beam_pipeline.job import stored_files
-from beam_pipeline.job.run import Run
+from beam_pipeline.job.run import BuildRun
 from beam_pipeline.job.serving_graph import with_right_graph
 from beam_pipeline.publishing.manifest import Manifest, SkippedInput
 from beam_pipeline.publishing.output import Contents, contents_of, hold_output
@@ -24,7 +24,7 @@ from beam_pipeline.settings.build import Settings
 from transforms import storage
 from transforms.core.errors import IncompleteFileError, InputError
 from transforms.readers.checking import CheckResult, SourceCheck
-from transforms.stages.check import CheckSources
+from transforms.stages.files import CheckSources
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,6 @@ def build(settings: Settings, options: PipelineOptions) -> Outcome:
 
 
 def _build(settings: Settings, inputs: list[Input], runner: Runner, folder: str) -> Outcome:
-
     # A first look takes no lock, so that a run with nothing to do touches nothing.
     seen = work = None
     if not has_leftover_files(folder):
@@ -76,7 +75,7 @@ def _build(settings: Settings, inputs: list[Input], runner: Runner, folder: str)
             work = decide(settings, inputs, folder, contents, partial(_check, runner, output.temp_folder))
         if not work.inputs:
             return up_to_date(work, contents.manifest)
-        run = Run(work, output, contents, runner.spill_area(output.temp_folder))
+        run = BuildRun(work, output, contents, runner.spill_area(output.temp_folder))
         return Outcome(run.execute(runner), has_run=True, skipped=work.skipped)
 
 
@@ -94,7 +93,7 @@ def _check(runner: Runner, temp_folder: str, sources: Sequence[SourceCheck]) -> 
     if checks.is_small(sources):
         return checks.check_if_small(sources)
     stage = CheckSources(sources, temp_folder)
-    results = dict(runner.collect(lambda pipeline: pipeline | stage, title="checking", temp_folder=temp_folder))
+    results = dict(runner.collect(lambda start: start | stage, title="checking", temp_folder=temp_folder))
     return [results[number] for number in range(len(sources))]
 
 

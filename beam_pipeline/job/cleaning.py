@@ -1,13 +1,13 @@
 """Turning the settings into the cleaning that they ask for."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from beam_pipeline.inputs.changes import Work
 from beam_pipeline.inputs.sources import tokenized_sides
 from beam_pipeline.job.captions import caption_join
-from beam_pipeline.job.held_out import holding_of, row_text_of
+from beam_pipeline.job.graph import Plan
+from beam_pipeline.job.held_out import hold_out_rules, row_text_of
 from beam_pipeline.publishing.input_names import input_names
 from beam_pipeline.publishing.task_class import layout_of, task_class
 from beam_pipeline.settings.build import Settings
@@ -22,10 +22,8 @@ from transforms.cleaning.rules.base import Rule, RuleContext
 from transforms.cleaning.rules.registry import RULES
 from transforms.core.row_type import Kind
 from transforms.joins.base import CorpusWideCheck
-from transforms.readers.source import Source
-from transforms.shuffle.spill import MAX_GROUPS, SpillArea
-from transforms.stages.hold_out import Encoding, Holding, HoldOut
-from transforms.stages.scan import Corpus
+from transforms.shuffle.spill import MAX_GROUPS
+from transforms.stages.read import SplitSources
 from transforms.tasks.base import Task
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.stored import StoredTokenizer
@@ -33,54 +31,31 @@ from transforms.tokenizers.stored import StoredTokenizer
 _TEXT_BYTES_PER_GROUP = 64 << 20
 
 
-@dataclass(frozen=True, kw_only=True)
-class Cleaning:
-    """What happens to the rows before they are tokenized. The vocabulary is learned from what this leaves in train."""
-
-    normalizer: TextNormalizer
-    judge: Judge
-    corpus_wide_check: CorpusWideCheck | None = None
-    holding: Holding | None = None  # None where no row is held out
-
-    def hold_out(
-        self, corpus: Corpus, spill: SpillArea, staging_folder: str, encoding: Encoding | None = None
-    ) -> HoldOut:
-        assert self.holding
-        # Embeddings are carved by their captions, which they get only in the join.
-        reads_train = self.holding.splitter.carves and not self.holding.matching.by_embedding
-        names = [*HELD_OUT_SPLITS, "train"] if reads_train else HELD_OUT_SPLITS
-        sources = {name: each for name, each in corpus.sources.items() if name in names}
-        return HoldOut(
-            self.holding,
-            held_out=Corpus(sources, corpus.corpus_numbers) if sources else None,
-            judge=self.judge,
-            encoding=encoding,
-            temp_folder=spill,
-            staging_folder=staging_folder,
-        )
-
-
-def cleaning_of(
-    settings: Settings,
-    work: Work,
-    sources: Mapping[str, Sequence[Source]],
-    folder: str,
-    staging_folder: str,
-    task: Task | None = None,
-) -> Cleaning:
-    """`task` does not exist yet while a vocabulary is learned."""
+def cleaning_plan(
+    settings: Settings, work: Work, corpus: SplitSources, folder: str, staging_folder: str, task: Task | None = None
+) -> Plan:
+    """Plan what happens to the rows before they are tokenized. `task` does not exist while a vocabulary is learned."""
     kind = task_class(settings.values())
-    normalizer = normalizer_of(settings, tokenized_sides(sources))
+    normalizer = normalizer_of(settings, tokenized_sides(corpus.sources))
     rules = rules_of(settings, RuleContext(normalizer, kind.fields.has(Kind.TRANSLATION)), count_tokens=False)
     # The vocabulary of distill is learned from the captions, which are numbered otherwise than its rows.
     judge = Judge(rules, normalizer, folder=None if kind.fields.has(Kind.VECTOR) else staging_folder)
     check: CorpusWideCheck | None = None
     if kind.fields.has(Kind.VECTOR):
-        check = caption_join(work, sources) if task else None
+        check = caption_join(work, corpus.sources) if task else None
     elif settings.dedup != "none":
         check = _duplicates(settings, judge, work, folder, staging_folder)
-    holding = holding_of(settings, normalizer, work, folder, task)
-    return Cleaning(normalizer=normalizer, judge=judge, corpus_wide_check=check, holding=holding)
+    # Embeddings are carved by their captions, which they get only in the join.
+    holders = [*HELD_OUT_SPLITS, "train"] if settings.carves and not kind.fields.has(Kind.VECTOR) else HELD_OUT_SPLITS
+    held_out = {name: sources for name, sources in corpus.sources.items() if name in holders}
+    return Plan(
+        corpus=corpus,
+        normalizer=normalizer,
+        judge=judge,
+        check=check,
+        hold_out=hold_out_rules(settings, normalizer, work, folder, task),
+        held_out=SplitSources(held_out, corpus.corpus_numbers),
+    )
 
 
 def normalizer_of(settings: Settings, sides: Sequence[str]) -> TextNormalizer:

@@ -1,43 +1,74 @@
-"""The pipeline of a build, which is the same on every runner."""
+"""The graphs of a build's passes, which are the same on every runner and inside `WriteDataset`.
+
+Only the settings decide which stages a graph has. All that depends on the input or on an earlier pass is in the `Plan`,
+which need not exist until the graph's `start` gives its one element.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import apache_beam as beam
 
-from beam_pipeline.job.cleaning import Cleaning, token_judge
-from beam_pipeline.running.runner import Graph
+from beam_pipeline.job.held_out import has_held_out_rows
+from beam_pipeline.publishing.task_class import task_class
 from beam_pipeline.settings.build import Settings
-from beam_pipeline.settings.inputs import HELD_OUT_SPLITS
+from transforms.cleaning.judging import Judge
+from transforms.cleaning.normalization import TextNormalizer
+from transforms.core.block import Block
 from transforms.core.findings import Finding
+from transforms.core.row_type import Kind
+from transforms.diagnostics.misalignment import AlignmentCheck
 from transforms.diagnostics.statistics import Statistics
-from transforms.shuffle.mixing import Mixing
-from transforms.shuffle.order import RowNumbering
+from transforms.joins.base import CorpusWideCheck
 from transforms.shuffle.spill import SpillArea
+from transforms.stages.base import ForEach, MapBlocks
 from transforms.stages.checkpoint import CARVED_ROWS, GROUPS, CheckpointPaths, LoadCheckpoint, SaveCheckpoint
-from transforms.stages.clean import Filter, Normalize
-from transforms.stages.diagnose import Diagnose, Inspection, Measure
-from transforms.stages.fingerprint import Fingerprint, Fingerprints
-from transforms.stages.hold_out import Encoding
-from transforms.stages.keep_text import KeepText
-from transforms.stages.pack import LayOutRecords, Pack, SpillExamples
-from transforms.stages.read import ReadCorpus
-from transforms.stages.scan import Corpus, CorpusSize
-from transforms.stages.shuffle import Exchange
-from transforms.stages.tokenize import Tokenize
-from transforms.stages.write import StageRejects, StageShards
+from transforms.stages.clean import Normalize
+from transforms.stages.diagnose import Diagnose, Measure
+from transforms.stages.files import Fingerprint, Fingerprints
+from transforms.stages.hold_out import HoldOut, HoldOutRules, TokenJudging
+from transforms.stages.late import Late, PlanFile
+from transforms.stages.learn import CountLabels, Gatherer, GatherTrainingData, is_train, resampled
+from transforms.stages.pack import LayOutRecords, Sharding, SpillExamples
+from transforms.stages.read import CorpusSize, ReadCorpus, SplitSources
+from transforms.stages.tokenize import Tokenize, load_all
+from transforms.stages.write import StageRejects, StageShards, StageText
 from transforms.storage import FileInfo
 from transforms.tasks.base import Task
 from transforms.tokenizers.stored import StoredTokenizer
 from transforms.writers.held_out_text import WrittenText
 from transforms.writers.registry import OUTPUT_FORMATS
-from transforms.writers.staging import WrittenFile, shard_numbers
+from transforms.writers.staging import WrittenFile
+
+Outputs = dict[str, beam.PCollection]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """What the stages of one pass load. A pass leaves out what only later ones need."""
+
+    corpus: SplitSources
+
+    # The vocabulary is learned from what these leave in train.
+    normalizer: TextNormalizer | None = None
+    judge: Judge | None = None
+    check: CorpusWideCheck | None = None
+    hold_out: HoldOutRules | None = None
+    held_out: SplitSources | None = None  # the sources that have held-out rows
+    gatherer: Gatherer | None = None
+
+    files: Sequence[FileInfo] = ()  # those to fingerprint, unless an earlier pass has done so
+    tokenizers: Mapping[str, StoredTokenizer] = field(default_factory=dict)
+    task: Task | None = None
+    token_judge: Judge | None = None
+    alignment: AlignmentCheck | None = None
+    sharding: Sharding | None = None
+    staging_folder: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class GraphResult:
-    """The elements of the collections that the graph gives, under the same names."""
+    """The elements of the collections that the last pass gives, under the same names."""
 
     files: list[WrittenFile]  # those of the shards
     rejects: list[WrittenFile] = field(default_factory=list)
@@ -49,104 +80,110 @@ class GraphResult:
     statistics: list[Statistics]
 
 
-@dataclass(frozen=True, kw_only=True)
-class BuildGraph:
-    settings: Settings
-    files: Sequence[FileInfo] | None  # None if an earlier pass has fingerprinted them
-    corpus: Corpus
-    cleaning: Cleaning
-    tokenizers: Mapping[str, StoredTokenizer]
-    task: Task
-    spill: SpillArea
-    staging_folder: str
-    mixing: Mixing | None = None
-    numbering: RowNumbering | None = None
-    finished_shards: Sequence[WrittenFile] = ()  # those that an interrupted run left
-    inspection: Inspection
-    checkpoint: CheckpointPaths | None = None  # With one, all results but "files" come as one element of "saved".
+class Graphs:
+    """Builds the graph of one pass, whose stages load their values from `plan`."""
 
-    def __call__(self, pipeline: beam.Pipeline) -> dict[str, beam.PCollection]:
-        exchange, spill_folder = self._exchange(), self.checkpoint.spill_folder if self.checkpoint else None
-        corpus = pipeline | self._read()
-        rows = corpus.blocks | Normalize(self.cleaning.normalizer)
-        encoding = Encoding(self.tokenizers, self.task, token_judge(self.settings, self.task, self.tokenizers))
-        tokenized = rows | "FilterText" >> Filter([self.cleaning.judge]) | Tokenize(self.tokenizers, self.task)
-        filtered = tokenized | "FilterIds" >> Filter([encoding.judge])
-        held = None
-        if self.cleaning.holding:
-            held = filtered | self.cleaning.hold_out(self.corpus, self.spill, self.staging_folder, encoding)
-        examples = held.blocks if held else filtered
-        text = examples | self._keep_text() if self._has_held_out_rows() else None
-        spilled = examples | SpillExamples(exchange, spill_folder)
-        rejects = spilled.blocks | StageRejects(self.staging_folder)
+    def __init__(self, settings: Settings, spill: SpillArea) -> None:
+        self._settings, self._spill = settings, spill
+        self.plan = PlanFile(spill.folder)
 
-        # These only look on.
-        observations = rows | Diagnose(self.inspection)
-        statistics = examples | Measure(self.task, self.tokenizers)
-        fingerprints = None if self.files is None else corpus.size | Fingerprint(self.files)
+    def labels(self, start: beam.PCollection) -> Outputs:
+        """Count the labels of every split."""
+        return {"counts": (start | ReadCorpus(self.plan["corpus"], self._spill)).blocks | CountLabels()}
 
-        state = [each for each in (corpus.state_files, held and held.state_files) if each]
-        outputs = {
-            "rejects": rejects,
-            "state": state | "State" >> beam.Flatten() if state else None,
-            "findings": [observations, held.findings] | "Findings" >> beam.Flatten() if held else observations,
-            "texts": text.files if text else None,
-            "size": corpus.size,
-            "fingerprints": fingerprints,
-            "statistics": statistics,
-        }
-        results = {name: collection for name, collection in outputs.items() if collection is not None}
+    def vocabularies(self, start: beam.PCollection) -> Outputs:
+        """Gather what the vocabularies are learned from: the rows that stay in train."""
+        settings, spill, plan = self._settings, self._spill, self.plan
+        corpus = start | ReadCorpus(plan["corpus"], spill, check=plan["check"] if settings.dedup != "none" else None)
+        rows = corpus.blocks | Normalize(plan["normalizer"]) | "FilterText" >> MapBlocks(plan["judge"])
+        if has_held_out_rows(settings):
+            rows, _, _ = (start, rows) | self._hold_out(None, spill.folder)
+            rows = rows | "Train" >> beam.Filter(is_train)
+        if settings.vocab_temperature != 1:
+            rows = rows | ForEach(resampled, settings.vocab_temperature).with_output_types(Block)
+        return {"gathered": rows | GatherTrainingData(plan["gatherer"], spill)}
 
-        groups = spilled.groups
-        carved_rows = text.carved_rows if text and self._numbers_carved_rows() else None
-        if self.checkpoint:
-            needed = {GROUPS: groups} | ({CARVED_ROWS: carved_rows} if carved_rows else {})
-            saved: Any = (results | needed) | SaveCheckpoint(self.checkpoint, exchange)
-            groups, results = saved.groups, {"saved": saved.results}
-        return results | {"files": self._write(groups, carved_rows)}
+    def shards(self, start: beam.PCollection, checkpoint: CheckpointPaths | None = None) -> Outputs:
+        """Give a `GraphResult`. With a `checkpoint`, all of it but "files" comes as one element of "saved"."""
+        settings, spill, plan = self._settings, self._spill, self.plan
+        kind, task, staging_folder = task_class(settings.values()), plan["task"], plan["staging_folder"]
+        tokenizers = Late(load_all, plan["tokenizers"])
 
-    def from_checkpoint(self, *, rows: int) -> Graph:
-        """Return the part of this graph that follows its checkpoint. About so many `rows` are left to write."""
-
-        def graph(pipeline: beam.Pipeline) -> dict[str, beam.PCollection]:
-            assert self.checkpoint
-            loaded = pipeline | LoadCheckpoint(self.checkpoint, self._exchange(), rows=rows)
-            return {"files": self._write(loaded.groups, loaded.carved_rows if self._numbers_carved_rows() else None)}
-
-        return graph
-
-    def _read(self) -> ReadCorpus:
-        check = self.cleaning.corpus_wide_check
-        return ReadCorpus(
-            self.corpus,
-            temp_folder=self.spill,
-            check=check,
-            measure_text=self.task.measures_text,
-            hash_pieces=self.files is not None,
+        corpus = start | ReadCorpus(
+            plan["corpus"],
+            spill,
+            check=plan["check"] if kind.fields.has(Kind.VECTOR) or settings.dedup != "none" else None,
+            measure_text=Late(getattr, task, "measures_text"),
+            hash_pieces=Late(bool, plan["files"]),
+        )
+        rows = corpus.blocks | Normalize(plan["normalizer"])
+        examples = (
+            rows
+            | "FilterText" >> MapBlocks(plan["judge"])
+            | Tokenize(tokenizers, task)
+            | "FilterIds" >> MapBlocks(plan["token_judge"])
+        )
+        state = [corpus.state_files] if corpus.state_files else []
+        findings = [rows | Diagnose(tokenizers, plan["alignment"])]
+        if has_held_out_rows(settings) or settings.append:
+            by_tokens = Late(TokenJudging, tokenizers, task, plan["token_judge"])
+            examples, held_out_state, overlap = (start, examples) | self._hold_out(by_tokens, staging_folder)
+            state.append(held_out_state)
+            findings.append(overlap)
+        groups, usable = examples | SpillExamples(
+            plan["sharding"],
+            spill,
+            spans_rows=kind.fields.has(Kind.LINE),
+            folder=checkpoint.spill_folder if checkpoint else None,
         )
 
-    def _has_held_out_rows(self) -> bool:
-        return self.settings.carves or any(split in self.corpus.sources for split in HELD_OUT_SPLITS)
+        results = {
+            "rejects": usable | StageRejects(staging_folder),
+            "findings": findings | "Findings" >> beam.Flatten(),
+            "size": corpus.size,
+            "fingerprints": corpus.size | Fingerprint(plan["files"]),
+            "statistics": examples | Measure(task, tokenizers),
+        }
+        if state:
+            results["state"] = state | "State" >> beam.Flatten()
+        carved_rows = None
+        if has_held_out_rows(settings):
+            results["texts"], carved_rows = examples | StageText(
+                Late(list, Late(getattr, task, "special_ids")), spill, staging_folder
+            )
+        if checkpoint:
+            needed = {GROUPS: groups} | ({CARVED_ROWS: carved_rows} if self._numbers_carved_rows() else {})
+            groups, saved = (results | needed) | SaveCheckpoint(checkpoint, plan["sharding"])
+            results = {"saved": saved}
+        return results | {"files": self._write(groups, carved_rows, checkpoint)}
 
-    def _keep_text(self) -> KeepText:
-        return KeepText(list(self.task.special_ids), temp_folder=self.spill, staging_folder=self.staging_folder)
+    def remaining_shards(self, start: beam.PCollection, checkpoint: CheckpointPaths, rows: int) -> Outputs:
+        """Do what `shards` does after its checkpoint. About so many `rows` are left to write."""
+        groups, carved_rows = start | LoadCheckpoint(checkpoint, self.plan["sharding"], rows=rows)
+        return {"files": self._write(groups, carved_rows, checkpoint)}
+
+    def _hold_out(self, by_tokens: Late[TokenJudging] | None, staging_folder: str | Late[str]) -> beam.PTransform:
+        return HoldOut(
+            self.plan["hold_out"],
+            held_out=self.plan["held_out"] if has_held_out_rows(self._settings) else None,
+            judge=self.plan["judge"],
+            by_tokens=by_tokens,
+            appends=self._settings.append and by_tokens is not None,
+            compares_word_runs=bool(self._settings.decontaminate_words),
+            spill=self._spill,
+            staging_folder=staging_folder,
+        )
 
     def _numbers_carved_rows(self) -> bool:
-        return bool(self.numbering and self.settings.carves)
+        return self._settings.row_ids and self._settings.carves
 
-    def _exchange(self) -> Exchange:
-        pack = Pack(
-            self.task,
-            shuffle=not self.settings.no_shuffle,
-            seed=self.settings.seed,
-            num_shards=self.settings.num_shards,
-            mixing=self.mixing,
-            finished_shards=shard_numbers(self.finished_shards),
-            numbering=self.numbering,
+    def _write(
+        self, groups: beam.PCollection, carved_rows: beam.PCollection | None, checkpoint: CheckpointPaths | None
+    ) -> beam.PCollection:
+        records = groups | LayOutRecords(
+            self.plan["sharding"],
+            carved_rows=carved_rows if self._numbers_carved_rows() else None,
+            checkpoint=checkpoint.examples if checkpoint else None,
         )
-        return pack.exchange(self.spill)
-
-    def _write(self, groups: beam.PCollection, carved_rows: beam.PCollection | None) -> beam.PCollection:
-        output_format = OUTPUT_FORMATS.load(self.settings.output_format)(self.settings.compression)
-        lay_out = LayOutRecords(self._exchange(), carved_rows, self.checkpoint.examples if self.checkpoint else None)
-        return groups | lay_out | StageShards(self.staging_folder, output_format)
+        output_format = OUTPUT_FORMATS.load(self._settings.output_format)(self._settings.compression)
+        return records | StageShards(self.plan["staging_folder"], output_format)

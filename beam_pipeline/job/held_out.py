@@ -17,8 +17,8 @@ from transforms.cleaning.stored_rows import StoredRows
 from transforms.cleaning.word_runs import WORD_RUNS_STATE, WordRuns, shared_text_pattern
 from transforms.core.errors import InputError
 from transforms.core.row_type import Kind
-from transforms.stages.base import PickledOnce
-from transforms.stages.hold_out import Holding
+from transforms.stages.hold_out import HoldOutRules
+from transforms.stages.late import Late
 from transforms.tasks.base import Task
 
 
@@ -27,14 +27,15 @@ def row_text_of(settings: Settings, normalizer: TextNormalizer) -> RowText:
     return RowText(normalizer.sides, normalizer.templates, tags)
 
 
-def holding_of(
-    settings: Settings, normalizer: TextNormalizer, work: Work, folder: str, task: Task | None
-) -> Holding | None:
-    """Return None if the settings show that there are no held-out rows, since the graph's shape follows from it."""
+def has_held_out_rows(settings: Settings) -> bool:
+    """Return whether a run may add rows to valid or test."""
     has_files = any(each.has_files(split) for each in (settings, *settings.corpora) for split in HELD_OUT_SPLITS)
-    has_files |= bool(settings.valid_embeddings or settings.test_embeddings)
-    if not (has_files or settings.carves or settings.append):
-        return None
+    return has_files or bool(settings.valid_embeddings or settings.test_embeddings) or settings.carves
+
+
+def hold_out_rules(
+    settings: Settings, normalizer: TextNormalizer, work: Work, folder: str, task: Task | None
+) -> HoldOutRules:
     kind, text = task_class(settings.values()), row_text_of(settings, normalizer)
     # A classifier's pairs rightly share a side, as questions share their passage.
     side_words = None if kind.fields.has(Kind.LABEL) or kind.fields.has(Kind.VECTOR) else LONG_WORDS
@@ -61,12 +62,12 @@ def holding_of(
     # Where only whole rows match, a row's copies were all carved like it.
     carves_all_copies = settings.carve_by == "folded_text" and (len(text.sides) == 1 or matching.side_words is None)
     has_earlier = work.base and (adds_files or settings.carves or work.base.splits.keys() & set(HELD_OUT_SPLITS))
-    return Holding(
+    return HoldOutRules(
         splitter=splitter,
         matching=matching,
         keeps_overlap="overlap" in settings.allowed and not settings.decontaminate,
         word_runs=_word_runs(settings, text, _state(work.base, folder, WORD_RUNS_STATE)),
-        earlier=PickledOnce(_earlier_runs(work.base, folder, task, matching))
+        earlier=Late.of(_earlier_runs(work.base, folder, task, matching))
         if work.base and has_earlier and task
         else None,
         searches_shards=bool(task) and settings.append and (adds_files or not carves_all_copies),

@@ -4,18 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-import apache_beam as beam
-
 from beam_pipeline.publishing.manifest import Manifest
-from beam_pipeline.running.runner import Graph
 from beam_pipeline.settings.build import Settings
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
 from transforms.readers.fields import LABEL
 from transforms.readers.source import Source
-from transforms.stages.labels import CountLabels
-from transforms.stages.read import ReadCorpus
-from transforms.stages.scan import Corpus
 from transforms.tasks.label_inference import infer_labels, label_findings
 from transforms.tasks.labels import Labels
 
@@ -85,13 +79,3 @@ def _stored_labels(base: Manifest, labeled: Mapping[str, bool]) -> Labels | None
 
 def has_labels(sources: Sources) -> bool:
     return any(LABEL in each[0].paths for each in sources.values())
-
-
-def label_graph(sources: Sources, temp_folder: str) -> Graph:
-    """Return the graph that counts the labels of every split."""
-
-    def graph(pipeline: beam.Pipeline) -> dict[str, beam.PCollection]:
-        corpus = pipeline | ReadCorpus(Corpus(sources), temp_folder=temp_folder)
-        return {"counts": corpus.blocks | CountLabels()}
-
-    return graph

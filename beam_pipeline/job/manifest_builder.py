@@ -30,7 +30,7 @@ from beam_pipeline.settings.inputs import SPLITS
 from beam_pipeline.version import __version__
 from transforms.core.block import CAPTIONS
 from transforms.core.counts import Counts, total
-from transforms.stages.scan import CorpusSize
+from transforms.stages.read import CorpusSize
 from transforms.storage import FileInfo
 from transforms.tasks.base import Task
 from transforms.tasks.labels import Labels

@@ -6,19 +6,22 @@ checked here, before anything is reused.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, get_type_hints
 
 import apache_beam as beam
 
 from beam_pipeline import console
 from beam_pipeline.errors import JobError
-from beam_pipeline.job.graph import BuildGraph, GraphResult
+from beam_pipeline.job.graph import GraphResult, Graphs, Outputs, Plan
 from beam_pipeline.publishing.output import Output
 from beam_pipeline.running.runner import Graph, Runner
+from beam_pipeline.settings.build import Settings
 from transforms import storage
-from transforms.stages.check_files import FindDamagedFiles
 from transforms.stages.checkpoint import FINGERPRINTS, CheckpointPaths, SpilledExamples, are_unchanged
-from transforms.stages.fingerprint import Fingerprint, Fingerprints
+from transforms.stages.files import FindDamagedFiles, Fingerprint, Fingerprints
+from transforms.stages.late import Late
+from transforms.stages.pack import Sharding
 from transforms.storage import FileInfo, plain_data
 from transforms.writers import checkpoints
 from transforms.writers.held_out_text import WrittenText
@@ -36,8 +39,10 @@ _LEARNED_TYPES = {
 class ResumablePasses:
     """Runs one run's passes. Call `check_kept_work` first, and then the passes in their order."""
 
-    def __init__(self, runner: Runner, output: Output, staging_folder: str, files: Sequence[FileInfo]) -> None:
-        self._runner, self._output, self._files = runner, output, files
+    def __init__(
+        self, runner: Runner, settings: Settings, output: Output, staging_folder: str, files: Sequence[FileInfo]
+    ) -> None:
+        self._runner, self._settings, self._output, self._files = runner, settings, output, files
         self._paths = CheckpointPaths(staging_folder, output.spill_folder, storage.unique_path(output.temp_folder))
         self._fingerprints: list[Fingerprints] = []  # The first pass that runs finds them.
         self._spilled: SpilledExamples | None = None
@@ -63,7 +68,7 @@ class ResumablePasses:
         """Let the workers hash the staged files, and the input if no pass has done so. Keep what is whole."""
         spilled = load_examples(self._paths.examples)
         shards, others = files_with_receipts(self._paths.folder), _staged_files(spilled)
-        damaged = self._collect(lambda begin: {"damaged": begin | FindDamagedFiles([*shards, *others])}, "checking")
+        damaged = self._collect(lambda start: {"damaged": start | FindDamagedFiles([*shards, *others])}, "checking")
         lost = {file.staged for file in damaged["damaged"]}
         shards = complete_shards([file for file in shards if file.staged not in lost])
         if spilled and (any(file.staged in lost for file in others) or not self._has_rows(spilled, shards)):
@@ -91,8 +96,8 @@ class ResumablePasses:
     def _collect(self, graph: Graph, title: str) -> dict[str, list[Any]]:
         """Run a graph, and beside it fingerprint the input if no pass has done so."""
 
-        def with_fingerprints(pipeline: beam.Pipeline) -> dict[str, beam.PCollection]:
-            return graph(pipeline) | {FINGERPRINTS: pipeline | Fingerprint(self._files)}
+        def with_fingerprints(start: beam.PCollection) -> Outputs:
+            return graph(start) | {FINGERPRINTS: start | Fingerprint(Late.of(self._files))}
 
         results = self._run(graph if self._fingerprints else with_fingerprints, title)
         self._fingerprints = results.pop(FINGERPRINTS, self._fingerprints)
@@ -101,9 +106,17 @@ class ResumablePasses:
     def _run(self, graph: Graph, title: str) -> dict[str, list[Any]]:
         return self._runner.collect_all(graph, title=title, temp_folder=self._output.temp_folder)
 
-    def learn(self, name: str, graph: Graph | None, learn: Callable[[Results], Results] = dict) -> Results:
+    def _planned(self, graph: Callable[..., Outputs], plan: Plan, **arguments: Any) -> Graph:
+        """Write the plan, and return the graph that loads it. `graph` is a method of `Graphs`."""
+        graphs = Graphs(self._settings, self._runner.spill_area(self._output.temp_folder))
+        graphs.plan.write(vars(plan))
+        return partial(graph, graphs, **arguments)
+
+    def learn(
+        self, name: str, graph: Callable[..., Outputs], plan: Plan | None, learn: Callable[[Results], Results] = dict
+    ) -> Results:
         """Return what `learn` makes of the results of a pass, from the checkpoint of that name if there is one."""
-        if graph is None:
+        if plan is None:
             return {}
         path = storage.join(self._paths.folder, name)
         if (learned := checkpoints.load(path, _LEARNED_TYPES[name])) is not None:
@@ -111,43 +124,38 @@ class ResumablePasses:
             return learned
         if self._shards or self._spilled:  # Nothing could show any more that they fit what is learned now.
             self._keep_only([], None)
-        learned = learn(self._collect(graph, "learning"))
+        learned = learn(self._collect(self._planned(graph, plan), "learning"))
         if are_unchanged(self._files):
             checkpoints.save(self._paths.fingerprints, self._fingerprints)
             checkpoints.save(path, learned)
         return learned
 
-    def build(self, graph: BuildGraph) -> Results:
+    def write_shards(self, plan: Plan) -> Results:
         """Return the results of the last pass. Its "files" include the shards that were taken over."""
-        self._note_what_is_taken_over()
-        results = self._write_the_rest(graph, self._spilled) if self._spilled else None
-        if results is None:
-            results = self._tokenize_and_write(graph)
-        return {FINGERPRINTS: self._fingerprints, **results, "files": [*self._shards, *results["files"]]}
-
-    def _note_what_is_taken_over(self) -> None:
         if self._spilled:
             console.note("Taking over the rows that an interrupted run had tokenized.")
         note_finished_shards(self._shards)
+        assert plan.sharding
+        sharding = replace(plan.sharding, finished_shards=shard_numbers(self._shards))
+        plan = replace(plan, sharding=sharding, files=() if self._fingerprints else plan.files)
+        results = self._write_the_rest(plan, sharding, self._spilled) if self._spilled else None
+        if results is None:
+            checkpoints.save(self._paths.input_files, self._files)
+            ran = self._run(self._planned(Graphs.shards, plan, checkpoint=self._paths), "building")
+            results = ran["saved"][0].by_name | {"files": ran["files"]}
+        fingerprints = results[FINGERPRINTS] or self._fingerprints
+        return {**results, FINGERPRINTS: fingerprints, "files": [*self._shards, *results["files"]]}
 
-    def _tokenize_and_write(self, graph: BuildGraph) -> Results:
-        checkpoints.save(self._paths.input_files, self._files)
-        files = None if self._fingerprints else graph.files
-        results = self._run(
-            replace(graph, files=files, finished_shards=self._shards, checkpoint=self._paths), "building"
-        )
-        return results["saved"][0].by_name | {"files": results["files"]}
-
-    def _write_the_rest(self, graph: BuildGraph, spilled: SpilledExamples) -> Results | None:
+    def _write_the_rest(self, plan: Plan, sharding: Sharding, spilled: SpilledExamples) -> Results | None:
         """Write the unfinished shards from the spill, or return None if a worker finds that damaged."""
-        if not spilled.unfinished(shard_numbers(self._shards)):
+        if not spilled.unfinished(sharding.finished_shards):
             return spilled.results | {"files": []}
-        spill = replace(graph.spill, max_groups=spilled.max_groups)
-        graph = replace(graph, spill=spill, finished_shards=self._shards, checkpoint=self._paths)
+        plan = replace(plan, sharding=replace(sharding, spill=replace(sharding.spill, max_groups=spilled.max_groups)))
         rows = sum(split.rows for split in spilled.results["size"][0].splits.values())
         rows -= sum(file.counts.read for file in (*self._shards, *spilled.results["rejects"]))
+        graph = self._planned(Graphs.remaining_shards, plan, checkpoint=self._paths, rows=max(rows, 1))
         try:
-            return spilled.results | self._run(graph.from_checkpoint(rows=max(rows, 1)), "building")
+            return spilled.results | self._run(graph, "building")
         except JobError:
             if storage.info(self._paths.examples):  # That worker would have deleted it.
                 raise

@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from beam_pipeline.inputs.changes import Work
 from beam_pipeline.inputs.corpora import earlier_rows
 from beam_pipeline.inputs.sources import tokenized_sides
 from beam_pipeline.job.tags import set_tags
@@ -19,6 +17,8 @@ from transforms.readers.fields import VECTOR
 from transforms.readers.source import BLOCK_BYTES, Source
 from transforms.shuffle.mixing import Mixing
 from transforms.shuffle.order import RowNumbering
+from transforms.shuffle.spill import SpillArea
+from transforms.stages.pack import Sharding, order_for
 from transforms.tasks.base import Task
 from transforms.tasks.labels import Labels
 from transforms.tokenizers.base import Tokenizer
@@ -28,19 +28,30 @@ from transforms.tokenizers.base import Tokenizer
 class TaskInputs:
     """What a task is made from beside the settings."""
 
-    sources: Mapping[str, list[Source]]
+    sides: list[str]
     tokenizers: Mapping[str, Tokenizer]
     labels: Labels | None
     base: Manifest | None  # the dataset that is appended to, with whose records the new ones must agree
+    width: int = 1  # of the embeddings, if there are any
 
-    @cached_property
-    def width(self) -> int:
-        """Return the width of the embeddings."""
-        return self.base.features[VECTOR].shape[0] if self.base else _embedding_width(self.sources["train"][0])
+    @classmethod
+    def of(
+        cls,
+        sources: Mapping[str, list[Source]],
+        tokenizers: Mapping[str, Tokenizer],
+        labels: Labels | None,
+        base: Manifest | None,
+    ) -> "TaskInputs":
+        width = cls.width
+        if base and VECTOR in base.features:
+            width = base.features[VECTOR].shape[0]
+        elif "train" in sources and VECTOR in sources["train"][0].paths:
+            width = _embedding_width(sources["train"][0])
+        return cls(tokenized_sides(sources), tokenizers, labels, base, width)
 
 
 def make_task(settings: Settings, inputs: TaskInputs) -> Task:
-    sides = tokenized_sides(inputs.sources)
+    sides = inputs.sides
     if inputs.base and sides != inputs.base.sides:
         raise InputError(f"The new files give {', '.join(sides)}, and the dataset has other fields. Build them apart.")
     task = task_of(settings.values(), inputs.tokenizers, labels=lambda: inputs.labels, width=lambda: inputs.width)
@@ -59,11 +70,22 @@ def _embedding_width(source: Source) -> int:
     return int(np.bincount(sizes[sizes > 0]).argmax())
 
 
-def make_mixing(settings: Settings, work: Work | None = None) -> Mixing | None:
+def make_sharding(settings: Settings, task: Task, base: Manifest | None, spill: SpillArea) -> Sharding:
+    order = order_for(
+        task,
+        shuffle=not settings.no_shuffle,
+        seed=settings.seed,
+        num_shards=settings.num_shards,
+        mixing=_mixing(settings, base),
+        keeps_rows=settings.row_ids,
+    )
+    return Sharding(task, order, spill, numbering=_numbering(base) if settings.row_ids else None)
+
+
+def _mixing(settings: Settings, base: Manifest | None) -> Mixing | None:
     """Return how the corpora are mixed and sharded, or None if there are none."""
     if not settings.corpora:
         return None
-    base = work.base if work else None
     separate = {split for split in HELD_OUT_SPLITS if any(corpus.has_files(split) for corpus in settings.corpora)}
     # Datasets that carve by "row" put all corpora of a carved split into the same shards, and keep doing so.
     if settings.row_ids or (settings.carves and settings.carve_by != "row"):
@@ -79,8 +101,6 @@ def make_mixing(settings: Settings, work: Work | None = None) -> Mixing | None:
     )
 
 
-def make_numbering(settings: Settings, base: Manifest | None) -> RowNumbering | None:
-    """Return how rows get their ids, or None without --row_ids. An append counts on from the earlier rows."""
-    if not settings.row_ids:
-        return None
+def _numbering(base: Manifest | None) -> RowNumbering:
+    """Return how rows get their ids. An append counts on from the earlier rows."""
     return RowNumbering({split: sum(rows for _, rows in base.row_ranges(split)) for split in SPLITS} if base else {})

@@ -14,7 +14,7 @@ from beam_pipeline.inputs.changes import Work
 from beam_pipeline.inputs.dropped_rows import dropped_row_findings
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.inputs.sources import tokenized_sides
-from beam_pipeline.inputs.vocabularies import needs_vocabulary, with_matching
+from beam_pipeline.inputs.vocabularies import needs_vocabulary
 from beam_pipeline.job.cleaning import normalizer_of, rule_context, rules_of, token_judge
 from beam_pipeline.job.labels import labels_of
 from beam_pipeline.job.learning import learn_from_sample
@@ -68,14 +68,13 @@ class DryRun:
         self.learned = [side for side in tokenized if side not in given]
         learning, tried = self._divide(readable)
         texts = {side: Ragged.concatenate([_starts(block.text[side]) for block in learning]) for side in self.learned}
-        learned = learn_from_sample(texts, settings)
-        known = {**given, **{side: with_matching(tokenizer, settings) for side, tokenizer in learned.items()}}
+        known = {**given, **learn_from_sample(texts, settings)}
         self.tokenizers = {side: known[side] for side in tokenized}
 
         is_sample = self.read < self.sample.rows
         count = partial(_label_counts, samples)
         labels, self.findings = labels_of(sources, settings, work.labelled_as, count, is_sample=is_sample)
-        self._task_inputs = TaskInputs(sources, self.tokenizers, labels, work.base)
+        self._task_inputs = TaskInputs.of(sources, self.tokenizers, labels, work.base)
         self.task = self.task_with()
 
         self.weight = sum(map(len, readable)) / sum(map(len, tried))

@@ -22,8 +22,7 @@ from transforms.core.activity import Activity
 from transforms.core.errors import InputError
 from transforms.core.shared_context import SharedContext
 from transforms.shuffle.spill import SpillArea
-from transforms.stages.base import COUNTER_NAMESPACE
-from transforms.stages.grouping import Gather, SaveResult
+from transforms.stages.base import COUNTER_NAMESPACE, ForEach, Gather, save_results
 from transforms.storage.sealed import SealedFile
 
 _LOCAL_NAMES = ("direct", "switchingdirect", "fnapi")
@@ -31,7 +30,7 @@ LOCAL_GROUPS = 128  # The local runner keeps every reference to the spill in mem
 _STOP_SECONDS = 10
 REMEMBERING_SIGNATURES = SharedContext(remembering_signatures)
 
-Graph = Callable[[beam.Pipeline], dict[str, beam.PCollection]]
+Graph = Callable[[beam.PCollection], dict[str, beam.PCollection]]  # It takes one element, as the signal to start.
 
 
 class Runner:
@@ -74,9 +73,11 @@ class Runner:
         workers = self.options.view_as(DirectOptions).direct_num_workers
         return SpillArea(temp_folder, max_groups=max(LOCAL_GROUPS, 4 * workers), may_retry=False)
 
-    def collect(self, graph: Callable[[beam.Pipeline], beam.PCollection], *, title: str, temp_folder: str) -> list[Any]:
+    def collect(
+        self, graph: Callable[[beam.PCollection], beam.PCollection], *, title: str, temp_folder: str
+    ) -> list[Any]:
         """Run a graph that gives one collection, and return its elements, which must be few."""
-        return self.collect_all(lambda pipeline: {"all": graph(pipeline)}, title=title, temp_folder=temp_folder)["all"]
+        return self.collect_all(lambda start: {"all": graph(start)}, title=title, temp_folder=temp_folder)["all"]
 
     def collect_all(self, graph: Graph, *, title: str, temp_folder: str) -> dict[str, list[Any]]:
         """Run a graph that gives several collections by name, and return the elements of each."""
@@ -110,7 +111,7 @@ class Runner:
             raise InputError(str(error)) from None
         shutil.rmtree(pipeline.local_tempdir)  # Beam leaves it behind in a notebook, or if the graph is refused.
         pipeline.local_tempdir = tempfile.mkdtemp(dir=local_folder)
-        _ = graph(pipeline) | "GatherResults" >> Gather() | "SaveResults" >> beam.ParDo(SaveResult(result))
+        _ = graph(pipeline | beam.Impulse()) | "GatherResults" >> Gather() | ForEach(save_results, result)
         return pipeline
 
 

@@ -89,9 +89,7 @@ def _run_searches(searches: list[Search], runner: Runner, output: str) -> list[F
     else:
         temp_folder = _unused_name(output, "work")
     try:
-        spans = runner.collect(
-            lambda pipeline: pipeline | FindVectors(searches), title="searching", temp_folder=temp_folder
-        )
+        spans = runner.collect(lambda start: start | FindVectors(searches), title="searching", temp_folder=temp_folder)
     finally:
         storage.delete_tree(temp_folder)
     found = [FoundVectors() for _ in searches]

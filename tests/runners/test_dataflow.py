@@ -6,7 +6,6 @@ The limits are those of cloud.google.com/dataflow/quotas and of its page on requ
 import json
 import re
 import socket
-import uuid
 import zipfile
 from pathlib import Path
 
@@ -15,28 +14,15 @@ from apache_beam.internal.gcp import auth
 from apache_beam.portability import common_urns
 from apache_beam.portability.api import beam_runner_api_pb2
 
-from beam_pipeline.job.cleaning import Cleaning
-from beam_pipeline.job.graph import BuildGraph
+from beam_pipeline.job.graph import Graphs
 from beam_pipeline.running.options import beam_options
 from beam_pipeline.running.runner import Runner
 from beam_pipeline.settings.build import Settings
-from tests.helpers import SAMPLE, numbered_corpus, thorough
+from tests.helpers import numbered_corpus, thorough
 from tests.tasks import ALL_AT_ONCE, input_of
-from transforms import Translation, load_tokenizer
-from transforms.cleaning.exchanges import RowText
-from transforms.cleaning.judging import Judge
-from transforms.cleaning.normalization import Normalization, TextNormalizer
-from transforms.cleaning.overlap import Matching
-from transforms.cleaning.splits import Splitter
 from transforms.core.errors import InputError
-from transforms.readers.aligned import AlignedFiles
 from transforms.shuffle.spill import SpillArea
-from transforms.stages.diagnose import Inspection
-from transforms.stages.hold_out import Holding
-from transforms.stages.scan import Corpus
-from transforms.storage import FileInfo
 from transforms.storage.sealed import SealedFile
-from transforms.tokenizers.stored import StoredTokenizer
 
 FLAGS = ["--runner=DataflowRunner", "--project=a-project", "--region=europe-west1", "--temp_location=gs://bucket/temp"]
 JOB_NAME = r"[a-z]([-a-z0-9]{0,1022}[a-z0-9])?"
@@ -62,37 +48,14 @@ def job_of(graph, folder, *flags):
     return pipeline.runner.job
 
 
-def graph_of_files(pairs):
-    """A build of so many pairs of files, whose names do not compress well, with a split that is carved from them."""
-    sides = ("source", "target")
-    names = [uuid.uuid5(uuid.NAMESPACE_URL, str(number)) for number in range(pairs)]
-    files = [
-        {side: FileInfo(f"gs://bucket/{name}.{side}", 1 + name.time_low % 50_000, name.node / 1e5) for side in sides}
-        for name in names
-    ]
-    normalizer = TextNormalizer(sides, Normalization(), False)
-    text = RowText(sides)
-    splitter = Splitter(normalizer=normalizer, text=text, valid_fraction=0.01)
-    return BuildGraph(
-        inspection=Inspection({}, None),
-        settings=Settings(valid_fraction=0.01),
-        files=[file for pair in files for file in pair.values()],
-        corpus=Corpus({"train": [AlignedFiles(pair) for pair in files]}),
-        cleaning=Cleaning(
-            normalizer=normalizer,
-            judge=Judge((), normalizer),
-            holding=Holding(splitter=splitter, matching=Matching(text=text)),
-        ),
-        tokenizers=dict.fromkeys(sides, StoredTokenizer("wordpiece", "gs://bucket/vocabulary", "0", False)),
-        task=Translation(dict.fromkeys(sides, load_tokenizer(f"{SAMPLE}/vocab.en"))),
-        spill=SpillArea("gs://bucket/temp"),
-        staging_folder="gs://bucket/out/.work",
-    )
+def graph_of_a_build():
+    """The last pass, with a carved split. Its input files are in the plan, so they add nothing to the graph."""
+    return Graphs(Settings(valid_fraction=0.01), SpillArea("gs://bucket/temp")).shards
 
 
 def test_the_job_has_a_valid_name_and_stages_only_what_workers_can_load(tmp_path, monkeypatch):
     monkeypatch.setattr("getpass.getuser", lambda: "Jiří.Novák_" * 9)
-    job = job_of(graph_of_files(1), tmp_path)
+    job = job_of(graph_of_a_build(), tmp_path)
     assert json.loads(job.json())["type"] == "JOB_TYPE_BATCH" and re.fullmatch(JOB_NAME, job.proto.name)
     staged = {
         Path(beam_runner_api_pb2.ArtifactFilePayload.FromString(artifact.type_payload).path)
@@ -108,14 +71,7 @@ def test_the_job_has_a_valid_name_and_stages_only_what_workers_can_load(tmp_path
 
 def test_a_job_name_that_dataflow_would_refuse_is_wrong_input(tmp_path):
     with pytest.raises(InputError, match="Invalid job_name"):
-        job_of(graph_of_files(1), tmp_path, "--job_name=Nightly_build")
-
-
-@pytest.mark.parametrize("pairs", [2_000, pytest.param(20_000, marks=thorough)])
-def test_the_graph_of_many_files_keeps_within_its_share_of_the_limit(tmp_path, pairs):
-    job = job_of(graph_of_files(pairs), tmp_path)
-    size = job.proto_pipeline.ByteSize() + len(job.json())
-    assert size < MAX_GRAPH_BYTES * pairs / 20_000
+        job_of(graph_of_a_build(), tmp_path, "--job_name=Nightly_build")
 
 
 class Steps:
@@ -142,13 +98,13 @@ class Steps:
 
 # Steps that make many tasks from one element, and steps whose work grows with the corpus.
 FANS_OUT = re.compile(r"/(ListScans|PlanTasks|AddUpText|ListPieces)(/|$)")
-HEAVY = re.compile(r"/(CountRows|MeasureText|ReadBlocks|HashPieces|Spill|Sort|LayOut|WriteRecords)$|^Tokenize")
+HEAVY = re.compile(r"/(CountRows|MeasureText|ReadBlocks|HashPieces|Spill|SortExamples|LayOut|WriteRecords)$|^Tokenize")
 # Every worker holds a side input whole. These have a hash or a number for each held-out row.
 SMALL_SIDE_INPUTS = {
     "HoldOut/Describe",
-    "HoldOut/Settle/ParDo(_Settle)",
+    "HoldOut/Settle/Settle",
     "HoldOut/Split/ParDo(_Split)",
-    "KeepText/Write/ParDo(_WriteText)",
+    "StageText/WriteText/WriteText",
 }
 
 

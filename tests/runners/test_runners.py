@@ -19,9 +19,9 @@ DYING_LAUNCHER = """
 import os
 import shutil
 from beam_pipeline import main
-from beam_pipeline.job.run import Run
+from beam_pipeline.job.run import BuildRun
 
-Run.finish = lambda *_: os._exit(9)
+BuildRun.finish = lambda *_: os._exit(9)
 main.run_as_program()
 """
 

@@ -7,12 +7,23 @@ from types import FunctionType, MethodType
 from typing import Any
 
 import apache_beam as beam
+from apache_beam.internal import cloudpickle_pickler
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions, _BeamArgumentParser
 from apache_beam.options.value_provider import RuntimeValueProvider
 from apache_beam.pipeline import AppliedPTransform
 from apache_beam.transforms import core
 from apache_beam.utils.retry import with_exponential_backoff as with_exponential_backoff  # Beam calls it internal.
+from isal import isal_zlib
+
+
+def dumps(value: Any) -> bytes:
+    """Pickle as Beam does, which also takes lambdas. Beam would use bzip2, at a second for a large tokenizer."""
+    return isal_zlib.compress(cloudpickle_pickler._dumps(value))
+
+
+def loads(data: bytes) -> Any:
+    return cloudpickle_pickler._loads(isal_zlib.decompress(data))
 
 
 def add_beam_flags(parser: argparse.ArgumentParser) -> list[str]:
@@ -109,6 +120,18 @@ def upstream(elements: beam.PCollection[Any], kind: type[beam.PTransform]) -> li
         elif owner not in found:
             found.append(owner)
     return found
+
+
+def upstream_types(elements: beam.PCollection[Any]) -> list[Any]:
+    """Return the element type of every collection that `elements` are made from."""
+    seen = set()
+    waiting = [elements]
+    while waiting:
+        collection = waiting.pop()
+        if collection not in seen:
+            seen.add(collection)
+            waiting += collection.producer.inputs if collection.producer else ()
+    return [collection.element_type for collection in seen]
 
 
 def _with_parents(node: AppliedPTransform | None) -> Iterator[AppliedPTransform]:

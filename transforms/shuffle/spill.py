@@ -79,7 +79,7 @@ class Spiller:
     """
 
     def __init__(self, folder: str, borders: np.ndarray, *, single_use: bool = False) -> None:
-        self._folder, self._borders, self._single_use = folder, borders, single_use
+        self._folder, self.borders, self._single_use = folder, borders, single_use
         self._files: dict[int, tuple[str, int]] = {}  # each group's file and its size, if they are `single_use`
         self._held: list[Table] = []
         self._held_bytes = 0
@@ -89,7 +89,7 @@ class Spiller:
         if not len(table):
             return []
         if table.nbytes >= BUFFER_BYTES // 16 and _sorted_keys(table):  # Unshuffled rows need no regrouping.
-            return self._write_groups(table, table[KEY].searchsorted(self._borders))
+            return self._write_groups(table, table[KEY].searchsorted(self.borders))
         self._held.append(table)
         self._held_bytes += table.nbytes
         return self.flush() if self._held_bytes >= BUFFER_BYTES else []
@@ -97,7 +97,7 @@ class Spiller:
     def flush(self) -> list[tuple[int, SpillRef]]:
         if not self._held:
             return []
-        order, cuts = order_by_group(_keys(self._held), self._borders)
+        order, cuts = order_by_group(_keys(self._held), self.borders)
         table = Table.gather(self._held, order)
         self._held, self._held_bytes = [], 0
         return self._write_groups(table, cuts)

@@ -5,102 +5,69 @@ Only hashes and annotations are exchanged between workers, never the rows themse
 
 import pickle
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import apache_beam as beam
-import numpy as np
+from apache_beam.pvalue import TaggedOutput
 
 from transforms.core.block import Block
-from transforms.core.hashing import KEY_SPACE
 from transforms.joins.annotations import ANNOTATION_BORDERS, annotated_blocks, group_of
 from transforms.joins.base import CorpusWideCheck
 from transforms.readers.plan import ReadTask, drop_unreadable
-from transforms.shuffle.spill import SortedRows, SpillArea, in_key_order
-from transforms.stages.base import CompositeStage, Stage, count
-from transforms.stages.spilling import GroupedRefs, KeyedRef, SpillingStage, refs_in
+from transforms.shuffle.spill import SortedRows, SpillArea
+from transforms.stages.base import ForEach, composite, count
+from transforms.stages.late import Late
+from transforms.stages.sorting import SortByKey, SortedGroup, Unsorted, hash_borders
 from transforms.writers.staging import WrittenFile
 
-_Message = tuple[int, tuple[bool, bytes]]  # a group of tasks; whether this is one of them; the task or a reference
+
+@composite
+def ReadAnnotated(
+    tasks: beam.PCollection[ReadTask], check: Late[CorpusWideCheck], spill: SpillArea
+) -> tuple[beam.PCollection[Block], beam.PCollection[WrittenFile]]:
+    """Give the tasks' blocks, to which the check has been applied, and the files in which it keeps its state."""
+    compared = (
+        tasks
+        | ForEach(_hash_rows, check, spill.max_groups)
+        | "SortHashes" >> SortByKey(spill)
+        | ForEach(_compare, check).with_outputs("state_files", main="annotations")
+    )
+    annotations = compared.annotations | "SortAnnotations" >> SortByKey(spill)
+    blocks = (
+        (annotations | "KeyAnnotations" >> beam.Map(_by_group), tasks | "KeyTasks" >> beam.Map(_by_group))
+        | beam.Flatten()
+        | "Join" >> beam.GroupByKey()
+        | ForEach(_read_blocks, check).with_output_types(Block)
+    )
+    return blocks, compared.state_files
 
 
-class AnnotatedRows(NamedTuple):
-    blocks: beam.PCollection[Block]
-    state_files: beam.PCollection[WrittenFile]
+def _hash_rows(task: ReadTask, check: CorpusWideCheck, max_groups: int) -> Iterator[Unsorted]:
+    borders = hash_borders(check.group_count(max_groups))
+    return (Unsorted("hashes", borders, entries) for entries in check.entries(task))
 
 
-class ReadAnnotated(CompositeStage):
-    """Turn read tasks into blocks to which a `CorpusWideCheck` has been applied."""
-
-    def __init__(self, check: CorpusWideCheck, spill: SpillArea) -> None:
-        super().__init__()
-        self._check, self._spill = check, spill
-
-    def expand(self, tasks: beam.PCollection[ReadTask]) -> AnnotatedRows:
-        check, folder = self._check, self._spill.folder
-        groups = check.group_count(self._spill.max_groups)
-        borders = np.array([group * KEY_SPACE // groups for group in range(groups + 1)])
-        compared = (
-            tasks
-            | "Hash" >> beam.ParDo(_Hash(check, folder, borders)).with_output_types(KeyedRef)
-            | "GroupHashes" >> beam.GroupByKey()
-            | "Compare" >> beam.ParDo(_Compare(check, folder, borders)).with_outputs("state_files", main="annotations")
-        )
-        messages = (compared.annotations | beam.Map(_annotation_message), tasks | beam.Map(_task_message))
-        blocks = (
-            messages
-            | beam.Flatten()
-            | "GroupAnnotations" >> beam.GroupByKey()
-            | "ReadBlocks" >> beam.ParDo(_ReadWithAnnotations(check, folder)).with_output_types(Block)
-        )
-        return AnnotatedRows(blocks, compared.state_files)
-
-
-def _annotation_message(keyed: KeyedRef) -> _Message:
-    (_, group), ref = keyed
-    return group, (False, ref)
-
-
-def _task_message(task: ReadTask) -> _Message:
-    return group_of(task), (True, pickle.dumps(task))
-
-
-class _CheckStage(SpillingStage):
-    def __init__(self, check: CorpusWideCheck, temp_folder: str, borders: np.ndarray) -> None:
-        super().__init__(temp_folder)
-        self._check, self._borders = check, borders
-
-
-class _Hash(_CheckStage):
-    def apply(self, task: ReadTask) -> Iterator[KeyedRef]:
-        for entries in self._check.entries(task):
-            yield from self.spill("hashes", self._borders, entries)
-
-
-class _Compare(_CheckStage):
-    def apply(self, grouped: GroupedRefs) -> Iterator[Any]:
-        (_, group), refs = grouped
-        low, high = self._borders[group : group + 2].tolist()
-        state_file = self._check.state_file(group)
-        for entries in in_key_order(refs_in(refs), low, high, self.temp_folder):
-            annotations, state = self._check.compare(entries, group)
-            yield from self.spill("annotations", ANNOTATION_BORDERS, annotations)
-            if state_file:
-                state_file.write(state)
+def _compare(hashes: SortedGroup, check: CorpusWideCheck) -> Iterator[Any]:
+    state_file = check.state_file(hashes.number)
+    for entries in hashes.tables():
+        annotations, state = check.compare(entries, hashes.number)
+        yield Unsorted("annotations", ANNOTATION_BORDERS, annotations)
         if state_file:
-            yield beam.pvalue.TaggedOutput("state_files", state_file.finish())
+            state_file.write(state)
+    if state_file:
+        yield TaggedOutput("state_files", state_file.finish())
 
 
-class _ReadWithAnnotations(Stage):
-    def __init__(self, check: CorpusWideCheck, temp_folder: str) -> None:
-        self._check, self._temp_folder = check, temp_folder
+def _by_group(item: ReadTask | SortedGroup) -> tuple[int, bytes]:
+    return group_of(item) if isinstance(item, ReadTask) else item.number, pickle.dumps(item)
 
-    def apply(self, grouped: tuple[int, Iterable[tuple[bool, bytes]]]) -> Iterator[Block]:
-        group, messages = grouped[0], list(grouped[1])
-        tasks = [pickle.loads(data) for is_task, data in messages if is_task]
-        refs = refs_in(data for is_task, data in messages if not is_task)
-        low, high = ANNOTATION_BORDERS[group : group + 2].tolist()
-        annotations = SortedRows(in_key_order(refs, low, high, self._temp_folder))
-        for task in sorted(filter(self._check.keeps, tasks), key=lambda task: task.number):
-            for block, found, indices in annotated_blocks(task, annotations):
-                count("rows_read", block.rows_read)
-                yield drop_unreadable(self._check.apply(block, found, indices))
+
+def _read_blocks(grouped: tuple[int, Iterable[bytes]], check: CorpusWideCheck) -> Iterator[Block]:
+    """Read a group of tasks, beside the annotations of their rows if there are any."""
+    items = list(map(pickle.loads, grouped[1]))
+    tasks = [item for item in items if isinstance(item, ReadTask) and check.keeps(item)]
+    annotations = SortedRows(table for item in items if isinstance(item, SortedGroup) for table in item.tables())
+    for task in sorted(tasks, key=lambda task: task.number):
+        for block, found, indices in annotated_blocks(task, annotations):
+            count("rows_read", block.rows_read)
+            yield drop_unreadable(check.apply(block, found, indices))

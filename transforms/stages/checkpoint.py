@@ -6,16 +6,17 @@ before it.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import apache_beam as beam
+from apache_beam.pvalue import TaggedOutput
 
 from transforms import storage
 from transforms.shuffle.spill import DamagedSpillError
-from transforms.stages.base import CompositeStage, Stage, count
-from transforms.stages.grouping import Distribute, Gather, Gathered
-from transforms.stages.shuffle import Exchange
-from transforms.stages.spilling import GroupedRefs, GroupKey
+from transforms.stages.base import Distribute, ForEach, Gather, Gathered, composite, count
+from transforms.stages.late import Late
+from transforms.stages.pack import Sharding
+from transforms.stages.sorting import SortedGroup
 from transforms.storage import FileInfo
 from transforms.writers import checkpoints
 
@@ -39,9 +40,9 @@ class CheckpointPaths:
 
 @dataclass(frozen=True)
 class SpilledGroup:
-    """The examples of one or more shards. The file `index` has their references to the spill."""
+    """The examples of one or more shards. The file `index` has the references of their `SortedGroup`."""
 
-    key: GroupKey
+    key: tuple[str, int, int, int]  # that group's name, number and range of keys
     index: str
     shards: frozenset[tuple[str, int]]  # by split and number
 
@@ -60,42 +61,24 @@ class SpilledExamples:
         return [group for group in self.groups if not group.shards <= finished_shards]
 
 
-class Saved(NamedTuple):
-    groups: beam.PCollection[GroupedRefs]
-    results: beam.PCollection[Gathered]  # one element
+@composite
+def SaveCheckpoint(
+    collections: Mapping[str, beam.PCollection[Any]], paths: CheckpointPaths, sharding: Late[Sharding]
+) -> tuple[beam.PCollection[SortedGroup], beam.PCollection[Gathered]]:
+    """Save named collections, and pass them on only then: the `GROUPS` of `SpillExamples`, and all others as one."""
+    groups = collections[GROUPS] | ForEach(_write_index, paths.spill_folder, sharding)
+    gathered = {**collections, GROUPS: groups} | Gather()
+    saved = gathered | ForEach(_save, paths, sharding).with_outputs("results", main="groups")
+    return _with_refs(saved.groups, paths, sharding), saved.results
 
 
-class SaveCheckpoint(CompositeStage):
-    """Save named collections, and pass them on only then. `GROUPS` names the groups that `SpillExamples` gives."""
-
-    def __init__(self, paths: CheckpointPaths, exchange: Exchange) -> None:
-        super().__init__()
-        self._paths, self._exchange = paths, exchange
-
-    def expand(self, collections: Mapping[str, beam.PCollection[Any]]) -> Saved:
-        paths, exchange = self._paths, self._exchange
-        groups = collections[GROUPS] | "WriteIndex" >> beam.ParDo(_WriteIndex(paths.spill_folder, exchange))
-        save = beam.ParDo(_Save(paths, exchange)).with_outputs("results", main="groups")
-        saved = {**collections, GROUPS: groups} | Gather() | "Save" >> save
-        return Saved(_with_refs(saved.groups, paths), saved.results)
-
-
-class Loaded(NamedTuple):
-    groups: beam.PCollection[GroupedRefs]
-    carved_rows: beam.PCollection[tuple[str, bytes]]
-
-
-class LoadCheckpoint(CompositeStage):
-    """Give the groups that have unfinished shards. `rows` is about how many rows they hold, for the progress bar."""
-
-    def __init__(self, paths: CheckpointPaths, exchange: Exchange, *, rows: int) -> None:
-        super().__init__()
-        self._paths, self._exchange, self._rows = paths, exchange, rows
-
-    def expand(self, begin: beam.pvalue.PBegin) -> Loaded:
-        load = beam.ParDo(_Load(self._paths, self._exchange, self._rows)).with_outputs(CARVED_ROWS, main="groups")
-        loaded = begin | beam.Impulse() | "Load" >> load
-        return Loaded(_with_refs(loaded.groups, self._paths), loaded[CARVED_ROWS])
+@composite
+def LoadCheckpoint(
+    start: beam.PCollection[Any], paths: CheckpointPaths, sharding: Late[Sharding], *, rows: int
+) -> tuple[beam.PCollection[SortedGroup], beam.PCollection[tuple[str, bytes]]]:
+    """Give the groups that have unfinished shards, and the carved rows. The progress bar shows `rows` as left."""
+    loaded = start | ForEach(_load, paths.examples, sharding, rows).with_outputs(CARVED_ROWS, main="groups")
+    return _with_refs(loaded.groups, paths, sharding), loaded[CARVED_ROWS]
 
 
 def are_unchanged(files: Sequence[FileInfo]) -> bool:
@@ -104,67 +87,49 @@ def are_unchanged(files: Sequence[FileInfo]) -> bool:
     return all(map(FileInfo.is_like, files, now))
 
 
-def _with_refs(groups: beam.PCollection[Any], paths: CheckpointPaths) -> beam.PCollection[GroupedRefs]:
-    return groups | Distribute() | "ReadIndex" >> beam.ParDo(_ReadIndex(paths)).with_output_types(GroupedRefs)
+def _with_refs(groups: beam.PCollection[Any], paths: CheckpointPaths, sharding: Late[Sharding]) -> beam.PCollection:
+    return groups | Distribute() | ForEach(_read_index, paths.examples, sharding).with_output_types(SortedGroup)
 
 
-class _WriteIndex(Stage):
-    def __init__(self, folder: str, exchange: Exchange) -> None:
-        self._folder, self._exchange = folder, exchange
-
-    def apply(self, grouped: GroupedRefs) -> Iterator[SpilledGroup]:
-        key, refs = grouped
-        split, shards = self._exchange.shards_of(key)
-        index = storage.unique_path(self._folder)
-        checkpoints.save(index, list(refs))
-        yield SpilledGroup(key, index, frozenset((split.name, shard) for shard in shards))
+def _write_index(group: SortedGroup, folder: str, sharding: Sharding) -> Iterator[SpilledGroup]:
+    split, shards = sharding.shards_of(group)
+    index = storage.unique_path(folder)
+    checkpoints.save(index, group.refs)
+    key = group.name, group.number, group.low, group.high
+    yield SpilledGroup(key, index, frozenset((split.name, shard) for shard in shards))
 
 
-class _Save(Stage):
-    def __init__(self, paths: CheckpointPaths, exchange: Exchange) -> None:
-        self._paths = paths
-        self._max_groups, self._finished_shards = exchange.spill.max_groups, exchange.finished_shards
-
-    def apply(self, gathered: Gathered) -> Iterator[Any]:
-        results = dict(gathered.by_name)
-        groups = sorted(results.pop(GROUPS), key=lambda group: group.key)
-        carved_rows = results.pop(CARVED_ROWS, [])
-        spilled = SpilledExamples(groups, self._max_groups, self._finished_shards, carved_rows, results)
-        files = checkpoints.load(self._paths.input_files, list[FileInfo])
-        if files is not None and are_unchanged(files):
-            if FINGERPRINTS in results:  # Otherwise an earlier pass has saved them.
-                checkpoints.save(self._paths.fingerprints, results[FINGERPRINTS])
-            checkpoints.save(self._paths.examples, spilled)
-        else:
-            storage.delete([self._paths.fingerprints])
-        yield beam.pvalue.TaggedOutput("results", Gathered(results))
-        yield from enumerate(spilled.unfinished(self._finished_shards))
+def _save(gathered: Gathered, paths: CheckpointPaths, sharding: Sharding) -> Iterator[Any]:
+    results, finished = dict(gathered.by_name), sharding.finished_shards
+    groups = sorted(results.pop(GROUPS), key=lambda group: group.key)
+    carved_rows = results.pop(CARVED_ROWS, [])
+    spilled = SpilledExamples(groups, sharding.spill.max_groups, finished, carved_rows, results)
+    files = checkpoints.load(paths.input_files, list[FileInfo])
+    if files is not None and are_unchanged(files):
+        if results[FINGERPRINTS]:  # Otherwise an earlier pass has saved them.
+            checkpoints.save(paths.fingerprints, results[FINGERPRINTS])
+        checkpoints.save(paths.examples, spilled)
+    else:
+        storage.delete([paths.fingerprints])
+    yield TaggedOutput("results", Gathered(results))
+    yield from enumerate(spilled.unfinished(finished))
 
 
-class _Load(Stage):
-    def __init__(self, paths: CheckpointPaths, exchange: Exchange, rows: int) -> None:
-        self._path, self._finished_shards, self._rows = paths.examples, exchange.finished_shards, rows
-        self._max_groups = exchange.spill.max_groups
-
-    def apply(self, impulse: bytes) -> Iterator[Any]:
-        spilled: SpilledExamples | None = checkpoints.load(self._path, SpilledExamples)
-        if spilled is None or spilled.max_groups != self._max_groups or not spilled.left_out <= self._finished_shards:
-            storage.delete([self._path])
-            raise DamagedSpillError(f"{self._path} has changed since the launcher read it.")
-        count("rows_found", self._rows)
-        count("rows_read", self._rows)
-        for rows in spilled.carved_rows:
-            yield beam.pvalue.TaggedOutput(CARVED_ROWS, rows)
-        yield from enumerate(spilled.unfinished(self._finished_shards))
+def _load(start: Any, path: str, sharding: Sharding, rows: int) -> Iterator[Any]:
+    spilled: SpilledExamples | None = checkpoints.load(path, SpilledExamples)
+    finished = sharding.finished_shards
+    if spilled is None or spilled.max_groups != sharding.spill.max_groups or not spilled.left_out <= finished:
+        storage.delete([path])
+        raise DamagedSpillError(f"{path} has changed since the launcher read it.")
+    count("rows_found", rows)
+    count("rows_read", rows)
+    yield from (TaggedOutput(CARVED_ROWS, each) for each in spilled.carved_rows)
+    yield from enumerate(spilled.unfinished(finished))
 
 
-class _ReadIndex(Stage):
-    def __init__(self, paths: CheckpointPaths) -> None:
-        self._checkpoint = paths.examples
-
-    def apply(self, group: SpilledGroup) -> Iterator[GroupedRefs]:
-        refs = checkpoints.load(group.index, list[bytes])
-        if refs is None:
-            storage.delete([self._checkpoint])
-            raise DamagedSpillError(f"The temporary file {group.index} is missing or damaged.")
-        yield group.key, refs
+def _read_index(group: SpilledGroup, checkpoint: str, sharding: Sharding) -> Iterator[SortedGroup]:
+    refs = checkpoints.load(group.index, list[bytes])
+    if refs is None:
+        storage.delete([checkpoint])
+        raise DamagedSpillError(f"The temporary file {group.index} is missing or damaged.")
+    yield SortedGroup(*group.key, refs, sharding.spill.folder)

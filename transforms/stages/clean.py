@@ -1,34 +1,31 @@
 """Normalizing text, and dropping rows by the cleaning rules."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import apache_beam as beam
 
 from transforms.cleaning.normalization import TextNormalizer
 from transforms.cleaning.rules.base import apply_rules
 from transforms.core.block import Block
-from transforms.stages.base import CompositeStage, Stage
+from transforms.stages.base import CompositeStage, MapBlocks
 from transforms.stages.element_types import require_blocks
+from transforms.stages.late import Late
 
 
 class Normalize(CompositeStage):
     """Rewrite the text of every split."""
 
-    def __init__(self, normalizer: TextNormalizer) -> None:
+    def __init__(self, normalizer: TextNormalizer | Late[TextNormalizer]) -> None:
         super().__init__()
         self.normalizer = normalizer
 
     def expand(self, blocks: beam.PCollection[Block]) -> beam.PCollection[Block]:
         require_blocks(blocks, "Normalize")
-        return blocks | beam.ParDo(_Normalize(self.normalizer)).with_output_types(Block)
+        return blocks | MapBlocks(_normalize, self.normalizer)
 
 
-class _Normalize(Stage):
-    def __init__(self, normalizer: TextNormalizer) -> None:
-        self._normalizer = normalizer
-
-    def apply(self, block: Block) -> Iterator[Block]:
-        yield self._normalizer.normalized(block)
+def _normalize(block: Block, normalizer: TextNormalizer) -> Block:
+    return normalizer.normalized(block)
 
 
 class Filter(CompositeStage):
@@ -40,12 +37,8 @@ class Filter(CompositeStage):
 
     def expand(self, blocks: beam.PCollection[Block]) -> beam.PCollection[Block]:
         require_blocks(blocks, "Filter")
-        return blocks | beam.ParDo(_Filter(self._rules)).with_output_types(Block)
+        return blocks | MapBlocks(_filter, self._rules)
 
 
-class _Filter(Stage):
-    def __init__(self, rules: Sequence[Callable[[Block], Block]]) -> None:
-        self._rules = rules
-
-    def apply(self, block: Block) -> Iterator[Block]:
-        yield apply_rules(block, self._rules) if block.split.name == "train" else block
+def _filter(block: Block, rules: Sequence[Callable[[Block], Block]]) -> Block:
+    return apply_rules(block, rules) if block.split.name == "train" else block

@@ -1,29 +1,37 @@
-"""Writing the rows of any collection as one JSONL file, in an order that depends on nothing but the rows.
+"""Writing the rows of any collection as one JSONL file, which is then read like any other input.
 
-The rows are sorted by a hash of their line, through the spill. Each group of hashes becomes one part of the file.
+The rows are sorted by a hash of their line, so their order depends on nothing but the rows. Each group of hashes
+becomes one part of the file.
 """
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import apache_beam as beam
 import numpy as np
+from apache_beam.pvalue import TaggedOutput
 from apache_beam.transforms.window import GlobalWindows
 from apache_beam.typehints import typehints
 
 from transforms import storage
 from transforms.core.arrow import column_to_arrow, from_arrow
+from transforms.core.block import Block
 from transforms.core.errors import InputError
-from transforms.core.hashing import KEY_SPACE, hashes_of, keys_of
+from transforms.core.hashing import hashes_of, keys_of
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
+from transforms.readers.detection import open_table
+from transforms.readers.fields import Fields
 from transforms.readers.python_rows import RowBatch, as_malformed, shown
 from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT
-from transforms.shuffle.spill import KEY, SpillArea, in_key_order
-from transforms.stages.base import CompositeStage, Stage, count
-from transforms.stages.spilling import GroupedRefs, KeyedRef, SpillingStage, refs_in
+from transforms.shuffle.spill import KEY, SpillArea
+from transforms.stages.base import CompositeStage, ForEach, Gather, Gathered, Stage, composite, count
+from transforms.stages.element_types import require_rows
+from transforms.stages.late import PlanFile
+from transforms.stages.read import ReadCorpus, SplitSources
+from transforms.stages.sorting import SortByKey, SortedGroup, Unsorted, hash_borders, spill_area
 from transforms.storage.joined import JoinedPath, listing_of
 
 BATCH_BYTES = 2 << 20
@@ -40,28 +48,56 @@ class Part:
     digest: int  # the sum of the hashes of its rows
 
 
-class CollectRows(CompositeStage):
+class ToBlocks(CompositeStage):
+    """Turn strings, tuples, dicts or Beam Rows into blocks, which do not depend on the order that the rows came in.
+
+    `sides` names the texts of a row, and may map each to its field: `{"source": "en", "target": "cs"}`. Rows wait in
+    `temp_folder`, or else in `--temp_location`, which all workers must share.
+    """
+
+    def __init__(
+        self,
+        sides: Sequence[str] | Mapping[str, str] = ("source", "target"),
+        *,
+        split: str = "train",
+        temp_folder: str | None = None,
+    ) -> None:
+        super().__init__()
+        names = [sides] if isinstance(sides, str) else sides
+        self._fields = Fields(dict(names) if isinstance(names, Mapping) else dict.fromkeys(names))
+        self._split = split
+        self._temp_folder = temp_folder
+
+    def expand(self, rows: beam.PCollection[Any]) -> beam.PCollection[Block]:
+        require_rows(rows, "ToBlocks", sides=list(self._fields.named))
+        spill = spill_area(rows.pipeline, self._temp_folder)
+        plan = PlanFile(spill.folder)
+        start = {self._split: rows | CollectRows(spill)} | Gather() | ForEach(_open, self._fields, spill.folder, plan)
+        return (start | ReadCorpus(plan["corpus"], spill, split=self._split)).blocks
+
+
+def _open(collected: Gathered, fields: Fields, temp_folder: str, plan: PlanFile) -> Iterator[bytes]:
+    ((split, parts),) = collected.by_name.items()
+    if not parts:
+        raise InputError(f"ToBlocks got no rows for {split}. Check the transforms before it.")
+    (file,) = storage.match(joined_file(split, parts, temp_folder))
+    plan.write({"corpus": SplitSources({split: [open_table(file, fields)]})})
+    yield b""
+
+
+@composite
+def CollectRows(rows: beam.PCollection[Any], spill: SpillArea) -> beam.PCollection[Part]:
     """Write a collection's rows to the temp folder, and give the parts that `joined_file` makes one file of.
 
     Equal rows are all kept. A tuple with another number of items than most of the rows is marked as malformed.
     """
-
-    def __init__(self, spill: SpillArea) -> None:
-        super().__init__()
-        self._spill = spill
-
-    def expand(self, rows: beam.PCollection[Any]) -> beam.PCollection[Part]:
-        spill = self._spill
-        groups = spill.max_groups // 4  # Every pass opens every part, so parts are fewer than the groups of shards.
-        borders = np.array([group * KEY_SPACE // groups for group in range(groups + 1)])
-        if not rows.windowing.is_default():
-            rows = rows | "OneWindow" >> beam.WindowInto(GlobalWindows())
-        spilled = rows | "Spill" >> beam.ParDo(_SpillRows(spill.folder, borders)).with_outputs("widths", main="refs")
-        spilled.refs.element_type = typehints.normalize(KeyedRef)
-        spilled.widths.element_type = typehints.KV[int, int]
-        widths = spilled.widths | "CountWidths" >> beam.CombinePerKey(sum)
-        write = beam.ParDo(_WritePart(spill.folder, borders), beam.pvalue.AsDict(widths))
-        return spilled.refs | "Group" >> beam.GroupByKey() | "Sort" >> write
+    borders = hash_borders(spill.max_groups // 4)  # Every pass opens every part, so there are fewer than of shards.
+    if not rows.windowing.is_default():
+        rows = rows | "OneWindow" >> beam.WindowInto(GlobalWindows())
+    encoded = rows | "Encode" >> beam.ParDo(_Encode(borders)).with_outputs("widths", main="lines")
+    encoded.widths.element_type = typehints.KV[int, int]
+    widths = encoded.widths | "CountWidths" >> beam.CombinePerKey(sum)
+    return encoded.lines | SortByKey(spill) | ForEach(_write_part, side_inputs=[widths])
 
 
 def joined_file(name: str, parts: Iterable[Part], temp_folder: str) -> JoinedPath:
@@ -75,40 +111,29 @@ def joined_file(name: str, parts: Iterable[Part], temp_folder: str) -> JoinedPat
     )
 
 
-class _SpillRows(SpillingStage):
-    """Encodes the rows, and spills their lines in batches."""
+class _Encode(Stage):
+    """Gives the rows' lines in batches, and how many rows have each number of items."""
 
-    def __init__(self, temp_folder: str, borders: np.ndarray) -> None:
-        super().__init__(temp_folder)
+    def __init__(self, borders: np.ndarray) -> None:
+        super().__init__()
         self._borders = borders
 
     def start_bundle(self) -> None:
-        super().start_bundle()
         self._batch = RowBatch()
         self._held_bytes = 0
 
     def process(self, row: Any) -> Iterable[Any] | None:  # type: ignore[override]
         """Take a row. This replaces `Stage.process`, whose bookkeeping is too slow to be done for each row."""
         self._held_bytes += self._batch.add(row) + ROW_WEIGHT
-        return self._spill_batch() if self._held_bytes >= BATCH_BYTES else None
+        return self.flush() if self._held_bytes >= BATCH_BYTES else None
 
-    def finish_bundle(self) -> Iterator[Any]:
-        for output in self._spill_batch():
-            if isinstance(output, beam.pvalue.TaggedOutput):
-                yield beam.pvalue.TaggedOutput(output.tag, GlobalWindows.windowed_value(output.value))
-            else:
-                yield GlobalWindows.windowed_value(output)
-        yield from super().finish_bundle()
-
-    def _spill_batch(self) -> list[Any]:
-        outputs: list[Any] = []
-        for width, lines in self._batch.lines_by_width().items():
-            outputs += self.spill("rows", self._borders, _table_of(lines, width))
-            outputs.append(beam.pvalue.TaggedOutput("widths", (width, len(lines))))
+    def flush(self) -> Iterator[Any]:
+        by_width = self._batch.lines_by_width()
+        self.start_bundle()
+        for width, lines in by_width.items():
+            yield Unsorted("rows", self._borders, _table_of(lines, width))
+            yield TaggedOutput("widths", (width, len(lines)))
             count("rows_collected", len(lines))
-        self._batch = RowBatch()
-        self._held_bytes = 0
-        return outputs
 
 
 def _table_of(lines: Ragged, width: int) -> Table:
@@ -127,26 +152,19 @@ def _table_of(lines: Ragged, width: int) -> Table:
     )
 
 
-class _WritePart(Stage):
-    def __init__(self, temp_folder: str, borders: np.ndarray) -> None:
-        self._temp_folder = temp_folder
-        self._borders = borders
-
-    def apply(self, grouped: GroupedRefs, widths: Mapping[int, int]) -> Iterator[Part]:
-        (_, group), refs = grouped
-        low, high = self._borders[group : group + 2].tolist()
-        usual_width = max(sorted(widths), key=widths.__getitem__)
-        path = storage.unique_path(self._temp_folder)
-        size = digest = 0
-        with storage.create_private(path) as writer:
-            for rows in in_key_order(refs_in(refs), low, high, self._temp_folder):
-                if ((np.diff(rows[KEY]) == 0) & (np.diff(rows["check"]) != 0)).any():  # Two hashes share a key.
-                    rows = rows.take(np.lexsort((rows["check"], rows[KEY])))
-                digest += int((rows["check"] * rows["copies"].astype(np.uint64)).sum())
-                for text in _repeated(_marked_lines(rows, usual_width), rows["copies"]):
-                    writer.write(text.data)
-                    size += len(text)
-        yield Part(group, path, size, digest)
+def _write_part(group: SortedGroup, widths: Iterable[tuple[int, int]]) -> Iterator[Part]:
+    usual_width, _ = max(sorted(widths), key=lambda counted: counted[1])
+    path = storage.unique_path(group.temp_folder)
+    size = digest = 0
+    with storage.create_private(path) as writer:
+        for rows in group.tables():
+            if ((np.diff(rows[KEY]) == 0) & (np.diff(rows["check"]) != 0)).any():  # Two hashes share a key.
+                rows = rows.take(np.lexsort((rows["check"], rows[KEY])))
+            digest += int((rows["check"] * rows["copies"].astype(np.uint64)).sum())
+            for text in _repeated(_marked_lines(rows, usual_width), rows["copies"]):
+                writer.write(text.data)
+                size += len(text)
+    yield Part(group.number, path, size, digest)
 
 
 def _marked_lines(rows: Table, usual_width: int) -> Ragged:

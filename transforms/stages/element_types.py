@@ -7,7 +7,7 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.typehints import TypeCheckError, row_type, typehints
 
-from transforms.compat.beam_graph import upstream_types
+from transforms.compat.beam import upstream_types
 from transforms.core.block import Block
 from transforms.readers.python_rows import KINDS_OF_ROW
 

@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 
 import apache_beam as beam
 import numpy as np
+from apache_beam.pvalue import TaggedOutput
 
 from transforms import storage
 from transforms.cleaning.earlier_runs import Clues, EarlierRuns
@@ -21,14 +22,13 @@ from transforms.cleaning.word_runs import WordRuns
 from transforms.core.block import Block, Origin
 from transforms.core.findings import Finding
 from transforms.shuffle.spill import SpillArea
-from transforms.stages.base import CompositeStage, PickledOnce, Stage
-from transforms.stages.grouping import Distribute
-from transforms.stages.read import ReadCorpus
-from transforms.stages.scan import Corpus
+from transforms.stages.base import Distribute, ForEach, Stage, composite
+from transforms.stages.late import Late
+from transforms.stages.read import ReadCorpus, SplitSources
 from transforms.stages.tokenize import tokenize
-from transforms.stages.word_runs import SHORT_ROWS, DropWordRuns
+from transforms.stages.word_runs import SHORT_ROWS, DropWordRuns, SaveWordRuns
 from transforms.tasks.base import Task
-from transforms.tokenizers.stored import StoredTokenizer
+from transforms.tokenizers.base import Tokenizer
 from transforms.writers.base import ShardFile
 from transforms.writers.staging import StagedFile, WrittenFile
 
@@ -38,86 +38,77 @@ _LOADING = threading.Lock()
 
 
 @dataclass(frozen=True, kw_only=True)
-class Holding:
+class HoldOutRules:
     """Says which rows are held out, and what becomes of the rows of train that match them."""
 
     splitter: Splitter
     matching: Matching
     keeps_overlap: bool = False
     word_runs: WordRuns | None = None
-    earlier: PickledOnce[EarlierRuns] | None = None
+    earlier: Late[EarlierRuns] | None = None
     searches_shards: bool = False  # whether the new held-out rows might stand in an earlier run's train
 
 
-class Encoding(NamedTuple):
+class TokenJudging(NamedTuple):
     """Gives rows their ids, once there are vocabularies, and judges them by those."""
 
-    tokenizers: Mapping[str, StoredTokenizer]
+    tokenizers: Mapping[str, Tokenizer]
     task: Task
     judge: Judge
 
 
-class SplitRows(NamedTuple):
-    blocks: beam.PCollection[Block]
-    state_files: beam.PCollection[WrittenFile]
-    findings: beam.PCollection[Finding]
-
-
-class HoldOut(CompositeStage):
+@composite
+def HoldOut(
+    inputs: tuple[beam.PCollection[Any], beam.PCollection[Block]],
+    rules: Late[HoldOutRules],
+    *,
+    held_out: Late[SplitSources] | None,
+    judge: Late[Judge],
+    by_tokens: Late[TokenJudging] | None,
+    appends: bool,
+    compares_word_runs: bool,
+    spill: SpillArea,
+    staging_folder: str | Late[str],
+) -> tuple[beam.PCollection[Block], beam.PCollection[WrittenFile], beam.PCollection[Finding]]:
     """Move rows from train into the carved splits, and drop the rows of train that match a held-out one.
 
-    `held_out` has the sources that hold such rows, if any. They are read once more here, because a side input made
-    from the blocks would make the runner store them all. Only side inputs differ with what a run has to do, as
-    `LateBoundGraph` requires.
+    It takes the graph's start and the blocks, and gives the blocks, the state files and the findings.
+    `held_out` has the sources that hold such rows, if the run may have any. They are read once more here, because a
+    side input made from the blocks would make the runner store them all.
     """
-
-    def __init__(
-        self,
-        holding: Holding,
-        *,
-        held_out: Corpus | None,
-        judge: Judge,
-        encoding: Encoding | None,
-        temp_folder: SpillArea,
-        staging_folder: str,
-    ) -> None:
-        super().__init__()
-        self._holding, self._held_out = holding, held_out
-        self._describe = _Describe(holding, judge, encoding)
-        self._temp_folder, self._staging_folder = temp_folder, staging_folder
-
-    def expand(self, blocks: beam.PCollection[Block]) -> SplitRows:
-        holding, pipeline = self._holding, blocks.pipeline
-        compared, settled, reports = {}, [], []
-        if self._held_out:
-            again = pipeline | ReadCorpus(self._held_out, temp_folder=self._temp_folder, report_progress=False)
-            compared["held_out"] = again.blocks
-            outputs = self._settle(again.blocks | "Describe" >> beam.ParDo(self._describe))
-            settled, reports = [outputs.settled], [outputs.reports]
-        split = blocks | "Split" >> _with_all(_Split(holding), settled).with_outputs("reports", main="blocks")
-        blocks = split.blocks
-        blocks.element_type = Block
-        reports.append(split.reports)
-        if holding.word_runs:
-            drop = DropWordRuns(holding.word_runs, holding.splitter, self._temp_folder.folder, self._staging_folder)
-            runs: Any = {"blocks": blocks, **compared} | drop
-            blocks = runs.blocks
-            reports += runs.reports
-        report = _with_all(_Report(holding), reports).with_outputs("state_files", main="findings")
-        reported = pipeline | "StartReport" >> beam.Impulse() | "Report" >> report
-        return SplitRows(blocks, reported.state_files, reported.findings)
-
-    def _settle(self, parts: beam.PCollection[Any]) -> Any:
-        pipeline, known = parts.pipeline, [parts]
-        if self._holding.searches_shards:
-            shards = pipeline | "StartSearch" >> beam.Impulse() | "ListShards" >> beam.ParDo(_ListShards(self._holding))
-            known.append(shards | Distribute() | "Search" >> _with_all(_Search(self._holding), [parts]))
-        settle = _with_all(_Settle(self._holding, self._staging_folder), known).with_outputs("reports", main="settled")
-        return pipeline | "StartSettling" >> beam.Impulse() | "Settle" >> settle
+    start, blocks = inputs
+    word_runs, splitter = Late(getattr, rules, "word_runs"), Late(getattr, rules, "splitter")
+    settled, run_files, reports = [], [], []
+    if held_out:
+        again, searched = start | ReadCorpus(held_out, spill, report_progress=False), Late(_searched_runs, rules)
+        known = [again.blocks | ForEach(_describe, rules, judge, by_tokens, searched)]
+        if appends:
+            shards = again.size | ForEach(_list_shards, searched) | Distribute()
+            known.append(shards | "Search" >> _with_all(_Search(searched), known))
+        settle = ForEach(_settle, rules, staging_folder, side_inputs=known)
+        outputs = again.size | settle.with_outputs("reports", main="settled")
+        settled, reports = [outputs.settled], [outputs.reports]
+        if compares_word_runs:
+            run_file, short_rows = again[:2] | SaveWordRuns(word_runs, splitter, spill.folder, staging_folder)
+            run_files, reports = [run_file], [*reports, run_file, short_rows]
+    split = blocks | "Split" >> _with_all(_Split(rules, uuid.uuid4().hex), settled).with_outputs(
+        "reports", main="blocks"
+    )
+    blocks = split.blocks
+    blocks.element_type = Block
+    if compares_word_runs:
+        blocks = blocks | "DropWordRuns" >> _with_all(DropWordRuns(word_runs), run_files).with_output_types(Block)
+    report = ForEach(_report, rules, side_inputs=[*reports, split.reports])
+    reported = start | report.with_outputs("state_files", main="findings")
+    return blocks, reported.state_files, reported.findings
 
 
 def _with_all(stage: Stage, side_inputs: Sequence[beam.PCollection[Any]]) -> beam.ParDo:
     return beam.ParDo(stage, *map(beam.pvalue.AsIter, side_inputs))
+
+
+def _searched_runs(rules: HoldOutRules) -> EarlierRuns | None:
+    return rules.earlier.load() if rules.earlier and rules.searches_shards else None
 
 
 def _sorted(parts: Iterable[np.ndarray]) -> np.ndarray:
@@ -147,87 +138,73 @@ class _Settled:
     staying: np.ndarray  # the rows that are not carved, since an earlier run's train has their text
 
 
-class _Describe(Stage):
-    def __init__(self, holding: Holding, judge: Judge, encoding: Encoding | None) -> None:
-        self._holding, self._judge, self._encoding = holding, judge, encoding
-
-    def setup(self) -> None:
-        earlier = self._holding.earlier if self._holding.searches_shards else None
-        self._earlier = earlier.load() if earlier else None
-        stored = self._encoding.tokenizers if self._encoding else {}
-        self._tokenizers = {side: each.load() for side, each in stored.items()}
-
-    def _parts(self, block: Block) -> Iterator[Block]:
-        """Yield the rows that are held out. One that a rule drops from train is not."""
-        splitter, encoding = self._holding.splitter, self._encoding
-        for part in splitter.carve(self._judge(splitter.normalizer.normalized(block))):
-            if part.split.name == "train" or not len(part):
-                continue
-            if encoding and (self._earlier or (part.split.is_carved and encoding.judge.rules)):
-                part = tokenize(part, self._tokenizers, encoding.task)
-                if part.split.is_carved:
-                    part = replace(encoding.judge(replace(part, split=block.split)), split=part.split)
-            yield part
-
-    def apply(self, block: Block) -> Iterator[_HeldRows]:
-        matching = self._holding.matching
-        for part in [block] if matching.by_embedding else self._parts(block):  # Embeddings get their text in the join.
-            hashes = matching.hashes(part)
-            places, keys = matching.held_out_keys(hashes)
-            clues = list(self._earlier.clues(part, hashes)) if self._earlier else []
-            split = part.split
-            keyed = Keys(part.rows[places], keys)
-            yield _HeldRows(split.name, split.is_carved, keyed, clues, part.rows, part.lines, part.origins)
+def _describe(
+    block: Block, rules: HoldOutRules, judge: Judge, by_tokens: TokenJudging | None, earlier: EarlierRuns | None
+) -> Iterator[_HeldRows]:
+    matching, held_out = (
+        rules.matching,
+        _held_out_parts(block, rules.splitter, judge, by_tokens, need_ids=bool(earlier)),
+    )
+    for part in [block] if matching.by_embedding else held_out:  # Embeddings get their text in the join.
+        hashes = matching.hashes(part)
+        places, keys = matching.held_out_keys(hashes)
+        clues = list(earlier.clues(part, hashes)) if earlier else []
+        keyed = Keys(part.rows[places], keys)
+        yield _HeldRows(part.split.name, part.split.is_carved, keyed, clues, part.rows, part.lines, part.origins)
 
 
-class _ListShards(Stage):
-    def __init__(self, holding: Holding) -> None:
-        self._earlier = holding.earlier
+def _held_out_parts(
+    block: Block, splitter: Splitter, judge: Judge, by_tokens: TokenJudging | None, *, need_ids: bool
+) -> Iterator[Block]:
+    """Yield the rows that are held out. One that a rule drops from train is not."""
+    for part in splitter.carve(judge(splitter.normalizer.normalized(block))):
+        if part.split.name == "train" or not len(part):
+            continue
+        if by_tokens and (need_ids or (part.split.is_carved and by_tokens.judge.rules)):
+            part = tokenize(part, by_tokens.tokenizers, by_tokens.task)
+            if part.split.is_carved:
+                part = replace(by_tokens.judge(replace(part, split=block.split)), split=part.split)
+        yield part
 
-    def apply(self, impulse: bytes) -> Iterable[tuple[int, Any]]:
-        return enumerate(self._earlier.load().train_shards if self._earlier else ())
+
+def _list_shards(start: Any, earlier: EarlierRuns | None) -> Iterable[tuple[int, Any]]:
+    return enumerate(earlier.train_shards if earlier else ())
 
 
 class _Search(Stage):
-    def __init__(self, holding: Holding) -> None:
-        self._given = holding.earlier
-        self._wanted: np.ndarray | None = None
+    _wanted: np.ndarray | None = None
 
-    def apply(self, shard: ShardFile, parts: Iterable[_HeldRows]) -> Iterator[bytes]:
-        assert self._given
+    def apply(self, shard: ShardFile, earlier: EarlierRuns, parts: Iterable[_HeldRows]) -> Iterator[bytes]:
         if self._wanted is None:
             clues = [each for part in parts for each in part.clues]
-            self._earlier, self._word_runs = self._given.load(), any(each.are_word_runs for each in clues)
+            self._word_runs = any(each.are_word_runs for each in clues)
             self._wanted = _sorted(each.keys for each in clues)
         if len(self._wanted):
-            yield self._earlier.search(shard, self._wanted, word_runs=self._word_runs).tobytes()
+            yield earlier.search(shard, self._wanted, word_runs=self._word_runs).tobytes()
 
 
-class _Settle(Stage):
-    """Decides about the held-out rows that an earlier run's train has, and stores the keys of all that are held out."""
-
-    def __init__(self, holding: Holding, staging_folder: str) -> None:
-        self._keeps_overlap, self._staging_folder = holding.keeps_overlap, staging_folder
-
-    def apply(self, impulse: bytes, parts: Iterable[_HeldRows], searched: Iterable[bytes] = ()) -> Iterator[Any]:
-        found = _sorted(np.frombuffer(keys, np.uint64) for keys in searched)
-        keys, staying = [], [np.zeros(0, np.int64)]
-        leaks: dict[str, list[tuple[int, int, str]]] = {}
-        for part in parts:
-            matched = np.unique(np.concatenate([staying[0], *(each.matched_rows(found) for each in part.clues)]))
-            stays = part.is_carved and not self._keeps_overlap
-            if stays:
-                staying.append(matched)
-            elif len(matched):
-                leaks.setdefault(part.split, []).append((matched[0], len(matched), part.place_of(matched[0])))
-            keys.append(part.keys.keys[~np.isin(part.keys.rows, matched)] if stays else part.keys.keys)
-        file = StagedFile(self._staging_folder, path=f"state/{HELD_OUT_STATE}")
-        file.write(_sorted(keys).astype("<u8").tobytes())
-        written = file.finish()
-        yield _Settled(written.staged, np.concatenate(staying))
-        refusals = [_refusal(split, sum(each[1] for each in leak), min(leak)[2]) for split, leak in leaks.items()]
-        for report in (written, {_STAYING_ROWS: sum(map(len, staying))}, *refusals):
-            yield beam.pvalue.TaggedOutput("reports", report)
+def _settle(
+    start: Any, rules: HoldOutRules, staging_folder: str, parts: Iterable[_HeldRows], searched: Iterable[bytes] = ()
+) -> Iterator[Any]:
+    """Decide about the held-out rows that an earlier run's train has, and store the keys of all that are held out."""
+    found = _sorted(np.frombuffer(keys, np.uint64) for keys in searched)
+    keys, staying = [], [np.zeros(0, np.int64)]
+    leaks: dict[str, list[tuple[int, int, str]]] = {}
+    for part in parts:
+        matched = np.unique(np.concatenate([staying[0], *(each.matched_rows(found) for each in part.clues)]))
+        stays = part.is_carved and not rules.keeps_overlap
+        if stays:
+            staying.append(matched)
+        elif len(matched):
+            leaks.setdefault(part.split, []).append((matched[0], len(matched), part.place_of(matched[0])))
+        keys.append(part.keys.keys[~np.isin(part.keys.rows, matched)] if stays else part.keys.keys)
+    file = StagedFile(staging_folder, path=f"state/{HELD_OUT_STATE}")
+    file.write(_sorted(keys).astype("<u8").tobytes())
+    written = file.finish()
+    yield _Settled(written.staged, np.concatenate(staying))
+    refusals = [_refusal(split, sum(each[1] for each in leak), min(leak)[2]) for split, leak in leaks.items()]
+    for report in (written, {_STAYING_ROWS: sum(map(len, staying))}, *refusals):
+        yield TaggedOutput("reports", report)
 
 
 def _refusal(split: str, rows: int, first_place: str) -> Finding:
@@ -240,25 +217,23 @@ def _refusal(split: str, rows: int, first_place: str) -> Finding:
 
 
 class _Split(Stage):
-    def __init__(self, holding: Holding) -> None:
-        self._holding, self._name = holding, uuid.uuid4().hex
-        self._held_out: np.ndarray | None = None
+    _held_out: np.ndarray | None = None
 
-    def _load(self, settled: _Settled | None) -> np.ndarray:
-        """Load the keys of all held-out rows, once for all the threads of a process."""
+    def _load(self, rules: HoldOutRules, name: str, settled: _Settled | None) -> np.ndarray:
+        """Load the keys of all held-out rows, once for all the threads of a process that run the stage `name`."""
         self._staying = settled.staying if settled else None
-        self._earlier = self._holding.earlier.load() if self._holding.earlier else None
+        self._earlier = rules.earlier.load() if rules.earlier else None
         with _LOADING:
-            if (keys := _LOADED.get(self._name)) is None:
+            if (keys := _LOADED.get(name)) is None:
                 new = [np.frombuffer(storage.read(settled.key_file), "<u8")] if settled else []
-                old = self._earlier.held_out_keys(self._holding.splitter.normalizer) if self._earlier else ()
-                keys = _LOADED[self._name] = _sorted(chain(new, old))
+                old = self._earlier.held_out_keys(rules.splitter.normalizer) if self._earlier else ()
+                keys = _LOADED[name] = _sorted(chain(new, old))
             return keys
 
-    def apply(self, block: Block, settled: Iterable[_Settled] = ()) -> Iterator[Any]:
+    def apply(self, block: Block, rules: HoldOutRules, name: str, settled: Iterable[_Settled] = ()) -> Iterator[Any]:
         if self._held_out is None:
-            self._held_out = self._load(next(iter(settled), None))
-        splitter, matching = self._holding.splitter, self._holding.matching
+            self._held_out = self._load(rules, name, next(iter(settled), None))
+        splitter, matching = rules.splitter, rules.matching
         if block.split.name != "train" or not len(self._held_out):
             yield from splitter.carve(block, staying=self._staying)
             return
@@ -269,50 +244,45 @@ class _Split(Stage):
         train, *carved = splitter.carve(block, hashes=None if matching.by_embedding else hashes, staying=self._staying)
         matches = matches[block.rows.searchsorted(train.rows)] if carved else matches
         if matches.any():
-            yield beam.pvalue.TaggedOutput("reports", {_MATCHING_ROWS: int(matches.sum())})
-        yield train if self._holding.keeps_overlap else train.drop(matches, "contaminated")
+            yield TaggedOutput("reports", {_MATCHING_ROWS: int(matches.sum())})
+        yield train if rules.keeps_overlap else train.drop(matches, "contaminated")
         yield from carved
 
 
-class _Report(Stage):
-    """Takes state files, findings and counts by name, and gives the files and all findings."""
+def _report(start: Any, rules: HoldOutRules, *reports: Iterable[Any]) -> Iterator[Any]:
+    """Take state files, findings and counts by name, and give the files and all findings."""
+    counts: Counter[str] = Counter()
+    findings = []
+    for report in chain(*reports):
+        if isinstance(report, WrittenFile):
+            yield TaggedOutput("state_files", report)
+        elif isinstance(report, Finding):
+            findings.append(report)
+        else:
+            counts.update(report)
+    yield from sorted([*findings, *_findings(counts, rules)])
 
-    def __init__(self, holding: Holding) -> None:
-        self._keeps_overlap, self._word_runs = holding.keeps_overlap, holding.word_runs
-        self._was_asked_for = holding.matching.side_words == 0
 
-    def apply(self, impulse: bytes, *reports: Iterable[Any]) -> Iterator[Any]:
-        counts: Counter[str] = Counter()
-        findings = []
-        for report in chain(*reports):
-            if isinstance(report, WrittenFile):
-                yield beam.pvalue.TaggedOutput("state_files", report)
-            elif isinstance(report, Finding):
-                findings.append(report)
-            else:
-                counts.update(report)
-        yield from sorted([*findings, *self._findings(counts)])
-
-    def _findings(self, counts: Counter[str]) -> Iterator[Finding]:
-        if (rows := counts[_MATCHING_ROWS]) and self._keeps_overlap:
-            yield Finding.warning(
-                "overlap", f"--allow=overlap keeps {_rows(rows)} in train whose text is also in valid or test."
-            )
-        elif rows:
-            dropped = f"Dropped {_rows(rows)} from train as contaminated, whose text is also in valid or test."
-            yield (
-                Finding.note("overlap", dropped)
-                if self._was_asked_for
-                else Finding.warning("overlap", f"{dropped} --allow=overlap keeps such rows.")
-            )
-        if rows := counts[_STAYING_ROWS]:
-            yield Finding.note("overlap", f"Did not hold out {_rows(rows)} whose text an earlier run put into train.")
-        if self._word_runs and (rows := counts[SHORT_ROWS]):
-            yield Finding.warning(
-                "short_held_out_rows",
-                f"In {_rows(rows)} of valid and test, a side has fewer than {self._word_runs.length} words, so it is "
-                "not found inside a longer text. A lower --decontaminate_words finds more of them.",
-            )
+def _findings(counts: Counter[str], rules: HoldOutRules) -> Iterator[Finding]:
+    if (rows := counts[_MATCHING_ROWS]) and rules.keeps_overlap:
+        yield Finding.warning(
+            "overlap", f"--allow=overlap keeps {_rows(rows)} in train whose text is also in valid or test."
+        )
+    elif rows:
+        dropped = f"Dropped {_rows(rows)} from train as contaminated, whose text is also in valid or test."
+        yield (
+            Finding.note("overlap", dropped)
+            if rules.matching.side_words == 0  # It was asked for.
+            else Finding.warning("overlap", f"{dropped} --allow=overlap keeps such rows.")
+        )
+    if rows := counts[_STAYING_ROWS]:
+        yield Finding.note("overlap", f"Did not hold out {_rows(rows)} whose text an earlier run put into train.")
+    if rules.word_runs and (rows := counts[SHORT_ROWS]):
+        yield Finding.warning(
+            "short_held_out_rows",
+            f"In {_rows(rows)} of valid and test, a side has fewer than {rules.word_runs.length} words, so it is "
+            "not found inside a longer text. A lower --decontaminate_words finds more of them.",
+        )
 
 
 def _rows(count: int) -> str:

@@ -1,25 +1,29 @@
-"""Turning blocks of ids into records, in their final order."""
+"""Turning blocks of ids into records: each example goes to the worker that writes its shard, in its final order."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, TypedDict
+from typing import Any, TypedDict
 
 import apache_beam as beam
+import numpy as np
 
-from transforms.core.block import Block
+from transforms import storage
+from transforms.core.block import Block, Origin, Split
 from transforms.core.counts import Counts
 from transforms.core.features import Columns, Schema, record_count
 from transforms.core.row_type import Kind
+from transforms.core.table import Table
 from transforms.shuffle.chunks import ChunkPosition, ShardChunk
-from transforms.shuffle.mixing import Mixing
 from transforms.shuffle.order import Order, RowNumbering
-from transforms.shuffle.spill import SpillArea
-from transforms.stages.base import CompositeStage, SizedCoder, Stage
-from transforms.stages.concatenate import concatenated
+from transforms.shuffle.parts import in_parts
+from transforms.shuffle.sections import Sections
+from transforms.shuffle.short_ids import with_short_ids
+from transforms.shuffle.spill import KEY, DamagedSpillError, SortedRows, SpillArea
+from transforms.stages.base import CompositeStage, ForEach, MapBlocks, SizedCoder, composite
 from transforms.stages.element_types import require_blocks
-from transforms.stages.regroup import Regroup
-from transforms.stages.shuffle import Exchange, grouped_examples, sorted_chunks
-from transforms.stages.spilling import GroupedRefs, spill_area
+from transforms.stages.late import Late
+from transforms.stages.read import concatenated
+from transforms.stages.sorting import SortByKey, SortedGroup, Unsorted, name_of, spill_area, split_of
 from transforms.tasks.base import Task
 
 
@@ -41,6 +45,7 @@ class Records:
 
 
 beam.coders.registry.register_coder(Records, SizedCoder)
+beam.coders.registry.register_coder(ShardChunk, SizedCoder)
 
 
 class Packed(TypedDict):
@@ -48,11 +53,39 @@ class Packed(TypedDict):
     blocks: beam.PCollection[Block]  # They carry the rejects.
 
 
+@dataclass(frozen=True)
+class Sharding:
+    """How examples become shards. The stages on both sides of the spill must agree on it."""
+
+    task: Task
+    order: Order
+    spill: SpillArea
+    finished_shards: frozenset[tuple[str, int]] = frozenset()  # by split and number; they are left out
+    numbering: RowNumbering | None = None  # It gives the examples their row ids.
+
+    def first_shards(self, split: Split) -> np.ndarray:
+        return self.order.first_shards(split, max_groups=self.spill.max_groups)
+
+    def shards_of(self, group: SortedGroup) -> tuple[Split, range]:
+        split = split_of(group.name)
+        return split, range(*self.first_shards(split)[group.number : group.number + 2].tolist())
+
+
+def order_for(task: Task, **options: Any) -> Order:
+    return Order(
+        row_bytes=task.row_bytes,
+        splits_rows=task.splits_rows,
+        packed_length=task.length if task.layout.is_packed else 0,
+        wants_few_shards=task.layout.wants_few_shards,
+        **options,
+    )
+
+
 class Pack(CompositeStage):
     """Shuffle tokenized blocks, cut them into shards, and pad or pack them as `task` says.
 
     `WriteShards` must follow directly. Rows wait in `temp_folder`, or else in `--temp_location`, which all workers
-    must share. The arguments from `mixing` on are for the job's own use.
+    must share.
     """
 
     def __init__(
@@ -63,102 +96,133 @@ class Pack(CompositeStage):
         seed: int = 0,
         num_shards: int | None = None,
         temp_folder: SpillArea | str | None = None,
-        mixing: Mixing | None = None,
-        finished_shards: Collection[tuple[str, int]] = (),
-        numbering: RowNumbering | None = None,
-        carved_rows: beam.PCollection[tuple[str, bytes]] | None = None,
     ) -> None:
         super().__init__()
         self.task = task
-        self._temp_folder, self._finished_shards = temp_folder, frozenset(finished_shards)
-        self._numbering, self._carved_rows = numbering, carved_rows
-        self.order = Order(
-            row_bytes=task.row_bytes,
-            splits_rows=task.splits_rows,
-            packed_length=task.length if task.layout.is_packed else 0,
-            wants_few_shards=task.layout.wants_few_shards,
-            shuffle=shuffle,
-            seed=seed,
-            num_shards=num_shards,
-            mixing=mixing,
-            keeps_rows=numbering is not None,
-        )
+        self.order = order_for(task, shuffle=shuffle, seed=seed, num_shards=num_shards)
+        self._temp_folder = temp_folder
 
     def expand(self, blocks: beam.PCollection[Block]) -> Packed:
         require_blocks(blocks, "Pack")
-        exchange = self.exchange(spill_area(blocks.pipeline, self._temp_folder))
-        spilled = blocks | SpillExamples(exchange)
-        return Packed(records=spilled.groups | LayOutRecords(exchange, self._carved_rows), blocks=spilled.blocks)
-
-    def exchange(self, spill: SpillArea) -> Exchange:
-        """Return the argument of the two halves of this transform, for a graph that puts a checkpoint between them."""
-        return Exchange(self.task, self.order, spill, self._finished_shards, self._numbering)
-
-
-class Spilled(NamedTuple):
-    groups: beam.PCollection[GroupedRefs]
-    blocks: beam.PCollection[Block]  # They carry the rejects.
+        spill = spill_area(blocks.pipeline, self._temp_folder)
+        sharding = Late.of(Sharding(self.task, self.order, spill))
+        groups, usable = concatenated(blocks) | SpillExamples(
+            sharding, spill, spans_rows=self.task.fields.has(Kind.LINE)
+        )
+        return Packed(records=groups | LayOutRecords(sharding), blocks=usable)
 
 
-class SpillExamples(CompositeStage):
-    """The first half of `Pack`. The examples wait in `folder`, or else with the other temporary files."""
+@composite
+def SpillExamples(
+    blocks: beam.PCollection[Block],
+    sharding: Late[Sharding],
+    spill: SpillArea,
+    *,
+    spans_rows: bool,
+    folder: str | None = None,
+) -> tuple[beam.PCollection[SortedGroup], beam.PCollection[Block]]:
+    """The first half of `Pack`. It gives the examples of each group of shards, and the blocks with all their rejects.
 
-    def __init__(self, exchange: Exchange, folder: str | None = None) -> None:
-        super().__init__()
-        self._exchange, self._folder = exchange, folder or exchange.spill.folder
-
-    def expand(self, blocks: beam.PCollection[Block]) -> Spilled:
-        exchange = self._exchange
-        drop = beam.ParDo(_DropUnusable(exchange.task, exchange.order)).with_output_types(Block)
-        usable = concatenated(blocks) | "DropUnusable" >> drop
-        sections = usable | Regroup(exchange.spill) if exchange.task.fields.has(Kind.LINE) else usable
-        return Spilled(grouped_examples(sections, exchange, self._folder), usable)
-
-
-class LayOutRecords(CompositeStage):
-    """The second half of `Pack`. `sorted_chunks` explains its arguments."""
-
-    def __init__(
-        self,
-        exchange: Exchange,
-        carved_rows: beam.PCollection[tuple[str, bytes]] | None,
-        checkpoint: str | None = None,
-    ) -> None:
-        super().__init__()
-        self._exchange, self._carved_rows, self._checkpoint = exchange, carved_rows, checkpoint
-
-    def expand(self, groups: beam.PCollection[GroupedRefs]) -> beam.PCollection[Records]:
-        exchange = self._exchange
-        chunks = sorted_chunks(groups, exchange, self._carved_rows, self._checkpoint)
-        return chunks | "LayOut" >> beam.ParDo(_LayOut(exchange.task, exchange.order)).with_output_types(Records)
+    The examples wait in `folder`, or else with the other temporary files.
+    """
+    usable = rows = blocks | MapBlocks(_drop_unusable, sharding)
+    if spans_rows:  # Such examples must not depend on the borders of blocks.
+        groups = usable | ForEach(_key_by_section, spill.max_groups) | "SortSections" >> SortByKey(spill, shrinks=True)
+        rows = groups | ForEach(_read_sections).with_output_types(Block)
+    return rows | ForEach(_place_examples, sharding) | SortByKey(spill, shrinks=True, folder=folder), usable
 
 
-class _TaskStage(Stage):
-    def __init__(self, task: Task, order: Order) -> None:
-        self._task, self._order = task, order
+def _drop_unusable(block: Block, sharding: Sharding) -> Block:
+    if mixing := sharding.order.mixing_of(block.split):
+        block = mixing.apply(block)
+    return sharding.task.drop_unusable(block)
 
 
-class _DropUnusable(_TaskStage):
-    def apply(self, block: Block) -> Iterator[Block]:
-        if mixing := self._order.mixing_of(block.split):
-            block = mixing.apply(block)
-        yield self._task.drop_unusable(block)
+def _key_by_section(block: Block, max_groups: int) -> Iterator[Unsorted]:
+    name, sections = name_of(block.split), Sections.of(block.split)
+    borders = sections.first_sections(max_groups=max_groups) * sections.rows
+    if block.first_row == 0:  # The first section must come even without rows, because it opens the shards.
+        yield Unsorted(name, borders[:2])
+    yield Unsorted(name, borders, block.tokenized().with_columns(**{KEY: sections.keys(block.rows)}))
 
 
-class _LayOut(_TaskStage):
-    def apply(self, chunk: ShardChunk) -> Iterator[Records]:
-        records = self._records(chunk)
-        corpus = self._order.corpus_of_shard(chunk.position.split, chunk.position.shard)
-        if corpus is not None:  # This also tells the launcher whose shard it is.
-            records.counts.corpora.setdefault(str(corpus), {})["records"] = len(records)
-        yield records
+def _read_sections(group: SortedGroup) -> Iterator[Block]:
+    """Yield a block for each of the group's `Sections`. It has only the rows' numbers and their `ids`."""
+    split, rows = split_of(group.name), SortedRows(group.tables())
+    for section in range(group.low // split.rows, group.high // split.rows):
+        ids = rows.take(split.rows, before=(section + 1) * split.rows)
+        numbers = np.empty(0, np.int64) if ids is None else ids[KEY] % split.rows
+        first_row = section * Sections.of(split).run_rows
+        yield Block(split, first_row, (Origin(0, {}),), numbers, np.zeros_like(numbers), Table({}), ids=ids)
 
-    def _records(self, chunk: ShardChunk) -> Records:
-        task, position = self._task, chunk.position
-        schema = task.features(row_ids=self._order.keeps_rows)
-        if chunk.examples is None:
-            return Records(position, schema, {}, Counts())
-        shuffles = self._order.shuffles(position.split)
-        seed = f"{self._order.seed}/{position.shard}/{position.number}" if shuffles else None
-        features = task.lay_out(chunk.examples, seed=seed)
-        return Records(position, schema, features, task.count(chunk.examples, features))
+
+def _place_examples(block: Block, sharding: Sharding) -> Iterator[Unsorted]:
+    split, name = block.split, name_of(block.split)
+    shard_borders = sharding.order.shard_borders(split)
+    group_borders = shard_borders[sharding.first_shards(split)]
+    if block.first_row == 0:  # A shard is written even if no example reaches it.
+        yield Unsorted(name, group_borders)
+    examples = sharding.order.with_positions(block, sharding.task.examples(block))
+    if finished := [shard for other, shard in sharding.finished_shards if other == split.name]:
+        shards = shard_borders.searchsorted(examples[KEY], "right") - 1
+        examples = examples.take(~np.isin(shards, finished))
+    for part in in_parts(examples):
+        yield Unsorted(name, group_borders, with_short_ids(part))
+
+
+@composite
+def LayOutRecords(
+    groups: beam.PCollection[SortedGroup],
+    sharding: Late[Sharding],
+    *,
+    carved_rows: beam.PCollection[tuple[str, bytes]] | None = None,
+    checkpoint: str | None = None,
+) -> beam.PCollection[Records]:
+    """The second half of `Pack`. To number the rows of carved splits, it needs their `carved_rows`.
+
+    `checkpoint` is a file that refers to the spill. It is deleted if the spill turns out to be damaged.
+    """
+    sort = ForEach(_sort_examples, sharding, checkpoint, side_inputs=[] if carved_rows is None else [carved_rows])
+    return groups | sort.with_output_types(ShardChunk) | ForEach(_lay_out, sharding).with_output_types(Records)
+
+
+def _sort_examples(
+    group: SortedGroup, sharding: Sharding, checkpoint: str | None, carved_rows: Iterable[tuple[str, bytes]] = ()
+) -> Iterator[ShardChunk]:
+    try:
+        for chunk in _chunks(group, sharding, carved_rows):
+            if (chunk.position.split.name, chunk.position.shard) not in sharding.finished_shards:
+                yield chunk
+    except DamagedSpillError:
+        storage.delete([checkpoint] if checkpoint else [])
+        raise
+    # The writing stage is fused with this one, so the group's shards are finished. Until now a rerun needed its files.
+    if not sharding.spill.may_retry:
+        group.delete_files()
+
+
+def _chunks(group: SortedGroup, sharding: Sharding, carved_rows: Iterable[tuple[str, bytes]]) -> Iterator[ShardChunk]:
+    task, (split, shards) = sharding.task, sharding.shards_of(group)
+    borders = sharding.order.shard_borders(split)[shards.start : shards.stop + 1].tolist()
+    tables = group.tables(keep_files=True)
+    if numbering := sharding.numbering:
+        rows = np.frombuffer(dict(carved_rows)[split.name], "<i8") if split.is_carved else None
+        tables = (numbering.numbered(table, split.name, rows) for table in tables)
+    return task.chunks(tables, split=split, first_shard=shards.start, borders=borders)
+
+
+def _lay_out(chunk: ShardChunk, sharding: Sharding) -> Iterator[Records]:
+    records = _records(chunk, sharding.task, sharding.order)
+    corpus = sharding.order.corpus_of_shard(chunk.position.split, chunk.position.shard)
+    if corpus is not None:  # This also tells the launcher whose shard it is.
+        records.counts.corpora.setdefault(str(corpus), {})["records"] = len(records)
+    yield records
+
+
+def _records(chunk: ShardChunk, task: Task, order: Order) -> Records:
+    position, schema = chunk.position, task.features(row_ids=order.keeps_rows)
+    if chunk.examples is None:
+        return Records(position, schema, {}, Counts())
+    seed = f"{order.seed}/{position.shard}/{position.number}" if order.shuffles(position.split) else None
+    features = task.lay_out(chunk.examples, seed=seed)
+    return Records(position, schema, features, task.count(chunk.examples, features))

@@ -8,8 +8,9 @@ from transforms.core.block import Block
 from transforms.core.errors import InputError
 from transforms.core.timed_lock import TimedLock
 from transforms.kernels.memory import release_freed_memory
-from transforms.stages.base import CompositeStage, Stage
+from transforms.stages.base import CompositeStage, ForEach
 from transforms.stages.element_types import require_blocks
+from transforms.stages.late import Late
 from transforms.tasks.base import Task, encode_sides
 from transforms.tokenizers.base import NO_ID, Tokenizer
 from transforms.tokenizers.stored import StoredTokenizer
@@ -25,39 +26,36 @@ class Tokenize(CompositeStage):
     `task` is needed if it encodes the sides together, as one that renders conversations does.
     """
 
-    def __init__(self, tokenizers: Mapping[str, Tokenizer | StoredTokenizer], task: Task | None = None) -> None:
+    def __init__(
+        self, tokenizers: Mapping[str, Tokenizer] | Late[Mapping[str, Tokenizer]], task: Task | Late[Task] | None = None
+    ) -> None:
         super().__init__()
         self.tokenizers = tokenizers
         self._task = task
 
     def expand(self, blocks: beam.PCollection[Block]) -> beam.PCollection[Block]:
         require_blocks(blocks, "Tokenize")
-        return blocks | beam.ParDo(_TokenizeBlocks(self.tokenizers, self._task)).with_output_types(Block)
+        return blocks | ForEach(_tokenize_block, self.tokenizers, self._task).with_output_types(Block)
 
 
-class _TokenizeBlocks(Stage):
-    def __init__(self, tokenizers: Mapping[str, Tokenizer | StoredTokenizer], task: Task | None) -> None:
-        self._given, self._task = dict(tokenizers), task
+def _tokenize_block(block: Block, tokenizers: Mapping[str, Tokenizer], task: Task | None) -> Iterator[Block]:
+    if not isinstance(block, Block):
+        raise TypeError(f"Tokenize takes Blocks, but got {type(block).__name__}. Pass each block on as a Block.")
+    if task is None and (missing := [side for side in tokenizers if side not in block.text.columns]):
+        raise InputError(
+            f"Tokenize has a tokenizer for {missing[0]!r}, but the rows have only {list(block.text.columns)}. "
+            "Give it a tokenizer for each of those."
+        )
+    if block.text.nbytes <= LARGE_BLOCK_BYTES:
+        yield tokenize(block, tokenizers, task)
+        return
+    with _LARGE_BLOCKS.take():  # The turn lasts through the `yield`, while the later stages work on the block.
+        release_freed_memory()
+        yield tokenize(block, tokenizers, task)
 
-    def setup(self) -> None:
-        self._tokenizers = {
-            side: given.load() if isinstance(given, StoredTokenizer) else given for side, given in self._given.items()
-        }
 
-    def apply(self, block: Block) -> Iterator[Block]:
-        if not isinstance(block, Block):
-            raise TypeError(f"Tokenize takes Blocks, but got {type(block).__name__}. Pass each block on as a Block.")
-        if self._task is None and (missing := [side for side in self._tokenizers if side not in block.text.columns]):
-            raise InputError(
-                f"Tokenize has a tokenizer for {missing[0]!r}, but the rows have only {list(block.text.columns)}. "
-                "Give it a tokenizer for each of those."
-            )
-        if block.text.nbytes <= LARGE_BLOCK_BYTES:
-            yield tokenize(block, self._tokenizers, self._task)
-            return
-        with _LARGE_BLOCKS.take():  # The turn lasts through the `yield`, while the later stages work on the block.
-            release_freed_memory()
-            yield tokenize(block, self._tokenizers, self._task)
+def load_all(stored: Mapping[str, StoredTokenizer]) -> Mapping[str, Tokenizer]:
+    return {side: each.load() for side, each in stored.items()}
 
 
 def tokenize(block: Block, tokenizers: Mapping[str, Tokenizer], task: Task | None = None) -> Block:

@@ -1,13 +1,13 @@
 """Searching files of word vectors on all workers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import apache_beam as beam
 
 from transforms.readers.spans import Span
-from transforms.stages.base import Stage, count
-from transforms.stages.grouping import Distribute
+from transforms.stages.base import Distribute, ForEach, composite, count
+from transforms.stages.late import Late
 from transforms.vectors.files import VectorFile
 
 
@@ -18,24 +18,23 @@ class Search(NamedTuple):
     words: list[str]
 
 
-@beam.ptransform_fn
-def FindVectors(begin: Any, searches: Sequence[Search]) -> beam.PCollection[Any]:
+@composite
+def FindVectors(start: beam.PCollection[Any], searches: Sequence[Search]) -> beam.PCollection[Any]:
     """Search each span of each file, and emit the numbers of the search and the span, with its `FoundVectors`."""
-    tasks = [
+    held = Late.of(searches)
+    return start | ForEach(_list_spans, held) | Distribute() | ForEach(_search_span, held)
+
+
+def _list_spans(start: Any, searches: Sequence[Search]) -> Iterable[tuple[int, Any]]:
+    return enumerate(
         (search_number, span_number, span)
         for search_number, search in enumerate(searches)
         for span_number, span in enumerate(search.vectors.spans())
-    ]
-    numbered_tasks = begin | beam.Create(list(enumerate(tasks)), reshuffle=False)
-    return numbered_tasks | Distribute() | beam.ParDo(_SearchSpan(searches))
+    )
 
 
-class _SearchSpan(Stage):
-    def __init__(self, searches: Sequence[Search]) -> None:
-        self._searches = searches
-
-    def apply(self, task: tuple[int, int, Span | None], *_: Any) -> Iterator[Any]:
-        search_number, span_number, span = task
-        vectors, words = self._searches[search_number]
-        yield search_number, span_number, vectors.find(span, words)
-        count("bytes_counted", span[1] - span[0] if span else vectors.file.size)
+def _search_span(task: tuple[int, int, Span | None], searches: Sequence[Search]) -> Iterator[Any]:
+    search_number, span_number, span = task
+    vectors, words = searches[search_number]
+    yield search_number, span_number, vectors.find(span, words)
+    count("bytes_counted", span[1] - span[0] if span else vectors.file.size)

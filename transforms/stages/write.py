@@ -1,24 +1,30 @@
-"""Writing records as shards, and rejects as JSON lines."""
+"""Writing the shards, the rejects, and the text of valid and test. All wait under temporary names at first."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import apache_beam as beam
+import numpy as np
+from apache_beam.pvalue import TaggedOutput
 
 from transforms import storage
 from transforms.compat.beam import applied
 from transforms.core.block import Block
 from transforms.core.counts import Counts, total
 from transforms.core.errors import InputError
+from transforms.core.table import Table
 from transforms.shuffle.chunks import ChunkPosition
-from transforms.stages.base import CompositeStage, Stage, count
-from transforms.stages.concatenate import split_names
+from transforms.shuffle.spill import KEY, SpillArea
+from transforms.stages.base import CompositeStage, ForEach, Gather, Gathered, Stage, composite, count
 from transforms.stages.element_types import require_packed
-from transforms.stages.grouping import Gather, Gathered
+from transforms.stages.late import Late
 from transforms.stages.pack import Packed, Records
+from transforms.stages.read import split_names
+from transforms.stages.sorting import SortByKey, SortedGroup, Unsorted, name_of, split_of
 from transforms.writers.base import OutputFormat
-from transforms.writers.destinations import Destination, PlainFolder
+from transforms.writers.destinations import PlainFolder
+from transforms.writers.held_out_text import WrittenText, text_of, write_text
 from transforms.writers.rejects import write_rejects
 from transforms.writers.staging import StagedShard, WrittenFile
 from transforms.writers.tfrecord import TFRecord
@@ -29,28 +35,22 @@ class WriteShards(CompositeStage):
 
     Files of those names are replaced. If an earlier run left further shards or rejects of the same splits, the
     pipeline fails before it changes the folder, unless `overwrite` lets it delete them.
-    A `Destination` in place of the folder, and `output_format`, are for the job's own use.
     """
 
-    def __init__(
-        self, folder: str | Destination, *, overwrite: bool = False, output_format: OutputFormat | None = None
-    ) -> None:
+    def __init__(self, folder: str, *, overwrite: bool = False) -> None:
         super().__init__()
-        self._format = output_format or TFRecord()
-        self.folder = storage.absolute(folder) if isinstance(folder, str) else None
-        self._destination = PlainFolder(storage.absolute(folder), overwrite) if isinstance(folder, str) else folder
+        self.folder = storage.absolute(folder)
+        self._destination = PlainFolder(self.folder, overwrite)
 
-    def expand(self, packed: Packed) -> beam.PCollection[Any]:
+    def expand(self, packed: Packed) -> beam.PCollection[str]:
         require_packed(packed, "WriteShards")
-        if self.folder:
-            self._check_folder(self.folder, packed["blocks"])
-        staging = self._destination.staging_folder
+        self._check_folder(self.folder, packed["blocks"])
+        staging_folder = self._destination.staging_folder
         written = {
-            "shards": packed["records"] | StageShards(staging, self._format),
-            "rejects": packed["blocks"] | StageRejects(staging),
+            "shards": packed["records"] | StageShards(staging_folder, TFRecord()),
+            "rejects": packed["blocks"] | StageRejects(staging_folder),
         }
-        commit = beam.ParDo(_Commit(self._destination)).with_output_types(str if self.folder else WrittenFile)
-        return written | Gather() | "Commit" >> commit
+        return written | Gather() | ForEach(_commit, self._destination).with_output_types(str)
 
     def _check_folder(self, folder: str, blocks: beam.PCollection[Block]) -> None:
         if storage.info(storage.join(folder, "manifest.json")):
@@ -64,26 +64,15 @@ class WriteShards(CompositeStage):
                 )
 
 
-class StageShards(CompositeStage):
-    """Write records into `folder` under temporary names, for a launcher that publishes them."""
-
-    def __init__(self, folder: str, output_format: OutputFormat) -> None:
-        super().__init__()
-        self._folder, self._format = folder, output_format
-
-    def expand(self, records: beam.PCollection[Records]) -> beam.PCollection[WrittenFile]:
-        return records | "WriteRecords" >> beam.ParDo(_WriteRecords(self._folder, self._format))
+def _commit(gathered: Gathered, destination: PlainFolder) -> Iterable[str]:
+    return destination.commit([*gathered.by_name["shards"], *gathered.by_name["rejects"]])
 
 
-class StageRejects(CompositeStage):
-    """Write the rejects of each block into `folder` under a temporary name."""
-
-    def __init__(self, folder: str) -> None:
-        super().__init__()
-        self._folder = folder
-
-    def expand(self, blocks: beam.PCollection[Block]) -> beam.PCollection[WrittenFile]:
-        return blocks | "WriteRejects" >> beam.ParDo(_WriteRejects(self._folder))
+@composite
+def StageShards(
+    records: beam.PCollection[Records], folder: str | Late[str], output_format: OutputFormat
+) -> beam.PCollection[WrittenFile]:
+    return records | "WriteRecords" >> beam.ParDo(_WriteRecords(folder, output_format))
 
 
 class _OpenShard:
@@ -112,16 +101,14 @@ class _OpenShard:
 class _WriteRecords(Stage):
     """A shard's chunks come in order and in one bundle, because runners fuse this stage with the sort."""
 
-    def __init__(self, folder: str, output_format: OutputFormat) -> None:
-        self._folder, self._format = folder, output_format
-        self._shard: _OpenShard | None = None
+    _shard: _OpenShard | None = None
 
     def start_bundle(self) -> None:
         self.teardown()
 
-    def apply(self, records: Records) -> Iterator[WrittenFile]:
+    def apply(self, records: Records, folder: str, output_format: OutputFormat) -> Iterator[WrittenFile]:
         if self._shard is None:
-            self._shard = _OpenShard(self._folder, self._format, records)
+            self._shard = _OpenShard(folder, output_format, records)
         if not self._shard.expects(records.position):
             raise _out_of_order()
         self._shard.write(records)
@@ -134,9 +121,10 @@ class _WriteRecords(Stage):
                 file.leave_receipt()
             yield from written
 
-    def finish_bundle(self) -> None:
+    def flush(self) -> Iterable[WrittenFile]:
         if self._shard is not None:
             raise _out_of_order()
+        return ()
 
     def teardown(self) -> None:
         if self._shard is not None:
@@ -150,23 +138,52 @@ def _out_of_order() -> RuntimeError:
     )
 
 
-class _WriteRejects(Stage):
-    def __init__(self, folder: str) -> None:
-        self._folder = folder
-
-    def apply(self, block: Block) -> Iterator[WrittenFile]:
-        if not block.rejects:
-            return
-        written = write_rejects(self._folder, block)
-        for reason, rows in written.counts.dropped.items():
-            count(f"dropped_{reason}", rows)
-            count("rows_dropped", rows)
-        yield written
+@composite
+def StageRejects(blocks: beam.PCollection[Block], folder: str | Late[str]) -> beam.PCollection[WrittenFile]:
+    return blocks | ForEach(_write_rejects, folder)
 
 
-class _Commit(Stage):
-    def __init__(self, destination: Destination) -> None:
-        self._destination = destination
+def _write_rejects(block: Block, folder: str) -> Iterator[WrittenFile]:
+    if not block.rejects:
+        return
+    written = write_rejects(folder, block)
+    for reason, rows in written.counts.dropped.items():
+        count(f"dropped_{reason}", rows)
+        count("rows_dropped", rows)
+    yield written
 
-    def apply(self, gathered: Gathered) -> Iterable[Any]:
-        return self._destination.commit([*gathered.by_name["shards"], *gathered.by_name["rejects"]])
+
+@composite
+def StageText(
+    blocks: beam.PCollection[Block], sides: Late[Sequence[str]], spill: SpillArea, folder: Late[str]
+) -> tuple[beam.PCollection[WrittenText], beam.PCollection[tuple[str, bytes]]]:
+    """Write one file for each held-out split, with these sides of its rows as the input had them.
+
+    It also gives the name of each carved split with its rows' numbers in train, as "<i8".
+    """
+    groups = blocks | ForEach(_held_out_text, sides) | SortByKey(spill)
+    written = groups | ForEach(_write_text, sides, folder).with_outputs("carved_rows", main="files")
+    return written.files, written.carved_rows
+
+
+def _held_out_text(block: Block, sides: Sequence[str]) -> Iterator[Unsorted]:
+    if block.split.name == "train":
+        return
+    name, borders = name_of(block.split), np.array([0, block.split.rows])
+    if block.first_row == 0:  # The file is written even if no row reaches it.
+        yield Unsorted(name, borders)
+    yield Unsorted(name, borders, text_of(block, sides))
+
+
+def _write_text(group: SortedGroup, sides: Sequence[str], folder: str) -> Iterator[Any]:
+    split, numbers = split_of(group.name), []
+
+    def tables() -> Iterator[Table]:
+        for table in group.tables():
+            if split.is_carved:
+                numbers.append(table[KEY].astype("<i8").tobytes())
+            yield table
+
+    yield write_text(folder, split.name, sides, tables())
+    if split.is_carved:
+        yield TaggedOutput("carved_rows", (split.name, b"".join(numbers)))

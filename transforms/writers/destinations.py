@@ -1,33 +1,13 @@
-"""What becomes of the written files once all of them are complete."""
+"""Moving the files of `WriteShards` into their folder, once all of them are complete."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
 
 from transforms import storage
 from transforms.core.errors import InputError
 from transforms.writers.staging import WrittenFile
-
-
-class Destination(Protocol):
-    @property
-    def staging_folder(self) -> str:
-        """Return the folder into which the workers write."""
-
-    def commit(self, files: Sequence[WrittenFile]) -> Iterable[Any]:
-        """Take all files, and return the elements that `WriteShards` gives. A runner may call this twice."""
-
-
-@dataclass(frozen=True)
-class Staging:
-    """Leaves the files where they are and passes them on, for a launcher that publishes them with a manifest."""
-
-    staging_folder: str
-
-    def commit(self, files: Sequence[WrittenFile]) -> Sequence[WrittenFile]:
-        return files
 
 
 @dataclass(frozen=True)

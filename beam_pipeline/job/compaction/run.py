@@ -25,7 +25,8 @@ from beam_pipeline.settings.compacting import CompactSettings
 from beam_pipeline.version import __version__
 from transforms import storage
 from transforms.core.findings import Finding
-from transforms.stages.compact import Compact, Destinations
+from transforms.stages.compact import Compact, NewShards
+from transforms.stages.late import PlanFile
 from transforms.writers.staging import WrittenFile, finished_shards, shard_numbers
 
 
@@ -88,17 +89,19 @@ def compact(given_folder: str, settings: CompactSettings, options: PipelineOptio
 def _write_files(plan: _Plan, runner: Runner, output: Output, staging_folder: str) -> list[WrittenFile]:
     finished = finished_shards(staging_folder)
     note_finished_shards(finished)
-    destinations = Destinations(
+    spill, file = runner.spill_area(output.temp_folder), PlanFile(output.temp_folder)
+    new = NewShards(
         output_format=plan.manifest.output_format(),
         schema=plan.manifest.features,
         borders={split.name: split.borders() for split in plan.splits},
         finished_shards=shard_numbers(finished),
-        spill=runner.spill_area(output.temp_folder),
+        max_groups=spill.max_groups,
         staging_folder=staging_folder,
     )
     shards = [shard for split in plan.splits for shard in split.old_shards(output.folder)]
-    stage = Compact(shards, [join.task(output.folder) for join in plan.joins], destinations)
-    results = runner.collect_all(lambda pipeline: pipeline | stage, title="compacting", temp_folder=output.temp_folder)
+    file.write({"tasks": [*shards, *(join.task(output.folder) for join in plan.joins)], "new": new})
+    stage = Compact(file["tasks"], file["new"], spill)
+    results = runner.collect_all(lambda start: start | stage, title="compacting", temp_folder=output.temp_folder)
     output.clear_temp()
     return [*finished, *results["shards"], *results["joined"]]
 

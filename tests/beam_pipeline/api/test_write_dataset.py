@@ -14,18 +14,20 @@ from apache_beam.typehints import TypeCheckError
 
 import beam_pipeline
 from beam_pipeline import InputError, WriteDataset
-from beam_pipeline.job.in_pipeline import steps
+from beam_pipeline.job import in_pipeline
+from beam_pipeline.job.run import BuildRun
 from beam_pipeline.publishing import commit
 from beam_pipeline.publishing.output import Output
 from beam_pipeline.running import shipping
 from tests.helpers import PROJECT, SAMPLE, Built, thorough, tree_of, write_lines
 from tests.tasks import ALL_AT_ONCE, PAIRS
 from transforms import ReadParallelText
-from transforms.compat.beam import CachedViews
+from transforms.compat.beam import CachedViews, dumps, loads
 from transforms.core.hashing import hashes_of, keys_of
 from transforms.core.ragged import Ragged
 from transforms.readers.python_rows import RowEncoder
 from transforms.stages import collect
+from transforms.stages.base import Gathered
 from transforms.tasks.registry import TASKS
 from transforms.writers.registry import OUTPUT_FORMATS
 
@@ -128,27 +130,35 @@ def test_a_dataset_is_kept_unless_it_is_overwritten_and_an_append_takes_rows_onc
 
 def test_the_last_steps_may_be_repeated_after_publishing_has_failed_or_has_succeeded(tmp_path, monkeypatch):
     """Flink does so, since it does not store what passes between them."""
-    process, move_all, calls = steps.FinishPass.process, commit._move_all, []
+    catch_up, move_all, calls = in_pipeline.State.catch_up, commit._move_all, []
+    finish, gathered = BuildRun.finish, Gathered({})
 
-    def noting(step, gathered):
-        calls.append(lambda: [last for data in process(step, gathered) for last in steps.Publish().process(data)])
-        return process(step, gathered)
+    def noting(state, written):
+        calls.append(dumps(state))
+        return catch_up(state, written)
+
+    def keeping(run, results, export):
+        gathered.by_name.update({**results, in_pipeline.STATE: calls[-1:]})
+        return finish(run, results, export)
+
+    def repeat():
+        return loads(in_pipeline.publish(in_pipeline.finish_pass(gathered, in_pipeline._finish)))
 
     def failing(*arguments):
         move_all(*arguments)
         monkeypatch.undo()
         raise OSError("a planted fault")
 
-    monkeypatch.setattr(steps.FinishPass, "process", noting)
+    monkeypatch.setattr(in_pipeline.State, "catch_up", noting)
+    monkeypatch.setattr(BuildRun, "finish", keeping)
     monkeypatch.setattr(commit, "_move_all", failing)
     with pytest.raises(Exception, match="a planted fault"):
         write(tmp_path, PAIRS, **VOCABULARY)
     assert list(tmp_path.glob("train/*")) and not (tmp_path / "manifest.json").exists()
-    calls[-1]()
+    repeat()
     beam_pipeline.verify(tmp_path)
     published = tree_of(tmp_path)
-    (last,) = calls[-1]()
-    assert steps.State.from_bytes(last).outcome.has_run and tree_of(tmp_path) == published
+    assert repeat().outcome.has_run and tree_of(tmp_path) == published
 
 
 @pytest.mark.parametrize("has_temp_location", [False, True])
@@ -214,7 +224,7 @@ def test_the_wheel_for_a_cluster_has_the_job_and_names_every_library_that_it_imp
     """The job's libraries are those that it imports beyond what Beam and `transforms` have imported."""
     wheel = shipping.write_wheel(tmp_path, with_job=True)
     code = (
-        "import sys, transforms.stages.write, transforms.stages.to_blocks, transforms.stages.learn\n"
+        "import sys, transforms.stages.write, transforms.stages.collect, transforms.stages.learn\n"
         "before = set(sys.modules)\n"
         "import beam_pipeline.api.writing\n"
         "new = {name.partition('.')[0] for name in set(sys.modules) - before}\n"

@@ -16,25 +16,26 @@ from transforms.readers.detection import open_table
 from transforms.readers.fields import Fields
 from transforms.readers.python_rows import RowBatch, RowEncoder
 from transforms.shuffle import spill
-from transforms.stages import collect
+from transforms.stages import collect, sorting
 
 
 def collected(folder, bundles, groups):
-    """Run the two stages of CollectRows by hand, and return the file's name and bytes."""
-    borders = np.array([group * collect.KEY_SPACE // groups for group in range(groups + 1)])
+    """Run the stages of CollectRows by hand, and return the file's name and bytes."""
     refs, widths = {}, Counter()
     for rows in bundles:
-        stage = collect._SpillRows(str(folder), borders)
-        stage.start_bundle()
-        for output in [*(output for row in rows for output in stage.process(row) or ()), *stage.finish_bundle()]:
-            is_width = isinstance(output, beam.pvalue.TaggedOutput)
-            output = output.value if is_width else output
-            key, value = getattr(output, "value", output)
-            if is_width:
-                widths[key] += value
+        encode, spiller = collect._Encode(sorting.hash_borders(groups)), sorting._Spill(str(folder), False)
+        encode.start_bundle()
+        spiller.start_bundle()
+        spilled = []
+        for output in [*(output for row in rows for output in encode.process(row) or ()), *encode.flush()]:
+            if isinstance(output, beam.pvalue.TaggedOutput):
+                widths.update(dict([output.value]))
             else:
-                refs.setdefault(key, []).append(value)
-    parts = [part for group in refs.items() for part in collect._WritePart(str(folder), borders).apply(group, widths)]
+                spilled += spiller.process(output)
+        for key, ref in [*spilled, *spiller.flush()]:
+            refs.setdefault(key, []).append(ref)
+    groups = [sorting.SortedGroup(*key, each, str(folder)) for key, each in refs.items()]
+    parts = [part for group in groups for part in collect._write_part(group, widths.items())]
     path = collect.joined_file("train", parts, str(folder))
     return path, storage.read(path)
 

@@ -13,7 +13,7 @@ from tests.helpers import DATA, SAMPLE, lines_of, needs_data, thorough, write_li
 from transforms.core.block import Block, Origin, Split
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
-from transforms.stages.resample import resampled
+from transforms.stages.learn import resampled
 from transforms.tokenizers.sentencepiece import SentencePiece
 from transforms.tokenizers.training.sentencepiece import count_words, learn_sentencepiece
 

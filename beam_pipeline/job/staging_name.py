@@ -4,7 +4,6 @@ import hashlib
 import json
 import platform
 import uuid
-from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
@@ -16,17 +15,16 @@ from beam_pipeline.inputs.vocabularies import needs_vocabulary
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.functions import FUNCTION_FLAGS
 from beam_pipeline.version import __version__
-from transforms.tokenizers.base import Tokenizer
 
 # Another version of one of these may give other ids, rejects or bytes.
 _LIBRARIES = ("array-record", "isal", "jinja2", "numpy", "py3langid", "pyarrow", "rensa", "sentencepiece", "tokenizers")
 
 
-def plan_name(settings: Settings, work: Work, given: Mapping[str, Tokenizer], *, folder: str, run: int) -> str:
+def staging_name(settings: Settings, work: Work, *, folder: str, run: int) -> str:
     """Hash everything that the run's files depend on, except for the input's content, which only workers read."""
     tokenizers = {
         side: [each.kind, each.name, hashlib.sha256(each.model + each.options.config.to_bytes()).hexdigest()]
-        for side, each in given.items()
+        for side, each in work.given.items()
     }
     described = {
         "program": [__version__, _code_hash(), platform.python_version(), _library_versions()],
