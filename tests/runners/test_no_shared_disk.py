@@ -86,7 +86,7 @@ def test_a_killed_worker_and_failed_bundles_change_no_byte(cluster, tmp_path):
 @thorough
 def test_write_dataset_gives_the_same_bytes_although_bundles_and_publishing_fail(cluster, tmp_path):
     pairs = list(zip(lines_of(SAMPLE / "train.en"), lines_of(SAMPLE / "train.cs"), strict=True))
-    lines = [f"{en} {number % 50}\t{cs}" for number in range(60) for en, cs in pairs] + ["no tab"]
+    lines = [f"{en} {number % 50}\t{cs} {number % 50}" for number in range(60) for en, cs in pairs] + ["no tab"]
     write_lines(tmp_path / "pairs.tsv", lines)
     write_lines(tmp_path / "reversed.tsv", lines[::-1])
     url = cluster.upload(tmp_path, tmp_path.name)
