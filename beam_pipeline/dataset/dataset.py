@@ -20,9 +20,10 @@ from beam_pipeline.dataset.row_batches import RowBatchReader
 from beam_pipeline.dataset.split_reader import Batches, SplitReader
 from beam_pipeline.dataset.token_batches import TokenBatchReader
 from beam_pipeline.dataset.views import view_of
-from beam_pipeline.publishing.manifest import NAME, manifest_bytes, parse_manifest
+from beam_pipeline.publishing.manifest import manifest_bytes, parse_manifest
 from beam_pipeline.publishing.tokenizers import load_tokenizers
 from transforms import storage
+from transforms.core.dataset_files import MANIFEST
 from transforms.tokenizers.base import Tokenizer
 
 
@@ -59,7 +60,7 @@ class Dataset:
     def __init__(self, folder: str | os.PathLike[str], *, rewrite: Any = None) -> None:
         self._folder = storage.absolute(os.fspath(folder))
         content = manifest_bytes(self._folder)
-        self._manifest = parse_manifest(content, storage.join(self._folder, NAME))
+        self._manifest = parse_manifest(content, storage.join(self._folder, MANIFEST))
         self.manifest: dict[str, Any] = json.loads(content)
         self._rewrites = None if rewrite is None else checked_rewrites(self._manifest, rewrite)
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import TypeVar
 
-from beam_pipeline.publishing import replaced
 from beam_pipeline.publishing.manifest import StoredFile, read_manifest
 from transforms import storage
+from transforms.core.dataset_files import REPLACED
 from transforms.core.errors import InputError
 from transforms.writers.base import DamagedShardError
 
@@ -17,7 +17,7 @@ def folder_after(error: OSError, folder: str, file: StoredFile) -> str:
     """Return the folder that keeps a file which could not be read, if it was replaced. Otherwise raise."""
     if not _was_replaced(folder, file):
         raise error
-    kept = storage.join(folder, replaced.FOLDER)
+    kept = storage.join(folder, REPLACED)
     if storage.info(storage.join(kept, file.path)):
         return kept
     raise DamagedShardError(

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from beam_pipeline import console
 from beam_pipeline.publishing import commit, integrity, replaced
 from beam_pipeline.publishing.lock import locked
-from beam_pipeline.publishing.manifest import NAME, Manifest, require_manifest
+from beam_pipeline.publishing.manifest import Manifest, require_manifest
 from beam_pipeline.publishing.ownership import has_journal
 from transforms import storage
+from transforms.core.dataset_files import MANIFEST, REPLACED_LIST
 from transforms.core.errors import InputError
 from transforms.writers.base import DamagedShardError
 
@@ -18,9 +19,9 @@ def problems_of(given: str) -> Iterator[str]:
     if has_journal(folder):
         _settle(folder)
     manifest = require_manifest(folder)
-    present = {path for path in storage.list_tree(folder) if not path.startswith(".")} - {NAME}
+    present = {path for path in storage.list_tree(folder) if not path.startswith(".")} - {MANIFEST}
     if kept := replaced.kept_files(folder):
-        present -= {replaced.NAME, *kept}
+        present -= {REPLACED_LIST, *kept}
     damage = list(integrity.all_damage(folder, manifest))
     yield from damage
     yield from (f"{path} is stray: the manifest does not name it." for path in sorted(present - manifest.owned_paths()))

@@ -5,16 +5,17 @@ import os
 from collections.abc import Iterator, Mapping
 
 from beam_pipeline import console
-from beam_pipeline.publishing.manifest import NAME, Manifest, TokenizerEntry, require_manifest
+from beam_pipeline.publishing.manifest import Manifest, TokenizerEntry, require_manifest
 from beam_pipeline.settings.build import Settings
 from transforms import storage
+from transforms.core.dataset_files import MANIFEST
 from transforms.core.findings import Finding
 from transforms.tokenizers.base import Tokenizer
 
 
 def _folder_of_origin(settings: Settings) -> str | None:
     folder, _, name = storage.absolute(settings.config).rpartition("/") if settings.config else ("", "", "")
-    return folder if name == NAME else None
+    return folder if name == MANIFEST else None
 
 
 def origin_of(settings: Settings) -> Manifest | None:

@@ -11,11 +11,11 @@ from dataclasses import asdict, dataclass
 
 from beam_pipeline import console
 from beam_pipeline.errors import JobError
-from beam_pipeline.publishing import manifest as manifests
 from beam_pipeline.publishing import replaced
 from beam_pipeline.publishing.manifest import Manifest
-from beam_pipeline.publishing.ownership import JOURNAL, WORK, has_journal
+from beam_pipeline.publishing.ownership import has_journal
 from transforms import storage
+from transforms.core.dataset_files import JOURNAL, MANIFEST, REPLACED_LIST, WORK
 from transforms.core.errors import InputError
 
 
@@ -41,12 +41,12 @@ def commit(
     obsolete = in_use - manifest.owned_paths() - kept.keys()
     newly_kept = replaced.places_to_keep(obsolete) if keep_seconds else {}
     if newly_kept:
-        if not kept and storage.info(listing := storage.join(folder, replaced.NAME)):
+        if not kept and storage.info(listing := storage.join(folder, REPLACED_LIST)):
             raise InputError(f"{listing} is in the way: it is damaged, or this job did not write it. Move it away.")
         copies = replaced.tokenizer_copies(in_use, manifest)
         kept |= dict.fromkeys([*newly_kept, *copies], replaced.due_in(keep_seconds))
-        staged = {**staged, **_stage_copies(folder, copies), replaced.NAME: _stage(folder, replaced.to_bytes(kept))}
-        in_use = in_use | {replaced.NAME}
+        staged = {**staged, **_stage_copies(folder, copies), REPLACED_LIST: _stage(folder, replaced.to_bytes(kept))}
+        in_use = in_use | {REPLACED_LIST}
     moves = {path: place.removeprefix(storage.join(folder, "")) for path, place in staged.items()}
     set_aside = {path: place for path, place in newly_kept.items() if path != place}
     journal = _Journal(
@@ -59,7 +59,7 @@ def commit(
     _replace(folder, JOURNAL, json.dumps(asdict(journal)).encode())
     _move_all(folder, {place: path for path, place in journal.before.items()})
     _require_files(folder, [*journal.before, *(moves[path] for path in moves.keys() & in_use)])
-    _replace(folder, manifests.NAME, content)
+    _replace(folder, MANIFEST, content)
     _finish(folder, journal)
 
 
@@ -84,7 +84,7 @@ def settle(folder: str) -> None:
     if not has_journal(folder):
         return
     journal = _Journal(**json.loads(storage.read(storage.join(folder, JOURNAL))))
-    standing = storage.join(folder, manifests.NAME)
+    standing = storage.join(folder, MANIFEST)
     if storage.info(standing) and storage.sha256(standing) == journal.manifest_sha256:
         _finish(folder, journal)
     else:
@@ -102,9 +102,9 @@ def _delete_due(folder: str) -> None:
     for parent in _parents(gone):
         storage.remove_if_empty(storage.join(folder, parent))
     if rest := {path: kept[path] for path in kept.keys() - due}:
-        _replace(folder, replaced.NAME, replaced.to_bytes(rest))
+        _replace(folder, REPLACED_LIST, replaced.to_bytes(rest))
     else:
-        storage.delete([storage.join(folder, replaced.NAME)])
+        storage.delete([storage.join(folder, REPLACED_LIST)])
     if gone:
         console.note(f"Deleted {len(gone):,} replaced files whose time was up.")
 

@@ -4,8 +4,9 @@ import json
 import shlex
 from collections.abc import Collection, Iterator, Sequence
 
-from beam_pipeline.publishing.manifest import NAME, Manifest, StoredFile
+from beam_pipeline.publishing.manifest import Manifest, StoredFile
 from transforms import storage
+from transforms.core.dataset_files import MANIFEST, TOKENIZERS_FOLDER
 
 
 def missing_or_resized(folder: str, manifest: Manifest, *, may_lack: Collection[str] = ()) -> Iterator[str]:
@@ -52,10 +53,10 @@ def all_damage(folder: str, manifest: Manifest) -> Iterator[str]:
 
 def way_out(folder: str, problems: Sequence[str]) -> str:
     """Say how to mend a dataset that has these problems."""
-    if any(problem.startswith("tokenizers/") for problem in problems):
+    if any(problem.startswith(TOKENIZERS_FOLDER) for problem in problems):
         return (
             "Restore the files from a copy, or build the dataset again from all of its input, "
             "with --overwrite and without --append."
         )
-    command = shlex.join([f"--config={storage.join(folder, NAME)}", f"--output={folder}", "--overwrite"])
+    command = shlex.join([f"--config={storage.join(folder, MANIFEST)}", f"--output={folder}", "--overwrite"])
     return f"Restore the files from a copy, or build the dataset again from its recorded input with only:\n  {command}"

@@ -15,8 +15,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from beam_pipeline.errors import BusyError, JobError
-from beam_pipeline.publishing.ownership import LEASES, run_files
+from beam_pipeline.publishing.ownership import run_files
 from transforms import storage
+from transforms.core.dataset_files import LEASES
 
 RENEW_SECONDS, EXPIRE_SECONDS = 20.0, 120.0
 Holder = dict[str, str]

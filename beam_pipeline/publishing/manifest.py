@@ -13,6 +13,7 @@ from beam_pipeline.publishing.task_class import layout_of
 from beam_pipeline.publishing.upgrade import upgrade
 from transforms import storage
 from transforms.core.counts import Counts
+from transforms.core.dataset_files import MANIFEST, shard_stem
 from transforms.core.errors import InputError
 from transforms.core.features import Feature
 from transforms.core.findings import Finding
@@ -26,7 +27,7 @@ from transforms.writers.base import OutputFormat, ShardFile
 from transforms.writers.registry import OUTPUT_FORMATS
 
 FORMAT_VERSION = 2
-NAME = "manifest.json"
+NAME = MANIFEST
 
 InputKey = tuple[str | None, ...]
 
@@ -288,24 +289,24 @@ class _Versioned(Struct):
 
 
 def read_manifest(folder: str) -> Manifest | None:
-    path = storage.join(folder, NAME)
+    path = storage.join(folder, MANIFEST)
     return parse_manifest(storage.read(path), path) if storage.info(path) else None
 
 
 def require_manifest(folder: str) -> Manifest:
-    return parse_manifest(manifest_bytes(folder), storage.join(folder, NAME))
+    return parse_manifest(manifest_bytes(folder), storage.join(folder, MANIFEST))
 
 
 def manifest_bytes(folder: str) -> bytes:
-    path = storage.join(folder, NAME)
+    path = storage.join(folder, MANIFEST)
     if storage.info(path) is None:
-        if storage.info(storage.join(folder, "train/part-00000.tfrecord")):
+        if storage.info(storage.join(folder, shard_stem("train", 0) + ".tfrecord")):
             raise InputError(
-                f"{folder} has shards but no {NAME}, which says how to read them. If WriteShards wrote them, put "
+                f"{folder} has shards but no {MANIFEST}, which says how to read them. If WriteShards wrote them, put "
                 "beam_pipeline.WriteDataset in its place: it writes the same shards, with a manifest. "
                 "If a build did, wait for it to end, or run it again."
             )
         raise InputError(
-            f"There is no dataset in {folder}: it has no {NAME}. Check the path, or wait for the build to end."
+            f"There is no dataset in {folder}: it has no {MANIFEST}. Check the path, or wait for the build to end."
         )
     return storage.read(path)

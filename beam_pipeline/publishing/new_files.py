@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from beam_pipeline.publishing.manifest import Manifest, StoredFile
 from beam_pipeline.publishing.tokenizers import stored_tokenizer
 from transforms import storage
+from transforms.core import dataset_files
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.model_config import ModelConfig, stored_config_path
 from transforms.tokenizers.stored import StoredTokenizer
@@ -40,7 +41,7 @@ class NewFiles:
             waiting = self._stage(entry.path, tokenizer.model)
             stored[side] = stored_tokenizer(manifest, side, waiting)
             stored[side].offer(tokenizer)
-            fixed_name = f"tokenizers/{side}{tokenizer.suffix}"
+            fixed_name = dataset_files.tokenizer(side, tokenizer.suffix)
             if entry.path != fixed_name:
                 self.add_others(manifest, {fixed_name: tokenizer.model})
             if entry.config != ModelConfig():  # With this beside it, the file can be the --vocab of another build.

@@ -1,6 +1,5 @@
 """The output folder while a run holds it."""
 
-import hashlib
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -10,14 +9,11 @@ from beam_pipeline import console
 from beam_pipeline.errors import is_transient
 from beam_pipeline.publishing import commit, ownership
 from beam_pipeline.publishing.lock import locked
-from beam_pipeline.publishing.manifest import NAME, DamagedManifestError, Manifest, read_manifest
-from beam_pipeline.publishing.names import last_run_in
-from beam_pipeline.publishing.ownership import JOURNAL, WORK
+from beam_pipeline.publishing.manifest import DamagedManifestError, Manifest, read_manifest
 from transforms import storage
-from transforms.cleaning.judging import VERDICTS
+from transforms.core import dataset_files
+from transforms.core.dataset_files import JOURNAL, MANIFEST, RECEIPT, SPILL, TEMP, VERDICTS, WORK
 from transforms.core.errors import InputError
-from transforms.writers import checkpoints
-from transforms.writers.staging import RECEIPT
 
 
 @dataclass(frozen=True)
@@ -38,10 +34,10 @@ def contents_of(folder: str, *, overwrite: bool) -> Contents:
         remains = ownership.remains_of_dataset(folder)
         if not remains:
             raise InputError(
-                f"{storage.join(folder, NAME)} is not this job's manifest, and the folder holds no dataset of ours. "
-                "Give --output a new or empty folder."
+                f"{storage.join(folder, MANIFEST)} is not this job's manifest, and the folder holds no dataset of "
+                "ours. Give --output a new or empty folder."
             ) from None
-        return Contents(None, remains, last_run_in(remains))
+        return Contents(None, remains, max(map(dataset_files.run_of, remains)))
     return Contents(manifest, manifest.owned_paths(), manifest.runs[-1].run) if manifest else Contents(None, set(), 0)
 
 
@@ -49,12 +45,12 @@ class Output:
     def __init__(self, folder: str, temp_location: str | None, check_hold: Callable[[], None]) -> None:
         self.folder = folder
         self._check_hold = check_hold
-        # This one is named after the output, so that the next run finds what a killed one left.
-        own_name = f"beam_pipeline-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]}"
-        self._outside_temp = storage.join(storage.absolute(temp_location), own_name) if temp_location else None
-        self.temp_folder = storage.unique_path(self._outside_temp or storage.join(folder, WORK, "temp"))
+        place = storage.absolute(temp_location) if temp_location else folder
+        temp, spill = dataset_files.outside_folders(folder) if temp_location else (TEMP, SPILL)
+        self._outside_temp = storage.join(place, temp) if temp_location else None
+        self.temp_folder = storage.unique_path(storage.join(place, temp))
         # The tokenized rows wait apart from the other temporary files, because they outlast an interrupted run.
-        self.spill_folder = f"{self._outside_temp}-spill" if self._outside_temp else storage.join(folder, WORK, "spill")
+        self.spill_folder = storage.join(place, spill)
 
     def _work_files(self) -> list[str]:
         return ownership.run_files(self.folder, WORK)
@@ -67,9 +63,7 @@ class Output:
     def clear_temp(self) -> None:
         if self._outside_temp:
             storage.delete_tree(self._outside_temp)
-        ownership.delete_work_files(
-            self.folder, (path for path in self._work_files() if path.startswith(f"{WORK}/temp/"))
-        )
+        ownership.delete_work_files(self.folder, (path for path in self._work_files() if path.startswith(f"{TEMP}/")))
 
     def clear_spill(self) -> None:
         if self._outside_temp:
@@ -79,7 +73,7 @@ class Output:
     def staging_folder(self, plan: str) -> str:
         """Return the folder in which finished files wait. What a run with another plan left is of no use, and goes."""
         stale = [path for path in self._work_files() if not path.startswith(f"{WORK}/{plan}/") and not _is_spill(path)]
-        if any(path.endswith((RECEIPT, checkpoints.SUFFIX)) for path in stale):
+        if any(path.endswith((RECEIPT, dataset_files.CHECKPOINT)) for path in stale):
             console.note(
                 "The interrupted run had other files, settings or versions, or ran a --filter or --rewrite, "
                 "so none of its work is reused."
@@ -109,7 +103,7 @@ class Output:
         self._check_hold()
         self.recover()
         paths = set(self._work_files())
-        if keep_spill and any(path.endswith(checkpoints.EXAMPLES) for path in paths):
+        if keep_spill and any(path.endswith(dataset_files.EXAMPLES_CHECKPOINT) for path in paths):
             return
         ownership.delete_work_files(self.folder, paths - (_finished_work(paths) if keep_finished else set()))
         if self._outside_temp:
@@ -117,14 +111,18 @@ class Output:
 
 
 def _is_spill(path: str) -> bool:
-    return path.startswith(f"{WORK}/spill/")
+    return path.startswith(f"{SPILL}/")
 
 
 def _finished_work(paths: set[str]) -> set[str]:
     """Return the files that a retry can use without the spill."""
     kept = {path + suffix for path in paths if path + RECEIPT in paths for suffix in ("", RECEIPT)}
-    kept |= {path for path in paths if path.endswith((checkpoints.LABELS, checkpoints.VOCABULARIES))}
-    return kept | {path for path in paths if kept and path.endswith(checkpoints.FINGERPRINTS)}
+    kept |= {
+        path
+        for path in paths
+        if path.endswith((dataset_files.LABELS_CHECKPOINT, dataset_files.VOCABULARIES_CHECKPOINT))
+    }
+    return kept | {path for path in paths if kept and path.endswith(dataset_files.FINGERPRINTS_CHECKPOINT)}
 
 
 @contextmanager

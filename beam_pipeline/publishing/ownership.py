@@ -2,41 +2,19 @@
 
 import json
 import os
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 
-from beam_pipeline.publishing import manifest as manifests
 from beam_pipeline.publishing import replaced
 from transforms import storage
+from transforms.core import dataset_files
+from transforms.core.dataset_files import JOURNAL, LEASES, MANIFEST, STATISTICS, WORK, kind_of
 from transforms.core.errors import InputError
+from transforms.tasks.registry import TASKS
+from transforms.tokenizers.model_config import stored_config_path
+from transforms.tokenizers.registry import TOKENIZERS
 
-WORK, LEASES = ".work", ".lock"
-JOURNAL = f"{WORK}/journal.json"
 JOURNAL_KEYS = {"manifest_sha256", "before", "after", "obsolete"}
-
-_UNIQUE = "[0-9a-f]{32}"  # as `storage.unique_path` names a file
-_PLAN = "[0-9a-f]{16}"
-_STAGED = rf"({_UNIQUE}(\.receipt)?|[a-z]+\.checkpoint|\d+-\d+\.verdicts)"
-_RUN_FILE = re.compile(rf"\.lock/{_UNIQUE}|\.work/((spill/)?{_UNIQUE}|{_PLAN}/{_STAGED}|temp/{_UNIQUE}/.+)", re.DOTALL)
-_RUN_FOLDER = re.compile(rf"\.work(/{_PLAN}|/spill|/temp(/{_UNIQUE})?)?")
-
-_SHARD = r"(train|valid|test)/(run\d{4,}-)?part-\d{5,}\.[a-z_]+(\.gz)?"
-_TOKENIZER = r"tokenizers/(run\d{4,}-)?(source|target|text)\.(txt|json|model|config\.json)"
-_DATASET_FILE = re.compile(
-    "|".join(
-        [
-            _SHARD,
-            _TOKENIZER,
-            r"rejects/(run\d{4,}-)?(train|valid|test)-\d{12}\.jsonl",
-            r"text/(run\d{4,}-)?(valid|test)\.jsonl",
-            r"state/(run\d{4,}-)?(hashes-\d{4}-of-\d{4}|held-out(-rows|-runs)?)\.bin",
-            r"report\.html|statistics\.json|dataset_info\.json|features\.json",
-            r"transform_fn/(saved_model\.pb|fingerprint\.pb|variables/variables\..+|assets/(source|target|text))",
-            r"transformed_metadata/(schema\.pbtxt|asset_map)",
-        ]
-    )
-)
 
 
 def has_journal(folder: str) -> bool:
@@ -51,14 +29,14 @@ def has_journal(folder: str) -> bool:
 def run_files(folder: str, name: str) -> list[str]:
     """Return the files that runs keep in the folder `name`, which is WORK or LEASES, relative to the dataset."""
     listed = (f"{name}/{path}" for path in storage.list_tree(storage.join(folder, name)))
-    return sorted(filter(_RUN_FILE.fullmatch, listed))
+    return sorted(path for path in listed if kind_of(path) == "temporary")
 
 
 def delete_work_files(folder: str, paths: Iterable[str]) -> None:
     """Delete some of `run_files`, and then those of our folders in WORK that are empty."""
     storage.delete([storage.join(folder, path) for path in paths])
     below = [f"{WORK}/{name}" for name in storage.list_folders(storage.join(folder, WORK))]
-    for name in filter(_RUN_FOLDER.fullmatch, [*below, WORK]):
+    for name in filter(dataset_files.is_work_folder, [*below, WORK]):
         storage.remove_if_empty(storage.join(folder, name))
 
 
@@ -76,7 +54,7 @@ def check_no_foreign_files(folder: str) -> None:
     """Refuse a folder that holds files but no dataset. Hidden files count only where we keep our own."""
 
     def holds_dataset() -> bool:
-        return has_journal(folder) or storage.info(storage.join(folder, manifests.NAME)) is not None
+        return has_journal(folder) or storage.info(storage.join(folder, MANIFEST)) is not None
 
     if holds_dataset():
         return
@@ -90,7 +68,7 @@ def check_no_foreign_files(folder: str) -> None:
 
 def _is_foreign(path: str) -> bool:
     if path.partition("/")[0] in (WORK, LEASES):
-        return not _RUN_FILE.fullmatch(path)
+        return kind_of(path) != "temporary"
     return not path.startswith((".", "lost+found/"))
 
 
@@ -100,13 +78,19 @@ def remains_of_dataset(folder: str) -> set[str]:
     It is empty unless shards and a tokenizer or our statistics are among them, since other programs write a
     manifest.json too.
     """
-    if _is_foreign_manifest(storage.read(storage.join(folder, manifests.NAME))):
+    if _is_foreign_manifest(storage.read(storage.join(folder, MANIFEST))):
         return set()
-    paths = set(filter(_DATASET_FILE.fullmatch, storage.list_tree(folder)))
-    is_ours = all(
-        any(re.fullmatch(pattern, path) for path in paths) for pattern in (_SHARD, _TOKENIZER + r"|statistics\.json")
-    )
-    return paths if is_ours else set()
+    sides = {side for task in TASKS.load_all().values() for side in task.fields}
+    models = {dataset_files.tokenizer(side, each.suffix) for side in sides for each in TOKENIZERS.load_all().values()}
+    tokenizers = {*models, *map(stored_config_path, models)}  # A user may have put others beside them.
+    kinds = {path: kind_of(path) for path in storage.list_tree(folder)}
+    ours = {
+        path: kind
+        for path, kind in kinds.items()
+        if kind not in (None, "temporary") and (kind != "tokenizer" or dataset_files.without_run(path) in tokenizers)
+    }
+    is_dataset = "shard" in ours.values() and ("tokenizer" in ours.values() or STATISTICS in ours)
+    return set(ours) if is_dataset else set()
 
 
 def _is_foreign_manifest(content: bytes) -> bool:

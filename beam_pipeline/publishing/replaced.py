@@ -5,35 +5,38 @@ their own, because the manifest holds no time.
 """
 
 import json
-import re
 import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 
 from beam_pipeline.publishing.manifest import Manifest, read_manifest
-from beam_pipeline.publishing.tokenizers import kept_tokenizer_path
 from transforms import storage
+from transforms.core import dataset_files
+from transforms.core.dataset_files import REPLACED, REPLACED_LIST, kind_of
 from transforms.core.errors import InputError
+from transforms.tokenizers.model_config import stored_config_path
 
-NAME = "replaced.json"
-FOLDER = ".replaced"
-# These are the files that readers open. No later run takes any of their names.
-_KEPT = re.compile(
-    r"(train|valid|test)/(run\d{4,}-)?part-\d{5,}\.[\w.]+|text/(run\d{4,}-)?(valid|test)\.jsonl|tokenizers/run\d{4,}-[\w.]+"
-)
-_TOKENIZER = re.compile(r"tokenizers/(source|target|text)\.(txt|json|model)")
+
+def _may_be_kept(path: str) -> bool:
+    """Return whether readers open a file, and no later run takes its name."""
+    kind = kind_of(path)
+    return kind in ("shard", "text") or (kind == "tokenizer" and _has_run(path))
+
+
+def _has_run(path: str) -> bool:
+    return dataset_files.without_run(path) != path
 
 
 def kept_files(folder: str) -> dict[str, float]:
     """Return when each kept file is due to be deleted. A list that is not ours, or is damaged, names none."""
-    path = storage.join(folder, NAME)
+    path = storage.join(folder, REPLACED_LIST)
     if storage.info(path) is None:
         return {}
     with suppress(ValueError, TypeError, LookupError, AttributeError, FileNotFoundError):
         by_time = json.loads(storage.read(path))["kept_until"]
         kept = {name: datetime.fromisoformat(due).timestamp() for due, names in by_time.items() for name in names}
-        return {name: due for name, due in kept.items() if _KEPT.fullmatch(name.removeprefix(f"{FOLDER}/"))}
+        return {name: due for name, due in kept.items() if _may_be_kept(name.removeprefix(f"{REPLACED}/"))}
     return {}
 
 
@@ -46,8 +49,8 @@ def to_bytes(kept: Mapping[str, float]) -> bytes:
 
 def places_to_keep(obsolete: Collection[str]) -> dict[str, str]:
     """Return those of the files that a reader may still open, by the path at which each is kept."""
-    paths = sorted(filter(_KEPT.fullmatch, obsolete))
-    return {path if path.startswith("tokenizers/") else f"{FOLDER}/{path}": path for path in paths}
+    paths = sorted(filter(_may_be_kept, obsolete))
+    return {path if kind_of(path) == "tokenizer" else f"{REPLACED}/{path}": path for path in paths}
 
 
 def due_in(seconds: float) -> float:
@@ -56,10 +59,12 @@ def due_in(seconds: float) -> float:
 
 def tokenizer_copies(in_use: Collection[str], manifest: Manifest) -> dict[str, str]:
     """Map a new name to each tokenizer of a first run that is being replaced. Every run reuses its present name."""
-    if any(path.startswith("tokenizers/run") for path in in_use):
+    tokenizers = {path for path in in_use if kind_of(path) == "tokenizer"}
+    if any(map(_has_run, tokenizers)):
         return {}
     staying = {entry.path for entry in manifest.tokenizers.values()}
-    return {kept_tokenizer_path(path): path for path in filter(_TOKENIZER.fullmatch, {*in_use} - staying)}
+    models = tokenizers - set(map(stored_config_path, tokenizers))
+    return {dataset_files.with_run(path, 1): path for path in models - staying}
 
 
 def due_files(kept: Mapping[str, float]) -> set[str]:

@@ -10,10 +10,11 @@ from typing import Any
 from beam_pipeline.publishing.input_names import input_names
 from beam_pipeline.publishing.manifest import read_manifest
 from transforms import storage
+from transforms.core.dataset_files import STATISTICS
 from transforms.diagnostics.statistics import Statistics, merged
 from transforms.writers.staging import WrittenFile
 
-NAME = "statistics.json"
+NAME = STATISTICS
 _KEPT_WORDS, _SAMPLE_REJECTS = 1000, 4
 
 
@@ -34,7 +35,7 @@ class ReportData:
 
 
 def read(folder: str) -> ReportData:
-    path = storage.join(folder, NAME)
+    path = storage.join(folder, STATISTICS)
     if storage.info(path) is None:
         return ReportData()
     stored = {key: value for key, value in json.loads(storage.read(path)).items() if key in vars(ReportData())}

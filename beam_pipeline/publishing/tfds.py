@@ -4,11 +4,11 @@ import json
 from typing import Any
 
 from beam_pipeline.publishing.manifest import Manifest, Shard
-from beam_pipeline.publishing.names import numbering_of
+from transforms.core.dataset_files import TFDS_FILES, numbering_of
 from transforms.core.features import Feature
 from transforms.shuffle.order import MAX_SHARDS
 
-NAMES = ("dataset_info.json", "features.json")
+NAMES = TFDS_FILES
 _CLASSES = "tensorflow_datasets.core.features"
 
 
@@ -31,7 +31,8 @@ def files(manifest: Manifest) -> dict[str, bytes]:
     tensors = {name: _tensor(feature) for name, feature in manifest.features.items()}
     features = {"pythonClassName": f"{_CLASSES}.features_dict.FeaturesDict", "featuresDict": {"features": tensors}}
     return {
-        name: json.dumps(each, indent=1).encode() + b"\n" for name, each in zip(NAMES, (info, features), strict=True)
+        name: json.dumps(each, indent=1).encode() + b"\n"
+        for name, each in zip(TFDS_FILES, (info, features), strict=True)
     }
 
 

@@ -2,6 +2,7 @@
 
 from beam_pipeline.publishing.manifest import Manifest, TokenizerEntry
 from transforms import storage
+from transforms.core import dataset_files
 from transforms.tokenizers.base import Tokenizer, TokenizerOptions
 from transforms.tokenizers.stored import StoredTokenizer
 
@@ -18,7 +19,7 @@ def stored_tokenizer(manifest: Manifest, side: str, path: str) -> StoredTokenize
     entry = manifest.tokenizers[side]
     options = TokenizerOptions(
         config=entry.config,
-        match_special_tokens=manifest.settings.get("match_special_tokens", False),
+        match_special_tokens=manifest.settings["match_special_tokens"],
         stored_ids=entry.special_ids(),
         special_tokens_by="ends" if entry.template is None else manifest.settings["special_tokens_by"],
     )
@@ -32,12 +33,7 @@ def load_tokenizers(folder: str, manifest: Manifest) -> dict[str, Tokenizer]:
     }
 
 
-def kept_tokenizer_path(path: str) -> str:
-    """Return the name under which a first run's tokenizer stays after --overwrite with --keep_replaced."""
-    return path.replace("/", "/run0001-")
-
-
 def _current_path(folder: str, entry: TokenizerEntry) -> str:
     """Return the path of the kept copy if that is this very tokenizer, since a later one has then taken its name."""
-    kept = storage.join(folder, kept_tokenizer_path(entry.path))
+    kept = storage.join(folder, dataset_files.with_run(entry.path, 1))
     return kept if storage.info(kept) and storage.sha256(kept) == entry.sha256 else storage.join(folder, entry.path)

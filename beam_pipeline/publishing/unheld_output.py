@@ -10,10 +10,10 @@ from time import monotonic, sleep
 
 from beam_pipeline.errors import BusyError, JobError
 from beam_pipeline.publishing import commit, lock, ownership
-from beam_pipeline.publishing.manifest import NAME, Manifest
+from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.publishing.output import Contents, Output, contents_of
-from beam_pipeline.publishing.ownership import WORK
 from transforms import storage
+from transforms.core.dataset_files import MANIFEST, WORK
 
 WAIT_SECONDS = lock.EXPIRE_SECONDS + lock.RENEW_SECONDS
 _PAUSE_SECONDS = 1.0
@@ -58,7 +58,7 @@ class UnheldOutput(Output):
     ) -> None:
         """Publish, unless an earlier attempt has done so. After a failure all files stay for the next attempt."""
         with self.held() as output:
-            standing = storage.join(self.folder, NAME)
+            standing = storage.join(self.folder, MANIFEST)
             if storage.info(standing) is None or storage.read(standing) != manifest.to_bytes():
                 self._check_undisturbed(staged, replacing)
                 output.publish(manifest, staged, replacing=replacing, keep_seconds=keep_seconds)

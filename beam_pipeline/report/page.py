@@ -16,14 +16,15 @@ from beam_pipeline.report.corpora import corpus_table
 from beam_pipeline.report.paths import PathRemover
 from beam_pipeline.report.reasons import dropped_by_reason
 from beam_pipeline.report.summary import OVERLONG_WORDS
+from transforms.core.dataset_files import REPORT
 from transforms.tokenizers.base import Tokenizer
 
-NAME = "report.html"
+NAME = REPORT
 
 
 def render(manifest: Manifest, data: ReportData, tokenizers: Mapping[str, Tokenizer]) -> bytes:
     """Use only what a dataset stores, so that a compaction can write the page again."""
-    template = _environment().get_template(NAME)
+    template = _environment().get_template(REPORT)
     return template.render(
         manifest=manifest,
         data=data,

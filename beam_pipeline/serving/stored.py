@@ -4,11 +4,10 @@ from collections.abc import Iterable, Mapping
 
 from beam_pipeline.dataset.corpora import row_forms
 from beam_pipeline.publishing.manifest import Manifest
-from beam_pipeline.serving import template
 from transforms import storage
+from transforms.core.dataset_files import GRAPH, GRAPH_FINGERPRINT, GRAPH_FOLDERS
 from transforms.tokenizers.base import Tokenizer
 
-_FOLDERS = ("transform_fn/", "transformed_metadata/")
 _CORPUS_ERROR = "The corpus must be one of "
 
 
@@ -18,7 +17,7 @@ def unknown_corpus_error(names: Iterable[str | None]) -> str:
 
 
 def graph_files(manifest: Manifest) -> list[str]:
-    return [path for path in manifest.other_files if path.startswith(_FOLDERS)]
+    return [path for path in manifest.other_files if path.startswith(GRAPH_FOLDERS)]
 
 
 def fault(folder: str, manifest: Manifest, tokenizers: Mapping[str, Tokenizer]) -> str | None:
@@ -28,7 +27,7 @@ def fault(folder: str, manifest: Manifest, tokenizers: Mapping[str, Tokenizer]) 
     forms = row_forms(manifest, tokenizers)
     if None not in forms:
         return None if _holds(folder, unknown_corpus_error(forms)) else "did not know every corpus"
-    if template.FINGERPRINT not in manifest.other_files:  # Only the first release wrote one.
+    if GRAPH_FINGERPRINT not in manifest.other_files:  # Only the first release wrote one.
         return None
     if forms[None].tags:
         return "added no tag"
@@ -43,4 +42,4 @@ def refuses_unknown_corpora(folder: str, manifest: Manifest) -> bool:
 
 
 def _holds(folder: str, text: str) -> bool:
-    return text.encode() in storage.read(storage.join(folder, template.GRAPH))
+    return text.encode() in storage.read(storage.join(folder, GRAPH))

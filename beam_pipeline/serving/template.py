@@ -6,13 +6,10 @@ only as an attribute, so there the bytes are exchanged inside the SavedModel's p
 
 from collections.abc import Mapping
 
+from transforms.core.dataset_files import GRAPH, GRAPH_ASSETS, GRAPH_FINGERPRINT
 from transforms.serving.wire_format import replace_strings
 
 Files = dict[str, bytes]  # the content of each file, by its path in the dataset
-
-GRAPH = "transform_fn/saved_model.pb"
-FINGERPRINT = "transform_fn/fingerprint.pb"
-_ASSETS = "transform_fn/assets"
 
 
 def placeholders(vocabularies: Mapping[str, bytes]) -> dict[str, bytes]:
@@ -32,7 +29,7 @@ def without_vocabularies(graph: Files, vocabularies: Mapping[str, bytes]) -> Fil
 
     The optional fingerprint is left out, because it would claim that graphs with different vocabularies are the same.
     """
-    kept = {path: content for path, content in graph.items() if path != FINGERPRINT}
+    kept = {path: content for path, content in graph.items() if path != GRAPH_FINGERPRINT}
     return _exchanged(kept, vocabularies, placeholders(vocabularies))
 
 
@@ -45,8 +42,8 @@ def _exchanged(files: Files, old: Mapping[str, bytes], new: Mapping[str, bytes])
     files = dict(files)
     embedded = {}
     for side in old:
-        if f"{_ASSETS}/{side}" in files:
-            files[f"{_ASSETS}/{side}"] = new[side]
+        if f"{GRAPH_ASSETS}/{side}" in files:
+            files[f"{GRAPH_ASSETS}/{side}"] = new[side]
         else:
             embedded[old[side]] = new[side]
     if not all(value in files[GRAPH] for value in embedded):

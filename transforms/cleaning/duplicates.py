@@ -1,6 +1,5 @@
 """Dropping every row of train that repeats an earlier one, of this run or of an earlier run."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +8,7 @@ import numpy as np
 from transforms import storage
 from transforms.cleaning.judging import Judge
 from transforms.cleaning.near_duplicates import NearHashes
+from transforms.core import dataset_files
 from transforms.core.block import Block
 from transforms.core.hashing import hashes_of, keys_of
 from transforms.core.ragged import numbered_repeats
@@ -28,10 +28,10 @@ _STATE_READ_BYTES = STATE.itemsize << 20
 
 def state_by_group(paths: Sequence[str]) -> list[list[str]]:
     """Sort the state files of earlier runs into their groups. It is empty if none of `paths` is one."""
-    found = [(name, path) for path in paths if (name := re.search(r"hashes-(\d+)-of-(\d+)\.bin$", path))]
-    groups: list[list[str]] = [[] for _ in range(int(found[0][0][2]) if found else 0)]
-    for name, path in found:
-        groups[int(name[1])].append(path)
+    found = {path: place for path in paths if (place := dataset_files.group_of_hashes(path))}
+    groups: list[list[str]] = [[] for _ in range(max((count for _, count in found.values()), default=0))]
+    for path, (group, _) in found.items():
+        groups[group].append(path)
     return groups
 
 
@@ -66,7 +66,7 @@ class Duplicates(CorpusWideCheck):
         return len(self.earlier_state)
 
     def state_file(self, group: int) -> StagedFile:
-        return StagedFile(self.staging_folder, path=f"state/hashes-{group:04d}-of-{len(self.earlier_state):04d}.bin")
+        return StagedFile(self.staging_folder, path=dataset_files.hashes(group, len(self.earlier_state)))
 
     def entries(self, task: ReadTask) -> Iterator[Table]:
         if task.split.name != "train":

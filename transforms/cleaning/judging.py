@@ -10,11 +10,10 @@ import numpy as np
 from transforms import storage
 from transforms.cleaning.normalization import TextNormalizer
 from transforms.cleaning.rules.base import Rule, apply_rules
+from transforms.core import dataset_files
 from transforms.core.block import Block
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.stored import StoredTokenizer
-
-VERDICTS = ".verdicts"
 
 
 class _Drop(msgspec.Struct):
@@ -58,7 +57,7 @@ class Judge:
         return replace(block, ids=block.tokenized().with_columns(**ids)) if ids else block
 
     def _path(self, block: Block) -> str:
-        return storage.join(self.folder or "", f"{block.first_row}-{block.rows_read}{VERDICTS}")
+        return storage.join(self.folder or "", dataset_files.verdicts(block.first_row, block.rows_read))
 
     def _save(self, block: Block, kept: Block) -> None:
         if not self.folder:

@@ -8,14 +8,13 @@ import hashlib
 from typing import Any
 
 from transforms import storage
+from transforms.core import dataset_files
 from transforms.storage import plain_data
 
-SUFFIX = ".checkpoint"
-# These lie among the staged files. Without the first, which says what input they all came from, none of them counts.
-FINGERPRINTS = f"fingerprints{SUFFIX}"
-LABELS = f"labels{SUFFIX}"
-VOCABULARIES = f"vocabularies{SUFFIX}"
-EXAMPLES = f"examples{SUFFIX}"
+FINGERPRINTS = dataset_files.FINGERPRINTS_CHECKPOINT
+LABELS = dataset_files.LABELS_CHECKPOINT
+VOCABULARIES = dataset_files.VOCABULARIES_CHECKPOINT
+EXAMPLES = dataset_files.EXAMPLES_CHECKPOINT
 _HASH_BYTES = 32
 
 

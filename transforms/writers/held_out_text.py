@@ -7,6 +7,7 @@ from json.encoder import encode_basestring_ascii as as_json
 
 import numpy as np
 
+from transforms.core import dataset_files
 from transforms.core.block import Block
 from transforms.core.table import Table
 from transforms.shuffle.mixing import CORPUS
@@ -42,7 +43,7 @@ def text_of(block: Block, sides: Sequence[str]) -> Table:
 
 def write_text(folder: str, split: str, sides: Sequence[str], tables: Iterable[Table]) -> WrittenText:
     """Write a line of JSON for each row. Bytes that are not UTF-8 become U+FFFD."""
-    file = StagedFile(folder, path=f"text/{split}.jsonl")
+    file = StagedFile(folder, path=dataset_files.held_out_text(split))
     line = "{" + ", ".join(f"{as_json(side)}: %s" for side in sides) + "}\n"
     corpus_rows: Counter[int] = Counter()
     for table in tables:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import chain
 
+from transforms.core import dataset_files
 from transforms.core.block import Block
 from transforms.core.counts import Counts, total
 from transforms.core.drops import FileDrops, drops_by_file
@@ -11,7 +12,7 @@ from transforms.writers.staging import StagedFile, WrittenFile
 
 
 def write_rejects(folder: str, block: Block) -> WrittenFile:
-    file = StagedFile(folder, path=f"rejects/{block.split.name}-{block.first_row:012d}.jsonl")
+    file = StagedFile(folder, path=dataset_files.rejects(block.split.name, block.first_row))
     # A blank line takes one byte of input, and would take over a hundred here.
     parts = (each.with_runs_joined() if each.reason == "empty" else [each] for each in block.rejects)
     file.write(in_input_order([*chain.from_iterable(parts)]))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from transforms.core import dataset_files
 from transforms.core.counts import Counts
 from transforms.core.errors import InputError
 from transforms.core.features import Schema
@@ -53,7 +54,7 @@ class NewShard:
         self, tables: Iterable[Table], output_format: OutputFormat, schema: Schema, folder: str
     ) -> list[WrittenFile]:
         """Stage the shard's files in `folder`. The tables hold its records, in order."""
-        stem = f"{self.split}/part-{self.number:05d}"
+        stem = dataset_files.shard_stem(self.split, self.number)
         staged = StagedShard(folder, stem=stem, extension=output_format.extension_for(schema))
         try:
             writer = output_format.open_writer(staged, schema)

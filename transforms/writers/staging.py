@@ -8,10 +8,10 @@ from functools import partial
 
 from transforms import storage
 from transforms.core.counts import Counts
+from transforms.core.dataset_files import RECEIPT
 from transforms.core.drops import FileDrops
 from transforms.writers import checkpoints
 
-RECEIPT = ".receipt"
 _SAVING_BYTES = 16 << 20
 
 
