@@ -20,7 +20,7 @@ from transforms.core.ragged import Ragged
 from transforms.core.text import count_characters
 
 SET_ASIDE = ("it", "lt", "ro")  # The model was tuned on bg, cs, de, fi and sv.
-DOUBTFUL = (0.01, 0.3)  # A pair below these scores is dropped, one above is kept, and the encoder judges the rest.
+DOUBTFUL = (0.01, 0.3)  # A pair below these scores is dropped, one above is kept, and the encoder sees the rest.
 
 
 def lines_of(path: Path) -> list[str]:
@@ -92,7 +92,8 @@ def crawl(work: Path, languages: Sequence[str] = SET_ASIDE) -> None:
         eflomal = peer_scores(work, "eflomal", language, sources, targets)[0][rows]
         encoder = peer_scores(work, "encoder", language, sources[rows], targets[rows])[0]
         ruled, valid = broken_rules(sources, targets)[rows], labels[rows] == "V"
-        second = np.select([ours < DOUBTFUL[0], ours < DOUBTFUL[1]], [-2, encoder], 2)
+        both = encoder + 0.15 * np.log(np.maximum(ours, DOUBTFUL[0]))  # The two terms vary about as much.
+        second = np.select([ours < DOUBTFUL[0], ours < DOUBTFUL[1]], [-2, both], 2)
         drops = {"the rules alone": ruled}
         drops |= {f"ours, `--false_drop_rate={rate}`": ruled | (ours < rate) for rate in (0.02, 0.05)}
         ranked = {"ours": ours, "eflomal": eflomal, "MiniLM": encoder, "ours, then MiniLM on the doubtful": second}
@@ -105,7 +106,7 @@ def crawl(work: Path, languages: Sequence[str] = SET_ASIDE) -> None:
             results.setdefault(name, []).append((dropped[~valid].mean(), dropped[valid].mean()))
     cells = {name: [f"{a:.0%} ({b:.1%})" for a, b in [*each, np.mean(each, axis=0)]] for name, each in results.items()}
     print_table("Misaligned pairs caught (and valid pairs lost), with the rules", [*languages, "mean"], cells)
-    print(f"\n{np.mean(asked):.0%} of the pairs were doubtful. Their cosines were cut at {', '.join(cuts)}.")
+    print(f"\n{np.mean(asked):.0%} were doubtful. Their cosine + 0.15 ln(score) was cut at {', '.join(cuts)}.")
 
 
 def planted(work: Path) -> None:
