@@ -13,7 +13,7 @@ from beam_pipeline.inputs.defaults import settled
 from beam_pipeline.inputs.diff import Changed, Diff, Grown, Held, New, diff
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.inputs.growth import (
-    Lines,
+    LineCounter,
     finished_parts,
     known_bytes,
     lost_line_findings,
@@ -131,7 +131,7 @@ def work_to_do(
         inputs,
         manifest,
         # Only an append needs the new rows, and only its flags are sure to be those that can read them.
-        can_grow=lambda item: not settings.append or Lines.of(item, settings, manifest.readings) is not None,
+        can_grow=lambda item: not settings.append or LineCounter.of(item, settings, manifest.readings) is not None,
         trusts_times=bool(differences) or not settings.overwrite,
     )
     differences += _file_changes(found, settings)

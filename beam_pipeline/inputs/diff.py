@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.inputs.partners import without_compression_ending
-from beam_pipeline.inputs.texts import Texts
+from beam_pipeline.inputs.texts import TextIndex
 from beam_pipeline.publishing.manifest import InputEntry, InputFile, InputKey, Manifest
 from transforms import storage
 from transforms.core.block import CAPTIONS
@@ -95,7 +95,7 @@ class _KnownInputs:
         self.holders: dict[InputKey, Verdict] = {}  # by the key of the entry
         self._entries = entries
         self._latest = {entry.key: entry for entry in entries}
-        self._texts = Texts(entries)
+        self._texts = TextIndex(entries)
         self._can_grow = can_grow
         self._is_joined = any(entry.split == CAPTIONS for entry in entries)  # by row numbers, which must not shift
         self._trusts_times = trusts_times
@@ -160,7 +160,7 @@ class _KnownInputs:
                 for alike in self._texts.with_head(prefixes.head_of(item.paths[0])):
                     suspects[alike].append(item)
         for alike, items in suspects.items():
-            texts = Texts(arriving=items)
+            texts = TextIndex(arriving=items)
             for key in dict.fromkeys(part.key for part in alike.parts if part.key in self.holders):
                 whole = self.holders[key].item
                 with suppress(*FILE_ERRORS):

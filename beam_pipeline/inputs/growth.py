@@ -35,7 +35,7 @@ Offsets = Mapping[str, int]  # into the decompressed bytes, by kind of file
 
 
 @dataclass(frozen=True)
-class Lines:
+class LineCounter:
     """Counts an input's lines as its format numbers them."""
 
     source: Growable
@@ -43,7 +43,7 @@ class Lines:
     header_row: int
 
     @classmethod
-    def of(cls, item: Input, settings: Settings, earlier: Readings) -> "Lines | None":
+    def of(cls, item: Input, settings: Settings, earlier: Readings) -> "LineCounter | None":
         """Return None for input whose rows cannot be taken by their lines."""
         if TASKS.load(settings.task).fields.has(
             Kind.VECTOR
@@ -83,7 +83,7 @@ def new_lines(grown: Grown, settings: Settings, earlier: Readings) -> Input | No
     item, entry = grown.item, grown.entry
     if entry.last_line is not None:
         return replace(item, lines=LineSpan(entry.last_line + 1))
-    if (lines := Lines.of(item, settings, earlier)) is None:  # It was empty.
+    if (lines := LineCounter.of(item, settings, earlier)) is None:  # It was empty.
         return replace(item, lines=LineSpan(1))
     offsets = known_bytes(entry)
     added = [prefixes.added_text(file.path, offsets[kind], lines.encoding) for kind, file in item.files.items()]
@@ -111,7 +111,7 @@ def finished_parts(inputs: Sequence[Input], settings: Settings, earlier: Reading
         part = item
         with suppress(*FILE_ERRORS):  # The build reports what is wrong with the file.
             may_grow = item.lines or (item.split == "train" and item.is_recent())
-            if may_grow and (lines := Lines.of(item, settings, earlier)):
+            if may_grow and (lines := LineCounter.of(item, settings, earlier)):
                 part = _finished_part(item, lines)
         if part.lines and part.lines.last is not None:
             message = f"The last line of {' or '.join(item.paths)} has no end yet, so it waits for up to an hour."
@@ -122,7 +122,7 @@ def finished_parts(inputs: Sequence[Input], settings: Settings, earlier: Reading
     return parts
 
 
-def _finished_part(item: Input, lines: Lines) -> Input:
+def _finished_part(item: Input, lines: LineCounter) -> Input:
     item = replace(item, files={kind: _up_to(file, file.size) for kind, file in item.files.items()})
     if not item.is_recent() or not any(_may_be_unfinished(file, item, lines) for file in item.files.values()):
         return item
@@ -136,7 +136,7 @@ def _finished_part(item: Input, lines: Lines) -> Input:
     return replace(item, lines=LineSpan(item.lines.first if item.lines else 1, min(finished)))
 
 
-def _may_be_unfinished(file: FileInfo, item: Input, lines: Lines) -> bool:
+def _may_be_unfinished(file: FileInfo, item: Input, lines: LineCounter) -> bool:
     """Judge by the file's end, so that few files need to be counted."""
     if isinstance(storage.store_of(file.path), Archive) or prefixes.is_compressed(file.path):
         return bool(item.lines)  # Packing a file finishes it, unless it is known to grow.

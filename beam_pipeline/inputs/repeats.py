@@ -13,9 +13,9 @@ from typing import BinaryIO
 from beam_pipeline import console
 from beam_pipeline.inputs.checks import Readings
 from beam_pipeline.inputs.files import Input
-from beam_pipeline.inputs.growth import Lines, Offsets
+from beam_pipeline.inputs.growth import LineCounter, Offsets
 from beam_pipeline.inputs.skipping import Skipper
-from beam_pipeline.inputs.texts import START_BYTES, Part, Texts
+from beam_pipeline.inputs.texts import START_BYTES, Part, TextIndex
 from beam_pipeline.publishing.manifest import InputEntry, InputKey
 from beam_pipeline.settings.build import Settings
 from transforms import storage
@@ -28,7 +28,7 @@ from transforms.readers.line_ends import FORMS, PLAIN
 from transforms.readers.new_lines import LineSpan
 from transforms.tasks.registry import TASKS
 
-_MOST_COMPARED = 8  # `Texts` leaves few candidates, unless files agree in their first megabyte.
+_MOST_COMPARED = 8  # `TextIndex` leaves few candidates, unless files agree in their first megabyte.
 _SEARCHED_ENDS = 8  # Only the largest new files are searched for another file at their end.
 _LEAST_END_BYTES = 256  # Less may be there by chance.
 
@@ -49,7 +49,7 @@ class Repeats:
         self._entries = [entry for entry in entries if entry.rows != 0]
         self._arriving = arriving
         self._numbers = {item.key: number for number, item in enumerate(arriving)}
-        self._texts = Texts(self._entries, arriving)
+        self._texts = TextIndex(self._entries, arriving)
         self._plain_starts = Counter(map(_plain_start, self._texts.starts.values()))
 
     def at(self, item: Input, start: Offsets) -> Repeat:
@@ -210,7 +210,7 @@ def _rest_of(
     """Return the lines that follow the repeated parts, or else the reason why they cannot be taken."""
     if repeat.is_all:
         return None, None
-    if (lines := Lines.of(item, settings, earlier)) is None:
+    if (lines := LineCounter.of(item, settings, earlier)) is None:
         return item, None
     first, is_cut = lines.first_after(item, repeat.stop)
     span = item.lines or LineSpan(1)

@@ -50,7 +50,7 @@ class Alike:
         return [self.parts[number] for number in sorted(number for each in found for number in numbers[each])]
 
 
-class Texts:
+class TextIndex:
     """An index of a dataset's entries and of arriving inputs, each known by the text of its first file."""
 
     def __init__(self, entries: Sequence[InputEntry] = (), arriving: Sequence[Input] = ()) -> None:

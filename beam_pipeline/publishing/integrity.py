@@ -34,7 +34,7 @@ def changed(folder: str, files: Sequence[StoredFile]) -> Iterator[str]:
 
 
 def unparsable(folder: str, manifest: Manifest) -> Iterator[str]:
-    """Describe each JSON file that has no checksum and is not JSON. The first release wrote such files."""
+    """Describe each JSON file that has no checksum and is not JSON."""
     checksummed = {file.path for file in manifest.other_checksums}
     for path in manifest.other_files:
         if path.endswith(".json") and path not in checksummed and storage.info(storage.join(folder, path)):

@@ -88,8 +88,8 @@ class TokenizerEntry(StoredFile, kw_only=True):
     start: int | None
     end: int | None
     unknown: int | None
-    config: ModelConfig = ModelConfig()  # The first release read none.
-    template: Template | None = None  # The first release recorded none, and did not use a model's own.
+    config: ModelConfig = ModelConfig()
+    template: Template | None = None  # None if the rows have only the start and end tokens
     tag: int | None = None
 
     def special_ids(self) -> SpecialIds:
@@ -109,7 +109,6 @@ class InputFile(Struct, kw_only=True, omit_defaults=True):
     bytes: int
     modified: float
     fingerprint: str
-    # Earlier releases recorded none of these.
     head: str | None = None  # a hash of the first decompressed bytes, by which a renamed file is found
     text_bytes: int | None = None  # what a compressed file unpacks to
     text_fingerprint: str | None = None
@@ -134,7 +133,7 @@ class InputEntry(Struct, kw_only=True):
     corpus: str | None = None
     files: dict[str, InputFile]
     run: int
-    rows: int | None = None  # The first release did not record them.
+    rows: int | None = None  # None if they are not known
     first_line: int | None = None  # It is set if an earlier entry holds the lines before it.
     last_line: int | None = None  # It is set if the line after it was unfinished, and waits.
 
@@ -199,12 +198,12 @@ class Manifest(Struct, kw_only=True):
     rejects: list[StoredFile]
     state: list[StoredFile]
     other_files: list[str]
-    other_checksums: list[StoredFile] = []  # The first release recorded none for `other_files`.
+    other_checksums: list[StoredFile] = []  # of `other_files`, as far as they are known
     segmented_template: SegmentedTemplate | None = None
     label_reading: LabelReading = LabelReading()
     readings: list[dict[str, Any]] = []  # how each kind of input was read
     corpora: dict[str, CorpusEntry] = {}  # by name, in the order of `settings["corpora"]`
-    texts: list[TextEntry] = []  # The first release kept none.
+    texts: list[TextEntry] = []
     skipped: list[SkippedInput] = []  # by the last run that added rows
     findings: list[Finding] = []  # those of that run
     allowed: list[str] = []  # what --allow has named in any run

@@ -2,13 +2,14 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 from beam_pipeline.publishing.input_names import input_names
 from beam_pipeline.publishing.manifest import read_manifest
+from beam_pipeline.publishing.upgrade import upgrade_statistics
 from transforms import storage
 from transforms.core.dataset_files import STATISTICS
 from transforms.diagnostics.statistics import Statistics, merged
@@ -38,23 +39,9 @@ def read(folder: str) -> ReportData:
     path = storage.join(folder, STATISTICS)
     if storage.info(path) is None:
         return ReportData()
-    stored = {key: value for key, value in json.loads(storage.read(path)).items() if key in vars(ReportData())}
+    stored = upgrade_statistics(json.loads(storage.read(path)), lambda: input_names(read_manifest(folder)))
     stored["counts"] = {name: Counter(each) for name, each in stored["counts"].items()}
-    data = ReportData(**stored)
-    _replace_paths(chain(data.rows, *data.rejects.values()), folder)
-    return data
-
-
-def _replace_paths(samples: Iterable[dict[str, Any]], folder: str) -> None:
-    """Give their names to the files that earlier releases showed by their paths."""
-    places = [(sample, key) for sample in samples for key in ("file", "kept_file") if _is_path(sample.get(key, ""))]
-    names = input_names(read_manifest(folder)) if places else {}
-    for sample, key in places:
-        sample[key] = names.get(sample[key]) or sample[key].rpartition("/")[2]
-
-
-def _is_path(name: str) -> bool:
-    return name.startswith("/") or storage.is_remote(name)
+    return ReportData(**{key: value for key, value in stored.items() if key in vars(ReportData())})
 
 
 def with_run(

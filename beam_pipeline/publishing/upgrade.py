@@ -1,10 +1,15 @@
-"""Bringing a stored manifest up to the present format. Nothing else knows of the earlier ones.
+"""Bringing a stored manifest and its statistics up to the present format. Nothing else knows of the earlier ones.
 
 Format 1 has two forms, those of 0.1.0 and of 0.2.0. Both left out the settings that did not exist yet.
+What 0.1.0 did not record cannot be made up here, so the manifest's types let it be unknown: the inputs' rows and
+heads, the tokenizers' templates, and the checksums of the other files.
 """
 
+from collections.abc import Callable, Mapping
+from itertools import chain
 from typing import Any
 
+from transforms import storage
 from transforms.cleaning.functions.function import UNKNOWN_DIGEST
 
 _READING_OF_FORMAT_1: dict[str, Any] = {
@@ -119,3 +124,17 @@ def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
     old_defaults = _DEFAULTS_BY_TASK.get(stored["task"], {})
     defaults = {name: value for name, value in old_defaults.items() if settings[name] == value}
     return stored | {"format_version": 2, "settings": settings, "defaults": defaults | methods}
+
+
+def upgrade_statistics(stored: dict[str, Any], input_names: Callable[[], Mapping[str, str]]) -> dict[str, Any]:
+    """Give their names to the files that the samples of format 1 showed by their whole paths."""
+    samples = chain(stored.get("rows", ()), *stored.get("rejects", {}).values())
+    places = [(sample, key) for sample in samples for key in ("file", "kept_file") if _is_path(sample.get(key, ""))]
+    names = input_names() if places else {}
+    for sample, key in places:
+        sample[key] = names.get(sample[key]) or sample[key].rpartition("/")[2]
+    return stored
+
+
+def _is_path(name: str) -> bool:
+    return name.startswith("/") or storage.is_remote(name)

@@ -153,7 +153,7 @@ def test_a_missing_file_cannot_be_moved_and_is_empty_past_its_end(gateway):
 
 @pytest.mark.parametrize("operation", ["MKDIRS", "RENAME", "DELETE"])
 def test_every_answer_of_false_is_an_error(small_gateway, connect, monkeypatch, operation):
-    monkeypatch.setattr("transforms.storage.webhdfs.RETRIES", 0)
+    monkeypatch.setattr("transforms.storage.hdfs.RETRIES", 0)
     connect(flags_for(small_gateway.server_port))
     storage.write("hdfs://data/first", b"x")
     small_gateway.refused = {operation}
