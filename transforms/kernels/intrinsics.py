@@ -118,14 +118,14 @@ def count_bits(typing_context: Any, bits: Any) -> Any:
 
 @intrinsic
 def least_of_sixteen(typing_context: Any, data: Any, index: Any) -> Any:
-    """Return the least of the 16 int32 values from `data[index]` on."""
+    """Return the least of the 16 int32 values from `data[index]` on, each plus its place among them."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(I32, 16)
         values = builder.load(address(context, builder, signature, arguments, vector, 16), align=4)
         shape = ir.FunctionType(I32, [vector])
         least = cgutils.get_or_insert_function(builder.module, shape, "llvm.vector.reduce.smin.v16i32")
-        return builder.call(least, [values])
+        return builder.call(least, [builder.add(values, ir.Constant(vector, list(range(16))))])
 
     return (types.int32(data, types.int64), generate) if data.dtype == types.int32 else None
 

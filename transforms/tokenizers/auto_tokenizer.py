@@ -7,9 +7,12 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import msgspec
+
 from transforms.tokenizers.chat_config import ChatConfig, prepend_scheme, rebuilding_class
+from transforms.tokenizers.fast.huggingface_format import parsed_description
 from transforms.tokenizers.model_config import CONFIG_FILE
-from transforms.tokenizers.saved import json_object, parsed_json
+from transforms.tokenizers.saved import json_object
 
 Json = dict[str, Any]
 
@@ -26,15 +29,17 @@ def auto_tokenizer_file(model: bytes, read: Callable[[str], bytes | None], name:
     kind = rebuilding_class(read, config, name)
     if not kind and not config.get("added_tokens_decoder"):
         return model
-    description = parsed_json(model, name)
     steps = ChatConfig(
         prepend_scheme=prepend_scheme(config) if kind == "LlamaTokenizer" else None,
         splits_as_gpt2=kind == "GPT2Tokenizer",
     )
+    description = parsed_description(model, name)
     changed = _with_listed_tokens(with_rebuilt_steps(description, steps), config.get("added_tokens_decoder") or {})
     if kind in ("T5Tokenizer", "XLMRobertaTokenizer"):
         changed = _split_at_white_space(changed)
-    return model if changed == description else json.dumps(changed, ensure_ascii=False).encode()
+    if changed == description:
+        return model
+    return json.dumps(changed, ensure_ascii=False, default=msgspec.json.decode).encode()
 
 
 def with_rebuilt_steps(description: Json, config: ChatConfig) -> Json:

@@ -4,12 +4,12 @@ The library cuts a text at its added tokens and encodes each stretch between the
 the kernels can take the stretches.
 """
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from transforms.core.ragged import Ragged
@@ -18,7 +18,7 @@ from transforms.kernels import token_search
 from transforms.tokenizers.auto_tokenizer import with_rebuilt_steps
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.chat_config import ChatConfig
-from transforms.tokenizers.saved import parsed_json
+from transforms.tokenizers.fast.huggingface_format import parsed_description
 from transforms.tokenizers.typed_tokens import encode_apart
 
 _COMPARED_IDS = 16  # The text after a border changes only the last few ids before it.
@@ -52,7 +52,7 @@ class RenderedEncoder:
     """Encodes rendered conversations as the tokenizer's library would, with special tokens matched."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
-        description = parsed_json(tokenizer.model, tokenizer.name) if tokenizer.has_model_config else {}
+        description = parsed_description(tokenizer.model, tokenizer.name) if tokenizer.has_model_config else {}
         self.tokens = _added_tokens(tokenizer, description)
         self._first, self._later = _stretch_tokenizers(tokenizer, description)
         self._token_of = cache(tokenizer.id_to_token)
@@ -195,7 +195,7 @@ def _stretch_tokenizers(tokenizer: Tokenizer, description: dict[str, Any]) -> tu
     def loaded(changed: dict[str, Any]) -> Tokenizer:
         if changed == description:
             return tokenizer
-        model = json.dumps(changed).encode()
+        model = msgspec.json.encode(changed)
         return type(tokenizer)(model, lowercase=tokenizer.lowercase, name=tokenizer.name, options=tokenizer.options)
 
     first = with_rebuilt_steps(description, tokenizer.options.config.chat or ChatConfig())

@@ -53,9 +53,7 @@ def write_symbols(
 
 
 @kernel
-def merge_words(
-    ids: np.ndarray, starts: np.ndarray, counts: np.ndarray, merges: np.ndarray, outcomes: np.ndarray
-) -> None:
+def merge_words(ids: np.ndarray, starts: np.ndarray, counts: np.ndarray, seeds: np.ndarray, slots: np.ndarray) -> None:
     """Merge each word's symbols in place, and lower its count. Short words are merged together with their like."""
     unmerged = counts.copy()
     chosen = np.empty(len(counts) + 1, np.int64)
@@ -64,13 +62,13 @@ def merge_words(
         found = 0
         for word in range(len(counts)):
             chosen[found] = word
-            found += (unmerged[word] > merged_up_to) & (unmerged[word] <= width - 2)
-        merge_short_words(ids, starts, counts, chosen[:found], width, merges, outcomes)
-        merged_up_to = width - 2
+            found += (unmerged[word] > merged_up_to) & (unmerged[word] <= width)
+        merge_short_words(ids, starts, counts, chosen[:found], width, seeds, slots)
+        merged_up_to = width
         width *= 2
     for word in range(len(counts)):
         if unmerged[word] > merged_up_to:
-            counts[word] = merge_long_word(ids[starts[word] : starts[word] + counts[word]], merges, outcomes)
+            counts[word] = merge_long_word(ids[starts[word] : starts[word] + counts[word]], seeds, slots)
 
 
 @kernel

@@ -3,16 +3,17 @@
 import numpy as np
 
 from transforms.kernels.jit import helper, kernel
-from transforms.kernels.subwords.pairs import LOW_HALF, NO_MERGE, NO_VALUE, slot_of
+from transforms.kernels.subwords.merges import HALF_BITS, LOW_HALF, NO_MERGE, outcome_at, slot_of
+from transforms.kernels.subwords.pairs import NO_VALUE
 
 _SYMBOL, _MERGED, _NEXT, _PREVIOUS, _LINK_ROWS = range(5)  # what is known about each symbol
 
 
 @helper
-def _candidate(merges: np.ndarray, outcomes: np.ndarray, left: int, right: int, links: np.ndarray, place: int) -> int:
+def _candidate(seeds: np.ndarray, slots: np.ndarray, left: int, right: int, links: np.ndarray, place: int) -> int:
     """Note what the symbols at `place` would merge into. Return a number that orders merges by rank, then by place."""
-    merge = merges[slot_of(merges, np.int64(left), np.int64(right))] & NO_VALUE
-    outcome = outcomes[np.uint64(min(merge, len(outcomes) - 1))]
+    pair = np.int64(left) | np.int64(right) << HALF_BITS
+    outcome = outcome_at(slots, slot_of(seeds, slots, pair), pair)
     links[_MERGED, np.uint64(place)] = outcome & LOW_HALF
     return outcome & ~LOW_HALF | place
 
@@ -29,7 +30,7 @@ def _update(tree: np.ndarray, leaf: int, candidate: int) -> int:
 
 
 @kernel
-def merge_long_word(symbols: np.ndarray, merges: np.ndarray, outcomes: np.ndarray) -> int:
+def merge_long_word(symbols: np.ndarray, seeds: np.ndarray, slots: np.ndarray) -> int:
     """Merge a word's symbols in place, and return how many are left.
 
     The word stands between two symbols that merge with nothing, so that its ends need no branch.
@@ -50,7 +51,7 @@ def merge_long_word(symbols: np.ndarray, merges: np.ndarray, outcomes: np.ndarra
         tree[leaf] = NO_MERGE
     for place in range(1, count):
         tree[np.uint64(leaves + place)] = _candidate(
-            merges, outcomes, links[_SYMBOL, np.uint64(place)], symbols[np.uint64(place)], links, place
+            seeds, slots, links[_SYMBOL, np.uint64(place)], symbols[np.uint64(place)], links, place
         )
     for node in range(leaves - 1, 0, -1):
         tree[np.uint64(node)] = min(tree[np.uint64(2 * node)], tree[np.uint64(2 * node + 1)])
@@ -64,8 +65,8 @@ def merge_long_word(symbols: np.ndarray, merges: np.ndarray, outcomes: np.ndarra
         links[_SYMBOL, at] = merged
         links[_NEXT, at] = after
         links[_PREVIOUS, np.uint64(after)] = place
-        to_right = _candidate(merges, outcomes, merged, links[_SYMBOL, np.uint64(after)], links, place)
-        to_left = _candidate(merges, outcomes, links[_SYMBOL, np.uint64(before)], merged, links, before)
+        to_right = _candidate(seeds, slots, merged, links[_SYMBOL, np.uint64(after)], links, place)
+        to_left = _candidate(seeds, slots, links[_SYMBOL, np.uint64(before)], merged, links, before)
         _update(tree, leaves + absorbed, np.int64(NO_MERGE))
         _update(tree, leaves + place, to_right)
         best = _update(tree, leaves + before, to_left)

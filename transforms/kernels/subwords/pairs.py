@@ -1,6 +1,6 @@
-"""A hash table from two numbers to a third, which holds a model's merges or a trie of its tokens.
+"""A hash table from two numbers to a third, which holds a trie of a model's tokens.
 
-A slot is one int64: 22 bits for the left number, 21 for the right one and 20 for the value. In a trie the left number
+A slot is one int64: 22 bits for the left number, 21 for the right one and 20 for the value. The left number
 is a node, the right one a character and the value a token's id. A node is the slot of the edge that leads to it.
 """
 
@@ -16,14 +16,9 @@ FREE = -1  # Its lowest bits read as NO_VALUE.
 ROOT, SUFFIX_ROOT = 0, 1  # No edge leads to these two slots.
 RESERVED = -1 << _VALUE_BITS | NO_VALUE - 1
 
-# The value of a merge is the index of its outcome, which holds its rank above the id of the merged token.
-RANK_SHIFT = 32
-LOW_HALF = (1 << RANK_SHIFT) - 1
-NO_MERGE = NO_VALUE << RANK_SHIFT  # The last outcome is this one, which ranks after all others.
-
 
 @helper
-def first_slot(table: np.ndarray, left: int, right: int) -> np.uint64:
+def _first_slot(table: np.ndarray, left: int, right: int) -> np.uint64:
     """Return the slot where the search for a pair starts."""
     return np.uint64((left << _RIGHT_BITS | right) * 0x1E3779B97F4A7C15 >> 42) & np.uint64(len(table) - 1)
 
@@ -39,7 +34,7 @@ def slot_of(table: np.ndarray, left: int, right: int) -> np.uint64:
     """Return the slot that holds the pair, or the FREE slot where it belongs."""
     key = left << _RIGHT_BITS | right
     mask = np.uint64(len(table) - 1)
-    slot = first_slot(table, left, right)
+    slot = _first_slot(table, left, right)
     slot = slot + np.uint64(_holds_another(table[slot], key)) & mask  # The first step is too common for a branch.
     while _holds_another(table[slot], key):
         slot = slot + np.uint64(1) & mask
@@ -59,17 +54,6 @@ def left_of(content: int) -> int:
 @helper
 def right_of(content: int) -> int:
     return content >> _VALUE_BITS & (1 << _RIGHT_BITS) - 1
-
-
-@kernel
-def insert_pairs(table: np.ndarray, lefts: np.ndarray, rights: np.ndarray) -> bool:
-    """Store each pair with its index as the value. Return False if a pair stands twice."""
-    for index in range(len(lefts)):
-        slot = slot_of(table, lefts[index], rights[index])
-        if table[slot] != FREE:
-            return False
-        table[slot] = slot_content(lefts[index], rights[index], index)
-    return True
 
 
 @kernel
@@ -109,9 +93,14 @@ def longest_token(trie: np.ndarray, node: int, chars: np.ndarray, start: int, st
 @kernel
 def decline_tokens(trie: np.ndarray, chars: np.ndarray, borders: np.ndarray, limits: np.ndarray) -> None:
     """Decline each span that holds a token of the trie, or the start of one that could go on in the next span."""
+    may_start = np.zeros(256, np.bool_)  # by the lowest byte of a character
+    for content in trie:
+        may_start[right_of(content) & 0xFF] |= left_of(content) == ROOT
     for span in range(len(limits)):
         stop = borders[span + 1]
         for start in range(borders[span], stop):
+            if not may_start[np.uint8(chars[np.uint64(start)])]:
+                continue
             node, at = np.int64(ROOT), start
             while at < stop:
                 node = np.int64(slot_of(trie, node, np.int64(chars[at])))

@@ -42,6 +42,8 @@ def split_words(
                 count += end > at or not is_between
                 is_between = end == at
                 at = max(end, at + 1)
+                while is_between and at < stop and not moves[START, kinds[np.uint32(chars[np.uint64(at)])]]:
+                    at += 1
     new_firsts[-1] = count
     new_borders[count] = borders[-1]
     return new_borders[: count + 1], new_firsts

@@ -3,26 +3,26 @@
 A table of cuts has flags for each two bytes, and is indexed by the first and then by the second.
 """
 
-import re
 import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import filterfalse
 
 import numpy as np
+import pyarrow
 
-from transforms.core.ragged import Ragged
+from transforms.core.arrow import from_arrow
 from transforms.kernels.subwords import metaspace
 from transforms.kernels.subwords.classes import CODE_POINTS, tables
 from transforms.kernels.subwords.spans import CUT_BEFORE, CUT_BETWEEN, SPACE
 from transforms.kernels.subwords.unknown import ABSENT
-from transforms.tokenizers.fast.models import Unknown
+from transforms.tokenizers.fast.models import BYTE_TOKENS, Unknown
 from transforms.tokenizers.fast.normalizers import Unchanged
 from transforms.tokenizers.fast.patterns import Pattern
 from transforms.tokenizers.fast.pre_tokenizers import Metaspace
 from transforms.tokenizers.fast.steps import Steps
 
-BYTE_TOKEN = re.compile("<0x[0-9A-F]{2}>")
 _ASCII = 0x80
 _CONTINUES = slice(0x80, 0xC0)
 _MARK_FIRST, _, _MARK_LAST = "▁".encode()
@@ -48,9 +48,7 @@ def for_marked_pairs(steps: Steps, tokens: Collection[str], unknown: Unknown) ->
     marks.check_vocabulary(tokens)
     if marks.is_cut_at_spaces:
         return steps
-    joined = _adjacent_bytes(
-        [*(token for token in tokens if not BYTE_TOKEN.fullmatch(token)), *steps.normalized_tokens]
-    )
+    joined = _adjacent_bytes([*filterfalse(BYTE_TOKENS.__contains__, tokens), *steps.normalized_tokens])
     joined[SPACE] = joined[_MARK_LAST] = joined[SPACE] | joined[_MARK_LAST]
     joined[:, SPACE] = joined[:, _MARK_FIRST] = joined[:, SPACE] | joined[:, _MARK_FIRST]
     joined[:, _CONTINUES] = True
@@ -89,7 +87,7 @@ def only_before_spaces(cuts: np.ndarray) -> np.ndarray:
 def around(cuts: np.ndarray, added_tokens: Collection[str], *, composes: bool = False) -> np.ndarray:
     """Return the cuts that leave each added token whole. With `composes`, the tokens are matched after NFC."""
     forms = {*added_tokens, *(unicodedata.normalize("NFD", token) for token in added_tokens if composes)} - {""}
-    cuts, joined = cuts.copy(), _adjacent_bytes(forms)
+    cuts, joined = cuts.copy(), _adjacent_bytes([*forms])
     if composes and any(not form.isascii() or set(form) & set(_FROM_OTHERS) for form in forms):
         joined[_ASCII:] = joined[:, _ASCII:] = True
     cuts[joined] &= CUT_BEFORE
@@ -99,8 +97,8 @@ def around(cuts: np.ndarray, added_tokens: Collection[str], *, composes: bool = 
     return cuts
 
 
-def _adjacent_bytes(tokens: Collection[str]) -> np.ndarray:
-    text = Ragged.of_text(tokens)
+def _adjacent_bytes(tokens: list[str]) -> np.ndarray:
+    text = from_arrow(pyarrow.array(tokens, pyarrow.large_string()))
     is_inner = np.ones(len(text.values) + 1, np.bool_)
     is_inner[text.stops] = False
     adjacent = np.zeros(256 * 256, np.bool_)

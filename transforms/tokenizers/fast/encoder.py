@@ -23,8 +23,8 @@ from transforms.tokenizers.id_buffer import IdBuffer
 
 # Each thread has so many entries of 64 bytes, and a ring of so many ids. Both are powers of two.
 CACHE_ENTRIES, RING_IDS = 1 << 19, 1 << 20
-# The cache learns between batches, and the working memory is a multiple of a batch.
-BATCH_BYTES = 1 << 19
+# The working memory is a multiple of a batch.
+BATCH_BYTES = 1 << 21
 
 Library = Callable[[list[str]], Sequence[Sequence[int]]]
 

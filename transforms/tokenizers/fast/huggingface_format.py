@@ -18,9 +18,9 @@ def parsed_description(model: bytes, name: str) -> Json:
     """Return what a tokenizer.json holds. Its merges, which would be most of Python's objects, may stay JSON."""
     try:
         parts = msgspec.json.decode(model, type=dict[str, msgspec.Raw])
-        fields = msgspec.json.decode(parts.pop("model"), type=dict[str, msgspec.Raw])
-        parsed = {key: value if key == "merges" else msgspec.json.decode(value) for key, value in fields.items()}
-        return {key: msgspec.json.decode(value) for key, value in parts.items()} | {"model": parsed}
+        fields = msgspec.json.decode(parts["model"], type=dict[str, msgspec.Raw])
+        inner = {key: value if key == "merges" else msgspec.json.decode(value) for key, value in fields.items()}
+        return {key: inner if key == "model" else msgspec.json.decode(value) for key, value in parts.items()}
     except (ValueError, KeyError):  # The slower parser takes other encodings, and names the line of a mistake.
         return parsed_json(model, name)
 

@@ -9,8 +9,9 @@ from transforms.kernels.subwords import bert, bpe, bpe_parts, pairs, unigram
 from transforms.kernels.subwords.classes import CODE_POINTS
 from transforms.kernels.subwords.unknown import ABSENT
 from transforms.tokenizers.fast.steps import Strings, UnsupportedError, Words
-from transforms.tokenizers.fast.tables import double_array_of, pair_table, trie_of
+from transforms.tokenizers.fast.tables import double_array_of, merge_table, trie_of
 
+BYTE_TOKENS = {f"<0x{byte:02X}>": byte for byte in range(256)}
 UNKNOWN_PENALTY = 10  # Both libraries score an unknown character this much below the worst piece.
 FEW_SYMBOLS = 1 << 16  # Where the cache leaves so few of a batch, they are rare words with few parts in common.
 _MAX_CHAR_BYTES = 4
@@ -26,7 +27,7 @@ class Unknown:
 
     @classmethod
     def of(cls, token_id: int | None, ids: Mapping[str, int], *, byte_fallback: bool) -> "Unknown":
-        byte_ids = [ids.get(f"<0x{byte:02X}>", ABSENT) for byte in range(256)] if byte_fallback else []
+        byte_ids = [ids.get(token, ABSENT) for token in BYTE_TOKENS] if byte_fallback else []
         return cls(ABSENT if token_id is None else token_id, np.array(byte_ids, np.int32))
 
     @property
@@ -51,9 +52,8 @@ class BytePairs:
         self._alphabet[list(alphabet)] = list(alphabet.values())
         if self._alphabet.max() >= pairs.NO_VALUE or merges.max(initial=0) >= pairs.NO_VALUE:
             raise UnsupportedError("its vocabulary is too large for the kernels' tables")
-        lefts, rights, merged, ranks = merges.T.copy()
-        self._merges = pair_table(lefts, rights)
-        self._outcomes = np.append(ranks << pairs.RANK_SHIFT | merged, pairs.NO_MERGE)
+        lefts, rights, merged, _ = merges.T.copy()
+        self._merges = merge_table(merges)
         self._may_join = _joined_classes(lefts, rights, merged, [*alphabet.values(), *unknown.byte_ids, unknown.id])
         self._unknown = unknown
         self._whole_words = np.empty(0, np.int64)
@@ -78,7 +78,7 @@ class BytePairs:
         else:
             part_borders, first_parts = bpe_parts.cut_words(symbols, borders, words.first_words, self._may_join)
             starts, counts, chosen = bpe_parts.distinct_parts(symbols, part_borders)
-        bpe.merge_words(symbols, starts, counts, self._merges, self._outcomes)
+        bpe.merge_words(symbols, starts, counts, *self._merges)
         return bpe.join_parts(symbols, starts, counts, chosen, first_parts)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from transforms.kernels.memory import zeros_on_huge_pages
-from transforms.kernels.subwords import double_array, pairs
+from transforms.kernels.subwords import double_array, merges, pairs
 from transforms.tokenizers.fast.steps import Strings, UnsupportedError
 
 _TOO_LARGE = "its vocabulary is too large for the kernels' tables"
@@ -44,14 +44,14 @@ def double_array_of(trie: np.ndarray) -> np.ndarray:
     raise UnsupportedError(_TOO_LARGE)
 
 
-def pair_table(lefts: np.ndarray, rights: np.ndarray) -> np.ndarray:
-    """Return a table from each pair of ids to its index."""
-    if max(len(lefts), lefts.max(initial=0), rights.max(initial=0)) >= pairs.NO_VALUE:
-        raise UnsupportedError(_TOO_LARGE)
-    table = _empty_table(_slots_for(len(lefts)))
-    if not pairs.insert_pairs(table, lefts, rights):
+def merge_table(listed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the seeds and the slots for merges that are each a left id, a right id, the merged id and a rank."""
+    lefts, rights, merged, ranks = listed.T
+    seeds = np.ones(2 << (len(listed) // 6).bit_length(), np.uint16)
+    slots = _empty_table(2 << (len(listed) * 4 // 3 + 64).bit_length())
+    if not merges.insert_merges(rights << merges.HALF_BITS | lefts, ranks << merges.HALF_BITS | merged, seeds, slots):
         raise UnsupportedError("it lists a merge twice")
-    return table
+    return seeds, slots
 
 
 def _slots_for(items: int) -> int:

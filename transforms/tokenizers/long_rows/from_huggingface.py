@@ -12,8 +12,8 @@ from transforms.kernels.subwords.classes import LETTER, PUNCTUATION, classes
 from transforms.kernels.subwords.spans import SPACE
 from transforms.kernels.subwords.splitter import DEAD
 from transforms.tokenizers.fast import from_huggingface as fast
-from transforms.tokenizers.fast.cuts import BYTE_TOKEN
 from transforms.tokenizers.fast.huggingface_format import Json, model_type, text_steps
+from transforms.tokenizers.fast.models import BYTE_TOKENS
 from transforms.tokenizers.fast.normalizers import CHINESE, Charsmap
 from transforms.tokenizers.fast.patterns import Pattern
 from transforms.tokenizers.fast.steps import UnsupportedError
@@ -175,7 +175,7 @@ def _sees_whole_words(model: Json) -> bool:
 
 def _unmerged_characters(tokens: Collection[str], space: str) -> Condition:
     """Both characters must be tokens. An unknown one may be left out, or become bytes that are merged."""
-    pairs = AdjacentCharacters([token for token in tokens if not BYTE_TOKEN.fullmatch(token)])
+    pairs = AdjacentCharacters([token for token in tokens if token not in BYTE_TOKENS])
     alphabet = {token for token in tokens if len(token) == 1 and token != " "} | ({" "} if space in tokens else set())
     return lambda before, after: pairs.lack(before, after) & is_among(before, alphabet) & is_among(after, alphabet)
 

@@ -5,7 +5,7 @@ import numpy as np
 import tokenizers
 
 from transforms.tokenizers.fast.huggingface_format import Json, text_steps
-from transforms.tokenizers.fast.models import UNKNOWN_PENALTY, Unknown
+from transforms.tokenizers.fast.models import BYTE_TOKENS, UNKNOWN_PENALTY, Unknown
 from transforms.tokenizers.huggingface_library import Library
 from transforms.tokenizers.long_rows.cuts import CutRule
 from transforms.tokenizers.long_rows.unigram import UnigramInParts
@@ -57,8 +57,7 @@ class _Normalizer:
     """Returns the text that the model would get. The library runs with a model in its place that spells out bytes."""
 
     def __init__(self, description: Json) -> None:
-        vocab = {f"<0x{byte:02X}>": byte for byte in range(256)}
-        model = {"type": "BPE", "vocab": vocab, "merges": [], "byte_fallback": True}
+        model = {"type": "BPE", "vocab": BYTE_TOKENS, "merges": [], "byte_fallback": True}
         spelling: Json = description | {"model": model, "added_tokens": [], "post_processor": None, "padding": None}
         self._library = Library(msgspec.json.encode(spelling).decode(), spelling)
 
