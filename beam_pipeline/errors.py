@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from transforms.core.errors import IncompleteFileError, InputError
 
+EXIT_FAILED, EXIT_WRONG_INPUT, EXIT_BUSY = 1, 2, 3
 _WRONG_PATH = {
     errno.EACCES,
     errno.EPERM,

@@ -10,12 +10,10 @@ from collections.abc import Sequence
 
 from beam_pipeline import console, process
 from beam_pipeline.commands.registry import COMMANDS
-from beam_pipeline.errors import BusyError, JobError, explained
+from beam_pipeline.errors import EXIT_BUSY, EXIT_FAILED, EXIT_WRONG_INPUT, BusyError, JobError, explained
 from beam_pipeline.findings import WithFindings
 from beam_pipeline.settings.parser import nearest
 from transforms.core.errors import InputError
-
-EXIT_FAILED, EXIT_WRONG_INPUT, EXIT_BUSY = 1, 2, 3
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

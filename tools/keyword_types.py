@@ -6,13 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from beam_pipeline.settings.build import build_flags
-from beam_pipeline.settings.directions import CORPUS_FLAGS, REVERSE_FLAGS
-from beam_pipeline.settings.inputs import INPUT_FLAGS
+from beam_pipeline.settings.inputs import CORPUS_FLAGS, INPUT_FLAGS, REVERSE_FLAGS
 from beam_pipeline.settings.keywords import is_comma_separated
 from beam_pipeline.settings.parser import help_of
 from transforms.core.flags import Flag, Number
 
-TARGET = Path(__file__).resolve().parent.parent / "beam_pipeline" / "settings" / "keyword_types.py"
+TARGET = Path(__file__).resolve().parent.parent / "beam_pipeline" / "settings" / "keyword_types.pyi"
 _WIDTH = 120
 _BY_METAVAR = {"PATH": "StrPath", "FOLDER": "StrPath", "FIELD": "str | int"}
 _HEAD = '''\
@@ -34,6 +33,32 @@ _REVERSE = '''
 _CORPORA = '''
     corpora: Sequence[CorpusKeywords] | None
     """Several corpora that together are train, each with its name and its files."""
+'''
+_BEAMS = '''
+
+class BeamKeywords(TypedDict, total=False):
+    """Holds the most used of Beam's options. All others work too, and a type checker takes them in `options`."""
+
+    runner: str | None
+    direct_num_workers: int | None
+    temp_location: str | None
+    project: str | None
+    region: str | None
+    job_name: str | None
+    num_workers: int | None
+    max_num_workers: int | None
+    parallelism: int | None
+    flink_master: str | None
+    job_endpoint: str | None
+    environment_type: str | None
+    environment_config: str | None
+    sdk_container_image: str | None
+    requirements_file: str | None
+    s3_endpoint_url: str | None
+
+
+class Keywords(BuildKeywords, BeamKeywords, total=False):
+    """Holds our flags and Beam's."""
 '''
 
 
@@ -80,4 +105,4 @@ def module() -> str:
         _class("DatasetKeywords(TypedDict, total=False)", "Holds the flags that name no input and no output.", flags),
         _class("BuildKeywords(DatasetKeywords, total=False)", "Holds every flag of a build.", files),
     ]
-    return "".join([_HEAD, *classes, _CORPORA])
+    return "".join([_HEAD, *classes, _CORPORA, _BEAMS])

@@ -9,18 +9,20 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import msgspec
 
-from beam_pipeline.api.calls import BeamOptions, Keywords, called_with
+from beam_pipeline.api.calls import BeamOptions, called_with
 from beam_pipeline.dataset.dataset import Dataset, open_dataset
 from beam_pipeline.findings import WithFindings, reported
 from beam_pipeline.publishing.manifest import Manifest, SkippedInput, require_manifest
 from beam_pipeline.report import summary
 from beam_pipeline.settings.build import Settings
+from beam_pipeline.settings.keywords import settings_of
 from transforms import storage
 from transforms.core.counts import Counts
 from transforms.core.findings import Finding
 
 if TYPE_CHECKING:
     from beam_pipeline.job.build import Outcome
+    from beam_pipeline.settings.keyword_types import Keywords
 
 Status = Literal["built", "appended", "up_to_date"]
 
@@ -64,11 +66,11 @@ class BuildResult(WithFindings):
         if self._manifest is None:
             return "\n".join([*skipped, summary.nothing_yet(self.output)])
         if self.status == "up_to_date":
-            return "\n".join([*skipped, summary.up_to_date(self.output)])
+            return "\n".join([*skipped, *self.notes, summary.up_to_date(self.output)])
         return summary.of_run(self._manifest, self.output, seconds=self.seconds, notes=[*skipped, *self.notes])
 
 
-def build(*, options: BeamOptions = None, **keywords: Unpack[Keywords]) -> BuildResult:
+def build(*, options: BeamOptions = None, **keywords: Unpack["Keywords"]) -> BuildResult:
     """Build a dataset, add to one, or find that there is nothing to do.
 
     The keywords are the command's flags, ours and Beam's. `options` may hold Beam's as `PipelineOptions` or as a list
@@ -80,7 +82,7 @@ def build(*, options: BeamOptions = None, **keywords: Unpack[Keywords]) -> Build
         JobError: The job failed. Its `advice` says whether a retry may help.
     """
     with called_with(keywords, options) as call:
-        result = run_build(call.settings(), call.options, started=call.started)
+        result = run_build(settings_of(call.our_keywords), call.options, started=call.started)
         call.show(result)
         return result
 

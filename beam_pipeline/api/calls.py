@@ -5,50 +5,19 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from beam_pipeline import console
 from beam_pipeline.api import host
 from beam_pipeline.errors import explained
-from beam_pipeline.findings import report
 from beam_pipeline.running.options import options_from_python, split_keywords
-from beam_pipeline.settings import sample
-from beam_pipeline.settings.build import Settings, build_flags
-from beam_pipeline.settings.checks import checked
-from beam_pipeline.settings.inputs import INPUT_FLAGS
-from beam_pipeline.settings.keyword_types import BuildKeywords
-from beam_pipeline.settings.keywords import values_of, with_config
-from transforms.core.findings import Finding
+from beam_pipeline.settings.build import build_flags
+from beam_pipeline.settings.keywords import values_of
 
 if TYPE_CHECKING:
     from apache_beam.options.pipeline_options import PipelineOptions
 
 BeamOptions: TypeAlias = "PipelineOptions | Sequence[str] | Mapping[str, Any] | None"
-
-
-class BeamKeywords(TypedDict, total=False):
-    """Holds the most used of Beam's options. All others work too, and a type checker takes them in `options`."""
-
-    runner: str | None
-    direct_num_workers: int | None
-    temp_location: str | None
-    project: str | None
-    region: str | None
-    job_name: str | None
-    num_workers: int | None
-    max_num_workers: int | None
-    parallelism: int | None
-    flink_master: str | None
-    job_endpoint: str | None
-    environment_type: str | None
-    environment_config: str | None
-    sdk_container_image: str | None
-    requirements_file: str | None
-    s3_endpoint_url: str | None
-
-
-class Keywords(BuildKeywords, BeamKeywords, total=False):
-    """Holds our flags and Beam's."""
 
 
 class Result(Protocol):
@@ -60,21 +29,6 @@ class Call:
     our_keywords: Mapping[str, Any]
     options: Any  # Beam's PipelineOptions
     started: float
-
-    def settings(self) -> Settings:
-        given = with_config(values_of(self.our_keywords))
-        if not self.our_keywords.keys() & {*INPUT_FLAGS, "corpora", "config"}:  # An input of None is a mistake.
-            with_sample = sample.fill_in(given)
-            if with_sample != given:
-                report(
-                    [
-                        Finding.warning(
-                            "sample", "No keyword names any input, so the dataset holds only the bundled sample."
-                        )
-                    ]
-                )
-            given = with_sample
-        return checked(given)
 
     def show(self, result: Result) -> None:
         """Print the result as the command would, if the caller asked for that."""

@@ -3,15 +3,19 @@
 import os
 import time
 from dataclasses import asdict, dataclass
-from typing import Any, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from beam_pipeline import console
-from beam_pipeline.api.calls import BeamKeywords, BeamOptions, called_with
+from beam_pipeline.api.calls import BeamOptions, called_with
 from beam_pipeline.findings import WithFindings, reported
 from beam_pipeline.publishing.manifest import Manifest
-from beam_pipeline.settings.compacting import CompactSettings, compact_flags, only_for_a_build
+from beam_pipeline.settings.build import Settings
+from beam_pipeline.settings.compacting import compact_flags, only_for_a_build
 from beam_pipeline.settings.keywords import values_of
 from transforms.core.errors import InputError
+
+if TYPE_CHECKING:
+    from beam_pipeline.settings.keyword_types import BeamKeywords
 
 
 class FileCounts(TypedDict):
@@ -53,7 +57,7 @@ def compact(
     verbose: bool = False,
     runner_option: str | list[str] | None = None,
     options: BeamOptions = None,
-    **keywords: Unpack[BeamKeywords],
+    **keywords: Unpack["BeamKeywords"],
 ) -> CompactResult:
     """Rewrite the shards and the other files of a dataset's runs as one shuffled run. It needs none of the input.
 
@@ -81,15 +85,13 @@ def run_compact(folder: str, values: dict[str, Any], options: Any, *, started: f
 
     if not folder:
         raise InputError("The dataset's folder is missing. Name it, as in: compact data/en-cs")
-    settings = CompactSettings(
-        num_shards=values.get("num_shards"), keep_replaced=values.get("keep_replaced", CompactSettings.keep_replaced)
-    )
-    outcome = run.compact(folder, settings, options)
-    before, after = _file_counts(outcome.before), _file_counts(outcome.after or outcome.before)
+    keep_seconds = values.get("keep_replaced", Settings.keep_replaced)
+    earlier, compacted = run.compact(folder, options, num_shards=values.get("num_shards"), keep_seconds=keep_seconds)
+    before, after = _file_counts(earlier), _file_counts(compacted or earlier)
     return CompactResult(
-        status="compacted" if outcome.after else "up_to_date",
+        status="compacted" if compacted else "up_to_date",
         output=folder,
-        records={name: split.records for name, split in outcome.before.splits.items()},
+        records={name: split.records for name, split in earlier.splits.items()},
         files={name: FileCounts(before=count, after=after[name]) for name, count in before.items()},
         findings=reported(),
         seconds=time.monotonic() - started,

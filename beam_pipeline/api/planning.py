@@ -2,15 +2,19 @@
 
 import json
 from dataclasses import dataclass, field, replace
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from beam_pipeline import console
-from beam_pipeline.api.calls import BeamOptions, Keywords, called_with
+from beam_pipeline.api.calls import BeamOptions, called_with
 from beam_pipeline.findings import reported
 from beam_pipeline.planning import rendering
 from beam_pipeline.planning.plan import Plan, make_plan
 from beam_pipeline.running.runner import Runner
 from beam_pipeline.settings.build import Settings
+from beam_pipeline.settings.keywords import settings_of
+
+if TYPE_CHECKING:
+    from beam_pipeline.settings.keyword_types import Keywords
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -29,13 +33,13 @@ class PlanResult(Plan):
         return self._text
 
 
-def plan(*, options: BeamOptions = None, **keywords: Unpack[Keywords]) -> PlanResult:
+def plan(*, options: BeamOptions = None, **keywords: Unpack["Keywords"]) -> PlanResult:
     """Check the keywords and the input of a build, and estimate its lengths and sizes from a sample.
 
     It takes the keywords of `build`, needs no `output`, writes nothing, and raises the same errors.
     """
     with called_with(keywords, options) as call:
-        result = run_plan(call.settings(), call.options)
+        result = run_plan(settings_of(call.our_keywords), call.options)
         for finding in result.findings[len(reported()) :]:
             if finding.level != "note":
                 console.warn(finding.message)

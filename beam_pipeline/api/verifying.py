@@ -2,15 +2,18 @@
 
 import os
 from dataclasses import asdict, dataclass
-from typing import Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
-from beam_pipeline.api.calls import BeamKeywords, BeamOptions, called_with
+from beam_pipeline.api.calls import BeamOptions, called_with
 from beam_pipeline.dataset.verification import problems_of
 from beam_pipeline.errors import DamagedDatasetError
 from beam_pipeline.findings import WithFindings, reported
 from beam_pipeline.publishing.manifest import require_manifest
 from transforms import storage
 from transforms.core.errors import InputError
+
+if TYPE_CHECKING:
+    from beam_pipeline.settings.keyword_types import BeamKeywords
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +38,7 @@ def verify(
     json: bool = False,
     verbose: bool = False,
     options: BeamOptions = None,
-    **keywords: Unpack[BeamKeywords],
+    **keywords: Unpack["BeamKeywords"],
 ) -> VerifyResult:
     """Check every file of a dataset against its manifest. Beam's options may hold the credentials of its store.
 

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Mapping
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import apache_beam as beam
 
@@ -13,7 +13,6 @@ from beam_pipeline.job.packed import PublishPacked
 from beam_pipeline.running import own_pipeline
 from beam_pipeline.running.runner import REMEMBERING_SIGNATURES
 from beam_pipeline.settings.build import Settings
-from beam_pipeline.settings.keyword_types import DatasetKeywords
 from beam_pipeline.settings.keywords import values_of, with_config
 from beam_pipeline.settings.of_collections import check_values, settings_for
 from transforms import storage
@@ -24,6 +23,9 @@ from transforms.readers.fields import NOT_TOKENIZED
 from transforms.stages.base import CompositeStage
 from transforms.stages.element_types import is_packed, require_rows
 from transforms.tasks.registry import TASKS
+
+if TYPE_CHECKING:
+    from beam_pipeline.settings.keyword_types import DatasetKeywords
 
 
 class WriteDataset(CompositeStage):
@@ -40,7 +42,7 @@ class WriteDataset(CompositeStage):
         TypeCheckError: A collection has elements that are no rows.
     """
 
-    def __init__(self, output: str | os.PathLike[str], **keywords: Unpack[DatasetKeywords]) -> None:
+    def __init__(self, output: str | os.PathLike[str], **keywords: Unpack["DatasetKeywords"]) -> None:
         super().__init__()
         self._values = with_config(values_of({**keywords, "output": output}))
         if not self._values.get("output"):

@@ -14,7 +14,6 @@ from beam_pipeline.inputs.files import Input
 from beam_pipeline.inputs.rebuilding import origin_of
 from beam_pipeline.inputs.sources import sources_by_split
 from beam_pipeline.inputs.vocabularies import needs_vocabulary
-from beam_pipeline.publishing.task_class import task_class
 from beam_pipeline.settings.build import Settings, build_flags
 from beam_pipeline.settings.inputs import HELD_OUT_SPLITS, Corpus, input_flag
 from transforms.cleaning.rules.registry import RULES
@@ -192,7 +191,7 @@ def _draws(work: Work) -> bool:
     """Return whether anything but the shuffle is random: a task, the rounding of weights, or a vocabulary's sample."""
     settings = work.settings
     has_fractions = settings.temperature != 1 or any(corpus.weight % 1 for corpus in settings.corpora)
-    task = task_class(settings.values())
+    task = settings.task_class
     sides = [side for side in task.fields.sides if side not in task.optional_fields]
     learns = needs_vocabulary(settings) and any(side not in work.given for side in sides)
     return "seed" in task.shared_flags or (has_fractions and not settings.mix_on_read) or learns

@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, redirect_stdout
-from typing import Any
+from typing import Any, TypeVar
 
 from beam_pipeline import console
 from beam_pipeline.api.calls import Result
@@ -15,6 +15,8 @@ from beam_pipeline.settings.build_parser import BuildParser
 from beam_pipeline.settings.checks import checked
 from beam_pipeline.settings.config import read_config
 from beam_pipeline.settings.parser import asks_for_help
+
+_Result = TypeVar("_Result", bound=Result)
 
 
 def read_settings(parser: BuildParser, arguments: Sequence[str]) -> tuple[Settings, Any]:
@@ -38,8 +40,9 @@ def read_settings(parser: BuildParser, arguments: Sequence[str]) -> tuple[Settin
     return checked(sample.fill_in(given)), options
 
 
-def show_result(work: Callable[[], Result]) -> None:
+def show_result(work: Callable[[], _Result]) -> _Result:
     """Do the work and print its result. What a user's function prints meanwhile stays out of standard output."""
     with redirect_stdout(sys.stderr):
         result = work()
     console.show(json.dumps(result.as_dict()) if console.current_messages().as_json else str(result))
+    return result

@@ -9,7 +9,6 @@ from beam_pipeline.job.captions import caption_join
 from beam_pipeline.job.graph import Plan
 from beam_pipeline.job.held_out import hold_out_rules, row_text_of
 from beam_pipeline.publishing.input_names import input_names
-from beam_pipeline.publishing.task_class import layout_of, task_class
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.inputs import HELD_OUT_SPLITS
 from transforms import storage
@@ -35,7 +34,7 @@ def cleaning_plan(
     settings: Settings, work: Work, corpus: SplitSources, folder: str, staging_folder: str, task: Task | None = None
 ) -> Plan:
     """Plan what happens to the rows before they are tokenized. `task` does not exist while a vocabulary is learned."""
-    kind = task_class(settings.values())
+    kind = settings.task_class
     normalizer = normalizer_of(settings, tokenized_sides(corpus.sources))
     rules = rules_of(settings, RuleContext(normalizer, kind.fields.has(Kind.TRANSLATION)), count_tokens=False)
     # The vocabulary of distill is learned from the captions, which are numbered otherwise than its rows.
@@ -59,7 +58,7 @@ def cleaning_plan(
 
 
 def normalizer_of(settings: Settings, sides: Sequence[str]) -> TextNormalizer:
-    writes_text = not layout_of(settings.values()).writes_ids
+    writes_text = not settings.record_layout.writes_ids
     normalization = Normalization(form=settings.normalize, fold_spaces=settings.fold_spaces, one_line=writes_text)
     templates = [each.templates() for each in (settings, *settings.corpora)]
     by_side = {side: [each[side] for each in templates if side in each] for side in sides}
@@ -107,7 +106,7 @@ def _duplicates(settings: Settings, judge: Judge, work: Work, folder: str, stagi
     first_groups = min(MAX_GROUPS, 2 + sum(item.size for item in new) // _TEXT_BYTES_PER_GROUP)
     names = input_names(work.base, (path for item in work.inputs for path in item.paths))
     by_task = settings.near_dedup_by == "task"
-    translates = task_class(settings.values()).fields.has(Kind.TRANSLATION)
+    translates = settings.task_class.fields.has(Kind.TRANSLATION)
     near = NearHashes(row_text_of(settings, judge.normalizer) if by_task else None, by_task and not translates)
     return Duplicates(
         judge=judge,

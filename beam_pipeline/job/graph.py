@@ -9,8 +9,6 @@ from dataclasses import dataclass, field
 
 import apache_beam as beam
 
-from beam_pipeline.job.held_out import has_held_out_rows
-from beam_pipeline.publishing.task_class import task_class
 from beam_pipeline.settings.build import Settings
 from transforms.cleaning.judging import Judge
 from transforms.cleaning.normalization import TextNormalizer
@@ -37,7 +35,6 @@ from transforms.storage import FileInfo
 from transforms.tasks.base import Task
 from transforms.tokenizers.stored import StoredTokenizer
 from transforms.writers.held_out_text import WrittenText
-from transforms.writers.registry import OUTPUT_FORMATS
 from transforms.writers.staging import WrittenFile
 
 Outputs = dict[str, beam.PCollection]
@@ -96,7 +93,7 @@ class Graphs:
         settings, spill, plan = self._settings, self._spill, self.plan
         corpus = start | ReadCorpus(plan["corpus"], spill, check=plan["check"] if settings.dedup != "none" else None)
         rows = corpus.blocks | Normalize(plan["normalizer"]) | "FilterText" >> MapBlocks(plan["judge"])
-        if has_held_out_rows(settings):
+        if settings.has_held_out_rows:
             rows, _, _ = (start, rows) | self._hold_out(None, spill.folder)
             rows = rows | "Train" >> beam.Filter(is_train)
         if settings.vocab_temperature != 1:
@@ -106,7 +103,7 @@ class Graphs:
     def shards(self, start: beam.PCollection, checkpoint: CheckpointPaths | None = None) -> Outputs:
         """Give a `GraphResult`. With a `checkpoint`, all of it but "files" comes as one element of "saved"."""
         settings, spill, plan = self._settings, self._spill, self.plan
-        kind, task, staging_folder = task_class(settings.values()), plan["task"], plan["staging_folder"]
+        kind, task, staging_folder = settings.task_class, plan["task"], plan["staging_folder"]
         tokenizers = Late(load_all, plan["tokenizers"])
 
         corpus = start | ReadCorpus(
@@ -125,7 +122,7 @@ class Graphs:
         )
         state = [corpus.state_files] if corpus.state_files else []
         findings = [rows | Diagnose(tokenizers, plan["alignment"])]
-        if has_held_out_rows(settings) or settings.append:
+        if settings.has_held_out_rows or settings.append:
             by_tokens = Late(TokenJudging, tokenizers, task, plan["token_judge"])
             examples, held_out_state, overlap = (start, examples) | self._hold_out(by_tokens, staging_folder)
             state.append(held_out_state)
@@ -147,7 +144,7 @@ class Graphs:
         if state:
             results["state"] = state | "State" >> beam.Flatten()
         carved_rows = None
-        if has_held_out_rows(settings):
+        if settings.has_held_out_rows:
             results["texts"], carved_rows = examples | StageText(
                 Late(list, Late(getattr, task, "special_ids")), spill, staging_folder
             )
@@ -165,7 +162,7 @@ class Graphs:
     def _hold_out(self, by_tokens: Late[TokenJudging] | None, staging_folder: str | Late[str]) -> beam.PTransform:
         return HoldOut(
             self.plan["hold_out"],
-            held_out=self.plan["held_out"] if has_held_out_rows(self._settings) else None,
+            held_out=self.plan["held_out"] if self._settings.has_held_out_rows else None,
             judge=self.plan["judge"],
             by_tokens=by_tokens,
             appends=self._settings.append and by_tokens is not None,
@@ -185,5 +182,5 @@ class Graphs:
             carved_rows=carved_rows if self._numbers_carved_rows() else None,
             checkpoint=checkpoint.examples if checkpoint else None,
         )
-        output_format = OUTPUT_FORMATS.load(self._settings.output_format)(self._settings.compression)
+        output_format = self._settings.shard_format()
         return records | StageShards(self.plan["staging_folder"], output_format)

@@ -3,9 +3,8 @@
 from beam_pipeline.dataset.views import view_of
 from beam_pipeline.inputs.changes import Work
 from beam_pipeline.publishing.manifest import Manifest
-from beam_pipeline.publishing.task_class import layout_of, task_class
 from beam_pipeline.publishing.tokenizers import stored_tokenizers
-from beam_pipeline.settings.build import Settings
+from beam_pipeline.settings.build import CleaningSettings, Settings
 from beam_pipeline.settings.inputs import HELD_OUT_SPLITS
 from transforms import storage
 from transforms.cleaning.earlier_runs import EarlierRuns
@@ -16,27 +15,21 @@ from transforms.cleaning.splits import Splitter
 from transforms.cleaning.stored_rows import StoredRows
 from transforms.cleaning.word_runs import WORD_RUNS_STATE, WordRuns, shared_text_pattern
 from transforms.core.errors import InputError
-from transforms.core.row_type import Kind
+from transforms.core.row_type import Kind, RowType
 from transforms.stages.hold_out import HoldOutRules
 from transforms.stages.late import Late
 from transforms.tasks.base import Task
 
 
 def row_text_of(settings: Settings, normalizer: TextNormalizer) -> RowText:
-    tags = () if layout_of(settings.values()).writes_ids else settings.tags()
+    tags = () if settings.record_layout.writes_ids else settings.tags()
     return RowText(normalizer.sides, normalizer.templates, tags)
-
-
-def has_held_out_rows(settings: Settings) -> bool:
-    """Return whether a run may add rows to valid or test."""
-    has_files = any(each.has_files(split) for each in (settings, *settings.corpora) for split in HELD_OUT_SPLITS)
-    return has_files or bool(settings.valid_embeddings or settings.test_embeddings) or settings.carves
 
 
 def hold_out_rules(
     settings: Settings, normalizer: TextNormalizer, work: Work, folder: str, task: Task | None
 ) -> HoldOutRules:
-    kind, text = task_class(settings.values()), row_text_of(settings, normalizer)
+    kind, text = settings.task_class, row_text_of(settings, normalizer)
     # A classifier's pairs rightly share a side, as questions share their passage.
     side_words = None if kind.fields.has(Kind.LABEL) or kind.fields.has(Kind.VECTOR) else LONG_WORDS
     matching = Matching(
@@ -66,7 +59,7 @@ def hold_out_rules(
         splitter=splitter,
         matching=matching,
         keeps_overlap="overlap" in settings.allowed and not settings.decontaminate,
-        word_runs=_word_runs(settings, text, _state(work.base, folder, WORD_RUNS_STATE)),
+        word_runs=_word_runs(settings, kind.fields, text, _state(work.base, folder, WORD_RUNS_STATE)),
         earlier=Late.of(_earlier_runs(work.base, folder, task, matching))
         if work.base and has_earlier and task
         else None,
@@ -78,14 +71,14 @@ def _state(base: Manifest | None, folder: str, name: str) -> list[str]:
     return [storage.join(folder, file.path) for file in base.state if file.path.endswith(name)] if base else []
 
 
-def _word_runs(settings: Settings, text: RowText, state: list[str]) -> WordRuns | None:
+def _word_runs(settings: CleaningSettings, fields: RowType, text: RowText, state: list[str]) -> WordRuns | None:
     if not settings.decontaminate_words:
         return None
     templates = [template for each in (settings, *settings.corpora) for template in each.templates().values()]
     return WordRuns(
         text.sides,
         settings.decontaminate_words,
-        ignored=shared_text_pattern(templates, has_transcripts=task_class(settings.values()).fields.has(Kind.MESSAGES)),
+        ignored=shared_text_pattern(templates, has_transcripts=fields.has(Kind.MESSAGES)),
         earlier_state=next(iter(state), None),
     )
 

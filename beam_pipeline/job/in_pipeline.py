@@ -46,7 +46,6 @@ from transforms.shuffle.spill import MAX_GROUPS, SpillArea
 from transforms.stages.base import Gather, Gathered, composite, ending_with
 from transforms.stages.collect import CollectRows, joined_file
 from transforms.stages.late import PlanFile
-from transforms.tasks.registry import TASKS
 from transforms.writers.staging import WrittenFile
 
 STATE = "state of the build"  # Its name among the gathered results of a pass.
@@ -76,7 +75,7 @@ def BuildInPipeline(collections: Mapping[str, beam.PCollection[Any]], settings: 
     `settings` are what `settings_for` gave for those keys. All that can be checked without the rows is checked at once.
     """
     work = _checked_work(settings)
-    fields = TASKS.load(settings.task).fields
+    fields = settings.task_class.fields
     may_have_labels = not work.base and fields.has(Kind.LABEL)
     may_learn = not work.base and needs_vocabulary(settings) and any(side not in work.given for side in fields.sides)
     passes = (
@@ -117,7 +116,7 @@ def _checked_work(settings: Settings) -> Work:
         work_to_do(settings, [], base)  # It refuses other settings than the dataset's.
     with console.silenced():
         report(check_at_sight(work, [], {}), settings.allowed)
-    sides = base.sides if base else TASKS.load(settings.task).fields.sides
+    sides = base.sides if base else settings.task_class.fields.sides
     tokenizers = load_tokenizers(settings.output, base) if base else work.given
     if tokenizers.keys() == set(sides):  # Making the task refuses a length or a tag that does not suit them.
         unlabeled = replace(work.settings, kind_values={**settings.kind_values, "label_names": None})
@@ -210,7 +209,7 @@ def _compare(state: State, collected: Gathered) -> None:
     state.listings = [file.listing for file in files.values()]
     settings = with_files(state.settings, files)
     inputs = find_inputs(settings)
-    if TASKS.load(settings.task).fields.has(Kind.VECTOR):
+    if settings.task_class.fields.has(Kind.VECTOR):
         sources = [source for each in sources_by_split(inputs, settings).values() for source in each]
         if not all("id" in source.paths for source in sources):
             raise InputError(

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from beam_pipeline.publishing.manifest import Manifest
-from beam_pipeline.settings.build import Settings
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
 from transforms.readers.fields import LABEL
@@ -19,7 +18,7 @@ LabelCounts = Mapping[str, Counter[str]]  # by split
 
 def labels_of(
     sources: Sources,
-    settings: Settings,
+    names: Sequence[str] | None,
     base: Manifest | None,
     count: Callable[[], LabelCounts],
     *,
@@ -27,9 +26,9 @@ def labels_of(
 ) -> tuple[Labels | None, list[Finding]]:
     """Return the labels, if the input has any, and findings about them.
 
+    `names` are those of --label_names.
     `count` goes through the rows, or through a sample of them, which may miss a class of train.
     """
-    names = settings.values().get("label_names")
     labels, findings = None, []
     if base:
         _numbered_classes(sources, base.label_reading.numbered)

@@ -6,7 +6,7 @@ from typing import Any
 
 from beam_pipeline.inputs.vocabularies import tokenizer_class, with_matching
 from beam_pipeline.process import usable_cores
-from beam_pipeline.settings.build import Settings
+from beam_pipeline.settings.build import Settings, TokenSettings
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
 from transforms.stages.learn import Gatherer
@@ -72,10 +72,10 @@ def learn_from_sample(texts: Mapping[str, Ragged], settings: Settings) -> dict[s
     return learned_tokenizers(sides, learn_models(sides, gathered, settings), settings)
 
 
-def _tags(settings: Settings) -> tuple[str, ...]:
+def _tags(settings: TokenSettings) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*settings.tags(), *spare_tags(settings.spare_tags)]))
 
 
-def _vocabulary_names(sides: Sequence[str], settings: Settings) -> dict[str, str]:
+def _vocabulary_names(sides: Sequence[str], settings: TokenSettings) -> dict[str, str]:
     """Return the name of the vocabulary that each side's text goes into."""
     return {side: "shared" if settings.shared_vocab else side for side in sides}

@@ -26,7 +26,7 @@ from beam_pipeline.publishing.manifest import (
 )
 from beam_pipeline.publishing.names import name_in_run
 from beam_pipeline.settings.build import Settings
-from beam_pipeline.settings.inputs import SPLITS
+from beam_pipeline.settings.inputs import SPLITS, InputSettings
 from beam_pipeline.version import __version__
 from transforms.core.block import CAPTIONS
 from transforms.core.counts import Counts, total
@@ -158,7 +158,7 @@ def record_readings(manifest: Manifest, readings: Sequence[dict[str, Any]], labe
         manifest.label_reading = labels.reading
 
 
-def record_corpora(manifest: Manifest, settings: Settings, task: Task) -> None:
+def record_corpora(manifest: Manifest, settings: InputSettings, task: Task) -> None:
     """Note the tags and templates of each corpus, with which new text is prepared as the corpus's rows were."""
     for number, corpus in enumerate(settings.corpora):
         templates = settings.of_corpus(corpus).templates()

@@ -100,7 +100,8 @@ class BuildRun:
     def take_labels(self, results: Results) -> None:
         """Find the labels, and say how the input is read before the long work begins."""
         counts = {split: Counter(counted) for split, counted in results.get("counts", ())}
-        self._labels, about_labels = labels_of(self._sources, self._settings, self._work.labelled_as, lambda: counts)
+        names = self._settings.values()["label_names"]
+        self._labels, about_labels = labels_of(self._sources, names, self._work.labelled_as, lambda: counts)
         for line in reading.input_lines(self._readings, self._settings.task, self._labels):
             console.note(console.one_line(line))
         self._report([*self._at_sight, *about_labels])

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from beam_pipeline.publishing.manifest import Manifest
-from beam_pipeline.settings.build import Settings
+from beam_pipeline.settings.build import TokenSettings
 from beam_pipeline.settings.inputs import HELD_OUT_SPLITS
 from transforms.core.errors import InputError
 from transforms.tasks.base import Task
@@ -14,7 +14,7 @@ from transforms.tokenizers.base import Tokenizer
 _FLAGS = ("source_tag", "target_tag")  # They are for the first and the second side, whatever their names.
 
 
-def set_tags(task: Task, settings: Settings, tokenizers: Mapping[str, Tokenizer], base: Manifest | None) -> None:
+def set_tags(task: Task, settings: TokenSettings, tokenizers: Mapping[str, Tokenizer], base: Manifest | None) -> None:
     """Give the task the ids of all tags. `base` is the dataset that is appended to, whose tags stay as they are."""
     if not task.layout.writes_ids:
         words = settings.tags()
@@ -32,7 +32,9 @@ def set_tags(task: Task, settings: Settings, tokenizers: Mapping[str, Tokenizer]
     _check_language_codes(task, settings, tokenizers)
 
 
-def _tags(settings: Settings, sides: list[str], id_of: Callable[[str, str, str], int], base: Manifest | None) -> Tags:
+def _tags(
+    settings: TokenSettings, sides: list[str], id_of: Callable[[str, str, str], int], base: Manifest | None
+) -> Tags:
     has_target_tag = settings.target_tag or any(corpus.target_tag for corpus in settings.corpora)
     if has_target_tag and len(sides) < 2:
         raise InputError("--target_tag is given, but the rows have only one text. Use --source_tag for it.")
@@ -54,7 +56,7 @@ def _tags(settings: Settings, sides: list[str], id_of: Callable[[str, str, str],
 class _Lookup:
     """Finds the ids of tags. A tag that a vocabulary lacks gets the first spare tag that is still free."""
 
-    def __init__(self, settings: Settings, tokenizers: Mapping[str, Tokenizer]) -> None:
+    def __init__(self, settings: TokenSettings, tokenizers: Mapping[str, Tokenizer]) -> None:
         self._tokenizers = tokenizers
         self._spare_count = settings.spare_tags
         self._free = [spare for spare in spare_tags(settings.spare_tags) if spare not in settings.tags()]
@@ -74,7 +76,7 @@ class _Lookup:
         raise InputError(f"{tokenizer.name} has no token {tag}, which {origin}. {way_out}")
 
 
-def _for_shared_held_out_files(settings: Settings, sides: list[str], tags: Tags) -> dict[str, int]:
+def _for_shared_held_out_files(settings: TokenSettings, sides: list[str], tags: Tags) -> dict[str, int]:
     """Return tags for the held-out files that belong to no corpus, where every row of train has a tag."""
     splits = [split for split in HELD_OUT_SPLITS if settings.has_files(split)]
     found = {}
@@ -92,7 +94,7 @@ def _for_shared_held_out_files(settings: Settings, sides: list[str], tags: Tags)
     return found
 
 
-def _check_language_codes(task: Task, settings: Settings, tokenizers: Mapping[str, Tokenizer]) -> None:
+def _check_language_codes(task: Task, settings: TokenSettings, tokenizers: Mapping[str, Tokenizer]) -> None:
     """Raise unless every row has a tag for each language code in the templates."""
     flags = dict(zip(tokenizers, _FLAGS, strict=False))
     tagged: Collection[str] = task.tags.by_side

@@ -10,13 +10,13 @@ from beam_pipeline.inputs.sources import tokenized_sides
 from beam_pipeline.job.tags import set_tags
 from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.publishing.task_class import task_of
-from beam_pipeline.settings.build import Settings
+from beam_pipeline.settings.build import RecordSettings, Settings
 from beam_pipeline.settings.inputs import HELD_OUT_SPLITS, SPLITS
 from transforms.core.errors import InputError
 from transforms.readers.fields import VECTOR
 from transforms.readers.source import BLOCK_BYTES, Source
 from transforms.shuffle.mixing import Mixing
-from transforms.shuffle.order import RowNumbering
+from transforms.shuffle.order import Order, RowNumbering
 from transforms.shuffle.spill import SpillArea
 from transforms.stages.pack import Sharding, order_for
 from transforms.tasks.base import Task
@@ -71,15 +71,19 @@ def _embedding_width(source: Source) -> int:
 
 
 def make_sharding(settings: Settings, task: Task, base: Manifest | None, spill: SpillArea) -> Sharding:
-    order = order_for(
+    numbering = _numbering(base) if settings.row_ids else None
+    return Sharding(task, _order(settings, task, _mixing(settings, base)), spill, numbering=numbering)
+
+
+def _order(records: RecordSettings, task: Task, mixing: Mixing | None) -> Order:
+    return order_for(
         task,
-        shuffle=not settings.no_shuffle,
-        seed=settings.seed,
-        num_shards=settings.num_shards,
-        mixing=_mixing(settings, base),
-        keeps_rows=settings.row_ids,
+        shuffle=not records.no_shuffle,
+        seed=records.seed,
+        num_shards=records.num_shards,
+        mixing=mixing,
+        keeps_rows=records.row_ids,
     )
-    return Sharding(task, order, spill, numbering=_numbering(base) if settings.row_ids else None)
 
 
 def _mixing(settings: Settings, base: Manifest | None) -> Mixing | None:

@@ -73,7 +73,8 @@ class DryRun:
 
         is_sample = self.read < self.sample.rows
         count = partial(_label_counts, samples)
-        labels, self.findings = labels_of(sources, settings, work.labelled_as, count, is_sample=is_sample)
+        names = settings.values()["label_names"]
+        labels, self.findings = labels_of(sources, names, work.labelled_as, count, is_sample=is_sample)
         self._task_inputs = TaskInputs.of(sources, self.tokenizers, labels, work.base)
         self.task = self.task_with()
 

@@ -26,7 +26,6 @@ from transforms import storage
 from transforms.core.findings import Finding
 from transforms.kernels.memory import release_freed_memory
 from transforms.tokenizers.base import Tokenizer
-from transforms.writers.registry import OUTPUT_FORMATS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +94,7 @@ def make_plan(settings: Settings) -> Plan:
 def _with_train(plan: Plan, dry_run: DryRun, readings: list[dict[str, Any]], settings: Settings) -> Plan:
     blocks, task = dry_run.blocks, dry_run.task
     lengths_by_side = estimates.uncut_lengths_of(blocks, task)
-    output_format = OUTPUT_FORMATS.load(settings.output_format)(settings.compression)
+    output_format = settings.shard_format()
     growth = _growth(plan, settings)
     scale = dry_run.weight * plan.rows["train"] / dry_run.read * growth
     return replace(

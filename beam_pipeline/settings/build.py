@@ -1,27 +1,34 @@
 """Every setting of a build. The flags, --help and docs/flags.md all come from these declarations.
 
-Tasks and cleaning rules declare their own flags, and `build_flags` gathers them.
+Tasks and cleaning rules declare their own flags, and `build_flags` gathers them. `Settings` is made of parts, and a
+function that needs only one of them names that as its argument's type.
 """
 
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
+from beam_pipeline.publishing.task_class import layout_of, task_class
 from beam_pipeline.settings import topics
-from beam_pipeline.settings.inputs import InputSettings, flags_for_fields
+from beam_pipeline.settings.inputs import HELD_OUT_SPLITS, InputSettings, flags_for_fields
 from transforms.cleaning.functions.function import UserFunction
 from transforms.cleaning.functions.loading import function_flag
 from transforms.cleaning.rules.registry import RULES
 from transforms.core.findings import ALLOWABLE
 from transforms.core.flags import Flag, NamesAmong, flag, flags_of, number
+from transforms.tasks.base import Task
+from transforms.tasks.layouts.layout import Layout
 from transforms.tasks.registry import TASKS
 from transforms.tokenizers.registry import TOKENIZERS
+from transforms.writers.base import OutputFormat
 from transforms.writers.registry import OUTPUT_FORMATS
 
 _TOKENS, _CLEANING, _RECORDS = topics.TOKENIZING, topics.CLEANING, topics.RECORDS
 _OUTPUT, _SCHEDULING, _RUNNING = topics.OUTPUT, topics.SCHEDULING, topics.RUNNING
 
+# No flag sets these. They have other values in a dataset that an earlier release began, which keeps them.
 _METHODS = ("learned_tokenizer", "special_tokens_by", "huggingface_ids_by", "carve_by", "near_dedup_by", "features_by")
 _REWRITE = function_flag(
     "rewrite",
@@ -49,7 +56,9 @@ def _tag(side: str) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(InputSettings):
+class TokenSettings(InputSettings):
+    """Says how the text of the input becomes ids."""
+
     vocab: str | None = _vocabulary(
         "A vocabulary file, a SentencePiece .model, a tokenizer.json, or hf:NAME for a Hugging Face model. "
         "Without one, a vocabulary is learned from the training rows."
@@ -92,6 +101,19 @@ class Settings(InputSettings):
     match_special_tokens: bool = flag(
         False, _TOKENS, "Treat text such as </s> in the input as that special token. By default it stays plain text."
     )
+    learned_tokenizer: str | None = None  # the kind that is learned without --tokenizer, if not the task's default
+    special_tokens_by: str = "model"  # With "task", a source and a text of lm do not get the model's own.
+    huggingface_ids_by: str = "auto_tokenizer"  # With "file", --layout=huggingface follows the tokenizer.json.
+
+    def tags(self) -> list[str]:
+        """Return the distinct tags of the corpora and the sides."""
+        of_sides = [tag for tag in (self.source_tag, self.target_tag) if tag]
+        return list(dict.fromkeys([*super().tags(), *of_sides]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class CleaningSettings(InputSettings):
+    """Says how the text of the input is rewritten, and which rows are compared or held out."""
 
     rewrite: tuple[UserFunction, ...] = field(default=(), metadata={"flag": _REWRITE})
     normalize: str | None = flag(None, _CLEANING, "Apply this Unicode normalization.", choices=("nfc", "nfkc"))
@@ -118,6 +140,24 @@ class Settings(InputSettings):
         0, _CLEANING, "Hold out this share of the rows as the valid split, chosen by a hash of their text."
     )
     test_fraction: float = _share(0, _CLEANING, "Hold out this share of the rows as the test split, in the same way.")
+    carve_by: str = "folded_text"  # "row" and "pair" hash the exact text, with and without its direction.
+    near_dedup_by: str = "task"  # With "letters", digits and signs count in no task.
+
+    @property
+    def carves(self) -> bool:
+        """Return whether valid or test is carved out of train."""
+        return bool(self.valid_fraction or self.test_fraction)
+
+    @property
+    def has_held_out_rows(self) -> bool:
+        """Return whether a run may add rows to valid or test."""
+        has_files = any(each.has_files(split) for each in (self, *self.corpora) for split in HELD_OUT_SPLITS)
+        return has_files or bool(self.valid_embeddings or self.test_embeddings) or self.carves
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordSettings:
+    """Says what a record holds, and in which order the records come."""
 
     task: str = flag("translation", _RECORDS, "The kind of model that the dataset will train.", choices=TASKS)
     sequence_length: int = flag(
@@ -146,6 +186,12 @@ class Settings(InputSettings):
         parse=number(int, 1, 99_999),
         metavar="N",
     )
+    features_by: str = "trainer"  # With "layout", packed records lack seq_lengths, and decoders get token types.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(RecordSettings, CleaningSettings, TokenSettings):
+    """Holds all parts, and says where a run writes, when it fails, and what it prints."""
 
     output: str = flag(
         None, _OUTPUT, "The folder that the dataset is written to.", metavar="FOLDER", shapes_output=False
@@ -238,14 +284,6 @@ class Settings(InputSettings):
     )
     verbose: bool = flag(False, _RUNNING, "Show Beam's log, and the traceback of a failure.", shapes_output=False)
 
-    # No flag sets these. They have other values in a dataset that an earlier release began, which keeps them.
-    learned_tokenizer: str | None = None  # the kind that is learned without --tokenizer, if not the task's default
-    special_tokens_by: str = "model"  # With "task", a source and a text of lm do not get the model's own.
-    huggingface_ids_by: str = "auto_tokenizer"  # With "file", --layout=huggingface follows the tokenizer.json.
-    carve_by: str = "folded_text"  # "row" and "pair" hash the exact text, with and without its direction.
-    near_dedup_by: str = "task"  # With "letters", digits and signs count in no task.
-    features_by: str = "trainer"  # With "layout", packed records lack seq_lengths, and decoders get token types.
-
     defaults: Mapping[str, Any] = field(default_factory=dict)  # the dataset's own, as in `Manifest.defaults`
     stated: frozenset[str] = field(default=frozenset(), compare=False)  # the settings that the command gave
     kind_values: Mapping[str, Any] = field(default_factory=dict)  # what was given for the flags of tasks and rules
@@ -261,10 +299,16 @@ class Settings(InputSettings):
         defaults = {name: declared.default for name, declared in _kind_flags().items()}
         return {name: getattr(self, name) for name in (*flags_of(self), *_METHODS)} | defaults | dict(self.kind_values)
 
-    @property
-    def carves(self) -> bool:
-        """Return whether valid or test is carved out of train."""
-        return bool(self.valid_fraction or self.test_fraction)
+    @cached_property
+    def task_class(self) -> type[Task]:
+        return task_class(self.values())
+
+    @cached_property
+    def record_layout(self) -> Layout:
+        return layout_of(self.values())
+
+    def shard_format(self) -> OutputFormat:
+        return OUTPUT_FORMATS.load(self.output_format)(self.compression)
 
     @property
     def is_scheduled(self) -> bool:
@@ -281,11 +325,6 @@ class Settings(InputSettings):
             side: self.kind_values.get(f"{side}_template") for task in TASKS.load_all().values() for side in task.fields
         }
         return super().templates() | {side: template for side, template in own.items() if template}
-
-    def tags(self) -> list[str]:
-        """Return the distinct tags of the corpora and the sides."""
-        of_sides = [tag for tag in (self.source_tag, self.target_tag) if tag]
-        return list(dict.fromkeys([*super().tags(), *of_sides]))
 
     def shaping(self) -> dict[str, Any]:
         """Return the settings on which the dataset's bytes depend, as the manifest holds them."""

@@ -5,10 +5,25 @@ from dataclasses import replace
 
 from beam_pipeline.settings.build import build_flags
 from beam_pipeline.settings.parser import Parser, nearest
-from beam_pipeline.settings.topics import COMMON_FLAGS, RUNNING, TOPICS, flags_of_topic
+from beam_pipeline.settings.topics import RUNNING, TOPICS
 from transforms.core.errors import InputError
 from transforms.core.flags import Flag
 
+# A bare --help shows these.
+_COMMON_FLAGS = (
+    "source",
+    "target",
+    "input",
+    "output",
+    "task",
+    "vocab",
+    "sequence_length",
+    "pack",
+    "layout",
+    "output_format",
+    "valid_fraction",
+    "config",
+)
 _ALL = "all"
 _OTHER_FLAGS = "Beam's own flags, such as --runner and --temp_location, are passed on to Beam."
 
@@ -23,14 +38,13 @@ class BuildParser(Parser):
     def help_on(self, topic: str | None) -> str:
         """Return the common flags and the list of topics, or else the flags of a topic, all flags, or one flag."""
         if topic is None:
-            common = {name: replace(self._flags[name], group="common flags") for name in COMMON_FLAGS}
+            common = {name: replace(self._flags[name], group="common flags") for name in _COMMON_FLAGS}
             return self._page(common, self.description, f"{_topic_list()}\n\n{_OTHER_FLAGS}\n\n{self.epilog}")
         if topic == _ALL:
             return self._page(self._flags, self.description, _OTHER_FLAGS)
         if topic in TOPICS:
-            return self._page(
-                flags_of_topic(self._flags, topic), TOPICS[topic], _OTHER_FLAGS if topic == RUNNING else ""
-            )
+            flags = {name: declared for name, declared in self._flags.items() if declared.group == topic}
+            return self._page(flags, TOPICS[topic], _OTHER_FLAGS if topic == RUNNING else "")
         if (name := topic.lstrip("-").replace("-", "_")) in self._flags:
             return self._page({name: self._flags[name]})
         raise InputError(

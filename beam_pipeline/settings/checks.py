@@ -13,7 +13,6 @@ from transforms.core.errors import InputError
 from transforms.core.row_type import Kind
 from transforms.tasks.registry import TASKS
 from transforms.tokenizers.registry import TOKENIZERS
-from transforms.writers.registry import OUTPUT_FORMATS
 
 
 def checked(given: dict[str, Any]) -> Settings:
@@ -21,9 +20,9 @@ def checked(given: dict[str, Any]) -> Settings:
     settings = Settings.of(task_class(given).defaults_for(given) | given | {"stated": frozenset(given)})
     if settings.decontaminate_words:
         settings = replace(settings, decontaminate=True)
-    OUTPUT_FORMATS.load(settings.output_format)(settings.compression)  # It refuses a compression that it lacks.
+    settings.shard_format()  # It refuses a compression that it lacks.
     _check_task(settings, given)
-    task_class(settings.values()).check_settings(settings.values())
+    settings.task_class.check_settings(settings.values())
     check_parameters(given, TASKS.load(settings.task))
     _check_input(settings)
     _check_corpora(settings)

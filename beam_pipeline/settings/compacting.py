@@ -1,6 +1,6 @@
-"""The settings of `compact`."""
+"""The flags of `compact`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from beam_pipeline.settings.build import Settings
 from transforms.core.errors import InputError
@@ -11,12 +11,6 @@ _NUM_SHARDS = (
     "The number of training shards. By default each holds about 64 MiB, "
     "and there are at least as many as the build's --num_shards."
 )
-
-
-@dataclass(frozen=True, kw_only=True)
-class CompactSettings:
-    num_shards: int | None = None
-    keep_replaced: float = 86_400
 
 
 def compact_flags() -> dict[str, Flag]:

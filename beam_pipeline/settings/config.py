@@ -8,8 +8,7 @@ import yaml
 
 from beam_pipeline.publishing import manifest as manifests
 from beam_pipeline.settings.build import build_flags
-from beam_pipeline.settings.directions import CORPUS_FLAGS, REVERSE_FLAGS, directions_of, losing_flag
-from beam_pipeline.settings.inputs import Corpus
+from beam_pipeline.settings.inputs import CORPUS_FLAGS, REVERSE_FLAGS, Corpus, directions_of, losing_flag
 from beam_pipeline.settings.parser import nearest
 from beam_pipeline.settings.rebuild import settings_to_rebuild
 from transforms import storage

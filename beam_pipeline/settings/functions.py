@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from beam_pipeline.findings import report
+from transforms.cleaning.functions.function import are_as_recorded
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
 from transforms.core.row_type import Kind
@@ -37,15 +38,9 @@ def with_functions_given_again(folder: str, recorded: Mapping[str, Any], flags: 
                 f"{folder} was built with --{flag} ({', '.join(map(str, before))}), and a manifest holds only a "
                 f"function's name and hash. Pass each function again, as --{flag}=WHERE:NAME."
             )
-        if before == now:
+        if are_as_recorded(now, before):
             values[flag] = flags.get(flag, ())
         elif before:
-            report(
-                [
-                    Finding.warning(
-                        "changed_input",
-                        f"--{flag} was {before}, and is now {now}, so the new dataset may have other rows.",
-                    )
-                ]
-            )
+            message = f"--{flag} was {before}, and is now {now}, so the new dataset may have other rows."
+            report([Finding.warning("changed_input", message)])
     return values

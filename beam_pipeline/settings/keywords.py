@@ -6,19 +6,27 @@ from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
 
+from beam_pipeline.findings import report
+from beam_pipeline.settings import sample
 from beam_pipeline.settings.build import Settings, build_flags
 from beam_pipeline.settings.checks import checked
 from beam_pipeline.settings.config import read_config
-from beam_pipeline.settings.directions import CORPUS_FLAGS, REVERSE_FLAGS, directions_of
-from beam_pipeline.settings.inputs import Corpus
+from beam_pipeline.settings.inputs import CORPUS_FLAGS, INPUT_FLAGS, REVERSE_FLAGS, Corpus, directions_of
 from beam_pipeline.settings.parser import nearest
 from transforms.core.errors import InputError
+from transforms.core.findings import Finding
 from transforms.core.flags import Flag
 
 
 def settings_of(keywords: Mapping[str, Any]) -> Settings:
-    """Return the checked settings that the keywords describe."""
-    return checked(with_config(values_of(keywords)))
+    """Return the checked settings that the keywords describe. Those that name no input get the bundled sample."""
+    given = with_config(values_of(keywords))
+    if keywords.keys() & {*INPUT_FLAGS, "corpora", "config"}:  # An input of None is a mistake.
+        return checked(given)
+    with_sample = sample.fill_in(given)
+    if with_sample != given:
+        report([Finding.warning("sample", "No keyword names any input, so the dataset holds only the bundled sample.")])
+    return checked(with_sample)
 
 
 def with_config(given: dict[str, Any]) -> dict[str, Any]:

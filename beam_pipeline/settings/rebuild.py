@@ -52,15 +52,11 @@ def settings_to_rebuild(folder: str, flags: Mapping[str, Any]) -> dict[str, Any]
         values["corpora"] = tuple(Corpus(**corpus) for corpus in corpora.values())
 
     if altered := list(_altered_inputs(manifest, flags)):
-        report(
-            [
-                Finding.warning(
-                    "changed_input",
-                    f"Some input has changed since {folder} was built, so the new dataset will have other rows:\n"
-                    f"{console.first_few(altered)}To get the same rows, stop this run and restore these files.",
-                )
-            ]
+        message = (
+            f"Some input has changed since {folder} was built, so the new dataset will have other rows:\n"
+            f"{console.first_few(altered)}To get the same rows, stop this run and restore these files."
         )
+        report([Finding.warning("changed_input", message)])
 
     if "vocab" in flags:
         return values

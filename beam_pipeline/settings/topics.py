@@ -1,9 +1,5 @@
 """The topics into which --help and the page of flags divide the flags of a build."""
 
-from collections.abc import Mapping
-
-from transforms.core.flags import Flag
-
 INPUT, CORPORA, TOKENIZING, CLEANING, RECORDS = "input", "corpora", "tokenizing", "cleaning", "records"
 TASKS, OUTPUT, SCHEDULING, RUNNING = "tasks", "output", "scheduling", "running"
 
@@ -19,23 +15,3 @@ TOPICS = {
     SCHEDULING: "How a dataset grows run by run, and when a run should fail.",
     RUNNING: "Config files, logs and the runner.",
 }
-
-# A bare --help shows these.
-COMMON_FLAGS = (
-    "source",
-    "target",
-    "input",
-    "output",
-    "task",
-    "vocab",
-    "sequence_length",
-    "pack",
-    "layout",
-    "output_format",
-    "valid_fraction",
-    "config",
-)
-
-
-def flags_of_topic(flags: Mapping[str, Flag], topic: str) -> dict[str, Flag]:
-    return {name: declared for name, declared in flags.items() if declared.group == topic}

@@ -21,7 +21,6 @@ from beam_pipeline.publishing.ownership import has_journal, has_leftover_files
 from beam_pipeline.publishing.tokenizers import load_tokenizers
 from beam_pipeline.report import page
 from beam_pipeline.running.runner import Runner
-from beam_pipeline.settings.compacting import CompactSettings
 from beam_pipeline.version import __version__
 from transforms import storage
 from transforms.core.findings import Finding
@@ -31,21 +30,15 @@ from transforms.writers.staging import WrittenFile, finished_shards, shard_numbe
 
 
 @dataclass(frozen=True)
-class Outcome:
-    before: Manifest
-    after: Manifest | None = None  # None if there was nothing to do
-
-
-@dataclass(frozen=True)
-class _Plan:
+class _Rewriting:
     manifest: Manifest
     splits: list[SplitPlan]
     joins: list[JoinPlan]
 
     @classmethod
-    def of(cls, folder: str, settings: CompactSettings) -> "_Plan":
+    def of(cls, folder: str, num_shards: int | None) -> "_Rewriting":
         manifest = require_manifest(folder)
-        return cls(manifest, split_plans(manifest, num_shards=settings.num_shards), join_plans(manifest))
+        return cls(manifest, split_plans(manifest, num_shards=num_shards), join_plans(manifest))
 
     @property
     def has_work(self) -> bool:
@@ -58,22 +51,25 @@ class _Plan:
         return hashlib.sha256(described).hexdigest()[:16]
 
 
-def compact(given_folder: str, settings: CompactSettings, options: PipelineOptions) -> Outcome:
+def compact(
+    given_folder: str, options: PipelineOptions, *, num_shards: int | None, keep_seconds: float
+) -> tuple[Manifest, Manifest | None]:
+    """Return the manifest as it was, and the new one unless there was nothing to do."""
     runner = Runner(options)
     folder = storage.absolute(given_folder)
     runner.check_reach([folder])
     # A first look takes no lock, so that a run which is refused or has nothing to do touches nothing.
     if not has_journal(folder):
-        plan = _Plan.of(folder, settings)
+        plan = _Rewriting.of(folder, num_shards)
         is_idle = not plan.has_work and not has_leftover_files(folder)
         if is_idle and not any(integrity.missing_or_resized(folder, plan.manifest)):
-            return Outcome(plan.manifest)
+            return plan.manifest, None
 
     with hold_output(folder, runner.temp_location) as output:
-        plan = _Plan.of(folder, settings)
+        plan = _Rewriting.of(folder, num_shards)
         require_whole(folder, plan.manifest, append=True, has_work=plan.has_work)
         if not plan.has_work:
-            return Outcome(plan.manifest)
+            return plan.manifest, None
         contents = contents_of(folder, overwrite=False)
         run = contents.last_run + 1
         new = NewFiles(output.staging_folder(plan.name()))
@@ -81,12 +77,12 @@ def compact(given_folder: str, settings: CompactSettings, options: PipelineOptio
         manifest = compacted(plan.manifest, plan.splits, plan.joins, written, run=run)
         new.staged |= {name_in_run(file.path, run): file.staged for file in written}
         _add_descriptions(folder, manifest, new)
-        output.publish(manifest, new.staged, replacing=contents, keep_seconds=settings.keep_replaced)
+        output.publish(manifest, new.staged, replacing=contents, keep_seconds=keep_seconds)
         report(Finding.note("kept_order", note) for note in _notes(plan))
-        return Outcome(plan.manifest, manifest)
+        return plan.manifest, manifest
 
 
-def _write_files(plan: _Plan, runner: Runner, output: Output, staging_folder: str) -> list[WrittenFile]:
+def _write_files(plan: _Rewriting, runner: Runner, output: Output, staging_folder: str) -> list[WrittenFile]:
     finished = finished_shards(staging_folder)
     note_finished_shards(finished)
     spill, file = runner.spill_area(output.temp_folder), PlanFile(output.temp_folder)
@@ -118,7 +114,7 @@ def _add_descriptions(folder: str, manifest: Manifest, new: NewFiles) -> None:
     new.add_others(manifest, {page.NAME: html, statistics_file.NAME: data.to_bytes()})
 
 
-def _notes(plan: _Plan) -> list[str]:
+def _notes(plan: _Rewriting) -> list[str]:
     notes = []
     for split in plan.splits:
         if split.name == "train" and split.seed is None:

@@ -37,7 +37,7 @@ def test_a_shift_is_refused_unless_it_is_allowed(build, command, refused, delive
             f"--input={write_lines(tmp_path / 'rows.tsv', map(chr(9).join, zip(ENGLISH, shifted, strict=True)))}"
         ]
     assert "look shifted" in (message := refused(*flags)) and "--allow=misaligned" in message
-    assert json.loads(command("plan", *flags, "--json").out)["findings"][0]["code"] == "misaligned"
+    assert json.loads(command("plan", *flags, "--json", status=2).out)["findings"][0]["code"] == "misaligned"
     assert build(*flags, "--allow=misaligned").counts()["examples"] == 300
 
 
@@ -50,7 +50,9 @@ def test_a_delivery_unlike_the_earlier_rows_is_refused_or_postponed(build, comma
     deliver("3", ENGLISH[150:200], CZECH[150:200])
     message = build(*flags, output=folder, status=2).err
     assert "2.cs: in lines 1 to 100" in message and ("Swap them" in message) == (fault == "swapped")
-    assert tree_of(folder) == before and "would be refused" in command("plan", *flags, f"--output={folder}").out
+    assert (
+        tree_of(folder) == before and "would be refused" in command("plan", *flags, f"--output={folder}", status=2).out
+    )
 
     postponed = build(*flags, "--skip_bad_files", output=folder)
     assert postponed.counts()["examples"] == 200 and [each["reason"] for each in postponed.manifest["skipped"]] == [

@@ -21,7 +21,7 @@ def findings(build, command):
 
     def run(*flags, status=0):
         built = build(*flags, "--json", status=status)
-        assert kinds(command("plan", *flags, "--json").out) == kinds(built.out)
+        assert kinds(command("plan", *flags, "--json", status=status).out) == kinds(built.out)
         assert built.folder.exists() == (status == 0)
         return kinds(built.out), built
 

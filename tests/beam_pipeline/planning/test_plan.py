@@ -19,7 +19,14 @@ SIDES = [f"--source={SAMPLE}/train.en", f"--target={SAMPLE}/train.cs"]
 
 @pytest.fixture
 def plan(command):
-    return lambda *flags: json.loads(command("plan", *flags, "--json").out)
+    def run(*flags):
+        ended = command("plan", *flags, "--json", status=None)
+        planned = json.loads(ended.out)
+        is_refused = any(finding["level"] == "error" for finding in planned["findings"])
+        assert (planned["status"], ended.status) == ("planned", 2 if is_refused else 0)
+        return planned
+
+    return run
 
 
 @pytest.fixture
@@ -128,6 +135,13 @@ def test_likely_mistakes(plan, command, tmp_path, monkeypatch):
     assert "has 300 lines but" in command("plan", *short, status=2).err
     monkeypatch.setattr(sampling, "COUNTED_BYTES", 1000)
     assert "seem to differ in their number of lines" in mistakes(*short)
+
+
+def test_a_plan_that_finds_a_reason_to_refuse_is_shown_whole_and_exits_2(command):
+    shown = command("plan", *SIDES, "--tokenizer=byte", "--min_rows=1000", status=2).out
+    assert "with --pack" in shown and "A build would be refused:\n" in shown and "--min_rows=1000" in shown
+    keywords = {"source": SAMPLE / "train.en", "target": SAMPLE / "train.cs", "tokenizer": "byte", "min_rows": 1000}
+    assert any("--min_rows=1000" in message for message in beam_pipeline.plan(**keywords).warnings)
 
 
 def test_an_append_that_would_be_refused_is_not_planned(tmp_path):

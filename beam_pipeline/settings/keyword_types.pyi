@@ -472,3 +472,28 @@ class BuildKeywords(DatasetKeywords, total=False):
 
     corpora: Sequence[CorpusKeywords] | None
     """Several corpora that together are train, each with its name and its files."""
+
+
+class BeamKeywords(TypedDict, total=False):
+    """Holds the most used of Beam's options. All others work too, and a type checker takes them in `options`."""
+
+    runner: str | None
+    direct_num_workers: int | None
+    temp_location: str | None
+    project: str | None
+    region: str | None
+    job_name: str | None
+    num_workers: int | None
+    max_num_workers: int | None
+    parallelism: int | None
+    flink_master: str | None
+    job_endpoint: str | None
+    environment_type: str | None
+    environment_config: str | None
+    sdk_container_image: str | None
+    requirements_file: str | None
+    s3_endpoint_url: str | None
+
+
+class Keywords(BuildKeywords, BeamKeywords, total=False):
+    """Holds our flags and Beam's."""
