@@ -86,6 +86,8 @@ def test_the_exported_transforms_write_the_bytes_that_they_wrote(corpus, recorde
 
 # No manual showed these, and their docstrings said that they were for the job's own use.
 _FOR_THE_JOB = {
+    # The manual makes a block only with Block.of.
+    "transforms.Block": ("text", "vectors", "ids", "rejects", "original", "loss"),
     "transforms.Pack": ("mixing", "finished_shards", "numbering", "carved_rows"),
     "transforms.WriteShards": ("output_format",),
 }

@@ -13,7 +13,7 @@ from transforms.tokenizers.base import Tokenizer
 
 
 class Translation(Task):
-    """Takes `sequence_length`, `overlong`, `pack`, `layout` and `end_source`, as a build does."""
+    """Each keyword is the flag of that name."""
 
     name = "translation"
     fields = RowType(source=Kind.TEXT, target=Kind.TRANSLATION)
@@ -29,11 +29,16 @@ class Translation(Task):
         self,
         tokenizers: Mapping[str, Tokenizer],
         *,
+        sequence_length: int = 64,
         overlong: str = "truncate",
+        pack: bool = False,
+        layout: str = "keras",
         end_source: bool = False,
+        special_tokens: Mapping[str, str] | None = None,
         **settings: Any,
     ) -> None:
-        super().__init__(overlong=overlong, **settings)
+        settings |= {"sequence_length": sequence_length, "overlong": overlong, "special_tokens": special_tokens}
+        super().__init__(pack=pack, layout=layout, **settings)
         self.stated["end_source"] = end_source
         source, source_ids = source_framing(tokenizers["source"], self.layout, self.special_tokens, ends=end_source)
         target, target_ids = target_framing(tokenizers["target"], self.layout, self.special_tokens)
