@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 
+from beam_pipeline.changes.pending import PendingRun
 from beam_pipeline.checking import lengths, rows, splits, vocabulary
 from beam_pipeline.checking.evidence import Evidence
 from beam_pipeline.checking.packing import leaking_models
 from beam_pipeline.checking.unused_settings import unused_settings
-from beam_pipeline.inputs.changes import Work
 from beam_pipeline.inputs.descriptions import Sources, reading_findings
 from beam_pipeline.inputs.files import Input, listing_findings
-from beam_pipeline.inputs.skipping import skip_findings
+from beam_pipeline.inputs.postponing import skip_findings
 from transforms.core.findings import Finding, Level
 
 CHECKS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = (
@@ -33,7 +33,7 @@ CHECKS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = (
 _MOST_OF_A_CODE = 5
 
 
-def check_at_sight(work: Work, opened: Sequence[Input], sources: Sources) -> list[Finding]:
+def check_at_sight(work: PendingRun, opened: Sequence[Input], sources: Sources) -> list[Finding]:
     """Return what the settings, the files' names and their first lines show. `sources` are those of `opened`."""
     return [
         *work.findings,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from beam_pipeline.inputs.changes import Work
+from beam_pipeline.changes.pending import PendingRun
 from transforms.core.findings import Finding
 from transforms.tokenizers.loading import architecture_of
 
@@ -14,7 +14,7 @@ _KEYS_OF_STATES = re.compile("mamba_|conv_kernel|conv_L_cache|lru_width|linear_a
 _LEAKING_MODELS = ("bloom", "cpmant", "deepseek_v32", "glm_moe_dsa", "minimax", "mpt", "openai-gpt", "rwkv", "xlstm")
 
 
-def leaking_models(work: Work) -> Iterator[Finding]:
+def leaking_models(work: PendingRun) -> Iterator[Finding]:
     """Refuse a new dataset. One that is stored may serve another model, so it still takes appends."""
     if not (work.settings.pack and work.settings.layout == "huggingface"):
         return

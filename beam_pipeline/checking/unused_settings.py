@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from beam_pipeline.inputs.changes import Work
+from beam_pipeline.changes.pending import PendingRun
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.inputs.rebuilding import origin_of
 from beam_pipeline.inputs.sources import sources_by_split
@@ -44,7 +44,7 @@ class _Unused:
     way_out: str = "Leave it out."
 
 
-def unused_settings(work: Work) -> list[Finding]:
+def unused_settings(work: PendingRun) -> list[Finding]:
     """Return an error for each setting that nothing in this build would heed."""
     settings, stored = work.settings, _stored_settings(work)
     found = [*_of_captions(settings, work.inputs), *_of_mixing(settings), *_of_records(work), *_of_chat(work)]
@@ -61,7 +61,7 @@ def _title(unused: _Unused) -> str:
     return f"The {unused.name} of the corpus {unused.corpus}" if unused.corpus else f"--{unused.name}"
 
 
-def _stored_settings(work: Work) -> Mapping[str, Any] | None:
+def _stored_settings(work: PendingRun) -> Mapping[str, Any] | None:
     """Return the settings of the dataset that is appended to or rebuilt, if there is one."""
     if work.base:
         taken_in = {entry.corpus for entry in work.base.inputs}
@@ -163,7 +163,7 @@ def _of_mixing(settings: Settings) -> Iterator[_Unused]:
             yield _Unused("weight", reason, corpus.name, way_out)
 
 
-def _of_records(work: Work) -> Iterator[_Unused]:
+def _of_records(work: PendingRun) -> Iterator[_Unused]:
     settings = work.settings
     values, changed = settings.values(), _changed(settings)
     for rule in RULES.load_all().values():
@@ -175,7 +175,7 @@ def _of_records(work: Work) -> Iterator[_Unused]:
         yield _Unused("seed", "has nothing to seed, since --no_shuffle keeps the order")
 
 
-def _of_chat(work: Work) -> Iterator[_Unused]:
+def _of_chat(work: PendingRun) -> Iterator[_Unused]:
     """Find the variables that the chat template does not name, as after a slip in their spelling."""
     values = work.settings.values()
     configs = [tokenizer.options.config.chat for tokenizer in work.given.values()]
@@ -187,7 +187,7 @@ def _of_chat(work: Work) -> Iterator[_Unused]:
         yield _Unused("chat_date", "gives the chat template a date, and it asks for none")
 
 
-def _draws(work: Work) -> bool:
+def _draws(work: PendingRun) -> bool:
     """Return whether anything but the shuffle is random: a task, the rounding of weights, or a vocabulary's sample."""
     settings = work.settings
     has_fractions = settings.temperature != 1 or any(corpus.weight % 1 for corpus in settings.corpora)

@@ -61,7 +61,7 @@ def is_young(file: FileInfo, settings: Settings) -> bool:
 
 
 def find_inputs(settings: Settings) -> list[Input]:
-    """Return the inputs, each once. For a scheduled run they include `incomplete` ones, which `Skipper` judges."""
+    """Return the inputs, each once. For a scheduled run they include `incomplete` ones, which `Postponer` judges."""
     inputs = []
     for corpus in settings.corpora:
         inputs += [replace(found, corpus=corpus.name) for found in find_inputs(settings.of_corpus(corpus))]

@@ -7,17 +7,17 @@ from functools import partial
 
 from apache_beam.options.pipeline_options import PipelineOptions
 
+from beam_pipeline.changes.pending import PendingRun, first_work, work_to_do
 from beam_pipeline.errors import JobError
 from beam_pipeline.findings import report
-from beam_pipeline.inputs import checks
-from beam_pipeline.inputs.changes import Work, first_work, work_to_do
+from beam_pipeline.inputs import postponing
 from beam_pipeline.inputs.files import Input, changed_file, find_inputs
-from beam_pipeline.inputs.skipping import Skipper, skip_findings, still_arriving
+from beam_pipeline.inputs.postponing import Postponer, skip_findings, still_arriving
 from beam_pipeline.job import stored_files
 from beam_pipeline.job.run import BuildRun
 from beam_pipeline.job.serving_graph import with_right_graph
 from beam_pipeline.publishing.manifest import Manifest, SkippedInput
-from beam_pipeline.publishing.output import Contents, contents_of, hold_output
+from beam_pipeline.publishing.output import StoredDataset, hold_output, stored_dataset
 from beam_pipeline.publishing.ownership import has_leftover_files
 from beam_pipeline.running.runner import Runner
 from beam_pipeline.settings.build import Settings
@@ -59,18 +59,18 @@ def _build(settings: Settings, inputs: list[Input], runner: Runner, folder: str)
     # A first look takes no lock, so that a run with nothing to do touches nothing.
     seen = work = None
     if not has_leftover_files(folder):
-        seen = contents_of(folder, overwrite=settings.overwrite)
+        seen = stored_dataset(folder, overwrite=settings.overwrite)
         try:
             with suppress(_NeedsPipelineError):
                 work = decide(settings, inputs, folder, seen, _check_without_pipeline)
         except InputError:
-            if not has_leftover_files(folder) and contents_of(folder, overwrite=settings.overwrite) == seen:
+            if not has_leftover_files(folder) and stored_dataset(folder, overwrite=settings.overwrite) == seen:
                 raise  # Otherwise another run changed the folder during the look.
         if work and not work.inputs:
             return up_to_date(work, seen.manifest)
 
     with hold_output(folder, runner.temp_location) as output:
-        contents = contents_of(folder, overwrite=settings.overwrite)
+        contents = stored_dataset(folder, overwrite=settings.overwrite)
         if work is None or contents != seen:
             work = decide(settings, inputs, folder, contents, partial(_check, runner, output.temp_folder))
         if not work.inputs:
@@ -84,14 +84,14 @@ class _NeedsPipelineError(Exception):
 
 
 def _check_without_pipeline(sources: Sequence[SourceCheck]) -> list[CheckResult]:
-    if not checks.is_small(sources):
+    if not postponing.is_small(sources):
         raise _NeedsPipelineError
-    return checks.check_if_small(sources)
+    return postponing.check_if_small(sources)
 
 
 def _check(runner: Runner, temp_folder: str, sources: Sequence[SourceCheck]) -> list[CheckResult]:
-    if checks.is_small(sources):
-        return checks.check_if_small(sources)
+    if postponing.is_small(sources):
+        return postponing.check_if_small(sources)
     stage = CheckSources(sources, temp_folder)
     results = dict(runner.collect(lambda start: start | stage, title="checking", temp_folder=temp_folder))
     return [results[number] for number in range(len(sources))]
@@ -101,22 +101,22 @@ def decide(
     settings: Settings,
     inputs: list[Input],
     folder: str,
-    contents: Contents,
-    check: checks.Checker = checks.check_if_small,
-) -> Work:
+    contents: StoredDataset,
+    check: postponing.Checker = postponing.check_if_small,
+) -> PendingRun:
     """Compare the command with what the folder holds. Without --overwrite, a difference or damage is an error."""
-    skipper = Skipper(settings, check)
+    postponer = Postponer(settings, check)
     manifest = contents.manifest
     if manifest is None:
-        work = first_work(settings, skipper.ready(inputs, None), skipper)
+        work = first_work(settings, postponer.ready(inputs, None), postponer)
         unlisted = stored_files.unlisted_rows(folder, work, check) if contents.paths else []
         return replace(work, findings=[*unlisted, *work.findings])
-    work = work_to_do(settings, inputs, manifest, skipper, partial(stored_files.damage, folder, manifest))
+    work = work_to_do(settings, inputs, manifest, postponer, partial(stored_files.damage, folder, manifest))
     if not settings.overwrite:
         stored_files.require_whole(folder, manifest, append=settings.append, has_work=bool(work.inputs))
     return work
 
 
-def up_to_date(work: Work, manifest: Manifest | None) -> Outcome:
+def up_to_date(work: PendingRun, manifest: Manifest | None) -> Outcome:
     report([*work.findings, *skip_findings(work.skipped)], work.settings.allowed)
     return Outcome(manifest, has_run=False, skipped=work.skipped)

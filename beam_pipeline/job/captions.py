@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from beam_pipeline.inputs.changes import Work
+from beam_pipeline.changes.pending import PendingRun
 from transforms.core.block import CAPTIONS
 from transforms.core.errors import InputError
 from transforms.joins.captions import CaptionJoin
 from transforms.readers.source import Source
 
 
-def caption_join(work: Work, sources: Mapping[str, Sequence[Source]]) -> CaptionJoin:
+def caption_join(work: PendingRun, sources: Mapping[str, Sequence[Source]]) -> CaptionJoin:
     """Make the join. Rows without ids go by their numbers, which an append counts on if it names the old captions."""
     captions = [item.paths[0] for item in work.inputs if item.split == CAPTIONS]
     old_captions = [entry.paths[0] for entry in work.base.inputs if entry.split == CAPTIONS] if work.base else []

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from beam_pipeline.inputs.changes import Work
+from beam_pipeline.changes.pending import PendingRun
 from beam_pipeline.inputs.sources import tokenized_sides
 from beam_pipeline.job.captions import caption_join
 from beam_pipeline.job.graph import Plan
 from beam_pipeline.job.held_out import hold_out_rules, row_text_of
-from beam_pipeline.publishing.input_names import input_names
+from beam_pipeline.publishing.manifest import input_names
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.inputs import HELD_OUT_SPLITS
 from transforms import storage
@@ -31,7 +31,12 @@ _TEXT_BYTES_PER_GROUP = 64 << 20
 
 
 def cleaning_plan(
-    settings: Settings, work: Work, corpus: SplitSources, folder: str, staging_folder: str, task: Task | None = None
+    settings: Settings,
+    work: PendingRun,
+    corpus: SplitSources,
+    folder: str,
+    staging_folder: str,
+    task: Task | None = None,
 ) -> Plan:
     """Plan what happens to the rows before they are tokenized. `task` does not exist while a vocabulary is learned."""
     kind = settings.task_class
@@ -98,7 +103,7 @@ def _enabled_rules(context: RuleContext, values: Mapping[str, Any], count_tokens
     ]
 
 
-def _duplicates(settings: Settings, judge: Judge, work: Work, folder: str, staging_folder: str) -> Duplicates:
+def _duplicates(settings: Settings, judge: Judge, work: PendingRun, folder: str, staging_folder: str) -> Duplicates:
     state = [storage.join(folder, file.path) for file in work.base.state] if work.base else []
     earlier = [entry.paths[0] for entry in work.base.inputs if entry.split == "train"] if work.base else []
     new = [item for item in work.inputs if item.split == "train"]

@@ -1,7 +1,7 @@
 """Turning the settings and the dataset so far into the way in which held-out rows are kept out of train."""
 
+from beam_pipeline.changes.pending import PendingRun
 from beam_pipeline.dataset.views import view_of
-from beam_pipeline.inputs.changes import Work
 from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.publishing.tokenizers import stored_tokenizers
 from beam_pipeline.settings.build import CleaningSettings, Settings
@@ -10,10 +10,12 @@ from transforms import storage
 from transforms.cleaning.earlier_runs import EarlierRuns
 from transforms.cleaning.exchanges import RowText
 from transforms.cleaning.normalization import TextNormalizer
-from transforms.cleaning.overlap import HELD_OUT_STATE, LONG_WORDS, Matching
+from transforms.cleaning.overlap import LONG_WORDS, Matching
 from transforms.cleaning.splits import Splitter
 from transforms.cleaning.stored_rows import StoredRows
-from transforms.cleaning.word_runs import WORD_RUNS_STATE, WordRuns, shared_text_pattern
+from transforms.cleaning.word_runs import WordRuns, shared_text_pattern
+from transforms.core import dataset_files
+from transforms.core.dataset_files import HELD_OUT_KEYS, WORD_RUNS
 from transforms.core.errors import InputError
 from transforms.core.row_type import Kind, RowType
 from transforms.stages.hold_out import HoldOutRules
@@ -27,7 +29,7 @@ def row_text_of(settings: Settings, normalizer: TextNormalizer) -> RowText:
 
 
 def hold_out_rules(
-    settings: Settings, normalizer: TextNormalizer, work: Work, folder: str, task: Task | None
+    settings: Settings, normalizer: TextNormalizer, work: PendingRun, folder: str, task: Task | None
 ) -> HoldOutRules:
     kind, text = settings.task_class, row_text_of(settings, normalizer)
     # A classifier's pairs rightly share a side, as questions share their passage.
@@ -59,7 +61,7 @@ def hold_out_rules(
         splitter=splitter,
         matching=matching,
         keeps_overlap="overlap" in settings.allowed and not settings.decontaminate,
-        word_runs=_word_runs(settings, kind.fields, text, _state(work.base, folder, WORD_RUNS_STATE)),
+        word_runs=_word_runs(settings, kind.fields, text, _state(work.base, folder, WORD_RUNS)),
         earlier=Late.of(_earlier_runs(work.base, folder, task, matching))
         if work.base and has_earlier and task
         else None,
@@ -68,7 +70,8 @@ def hold_out_rules(
 
 
 def _state(base: Manifest | None, folder: str, name: str) -> list[str]:
-    return [storage.join(folder, file.path) for file in base.state if file.path.endswith(name)] if base else []
+    paths = [file.path for file in base.state] if base else []
+    return [storage.join(folder, path) for path in paths if dataset_files.without_run(path) == name]
 
 
 def _word_runs(settings: CleaningSettings, fields: RowType, text: RowText, state: list[str]) -> WordRuns | None:
@@ -103,7 +106,7 @@ def _earlier_runs(base: Manifest, folder: str, task: Task, matching: Matching) -
         stored=stored,
         matching=matching,
         train_shards=shards.get("train", []),
-        key_files=_state(base, folder, HELD_OUT_STATE),
+        key_files=_state(base, folder, HELD_OUT_KEYS),
         text_files=[storage.join(folder, text.path) for text in texts],
         held_out_shards=[shard for name in without_text for shard in shards[name]],
     )

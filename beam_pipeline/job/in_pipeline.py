@@ -14,9 +14,9 @@ from apache_beam.options.pipeline_options import GoogleCloudOptions
 from apache_beam.pvalue import TaggedOutput
 
 from beam_pipeline import console
+from beam_pipeline.changes.pending import PendingRun, work_to_do
 from beam_pipeline.checking.checks import check_at_sight
 from beam_pipeline.findings import report
-from beam_pipeline.inputs.changes import Work, work_to_do
 from beam_pipeline.inputs.corpora import with_earlier_corpora
 from beam_pipeline.inputs.defaults import settled
 from beam_pipeline.inputs.files import find_inputs
@@ -28,7 +28,7 @@ from beam_pipeline.job.resuming import Results
 from beam_pipeline.job.run import BuildRun
 from beam_pipeline.job.task import TaskInputs, make_task
 from beam_pipeline.publishing.manifest import Manifest
-from beam_pipeline.publishing.output import Contents, contents_of
+from beam_pipeline.publishing.output import StoredDataset, stored_dataset
 from beam_pipeline.publishing.ownership import check_no_foreign_files
 from beam_pipeline.publishing.tokenizers import load_tokenizers
 from beam_pipeline.publishing.unheld_output import UnheldOutput
@@ -107,11 +107,11 @@ def _RunGraph(start: beam.PCollection, graph: Callable[[Graphs, beam.PCollection
     return graph(graphs, start)
 
 
-def _checked_work(settings: Settings) -> Work:
+def _checked_work(settings: Settings) -> PendingRun:
     """Refuse what no rows could mend, and return what is known without them."""
     manifest = check_output(settings).manifest
     base, inputs = manifest if settings.append else None, find_inputs(settings)
-    work = Work(*settled(settings, inputs, base), inputs, base)
+    work = PendingRun(*settled(settings, inputs, base), inputs, base)
     if base:
         work_to_do(settings, [], base)  # It refuses other settings than the dataset's.
     with console.silenced():
@@ -124,13 +124,13 @@ def _checked_work(settings: Settings) -> Work:
     return work
 
 
-def check_output(settings: Settings) -> Contents:
+def check_output(settings: Settings) -> StoredDataset:
     """Refuse an output that no rows could be written to, and return what it holds."""
     folder = settings.output
     if storage.info(folder):
         raise InputError(f"The output names a file, {folder}. Give a folder.")
     check_no_foreign_files(folder)
-    return contents_of(folder, overwrite=settings.overwrite)
+    return stored_dataset(folder, overwrite=settings.overwrite)
 
 
 @dataclass
@@ -144,7 +144,7 @@ class State:
     started: float = 0  # a time of `time.time`, since the steps may run on different machines
     findings: list[Finding] = field(default_factory=list)
     listings: list[str] = field(default_factory=list)  # temporary files that last as long as the collected rows
-    contents: Contents | None = None
+    contents: StoredDataset | None = None
     run: BuildRun | None = None
     outcome: Outcome | None = None
 
@@ -155,7 +155,7 @@ class State:
         spill = SpillArea(output.temp_folder, LOCAL_GROUPS if is_local else MAX_GROUPS)
         return cls(settings, output, spill, may_retry=not is_local)
 
-    def start_run(self, work: Work, contents: Contents) -> BuildRun:
+    def start_run(self, work: PendingRun, contents: StoredDataset) -> BuildRun:
         self.contents, self.run = contents, BuildRun(work, self.output, contents, self.spill)
         return self.run
 
@@ -167,7 +167,7 @@ class State:
         if self.run is None:
             return
         with self.output.held():  # This finishes an interrupted commit, or moves its files back.
-            now = contents_of(self.output.folder, overwrite=True)
+            now = stored_dataset(self.output.folder, overwrite=True)
         if now == self.contents:
             self.output.require_files(self.listings)
         elif now.manifest and self.run.has_led_to(now.manifest, written):
@@ -219,7 +219,7 @@ def _compare(state: State, collected: Gathered) -> None:
     folder = state.output.folder
     with state.output.held():
         check_no_foreign_files(folder)
-        contents = contents_of(folder, overwrite=settings.overwrite)
+        contents = stored_dataset(folder, overwrite=settings.overwrite)
         work = decide(settings, inputs, folder, contents)
     if contents.manifest and not work.inputs:
         state.outcome = up_to_date(work, contents.manifest)

@@ -17,17 +17,17 @@ from beam_pipeline.publishing.manifest import (
     InputEntry,
     InputFile,
     Manifest,
-    Run,
+    RunEntry,
     Shard,
     SplitEntry,
     StoredFile,
     TextEntry,
     TokenizerEntry,
 )
-from beam_pipeline.publishing.names import name_in_run
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.inputs import SPLITS, InputSettings
 from beam_pipeline.version import __version__
+from transforms.core import dataset_files
 from transforms.core.block import CAPTIONS
 from transforms.core.counts import Counts, total
 from transforms.stages.read import CorpusSize
@@ -48,7 +48,7 @@ def empty_manifest(
     """Describe a dataset that has no rows yet. `given` names the sides whose vocabulary was not learned."""
     entries = {
         side: TokenizerEntry(
-            path=name_in_run(f"tokenizers/{side}{tokenizer.suffix}", run),
+            path=dataset_files.in_run(dataset_files.tokenizer(side, tokenizer.suffix), run),
             bytes=len(tokenizer.model),
             sha256=hashlib.sha256(tokenizer.model).hexdigest(),
             kind=tokenizer.kind,
@@ -124,7 +124,7 @@ def with_run(
     entries = _input_entries(inputs, result, run)
     manifest.inputs += [entry for entry in entries if entry.split != CAPTIONS or entry.paths not in captions]
     versions = {"beam-pipeline": __version__} | {name: metadata.version(name) for name in _LIBRARIES}
-    manifest.runs.append(Run(run=run, versions=versions, splits=added))
+    manifest.runs.append(RunEntry(run=run, versions=versions, splits=added))
     return manifest
 
 
@@ -168,7 +168,7 @@ def record_corpora(manifest: Manifest, settings: InputSettings, task: Task) -> N
 
 def _corpus_of(shard: WrittenFile, manifest: Manifest, of_split: Counts) -> str | None:
     """Return the name of a shard's corpus, if it has only one. Workers count records by corpus only then."""
-    names = [corpus["name"] for corpus in manifest.settings.get("corpora", ())]
+    names = [corpus["name"] for corpus in manifest.settings["corpora"]]
     if len(of_split.corpora) == 1:
         return names[0]
     return next((names[int(number)] for number, counts in shard.counts.corpora.items() if "records" in counts), None)

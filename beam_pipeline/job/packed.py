@@ -9,7 +9,7 @@ from typing import Any
 
 import apache_beam as beam
 
-from beam_pipeline.inputs.changes import Work
+from beam_pipeline.changes.pending import PendingRun
 from beam_pipeline.job.in_pipeline import STATE, State, check_output, finish_pass, publish
 from beam_pipeline.job.resuming import Results
 from beam_pipeline.job.run import BuildRun
@@ -50,7 +50,7 @@ def PublishPacked(packed: Packed, values: Mapping[str, Any]) -> beam.PCollection
         raise InputError(f"{settings.output} holds a dataset. Use another folder, or pass overwrite=True.")
     pipeline = packed["blocks"].pipeline
     state = State.first(settings, pipeline)
-    staging_folder = state.start_run(Work(settings, tokenizers, []), contents).staging_folder
+    staging_folder = state.start_run(PendingRun(settings, tokenizers, []), contents).staging_folder
     results = {
         STATE: pipeline | beam.Impulse() | "Start" >> beam.Map(_started, dumps(state)),
         "files": packed["records"] | StageShards(staging_folder, TFRecord()),

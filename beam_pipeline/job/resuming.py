@@ -18,6 +18,7 @@ from beam_pipeline.publishing.output import Output
 from beam_pipeline.running.runner import Graph, Runner
 from beam_pipeline.settings.build import Settings
 from transforms import storage
+from transforms.core.dataset_files import FINGERPRINTS_CHECKPOINT, LABELS_CHECKPOINT, RECEIPT, VOCABULARIES_CHECKPOINT
 from transforms.stages.checkpoint import FINGERPRINTS, CheckpointPaths, SpilledExamples, are_unchanged
 from transforms.stages.files import FindDamagedFiles, Fingerprint, Fingerprints
 from transforms.stages.late import Late
@@ -25,14 +26,14 @@ from transforms.stages.pack import Sharding
 from transforms.storage import FileInfo, plain_data
 from transforms.writers import checkpoints
 from transforms.writers.held_out_text import WrittenText
-from transforms.writers.staging import RECEIPT, WrittenFile, complete_shards, files_with_receipts, shard_numbers
+from transforms.writers.staging import WrittenFile, complete_shards, files_with_receipts, shard_numbers
 
 Results = Mapping[str, list[Any]]  # the elements of each collection that a graph gives
 
-_LEARNED = {checkpoints.LABELS: "the labels", checkpoints.VOCABULARIES: "the vocabulary"}
+_LEARNED = {LABELS_CHECKPOINT: "the labels", VOCABULARIES_CHECKPOINT: "the vocabulary"}
 _LEARNED_TYPES = {
-    checkpoints.LABELS: dict[str, list[tuple[str, dict[str, int]]]],
-    checkpoints.VOCABULARIES: dict[str, list[tuple[str, bytes]]],
+    LABELS_CHECKPOINT: dict[str, list[tuple[str, dict[str, int]]]],
+    VOCABULARIES_CHECKPOINT: dict[str, list[tuple[str, bytes]]],
 }
 
 
@@ -86,7 +87,7 @@ class ResumablePasses:
         """Delete the other rows and shards of the interrupted run."""
         self._shards, self._spilled = shards, spilled
         folder = self._paths.folder
-        kept = {storage.join(folder, name) for name in (checkpoints.FINGERPRINTS, *_LEARNED)}
+        kept = {storage.join(folder, name) for name in (FINGERPRINTS_CHECKPOINT, *_LEARNED)}
         kept |= {file.staged + suffix for file in shards for suffix in ("", RECEIPT)}
         kept |= {self._paths.examples, *(file.staged for file in _staged_files(spilled))} if spilled else set()
         self._output.delete_staged(folder, keep=kept)

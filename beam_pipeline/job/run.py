@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import cached_property
 
 from beam_pipeline import console
+from beam_pipeline.changes.pending import PendingRun
 from beam_pipeline.checking.checks import check, check_at_sight
 from beam_pipeline.checking.evidence import Evidence
 from beam_pipeline.errors import JobError
 from beam_pipeline.findings import judged, report
 from beam_pipeline.inputs.alignment import alignment_check
-from beam_pipeline.inputs.changes import Work
 from beam_pipeline.inputs.corpora import corpus_numbers, with_earlier_corpora
 from beam_pipeline.inputs.descriptions import describe_inputs
 from beam_pipeline.inputs.files import changed_file
@@ -27,15 +27,14 @@ from beam_pipeline.job.resuming import Results, ResumablePasses, note_finished_s
 from beam_pipeline.job.staging_name import staging_name
 from beam_pipeline.job.task import TaskInputs, make_sharding, make_task
 from beam_pipeline.publishing import statistics_file, tfds
-from beam_pipeline.publishing.input_names import input_names
-from beam_pipeline.publishing.manifest import Manifest
-from beam_pipeline.publishing.names import files_to_publish, final_paths
-from beam_pipeline.publishing.new_files import NewFiles
-from beam_pipeline.publishing.output import Contents, Output
+from beam_pipeline.publishing.manifest import Manifest, input_names
+from beam_pipeline.publishing.new_files import NewFiles, files_to_publish, final_paths
+from beam_pipeline.publishing.output import Output, StoredDataset
 from beam_pipeline.publishing.tokenizers import load_tokenizers, stored_tokenizers
 from beam_pipeline.report import page, reading
 from beam_pipeline.running.runner import Runner
 from beam_pipeline.serving import launcher as serving
+from transforms.core.dataset_files import LABELS_CHECKPOINT, REPORT, STATISTICS, TFDS_FILES, VOCABULARIES_CHECKPOINT
 from transforms.core.findings import Finding
 from transforms.diagnostics.statistics import merged
 from transforms.shuffle.spill import SpillArea
@@ -45,7 +44,6 @@ from transforms.tasks.base import Task
 from transforms.tasks.labels import Labels
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.stored import StoredTokenizer
-from transforms.writers import checkpoints
 from transforms.writers.staging import WrittenFile, finished_shards, shard_numbers
 
 
@@ -62,7 +60,7 @@ class BuildRun:
     _task: Task
     manifest: Manifest
 
-    def __init__(self, work: Work, output: Output, contents: Contents, spill: SpillArea) -> None:
+    def __init__(self, work: PendingRun, output: Output, contents: StoredDataset, spill: SpillArea) -> None:
         self._settings = with_earlier_corpora(work.settings, work.base)
         self._work = work
         self._output = output
@@ -83,9 +81,9 @@ class BuildRun:
             self._report(self._at_sight)  # A refusal must not cost a pass over the input.
         passes = ResumablePasses(runner, self._settings, self._output, self._new.folder, self._input_files())
         passes.check_kept_work()
-        self.take_labels(passes.learn(checkpoints.LABELS, Graphs.labels, self.plan_labels()))
+        self.take_labels(passes.learn(LABELS_CHECKPOINT, Graphs.labels, self.plan_labels()))
         plan = self.plan_vocabularies()
-        self.take_models(passes.learn(checkpoints.VOCABULARIES, Graphs.vocabularies, plan, self.learn_models))
+        self.take_models(passes.learn(VOCABULARIES_CHECKPOINT, Graphs.vocabularies, plan, self.learn_models))
         with self._exporting() as export:
             self.finish(passes.write_shards(self.plan_shards()), export)
         self.publish()
@@ -246,12 +244,12 @@ class BuildRun:
 
     def _add_descriptions(self, manifest: Manifest, result: GraphResult, written: list[WrittenFile]) -> None:
         """Add the report and the files for TensorFlow Datasets."""
-        self._new.add_others(manifest, tfds.files(manifest), replacing=tfds.NAMES)
+        self._new.add_others(manifest, tfds.files(manifest), replacing=TFDS_FILES)
         earlier = statistics_file.read(self._output.folder) if self._work.base else statistics_file.ReportData()
         lines = reading.tokenizer_lines(self._task, self._tokenizers)
         data = statistics_file.with_run(earlier, result.statistics, written, tokenizer_lines=lines)
         html = page.render(manifest, data, self._tokenizers)
-        self._new.add_others(manifest, {page.NAME: html, statistics_file.NAME: data.to_bytes()})
+        self._new.add_others(manifest, {REPORT: html, STATISTICS: data.to_bytes()})
 
 
 def _notes_on_use(manifest: Manifest, task: Task, tokenizers: Mapping[str, Tokenizer]) -> Iterator[Finding]:

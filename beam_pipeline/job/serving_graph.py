@@ -5,7 +5,7 @@ from functools import partial
 from beam_pipeline.findings import report
 from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.publishing.new_files import NewFiles
-from beam_pipeline.publishing.output import contents_of, hold_output
+from beam_pipeline.publishing.output import hold_output, stored_dataset
 from beam_pipeline.publishing.tokenizers import load_tokenizers
 from beam_pipeline.serving import launcher as serving
 from beam_pipeline.settings.build import Settings
@@ -20,7 +20,7 @@ def with_right_graph(folder: str, manifest: Manifest, settings: Settings, temp_l
         report(change.findings)
         return manifest
     with hold_output(folder, temp_location) as output:
-        contents = contents_of(folder, overwrite=False)  # Another run may have changed it since the first look.
+        contents = stored_dataset(folder, overwrite=False)  # Another run may have changed it since the first look.
         if contents.manifest is None:
             return manifest
         mended, new = contents.manifest.copy(), NewFiles(output.staging_folder(_PLAN))

@@ -10,7 +10,7 @@ from importlib import metadata
 from pathlib import Path
 
 import transforms
-from beam_pipeline.inputs.changes import Work
+from beam_pipeline.changes.pending import PendingRun
 from beam_pipeline.inputs.vocabularies import needs_vocabulary
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.functions import FUNCTION_FLAGS
@@ -20,7 +20,7 @@ from beam_pipeline.version import __version__
 _LIBRARIES = ("array-record", "isal", "jinja2", "numpy", "py3langid", "pyarrow", "rensa", "sentencepiece", "tokenizers")
 
 
-def staging_name(settings: Settings, work: Work, *, folder: str, run: int) -> str:
+def staging_name(settings: Settings, work: PendingRun, *, folder: str, run: int) -> str:
     """Hash everything that the run's files depend on, except for the input's content, which only workers read."""
     tokenizers = {
         side: [each.kind, each.name, hashlib.sha256(each.model + each.options.config.to_bytes()).hexdigest()]

@@ -1,26 +1,26 @@
 """What a build requires of the files of the dataset that it finds."""
 
 from beam_pipeline import console
-from beam_pipeline.inputs.changes import Work
-from beam_pipeline.inputs.checks import Checker
+from beam_pipeline.changes.pending import PendingRun
+from beam_pipeline.inputs.postponing import Checker
 from beam_pipeline.inputs.sources import sources_by_split
-from beam_pipeline.publishing import integrity, statistics_file, tfds
+from beam_pipeline.publishing import integrity, statistics_file
 from beam_pipeline.publishing.manifest import Manifest
-from beam_pipeline.report import page
 from transforms import storage
+from transforms.core.dataset_files import REPORT, STATISTICS, TFDS_FILES
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
 from transforms.readers.checking import SourceCheck
 from transforms.storage.joined import JoinedPath
 
-_WRITTEN_BY_EVERY_RUN = (page.NAME, statistics_file.NAME, *tfds.NAMES)
+_WRITTEN_BY_EVERY_RUN = (REPORT, STATISTICS, *TFDS_FILES)
 
 
 def require_whole(folder: str, manifest: Manifest, *, append: bool, has_work: bool) -> None:
     """Raise if a file is missing or has the wrong size. The files that an append reads must also have their bytes."""
     problems = list(integrity.missing_or_resized(folder, manifest, may_lack=_WRITTEN_BY_EVERY_RUN if append else ()))
     if has_work:
-        statistics = [file for file in manifest.other_checksums if file.path == statistics_file.NAME]
+        statistics = [file for file in manifest.other_checksums if file.path == STATISTICS]
         problems += integrity.changed(folder, [*manifest.state, *manifest.tokenizers.values(), *statistics])
         problems += integrity.unparsable(folder, manifest)
     if not problems:
@@ -38,7 +38,7 @@ def damage(folder: str, manifest: Manifest) -> list[Finding]:
     return [Finding.warning("damaged", message)] if problems else []
 
 
-def unlisted_rows(folder: str, work: Work, check: Checker) -> list[Finding]:
+def unlisted_rows(folder: str, work: PendingRun, check: Checker) -> list[Finding]:
     """Judge a build over a dataset whose manifest is damaged, so that nothing says where its rows came from."""
     said = f"The manifest in {folder} is damaged"
     if _could_be_its_input(folder, work, check):
@@ -50,13 +50,13 @@ def unlisted_rows(folder: str, work: Work, check: Checker) -> list[Finding]:
     return [Finding.error("lost_rows", message)]
 
 
-def _could_be_its_input(folder: str, work: Work, check: Checker) -> bool:
+def _could_be_its_input(folder: str, work: PendingRun, check: Checker) -> bool:
     """Return whether the files of train are older than the dataset, and have as many rows as its statistics count."""
     train = [item for item in work.inputs if item.split == "train"]
     files = [file for item in train for file in item.files.values()]
     if any(isinstance(file.path, JoinedPath) for file in files):
         return True  # Only their pipeline knows where the rows of collections come from.
-    stored = storage.info(storage.join(folder, statistics_file.NAME))
+    stored = storage.info(storage.join(folder, STATISTICS))
     if not stored or not files or any(file.modified > stored.modified for file in files):
         return False
     try:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from beam_pipeline.changes.pending import PendingRun
 from beam_pipeline.checking.evidence import Evidence
 from beam_pipeline.findings import report
-from beam_pipeline.inputs.changes import Work
 from beam_pipeline.inputs.dropped_rows import dropped_row_findings
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.inputs.sources import tokenized_sides
@@ -51,7 +51,7 @@ class DryRun:
     """
 
     def __init__(
-        self, samples: Mapping[str, Sample], given: Mapping[str, Tokenizer], settings: Settings, work: Work
+        self, samples: Mapping[str, Sample], given: Mapping[str, Tokenizer], settings: Settings, work: PendingRun
     ) -> None:
         self.sample = samples.get(CAPTIONS) or samples["train"]
         self._settings, self._samples, self._base = settings, samples, work.base

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from beam_pipeline.changes.pending import first_work, work_to_do
 from beam_pipeline.checking.checks import check, check_at_sight
 from beam_pipeline.findings import WithFindings, judged
 from beam_pipeline.inputs.alignment import alignment_check
-from beam_pipeline.inputs.changes import first_work, work_to_do
 from beam_pipeline.inputs.corpora import with_earlier_corpora
 from beam_pipeline.inputs.descriptions import describe_first_tables, describe_inputs
 from beam_pipeline.inputs.files import Input, find_inputs
-from beam_pipeline.inputs.skipping import Skipper, listed
+from beam_pipeline.inputs.postponing import Postponer, listed
 from beam_pipeline.inputs.sources import sources_by_split
 from beam_pipeline.planning import estimates
 from beam_pipeline.planning.corpora import CorpusPlan, plan_corpora
@@ -55,13 +55,13 @@ class Plan(WithFindings):
 def make_plan(settings: Settings) -> Plan:
     inputs = find_inputs(settings)
     base = read_manifest(storage.absolute(settings.output)) if settings.append and settings.output else None
-    skipper = Skipper(settings)
+    postponer = Postponer(settings)
     if base:
-        work = work_to_do(settings, inputs, base, skipper)  # It refuses what the append would refuse.
+        work = work_to_do(settings, inputs, base, postponer)  # It refuses what the append would refuse.
         settings = with_earlier_corpora(work.settings, base)
         given: Mapping[str, Tokenizer] = load_tokenizers(storage.absolute(settings.output), base)
     else:
-        work = first_work(settings, skipper.ready(inputs, None), skipper)
+        work = first_work(settings, postponer.ready(inputs, None), postponer)
         settings, given = work.settings, work.given
     inputs = work.inputs
     waiting = [entry for entry in work.skipped if entry.reason != "bad"]

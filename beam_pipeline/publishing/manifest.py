@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -16,6 +16,7 @@ from transforms.core.counts import Counts
 from transforms.core.dataset_files import MANIFEST, shard_stem
 from transforms.core.errors import InputError
 from transforms.core.features import Feature
+from transforms.core.file_names import file_names
 from transforms.core.findings import Finding
 from transforms.storage import FileInfo
 from transforms.storage.fingerprints import Content
@@ -27,7 +28,6 @@ from transforms.writers.base import OutputFormat, ShardFile
 from transforms.writers.registry import OUTPUT_FORMATS
 
 FORMAT_VERSION = 2
-NAME = MANIFEST
 
 InputKey = tuple[str | None, ...]
 
@@ -178,7 +178,7 @@ class SkippedInput(Struct, kw_only=True):
         return f"{self.reason}: {self.message.splitlines()[0]}"
 
 
-class Run(Struct, kw_only=True):
+class RunEntry(Struct, kw_only=True):
     run: int
     versions: dict[str, str]
     splits: dict[str, Counts]  # what this run added
@@ -194,7 +194,7 @@ class Manifest(Struct, kw_only=True):
     settings: dict[str, Any]
     defaults: dict[str, Any] = {}  # what a command that leaves a setting out means here, where a new build differs
     inputs: list[InputEntry]
-    runs: list[Run]
+    runs: list[RunEntry]
     rejects: list[StoredFile]
     state: list[StoredFile]
     other_files: list[str]
@@ -309,3 +309,11 @@ def manifest_bytes(folder: str) -> bytes:
             f"There is no dataset in {folder}: it has no {MANIFEST}. Check the path, or wait for the build to end."
         )
     return storage.read(path)
+
+
+def input_names(manifest: Manifest | None, new: Iterable[str] = ()) -> dict[str, str]:
+    """Return the name of each input file by its path. `new` are the paths of a run that the manifest lacks so far."""
+    by_run: dict[int, list[str]] = {}
+    for entry in manifest.inputs if manifest else ():
+        by_run.setdefault(entry.run, []).extend(entry.paths)
+    return file_names([*(by_run[run] for run in sorted(by_run)), new])

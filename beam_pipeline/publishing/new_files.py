@@ -1,15 +1,17 @@
-"""The files that a run adds to a dataset, while they wait to be published."""
+"""The files that a run adds to a dataset: the names that they get, and where they wait to be published."""
 
 import hashlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from beam_pipeline.publishing.manifest import Manifest, StoredFile
 from beam_pipeline.publishing.tokenizers import stored_tokenizer
 from transforms import storage
 from transforms.core import dataset_files
+from transforms.core.dataset_files import in_run, numbering_of
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.model_config import ModelConfig, stored_config_path
 from transforms.tokenizers.stored import StoredTokenizer
+from transforms.writers.staging import WrittenFile
 
 
 class NewFiles:
@@ -48,3 +50,28 @@ class NewFiles:
                 paths = map(stored_config_path, (entry.path, fixed_name))
                 self.add_others(manifest, dict.fromkeys(paths, entry.config.to_bytes()))
         return stored
+
+
+def files_to_publish(written: Sequence[WrittenFile], base: Manifest) -> list[WrittenFile]:
+    """Return the files without those of empty shards, if the dataset's format allows none."""
+    if base.output_format().allows_empty_shards:
+        return list(written)
+    empty = {file.path for file in written if file.shard is not None and not (file.companion_of or file.counts.records)}
+    return [file for file in written if (file.companion_of or file.path) not in empty]
+
+
+def final_paths(written: Sequence[WrittenFile], base: Manifest, run: int) -> dict[str, str]:
+    """Map the path that each file was written for to the one that it gets. A file that is not published has none.
+
+    Appended shards go on with their split's numbers, since TensorFlow Datasets finds shards by number alone.
+    Each file keeps its own extension, because a shard may have several files.
+    """
+    written = files_to_publish(written, base)
+    paths = {file.path: in_run(file.path, run) for file in written}
+    for name, split in base.splits.items():
+        if pattern := numbering_of([shard.path for shard in split.files]):
+            for file in written:
+                if file.split == name and file.shard is not None:
+                    numbered = pattern.format(len(split.files) + file.shard)
+                    paths[file.path] = numbered.partition(".")[0] + file.path[file.path.index(".") :]
+    return paths

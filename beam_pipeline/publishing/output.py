@@ -17,7 +17,7 @@ from transforms.core.errors import InputError
 
 
 @dataclass(frozen=True)
-class Contents:
+class StoredDataset:
     """The dataset that a folder holds, if any. One whose manifest is damaged has files, but no manifest."""
 
     manifest: Manifest | None
@@ -25,7 +25,7 @@ class Contents:
     last_run: int
 
 
-def contents_of(folder: str, *, overwrite: bool) -> Contents:
+def stored_dataset(folder: str, *, overwrite: bool) -> StoredDataset:
     try:
         manifest = read_manifest(folder)
     except DamagedManifestError:
@@ -37,8 +37,12 @@ def contents_of(folder: str, *, overwrite: bool) -> Contents:
                 f"{storage.join(folder, MANIFEST)} is not this job's manifest, and the folder holds no dataset of "
                 "ours. Give --output a new or empty folder."
             ) from None
-        return Contents(None, remains, max(map(dataset_files.run_of, remains)))
-    return Contents(manifest, manifest.owned_paths(), manifest.runs[-1].run) if manifest else Contents(None, set(), 0)
+        return StoredDataset(None, remains, max(map(dataset_files.run_of, remains)))
+    return (
+        StoredDataset(manifest, manifest.owned_paths(), manifest.runs[-1].run)
+        if manifest
+        else StoredDataset(None, set(), 0)
+    )
 
 
 class Output:
@@ -89,7 +93,7 @@ class Output:
         ownership.delete_work_files(self.folder, (paths[whole] for whole in staged if whole not in keep))
 
     def publish(
-        self, manifest: Manifest, staged: Mapping[str, str], *, replacing: Contents, keep_seconds: float = 0
+        self, manifest: Manifest, staged: Mapping[str, str], *, replacing: StoredDataset, keep_seconds: float = 0
     ) -> None:
         if taken := sorted((storage.list_tree(self.folder).keys() & {*staged, JOURNAL}) - replacing.paths):
             raise InputError(

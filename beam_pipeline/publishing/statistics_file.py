@@ -7,15 +7,13 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from beam_pipeline.publishing.input_names import input_names
-from beam_pipeline.publishing.manifest import read_manifest
+from beam_pipeline.publishing.manifest import input_names, read_manifest
 from beam_pipeline.publishing.upgrade import upgrade_statistics
 from transforms import storage
 from transforms.core.dataset_files import STATISTICS
 from transforms.diagnostics.statistics import Statistics, merged
 from transforms.writers.staging import WrittenFile
 
-NAME = STATISTICS
 _KEPT_WORDS, _SAMPLE_REJECTS = 1000, 4
 
 

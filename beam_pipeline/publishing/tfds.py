@@ -8,7 +8,6 @@ from transforms.core.dataset_files import TFDS_FILES, numbering_of
 from transforms.core.features import Feature
 from transforms.shuffle.order import MAX_SHARDS
 
-NAMES = TFDS_FILES
 _CLASSES = "tensorflow_datasets.core.features"
 
 

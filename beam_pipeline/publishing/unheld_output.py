@@ -11,7 +11,7 @@ from time import monotonic, sleep
 from beam_pipeline.errors import BusyError, JobError
 from beam_pipeline.publishing import commit, lock, ownership
 from beam_pipeline.publishing.manifest import Manifest
-from beam_pipeline.publishing.output import Contents, Output, contents_of
+from beam_pipeline.publishing.output import Output, StoredDataset, stored_dataset
 from transforms import storage
 from transforms.core.dataset_files import MANIFEST, WORK
 
@@ -54,7 +54,7 @@ class UnheldOutput(Output):
         return self._staging_folder
 
     def publish(
-        self, manifest: Manifest, staged: Mapping[str, str], *, replacing: Contents, keep_seconds: float = 0
+        self, manifest: Manifest, staged: Mapping[str, str], *, replacing: StoredDataset, keep_seconds: float = 0
     ) -> None:
         """Publish, unless an earlier attempt has done so. After a failure all files stay for the next attempt."""
         with self.held() as output:
@@ -64,8 +64,8 @@ class UnheldOutput(Output):
                 output.publish(manifest, staged, replacing=replacing, keep_seconds=keep_seconds)
             output.clean_up(keep_finished=False)
 
-    def _check_undisturbed(self, staged: Mapping[str, str], seen: Contents) -> None:
-        if contents_of(self.folder, overwrite=True) != seen:
+    def _check_undisturbed(self, staged: Mapping[str, str], seen: StoredDataset) -> None:
+        if stored_dataset(self.folder, overwrite=True) != seen:
             raise self.changed_meanwhile()
         self.require_files(list(staged.values()))
 

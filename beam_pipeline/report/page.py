@@ -19,8 +19,6 @@ from beam_pipeline.report.summary import OVERLONG_WORDS
 from transforms.core.dataset_files import REPORT
 from transforms.tokenizers.base import Tokenizer
 
-NAME = REPORT
-
 
 def render(manifest: Manifest, data: ReportData, tokenizers: Mapping[str, Tokenizer]) -> bytes:
     """Use only what a dataset stores, so that a compaction can write the page again."""

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from beam_pipeline.publishing.input_names import input_names
-from beam_pipeline.publishing.manifest import Manifest
+from beam_pipeline.publishing.manifest import Manifest, input_names
 
 _START = r"(?<![^\s'\"(=,])"
 _ANY_FOLDER = re.compile(rf"{_START}(?:[a-z][a-z0-9]*:/)?/(?:[^\s/'\"]+/)+(?=[^\s/])")

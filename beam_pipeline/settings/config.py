@@ -6,12 +6,12 @@ from typing import Any
 
 import yaml
 
-from beam_pipeline.publishing import manifest as manifests
 from beam_pipeline.settings.build import build_flags
 from beam_pipeline.settings.inputs import CORPUS_FLAGS, REVERSE_FLAGS, Corpus, directions_of, losing_flag
 from beam_pipeline.settings.parser import nearest
 from beam_pipeline.settings.rebuild import settings_to_rebuild
 from transforms import storage
+from transforms.core.dataset_files import MANIFEST
 from transforms.core.errors import InputError
 from transforms.core.flags import Flag
 from transforms.tokenizers.saved import decoded
@@ -26,7 +26,7 @@ def read_config(given: str, *, flags: Mapping[str, Any]) -> dict[str, Any]:
     if (file := storage.info(path)) is None:
         raise InputError(f"--config: {given} does not exist or is no file. Check the path.")
     folder, _, name = path.rpartition("/")
-    if name == manifests.NAME:
+    if name == MANIFEST:
         return _rebuilding(folder, flags)
     root = _nodes_of(file, given)
     if root is None:

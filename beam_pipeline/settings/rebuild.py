@@ -141,7 +141,7 @@ def _vocabularies(folder: str, manifest: Manifest, *, keeps_learned: bool) -> di
             raise InputError(
                 f"{stored_config_path(paths[side])} is missing, and it names the special tokens. Restore it."
             )
-    if "source_vocab" in TASKS.load(manifest.task).shared_flags and not manifest.settings.get("shared_vocab"):
+    if "source_vocab" in TASKS.load(manifest.task).shared_flags and not manifest.settings["shared_vocab"]:
         return {f"{side}_vocab": path for side, path in paths.items()}
     if len({entry.sha256 for entry in stored.values()}) > 1:
         raise InputError(f"{folder} has a vocabulary for each side, and a rebuild can take only one. Give --vocab.")

@@ -15,7 +15,6 @@ from transforms.core.hashing import hashes_of
 from transforms.core.ragged import Ragged, numbered_repeats
 from transforms.readers.fields import VECTOR
 
-HELD_OUT_STATE = "held-out-rows.bin"
 LONG_WORDS = 5  # A shorter side, such as "Yes.", is shared by chance.
 _STEP = np.uint64(0x9E3779B97F4A7C16)  # It is even, so that each exchange gets an odd factor, and the first gets 1.
 _GOES_ON = np.uint64(0xD6E8FEB86659FD93)  # This marks the start of a held-out conversation, as against a whole one.

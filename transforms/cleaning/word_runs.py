@@ -17,7 +17,6 @@ from transforms.kernels import unicode
 from transforms.kernels.word_runs import first_known, hash_runs, mark_hashes
 from transforms.readers.templates import parse_template
 
-WORD_RUNS_STATE = "held-out-runs.bin"
 MAX_HELD_OUT_RUNS = 1 << 25  # Each worker process holds about ten bytes for each.
 _BATCH_BYTES = 1 << 19
 _FEWEST_SHARED_WORDS = 3  # A template's shorter texts are too likely to stand in the rows themselves.

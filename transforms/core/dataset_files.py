@@ -6,6 +6,7 @@ Paths are relative to the dataset's folder. docs/format.md says what the files h
 import hashlib
 import os
 import re
+from collections.abc import Collection
 from typing import Literal
 
 MANIFEST = "manifest.json"
@@ -71,6 +72,12 @@ def rejects(split: str, first_row: int) -> str:
 
 def split_of_rejects(path: str) -> str:
     return without_run(path).removeprefix("rejects/").partition("-")[0]
+
+
+def holds_rows_of(path: str, splits: Collection[str]) -> bool:
+    """Return whether `WriteShards`, whose splits may have any name, could have written a file for one of these."""
+    found = re.fullmatch(r"(.+)/part-\d+\.[\w.]+|rejects/(.+?)-\d{12}(?:-\d+)?\.jsonl", path)
+    return found is not None and (found[1] or found[2]) in splits
 
 
 def held_out_text(split: str) -> str:

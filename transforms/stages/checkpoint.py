@@ -12,6 +12,7 @@ import apache_beam as beam
 from apache_beam.pvalue import TaggedOutput
 
 from transforms import storage
+from transforms.core.dataset_files import EXAMPLES_CHECKPOINT, FINGERPRINTS_CHECKPOINT
 from transforms.shuffle.spill import DamagedSpillError
 from transforms.stages.base import Distribute, ForEach, Gather, Gathered, composite, count
 from transforms.stages.late import Late
@@ -31,11 +32,11 @@ class CheckpointPaths:
 
     @property
     def examples(self) -> str:
-        return storage.join(self.folder, checkpoints.EXAMPLES)
+        return storage.join(self.folder, EXAMPLES_CHECKPOINT)
 
     @property
     def fingerprints(self) -> str:
-        return storage.join(self.folder, checkpoints.FINGERPRINTS)
+        return storage.join(self.folder, FINGERPRINTS_CHECKPOINT)
 
 
 @dataclass(frozen=True)

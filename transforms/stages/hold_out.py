@@ -16,10 +16,11 @@ from apache_beam.pvalue import TaggedOutput
 from transforms import storage
 from transforms.cleaning.earlier_runs import Clues, EarlierRuns
 from transforms.cleaning.judging import Judge
-from transforms.cleaning.overlap import HELD_OUT_STATE, Keys, Matching
+from transforms.cleaning.overlap import Keys, Matching
 from transforms.cleaning.splits import Splitter
 from transforms.cleaning.word_runs import WordRuns
 from transforms.core.block import Block, Origin
+from transforms.core.dataset_files import HELD_OUT_KEYS
 from transforms.core.findings import Finding
 from transforms.shuffle.spill import SpillArea
 from transforms.stages.base import Distribute, ForEach, Stage, composite
@@ -198,7 +199,7 @@ def _settle(
         elif len(matched):
             leaks.setdefault(part.split, []).append((matched[0], len(matched), part.place_of(matched[0])))
         keys.append(part.keys.keys[~np.isin(part.keys.rows, matched)] if stays else part.keys.keys)
-    file = StagedFile(staging_folder, path=f"state/{HELD_OUT_STATE}")
+    file = StagedFile(staging_folder, path=HELD_OUT_KEYS)
     file.write(_sorted(keys).astype("<u8").tobytes())
     written = file.finish()
     yield _Settled(written.staged, np.concatenate(staying))

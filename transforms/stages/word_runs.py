@@ -13,8 +13,9 @@ from apache_beam.pvalue import TaggedOutput
 from transforms import storage
 from transforms.cleaning import word_runs
 from transforms.cleaning.splits import Splitter
-from transforms.cleaning.word_runs import WORD_RUNS_STATE, KnownRuns, WordRuns
+from transforms.cleaning.word_runs import KnownRuns, WordRuns
 from transforms.core.block import Block
+from transforms.core.dataset_files import WORD_RUNS
 from transforms.core.errors import InputError
 from transforms.stages.base import ForEach, Stage, composite
 from transforms.stages.late import Late
@@ -68,7 +69,7 @@ def _save(start: Any, staging_folder: str, parts: Iterable[_HashedBlock]) -> Ite
         hashes[filled : filled + part.runs] = np.frombuffer(storage.read(part.path), "<u8")
         filled += part.runs
     hashes.sort()
-    file = StagedFile(staging_folder, path=f"state/{WORD_RUNS_STATE}")
+    file = StagedFile(staging_folder, path=WORD_RUNS)
     file.write(hashes.view(np.uint8).data)
     yield file.finish()
 

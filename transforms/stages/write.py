@@ -10,6 +10,7 @@ from apache_beam.pvalue import TaggedOutput
 
 from transforms import storage
 from transforms.compat.beam import applied
+from transforms.core import dataset_files
 from transforms.core.block import Block
 from transforms.core.counts import Counts, total
 from transforms.core.errors import InputError
@@ -53,7 +54,7 @@ class WriteShards(CompositeStage):
         return written | Gather() | ForEach(_commit, self._destination).with_output_types(str)
 
     def _check_folder(self, folder: str, blocks: beam.PCollection[Block]) -> None:
-        if storage.info(storage.join(folder, "manifest.json")):
+        if storage.info(storage.join(folder, dataset_files.MANIFEST)):
             raise InputError(f"{folder} holds a dataset with a manifest, which WriteShards would damage. Give another.")
         for other in applied(blocks.pipeline, WriteShards):
             shared = set(split_names(blocks)) & set(split_names(other.main_inputs["blocks"]))
@@ -78,7 +79,7 @@ def StageShards(
 class _OpenShard:
     def __init__(self, folder: str, output_format: OutputFormat, first: Records) -> None:
         self._start = first.position
-        stem = f"{self._start.split.name}/part-{self._start.shard:05d}"
+        stem = dataset_files.shard_stem(self._start.split.name, self._start.shard)
         self.files = StagedShard(folder, stem=stem, extension=output_format.extension_for(first.schema))
         self._writer = output_format.open_writer(self.files, first.schema)
         self._counts: list[Counts] = []

@@ -8,13 +8,8 @@ import hashlib
 from typing import Any
 
 from transforms import storage
-from transforms.core import dataset_files
 from transforms.storage import plain_data
 
-FINGERPRINTS = dataset_files.FINGERPRINTS_CHECKPOINT
-LABELS = dataset_files.LABELS_CHECKPOINT
-VOCABULARIES = dataset_files.VOCABULARIES_CHECKPOINT
-EXAMPLES = dataset_files.EXAMPLES_CHECKPOINT
 _HASH_BYTES = 32
 
 

@@ -1,11 +1,11 @@
 """Moving the files of `WriteShards` into their folder, once all of them are complete."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from transforms import storage
+from transforms.core import dataset_files
 from transforms.core.errors import InputError
 from transforms.writers.staging import WrittenFile
 
@@ -39,10 +39,13 @@ class PlainFolder:
 
     def _stale_files(self, targets: dict[str, WrittenFile]) -> list[str]:
         """Return the shards and rejects of the same splits that this run does not replace."""
-        splits = "|".join(re.escape(split) for split in {file.split for file in targets.values()} if split)
-        ours = re.compile(rf"({splits})/part-\d+\.[\w.]+|rejects/({splits})-[\d-]+\.jsonl")
+        splits = {file.split for file in targets.values() if file.split}
         listed = storage.list_tree(self.folder)
-        stale = sorted(file.path for path, file in listed.items() if ours.fullmatch(path) and path not in targets)
+        stale = sorted(
+            file.path
+            for path, file in listed.items()
+            if dataset_files.holds_rows_of(path, splits) and path not in targets
+        )
         if stale and not self.overwrite:
             raise InputError(
                 f"{self.folder} holds files that would mix with those of this run, such as {stale[0]}. "

@@ -1,19 +1,14 @@
 """Which files beside the shards a compaction joins: the rejects, the text of valid and test, and the stored hashes."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from beam_pipeline.publishing.manifest import Manifest, StoredFile
-from beam_pipeline.publishing.names import last_run_in
 from transforms import storage
 from transforms.cleaning.merged_state import MergedState
-from transforms.cleaning.overlap import HELD_OUT_STATE
+from transforms.core import dataset_files
 from transforms.shuffle import order
 from transforms.writers.joining import Concatenation
-
-_File = TypeVar("_File", bound=StoredFile)
 
 
 @dataclass(frozen=True)
@@ -29,25 +24,24 @@ class JoinPlan:
 def join_plans(manifest: Manifest) -> list[JoinPlan]:
     """Plan the joins. The runs of words in valid and test need none, because only a first run stores them."""
     plans = []
-    for split, rejects in _of_several_runs(manifest.rejects, r"(train|valid|test)-\d+\.jsonl").items():
-        parts = enumerate(_by_size(rejects))
-        plans += [JoinPlan(f"rejects/{split}-{number:012d}.jsonl", files) for number, files in parts]
-    for name, texts in _of_several_runs(manifest.texts, r"(\w+\.jsonl)").items():
-        plans.append(JoinPlan(f"text/{name}", texts))
-    for name, hashes in _of_several_runs(manifest.state, r"(hashes-\d+-of-\d+\.bin)").items():
-        plans.append(JoinPlan(f"state/{name}", hashes, MergedState))
-    for name, keys in _of_several_runs(manifest.state, f"({re.escape(HELD_OUT_STATE)})").items():
-        plans.append(JoinPlan(f"state/{name}", keys))
+    for split, rejects in _of_several_runs(manifest.rejects, dataset_files.split_of_rejects).items():
+        plans += [
+            JoinPlan(dataset_files.rejects(split, number), files) for number, files in enumerate(_by_size(rejects))
+        ]
+    for path, files in _of_several_runs([*manifest.texts, *manifest.state], dataset_files.without_run).items():
+        if dataset_files.kind_of(path) == "hashes":
+            plans.append(JoinPlan(path, files, MergedState))
+        elif dataset_files.kind_of(path) == "text" or path == dataset_files.HELD_OUT_KEYS:
+            plans.append(JoinPlan(path, files))
     return plans
 
 
-def _of_several_runs(files: Sequence[_File], pattern: str) -> dict[str, list[_File]]:
-    """Group the files by what the pattern finds in their names, and return the groups that several runs wrote."""
-    groups: dict[str, list[_File]] = {}
+def _of_several_runs(files: Sequence[StoredFile], key_of: Callable[[str], str]) -> dict[str, list[StoredFile]]:
+    """Group the files by a key of their paths, and return the groups that several runs wrote."""
+    groups: dict[str, list[StoredFile]] = {}
     for file in files:
-        if name := re.fullmatch(rf"\w+/(?:run\d+-)?{pattern}", file.path):
-            groups.setdefault(name[1], []).append(file)
-    return {name: group for name, group in groups.items() if len({last_run_in([file.path]) for file in group}) > 1}
+        groups.setdefault(key_of(file.path), []).append(file)
+    return {key: group for key, group in groups.items() if len({dataset_files.run_of(file.path) for file in group}) > 1}
 
 
 def _by_size(files: Sequence[StoredFile]) -> Iterator[list[StoredFile]]:

@@ -8,9 +8,9 @@ from importlib import metadata
 from beam_pipeline.errors import JobError
 from beam_pipeline.job.compaction.joins import JoinPlan
 from beam_pipeline.job.compaction.shards import SplitPlan
-from beam_pipeline.publishing.manifest import Manifest, Run, Shard, StoredFile, TextEntry
-from beam_pipeline.publishing.names import name_in_run
+from beam_pipeline.publishing.manifest import Manifest, RunEntry, Shard, StoredFile, TextEntry
 from beam_pipeline.version import __version__
+from transforms.core import dataset_files
 from transforms.writers.staging import WrittenFile
 
 _LIBRARIES = ("apache-beam", "pyarrow")
@@ -43,19 +43,19 @@ def compacted(
     manifest.state = _succeeded(manifest.state, successors)
     manifest.texts = _joined_texts(manifest.texts, successors)
     versions = {"beam-pipeline": __version__} | {name: metadata.version(name) for name in _LIBRARIES}
-    manifest.runs.append(Run(run=run, versions=versions, splits={}))  # It adds no rows.
+    manifest.runs.append(RunEntry(run=run, versions=versions, splits={}))  # It adds no rows.
     return manifest
 
 
 def _stored(file: WrittenFile, run: int) -> StoredFile:
-    return StoredFile(path=name_in_run(file.path, run), bytes=file.size, sha256=file.sha256)
+    return StoredFile(path=dataset_files.in_run(file.path, run), bytes=file.size, sha256=file.sha256)
 
 
 def _shards_of(plan: SplitPlan, files: Sequence[WrittenFile], run: int) -> list[Shard]:
     shards, corpora = [], plan.corpora()
     for file in sorted(files, key=lambda file: (file.shard, file.companion_of is not None, file.path)):
         if file.companion_of is None:
-            path, corpus = name_in_run(file.path, run), corpora[file.shard or 0]
+            path, corpus = dataset_files.in_run(file.path, run), corpora[file.shard or 0]
             records = file.counts.records
             shards.append(
                 Shard(path=path, bytes=file.size, sha256=file.sha256, records=records, run=run, corpus=corpus)

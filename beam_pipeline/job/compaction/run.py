@@ -14,15 +14,16 @@ from beam_pipeline.job.resuming import note_finished_shards
 from beam_pipeline.job.stored_files import require_whole
 from beam_pipeline.publishing import integrity, statistics_file, tfds
 from beam_pipeline.publishing.manifest import Manifest, require_manifest
-from beam_pipeline.publishing.names import name_in_run
 from beam_pipeline.publishing.new_files import NewFiles
-from beam_pipeline.publishing.output import Output, contents_of, hold_output
+from beam_pipeline.publishing.output import Output, hold_output, stored_dataset
 from beam_pipeline.publishing.ownership import has_journal, has_leftover_files
 from beam_pipeline.publishing.tokenizers import load_tokenizers
 from beam_pipeline.report import page
 from beam_pipeline.running.runner import Runner
 from beam_pipeline.version import __version__
 from transforms import storage
+from transforms.core import dataset_files
+from transforms.core.dataset_files import REPORT, STATISTICS, TFDS_FILES
 from transforms.core.findings import Finding
 from transforms.stages.compact import Compact, NewShards
 from transforms.stages.late import PlanFile
@@ -70,12 +71,12 @@ def compact(
         require_whole(folder, plan.manifest, append=True, has_work=plan.has_work)
         if not plan.has_work:
             return plan.manifest, None
-        contents = contents_of(folder, overwrite=False)
+        contents = stored_dataset(folder, overwrite=False)
         run = contents.last_run + 1
         new = NewFiles(output.staging_folder(plan.name()))
         written = _write_files(plan, runner, output, new.folder)
         manifest = compacted(plan.manifest, plan.splits, plan.joins, written, run=run)
-        new.staged |= {name_in_run(file.path, run): file.staged for file in written}
+        new.staged |= {dataset_files.in_run(file.path, run): file.staged for file in written}
         _add_descriptions(folder, manifest, new)
         output.publish(manifest, new.staged, replacing=contents, keep_seconds=keep_seconds)
         report(Finding.note("kept_order", note) for note in _notes(plan))
@@ -104,14 +105,14 @@ def _write_files(plan: _Rewriting, runner: Runner, output: Output, staging_folde
 
 def _add_descriptions(folder: str, manifest: Manifest, new: NewFiles) -> None:
     """Renew the report and the files for TensorFlow Datasets, which count the shards."""
-    new.add_others(manifest, tfds.files(manifest), replacing=tfds.NAMES)
-    if storage.info(storage.join(folder, statistics_file.NAME)) is None:
-        new.add_others(manifest, {}, replacing=(page.NAME, statistics_file.NAME))  # The next append writes them.
+    new.add_others(manifest, tfds.files(manifest), replacing=TFDS_FILES)
+    if storage.info(storage.join(folder, STATISTICS)) is None:
+        new.add_others(manifest, {}, replacing=(REPORT, STATISTICS))  # The next append writes them.
         return
     earlier = statistics_file.read(folder)
     data = replace(earlier, runs=earlier.runs + 1)
     html = page.render(manifest, data, load_tokenizers(folder, manifest))
-    new.add_others(manifest, {page.NAME: html, statistics_file.NAME: data.to_bytes()})
+    new.add_others(manifest, {REPORT: html, STATISTICS: data.to_bytes()})
 
 
 def _notes(plan: _Rewriting) -> list[str]:

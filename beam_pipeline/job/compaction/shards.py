@@ -74,15 +74,15 @@ def split_plans(manifest: Manifest, *, num_shards: int | None) -> list[SplitPlan
         if not split.files:
             continue
         is_train = name == "train"
-        shuffles = is_train and not manifest.settings.get("no_shuffle")
-        pools = _pools(split.files, shuffles=shuffles, mix_on_read=bool(manifest.settings.get("mix_on_read")))
+        shuffles = is_train and not manifest.settings["no_shuffle"]
+        pools = _pools(split.files, shuffles=shuffles, mix_on_read=bool(manifest.settings["mix_on_read"]))
         wanted = num_shards if is_train else None
         if wanted and wanted > split.records:
             raise InputError(f"--num_shards={wanted} is more than the {split.records:,} records of train. Give fewer.")
-        least = (manifest.settings.get("num_shards") or 1) if is_train else 1
+        least = (manifest.settings["num_shards"] or 1) if is_train else 1
         counts = _shard_counts(pools, wanted or max(least, _shards_for_size(pools, manifest)))
         if _has_several_runs(manifest, name) or (wanted and sum(counts) != len(split.files)):
-            seed = f"compact/{manifest.settings.get('seed', 0)}" if shuffles else None
+            seed = f"compact/{manifest.settings['seed']}" if shuffles else None
             plans.append(SplitPlan(name, pools, counts, seed))
     return plans
 

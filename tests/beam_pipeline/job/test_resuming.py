@@ -15,6 +15,7 @@ from beam_pipeline.publishing import commit
 from tests.helpers import SAMPLE, SPECIALS, THOROUGH, lines_of, numbered_corpus, thorough, tree_of, write_lines
 from tests.interrupting import counted_work, killed_at, killed_while_writing, signal_while_writing
 from tests.tasks import ALL_AT_ONCE, input_of
+from transforms.core.dataset_files import EXAMPLES_CHECKPOINT, FINGERPRINTS_CHECKPOINT, VOCABULARIES_CHECKPOINT
 from transforms.shuffle import spill
 from transforms.stages import tokenize, write
 from transforms.writers import checkpoints
@@ -210,13 +211,13 @@ def test_a_copy_of_the_folder_takes_no_file_from_the_original(interrupt, rerun, 
 
 def kept_files(folder):
     """One file of each kind that a killed run leaves."""
-    (examples,) = folder.glob(f".work/*/{checkpoints.EXAMPLES}")
+    (examples,) = folder.glob(f".work/*/{EXAMPLES_CHECKPOINT}")
     (receipt,) = examples.parent.glob(f"*{RECEIPT}")
     spilled = resuming.load_examples(str(examples))
     index = spilled.groups[-1].index
     return {
-        "fingerprints": examples.with_name(checkpoints.FINGERPRINTS),
-        "vocabularies": examples.with_name(checkpoints.VOCABULARIES),
+        "fingerprints": examples.with_name(FINGERPRINTS_CHECKPOINT),
+        "vocabularies": examples.with_name(VOCABULARIES_CHECKPOINT),
         "examples": examples,
         "receipt": receipt,
         "shard": receipt.with_suffix(""),

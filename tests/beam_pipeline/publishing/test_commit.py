@@ -11,7 +11,7 @@ from beam_pipeline.errors import JobError
 from beam_pipeline.publishing import commit
 from beam_pipeline.publishing.lock import locked
 from beam_pipeline.publishing.manifest import require_manifest
-from beam_pipeline.publishing.output import contents_of
+from beam_pipeline.publishing.output import stored_dataset
 from tests.helpers import dataset_of, numbered_corpus, tree_of
 from transforms import storage
 
@@ -46,7 +46,7 @@ def change(request, tmp_path_factory):
         }
         for path, place in staged.items():
             storage.write(place, after[path])
-        in_use = contents_of(str(folder), overwrite=False).paths
+        in_use = stored_dataset(str(folder), overwrite=False).paths
         return folder, staged, lambda: commit.commit(str(folder), manifest, staged, in_use=in_use)
 
     return before, after, stage

@@ -10,7 +10,7 @@ import beam_pipeline
 from beam_pipeline.errors import BusyError, JobError
 from beam_pipeline.publishing import lock, unheld_output
 from beam_pipeline.publishing.manifest import require_manifest
-from beam_pipeline.publishing.output import contents_of
+from beam_pipeline.publishing.output import stored_dataset
 from beam_pipeline.publishing.unheld_output import UnheldOutput
 from tests.helpers import SAMPLE, tree_of
 from transforms import storage
@@ -42,7 +42,7 @@ def staged_run(datasets, tmp_path):
         old, new = datasets
         folder = shutil.copytree(old, tmp_path / name)
         output = UnheldOutput(str(folder), None)
-        seen = contents_of(str(folder), overwrite=True)
+        seen = stored_dataset(str(folder), overwrite=True)
         manifest = require_manifest(str(new))
         staging = output.staging_folder("0123456789abcdef")
         staged = {path: storage.unique_path(staging) for path in sorted(manifest.owned_paths())}

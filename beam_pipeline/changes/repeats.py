@@ -11,11 +11,10 @@ from functools import partial
 from typing import BinaryIO
 
 from beam_pipeline import console
-from beam_pipeline.inputs.checks import Readings
+from beam_pipeline.changes.growth import LineCounter, Offsets
+from beam_pipeline.changes.text_index import START_BYTES, Part, TextIndex
 from beam_pipeline.inputs.files import Input
-from beam_pipeline.inputs.growth import LineCounter, Offsets
-from beam_pipeline.inputs.skipping import Skipper
-from beam_pipeline.inputs.texts import START_BYTES, Part, TextIndex
+from beam_pipeline.inputs.postponing import Postponer, Readings
 from beam_pipeline.publishing.manifest import InputEntry, InputKey
 from beam_pipeline.settings.build import Settings
 from transforms import storage
@@ -164,7 +163,7 @@ def _read_past(stream: BinaryIO, part: Part, kind: str) -> int | None:
 def without_repeats(
     inputs: Sequence[Input],
     settings: Settings,
-    skipper: Skipper,
+    postponer: Postponer,
     *,
     entries: Sequence[InputEntry] = (),
     earlier: Readings = (),
@@ -197,7 +196,7 @@ def without_repeats(
                 if rest and item.key in largest and (last_part := repeats.at_end(item, repeat.stop)):
                     problem = _ends_with(item, last_part)
         if problem:
-            skipper.skip_or_raise(item, problem)
+            postponer.skip_or_raise(item, problem)
         elif rest:
             taken.append(rest)
     message = f"Some input repeats other files, whose rows are not taken again:\n{console.first_few(said, 3)}"

@@ -7,10 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from beam_pipeline import console
-from beam_pipeline.inputs.checks import Readings
-from beam_pipeline.inputs.diff import Grown, is_vacated
+from beam_pipeline.changes.diff import Grown, is_vacated
 from beam_pipeline.inputs.files import Input
-from beam_pipeline.inputs.skipping import Skipper
+from beam_pipeline.inputs.postponing import Postponer, Readings
 from beam_pipeline.inputs.sources import sources_by_split
 from beam_pipeline.publishing.manifest import InputEntry
 from beam_pipeline.settings.build import Settings
@@ -104,7 +103,7 @@ def known_bytes(entry: InputEntry) -> Offsets:
     return {kind: 0 if entry.is_empty else file.text().size for kind, file in entry.files.items()}
 
 
-def finished_parts(inputs: Sequence[Input], settings: Settings, earlier: Readings, skipper: Skipper) -> list[Input]:
+def finished_parts(inputs: Sequence[Input], settings: Settings, earlier: Readings, postponer: Postponer) -> list[Input]:
     """Return the part of each input that is finished, which stays as it is if the files grow during the run."""
     parts = []
     for item in inputs:
@@ -115,7 +114,7 @@ def finished_parts(inputs: Sequence[Input], settings: Settings, earlier: Reading
                 part = _finished_part(item, lines)
         if part.lines and part.lines.last is not None:
             message = f"The last line of {' or '.join(item.paths)} has no end yet, so it waits for up to an hour."
-            skipper.skip(item, "unfinished_line", message)
+            postponer.skip(item, "unfinished_line", message)
             if part.lines.last < part.lines.first:
                 continue
         parts.append(part)

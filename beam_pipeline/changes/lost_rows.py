@@ -6,9 +6,9 @@ from contextlib import suppress
 from functools import cache
 
 from beam_pipeline import console
-from beam_pipeline.inputs.diff import Changed, Diff
+from beam_pipeline.changes.diff import Changed, Diff
+from beam_pipeline.changes.repeats import Repeats
 from beam_pipeline.inputs.files import Input
-from beam_pipeline.inputs.repeats import Repeats
 from beam_pipeline.publishing.manifest import InputEntry, InputFile, InputKey
 from transforms import storage
 from transforms.core.block import CAPTIONS

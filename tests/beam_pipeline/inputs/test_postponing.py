@@ -13,7 +13,7 @@ import pytest
 import beam_pipeline
 from beam_pipeline import InputError, JobError
 from beam_pipeline.errors import explained
-from beam_pipeline.inputs import checks
+from beam_pipeline.inputs import postponing
 from beam_pipeline.job import run
 from tests.beam_pipeline.inputs.nights import Nights, age, lines, table
 from tests.helpers import THOROUGH, Built, tree_of
@@ -56,7 +56,7 @@ def test_young_files_and_their_partners_wait(nights):
 
 @pytest.mark.parametrize("in_pipeline", [True] + [False] * THOROUGH)
 def test_the_rest_has_the_same_bytes_as_without_the_bad_files(nights, tmp_path, monkeypatch, in_pipeline):
-    monkeypatch.setattr(checks, "BLOCK_BYTES", 0 if in_pipeline else checks.BLOCK_BYTES)
+    monkeypatch.setattr(postponing, "BLOCK_BYTES", 0 if in_pipeline else postponing.BLOCK_BYTES)
     nights.add_pair("b", range(30))
     nights.add_pair("y", range(30, 60))
     keywords = {"vocab": None, "vocab_size": 300, "dedup": "exact", "row_ids": True, "append": False}

@@ -8,7 +8,7 @@ import shutil
 
 import pytest
 
-from beam_pipeline.inputs.diff import Changed, Grown, Held, New, diff
+from beam_pipeline.changes.diff import Changed, Grown, Held, New, diff
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.publishing.manifest import require_manifest
 from tests.beam_pipeline.inputs.nights import Nights, table

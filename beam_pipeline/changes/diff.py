@@ -12,9 +12,9 @@ from functools import cache, cached_property
 
 from msgspec.structs import replace
 
+from beam_pipeline.changes.text_index import TextIndex
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.inputs.partners import without_compression_ending
-from beam_pipeline.inputs.texts import TextIndex
 from beam_pipeline.publishing.manifest import InputEntry, InputFile, InputKey, Manifest
 from transforms import storage
 from transforms.core.block import CAPTIONS

@@ -7,12 +7,8 @@ from dataclasses import dataclass, field, replace
 import msgspec
 
 from beam_pipeline import console
-from beam_pipeline.inputs.appended_fields import check_field_flags
-from beam_pipeline.inputs.corpora import in_corpus_order, with_earlier_corpora
-from beam_pipeline.inputs.defaults import settled
-from beam_pipeline.inputs.diff import Changed, Diff, Grown, Held, New, diff
-from beam_pipeline.inputs.files import Input
-from beam_pipeline.inputs.growth import (
+from beam_pipeline.changes.diff import Changed, Diff, Grown, Held, New, diff
+from beam_pipeline.changes.growth import (
     LineCounter,
     finished_parts,
     known_bytes,
@@ -21,11 +17,15 @@ from beam_pipeline.inputs.growth import (
     new_lines,
     with_waiting_lines,
 )
-from beam_pipeline.inputs.lost_rows import lost_row_findings
+from beam_pipeline.changes.lost_rows import lost_row_findings
+from beam_pipeline.changes.repeats import without_repeats
+from beam_pipeline.changes.setting_changes import adopted_hashes, setting_changes, vocabulary_changes
+from beam_pipeline.inputs.appended_fields import check_field_flags
+from beam_pipeline.inputs.corpora import in_corpus_order, with_earlier_corpora
+from beam_pipeline.inputs.defaults import settled
+from beam_pipeline.inputs.files import Input
+from beam_pipeline.inputs.postponing import Postponer
 from beam_pipeline.inputs.rebuilding import id_findings, keeps_labels, kept_learned_sides, origin_of
-from beam_pipeline.inputs.repeats import without_repeats
-from beam_pipeline.inputs.setting_changes import adopted_hashes, setting_changes, vocabulary_changes
-from beam_pipeline.inputs.skipping import Skipper
 from beam_pipeline.publishing.manifest import InputEntry, Manifest, SkippedInput
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.functions import FUNCTION_FLAGS
@@ -43,7 +43,7 @@ _LITTLE_CHANGE = 0.02
 
 
 @dataclass(frozen=True)
-class Work:
+class PendingRun:
     """The inputs to build, and the dataset that they are added to, if any. No inputs means nothing to do."""
 
     settings: Settings  # as `settled` gives them
@@ -68,14 +68,14 @@ class Work:
 def first_work(
     command: Settings,
     inputs: list[Input],
-    skipper: Skipper,
+    postponer: Postponer,
     findings: Sequence[Finding] = (),
     *,
     like: Manifest | None = None,
-) -> Work:
+) -> PendingRun:
     """Return the work of building a dataset from nothing, with the defaults of the dataset `like` if there is one.
 
-    The inputs have passed `Skipper.ready`.
+    The inputs have passed `Postponer.ready`.
     """
     if not (command.has_files("train") or command.corpora):
         raise InputError(
@@ -84,31 +84,33 @@ def first_work(
     settings, given = settled(command, inputs, like)
     origin = origin_of(settings)
     if settings.append:
-        inputs = finished_parts(inputs, settings, (), skipper)
+        inputs = finished_parts(inputs, settings, (), postponer)
     elif origin:  # The manifest shows which files are logs.
         logs = {entry.key for entry in origin.inputs if entry.first_line}
         inputs = [
             part
             for item in inputs
-            for part in (finished_parts([item], settings, (), skipper) if item.key in logs else [item])
+            for part in (finished_parts([item], settings, (), postponer) if item.key in logs else [item])
         ]
-    taken, repeated = without_repeats(skipper.readable(inputs, ()), settings, skipper)
-    taken = skipper.with_rows(taken, ())
-    left_splits = {entry.split for entry in skipper.skipped}
+    taken, repeated = without_repeats(postponer.readable(inputs, ()), settings, postponer)
+    taken = postponer.with_rows(taken, ())
+    left_splits = {entry.split for entry in postponer.skipped}
     if "train" in left_splits and not any(item.split == "train" for item in taken):
-        skipper.wait_for_all("no input is left for train")
+        postponer.wait_for_all("no input is left for train")
         taken = []
     elif left_splits - {"train"} and settings.decontaminate_words:
-        skipper.wait_for_all("--decontaminate_words needs all of valid and test from the start")
+        postponer.wait_for_all("--decontaminate_words needs all of valid and test from the start")
         taken = []
     found = [*findings, *repeated, *(id_findings(settings, given, origin) if origin else ())]
-    return Work(settings, given, _joinable(taken, settings, skipper), None, found, skipper.skipped, origin)
+    return PendingRun(settings, given, _joinable(taken, settings, postponer), None, found, postponer.skipped, origin)
 
 
-def _joinable(inputs: list[Input], settings: Settings, skipper: Skipper) -> list[Input]:
+def _joinable(inputs: list[Input], settings: Settings, postponer: Postponer) -> list[Input]:
     """Return the inputs, or none if embeddings could miss their captions for good because a file was skipped."""
-    if TASKS.load(settings.task).fields.has(Kind.VECTOR) and any(entry.reason != "empty" for entry in skipper.skipped):
-        skipper.wait_for_all("embeddings and captions must come in together")
+    if TASKS.load(settings.task).fields.has(Kind.VECTOR) and any(
+        entry.reason != "empty" for entry in postponer.skipped
+    ):
+        postponer.wait_for_all("embeddings and captions must come in together")
         return []
     return inputs
 
@@ -117,15 +119,15 @@ def work_to_do(
     command: Settings,
     inputs: list[Input],
     manifest: Manifest,
-    skipper: Skipper | None = None,
+    postponer: Postponer | None = None,
     find_damage: Callable[[], list[Finding]] = list,
-) -> Work:
+) -> PendingRun:
     """Compare a command with a dataset. `find_damage` is asked only if --overwrite would otherwise do nothing."""
     settings, given = settled(command, inputs, manifest)
-    skipper = skipper or Skipper(settings)
+    postponer = postponer or Postponer(settings)
     if settings.append:
         inputs = with_waiting_lines(inputs, manifest.inputs, settings)
-    inputs = skipper.ready(inputs, manifest)
+    inputs = postponer.ready(inputs, manifest)
     differences = [*setting_changes(settings, manifest), *vocabulary_changes(given, manifest, settings)]
     found = diff(
         inputs,
@@ -138,10 +140,10 @@ def work_to_do(
     fresh = [verdict.item for verdict in found.verdicts if isinstance(verdict, New | Grown)]
     findings = list(_other_names(found))
     if not differences:
-        fresh, repeated = _takeable(found, settings, manifest, skipper)
+        fresh, repeated = _takeable(found, settings, manifest, postponer)
         findings += repeated
     if not settings.append:
-        differences += _listing_changes(fresh, found, skipper)
+        differences += _listing_changes(fresh, found, postponer)
 
     if settings.overwrite:
         # Nothing shows whether a file or a model that the user's function reads has changed.
@@ -149,15 +151,15 @@ def work_to_do(
         damage = [] if differences or runs_functions else find_damage()
         if differences or runs_functions or damage:
             like = None if differences else manifest
-            return first_work(command, inputs, skipper, [*damage, *lost_row_findings(found)], like=like)
+            return first_work(command, inputs, postponer, [*damage, *lost_row_findings(found)], like=like)
     if differences:
         only_new_files = not settings.append and len(differences) == len(fresh)
         raise _built_otherwise(settings, differences, only_new_files=only_new_files)
 
-    with_rows = skipper.with_rows([item for item in fresh if item.split != CAPTIONS], manifest.readings)
+    with_rows = postponer.with_rows([item for item in fresh if item.split != CAPTIONS], manifest.readings)
     captions = [item for item in inputs if item.split == CAPTIONS]  # New embeddings may join old captions.
     whole = with_earlier_corpora(settings, manifest)
-    new = in_corpus_order(_joinable(with_rows and captions + with_rows, settings, skipper), whole)
+    new = in_corpus_order(_joinable(with_rows and captions + with_rows, settings, postponer), whole)
     without_end = lost_lines(found.absent)
     errors = [*lost_line_findings(without_end), *_temperature(whole, new)]
     findings += [*_partly_known(found, new, settings), *adopted_hashes(settings, manifest)]
@@ -165,11 +167,11 @@ def work_to_do(
     entries = [msgspec.structs.replace(each, last_line=None) if each in without_end else each for each in found.entries]
     renewed = {name: value for name, value in whole.shaping().items() if name in ("corpora", *FUNCTION_FLAGS)}
     base = msgspec.structs.replace(manifest, inputs=entries, settings=manifest.settings | renewed)
-    return Work(settings, given, new, base, findings, skipper.skipped)
+    return PendingRun(settings, given, new, base, findings, postponer.skipped)
 
 
 def _takeable(
-    found: Diff, settings: Settings, manifest: Manifest, skipper: Skipper
+    found: Diff, settings: Settings, manifest: Manifest, postponer: Postponer
 ) -> tuple[list[Input], list[Finding]]:
     """Return the new inputs and lines that are finished and readable, and that repeat no other file."""
     earlier = manifest.readings
@@ -181,24 +183,24 @@ def _takeable(
             case New(item):
                 fresh.append(item)
             case Changed(item, error=InputError() as error):
-                skipper.skip_or_raise(item, error)
+                postponer.skip_or_raise(item, error)
             case Grown(item, entry):
                 if entry.last_line is None:  # A line that waits is among the known bytes, but not among the rows.
                     known[item.key] = known_bytes(entry)
-                fresh += _added_part(verdict, settings, manifest, skipper)
+                fresh += _added_part(verdict, settings, manifest, postponer)
     if settings.append:
-        fresh = finished_parts(fresh, settings, earlier, skipper)
-    readable = skipper.readable(fresh, earlier)
-    return without_repeats(readable, settings, skipper, entries=found.entries, earlier=earlier, known_bytes=known)
+        fresh = finished_parts(fresh, settings, earlier, postponer)
+    readable = postponer.readable(fresh, earlier)
+    return without_repeats(readable, settings, postponer, entries=found.entries, earlier=earlier, known_bytes=known)
 
 
-def _added_part(grown: Grown, settings: Settings, manifest: Manifest, skipper: Skipper) -> list[Input]:
+def _added_part(grown: Grown, settings: Settings, manifest: Manifest, postponer: Postponer) -> list[Input]:
     if not settings.append:
         return [replace(grown.item, lines=LineSpan(1))]
     try:
         part = new_lines(grown, settings, manifest.readings)
     except FILE_ERRORS as error:
-        skipper.skip_or_raise(grown.item, error if isinstance(error, InputError) else InputError(str(error)))
+        postponer.skip_or_raise(grown.item, error if isinstance(error, InputError) else InputError(str(error)))
         return []
     return [part] if part else []
 
@@ -226,7 +228,7 @@ def _file_changes(found: Diff, settings: Settings) -> Iterator[str]:
             yield f"{names} are new in {item.corpus}, but were taken in as the corpus {renamed.corpus}"
 
 
-def _listing_changes(fresh: list[Input], found: Diff, skipper: Skipper) -> Iterator[str]:
+def _listing_changes(fresh: list[Input], found: Diff, postponer: Postponer) -> Iterator[str]:
     """Describe what only an append may do: add files and rows, and leave out the old files."""
     grown = {verdict.item.key for verdict in found.verdicts if isinstance(verdict, Grown)}
     for item in fresh:
@@ -236,7 +238,7 @@ def _listing_changes(fresh: list[Input], found: Diff, skipper: Skipper) -> Itera
             if has_grown
             else f"{item.paths[0]} is new in {item.split}"
         )
-    skipped = {path for entry in skipper.skipped for path in entry.paths}
+    skipped = {path for entry in postponer.skipped for path in entry.paths}
     gone = {entry.key: entry for entry in found.absent if skipped.isdisjoint(entry.paths)}.values()
     yield from (f"{entry.paths[0]} is no longer in {entry.split}" for entry in gone)
 
