@@ -34,32 +34,12 @@ _CORPORA = '''
     corpora: Sequence[CorpusKeywords] | None
     """Several corpora that together are train, each with its name and its files."""
 '''
-_BEAMS = '''
-
-class BeamKeywords(TypedDict, total=False):
-    """Holds the most used of Beam's options. All others work too, and a type checker takes them in `options`."""
-
-    runner: str | None
-    direct_num_workers: int | None
-    temp_location: str | None
-    project: str | None
-    region: str | None
-    job_name: str | None
-    num_workers: int | None
-    max_num_workers: int | None
-    parallelism: int | None
-    flink_master: str | None
-    job_endpoint: str | None
-    environment_type: str | None
-    environment_config: str | None
-    sdk_container_image: str | None
-    requirements_file: str | None
-    s3_endpoint_url: str | None
-
-
-class Keywords(BuildKeywords, BeamKeywords, total=False):
-    """Holds our flags and Beam's."""
-'''
+_BEAM_TEXTS = (
+    *("runner", "temp_location", "project", "region", "job_name", "flink_master", "job_endpoint", "environment_type"),
+    *("environment_config", "sdk_container_image", "requirements_file", "s3_endpoint_url"),
+)
+_BEAM_NUMBERS = ("direct_num_workers", "num_workers", "max_num_workers", "parallelism")
+_BEAMS = "Holds the most used of Beam's options. All others work too, and a type checker takes them in `options`."
 
 
 def type_of(declared: Flag) -> str:
@@ -105,4 +85,10 @@ def module() -> str:
         _class("DatasetKeywords(TypedDict, total=False)", "Holds the flags that name no input and no output.", flags),
         _class("BuildKeywords(DatasetKeywords, total=False)", "Holds every flag of a build.", files),
     ]
-    return "".join([_HEAD, *classes, _CORPORA, _BEAMS])
+    beams = [
+        _class("BeamKeywords(TypedDict, total=False)", _BEAMS, {}) + "\n",
+        *(f"    {name}: str | None\n" for name in _BEAM_TEXTS),
+        *(f"    {name}: int | None\n" for name in _BEAM_NUMBERS),
+        _class("Keywords(BuildKeywords, BeamKeywords, total=False)", "Holds our flags and Beam's.", {}),
+    ]
+    return "".join([_HEAD, *classes, _CORPORA, *beams])

@@ -8,7 +8,7 @@ from beam_pipeline import console
 from beam_pipeline.api.calls import BeamOptions, called_with
 from beam_pipeline.findings import reported
 from beam_pipeline.planning import rendering
-from beam_pipeline.planning.plan import Plan, make_plan
+from beam_pipeline.planning.plan import Forecast, make_plan
 from beam_pipeline.running.runner import Runner
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.keywords import settings_of
@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class PlanResult(Plan):
+class PlanResult(Forecast):
     """What a build would make. `str(result)` is the text that the command prints."""
 
     status: str = "planned"
-    _plan: Plan = field(compare=False)
+    _plan: Forecast = field(compare=False)
     _text: str
 
     def as_dict(self) -> dict[str, Any]:

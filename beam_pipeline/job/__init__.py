@@ -1,1 +1,1 @@
-"""One build. Read build.py, run.py and graph.py first: the other files make one part each for them."""
+"""One build. Read build.py, run.py and graph.py first. in_pipeline.py takes the same steps for `WriteDataset`."""

@@ -15,7 +15,6 @@ from beam_pipeline.inputs.files import Input, changed_file, find_inputs
 from beam_pipeline.inputs.postponing import Postponer, skip_findings, still_arriving
 from beam_pipeline.job import stored_files
 from beam_pipeline.job.run import BuildRun
-from beam_pipeline.job.serving_graph import with_right_graph
 from beam_pipeline.publishing.manifest import Manifest, SkippedInput
 from beam_pipeline.publishing.output import StoredDataset, hold_output, stored_dataset
 from beam_pipeline.publishing.ownership import has_leftover_files
@@ -44,7 +43,10 @@ def build(settings: Settings, options: PipelineOptions) -> Outcome:
     try:
         outcome = _build(settings, inputs, runner, folder)
         if outcome.manifest and not outcome.has_run:
-            return replace(outcome, manifest=with_right_graph(folder, outcome.manifest, settings, runner.temp_location))
+            return replace(
+                outcome,
+                manifest=stored_files.with_right_graph(folder, outcome.manifest, settings, runner.temp_location),
+            )
         return outcome
     except InputError as error:
         named = [item for item in inputs if any(path in str(error) for path in item.paths)]

@@ -4,24 +4,34 @@ The name of the staging folder vouches for the settings and the program. The inp
 checked here, before anything is reused.
 """
 
+import hashlib
+import json
+import platform
+import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from importlib import metadata
+from pathlib import Path
 from typing import Any, get_type_hints
 
-import apache_beam as beam
-
+import transforms
 from beam_pipeline import console
+from beam_pipeline.changes.pending import PendingRun
 from beam_pipeline.errors import JobError
+from beam_pipeline.inputs.vocabularies import needs_vocabulary
 from beam_pipeline.job.graph import GraphResult, Graphs, Outputs, Plan
 from beam_pipeline.publishing.output import Output
 from beam_pipeline.running.runner import Graph, Runner
 from beam_pipeline.settings.build import Settings
+from beam_pipeline.settings.functions import FUNCTION_FLAGS
+from beam_pipeline.version import __version__
 from transforms import storage
 from transforms.core.dataset_files import FINGERPRINTS_CHECKPOINT, LABELS_CHECKPOINT, RECEIPT, VOCABULARIES_CHECKPOINT
 from transforms.stages.checkpoint import FINGERPRINTS, CheckpointPaths, SpilledExamples, are_unchanged
 from transforms.stages.files import FindDamagedFiles, Fingerprint, Fingerprints
-from transforms.stages.late import Late
+from transforms.stages.late import PlanFile
 from transforms.stages.pack import Sharding
 from transforms.storage import FileInfo, plain_data
 from transforms.writers import checkpoints
@@ -35,6 +45,8 @@ _LEARNED_TYPES = {
     LABELS_CHECKPOINT: dict[str, list[tuple[str, dict[str, int]]]],
     VOCABULARIES_CHECKPOINT: dict[str, list[tuple[str, bytes]]],
 }
+# Another version of one of these may give other ids, rejects or bytes.
+_LIBRARIES = ("array-record", "isal", "jinja2", "numpy", "py3langid", "pyarrow", "rensa", "sentencepiece", "tokenizers")
 
 
 class ResumablePasses:
@@ -96,12 +108,12 @@ class ResumablePasses:
 
     def _collect(self, graph: Graph, title: str) -> dict[str, list[Any]]:
         """Run a graph, and beside it fingerprint the input if no pass has done so."""
-
-        def with_fingerprints(start: beam.PCollection) -> Outputs:
-            return graph(start) | {FINGERPRINTS: start | Fingerprint(Late.of(self._files))}
-
-        results = self._run(graph if self._fingerprints else with_fingerprints, title)
-        self._fingerprints = results.pop(FINGERPRINTS, self._fingerprints)
+        if self._fingerprints:
+            return self._run(graph, title)
+        plan = PlanFile(self._output.temp_folder)
+        plan.write({"files": self._files})
+        results = self._run(lambda start: graph(start) | {FINGERPRINTS: start | Fingerprint(plan["files"])}, title)
+        self._fingerprints = results.pop(FINGERPRINTS)
         return results
 
     def _run(self, graph: Graph, title: str) -> dict[str, list[Any]]:
@@ -187,3 +199,42 @@ def _staged_files(spilled: SpilledExamples | None) -> list[WrittenFile]:
     elements: Iterable[Any] = (each for found in spilled.results.values() for each in found) if spilled else ()
     files = (each.file if isinstance(each, WrittenText) else each for each in elements)
     return [file for file in files if isinstance(file, WrittenFile)]
+
+
+def staging_name(settings: Settings, work: PendingRun, *, folder: str, run: int) -> str:
+    """Hash everything that the run's files depend on, except for the input's content, which only workers read."""
+    tokenizers = {
+        side: [each.kind, each.name, hashlib.sha256(each.model + each.options.config.to_bytes()).hexdigest()]
+        for side, each in work.given.items()
+    }
+    described = {
+        "program": [__version__, _code_hash(), platform.python_version(), _library_versions()],
+        "settings": [settings.shaping(), needs_vocabulary(settings), sorted(settings.allowed)],
+        # A user's function may read a blocklist or a model, and nothing shows whether that has changed.
+        "functions": uuid.uuid4().hex if any(settings.values()[flag] for flag in FUNCTION_FLAGS) else None,
+        "tokenizers": tokenizers,
+        "inputs": repr(work.inputs),
+        "base": hashlib.sha256(work.base.to_bytes()).hexdigest() if work.base else None,
+        "output": [folder, run],  # Checkpoints name files by their whole paths, so a copy of the folder starts anew.
+    }
+    return hashlib.sha256(json.dumps(described).encode()).hexdigest()[:16]
+
+
+@cache
+def _code_hash() -> str:
+    """Hash our source, because a checkout keeps its version number when it is updated."""
+    digest = hashlib.sha256()
+    for package in (Path(__file__).parents[1], Path(transforms.__file__).parent):
+        for path in sorted(map(str, package.rglob("*.py"))):
+            with open(path, "rb") as file:
+                digest.update(file.read())
+    return digest.hexdigest()
+
+
+@cache
+def _library_versions() -> dict[str, str]:
+    versions = {}
+    for name in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions

@@ -21,10 +21,8 @@ from beam_pipeline.inputs.vocabularies import needs_vocabulary
 from beam_pipeline.job import manifest_builder
 from beam_pipeline.job.cleaning import cleaning_plan, token_judge
 from beam_pipeline.job.graph import GraphResult, Graphs, Plan
-from beam_pipeline.job.labels import has_labels, labels_of
-from beam_pipeline.job.learning import gatherer_for, learn_models, learned_tokenizers
-from beam_pipeline.job.resuming import Results, ResumablePasses, note_finished_shards
-from beam_pipeline.job.staging_name import staging_name
+from beam_pipeline.job.learning import gatherer_for, has_labels, labels_of, learn_models, learned_tokenizers
+from beam_pipeline.job.resuming import Results, ResumablePasses, note_finished_shards, staging_name
 from beam_pipeline.job.task import TaskInputs, make_sharding, make_task
 from beam_pipeline.publishing import statistics_file, tfds
 from beam_pipeline.publishing.manifest import Manifest, input_names

@@ -1,11 +1,19 @@
-"""What a build requires of the files of the dataset that it finds."""
+"""Checking the files of the dataset that a build finds, and mending its serving graph if it gets no new rows."""
+
+from functools import partial
 
 from beam_pipeline import console
 from beam_pipeline.changes.pending import PendingRun
+from beam_pipeline.findings import report
 from beam_pipeline.inputs.postponing import Checker
 from beam_pipeline.inputs.sources import sources_by_split
 from beam_pipeline.publishing import integrity, statistics_file
 from beam_pipeline.publishing.manifest import Manifest
+from beam_pipeline.publishing.new_files import NewFiles
+from beam_pipeline.publishing.output import hold_output, stored_dataset
+from beam_pipeline.publishing.tokenizers import load_tokenizers
+from beam_pipeline.serving import launcher as serving
+from beam_pipeline.settings.build import Settings
 from transforms import storage
 from transforms.core.dataset_files import REPORT, STATISTICS, TFDS_FILES
 from transforms.core.errors import InputError
@@ -14,6 +22,7 @@ from transforms.readers.checking import SourceCheck
 from transforms.storage.joined import JoinedPath
 
 _WRITTEN_BY_EVERY_RUN = (REPORT, STATISTICS, *TFDS_FILES)
+_STAGING_NAME = "0" * 16  # No run takes these files over, so their folder needs no telling name.
 
 
 def require_whole(folder: str, manifest: Manifest, *, append: bool, has_work: bool) -> None:
@@ -67,3 +76,21 @@ def _could_be_its_input(folder: str, work: PendingRun, check: Checker) -> bool:
         sum(result.rows for result in check([*map(SourceCheck, sources_by_split(train, work.settings)["train"])]))
         >= rows
     )
+
+
+def with_right_graph(folder: str, manifest: Manifest, settings: Settings, temp_location: str | None) -> Manifest:
+    """Return the manifest, after publishing the graph that the dataset should have. A right one is not touched."""
+    change = serving.needed_change(manifest, partial(load_tokenizers, folder, manifest), settings)
+    if not change.writes and not change.replaces:
+        report(change.findings)
+        return manifest
+    with hold_output(folder, temp_location) as output:
+        contents = stored_dataset(folder, overwrite=False)  # Another run may have changed it since the first look.
+        if contents.manifest is None:
+            return manifest
+        mended, new = contents.manifest.copy(), NewFiles(output.staging_folder(_STAGING_NAME))
+        with serving.exporting(mended, load_tokenizers(folder, mended), settings) as export:
+            new.add_others(mended, export.files(), replacing=export.replaces)
+        output.publish(mended, new.staged, replacing=contents)
+        report(export.findings)
+        return mended

@@ -16,8 +16,7 @@ from beam_pipeline.inputs.files import Input
 from beam_pipeline.inputs.sources import tokenized_sides
 from beam_pipeline.inputs.vocabularies import needs_vocabulary
 from beam_pipeline.job.cleaning import normalizer_of, rule_context, rules_of, token_judge
-from beam_pipeline.job.labels import labels_of
-from beam_pipeline.job.learning import learn_from_sample
+from beam_pipeline.job.learning import labels_of, learn_from_sample
 from beam_pipeline.job.task import TaskInputs, make_task
 from beam_pipeline.planning import drops, estimates
 from beam_pipeline.planning.sampling import Sample

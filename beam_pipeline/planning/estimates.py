@@ -25,7 +25,7 @@ LONG_ROW_IDS = 1 << 20  # Where rows are split into records, this many ids stand
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Estimate:
     records: int
     nbytes: int
     fill: float
@@ -35,8 +35,8 @@ class Outcome:
 class Candidate:
     sequence_length: int | None  # None where rows are stored whole
     overlong: float  # the share of rows that do not fit
-    unpacked: Outcome
-    packed: Outcome | None
+    unpacked: Estimate
+    packed: Estimate | None
 
 
 def uncut_lengths_of(blocks: Sequence[Block], task: Task) -> dict[str, np.ndarray]:
@@ -73,41 +73,41 @@ def candidates(
     row_ids: bool,
 ) -> Iterator[Candidate]:
     """Try several sequence lengths. `task_with(**changes)` makes the task, and each sampled row stands for `scale`."""
-    outcome = partial(
-        _outcome_by_length, blocks, scale=scale, shards=shards, output_format=output_format, row_ids=row_ids
+    estimate = partial(
+        _estimate_by_length, blocks, scale=scale, shards=shards, output_format=output_format, row_ids=row_ids
     )
     chosen = task_with()
     if chosen.layout.whole_rows:
-        yield Candidate(None, 0, outcome(chosen), None)
+        yield Candidate(None, 0, estimate(chosen), None)
         return
     lengths = np.maximum.reduce(list(uncut_lengths_of(blocks, chosen).values()))
     least = min(max(3, int(np.median(lengths) - 1).bit_length() - 1), 13)
     powers = (1 << power for power in range(least, least + _CANDIDATES) if 1 << power < 4 * lengths.max())
     for length in sorted({*powers, chosen.length}):
         with suppress(InputError):  # This length leaves no room beside the special tokens.
-            unpacked = outcome(task_with(sequence_length=length, pack=False))
+            unpacked = estimate(task_with(sequence_length=length, pack=False))
             packed = None
             with suppress(InputError):  # Not every task and layout can be packed.
-                packed = outcome(task_with(sequence_length=length, pack=True))
+                packed = estimate(task_with(sequence_length=length, pack=True))
             yield Candidate(length, float((lengths > length).mean()), unpacked, packed)
 
 
-def _outcome_by_length(blocks: Sequence[Block], task: Task, *, scale: float, **options: Any) -> Outcome:
+def _estimate_by_length(blocks: Sequence[Block], task: Task, *, scale: float, **options: Any) -> Estimate:
     """Lay out the start of each very long row alone, because the whole would take several times its size."""
     lengths = [np.maximum.reduce(list(task.row_lengths(block).values())) for block in blocks]
     if task.overlong != "split" or max(each.max(initial=0) for each in lengths) <= LONG_ROW_IDS:
-        return _outcome(blocks, task, scale=scale, **options)
+        return _estimate(blocks, task, scale=scale, **options)
     short = [block.select(np.flatnonzero(each <= LONG_ROW_IDS)) for block, each in zip(blocks, lengths, strict=True)]
-    outcomes = [_outcome(short, task, scale=scale, **options)]
+    parts = [_estimate(short, task, scale=scale, **options)]
     for block, each in zip(blocks, lengths, strict=True):
         for row in np.flatnonzero(each > LONG_ROW_IDS):
             long = block.select(np.array([row]))
             start = Table({side: long.tokenized()[side].cut(LONG_ROW_IDS) for side in task.special_ids})
             weight = float(each[row] / LONG_ROW_IDS)
-            outcomes.append(_outcome([replace(long, ids=start)], task, scale=scale * weight, **options))
-    records = sum(outcome.records for outcome in outcomes)
-    fill = sum(outcome.fill * outcome.records for outcome in outcomes) / max(records, 1)
-    return Outcome(records, sum(outcome.nbytes for outcome in outcomes), fill)
+            parts.append(_estimate([replace(long, ids=start)], task, scale=scale * weight, **options))
+    records = sum(estimate.records for estimate in parts)
+    fill = sum(estimate.fill * estimate.records for estimate in parts) / max(records, 1)
+    return Estimate(records, sum(estimate.nbytes for estimate in parts), fill)
 
 
 def _packed_together(sample: Table, task: Task, *, shard_rows: int) -> Table:
@@ -125,12 +125,12 @@ def _packed_together(sample: Table, task: Task, *, shard_rows: int) -> Table:
     return repeated.take(slice(max(1, tokens.searchsorted(aim, "right")))).compact()
 
 
-def _outcome(
+def _estimate(
     blocks: Sequence[Block], task: Task, *, scale: float, shards: int, output_format: OutputFormat, row_ids: bool
-) -> Outcome:
+) -> Estimate:
     examples = Table.concatenate([task.examples(task.drop_unusable(block)).compact() for block in blocks])
     if not len(examples):
-        return Outcome(0, 0, 0)
+        return Estimate(0, 0, 0)
     if task.layout.is_packed:
         rows = len(examples) * scale
         examples = _packed_together(examples, task, shard_rows=max(1, round(rows / shards)))
@@ -140,11 +140,11 @@ def _outcome(
     features = task.lay_out(examples, seed="plan")
     records = record_count(features)
     if not records:  # The sample is too small to fill one.
-        return Outcome(0, 0, 0)
+        return Estimate(0, 0, 0)
     measured = np.arange(0, records, -(-records * task.example_size() // _MEASURED_VALUES))
     sample = {name: feature.take(measured) for name, feature in features.items()}
     nbytes = output_format.size_of(sample, task.features(row_ids=row_ids)) * records / len(measured)
     if task.layout.whole_rows:
-        return Outcome(round(records * scale), round(nbytes * scale), 1)
+        return Estimate(round(records * scale), round(nbytes * scale), 1)
     filled = float(np.mean(list(task.count(examples, features).filled.values())))
-    return Outcome(round(records * scale), round(nbytes * scale), filled / records / task.length)
+    return Estimate(round(records * scale), round(nbytes * scale), filled / records / task.length)

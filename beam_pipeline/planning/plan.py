@@ -29,7 +29,7 @@ from transforms.tokenizers.base import Tokenizer
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan(WithFindings):
+class Forecast(WithFindings):
     """Everything but `inputs`, `rows`, `reading` and `corpora` is about train."""
 
     inputs: list[Input]
@@ -52,7 +52,7 @@ class Plan(WithFindings):
         return [finding.message for finding in self.findings if finding.level != "note"]
 
 
-def make_plan(settings: Settings) -> Plan:
+def make_plan(settings: Settings) -> Forecast:
     inputs = find_inputs(settings)
     base = read_manifest(storage.absolute(settings.output)) if settings.append and settings.output else None
     postponer = Postponer(settings)
@@ -74,7 +74,7 @@ def make_plan(settings: Settings) -> Plan:
     sources = sources_by_split(opened, settings, earlier)  # This also checks that the splits' fields agree.
     readings = describe_inputs(opened, sources)
     unequal = [finding for sample in samples.values() for finding in sample.findings]
-    plan = Plan(
+    plan = Forecast(
         inputs=inputs,
         rows={name: sample.rows for name, sample in samples.items()},
         is_counted=all(sample.is_counted for sample in samples.values()),
@@ -91,7 +91,7 @@ def make_plan(settings: Settings) -> Plan:
     return replace(plan, findings=judged(plan.findings, settings.allowed))
 
 
-def _with_train(plan: Plan, dry_run: DryRun, readings: list[dict[str, Any]], settings: Settings) -> Plan:
+def _with_train(plan: Forecast, dry_run: DryRun, readings: list[dict[str, Any]], settings: Settings) -> Forecast:
     blocks, task = dry_run.blocks, dry_run.task
     lengths_by_side = estimates.uncut_lengths_of(blocks, task)
     output_format = settings.shard_format()
@@ -123,7 +123,7 @@ def _with_train(plan: Plan, dry_run: DryRun, readings: list[dict[str, Any]], set
     )
 
 
-def _growth(plan: Plan, settings: Settings) -> float:
+def _growth(plan: Forecast, settings: Settings) -> float:
     """Return how many rows train gets for each of its input's."""
     sizes = [(corpus.rows.get("train", 0), corpus.weight) for corpus in plan.corpora.values()]
     growth = 1.0

@@ -7,8 +7,8 @@ from dataclasses import asdict
 from beam_pipeline import console
 from beam_pipeline.planning.corpora import corpus_lines
 from beam_pipeline.planning.drops import Drops, Example
-from beam_pipeline.planning.estimates import PERCENTILES, Candidate, Outcome
-from beam_pipeline.planning.plan import Plan
+from beam_pipeline.planning.estimates import PERCENTILES, Candidate, Estimate
+from beam_pipeline.planning.plan import Forecast
 from beam_pipeline.report.summary import OVERLONG_WORDS
 from beam_pipeline.settings.build import Settings
 from transforms.core.findings import Level, messages_of
@@ -17,7 +17,7 @@ _SHOWN_INPUTS = 4
 _SHOWN_CHARACTERS = 200
 
 
-def as_json(plan: Plan) -> str:
+def as_json(plan: Forecast) -> str:
     inputs = [
         {"split": item.split, "corpus": item.corpus, "files": item.paths, "bytes": item.size} for item in plan.inputs
     ]
@@ -29,7 +29,7 @@ def as_json(plan: Plan) -> str:
     return json.dumps(values)
 
 
-def as_text(plan: Plan, settings: Settings) -> str:
+def as_text(plan: Forecast, settings: Settings) -> str:
     if not plan.inputs and plan.warnings:
         return "\n".join([*plan.warnings, f"Nothing to do: no new input is ready for {settings.output}."])
     if not plan.inputs:
@@ -42,7 +42,7 @@ def as_text(plan: Plan, settings: Settings) -> str:
     return "\n\n".join(map("\n".join, [*sections, _warnings(plan)]))
 
 
-def _warnings(plan: Plan) -> Iterator[str]:
+def _warnings(plan: Forecast) -> Iterator[str]:
     titles: dict[Level, str] = {"note": "Notes:", "warning": "Likely mistakes:", "error": "A build would be refused:"}
     for level, title in titles.items():
         if messages := messages_of(plan.findings, level):
@@ -56,7 +56,7 @@ def _rounded(count: int) -> str:
     return f"{round(count, 3 - len(str(count))):,}"
 
 
-def _files(plan: Plan) -> Iterator[str]:
+def _files(plan: Forecast) -> Iterator[str]:
     for split, rows in plan.rows.items():
         inputs = [item for item in plan.inputs if item.split == split]
         size, count = console.size(sum(item.size for item in inputs)), f"about {_rounded(rows)}"
@@ -66,7 +66,7 @@ def _files(plan: Plan) -> Iterator[str]:
         yield from lines if len(lines) <= _SHOWN_INPUTS + 1 else lines[: _SHOWN_INPUTS - 1] + left_out + lines[-1:]
 
 
-def _lengths(plan: Plan) -> Iterator[str]:
+def _lengths(plan: Forecast) -> Iterator[str]:
     learned = ", by a vocabulary learned from them" if plan.learned else ""
     included = ", special tokens included" if plan.unit == "tokens" else ""
     yield f"{plan.unit.capitalize()} in {plan.sampled:,} rows of train{learned}{included}:"
@@ -75,7 +75,7 @@ def _lengths(plan: Plan) -> Iterator[str]:
     yield from (f"  {line}" for line in console.table([head, *rows]))
 
 
-def _drops(plan: Plan) -> Iterator[Iterator[str]]:
+def _drops(plan: Forecast) -> Iterator[Iterator[str]]:
     """Yield a section for the rows that would be dropped, and one for those that --clean would drop too."""
     if plan.dropped:
         dropped = {reason: Drops(share, list(plan.drop_examples[reason])) for reason, share in plan.dropped.items()}
@@ -98,7 +98,7 @@ def _example(example: Example) -> str:
     return f"{place}: {' | '.join(texts)}"
 
 
-def _candidates(plan: Plan, settings: Settings) -> Iterator[str]:
+def _candidates(plan: Forecast, settings: Settings) -> Iterator[str]:
     unseen = [f"--{name}" for name in ("dedup", "decontaminate") if getattr(settings, name) not in ("none", False)]
     before = f" before {' and '.join(unseen)}" if unseen else ""
     if plan.candidates[0].sequence_length is None:
@@ -114,8 +114,8 @@ def _candidates(plan: Plan, settings: Settings) -> Iterator[str]:
 
 
 def _row(candidate: Candidate, settings: Settings) -> list[str]:
-    def cells(outcome: Outcome) -> list[str]:
-        return [_rounded(outcome.records), console.size(outcome.nbytes), f"{outcome.fill:.0%}"]
+    def cells(estimate: Estimate) -> list[str]:
+        return [_rounded(estimate.records), console.size(estimate.nbytes), f"{estimate.fill:.0%}"]
 
     mark = " *" if candidate.sequence_length == settings.sequence_length else ""
     packed = candidate.packed

@@ -9,8 +9,7 @@ import apache_beam as beam
 from apache_beam.options.pipeline_options import GoogleCloudOptions
 
 from beam_pipeline.running.secrets import refuse_credentials
-from beam_pipeline.running.shipping import write_wheel
-from beam_pipeline.running.staging import send_wheel
+from beam_pipeline.running.shipping import send_wheel, write_wheel
 from transforms import storage
 from transforms.compat.beam import applied
 from transforms.core.errors import InputError

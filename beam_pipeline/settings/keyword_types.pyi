@@ -478,14 +478,10 @@ class BeamKeywords(TypedDict, total=False):
     """Holds the most used of Beam's options. All others work too, and a type checker takes them in `options`."""
 
     runner: str | None
-    direct_num_workers: int | None
     temp_location: str | None
     project: str | None
     region: str | None
     job_name: str | None
-    num_workers: int | None
-    max_num_workers: int | None
-    parallelism: int | None
     flink_master: str | None
     job_endpoint: str | None
     environment_type: str | None
@@ -493,6 +489,10 @@ class BeamKeywords(TypedDict, total=False):
     sdk_container_image: str | None
     requirements_file: str | None
     s3_endpoint_url: str | None
+    direct_num_workers: int | None
+    num_workers: int | None
+    max_num_workers: int | None
+    parallelism: int | None
 
 
 class Keywords(BuildKeywords, BeamKeywords, total=False):

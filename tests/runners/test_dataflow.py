@@ -6,6 +6,7 @@ The limits are those of cloud.google.com/dataflow/quotas and of its page on requ
 import json
 import re
 import socket
+import uuid
 import zipfile
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from beam_pipeline.job.graph import Graphs
 from beam_pipeline.running.options import beam_options
 from beam_pipeline.running.runner import Runner
 from beam_pipeline.settings.build import Settings
-from tests.helpers import numbered_corpus, thorough
+from tests.helpers import numbered_corpus, thorough, write_lines
 from tests.tasks import ALL_AT_ONCE, input_of
 from transforms.core.errors import InputError
 from transforms.shuffle.spill import SpillArea
@@ -74,6 +75,31 @@ def test_a_job_name_that_dataflow_would_refuse_is_wrong_input(tmp_path):
         job_of(graph_of_a_build(), tmp_path, "--job_name=Nightly_build")
 
 
+@pytest.fixture
+def graphs(monkeypatch):
+    """The graphs that the builds of a test have run."""
+    seen, collect_all = [], Runner.collect_all
+
+    def recording(runner, graph, **keywords):
+        seen.append(graph)
+        return collect_all(runner, graph, **keywords)
+
+    monkeypatch.setattr(Runner, "collect_all", recording)
+    return seen
+
+
+def test_no_graph_grows_with_the_number_of_files(build, tmp_path, graphs):
+    for number in range(300):  # Their names do not compress well.
+        name = uuid.uuid5(uuid.NAMESPACE_URL, str(number))
+        write_lines(tmp_path / "text" / f"{name}.txt", [f"Line {number} of the text."])
+    for pattern in ("0*.txt", "*.txt"):
+        build("--task=lm", f"--input={tmp_path}/text/{pattern}", "--tokenizer=char")
+    learning, writing, more_learning, more_writing = (
+        job_of(each, tmp_path).proto_pipeline.ByteSize() for each in graphs
+    )
+    assert more_learning < learning + 2000 and more_writing < writing + 2000
+
+
 class Steps:
     """The primitive transforms of a job, and how a runner that fuses all it can would join them."""
 
@@ -103,7 +129,7 @@ HEAVY = re.compile(r"/(CountRows|MeasureText|ReadBlocks|HashPieces|Spill|SortExa
 SMALL_SIDE_INPUTS = {
     "HoldOut/Describe",
     "HoldOut/Settle/Settle",
-    "HoldOut/Split/ParDo(_Split)",
+    "HoldOut/Split/ParDo(_SplitRows)",
     "StageText/WriteText/WriteText",
 }
 
@@ -111,14 +137,7 @@ SMALL_SIDE_INPUTS = {
 @pytest.mark.parametrize(
     "task", [task if task == "translation" else pytest.param(task, marks=thorough) for task in ALL_AT_ONCE]
 )
-def test_with_all_features_no_fan_out_is_fused_and_no_side_input_holds_rows(task, build, tmp_path, monkeypatch):
-    graphs, collect_all = [], Runner.collect_all
-
-    def recording(runner, graph, **keywords):
-        graphs.append(graph)
-        return collect_all(runner, graph, **keywords)
-
-    monkeypatch.setattr(Runner, "collect_all", recording)
+def test_with_all_features_no_fan_out_is_fused_and_no_side_input_holds_rows(task, build, tmp_path, graphs):
     build(*input_of(task, tmp_path), *ALL_AT_ONCE[task])
     jobs = [job_of(graph, tmp_path) for graph in graphs]
     assert all(job.proto_pipeline.ByteSize() < MAX_GRAPH_BYTES / 10 for job in jobs)

@@ -17,6 +17,7 @@ from isal import isal_zlib
 
 from transforms import storage
 from transforms.core.batching import batches
+from transforms.core.ragged import Ragged
 from transforms.core.table import Table
 from transforms.kernels.groups import order_by_group, order_of_spread_keys
 from transforms.storage import arrays
@@ -26,6 +27,8 @@ MAX_GROUPS = 1024
 BUFFER_BYTES = 24 << 20
 SORT_BYTES = 64 << 20
 _REDIVIDE_WAYS = 64
+LARGE_BYTES = 64 << 20
+PART_BYTES = 8 << 20
 
 
 class DamagedSpillError(OSError):
@@ -255,3 +258,16 @@ class SortedRows:
             yield self._rest.take(slice(count))
             self._rest = self._rest.take(slice(count, None))
             wanted -= count
+
+
+def in_parts(examples: Table) -> Iterator[Table]:
+    """Divide the examples of a very long row, since the spill holds several copies of what it is given."""
+    if examples.nbytes <= LARGE_BYTES or not len(examples):
+        yield examples
+        return
+    ragged = (column for column in examples.columns.values() if isinstance(column, Ragged))
+    sizes = sum((column.lengths * column.values.itemsize for column in ragged), np.zeros(len(examples), np.int64))
+    firsts = np.unique(np.cumsum(sizes) // PART_BYTES, return_index=True)[1].tolist()
+    for first, stop in pairwise([*firsts, len(examples)]):
+        part = examples.take(slice(first, stop))
+        yield Table({name: each.wrap() if isinstance(each, Ragged) else each for name, each in part.columns.items()})

@@ -102,7 +102,7 @@ def _in_global_window(output: Any) -> Any:
     return GlobalWindows.windowed_value(output)
 
 
-class _Call(Stage):
+class _CallFunction(Stage):
     def apply(self, element: Any, function: Callable[..., Iterable[Any]], *arguments: Any) -> Iterable[Any]:
         return function(element, *arguments)
 
@@ -111,7 +111,7 @@ def ForEach(
     function: Callable[..., Iterable[Any]], *arguments: Any, side_inputs: Sequence[beam.PCollection] = ()
 ) -> beam.ParDo:
     """Give all that `function(element, *arguments, *side_inputs)` yields. Any argument may be `Late`."""
-    stage = beam.ParDo(_Call(function, *arguments), *map(beam.pvalue.AsIter, side_inputs))
+    stage = beam.ParDo(_CallFunction(function, *arguments), *map(beam.pvalue.AsIter, side_inputs))
     stage.label = _label_of(function)
     return stage
 

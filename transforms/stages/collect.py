@@ -39,7 +39,7 @@ _DIGESTS = 1 << 64
 
 
 @dataclass(frozen=True, order=True)
-class Part:
+class FilePart:
     """One part of the file."""
 
     number: int
@@ -86,7 +86,7 @@ def _open(collected: Gathered, fields: Fields, temp_folder: str, plan: PlanFile)
 
 
 @composite
-def CollectRows(rows: beam.PCollection[Any], spill: SpillArea) -> beam.PCollection[Part]:
+def CollectRows(rows: beam.PCollection[Any], spill: SpillArea) -> beam.PCollection[FilePart]:
     """Write a collection's rows to the temp folder, and give the parts that `joined_file` makes one file of.
 
     Equal rows are all kept. A tuple with another number of items than most of the rows is marked as malformed.
@@ -100,7 +100,7 @@ def CollectRows(rows: beam.PCollection[Any], spill: SpillArea) -> beam.PCollecti
     return encoded.lines | SortByKey(spill) | ForEach(_write_part, side_inputs=[widths])
 
 
-def joined_file(name: str, parts: Iterable[Part], temp_folder: str) -> JoinedPath:
+def joined_file(name: str, parts: Iterable[FilePart], temp_folder: str) -> JoinedPath:
     """Return the path of the whole file. It holds a hash of the rows, so other rows have another path."""
     parts = sorted(parts)
     listing = storage.unique_path(temp_folder)
@@ -152,7 +152,7 @@ def _table_of(lines: Ragged, width: int) -> Table:
     )
 
 
-def _write_part(group: SortedGroup, widths: Iterable[tuple[int, int]]) -> Iterator[Part]:
+def _write_part(group: SortedGroup, widths: Iterable[tuple[int, int]]) -> Iterator[FilePart]:
     usual_width, _ = max(sorted(widths), key=lambda counted: counted[1])
     path = storage.unique_path(group.temp_folder)
     size = digest = 0
@@ -164,7 +164,7 @@ def _write_part(group: SortedGroup, widths: Iterable[tuple[int, int]]) -> Iterat
             for text in _repeated(_marked_lines(rows, usual_width), rows["copies"]):
                 writer.write(text.data)
                 size += len(text)
-    yield Part(group.number, path, size, digest)
+    yield FilePart(group.number, path, size, digest)
 
 
 def _marked_lines(rows: Table, usual_width: int) -> Ragged:

@@ -85,14 +85,14 @@ def HoldOut(
         known = [again.blocks | ForEach(_describe, rules, judge, by_tokens, searched)]
         if appends:
             shards = again.size | ForEach(_list_shards, searched) | Distribute()
-            known.append(shards | "Search" >> _with_all(_Search(searched), known))
+            known.append(shards | "Search" >> _with_all(_SearchShards(searched), known))
         settle = ForEach(_settle, rules, staging_folder, side_inputs=known)
         outputs = again.size | settle.with_outputs("reports", main="settled")
         settled, reports = [outputs.settled], [outputs.reports]
         if compares_word_runs:
             run_file, short_rows = again[:2] | SaveWordRuns(word_runs, splitter, spill.folder, staging_folder)
             run_files, reports = [run_file], [*reports, run_file, short_rows]
-    split = blocks | "Split" >> _with_all(_Split(rules, uuid.uuid4().hex), settled).with_outputs(
+    split = blocks | "Split" >> _with_all(_SplitRows(rules, uuid.uuid4().hex), settled).with_outputs(
         "reports", main="blocks"
     )
     blocks = split.blocks
@@ -172,7 +172,7 @@ def _list_shards(start: Any, earlier: EarlierRuns | None) -> Iterable[tuple[int,
     return enumerate(earlier.train_shards if earlier else ())
 
 
-class _Search(Stage):
+class _SearchShards(Stage):
     _wanted: np.ndarray | None = None
 
     def apply(self, shard: ShardFile, earlier: EarlierRuns, parts: Iterable[_HeldRows]) -> Iterator[bytes]:
@@ -217,7 +217,7 @@ def _refusal(split: str, rows: int, first_place: str) -> Finding:
     )
 
 
-class _Split(Stage):
+class _SplitRows(Stage):
     _held_out: np.ndarray | None = None
 
     def _load(self, rules: HoldOutRules, name: str, settled: _Settled | None) -> np.ndarray:

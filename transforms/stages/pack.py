@@ -15,10 +15,9 @@ from transforms.core.row_type import Kind
 from transforms.core.table import Table
 from transforms.shuffle.chunks import ChunkPosition, ShardChunk
 from transforms.shuffle.order import Order, RowNumbering
-from transforms.shuffle.parts import in_parts
 from transforms.shuffle.sections import Sections
 from transforms.shuffle.short_ids import with_short_ids
-from transforms.shuffle.spill import KEY, DamagedSpillError, SortedRows, SpillArea
+from transforms.shuffle.spill import KEY, DamagedSpillError, SortedRows, SpillArea, in_parts
 from transforms.stages.base import CompositeStage, ForEach, MapBlocks, SizedCoder, composite
 from transforms.stages.element_types import require_blocks
 from transforms.stages.late import Late

@@ -44,7 +44,7 @@ class CorpusSize:
     piece_hashes: dict[Piece, bytes] = field(default_factory=dict)  # those that the pass took on its way
 
 
-class CorpusRows(NamedTuple):
+class ReadRows(NamedTuple):
     blocks: beam.PCollection[Block]
     size: beam.PCollection[CorpusSize]  # one element, unless there are no sources
     state_files: beam.PCollection[WrittenFile] | None = None  # those of the check, if there is one
@@ -74,7 +74,7 @@ class ReadCorpus(CompositeStage):
         self._measure_text, self._hash_pieces, self._report_progress = measure_text, hash_pieces, report_progress
         self.split = split
 
-    def expand(self, start: beam.PCollection[Any]) -> CorpusRows:
+    def expand(self, start: beam.PCollection[Any]) -> ReadRows:
         plan_tasks = ForEach(_plan_tasks, self._corpus, uuid.uuid4().hex, self._measure_text, self._report_progress)
         planned = (
             start
@@ -97,8 +97,8 @@ class ReadCorpus(CompositeStage):
         tasks = numbered | "DistributeTasks" >> Distribute().with_output_types(ReadTask)
         if self._check:
             blocks, state_files = tasks | ReadAnnotated(self._check, self._spill)
-            return CorpusRows(blocks, planned.size, state_files)
-        return CorpusRows(tasks | ForEach(_read_blocks, self._report_progress).with_output_types(Block), planned.size)
+            return ReadRows(blocks, planned.size, state_files)
+        return ReadRows(tasks | ForEach(_read_blocks, self._report_progress).with_output_types(Block), planned.size)
 
 
 def _list_scans(start: Any, corpus: SplitSources) -> Iterable[tuple[int, Any]]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from beam_pipeline.job import resuming, staging_name
+from beam_pipeline.job import resuming
 from beam_pipeline.publishing import commit
 from tests.helpers import SAMPLE, SPECIALS, THOROUGH, lines_of, numbered_corpus, thorough, tree_of, write_lines
 from tests.interrupting import counted_work, killed_at, killed_while_writing, signal_while_writing
@@ -180,7 +180,7 @@ def test_nothing_is_reused_after_a_change_of(interrupt, rerun, flags, tmp_path, 
         flags += ["--seed=1"]
     else:
         name = {"version": "__version__", "code": "_code_hash", "library": "_library_versions"}[change]
-        monkeypatch.setattr(staging_name, name, "other" if change == "version" else lambda: "other")
+        monkeypatch.setattr(resuming, name, "other" if change == "version" else lambda: "other")
     said, work = rerun(folder, *flags)
     assert work == {"passes": 1, "rows": ROWS, "shards": SHARDS} and "none of its work is reused" in said
 

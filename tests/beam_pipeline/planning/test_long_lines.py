@@ -9,7 +9,7 @@ from beam_pipeline.planning import dry_run, estimates, sampling
 from tests.helpers import SAMPLE, lines_of, thorough, write_lines
 from tests.tasks import VOCABULARY
 from transforms.readers import lines, spans, streams
-from transforms.shuffle import parts
+from transforms.shuffle import spill
 from transforms.stages import tokenize
 
 SHORT = lines_of(SAMPLE / "train.en")
@@ -35,8 +35,8 @@ def test_a_build_gives_the_same_shards_when_large_blocks_take_turns_and_spill_in
     flags = ["--task=lm", f"--input={tmp_path}/long.txt", *VOCABULARY, "--direct_num_workers=2", *flags]
     whole = build(*flags).counts()["files"]
     monkeypatch.setattr(tokenize, "LARGE_BLOCK_BYTES", 1000)
-    monkeypatch.setattr(parts, "LARGE_BYTES", 1000)
-    monkeypatch.setattr(parts, "PART_BYTES", 3000)
+    monkeypatch.setattr(spill, "LARGE_BYTES", 1000)
+    monkeypatch.setattr(spill, "PART_BYTES", 3000)
     assert build(*flags).counts()["files"] == whole
 
 

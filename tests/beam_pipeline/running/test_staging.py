@@ -17,7 +17,7 @@ from packaging.utils import canonicalize_name
 
 from beam_pipeline.errors import explained
 from beam_pipeline.running import shipping, worker_plugin
-from beam_pipeline.running.staging import send_wheel
+from beam_pipeline.running.shipping import send_wheel
 from tests.helpers import PROJECT
 from tests.runners import programs
 from tests.runners.cluster import flags_in_manual

@@ -1,16 +1,19 @@
-"""Which splits a compaction rewrites, and into which shards."""
+"""What a compaction does: which splits it rewrites into which shards, and which other files it joins."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
 
-from beam_pipeline.publishing.manifest import Manifest, Shard
+from beam_pipeline.publishing.manifest import Manifest, Shard, StoredFile
 from beam_pipeline.publishing.task_class import layout_of
 from transforms import storage
+from transforms.cleaning.merged_state import MergedState
+from transforms.core import dataset_files
 from transforms.core.errors import InputError
 from transforms.shuffle import order
+from transforms.writers.joining import Concatenation
 from transforms.writers.rewriting import OldShard
 
 
@@ -117,3 +120,49 @@ def _shard_counts(pools: Sequence[Pool], shards: int) -> list[int]:
     """Give each pool its share of the shards, rounded up as a build does, but no more than it has records."""
     records = max(1, sum(pool.records for pool in pools))
     return [max(1, min(pool.records, -(-shards * pool.records // records))) for pool in pools]
+
+
+@dataclass(frozen=True)
+class JoinPlan:
+    path: str  # as a first run would name the new file
+    sources: Sequence[StoredFile]
+    kind: type[Concatenation] = Concatenation
+
+    def task(self, folder: str) -> Concatenation:
+        return self.kind(self.path, {storage.join(folder, file.path): file.sha256 for file in self.sources})
+
+
+def join_plans(manifest: Manifest) -> list[JoinPlan]:
+    """Plan the joins. The runs of words in valid and test need none, because only a first run stores them."""
+    plans = []
+    for split, rejects in _of_several_runs(manifest.rejects, dataset_files.split_of_rejects).items():
+        plans += [
+            JoinPlan(dataset_files.rejects(split, number), files) for number, files in enumerate(_by_size(rejects))
+        ]
+    for path, files in _of_several_runs([*manifest.texts, *manifest.state], dataset_files.without_run).items():
+        if dataset_files.kind_of(path) == "hashes":
+            plans.append(JoinPlan(path, files, MergedState))
+        elif dataset_files.kind_of(path) == "text" or path == dataset_files.HELD_OUT_KEYS:
+            plans.append(JoinPlan(path, files))
+    return plans
+
+
+def _of_several_runs(files: Sequence[StoredFile], key_of: Callable[[str], str]) -> dict[str, list[StoredFile]]:
+    """Group the files by a key of their paths, and return the groups that several runs wrote."""
+    groups: dict[str, list[StoredFile]] = {}
+    for file in files:
+        groups.setdefault(key_of(file.path), []).append(file)
+    return {key: group for key, group in groups.items() if len({dataset_files.run_of(file.path) for file in group}) > 1}
+
+
+def _by_size(files: Sequence[StoredFile]) -> Iterator[list[StoredFile]]:
+    """Yield consecutive files that together are about as large as a shard."""
+    part: list[StoredFile] = []
+    size = 0
+    for file in files:
+        if size >= order.SHARD_BYTES:
+            yield part
+            part, size = [], 0
+        part.append(file)
+        size += file.bytes
+    yield part
