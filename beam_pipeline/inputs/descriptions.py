@@ -13,7 +13,7 @@ from beam_pipeline.settings.inputs import HELD_OUT_SPLITS
 from transforms.core.block import CAPTIONS
 from transforms.core.findings import Finding
 from transforms.readers.description import NO_HEADER, Description
-from transforms.readers.fields import LABEL, NOT_TOKENIZED, VECTOR
+from transforms.readers.fields import LABEL, VECTOR, is_text
 from transforms.readers.source import Source
 from transforms.tasks.registry import TASKS
 
@@ -130,7 +130,7 @@ def _side_clauses(description: Description, label_note: str) -> Iterator[str]:
     if description.conversation_fields:
         yield f"conversations from {_listed(description.conversation_fields, description)}"
         return
-    text_sides = [side for side in description.sides if side not in NOT_TOKENIZED]
+    text_sides = list(filter(is_text, description.sides))
     for side in description.sides:
         origins = []
         if side in description.fields:

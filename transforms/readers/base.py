@@ -1,7 +1,7 @@
 """What an input format declares about itself, so that no other file needs to know its name."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
@@ -12,6 +12,7 @@ from transforms.readers.choosing.choice import Choice, choose_fields
 from transforms.readers.choosing.columns import Outline
 from transforms.readers.description import Description
 from transforms.readers.fields import Fields
+from transforms.readers.source import Rows
 from transforms.readers.streams import head_text
 from transforms.storage import FileInfo
 
@@ -65,6 +66,7 @@ class Format:
     holds_one_side: ClassVar[bool] = False
 
     paths: dict[str, str]
+    outline: Outline | None = None  # This stays None for a format that has no fields.
     _description: Description | None = None
     _findings: tuple[Finding, ...] = ()
 
@@ -76,9 +78,16 @@ class Format:
     def choose(self, outline: Outline, fields: Fields, path: str) -> Choice:
         """Choose the fields among the file's columns. The description and the findings then tell of that choice."""
         choice = choose_fields(outline, fields, path, self.title)
+        # The source travels to the workers, so it keeps no sample, and no column that nothing will ask for.
+        kept = outline.columns if fields.rewrite_rows else ()
+        self.outline = replace(outline, columns=[replace(column, sample=tuple) for column in kept])
         self._description = choice.description
         self._findings += tuple(choice.findings)
         return choice
+
+    def all_rows(self) -> Iterator[Rows]:
+        """Yield the file's rows in one pass, with no temp folder."""
+        raise NotImplementedError
 
     @property
     def description(self) -> Description:

@@ -14,8 +14,9 @@ from transforms.core.ragged import Ragged
 from transforms.core.row_type import Kind, RowType
 from transforms.core.table import Table
 from transforms.readers import decoding
-from transforms.readers.fields import VECTOR
+from transforms.readers.fields import ROW, VECTOR
 from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT, Rows
+from transforms.readers.whole_rows import row_column
 
 # A record is a row's line, and a cell for each side. It has None in place of the cells if the row is malformed.
 Record = tuple[int, Sequence[Any] | None]
@@ -70,7 +71,7 @@ def rows_of_records(records: Iterable[Record], sides: Collection[str]) -> Iterat
 def _size(cell: Any) -> int:
     if isinstance(cell, tuple):
         return sum(len(content) + len(keys) for _, content, keys in cell)
-    return len(cell) if isinstance(cell, str | list) else 0
+    return len(cell) if isinstance(cell, str | bytes | list) else 0
 
 
 def rows_of_batch(records: list[Record], sides: Collection[str]) -> Rows:
@@ -82,6 +83,8 @@ def rows_of_batch(records: list[Record], sides: Collection[str]) -> Rows:
         if side == VECTOR:
             packed = Ragged.of_text(map(_vector_bytes, column))
             columns[side] = Ragged.from_lengths(packed.values.view("<f4"), packed.lengths // 4)
+        elif side == ROW:
+            columns[side] = row_column(Ragged.of_text(cell or b"" for cell in column))
         elif isinstance(sides, RowType) and sides[side] is Kind.MESSAGES:
             columns[side] = Messages.of_encoded([cell or () for cell in column], speaker_of(side))
         else:

@@ -18,6 +18,7 @@ from pyarrow import types
 
 from transforms import storage
 from transforms.core.errors import InputError, file_error
+from transforms.core.ragged import Ragged
 from transforms.core.table import Table
 from transforms.readers.arrow_json import holds_json, python_rows
 from transforms.readers.arrow_sizes import is_too_long, tables_of, too_long_error
@@ -27,9 +28,10 @@ from transforms.readers.choosing.columns import SAMPLED_ROWS, Column, Outline
 from transforms.readers.choosing.json_columns import json_columns
 from transforms.readers.class_labels import classes_by_field, classes_of_sides, renamed, renaming
 from transforms.readers.compression import compression_of
-from transforms.readers.fields import VECTOR, Fields, find_name
+from transforms.readers.fields import ROW, VECTOR, Fields, find_name
 from transforms.readers.plain_conversations import conversations_of_arrow
 from transforms.readers.source import BLOCK_BYTES, Preview, Rows
+from transforms.readers.whole_rows import encoded_row, row_column
 from transforms.storage import FileInfo
 
 # This is how pyarrow says that a file lacks its end.
@@ -107,6 +109,9 @@ class Columnar(Format, ABC):
                 ends_early=re.search(_ENDS_EARLY, str(error)) is not None,
             ) from None
 
+    def all_rows(self) -> Iterator[Rows]:
+        return (rows for part in self.row_ranges([self.run("")]) for rows in part.read())
+
     def scans(self) -> list["Columnar"]:
         return [self]
 
@@ -168,6 +173,7 @@ class ArrowBacked(Columnar):
         stored = self.schema(stream)
         if len(set(names := _flat_schema(stored).names)) < len(names):
             raise ValueError("two of its fields have the same name")
+        self._all_names = stored.names
         # The schema does not say what JSON holds, so such fields are found in the first rows, as those of JSONL are.
         self._json_names = [each.name for each in stored if holds_json(each.type)]
         table = self._first_rows(stream, self._json_names) if self._json_names else None
@@ -185,7 +191,7 @@ class ArrowBacked(Columnar):
                     f"{self.file.path}: the field {column.name} holds no lists, so it is no {VECTOR}. Name another."
                 )
         self._note_classes(stored, fields)
-        return list(self._choice.sides)
+        return [side for side in self._choice.sides if side != ROW]
 
     def _note_classes(self, stored: pyarrow.Schema, fields: Fields) -> None:
         numbered = {each.name for each in _flat_schema(stored) if types.is_integer(each.type)}
@@ -204,7 +210,9 @@ class ArrowBacked(Columnar):
         """Return the dotted name of each side's field, if they all hold plain strings."""
         plain = {(each.name,) for each in _flat_schema(stored) if each.type in _STRINGS}
         paths = self._choice.paths.values()
-        return [str(name) for (name,) in paths] if paths and plain.issuperset(paths) else None
+        if self._choice.conversation or not paths or not plain.issuperset(paths):
+            return None
+        return [str(name) for (name,) in paths]
 
     def _typed_columns(self, stream: BinaryIO, stored: pyarrow.Schema, fields: Fields) -> list[Column]:
         typed = pyarrow.schema(each for each in stored if each.name not in self._json_names)
@@ -233,25 +241,23 @@ class ArrowBacked(Columnar):
         return None
 
     def load(self, stream: BinaryIO, part: PartRange, block_bytes: int, sides: Sequence[str]) -> Iterator[Rows]:
-        paths, shape = self._choice.paths, self._choice.conversation
-        if shape:
-            names = list(self.description.conversation_fields)
-        else:
-            names = list(dict.fromkeys(str(paths[side][0]) for side in sides))
-        json_names = [name for name in names if name in self._json_names]
-        table_bytes = block_bytes // (8 if json_names else 2 if shape else 1)  # Python's objects are large.
+        shape, keeps_row = self._choice.conversation, self._choice.keeps_row
+        paths = {side: path for side, path in self._choice.paths.items() if side in sides}
+        names = [*self.description.conversation_fields] or list(dict.fromkeys(str(path[0]) for path in paths.values()))
+        has_json = not set(names).isdisjoint(self._json_names)
+        table_bytes = block_bytes // (8 if has_json or keeps_row else 2 if shape else 1)  # Python's objects are large.
+        batches = self.batches(stream, part.address, self._all_names if keeps_row else names, block_bytes // 4)
         first = part.first + 1
-        for table in tables_of(self.batches(stream, part.address, names, block_bytes // 4), table_bytes):
+        for table in tables_of(batches, table_bytes):
             if is_too_long(table):
                 raise too_long_error(self.file.path, f"row {first:,}")
-            lines = first + np.arange(len(table))
-            if not shape:
-                yield self._rows(table, {side: paths[side] for side in sides}, lines)
-            elif json_names:
+            rows = self._rows(table, paths, first + np.arange(len(table)))
+            if shape and has_json:
                 cells = map(shape.cells, python_rows(table.select(names)))
-                yield rows_of_batch(list(enumerate(cells, first)), shape.sides)
-            else:
-                yield conversations_of_arrow(table.select(names), first, shape)
+                rows = rows_of_batch(list(enumerate(cells, first)), shape.sides).with_columns(rows.text.columns)
+            elif shape:
+                rows = conversations_of_arrow(table.select(names), first, shape).with_columns(rows.text.columns)
+            yield _with_whole_rows(rows, table) if keeps_row else rows
             first += len(table)
 
     def _rows(self, table: pyarrow.Table, paths: dict[str, Path], lines: np.ndarray) -> Rows:
@@ -266,6 +272,24 @@ class ArrowBacked(Columnar):
         decoded = rows_of_batch(list(enumerate(cells)), list(in_json))
         columns |= decoded.text.columns
         return Rows(Table({side: columns[side] for side in paths}), lines, decoded.faults)
+
+
+def _with_whole_rows(rows: Rows, table: pyarrow.Table) -> Rows:
+    """Add the column ROW. A row whose strings or JSON cannot be decoded is dropped."""
+    objects = Ragged.of_text(_encoded_rows(table))
+    faults = dict(rows.faults)
+    faults["bad_encoding"] = (objects.lengths == 0) & ~rows.is_faulty
+    return replace(rows.with_columns({ROW: row_column(objects)}), faults=faults)
+
+
+def _encoded_rows(table: pyarrow.Table) -> list[bytes]:
+    try:
+        found = python_rows(table, decode_bytes=True)
+    except UnicodeDecodeError:
+        halves = table.slice(0, len(table) // 2), table.slice(len(table) // 2)
+        return [each for half in halves for each in _encoded_rows(half)] if len(table) > 1 else [b""]
+    nulls = dict.fromkeys(table.column_names)
+    return [b"" if row is None else encoded_row(nulls | row) for row in found]
 
 
 def _flat_schema(schema: pyarrow.Schema) -> pyarrow.Schema:

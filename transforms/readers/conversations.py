@@ -33,7 +33,7 @@ from transforms.core.table import Table
 from transforms.core.text import is_blank
 from transforms.readers.cells import Faulty
 from transforms.readers.description import Description
-from transforms.readers.fields import SCORE, Fields
+from transforms.readers.fields import Fields, is_extra
 from transforms.readers.messages import (
     MEDIA_KEYS,
     REASONING_KEYS,
@@ -83,31 +83,27 @@ class ConversationShape:
 
     source: str
     target: str
-    score: str | None = None  # the field that holds the row's score, if one is wanted
     is_pair: bool = False  # whether the target is the chosen of two answers
     is_verbatim: bool = False  # whether the file's pairs are plain text, around which TRL puts no template
 
     @property
     def sides(self) -> RowType:
-        messages = dict.fromkeys((*_SIDES, REJECTED) if self.is_pair else _SIDES, Kind.MESSAGES)
-        return RowType(messages | ({SCORE: Kind.SCORE} if self.score else {}))
+        return RowType(dict.fromkeys((*_SIDES, REJECTED) if self.is_pair else _SIDES, Kind.MESSAGES))
 
     @property
     def fields(self) -> tuple[str, ...]:
         """All fields that are read where a row has them."""
         alpaca = (*_CONTEXTS, "history") if self.source == _INSTRUCTION else ()
         answer = (REJECTED,) if self.is_pair else _REPLIES if self.source == self.target else REASONING_KEYS
-        names = [self.source, self.target, *answer, *alpaca, *OTHER_PARTS, self.score]
-        return tuple(dict.fromkeys(name for name in names if name is not None))
+        return tuple(dict.fromkeys([self.source, self.target, *answer, *alpaca, *OTHER_PARTS]))
 
-    def cells(self, row: Any) -> Sequence[Any]:
+    def cells(self, row: Any) -> list[Any]:
         """Return a row's cell for each of the sides. An unreadable row is listed with the cause and its JSON."""
         try:
-            cells: list[Any] = list(self.messages(row))
+            return self.messages(row)
         except UnreadableError as error:
             details = {"cause": str(error), "text": json.dumps(row, ensure_ascii=False, default=str)}
             return Faulty([None] * len(self.sides), error.reason, details)
-        return [*cells, row.get(self.score)] if self.score else cells
 
     def messages(self, row: Any) -> list[Encoded]:
         """Return the messages of each side, or raise UnreadableError."""
@@ -216,14 +212,11 @@ def find_shape(names: Sequence[str], lists: Sequence[str], fields: Fields, path:
             raise InputError(f"{path} has lists of messages in {listed[0]}, and a template takes text. Leave it out.")
         return None
     shape = _pair_in(names, fields, path) if _takes_pairs(fields) else _shape_in(names, lists, fields, path)
-    score = fields.named.get(SCORE)
-    if shape and score and score not in names:
-        raise InputError(f"{path} has no field {score!r}. Give --score_field one of {', '.join(names)}.")
     if not shape:
         return None
     is_text = {*shape, REJECTED}.isdisjoint(lists) and set(_TEMPLATE_PARTS).isdisjoint(names)
     is_verbatim = _takes_pairs(fields) and is_text and shape[0] in ("prompt", shape[1])
-    return ConversationShape(*shape, score, _takes_pairs(fields), is_verbatim)
+    return ConversationShape(*shape, _takes_pairs(fields), is_verbatim)
 
 
 def _takes_pairs(fields: Fields) -> bool:
@@ -350,7 +343,7 @@ class AsMessages(RowFunction):
 
 def as_messages(table: Table) -> Table:
     columns = {
-        side: column if isinstance(column, Messages) else Messages.of_text(column, speaker_of(side))
+        side: column if isinstance(column, Messages) or is_extra(side) else Messages.of_text(column, speaker_of(side))
         for side, column in table.columns.items()
         if side != SYSTEM
     }

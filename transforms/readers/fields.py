@@ -1,8 +1,9 @@
 """What a task asks of a table, and how a field is found by its name."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from transforms.readers.description import Description
 from transforms.readers.languages import Language
@@ -10,7 +11,10 @@ from transforms.readers.languages import Language
 LABEL = "label"
 VECTOR = "embedding"  # This is the only side that is not text.
 SCORE = "score"
+ROW = "row"  # This column has all fields of each row. It is no side.
 NOT_TOKENIZED = (LABEL, "id", SCORE, VECTOR)
+# This takes rows and a function that names the file and line of the row at a place, and returns the new rows.
+RewriteRows = Callable[[list[dict[str, Any]], Callable[[int], str]], list[dict[str, Any]]]
 _CUSTOMARY_NAMES = {
     "source": ("source", "src", "text_a", "sentence1"),
     "target": ("target", "tgt", "text_b", "sentence2"),
@@ -43,6 +47,9 @@ class Fields:
     stated_languages: Mapping[str, Mapping[str, Language]] = field(default_factory=dict)
     takes_conversations: bool = False  # Whether the source and the target may come from lists of messages.
     fills_templates: bool = False  # Whether the fields go into templates, which take only plain text.
+    scores: tuple[str, ...] = ()  # The fields that hold scores, each of which gives a column "score/<field>".
+    keeps_row: bool = False  # Whether the rows also get the column ROW.
+    rewrite_rows: RewriteRows | None = None  # If there is one, the fields are chosen among those that it returns.
 
     @property
     def required(self) -> list[str]:
@@ -50,7 +57,25 @@ class Fields:
 
     @property
     def texts(self) -> list[str]:
-        return [side for side in self.named if side not in NOT_TOKENIZED]
+        return list(filter(is_text, self.named))
+
+    @property
+    def score_sides(self) -> dict[str, str]:
+        """The field of each score, by the side that it is read as: "score", "score 2" and so on."""
+        return {f"{SCORE} {number}" if number > 1 else SCORE: name for number, name in enumerate(self.scores, 1)}
+
+
+def is_score(side: str) -> bool:
+    return side.partition(" ")[0] == SCORE
+
+
+def is_text(side: str) -> bool:
+    return side not in NOT_TOKENIZED and not is_score(side)
+
+
+def is_extra(column: str) -> bool:
+    """Return whether a column only travels with the sides, so that whatever changes those must leave it as it is."""
+    return column == ROW or column.startswith(f"{SCORE}/")
 
 
 def customary_names(side: str) -> tuple[str, ...]:
@@ -64,7 +89,7 @@ def is_own_name(side: str) -> bool:
     Such a word says what the field means, but not what it looks like. A source, a target or a text is made of
     sentences, and tables give it all kinds of names.
     """
-    return side not in (*_CUSTOMARY_NAMES, *NOT_TOKENIZED)
+    return is_text(side) and side not in _CUSTOMARY_NAMES
 
 
 def names_single_text(name: str) -> bool:

@@ -31,7 +31,7 @@ _CONVERTED_ROWS = 256  # Conversations become Python objects, so only a few are 
 
 
 def can_be_plain(shape: ConversationShape) -> bool:
-    return shape.source == shape.target and shape.source not in OTHER_PARTS and not (shape.score or shape.is_pair)
+    return shape.source == shape.target and shape.source not in OTHER_PARTS and not shape.is_pair
 
 
 def messages_of_json(lines: Ragged, field: str) -> Messages:

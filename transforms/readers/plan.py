@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -48,9 +49,11 @@ class ReadTask:
         """Yield the rows, with the malformed ones dropped. A format may leave out all but `sides` to save work."""
         first = self.first_row
         parts = ((origin, rows) for origin, row_range in self.row_ranges for rows in row_range.read(sides))
-        for batch in batches(parts, lambda part: part[1].text.nbytes, 2 * BLOCK_BYTES):
-            yield self._block(batch, first)
-            first += sum(len(rows.lines) for _, rows in batch)
+        # Corpora may differ in their scores, and all rows of a block have the same columns.
+        for _, alike in groupby(parts, lambda part: part[1].text.columns.keys()):
+            for batch in batches(alike, lambda part: part[1].text.nbytes, 2 * BLOCK_BYTES):
+                yield self._block(batch, first)
+                first += sum(len(rows.lines) for _, rows in batch)
 
     def measure_text(self) -> int:
         """Return the bytes of the rows' text, and one for each row. It is the same however the files are cut."""

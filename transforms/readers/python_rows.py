@@ -147,7 +147,7 @@ def _fields_of(row: Any) -> tuple[dict[str, Any], int]:
     else:
         raise InputError(f"A row must be {KINDS_OF_ROW}, and {shown(row)} is not. Put a beam.Map before.")
     is_plain = _SCALARS.issuperset(map(type, fields.values()))
-    return fields if is_plain else _plain(fields), width
+    return fields if is_plain else plain(fields), width
 
 
 def _named_fields(value: Any) -> Any:
@@ -163,18 +163,18 @@ def _named_fields(value: Any) -> Any:
     return None
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """Return a value in the types that JSON has. Dates and decimals are left to the encoder, which writes strings."""
     if type(value) in _SCALARS:
         return value
     if isinstance(value, bytes | bytearray):
         return decoding.to_text(bytes(value))  # The encoder would write base64.
     if isinstance(value, np.ndarray | np.generic):
-        return _plain(value.tolist())
+        return plain(value.tolist())
     if (fields := _named_fields(value)) is not None:
-        return {name: _plain(each) for name, each in fields.items()}
+        return {name: plain(each) for name, each in fields.items()}
     if isinstance(value, list | tuple):
-        return value if _SCALARS.issuperset(map(type, value)) else [_plain(each) for each in value]
+        return value if _SCALARS.issuperset(map(type, value)) else [plain(each) for each in value]
     if isinstance(value, set | frozenset):
         raise InputError(f"A row holds the set {shown(value)}, whose order differs between workers. Sort it first.")
     return str.__str__(value) if isinstance(value, str) else value

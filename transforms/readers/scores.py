@@ -1,4 +1,4 @@
-"""Dropping the rows of a table whose score is too low, as they are read."""
+"""Reading the scores that a table has for its rows."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -32,27 +32,28 @@ def parse_scores(text: Ragged) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class MinScore(RowFunction):
-    """Marks the rows whose score is too low or is no number. No later stage sees the scores."""
+class Scores(RowFunction):
+    """Turns each side that holds a score into a column of numbers. A row that has no number there is malformed."""
 
-    least: float
+    names: Mapping[str, str]  # the field of each side, as the user named it
 
     def paths(self, read: Mapping[str, str]) -> dict[str, str]:
-        if SCORE not in read:
+        if not read.keys() >= self.names.keys():
             raise InputError(
                 f"{next(iter(read.values()))} has no fields, so --score_field cannot be one of them. "
-                "Join the text and the scores into a table, as `paste` does, and give that as --input."
+                "Join the text and the scores into a table, as `paste` does, and give that as --input. "
+                "If it is a table already, name its format with --format."
             )
-        return {side: path for side, path in read.items() if side != SCORE}
+        return {side: path for side, path in read.items() if side not in self.names}
 
     def inputs(self, sides: Sequence[str]) -> list[str]:
-        return [*sides, SCORE]
+        return [*sides, *self.names]
 
     def __call__(self, rows: Rows, sides: Sequence[str]) -> Iterator[Rows]:
-        columns, faults = dict(rows.text.columns), dict(rows.faults)
+        columns = dict(rows.text.columns)
         with np.errstate(over="ignore"):
-            scores = parse_scores(columns.pop(SCORE)).astype(_PRECISION)
-        is_faulty = np.logical_or.reduce([np.zeros(len(scores), bool), *faults.values()])
-        faults["malformed"] = faults.get("malformed", False) | (np.isnan(scores) & ~is_faulty)
-        faults["low_score"] = (scores < _PRECISION(self.least)) & ~is_faulty
-        yield replace(rows, text=Table(columns), faults=faults)
+            scores = {f"{SCORE}/{name}": parse_scores(columns.pop(side)) for side, name in self.names.items()}
+            scores = {name: numbers.astype(_PRECISION) for name, numbers in scores.items()}
+        lacks_one = np.isnan(list(scores.values())).any(axis=0) & ~rows.is_faulty
+        faults = {**rows.faults, "malformed": rows.faults.get("malformed", False) | lacks_one}
+        yield replace(rows, text=Table(columns | scores), faults=faults)

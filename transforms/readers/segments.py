@@ -12,6 +12,7 @@ from typing import NamedTuple
 from transforms.core.errors import InputError
 from transforms.readers import decoding
 from transforms.readers.cells import rows_of_records
+from transforms.readers.choosing.choice import only_side
 from transforms.readers.fields import Fields
 from transforms.readers.source import Rows
 from transforms.readers.spans import Span
@@ -49,7 +50,7 @@ class SegmentFiles(WholeFileSource):
                 f"{self.file.path} is {self.title}, which holds one language and has no fields. "
                 "Give it as --source, and its translation as --target."
             )
-        return fields.required
+        return [only_side(fields, self.file.path)]
 
     def parse(self, span: Span | None) -> Generator[Rows, None, None]:
         first_path, *other_paths = self.paths.values()

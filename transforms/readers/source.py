@@ -5,7 +5,7 @@ second pass reads each range on any worker.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -28,6 +28,13 @@ class Rows:
     faults: Mapping[str, np.ndarray] = field(default_factory=dict)
     original: Table | None = None  # the sides before their templates were filled in, if they have any
     details: Table | None = None  # what the list of rejects says about each faulty row in place of its sides
+
+    @property
+    def is_faulty(self) -> np.ndarray:
+        return np.logical_or.reduce([np.zeros(len(self.lines), bool), *self.faults.values()])
+
+    def with_columns(self, columns: Mapping[str, Any]) -> "Rows":
+        return replace(self, text=self.text.with_columns(**columns))
 
     def take(self, rows: slice | np.ndarray) -> "Rows":
         original, details = (None if each is None else each.take(rows) for each in (self.original, self.details))

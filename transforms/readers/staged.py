@@ -15,7 +15,7 @@ from transforms.core.ragged import Ragged
 from transforms.core.table import Table
 from transforms.readers import streams
 from transforms.readers.base import Format
-from transforms.readers.fields import Fields
+from transforms.readers.fields import ROW, Fields
 from transforms.readers.lines import count_lines
 from transforms.readers.source import Preview, Rows
 from transforms.readers.spans import Span, numbered_lines, sample_chunks, span_chunks, spans_of
@@ -48,11 +48,11 @@ def _as_arrays(rows: Rows) -> arrays.Arrays:
 
 def _text_bytes(rows: Rows) -> int | None:
     """Return what `ReadTask.measure_text` would find in these rows, if they hold nothing but text."""
-    columns = list(rows.text.columns.values())
+    columns = [column for name, column in rows.text.columns.items() if name != ROW]
     if not all(isinstance(column, Ragged) and column.values.dtype == np.uint8 for column in columns):
         return None
-    sizes = 1 + sum(column.lengths for column in columns)
-    return int(np.sum(sizes, where=~np.logical_or.reduce([np.zeros(len(rows.lines), bool), *rows.faults.values()])))
+    is_sound = ~rows.is_faulty
+    return int(is_sound.sum() + sum(column.lengths[is_sound].sum() for column in columns))
 
 
 class StagedSource(Format, ABC):
@@ -62,7 +62,7 @@ class StagedSource(Format, ABC):
         self.file = file
         self.encoding = fields.encoding
         self.sides = self.find_sides(fields)
-        self.paths = dict.fromkeys(self.sides, file.path)
+        self.paths = {side: file.path for side in self.sides if side != ROW}
 
     @abstractmethod
     def find_sides(self, fields: Fields) -> Collection[str]:
@@ -85,6 +85,9 @@ class StagedSource(Format, ABC):
         rows_read = sum(len(rows.lines) for rows in parts)
         size = streams.estimate_size(self.file, self.encoding, looked_at=4 * nbytes)
         return Preview(parts, {self.file.path: rows_read * size // max(bytes_read, 1)}, size)
+
+    def all_rows(self) -> Iterator[Rows]:
+        return self.parse(None)
 
     def scans(self) -> list["ParseScan"]:
         return [ParseScan(self, span) for span in self.spans()]

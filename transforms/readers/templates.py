@@ -12,7 +12,7 @@ from transforms.core.ragged import Ragged, joined
 from transforms.core.table import Table
 from transforms.readers import decoding
 from transforms.readers.description import Description
-from transforms.readers.fields import Fields
+from transforms.readers.fields import Fields, is_extra
 from transforms.readers.source import BLOCK_BYTES, Rows
 from transforms.readers.wrapping import RowFunction
 
@@ -97,7 +97,8 @@ class Templates(RowFunction):
             read = part.text
             columns = {side: self._filled(side, read) if side in self._parts else read[side] for side in sides}
             original = {side: read[side] if side in self.inputs_of(side) else columns[side] for side in sides}
-            yield replace(part, text=Table(columns), original=Table(original))
+            extras = {name: column for name, column in read.columns.items() if is_extra(name)}
+            yield replace(part, text=Table(columns | extras), original=Table(original))
 
     def _filled(self, side: str, read: Table) -> Ragged:
         pieces = []

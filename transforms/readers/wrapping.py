@@ -14,6 +14,7 @@ class RowFunction:
 
     added_bytes = 0  # about what it adds to a row
     settles: tuple[str, ...] = ()  # the codes of the findings that it makes needless
+    findings: Sequence[Finding] = ()  # its own
 
     def __call__(self, rows: Rows, sides: Sequence[str]) -> Iterator[Rows]:
         """Yield the changed rows, which have at least these sides."""
@@ -63,7 +64,8 @@ class WrappedSource:
         return self._function.described(self._inner.description)
 
     def findings(self) -> Sequence[Finding]:
-        return [finding for finding in self._inner.findings() if finding.code not in self._function.settles]
+        inner = [finding for finding in self._inner.findings() if finding.code not in self._function.settles]
+        return [*inner, *self._function.findings]
 
     def scans(self) -> Sequence[Scan]:
         return self._inner.scans()

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from html.entities import html5
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 from xml.parsers import expat
 
 from transforms.core.errors import InputError, file_error
@@ -20,6 +20,7 @@ from transforms.readers.choosing.columns import Column, Outline
 from transforms.readers.fields import Fields
 from transforms.readers.languages import code_in_path, grouped_by_form, language_code, without_variant, written_form
 from transforms.readers.records import ParserInput, RecordSource
+from transforms.readers.whole_rows import encoded_row
 
 NATIVE_CODE = ("bpt", "ept", "it", "ph", "ut")  # These elements hold the original's markup, and not its text.
 _BREAK_TYPE = re.compile(r"(?i)(xlf:|x-(html-)?)?([lpc]b|br|tab|(line|soft)-?break)")
@@ -130,6 +131,7 @@ class XmlUnits(RecordSource):
         ]
         choice = self.choose(Outline(columns, declared=declared_fields), replace(fields, named=named), self.file.path)
         self._codes = [codes_of[str(name)] for (name,) in choice.paths.values()]
+        self._whole_row = codes_of if choice.keeps_row else None
         self._known_codes = {code for codes in codes_of.values() for code in codes}
         return choice.sides
 
@@ -162,14 +164,18 @@ class XmlUnits(RecordSource):
 
     def records(self, feed: ParserInput) -> Iterator[Record]:
         for line, texts, fault in self._units(feed, self.handler(expat.ParserCreate())):
-            cells = [texts.get(codes[0]) or self._text_by_another_code(texts, codes) for codes in self._codes]
-            if xml_text.FORBIDDEN in "".join(cells):
-                yield line, Faulty((cell.replace(xml_text.FORBIDDEN, "\ufffd") for cell in cells), "malformed")
-            else:
-                yield line, Faulty(cells, fault) if fault else cells
+            cells: list[Any] = [texts.get(codes[0]) or self._text_of(texts, codes) for codes in self._codes]
+            # If no field is chosen yet, any of them may be.
+            if xml_text.FORBIDDEN in "".join(cells or texts.values()):
+                cells, fault = list(map(_without_forbidden, cells)), "malformed"
+            if self._whole_row:
+                row = {name: self._text_of(texts, codes) for name, codes in self._whole_row.items()}
+                row |= {code: text for code, text in texts.items() if code not in self._known_codes}
+                cells.append(encoded_row({name: _without_forbidden(text) for name, text in row.items()}))
+            yield line, Faulty(cells, fault) if fault else cells
 
-    def _text_by_another_code(self, texts: dict[str, str], codes: list[str]) -> str:
-        """Return the text under another of a field's codes, or under a new code for the very same form."""
+    def _text_of(self, texts: dict[str, str], codes: list[str]) -> str:
+        """Return the text under one of a field's codes, or under a new code for the very same form."""
         for code, text in texts.items():
             if code in codes or (code not in self._known_codes and written_form(code) in map(written_form, codes)):
                 return text
@@ -190,6 +196,10 @@ class XmlUnits(RecordSource):
             handler.parser.Parse(text, is_last)
         except expat.ExpatError as error:
             raise file_error(f"{self.file.path} is not valid XML: {error}. Fix it there.", ends_early=is_last) from None
+
+
+def _without_forbidden(text: str) -> str:
+    return text.replace(xml_text.FORBIDDEN, "\ufffd")
 
 
 def _field_of(code: str, codes_of: Mapping[str, list[str]]) -> str | None:

@@ -22,7 +22,7 @@ TEMPLATES = st.lists(st.sampled_from(["{a}", "{b}", "{{", "}}", "ř: ", " "]), m
 def test_a_template_gives_what_format_gives(cells, template):
     template = f"{{a}} {template} {{b}}"
     columns = {name: Ragged.of_text(row[n] for row in cells) for n, name in enumerate(("{a}", "{b}"))}
-    (rows,) = Templates({"text": template}, ["text"]).fill(Rows(Table(columns), np.arange(len(cells))), ["text"])
+    (rows,) = Templates({"text": template}, ["text"])(Rows(Table(columns), np.arange(len(cells))), ["text"])
     expected = [template.format(a=a, b=b) if (a + b).strip() else "" for a, b in cells]
     assert rows.text["text"].strings() == expected
 

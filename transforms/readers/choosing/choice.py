@@ -1,42 +1,57 @@
 """Choosing where each side of a task stands in a file's rows, whatever its format."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
+from transforms.core.row_type import Kind, RowType
 from transforms.readers.cells import Path, cells_at
 from transforms.readers.choosing.columns import Outline
 from transforms.readers.choosing.doubts import doubts
 from transforms.readers.choosing.rules import Chooser
 from transforms.readers.conversations import ConversationShape, declared_sides, find_shape, unread_parts
 from transforms.readers.description import Description
-from transforms.readers.fields import SCORE, Fields
+from transforms.readers.fields import ROW, Fields, is_score
+from transforms.readers.python_rows import TEXT_FIELD
+from transforms.readers.whole_rows import encoded_row
 
 
 @dataclass(frozen=True)
 class Choice:
-    """Says where a row has each side, or else which fields hold its conversation. It travels to the workers."""
+    """Says which fields hold a row's conversation, if any do, and where each other side is."""
 
     description: Description
     findings: Sequence[Finding]
     paths: Mapping[str, Path]
     by_order: Sequence[str] = ()  # the sides that nothing but the order of the columns chose
     conversation: ConversationShape | None = None
+    keeps_row: bool = False
 
     @property
-    def sides(self) -> Collection[str]:
-        return self.conversation.sides if self.conversation else list(self.paths)
+    def sides(self) -> RowType:
+        """The columns that `cells` fills."""
+        others = dict.fromkeys([*self.paths, ROW] if self.keeps_row else self.paths, Kind.TEXT)
+        return RowType(self.conversation.sides | others if self.conversation else others)
 
-    def cells(self, row: Any) -> Sequence[Any] | None:
+    def cells(self, row: Any) -> list[Any] | None:
         """Return each side's cell in a row of dicts and lists, or None if the row has another form."""
-        return self.conversation.cells(row) if self.conversation else cells_at(row, self.paths.values())
+        cells = cells_at(row, self.paths.values())
+        if self.conversation:
+            others, cells = cells or [None] * len(self.paths), self.conversation.cells(row)
+            cells += others
+        if self.keeps_row and cells is not None:
+            cells.append(encoded_row(row))
+        return cells
 
 
 def choose_fields(outline: Outline, fields: Fields, path: str, format: str) -> Choice:
     """Find the sides that `fields` asks for in the file at `path`, or raise an InputError that lists its fields."""
-    return _choose_conversation(outline, fields, path, format) or _choose_columns(outline, fields, path, format)
+    if fields.rewrite_rows:  # The sides are chosen later, among the fields of the new rows.
+        return Choice(Description(format, header_row=outline.header_row), [], {}, keeps_row=True)
+    choice = _choose_conversation(outline, fields, path, format) or _choose_columns(outline, fields, path, format)
+    return replace(choice, keeps_row=fields.keeps_row)
 
 
 def _choose_conversation(outline: Outline, fields: Fields, path: str, format: str) -> Choice | None:
@@ -46,14 +61,20 @@ def _choose_conversation(outline: Outline, fields: Fields, path: str, format: st
     shape = find_shape(names, [name for name in names if outline.outer_fields[name]], fields, path)
     if shape is None:
         return None
+    chooser = Chooser(outline.columns, Fields(fields.score_sides, earlier=fields.earlier), path, {})
+    chooser.choose()
+    scores = {side: outline.columns[chooser.chosen[side]] for side in fields.score_sides}
+    read = [name for name in shape.fields if name in names]
+    read += [name for each in scores.values() for name in names if f"{each.name}.".startswith(f"{name}.")]
     description = Description(
         format,
-        fields={"source": shape.source, "target": shape.target},
-        unused=[name for name in names if name not in shape.fields],
+        fields={"source": shape.source, "target": shape.target} | {side: each.name for side, each in scores.items()},
+        unused=[name for name in names if name not in read],
         columns=names,
-        conversation_fields=[name for name in shape.fields if name in names],
+        conversation_fields=list(dict.fromkeys(read)),
     )
-    return Choice(description, list(unread_parts(description.unused, fields, path)), {}, conversation=shape)
+    paths = {side: column.path for side, column in scores.items()}
+    return Choice(description, list(unread_parts(description.unused, fields, path)), paths, conversation=shape)
 
 
 def _choose_columns(outline: Outline, fields: Fields, path: str, format: str) -> Choice:
@@ -82,7 +103,9 @@ def _choose_columns(outline: Outline, fields: Fields, path: str, format: str) ->
 
 def only_side(fields: Fields, path: str) -> str:
     """Return the side that a file of plain text gives, since it has no fields to choose from."""
-    side, *others = (side for side in fields.required if side != SCORE)
+    side, *others = [side for side in fields.required if not is_score(side)] or [TEXT_FIELD]
+    if fields.rewrite_rows and (others or side.startswith("{")):
+        return TEXT_FIELD
     if side.startswith("{"):
         raise InputError(f"{path} is plain text, so it has no field {side}. Correct the template.")
     if others:

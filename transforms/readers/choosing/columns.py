@@ -25,6 +25,11 @@ _FEW_ROWS = 8  # Among fewer rows than this, a single repeat is all that a colum
 _NEARLY_ALL = 0.9
 
 
+def titles_of(names: Sequence[str]) -> list[str]:
+    """Return what each column is called. One without a name of its own goes by its number from 1."""
+    return [name if name.strip() and names.count(name) == 1 else str(number) for number, name in enumerate(names, 1)]
+
+
 def has_letter(cell: str) -> bool:
     return re.search(r"[^\W\d]", cell) is not None
 

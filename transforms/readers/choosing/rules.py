@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from typing import TypeGuard
 
 from transforms.core.errors import InputError
-from transforms.readers.choosing.columns import Column
+from transforms.readers.choosing.columns import Column, titles_of
 from transforms.readers.description import Description
 from transforms.readers.fields import (
     LABEL,
@@ -26,6 +26,7 @@ from transforms.readers.fields import (
     find_name,
     folded,
     is_own_name,
+    is_score,
     names_partner,
     names_single_text,
 )
@@ -43,11 +44,7 @@ class Chooser:
         self.path = path
         self.first = fields.earlier or Description("")  # For the first file itself, this has no fields.
         self.names = [column.name for column in columns]
-        # In messages and descriptions, a column without a name of its own goes by its number from 1.
-        self.titles = [
-            name if name.strip() and self.names.count(name) == 1 else str(number)
-            for number, name in enumerate(self.names, 1)
-        ]
+        self.titles = titles_of(self.names)
         self.chosen: dict[str, int] = {}
         self.by_language: list[str] = []
         self.by_order: list[str] = []
@@ -198,7 +195,8 @@ class Chooser:
     @property
     def may_infer_label(self) -> bool:
         """Whether neither the user nor the first file has chosen the fields."""
-        return not self.first.fields and not any(name for side, name in self.fields.named.items() if side != SCORE)
+        named = [side for side, name in self.fields.named.items() if name]
+        return not self.first.fields and all(map(is_score, named))
 
     def _take_only_classes(self) -> None:
         candidates = [number for number in self.free() if self.columns[number].could_be_labels]
@@ -293,7 +291,7 @@ class Chooser:
         if self.first.fields.get(side) in self.first.columns:
             problem = f"has no field {self.first.fields[side]!r}, which is the {side} of the first file"
             return self._error(problem, self.way_out_of_other_names())
-        way_out = f"Pass --{side}_field with a name or a number."
+        way_out = f"Pass --{SCORE if is_score(side) else side}_field with a name or a number."
         if self.fields.takes_conversations and not name:
             way_out += " No flag is needed for messages, conversations, prompt and completion, or Alpaca's fields."
         if side in ("id", VECTOR):

@@ -42,7 +42,7 @@ class Csv(RecordSource):
         self._layout = find_layout(self, rows, fields, self.file.path)
         self._skipped_rows = max(self._layout.header_row, 1 if hint else 0)
         self._stray_quotes = _StrayQuotes(rows[self._skipped_rows :], self._separator, is_spaced=self._is_spaced)
-        return list(self._layout.columns)
+        return self._layout.sides
 
     def records(self, feed: ParserInput) -> Iterator[Record]:
         reader = self._reader(_lines_of(feed.chunks()))
@@ -90,10 +90,12 @@ class Csv(RecordSource):
         csv.field_size_limit(MAX_LINE_BYTES)
         return csv.reader(lines, delimiter=self._separator, strict=True, skipinitialspace=self._is_spaced)
 
-    def _wanted_cells(self, cells: Sequence[str], wanted: Sequence[int], line: int) -> list[str] | None:
-        if len(cells) <= max(wanted) or width_of(cells) > self._layout.width:
+    def _wanted_cells(self, cells: Sequence[str], wanted: Sequence[int], line: int) -> list[Any] | None:
+        if len(cells) <= max(wanted, default=0) or width_of(cells) > self._layout.width:
             return None
-        chosen = [cells[number] for number in wanted]
+        chosen: list[Any] = [cells[number] for number in wanted]
+        if self._layout.keys is not None:
+            chosen.append(self._layout.whole(cells))
         return Faulty(chosen, "repeated_header") if self._layout.is_header(cells, self.file.path, line) else chosen
 
     def _swallowed_rows(self, first: int, last: int) -> InputError:

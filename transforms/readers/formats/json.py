@@ -49,6 +49,7 @@ class Json(RecordSource):
 
     def find_sides(self, fields: Fields) -> Collection[str]:
         self._is_series = _is_series(head_text(self.file, self.encoding))
+        self._takes_every_value = not fields.named  # No side is wanted, but only the file's strings.
         sample = self._first_rows()
         if not sample:
             raise InputError(
@@ -79,7 +80,7 @@ class Json(RecordSource):
         if not self._characters:
             return self._choice.cells(row)
         try:
-            return ["".join(self._characters[number] for number in row)]
+            return self._choice.cells("".join(self._characters[number] for number in row))
         except (KeyError, TypeError):
             return None
 
@@ -93,7 +94,7 @@ class Json(RecordSource):
         return rows
 
     def _rows(self, feed: ParserInput) -> Iterator[Any]:
-        return (value for key, value in self._entries(feed) if key in (None, _ROWS_KEY))
+        return (value for key, value in self._entries(feed) if self._takes_every_value or key in (None, _ROWS_KEY))
 
     def _entries(self, feed: ParserInput) -> Iterator[tuple[str | None, Any]]:
         """Yield each row and each other value with its key. The key is None if the whole file is the list."""
@@ -111,7 +112,7 @@ class Json(RecordSource):
                         yield key, value
                     continue
                 value = stream.value()
-                if key != _ROWS_KEY:
+                if key != _ROWS_KEY or self._takes_every_value:
                     yield key, value
             stream.check_end()
         except JsonSyntaxError as error:

@@ -6,7 +6,6 @@ from contextlib import suppress
 from itertools import combinations
 from typing import Any
 
-import msgspec
 import numpy as np
 import pyarrow
 import pyarrow.json
@@ -23,7 +22,7 @@ from transforms.readers.choosing.choice import Choice
 from transforms.readers.choosing.columns import SAMPLED_ROWS
 from transforms.readers.choosing.json_columns import example_at, forms_of, json_outline
 from transforms.readers.conversations import ConversationShape
-from transforms.readers.fields import VECTOR, Fields
+from transforms.readers.fields import ROW, VECTOR, Fields, is_score
 from transforms.readers.lines import check_line_ends
 from transforms.readers.plain_conversations import can_be_plain, messages_of_json, rows_of_messages
 from transforms.readers.python_rows import TEXT_FIELD, shown
@@ -31,6 +30,7 @@ from transforms.readers.source import Rows
 from transforms.readers.spans import all_lines
 from transforms.readers.staged import LineSource
 from transforms.readers.streams import head_text, read_utf8
+from transforms.readers.whole_rows import parsed_json, row_column
 from transforms.storage.joined import JoinedPath
 
 SAVE_AS_ROWS = "Save an object for each row, as pandas does with to_json(orient='records', lines=True)."
@@ -75,7 +75,7 @@ class JsonLines(LineSource):
                 f"{self.file.path} does not start with lines of JSON. If it is another format, pass --format.",
                 ends_early="\n" not in head,
             )
-        if "\n" not in head.strip():
+        if fields.named and "\n" not in head.strip():
             _check_is_no_whole_table(sample[0], fields, self.file.path)
         kind = dict if fields.takes_conversations and dict in map(type, sample) else type(sample[0])
         sample = [row for row in sample if type(row) is kind]
@@ -83,8 +83,12 @@ class JsonLines(LineSource):
         paths = self._choice.paths.values()
         self._arrow_schema = None
         self._holds_strings = False
-        if all(path and all(map(_is_plain_key, path)) for path in paths):
+        if paths and all(path and all(map(_is_plain_key, path)) for path in paths):
             kinds = {path: _arrow_type(example_at(sample, path)) for path in paths}
+            # A score may be read as a float, since how it was spelled does not matter.
+            spelled = {path for side, path in self._choice.paths.items() if not is_score(side)}
+            numbers = [path for path in paths if path not in spelled and type(example_at(sample, path)) in (int, float)]
+            kinds |= dict.fromkeys(numbers, pyarrow.float64())
             self._arrow_schema = pyarrow.schema(_arrow_fields(kinds))
             self._holds_strings = set(kinds.values()) == {pyarrow.string()} and VECTOR not in self._choice.paths
         return self._choice.sides
@@ -98,7 +102,7 @@ class JsonLines(LineSource):
             choice = self.choose(outline, fields, path)
         except InputError as error:
             raise InputError(f"{error} {_example_of_collection(sample)}") from None
-        if not choice.conversation:
+        if choice.paths and not choice.conversation:
             _check_collection(sample, choice, path)
         return choice
 
@@ -106,7 +110,7 @@ class JsonLines(LineSource):
         if shape := self._choice.conversation:  # Arrow would lose the keys that only some messages have.
             yield from self._parse_conversations(lines, numbers, shape)
         elif rows := self._parse_with_kernel(lines, numbers) or self._parse_with_arrow(lines, numbers):
-            yield rows
+            yield rows.with_columns({ROW: row_column(lines.compact())}) if self._choice.keeps_row else rows
         elif len(lines) > _MAX_PYTHON_LINES:
             for part in np.array_split(np.arange(len(lines)), 8):
                 yield from self.parse_lines(lines[part], numbers[part])
@@ -117,7 +121,7 @@ class JsonLines(LineSource):
         def records_at(places: np.ndarray) -> Iterator[Record]:
             return self._parse_with_python(lines[places], numbers[places])
 
-        if can_be_plain(shape):
+        if can_be_plain(shape) and self.sides == shape.sides:
             yield rows_of_messages(messages_of_json(lines, shape.source), numbers, shape, records_at)
         else:
             yield from rows_of_records(records_at(np.arange(len(lines))), self.sides)
@@ -151,7 +155,7 @@ class JsonLines(LineSource):
             if not line.strip():
                 continue
             try:
-                row = _parsed(line)
+                row = parsed_json(line)
             except (ValueError, RecursionError):
                 yield number, None
             else:
@@ -220,14 +224,6 @@ def strings_at(lines: Ragged, paths: Mapping[str, Path]) -> dict[str, Ragged] | 
         return None
     found = [Ragged(text[: end[-1]], end[:-1], end[1:]) for text, end in zip(texts, ends, strict=False)]
     return {side: found[leaves.index(path)] for side, path in paths.items()}
-
-
-def _parsed(line: str) -> Any:
-    """Parse a line by msgspec, which is faster. Python's parser also takes NaN and the marks of bad bytes."""
-    try:
-        return msgspec.json.decode(line)
-    except ValueError:
-        return json.loads(line)
 
 
 def _is_plain_key(key: str | int) -> bool:

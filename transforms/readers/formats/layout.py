@@ -5,15 +5,17 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from itertools import chain, repeat
 
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
 from transforms.readers.base import Format
-from transforms.readers.choosing.columns import Column, Outline, has_letter, is_placeholder, is_short
+from transforms.readers.choosing.columns import Column, Outline, has_letter, is_placeholder, is_short, titles_of
 from transforms.readers.conversations import names_a_shape
 from transforms.readers.description import NO_HEADER, Description
-from transforms.readers.fields import Fields, find_name, folded, is_own_name
+from transforms.readers.fields import ROW, Fields, find_name, folded, is_own_name
 from transforms.readers.languages import language_of_field, spells_out_language
+from transforms.readers.whole_rows import encoded_row
 
 LAYOUT_ROWS = 500
 _HEADER_ROWS = 20  # A header is looked for this far down.
@@ -47,6 +49,17 @@ class Layout:
     columns: dict[str, int]
     width: int
     header: tuple[str, ...] = ()
+    keys: tuple[str, ...] | None = None  # The name of each column, if whole rows are wanted.
+
+    @property
+    def sides(self) -> list[str]:
+        return list(self.columns) if self.keys is None else [*self.columns, ROW]
+
+    def whole(self, cells: Row) -> bytes:
+        """Return a row for the column ROW. A cell without a name of its own goes by its number from 1."""
+        keys = self.keys or ()
+        keys += tuple(str(number + 1) for number in range(len(keys), width_of(cells)))
+        return encoded_row(dict(zip(keys, chain(cells, repeat("")), strict=False)))
 
     def is_header(self, cells: Row, path: str, line: int) -> bool:
         """Return whether a row is the header again, as `cat` leaves it. Raise if it has the names in another order."""
@@ -96,10 +109,11 @@ def find_layout(source: Format, rows: Sequence[Row], fields: Fields, path: str) 
     choice = source.choose(Outline(columns, header_row), fields, path)
     chosen = {side: int(number) for side, (number,) in choice.paths.items()}
     width = len(names)
-    if header_row == NO_HEADER and max(chosen.values()) + 1 < width:
+    if header_row == NO_HEADER and max(chosen.values(), default=width) + 1 < width:
         # The last column is not a side, so text in a column that is mostly empty does not show a broken sentence.
         width = max(width, _commonest(map(len, body)))
-    return Layout(header_row, chosen, width, header)
+    keys = tuple(title.strip() for title in titles_of(names)) if choice.keeps_row else None
+    return Layout(header_row, chosen, width, header, keys)
 
 
 def _width_without_header(body: Sequence[Row]) -> int:
@@ -131,7 +145,7 @@ def _find_header(source: Format, rows: Sequence[Row], fields: Fields, path: str)
         return found
     width = commonest_width(rows)
     first_full = next((number for number, row in enumerate(top, 1) if width_of(row) >= width), NO_HEADER)
-    if first_full == NO_HEADER or given or fields.header == "yes":
+    if first_full == NO_HEADER or (given and not fields.rewrite_rows) or fields.header == "yes":
         return first_full
     if fields.earlier and (found := _row_with(_names_to_find(dict(fields.earlier.fields), fields), top[:first_full])):
         return found

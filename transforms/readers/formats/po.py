@@ -34,9 +34,9 @@ class Po(WholeFileSource):
         header = next((message.forms[0] for message in self._messages() if message.is_header), "")
         self._form_numbers = _form_numbers(header)
         columns = [
-            Column("msgid", (0,)),
-            Column("msgstr", (1,), declared_language=self._language(header)),
-            Column("msgctxt", (2,), is_text=False),
+            Column("msgid", ("msgid",)),
+            Column("msgstr", ("msgstr",), declared_language=self._language(header)),
+            Column("msgctxt", ("msgctxt",), is_text=False),
         ]
         self._choice = self.choose(Outline(columns, declared=_DECLARED), fields, self.file.path)
         return self._choice.sides
@@ -77,8 +77,8 @@ class Po(WholeFileSource):
             numbers = self._form_numbers or (0, 1)
             one, many = (forms[number] if 0 <= number < len(forms) else "" for number in numbers)
             pairs = [(texts["msgid"], one), (texts["msgid_plural"], many)]
-        for pair in pairs:
-            cells = self._choice.cells([*pair, texts.get("msgctxt")]) or ()
+        for msgid, msgstr in pairs:
+            cells = self._choice.cells({"msgid": msgid, "msgstr": msgstr, "msgctxt": texts.get("msgctxt")}) or ()
             yield message.line, Faulty(cells, fault) if fault else cells
 
 

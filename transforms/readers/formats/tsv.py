@@ -13,13 +13,14 @@ from transforms.core.table import Table
 from transforms.readers import decoding
 from transforms.readers.base import Fit, Probe
 from transforms.readers.choosing.columns import has_letter
-from transforms.readers.fields import LABEL, Fields
+from transforms.readers.fields import LABEL, ROW, Fields
 from transforms.readers.formats.csv import QUOTED_CELL, Csv
 from transforms.readers.formats.layout import LAYOUT_ROWS, find_layout
 from transforms.readers.lines import check_line_ends
 from transforms.readers.source import Rows
 from transforms.readers.staged import LineSource
 from transforms.readers.streams import head_text
+from transforms.readers.whole_rows import row_column
 
 _MIN_QUOTED_CELLS = 10  # Fewer cells than this might all be speech.
 
@@ -39,7 +40,7 @@ class Tsv(LineSource):
         if any(fields.named.values()) or len(fields.required) > 1:
             has_columns = "\t" in probe.text.lstrip()
         else:
-            has_columns = LABEL in fields.named and _nearly_all_hold("\t", probe.text)
+            has_columns = (LABEL in fields.named or not fields.named) and _nearly_all_hold("\t", probe.text)
         return Fit.PLAUSIBLE if has_columns else Fit.NO
 
     def find_sides(self, fields: Fields) -> list[str]:
@@ -51,7 +52,7 @@ class Tsv(LineSource):
         self._layout = find_layout(self, rows, fields, self.file.path)
         self.skipped_lines = self._layout.header_row
         self._header_line = decoding.to_bytes("\t".join(rows[self.skipped_lines - 1])) if self.skipped_lines else b""
-        return list(self._layout.columns)
+        return self._layout.sides
 
     def _complain_of_one_column(self, head: str, fields: Fields) -> None:
         message = f"{self.file.path} has no tab. If commas or semicolons separate its cells, pass --format=csv."
@@ -78,7 +79,10 @@ class Tsv(LineSource):
         columns = {side: Ragged(lines.values, start_of(cell), end_of(cell)) for side, cell in layout.columns.items()}
         bytes_past_last_cell = lines.stops - end_of(layout.width - 1)
         tabs_past_last_cell = np.maximum(tab_count - layout.width + 1, 0)
-        malformed = (bytes_past_last_cell > tabs_past_last_cell) | (tab_count < max(layout.columns.values()))
+        malformed = (bytes_past_last_cell > tabs_past_last_cell) | (tab_count < max(layout.columns.values(), default=0))
+        if layout.keys is not None:
+            cells = (line.split("\t") for line in lines.strings(decoding.MARK_BAD_BYTES))
+            columns[ROW] = row_column(Ragged.of_text(map(layout.whole, cells)))
         has_text = tab_count < lines.lengths
         faults = {"malformed": malformed[has_text], "repeated_header": self._is_header(lines, numbers)[has_text]}
         yield Rows(Table(columns).take(has_text), numbers[has_text], faults)
