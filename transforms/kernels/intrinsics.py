@@ -60,15 +60,16 @@ def copy_items(typing_context: Any, source: Any, start: Any, target: Any, place:
 
 @intrinsic
 def copy_sixteen(typing_context: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
-    """Copy 16 integers between contiguous arrays. The target's type may be narrower than the source's."""
+    """Copy 16 integers between contiguous arrays. If the target's type is the wider one, they count as unsigned."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        wide, narrow = (ir.VectorType(ir.IntType(each.dtype.bitwidth), 16) for each in (source, target))
-        values = builder.load(address(context, builder, signature, arguments, wide, 16), align=1)
-        values = values if wide == narrow else builder.trunc(values, narrow)
-        builder.store(values, address(context, builder, signature, arguments, narrow, 16, at=2), align=1)
+        given, wanted = (ir.VectorType(ir.IntType(each.dtype.bitwidth), 16) for each in (source, target))
+        values = builder.load(address(context, builder, signature, arguments, given, 16), align=1)
+        if given != wanted:
+            values = (builder.trunc if source.dtype.bitwidth > target.dtype.bitwidth else builder.zext)(values, wanted)
+        builder.store(values, address(context, builder, signature, arguments, wanted, 16, at=2), align=1)
 
-    if source.dtype.bitwidth < target.dtype.bitwidth or source.layout != "C" or target.layout != "C":
+    if source.layout != "C" or target.layout != "C":
         return None
     return types.void(source, types.int64, target, types.int64), generate
 

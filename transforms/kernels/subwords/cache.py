@@ -26,7 +26,7 @@ _LAP_BITS = 30  # A place in the ring counts from its first use, and takes two i
 _PAD, _FIRST_PAD = 0xFF, 0xFE
 _MIXER, _OTHER_MIXER = 0x1E3779B97F4A7C15, 0x42B2AE3D27D4EB4F
 
-_SPANS_AHEAD, _STRETCH = 64, 512  # At least so many spans are queued, from at most so many bytes at a time.
+_SPANS_AHEAD, _STRETCH = 256, 2048  # At least so many spans are queued, from at most so many bytes at a time.
 _KEY_WORDS = WINDOW // 8
 START, STOP, FLAGS, _ENTRY, MISS_COLUMNS = range(5)  # the columns of a miss
 _PLACE, _ROW, _MISS, GAP_COLUMNS = range(4)  # A gap is a place among the cached ids where those of a miss belong.

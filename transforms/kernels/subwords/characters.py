@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from transforms.kernels.intrinsics import copy_sixteen, lowest_bit
 from transforms.kernels.jit import kernel
 from transforms.kernels.subwords.classes import CHANGES_IN_NFC, COMBINING_SHIFT, UNASSIGNED
 from transforms.kernels.subwords.spans import DECLINED
 from transforms.kernels.utf8 import decode_at
+from transforms.kernels.windows import WINDOW, bytes_within
 
 # An entry of a character map is one of these two, or the start of a replacement above the bits of its size.
 UNCHANGED, UNCERTAIN = -1, -2
@@ -19,8 +21,13 @@ def decode_spans(text: np.ndarray, starts: np.ndarray, stops: np.ndarray, size: 
     chars, borders = np.empty(size, np.int32), np.empty(len(starts) + 1, np.int64)
     end = borders[0] = 0
     for span in range(len(starts)):
-        at = starts[span]
-        while at < stops[span]:
+        at, stop = starts[span], stops[span]
+        if at + WINDOW <= len(text) and end + WINDOW <= size:  # Most spans start with ASCII, and have little else.
+            copy_sixteen(text, at, chars, end)
+            copy_sixteen(text, at + 16, chars, end + 16)
+            plain = lowest_bit(~bytes_within(text, at, stop, np.int64(0), np.int64(0x7F)))
+            at, end = at + plain, end + plain
+        while at < stop:
             char, width = decode_at(text, at)
             chars[np.uint64(end)] = char
             at += width
@@ -57,9 +64,9 @@ def decline_unless_nfc(chars: np.ndarray, borders: np.ndarray, limits: np.ndarra
     """Decline each span that fails the quick check for NFC of Unicode's Annex 15. NFC leaves the others as they are."""
     for span in range(len(limits)):
         previous = 0
-        for at in range(borders[span], borders[span + 1]):
-            kind = classes[chars[at]]
+        for at in range(np.uint64(borders[span]), np.uint64(borders[span + 1])):
+            kind = classes[np.uint32(chars[at])]
             combining_class = kind >> COMBINING_SHIFT
-            if kind & (CHANGES_IN_NFC | UNASSIGNED) or 0 < combining_class < previous:
+            if (kind & (CHANGES_IN_NFC | UNASSIGNED) > 0) | (combining_class > 0) & (combining_class < previous):
                 limits[span] = DECLINED
             previous = combining_class

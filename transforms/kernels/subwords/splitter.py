@@ -57,12 +57,19 @@ def spell_in_bytes(
     out, out_borders = np.empty(4 * len(chars), np.int32), np.empty(len(borders), np.int64)
     end = np.int64(0)
     for span in range(len(limits)):
-        for word in range(first_words[span], first_words[span + 1]):
+        start, stop = borders[first_words[span]], borders[first_words[span + 1]]
+        bits = np.int32(0)
+        for at in range(np.uint64(start), np.uint64(stop)):
+            out[at + np.uint64(end - start)] = chars[at]
+            bits |= chars[at]
+        for word in range(np.uint64(first_words[span]), np.uint64(first_words[span + 1])):
             out_borders[word] = end
-            for at in range(np.uint64(borders[word]), np.uint64(borders[word + 1])):
-                char = np.int64(chars[at])
-                if char >= 0x80 and uncertain[char]:
+            if bits < 0x80:  # ASCII is its own spelling.
+                end += borders[word + np.uint64(1)] - borders[word]
+                continue
+            for at in range(np.uint64(borders[word]), np.uint64(borders[word + np.uint64(1)])):
+                if uncertain[np.uint32(chars[at])]:
                     limits[span] = DECLINED
-                end = encode_at(out, end, char)
+                end = encode_at(out, end, np.int64(chars[at]))
     out_borders[-1] = end
     return out[:end], out_borders

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import pairwise
 
@@ -16,15 +16,16 @@ from transforms.kernels.subwords.unknown import fuse_unknowns
 from transforms.kernels.windows import WINDOW
 from transforms.tokenizers.base import in_batches
 from transforms.tokenizers.fast.cuts import at_spaces
-from transforms.tokenizers.fast.normalizers import decode
+from transforms.tokenizers.fast.normalizers import Nfc, Unchanged, decode
 from transforms.tokenizers.fast.steps import Steps, UnsupportedError
 from transforms.tokenizers.fast.tables import trie_of
 from transforms.tokenizers.id_buffer import IdBuffer
 
 # Each thread has so many entries of 64 bytes, and a ring of so many ids. Both are powers of two.
-CACHE_ENTRIES, RING_IDS = 1 << 19, 1 << 20
-# The working memory is a multiple of a batch.
-BATCH_BYTES = 1 << 21
+CACHE_ENTRIES, RING_IDS = 1 << 18, 1 << 20
+# Documents have many more distinct words than sentences do, and get this many times the entries.
+_DOCUMENT_BYTES, _DOCUMENT_FACTOR = 1000, 4
+BATCH_BYTES = 1 << 20  # The working memory is a multiple of a batch.
 
 Library = Callable[[list[str]], Sequence[Sequence[int]]]
 
@@ -102,10 +103,26 @@ def _batches(text: Ragged) -> Iterator[slice]:
 
 
 class _Cache:
-    def __init__(self) -> None:
-        self.entries = zeros_on_huge_pages(CACHE_ENTRIES * cache.ENTRY_INTS, np.int32)
+    """Holds what a thread keeps from one batch to the next."""
+
+    def __init__(self, entries: int) -> None:
+        self.entries = zeros_on_huge_pages(entries * cache.ENTRY_INTS, np.int32)
         self.ring = zeros_on_huge_pages(RING_IDS + cache.SPARE_IDS, np.int32)
         self.written = 0  # how many ids the ring has been given
+        self._room = self._room_for(0)
+
+    def room(self, spans: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return arrays for the cached ids, the misses and the gaps. Only what is written takes memory."""
+        if spans > 4 * BATCH_BYTES:  # A row without a cut is rare.
+            return self._room_for(spans)
+        if spans > len(self._room[1]):
+            self._room = self._room_for(2 * spans)
+        return self._room
+
+    @staticmethod
+    def _room_for(spans: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        misses, gaps = (np.empty((spans, width), np.int64) for width in (cache.MISS_COLUMNS, cache.GAP_COLUMNS))
+        return np.empty(2 * spans + cache.SPARE_IDS, np.int32), misses, gaps
 
 
 class _Kernels:
@@ -125,7 +142,8 @@ class _Kernels:
         """Return the rows' ids, and for each row whether they are uncertain."""
         parts, continues = _divide_long_rows(text, self._cuts)
         ids = IdBuffer(int(parts.lengths.sum()))
-        results = [self._encode_batch(parts[batch], continues[batch], ids) for batch in _batches(parts)]
+        with self._borrowed_cache(text) as own:
+            results = [self._encode_batch(parts[batch], continues[batch], own, ids) for batch in _batches(parts)]
         lengths, limits = map(np.concatenate, zip(*results, strict=True))
         values = ids.finish()
         if len(parts) > len(text):
@@ -149,42 +167,38 @@ class _Kernels:
             reached[reached] = totals[rows.stops] - totals[rows.starts] + 1 >= limits[reached]  # The 1 covers rounding.
         return reached
 
-    def _encode_batch(self, text: Ragged, continues: np.ndarray, out: IdBuffer) -> tuple[np.ndarray, np.ndarray]:
+    def _encode_batch(
+        self, text: Ragged, continues: np.ndarray, own: _Cache, out: IdBuffer
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Add the rows' ids to `out`. Return how many each row has, and each row's limit."""
         if text.stops.max() + WINDOW > len(text.values):
             text = text.compact()
             text = replace(text, values=np.append(text.values, np.zeros(WINDOW, np.uint8)))
-        most_spans = int(text.lengths.sum()) + len(text)
-        cached_ids = np.empty(2 * most_spans + cache.SPARE_IDS, np.int32)
-        misses, gaps = (np.empty((most_spans, width), np.int64) for width in (cache.MISS_COLUMNS, cache.GAP_COLUMNS))
-        with self._borrowed_cache() as own:
-            ends, limits, missed, gap_count = cache.look_up_spans(
-                text.values, text.starts, text.stops, continues, self._cuts_by_word,
-                own.entries, own.ring, own.written, cached_ids, misses, gaps,
-            )  # fmt: skip
-            misses, gaps = misses[:missed], gaps[:gap_count]
-            starts, stops, flags = misses[:, [cache.START, cache.STOP, cache.FLAGS]].T.copy()
-            miss_limits = np.full(missed, NO_LIMIT, np.int32)
-            found = self._encode_spans(Ragged(text.values, starts, stops), flags, miss_limits)
-            results = (
-                np.append(found.values, np.zeros(cache.SPARE_IDS, np.int32)),
-                found.starts,
-                found.stops,
-                miss_limits,
-            )
-            own.written = cache.insert_misses(misses, *results, own.entries, own.ring, own.written)
-        cached_ids = cached_ids[: ends[-1]]
+        cached_ids, misses, gaps = own.room(int(text.lengths.sum()) + len(text))
+        ends, limits, missed, gap_count = cache.look_up_spans(
+            text.values, text.starts, text.stops, continues, self._cuts_by_word,
+            own.entries, own.ring, own.written, cached_ids, misses, gaps,
+        )  # fmt: skip
+        cached_ids, misses, gaps = cached_ids[: ends[-1]], misses[:missed], gaps[:gap_count]
+
+        starts, stops, flags = misses[:, [cache.START, cache.STOP, cache.FLAGS]].T.copy()
+        miss_limits = np.full(missed, NO_LIMIT, np.int32)
+        found = self._encode_spans(Ragged(text.values, starts, stops), flags, miss_limits)
+        results = np.append(found.values, np.zeros(cache.SPARE_IDS, np.int32)), found.starts, found.stops, miss_limits
+        own.written = cache.insert_misses(misses, *results, own.entries, own.ring, own.written)
         ids = out.take_room(len(cached_ids) + cache.count_ids(gaps, found.starts, found.stops))
         cache.fill_gaps(gaps, *results, cached_ids, ends, limits, ids)
         return np.diff(ends, prepend=0), limits
 
     @contextmanager
-    def _borrowed_cache(self) -> Iterator[_Cache]:
+    def _borrowed_cache(self, text: Ragged) -> Iterator[_Cache]:
         """Lend a cache that no other thread uses. After an error it has pending entries, and is not lent again."""
-        try:
+        entries = CACHE_ENTRIES * (_DOCUMENT_FACTOR if text.lengths.mean() > _DOCUMENT_BYTES else 1)
+        borrowed = None
+        with suppress(IndexError):
             borrowed = self._idle_caches.pop()
-        except IndexError:
-            borrowed = _Cache()
+        if borrowed is None or len(borrowed.entries) < entries * cache.ENTRY_INTS:
+            borrowed = _Cache(entries)
         yield borrowed
         self._idle_caches.append(borrowed)
 
@@ -192,7 +206,8 @@ class _Kernels:
         normalized = self._steps.normalizer.normalize(spans, limits)
         words = self._steps.pre_tokenizer.split(normalized, flags, limits)
         if self._typed is not None:
-            pairs.decline_tokens(self._typed, *decode(spans), limits)
+            is_as_typed = isinstance(self._steps.normalizer, Unchanged | Nfc)
+            pairs.decline_tokens(self._typed, *(normalized if is_as_typed else decode(spans)), limits)
         if self._normalized is not None:
             for strings in (normalized, words.by_span()):
                 pairs.decline_tokens(self._normalized, *strings, limits)

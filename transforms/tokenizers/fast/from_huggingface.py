@@ -92,14 +92,18 @@ def _with_added_tokens(steps: Steps, added: list[Json]) -> Steps:
     if not ordinary:
         return steps
     normalized = _normalized_tokens(ordinary, steps.normalizer)
-    if steps.cuts is not None:  # A special token is passed over, and may hide another token that starts within it.
+    typed = tuple(token["content"] for token in ordinary)
+    if steps.cuts is not None:
+        # A special token is passed over, and hides another token that starts within it.
+        special, firsts = (token["content"] for token in added if token.get("special")), {each[:1] for each in typed}
+        hiding = [token for token in special if token.startswith(typed) or not firsts.isdisjoint(token[1:])]
         composes = bool(normalized) and isinstance(steps.normalizer, normalizers.Nfc)
-        whole = [*(token["content"] for token in added), *normalized]
+        whole = [*typed, *normalized, *hiding]
         steps = replace(steps, cuts=cuts.around(steps.cuts, whole, composes=composes))
     looks_around = any(token.get(rule) for token in ordinary for rule in ("lstrip", "rstrip", "single_word"))
     return replace(
         steps,
-        typed_tokens=[token["content"] for token in ordinary],
+        typed_tokens=typed,
         normalized_tokens=[*steps.normalized_tokens, *normalized],
         spans_stand_alone=steps.spans_stand_alone and not looks_around,
     )
