@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.transforms.readers.reading import read, saved
 from transforms.core.errors import InputError
-from transforms.readers.json_stream import JsonStream
+from transforms.readers.formats.json_stream import JsonStream
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(),

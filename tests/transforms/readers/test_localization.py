@@ -8,7 +8,7 @@ import pytest
 from tests.transforms.readers.reading import CASES, read, saved
 from tests.transforms.readers.test_table_input import tmx
 from transforms.core.errors import InputError
-from transforms.readers import xml_text
+from transforms.readers.formats import xml_text
 
 VALVE = ("Open the valve.", "Öffnen Sie das Ventil.")
 LINES = ("First line second line", "Erste Zeile zweite Zeile")

@@ -6,7 +6,7 @@ from beam_pipeline import open_dataset
 from tests.helpers import write_lines
 from transforms.readers import streams
 from transforms.readers.base import Fit
-from transforms.readers.records import RecordSource
+from transforms.readers.formats.staged import RecordSource
 from transforms.readers.registry import FORMATS
 
 PAIRS = [("Good day", "Dobrý den"), ("Thank you", "Děkuji"), ("See you", "Na shledanou")]

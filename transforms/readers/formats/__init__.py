@@ -1,1 +1,1 @@
-"""The input formats, one in each file."""
+"""The input formats, and the bases that several of them share."""

@@ -7,7 +7,8 @@ import pyarrow
 
 from transforms.core.errors import InputError
 from transforms.readers.cells import flattened
-from transforms.readers.columnar import ArrowBacked, Part
+from transforms.readers.columnar import Part
+from transforms.readers.formats.arrow_tables import ArrowBacked
 
 MAX_BATCH_BYTES = 2 << 30
 _FILE_MAGIC = b"ARROW1"

@@ -15,8 +15,8 @@ from transforms.readers.cells import Faulty, Record
 from transforms.readers.choosing.columns import Column, is_number
 from transforms.readers.fields import Fields
 from transforms.readers.formats.layout import LAYOUT_ROWS, Row, commonest_width, find_layout, width_of
+from transforms.readers.formats.staged import ParserInput, RecordSource
 from transforms.readers.lines import MAX_LINE_BYTES, LineCount
-from transforms.readers.records import ParserInput, RecordSource
 
 QUOTED_CELL = r'"(?:[^"]|"")*+"'
 _LINE_END = re.compile(r"\r\n?|\n")

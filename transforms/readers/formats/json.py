@@ -15,9 +15,9 @@ from transforms.readers.cells import Record
 from transforms.readers.choosing.columns import SAMPLED_ROWS
 from transforms.readers.choosing.json_columns import json_outline
 from transforms.readers.fields import Fields
+from transforms.readers.formats.json_stream import JsonStream, JsonSyntaxError
 from transforms.readers.formats.jsonl import SAVE_AS_ROWS, JsonLines, parsed_lines
-from transforms.readers.json_stream import JsonStream, JsonSyntaxError
-from transforms.readers.records import ParserInput, RecordSource
+from transforms.readers.formats.staged import ParserInput, RecordSource
 from transforms.readers.source import BLOCK_BYTES
 from transforms.readers.streams import head_text
 

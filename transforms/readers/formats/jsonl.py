@@ -23,12 +23,12 @@ from transforms.readers.choosing.columns import SAMPLED_ROWS
 from transforms.readers.choosing.json_columns import example_at, forms_of, json_outline
 from transforms.readers.conversations import ConversationShape
 from transforms.readers.fields import ROW, VECTOR, Fields, is_score
+from transforms.readers.formats.plain_conversations import can_be_plain, messages_of_json, rows_of_messages
+from transforms.readers.formats.staged import LineSource
 from transforms.readers.lines import check_line_ends
-from transforms.readers.plain_conversations import can_be_plain, messages_of_json, rows_of_messages
 from transforms.readers.python_rows import TEXT_FIELD, shown
 from transforms.readers.source import Rows
 from transforms.readers.spans import all_lines
-from transforms.readers.staged import LineSource
 from transforms.readers.streams import head_text, read_utf8
 from transforms.readers.whole_rows import parsed_json, row_column
 from transforms.storage.joined import JoinedPath

@@ -16,9 +16,9 @@ from transforms.readers.choosing.columns import has_letter
 from transforms.readers.fields import LABEL, ROW, Fields
 from transforms.readers.formats.csv import QUOTED_CELL, Csv
 from transforms.readers.formats.layout import LAYOUT_ROWS, find_layout
+from transforms.readers.formats.staged import LineSource
 from transforms.readers.lines import check_line_ends
 from transforms.readers.source import Rows
-from transforms.readers.staged import LineSource
 from transforms.readers.streams import head_text
 from transforms.readers.whole_rows import row_column
 

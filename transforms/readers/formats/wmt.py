@@ -3,8 +3,8 @@
 from xml.parsers import expat
 
 from transforms.readers.base import Fit, Probe
+from transforms.readers.formats.xml_units import Unit, UnitHandler, XmlUnits
 from transforms.readers.languages import language_code
-from transforms.readers.xml_units import Unit, UnitHandler, XmlUnits
 
 
 class _WmtHandler(UnitHandler):

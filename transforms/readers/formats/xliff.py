@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from xml.parsers import expat
 
+from transforms.readers.formats.xml_text import BREAK, FORBIDDEN, without_marks
+from transforms.readers.formats.xml_units import NATIVE_CODE, Unit, UnitHandler, XmlUnits, is_break
 from transforms.readers.languages import language_code
-from transforms.readers.xml_text import BREAK, FORBIDDEN, without_marks
-from transforms.readers.xml_units import NATIVE_CODE, Unit, UnitHandler, XmlUnits, is_break
 
 _UNITS = ("trans-unit", "segment")
 _SIDES = ("source", "target")

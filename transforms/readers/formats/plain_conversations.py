@@ -19,8 +19,7 @@ from transforms.core.arrow import from_arrow
 from transforms.core.messages import ASSISTANT, OTHER_ROLE, ROLES, USER, Messages, has_mark
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
-from transforms.readers.arrow_json import python_rows
-from transforms.readers.cells import Record, is_list_type, list_spans, rows_of_records
+from transforms.readers.cells import Record, is_list_type, list_spans, python_rows, rows_of_records
 from transforms.readers.conversations import OTHER_PARTS, ConversationShape
 from transforms.readers.messages import ROLES_BY_NAME
 from transforms.readers.source import Rows

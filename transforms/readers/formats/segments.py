@@ -1,4 +1,4 @@
-"""The base for test sets with one language in each file, as `<seg>` elements within `<doc>` elements.
+"""The test sets of WMT up to 2020 and of IWSLT: a file for each language, with `<seg>` elements in `<doc>` elements.
 
 They are read with regular expressions, as the scripts of WMT and IWSLT read them. Their sentences hold bare `&` and
 `<`, which an XML parser refuses and an HTML parser takes for tags.
@@ -11,12 +11,14 @@ from typing import NamedTuple
 
 from transforms.core.errors import InputError
 from transforms.readers import decoding
+from transforms.readers.base import Fit, Probe
 from transforms.readers.cells import rows_of_records
 from transforms.readers.choosing.choice import only_side
 from transforms.readers.fields import Fields
+from transforms.readers.formats.staged import WholeFileSource, read_whole
+from transforms.readers.formats.xml_units import root_element
 from transforms.readers.source import Rows
 from transforms.readers.spans import Span
-from transforms.readers.whole import WholeFileSource, read_whole
 from transforms.storage import FileInfo
 
 _TAG = re.compile(r"<(doc|seg|/seg)(\s[^<>]*)?>", re.IGNORECASE)
@@ -115,3 +117,23 @@ def _in_order_of(first: list[Segment], first_path: str, other: list[Segment], ot
         document, segment_id = unpaired[0]
         raise InputError(f"{problem} Only one has segment {segment_id} of document {document!r}. Check both files.")
     raise InputError(f"{problem} A segment stands twice, as with several references. Keep one of each.")
+
+
+class WmtSgm(SegmentFiles):
+    title = "WMT SGML"
+    endings = ("sgm", "sgml")
+
+    @classmethod
+    def fit(cls, probe: Probe) -> Fit:
+        if root_element(probe.text) in ("srcset", "refset", "tstset"):
+            return Fit.CERTAIN
+        return super().fit(probe) if "<seg" in probe.text.lower() else Fit.NO
+
+
+class IwsltXml(SegmentFiles):
+    title = "IWSLT XML"
+    endings = ("xml",)
+
+    @classmethod
+    def fit(cls, probe: Probe) -> Fit:
+        return Fit.CERTAIN if root_element(probe.text) == "mteval" else Fit.NO

@@ -11,10 +11,12 @@ import numpy as np
 
 from transforms import storage
 from transforms.core.activity import current_activity
+from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
-from transforms.readers import streams
+from transforms.readers import lines, streams
 from transforms.readers.base import Format
+from transforms.readers.cells import Record, rows_of_records
 from transforms.readers.fields import ROW, Fields
 from transforms.readers.lines import count_lines
 from transforms.readers.source import Preview, Rows
@@ -99,9 +101,9 @@ class StagedSource(Format, ABC):
     def row_ranges(self, scan_results: Sequence[tuple[list[StagedRange], int]]) -> list[StagedRange]:
         row_ranges = []
         lines_before = 0
-        for staged, lines in scan_results:
+        for staged, count in scan_results:
             row_ranges += [replace(row_range, lines_before=lines_before) for row_range in staged]
-            lines_before += lines
+            lines_before += count
         return row_ranges
 
 
@@ -157,10 +159,10 @@ class LineSource(StagedSource):
     def _parse_chunks(self, chunks: Iterator[bytes], *, is_start: bool) -> Generator[Rows, None, int]:
         count = 0
         skip = self.skipped_lines if is_start else 0
-        for lines, numbers, lines_so_far in numbered_lines(self.file, chunks, skip=skip):
+        for batch, numbers, lines_so_far in numbered_lines(self.file, chunks, skip=skip):
             count = lines_so_far
-            if len(lines):
-                yield from self.parse_lines(lines, numbers)
+            if len(batch):
+                yield from self.parse_lines(batch, numbers)
         return count
 
     def preview(self, nbytes: int) -> Preview:
@@ -169,3 +171,74 @@ class LineSource(StagedSource):
         for number, text in enumerate(samples):
             parts += self._parse_chunks(iter([text]), is_start=number == 0)
         return self.extrapolated(parts, sum(map(len, samples)), nbytes)
+
+
+class ParserInput:
+    """Gives a file's UTF-8 to a parser, and stops if too much passes without a row.
+
+    A parser holds a whole row in memory, so this is what bounds its memory.
+    """
+
+    def __init__(self, path: str, encoding: str | None) -> None:
+        self._path = path
+        self._encoding = encoding
+        self.bytes_read = 0
+        self._bytes_at_last_row = 0
+        self._last_line = 0
+
+    def chunks(self) -> Iterator[bytes]:
+        for chunk in streams.read_utf8(self._path, self._encoding, chunk_bytes=streams.HEAD_BYTES):
+            if self.bytes_read - self._bytes_at_last_row > lines.MAX_LINE_BYTES:
+                raise InputError(
+                    f"{self._path}: the row after line {self._last_line:,} is longer than the limit of "
+                    f"{lines.MAX_LINE_BYTES >> 20} MiB. Split or remove it, or close its quotes and brackets."
+                )
+            self.bytes_read += len(chunk)
+            yield chunk
+
+    def note_row(self, line: int) -> None:
+        """Record that the parser has finished a row on this line."""
+        self._bytes_at_last_row = self.bytes_read
+        self._last_line = line
+
+
+class RecordSource(StagedSource):
+    """A format whose parser yields one record for each row."""
+
+    @abstractmethod
+    def records(self, feed: ParserInput) -> Iterator[Record]:
+        """Yield the file's records, and call `feed.note_row` for each."""
+
+    def feed(self) -> ParserInput:
+        return ParserInput(self.file.path, self.encoding)
+
+    def parse(self, span: Span | None) -> Generator[Rows, None, None]:
+        yield from rows_of_records(self.records(self.feed()), self.sides)
+
+    def preview(self, nbytes: int) -> Preview:
+        feed = self.feed()
+        records: list[Record] = []
+        for record in self.records(feed):
+            if records and feed.bytes_read > nbytes:
+                break
+            records.append(record)
+        return self.extrapolated(list(rows_of_records(records, self.sides)), feed.bytes_read, nbytes)
+
+
+def read_whole(path: str, encoding: str | None, noun: str) -> bytes:
+    """Return all of a file's UTF-8. `noun` says what the file is, for the error if it is over the limit."""
+    text = bytearray()
+    for chunk in streams.read_utf8(path, encoding):
+        text += chunk
+        if len(text) > lines.MAX_LINE_BYTES:
+            raise InputError(f"{path} is over the limit of {lines.MAX_LINE_BYTES >> 20} MiB for {noun}. Split it.")
+    return bytes(text)
+
+
+class WholeFileSource(StagedSource):
+    """A format that cannot parse part of a file, so that its preview holds every row."""
+
+    def preview(self, nbytes: int) -> Preview:
+        parts: list[Rows] = list(self.parse(None))
+        size = sum(int(column.lengths.sum()) for rows in parts for column in rows.text.texts().columns.values())
+        return Preview(parts, {self.file.path: sum(len(rows.lines) for rows in parts)}, size)
