@@ -25,6 +25,7 @@ from transforms import ReadParallelText
 from transforms.compat.beam import CachedViews, dumps, loads
 from transforms.core.hashing import hashes_of, keys_of
 from transforms.core.ragged import Ragged
+from transforms.core.row_type import Kind
 from transforms.readers.python_rows import RowEncoder
 from transforms.stages import collect
 from transforms.stages.base import Gathered
@@ -284,7 +285,7 @@ _FORMS = {
     **{
         task: (_PREFERENCES if task == "preference" else _TABLE, {"task": task, **as_keywords(ALL_AT_ONCE[task])})
         for task in TASKS
-        if not TASKS.load(task).joins_captions
+        if not TASKS.load(task).fields.has(Kind.VECTOR)
     },
     **{
         name: (_TABLE, {"task": "lm", "output_format": name, "valid_fraction": 0.2, **more})
@@ -332,7 +333,7 @@ def test_embeddings_bring_their_captions_or_are_joined_to_them_by_id(tmp_path):
 def test_each_corpus_is_a_collection(tmp_path):
     corpora = [{"name": "en-cs", "tag": "<2cs>"}, {"name": "cs-en", "tag": "<2en>", "weight": 2}]
     rows = {"en-cs": PAIRS[:40], "cs-en": [pair[::-1] for pair in PAIRS[40:60]], "en-cs/valid": PAIRS[60:70]}
-    written = write(tmp_path / "out", rows, corpora=corpora, shared_vocab=True, vocab_size=300)
+    written = write(tmp_path / "out", rows, corpora=corpora, shared_vocab=True, vocab_size=300, overlong="truncate")
     counts = written.counts()["corpora"]
     assert (counts["en-cs"]["examples"], counts["cs-en"]["repeats"], written.counts("valid")["read"]) == (40, 20, 10)
 
