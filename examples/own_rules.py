@@ -27,6 +27,11 @@ def same_mood(source, target):
     return source.endswith("?") == target.endswith("?")
 
 
+def not_from_a_shop(row):
+    """Keep a pair by another field of its table."""
+    return "shop." not in row["url"]
+
+
 def length_ratios(source, target):
     return np.log([len(one) / len(other) for one, other in zip(source, target, strict=True)])
 

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from beam_pipeline.settings.build import build_flags
-from beam_pipeline.settings.inputs import CORPUS_FLAGS, INPUT_FLAGS, REVERSE_FLAGS
+from beam_pipeline.settings.corpora import REVERSE_FLAGS, corpus_flags
+from beam_pipeline.settings.inputs import INPUT_FLAGS
 from beam_pipeline.settings.keywords import is_comma_separated
 from beam_pipeline.settings.parser import help_of
 from transforms.core.flags import Flag, Number
@@ -45,6 +46,8 @@ _BEAMS = "Holds the most used of Beam's options. All others work too, and a type
 def type_of(declared: Flag) -> str:
     if declared.metavar == "WHERE:NAME":
         return "Functions | None"
+    if declared.metavar == "NAME=X":
+        return "float | str | Sequence[str] | Mapping[str, float] | None"
     if declared.default is False:
         return "bool | None"
     if declared.choices:
@@ -81,7 +84,7 @@ def module() -> str:
     files = {name: flags.pop(name) for name in list(flags) if name in (*INPUT_FLAGS, "output")}
     classes = [
         _class("ReverseKeywords(TypedDict, total=False)", "Describes the reverse of a corpus.", REVERSE_FLAGS),
-        _class("CorpusKeywords(TypedDict, total=False)", "Describes one of the corpora.", CORPUS_FLAGS) + _REVERSE,
+        _class("CorpusKeywords(TypedDict, total=False)", "Describes one of the corpora.", corpus_flags()) + _REVERSE,
         _class("DatasetKeywords(TypedDict, total=False)", "Holds the flags that name no input and no output.", flags),
         _class("BuildKeywords(DatasetKeywords, total=False)", "Holds every flag of a build.", files),
     ]

@@ -17,8 +17,8 @@ from beam_pipeline.inputs.files import Input
 from beam_pipeline.inputs.partners import without_compression_ending
 from beam_pipeline.publishing.manifest import InputEntry, InputFile, InputKey, Manifest
 from transforms import storage
-from transforms.core.block import CAPTIONS
 from transforms.core.errors import InputError
+from transforms.joins.captions import CAPTIONS
 from transforms.readers import prefixes
 from transforms.readers.checking import FILE_ERRORS
 from transforms.storage import FileInfo

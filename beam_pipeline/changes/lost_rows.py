@@ -11,8 +11,8 @@ from beam_pipeline.changes.repeats import Repeats
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.publishing.manifest import InputEntry, InputFile, InputKey
 from transforms import storage
-from transforms.core.block import CAPTIONS
 from transforms.core.findings import Finding
+from transforms.joins.captions import CAPTIONS
 from transforms.readers.checking import FILE_ERRORS
 from transforms.readers.prefixes import HEAD_BYTES, hash_of_head, head_of
 from transforms.storage import FileInfo

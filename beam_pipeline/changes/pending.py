@@ -29,10 +29,10 @@ from beam_pipeline.inputs.rebuilding import id_findings, keeps_labels, kept_lear
 from beam_pipeline.publishing.manifest import InputEntry, Manifest, SkippedInput
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.functions import FUNCTION_FLAGS
-from transforms.core.block import CAPTIONS
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
 from transforms.core.row_type import Kind
+from transforms.joins.captions import CAPTIONS
 from transforms.readers.checking import FILE_ERRORS
 from transforms.readers.new_lines import LineSpan
 from transforms.readers.prefixes import hash_of_head, head_of
@@ -53,6 +53,7 @@ class PendingRun:
     findings: list[Finding] = field(default_factory=list)  # to report before the work begins
     skipped: list[SkippedInput] = field(default_factory=list)
     origin: Manifest | None = None  # the dataset that is built again from its manifest
+    is_repeated: bool = False  # whether it replaces a dataset that has the same input and settings
 
     @property
     def labelled_as(self) -> Manifest | None:
@@ -147,11 +148,12 @@ def work_to_do(
 
     if settings.overwrite:
         # Nothing shows whether a file or a model that the user's function reads has changed.
-        runs_functions = any(settings.values()[flag] for flag in FUNCTION_FLAGS)
+        runs_functions = bool(settings.functions(*FUNCTION_FLAGS))
         damage = [] if differences or runs_functions else find_damage()
         if differences or runs_functions or damage:
             like = None if differences else manifest
-            return first_work(command, inputs, postponer, [*damage, *lost_row_findings(found)], like=like)
+            work = first_work(command, inputs, postponer, [*damage, *lost_row_findings(found)], like=like)
+            return replace(work, is_repeated=not differences)
     if differences:
         only_new_files = not settings.append and len(differences) == len(fresh)
         raise _built_otherwise(settings, differences, only_new_files=only_new_files)
@@ -165,7 +167,9 @@ def work_to_do(
     findings += [*_partly_known(found, new, settings), *adopted_hashes(settings, manifest)]
     findings += errors if new else [replace(each, level="warning") for each in errors]
     entries = [msgspec.structs.replace(each, last_line=None) if each in without_end else each for each in found.entries]
-    renewed = {name: value for name, value in whole.shaping().items() if name in ("corpora", *FUNCTION_FLAGS)}
+    renewed = {
+        name: value for name, value in whole.shaping().items() if name in ("corpora", "benchmark", *FUNCTION_FLAGS)
+    }
     base = msgspec.structs.replace(manifest, inputs=entries, settings=manifest.settings | renewed)
     return PendingRun(settings, given, new, base, findings, postponer.skipped)
 
@@ -287,7 +291,7 @@ def _second_target(item: Input, entry: InputEntry, settings: Settings) -> Findin
     known = f"{item.paths[0]} has the same bytes as {entry.paths[0]} of run {entry.run}"
     old, target = entry.files["target"], item.files["target"]
     is_alike = abs(target.size - old.bytes) <= _LITTLE_CHANGE * old.bytes
-    if is_alike and settings.dedup == "none" and old.head == hash_of_head(head_of(target.path)):
+    if is_alike and not settings.dedups and old.head == hash_of_head(head_of(target.path)):
         return Finding.error(
             "repeated_file",
             f"{known}, and {target.path} is nearly {old.path}, so most rows would be taken twice. "

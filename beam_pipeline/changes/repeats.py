@@ -174,10 +174,13 @@ def without_repeats(
         return list(inputs), []
     # Where a file is one row, or where --dedup is at work, equal rows are for that flag to drop and to list.
     formats = {None: settings.format} | {each.name: each.format or settings.format for each in settings.corpora}
+    dedup = {None: settings.dedup} | {
+        each.name: each.cleaning.get("dedup", settings.dedup) for each in settings.corpora
+    }
     compared = {
         item.key: item
         for item in inputs
-        if formats.get(item.corpus) != "document" and (settings.dedup == "none" or item.split != "train")
+        if formats.get(item.corpus) != "document" and (item.split != "train" or dedup[item.corpus] == "none")
     }
     roles = Counter(item.role for item in compared.values())
     repeats = Repeats(entries, [item for item in compared.values() if roles[item.role] > 1])

@@ -22,21 +22,29 @@ def setting_changes(settings: Settings, manifest: Manifest) -> Iterator[str]:
             continue  # These describe the new files, so `check_field_flags` judges them by what they choose.
         if name == "corpora":
             yield from _corpus_changes(before[name], now, settings)
-        elif now != before[name] and not _names_what_was_found(name, now, manifest):
+        elif not _is_as_before(name, now, before[name]) and not _names_what_was_found(name, now, manifest):
             yield f"--{name} was {before[name]}, and is now {now}{_reader_hint(name, settings)}"
     is_allowed, was_allowed = "overlap" in settings.allowed, "overlap" in manifest.allowed
     if settings.overwrite and was_allowed and not is_allowed:
         yield "--allow=overlap was given, and is not now"
     train = manifest.splits.get("train")
-    has_dropped_overlap = train and "contaminated" in train.dropped and not before["decontaminate"]
+    has_dropped_overlap = (
+        train and "contaminated" in train.dropped and not (before["decontaminate"] or before["benchmark"])
+    )
     if is_allowed and not was_allowed and has_dropped_overlap and not settings.append:
         yield "--allow=overlap is new, and the rows that it would keep were dropped"
 
 
+def _is_as_before(name: str, now: Any, before: Any) -> bool:
+    if name in FUNCTION_FLAGS:
+        return are_as_recorded(now or (), before or ())
+    if name == "benchmark":  # Its text counts, and not its place.
+        now, before = ([each.rpartition("@")[2] for each in listed or ()] for listed in (now, before))
+    return now == before
+
+
 def _names_what_was_found(name: str, value: Any, manifest: Manifest) -> bool:
     """Return whether a flag only spells out what the dataset got without it."""
-    if name in FUNCTION_FLAGS:
-        return are_as_recorded(value, manifest.settings[name])
     if name == "tokenizer":
         return manifest.settings[name] is None and value == manifest.settings["learned_tokenizer"]
     return name == "label_names" and value == manifest.labels
@@ -62,9 +70,10 @@ def _corpus_changes(stored: list[dict[str, Any]], given: list[dict[str, Any]], s
     if bool(before) != bool(now) or (not settings.append and list(before) != [name for name in now if name in before]):
         yield f"the corpora were {', '.join(before) or 'none'}, and are now {', '.join(now) or 'none'}"
     for name, corpus in now.items():
-        for key, value in corpus.items():
-            if name in before and value != before[name][key]:
-                yield f"the {key} of {name} was {before[name][key]}, and is now {value}{_reader_hint(key, settings)}"
+        for key in (corpus | before[name]) if name in before else ():
+            was, value = before[name].get(key), corpus.get(key)
+            if not _is_as_before(key, value, was):
+                yield f"the {key} of {name} was {was}, and is now {value}{_reader_hint(key, settings)}"
 
 
 def _reader_hint(name: str, settings: Settings) -> str:

@@ -49,4 +49,4 @@ class Evidence:
         return console.listed([item.paths[0] for item in self.inputs if item.split == "train"], 3) or "the rows"
 
     def is_carved(self, split: str) -> bool:
-        return split != "train" and bool(getattr(self.settings, f"{split}_fraction"))
+        return split != "train" and any(self.settings.by_corpus(f"{split}_fraction"))

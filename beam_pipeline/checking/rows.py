@@ -82,11 +82,7 @@ def limits(evidence: Evidence) -> Iterator[Finding]:
 
 
 def repeated_rows(evidence: Evidence) -> Iterator[Finding]:
-    if (
-        evidence.settings.dedup != "none"
-        or evidence.task.fields.has(Kind.VECTOR)
-        or evidence.task.fields.has(Kind.LINE)
-    ):
+    if evidence.settings.dedups or evidence.task.fields.has(Kind.VECTOR) or evidence.task.fields.has(Kind.LINE):
         return
     sides = defaultdict(list)
     for part in evidence.statistics.sample:

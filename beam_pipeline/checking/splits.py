@@ -17,7 +17,7 @@ def empty_splits(evidence: Evidence) -> Iterator[Finding]:
         counts = evidence.totals.get(name)
         if counts is None or counts.records:
             continue
-        fraction = getattr(evidence.settings, f"{name}_fraction")
+        fraction = max(evidence.settings.by_corpus(f"{name}_fraction"))
         if fraction and not counts.read:
             cause = f"no row fell into --{name}_fraction={fraction}. Raise it, or add rows."
         elif not counts.examples:
@@ -33,6 +33,9 @@ def empty_corpora(evidence: Evidence) -> Iterator[Finding]:
         empty = [name for name, own in counts.corpora.items() if not own["examples"]]
         if not counts.examples:
             continue
+        if evidence.is_carved(split):
+            fractions = zip(evidence.settings.corpora, evidence.settings.by_corpus(f"{split}_fraction"), strict=False)
+            empty = [corpus.name for corpus, fraction in fractions if fraction and corpus.name in empty]
         if dropped := [name for name in empty if counts.corpora[name]["dropped"]]:
             cause = "all were dropped. See rejects/ for the reasons."
         elif empty and evidence.is_carved(split):

@@ -6,7 +6,7 @@ stored dataset, so a command that only repeats what a dataset records is let thr
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from beam_pipeline.changes.pending import PendingRun
@@ -17,8 +17,8 @@ from beam_pipeline.inputs.vocabularies import needs_vocabulary
 from beam_pipeline.settings.build import Settings, build_flags
 from beam_pipeline.settings.inputs import HELD_OUT_SPLITS, Corpus, input_flag
 from transforms.cleaning.rules.registry import RULES
-from transforms.core.block import CAPTIONS
 from transforms.core.findings import Finding
+from transforms.joins.captions import CAPTIONS
 from transforms.readers.checking import FILE_ERRORS
 from transforms.readers.columnar import Columnar
 from transforms.readers.wrapping import unwrapped
@@ -47,7 +47,13 @@ class _Unused:
 def unused_settings(work: PendingRun) -> list[Finding]:
     """Return an error for each setting that nothing in this build would heed."""
     settings, stored = work.settings, _stored_settings(work)
-    found = [*_of_captions(settings, work.inputs), *_of_mixing(settings), *_of_records(work), *_of_chat(work)]
+    found = [
+        *_of_captions(settings, work.inputs),
+        *_of_mixing(settings),
+        *_of_rules(settings),
+        *_of_records(work),
+        *_of_chat(work),
+    ]
     if not settings.corpus and not work.skipped:  # Otherwise a setting may serve the input that is left out.
         found += [*_overruled(settings), *_of_files(settings, work.inputs)]
     return [
@@ -163,14 +169,23 @@ def _of_mixing(settings: Settings) -> Iterator[_Unused]:
             yield _Unused("weight", reason, corpus.name, way_out)
 
 
-def _of_records(work: PendingRun) -> Iterator[_Unused]:
-    settings = work.settings
-    values, changed = settings.values(), _changed(settings)
+def _of_rules(settings: Settings) -> Iterator[_Unused]:
+    """Find the flags that only tune a rule which is off."""
+    changed, of_corpora = _changed(settings), [each.values() for each in settings.of_corpora]
     for rule in RULES.load_all().values():
+        are_on = list(map(rule.is_enabled, of_corpora))
         for name in rule.flags:
-            if name in changed and not rule.is_enabled(values):
-                others = " or ".join(f"--{other}" for other in rule.flags if other != name)
-                yield _Unused(name, "has no rule to serve", way_out=f"Add {others}, or leave it out.")
+            others = " or ".join(f"--{other}" for other in rule.flags if other != name)
+            unused = _Unused(name, "has no rule to serve", way_out=f"Add {others}, or leave it out.")
+            if name in changed and not any(are_on) and not settings.corpus:
+                yield unused
+            for corpus, is_on in zip(settings.corpora, are_on, strict=False):
+                if corpus.cleaning.get(name) and not is_on:
+                    yield replace(unused, corpus=corpus.name)
+
+
+def _of_records(work: PendingRun) -> Iterator[_Unused]:
+    settings, changed = work.settings, _changed(work.settings)
     if "seed" in changed and settings.no_shuffle and not _draws(work):
         yield _Unused("seed", "has nothing to seed, since --no_shuffle keeps the order")
 
@@ -188,10 +203,11 @@ def _of_chat(work: PendingRun) -> Iterator[_Unused]:
 
 
 def _draws(work: PendingRun) -> bool:
-    """Return whether anything but the shuffle is random: a task, the rounding of weights, or a vocabulary's sample."""
+    """Return whether anything but the shuffle is random: a task, the rounding of weights, or a sample to learn from."""
     settings = work.settings
     has_fractions = settings.temperature != 1 or any(corpus.weight % 1 for corpus in settings.corpora)
     task = settings.task_class
     sides = [side for side in task.fields.sides if side not in task.optional_fields]
     learns = needs_vocabulary(settings) and any(side not in work.given for side in sides)
+    learns = learns or any(each.values()["drop_misaligned"] for each in settings.of_corpora)
     return "seed" in task.shared_flags or (has_fractions and not settings.mix_on_read) or learns

@@ -1,13 +1,11 @@
-"""What the manifest says of a dataset's corpora: their shards, their shares in a mix, their tags and templates."""
+"""What the manifest says of a dataset's corpora: their names, their shards, and their shares in a mix."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from numbers import Real
 
 from beam_pipeline.publishing.manifest import Manifest, Shard
 from beam_pipeline.settings.parser import nearest
-from transforms.tokenizers.base import Tokenizer
 
 _LISTED_CORPORA = 12
 
@@ -22,11 +20,11 @@ def require_corpus(manifest: Manifest, corpus: str) -> None:
     if not names:
         raise ValueError(f"There is no corpus {corpus!r}: this dataset was not built from a config's corpora.")
     if corpus not in names:
-        choices = f"Did you mean {nearest(str(corpus), names)}?" if len(names) > _LISTED_CORPORA else _listed(names)
+        choices = f"Did you mean {nearest(str(corpus), names)}?" if len(names) > _LISTED_CORPORA else listed(names)
         raise ValueError(f"There is no corpus {corpus!r}. {choices}")
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     more = ", ..." if len(names) > _LISTED_CORPORA else ""
     return f"This dataset has {', '.join(names[:_LISTED_CORPORA])}{more}."
 
@@ -98,41 +96,3 @@ def _checked_shares(
         if share and name not in rows:
             raise ValueError(f"{name} has no records in {split}. Leave it out of mix.")
     return {name: float(share) for name, share in mix.items()}
-
-
-@dataclass(frozen=True)
-class RowForm:
-    """The tags' ids and the text templates that rows are given, by side."""
-
-    tags: Mapping[str, int]
-    templates: Mapping[str, str]
-
-
-def row_forms(manifest: Manifest, tokenizers: Mapping[str, Tokenizer]) -> dict[str | None, RowForm]:
-    """Return the form of each corpus's rows. If all have the same, it stands alone, under None."""
-    forms = {name: RowForm(entry.tags, entry.templates) for name, entry in manifest.corpora.items()}
-    common = RowForm(
-        {side: entry.tag for side, entry in manifest.tokenizers.items() if entry.tag is not None},
-        {side: template for side in tokenizers if (template := manifest.settings.get(f"{side}_template"))},
-    )
-    if not forms:  # The first release recorded a corpus's tag only as text.
-        side, tokenizer = next(iter(tokenizers.items()))
-        for corpus in manifest.settings["corpora"]:
-            tag = tokenizer.token_to_id(corpus["tag"]) if corpus["tag"] else None
-            forms[corpus["name"]] = common if tag is None else RowForm({**common.tags, side: tag}, common.templates)
-    first = next(iter(forms.values()), common)
-    if all(form == first for form in forms.values()):
-        return {None: first}
-    return dict(forms.items())
-
-
-def form_of(manifest: Manifest, forms: Mapping[str | None, RowForm], corpus: str | None) -> RowForm:
-    """Choose among `row_forms`. The corpus must be named where it makes a difference."""
-    if corpus is not None:
-        require_corpus(manifest, corpus)
-    if None in forms:
-        return forms[None]
-    if corpus is None:
-        choices = _listed(corpus_names(manifest))
-        raise ValueError(f"The corpora differ in their tags or templates, so pass corpus=. {choices}")
-    return forms[corpus]

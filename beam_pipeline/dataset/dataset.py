@@ -7,7 +7,7 @@ from dataclasses import fields
 from functools import cached_property
 from typing import Any
 
-from beam_pipeline.dataset.corpora import form_of, shards_of
+from beam_pipeline.dataset.corpora import shards_of
 from beam_pipeline.dataset.decoding import Decoder
 from beam_pipeline.dataset.encoding import Encoder
 from beam_pipeline.dataset.held_out_text import read_text
@@ -15,7 +15,7 @@ from beam_pipeline.dataset.indexed import IndexedRecords
 from beam_pipeline.dataset.megatron import blend_of
 from beam_pipeline.dataset.options import ReaderOptions
 from beam_pipeline.dataset.preprocessing import Preprocessing
-from beam_pipeline.dataset.rewrites import checked_rewrites
+from beam_pipeline.dataset.rewrites import checked_rewrites, rewrites_for
 from beam_pipeline.dataset.row_batches import RowBatchReader
 from beam_pipeline.dataset.split_reader import Batches, SplitReader
 from beam_pipeline.dataset.token_batches import TokenBatchReader
@@ -230,9 +230,11 @@ class Dataset:
         truncate: Cut a row that is too long, where the build did not. A prompt for an answer is never cut.
         """
         view = view_of(self._manifest)
-        form = form_of(self._manifest, self._preprocessing.forms, corpus)
-        rewrites = checked_rewrites(self._manifest, None) if self._rewrites is None else self._rewrites
-        encoder = Encoder(self._preprocessing, form, view, rewrites)
+        recipe = self._preprocessing.recipe(self._manifest, corpus)
+        rewrites = rewrites_for(recipe.rewrites, self._rewrites)
+        if corpus is None and self._manifest.corpora and any("corpus" in each.context for each in rewrites):
+            raise ValueError("A rewrite asks for the corpus, so pass corpus=.")
+        encoder = Encoder(self._preprocessing, recipe, view, rewrites, corpus)
         if texts is None:
             return (encoder.features if as_stored else encoder.inputs)(sides, truncate=truncate)
         if sides or as_stored or truncate:

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from beam_pipeline.dataset.corpora import RowForm
-from beam_pipeline.dataset.preprocessing import Preprocessing, raw_names, template_parts
+from beam_pipeline.dataset.preprocessing import Preprocessing, Recipe
 from transforms.cleaning.functions.calling import rewritten
 from transforms.cleaning.functions.function import UserFunction
 from transforms.core.block import Block, Origin, Split
@@ -36,14 +35,19 @@ class Encoder:
     """Encodes rows of one corpus."""
 
     def __init__(
-        self, preprocessing: Preprocessing, form: RowForm, view: View, rewrites: Sequence[UserFunction] = ()
+        self,
+        preprocessing: Preprocessing,
+        recipe: Recipe,
+        view: View,
+        rewrites: Sequence[UserFunction],
+        corpus: str | None,
     ) -> None:
-        self._rewrites = rewrites
+        self._rewrites, self._corpus = rewrites, corpus
         self._preprocessing = preprocessing
-        self._form = form
-        self._view = replace(view, tags=form.tags)
+        self._recipe = recipe
+        self._view = replace(view, tags=recipe.tags)
         self._task = copy.copy(preprocessing.task)
-        self._task.set_tags(Tags(form.tags))
+        self._task.set_tags(Tags(recipe.tags))
         self._takes_messages = self._task.fields.has(Kind.MESSAGES)
         self._sides = list(preprocessing.tokenizers)
 
@@ -83,8 +87,8 @@ class Encoder:
 
     def _missing_sides(self, raw: Texts) -> list[str]:
         """Return the sides that cannot be made. Only what a model predicts may be left out."""
-        names = list(dict.fromkeys(name for side in self._sides for name in raw_names(self._form, side)))
-        missing = [side for side in self._sides if not raw.keys() >= set(raw_names(self._form, side))]
+        names = list(dict.fromkeys(name for side in self._sides for name in self._recipe.raw_names(side)))
+        missing = [side for side in self._sides if not raw.keys() >= set(self._recipe.raw_names(side))]
         optional = self._sides[1:] if self._takes_messages else list(self._view.sides)[1:]
         if raw.keys() - set(names) or set(missing) - set(optional):
             taken, got = (", ".join(f"{name}=" for name in each) for each in (names, raw))
@@ -150,22 +154,22 @@ class Encoder:
                     f"What the rewrite makes of a row depends on its {missing[0]}. Give {missing[0]}= too."
                 )
         for side in self._sides:
-            block = block.with_edited(side, self._preprocessing.normalization.rewrite)
+            block = block.with_edited(side, self._recipe.normalization.rewrite)
         return block.columns
 
     def _rewritten(self, sides: Mapping[str, Any]) -> Block:
         columns = Table({side: sides[side] for side in self._sides})
         block = _block_of(as_messages(columns) if self._takes_messages else columns)
         for function in self._rewrites:
-            block = _kept(rewritten(block, function, self._sides))
+            block = _kept(rewritten(block, function, self._sides, self._corpus))
         return block
 
     def _filled(self, raw: Texts, side: str) -> Ragged | Messages:
         if isinstance(column := raw.get(side), Messages):
             return column
-        if side not in self._form.templates:
+        if side not in self._recipe.templates:
             return Ragged.of_text(raw[side])
-        parts = template_parts(self._form, side)
+        parts = self._recipe.template_parts(side)
         rows = range(len(next(iter(raw.values()))))
         return Ragged.of_text("".join(text + (raw[name][row] if name else "") for text, name in parts) for row in rows)
 

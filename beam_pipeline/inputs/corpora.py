@@ -13,7 +13,7 @@ def with_earlier_corpora(settings: Settings, base: Manifest | None) -> Settings:
     """Return the settings with the dataset's corpora first, so that a corpus has the same number in every run."""
     if base is None:
         return settings
-    corpora = {stored["name"]: Corpus(**stored) for stored in base.settings["corpora"]}
+    corpora = {stored["name"]: Corpus.of(stored) for stored in base.settings["corpora"]}
     corpora |= {corpus.name: corpus for corpus in settings.corpora}
     return replace(settings, corpora=tuple(corpora.values()))
 

@@ -10,8 +10,8 @@ from beam_pipeline.inputs.files import Input
 from beam_pipeline.inputs.sources import sources_by_split
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.inputs import HELD_OUT_SPLITS
-from transforms.core.block import CAPTIONS
 from transforms.core.findings import Finding
+from transforms.joins.captions import CAPTIONS
 from transforms.readers.description import NO_HEADER, Description
 from transforms.readers.fields import LABEL, VECTOR, is_text
 from transforms.readers.source import Source

@@ -18,7 +18,7 @@ _UNREADABLE = {
 # The reasons that need no flag, with what to do about many such rows. Any other reason comes from a rule of the user's.
 _UNASKED = {
     "bad_shape": "Give embeddings of one width.",
-    "contaminated": "Its rows also stand in valid or test. Check that the globs name the right files.",
+    "contaminated": "Its rows also stand in valid, test or a --benchmark. Check that the globs name the right files.",
     "empty": "Check the file, and that the field flags name the fields which hold its text.",
     "equal_answers": "Check that chosen and rejected hold different answers.",
     "fuzzy": "The file marks those translations as unchecked.",
@@ -47,7 +47,7 @@ def dropped_row_findings(
     by_input: dict[tuple[str, int, str, int], list[FileDrops]] = defaultdict(list)
     for each in drops:
         by_input[each.split, each.corpus, each.input, each.of].append(each)
-    for (_, _, path, rows), own in sorted(by_input.items()):
+    for (_, corpus, path, rows), own in sorted(by_input.items()):
         if unreadable := _unreadable(own, rows, settings):
             yield unreadable
             continue
@@ -55,7 +55,7 @@ def dropped_row_findings(
         rows -= dropped.pop("empty", 0) if path in plain else 0
         # A copy of the test set among train's files is rightly dropped whole, and so is one catalog of drafts.
         rows -= dropped.pop("contaminated", 0) + dropped.pop("fuzzy", 0)
-        unasked = not_asked_for(dropped, settings)
+        unasked = not_asked_for(dropped, settings.of_corpora[corpus])
         if unasked.total() > max(2, rows // 2):  # Among many files, one of a row or two may well be lost whole.
             yield mostly_dropped(path, unasked, rows)
 
@@ -79,11 +79,12 @@ def by_reason(drops: Iterable[FileDrops]) -> Counter[str]:
 
 def not_asked_for(dropped: Mapping[str, int], settings: Settings) -> Counter[str]:
     """Return the rows that were dropped for reasons that no flag of the command names."""
-    values = settings.values()
+    values, of_corpora = settings.values(), [each.values() for each in settings.of_corpora]
     asked = {
         "contaminated": settings.decontaminate,
-        "markup": settings.drop_markup_lines or values["clean"],
-        "too_long": values["max_length"] or ("overlong" in settings.stated and settings.overlong != "truncate"),
+        "markup": any(each["drop_markup_lines"] or each["clean"] for each in of_corpora),
+        "too_long": any(each["max_length"] for each in of_corpora)
+        or ("overlong" in settings.stated and settings.overlong != "truncate"),
         "unknown_label": values["label_names"],
         **dict.fromkeys(_UNREADABLE, settings.max_unreadable > Settings.max_unreadable),
         **({"empty": True} if task_class(values).fields.has(Kind.LINE) else {}),
@@ -113,7 +114,7 @@ def _unreadable(drops: Sequence[FileDrops], total: int, settings: Settings) -> F
 
 
 def _advice(reason: str, settings: Settings) -> str:
-    has_scores = settings.score_field or any(corpus.score_field for corpus in settings.corpora)
+    has_scores = any(each.values()["score_field"] for each in settings.of_corpora)
     if reason == "malformed" and has_scores:
         return (
             "are malformed, or have no number such as 0.5 in --score_field. A decimal comma is not read. "

@@ -11,10 +11,10 @@ from beam_pipeline.publishing.manifest import InputKey
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.inputs import ALIGNED_KINDS, SPLITS, input_flag
 from transforms import storage
-from transforms.core.block import CAPTIONS
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
 from transforms.core.row_type import Kind
+from transforms.joins.captions import CAPTIONS
 from transforms.readers.files import DamagedArchives, find_files, pair_files
 from transforms.readers.new_lines import LineSpan
 from transforms.storage import FileInfo

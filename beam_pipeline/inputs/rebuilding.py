@@ -13,14 +13,14 @@ from transforms.core.findings import Finding
 from transforms.tokenizers.base import Tokenizer
 
 
-def _folder_of_origin(settings: Settings) -> str | None:
+def folder_of_origin(settings: Settings) -> str | None:
     folder, _, name = storage.absolute(settings.config).rpartition("/") if settings.config else ("", "", "")
     return folder if name == MANIFEST else None
 
 
 def origin_of(settings: Settings) -> Manifest | None:
     """Return the manifest that --config names, if it names one."""
-    folder = _folder_of_origin(settings)
+    folder = folder_of_origin(settings)
     return require_manifest(folder) if folder else None
 
 
@@ -44,7 +44,7 @@ def _label_changes(settings: Settings, origin: Manifest) -> list[str]:
 
 def id_findings(settings: Settings, given: Mapping[str, Tokenizer], origin: Manifest) -> Iterator[Finding]:
     """Refuse other ids in the dataset's own folder, where a model that was trained on it looks for them."""
-    folders = [_folder_of_origin(settings) or "", storage.absolute(settings.output or ".")]
+    folders = [folder_of_origin(settings) or "", storage.absolute(settings.output or ".")]
     if len({folder.rstrip("/") if storage.is_remote(folder) else os.path.realpath(folder) for folder in folders}) > 1:
         return
     changes = []

@@ -1,31 +1,30 @@
 """Opening the input files as sources of rows."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
-
-import numpy as np
 
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.publishing.task_class import task_class
 from beam_pipeline.settings.build import Settings
-from transforms.core.block import CAPTIONS
+from transforms.cleaning.functions.calling import rewritten_rows
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
 from transforms.core.messages import SYSTEM
 from transforms.core.row_type import Kind
-from transforms.core.table import Table
+from transforms.joins.captions import CAPTIONS
 from transforms.readers.aligned import AlignedFiles
 from transforms.readers.conversations import AsMessages
 from transforms.readers.description import Description
 from transforms.readers.detection import has_no_rows, open_aligned, open_table
-from transforms.readers.fields import LABEL, NOT_TOKENIZED, SCORE, VECTOR, Fields
+from transforms.readers.fields import LABEL, NOT_TOKENIZED, VECTOR, Fields
 from transforms.readers.languages import Language, languages_in_tag, languages_in_template
 from transforms.readers.markup import WithoutMarkup
 from transforms.readers.new_lines import LineSpan, NewLinesSource
-from transforms.readers.source import Rows, Source
+from transforms.readers.source import Source
 from transforms.readers.templates import Templates
-from transforms.readers.wrapping import RowFunction, WrappedSource
+from transforms.readers.wrapping import WrappedSource
 from transforms.storage import FileInfo
 
 _HELD_OUT = ("valid", "test")
@@ -68,7 +67,9 @@ def _open(given: Input, settings: Settings, first_table: Description | None, cor
     task = task_class(values)
     own = [name for name, kind in task.fields.items() if kind is not Kind.VECTOR]  # Those have files of their own.
     templates = _templates_of(settings, own)
-    min_score = settings.min_score if given.split == "train" else None
+    is_train = given.split == "train"
+    rewrites = [function for function in settings.functions("rewrite") if function.rewrites_rows]
+    rewrite_rows = partial(rewritten_rows, functions=rewrites, corpus=given.corpus, split=given.split)
     fields = Fields(
         {side: values.get(f"{side}_field") for side in own},
         frozenset(task.optional_fields),
@@ -78,7 +79,9 @@ def _open(given: Input, settings: Settings, first_table: Description | None, cor
         may_lack=frozenset([LABEL] if given.split in _HELD_OUT and LABEL in task.optional_fields else []),
         takes_conversations=task.fields.has(Kind.MESSAGES),
         stated_languages=_stated_languages(settings, corpus_tag),
-        scores=() if min_score is None else (settings.score_field or SCORE,),
+        scores=tuple(values["score_field"]) if is_train else (),
+        keeps_row=is_train and any("row" in function.context for function in settings.functions("filter", "score")),
+        rewrite_rows=rewrite_rows if rewrites else None,
     )
     if "input" not in given.files:
         side_of = {"source": own[0], "target": "target", "label_file": LABEL}
@@ -93,26 +96,11 @@ def _open(given: Input, settings: Settings, first_table: Description | None, cor
             source = open_table(given.files["input"], templates.fields_to_read(fields), settings.format)
     if given.lines and given.lines != LineSpan(1):
         source = NewLinesSource(source, given.lines)
-    if min_score is not None:
-        source = WrappedSource(source, _MinScore(min_score))
     if settings.drop_markup_lines:
         source = WrappedSource(source, WithoutMarkup())
     if templates.by_side:
         source = WrappedSource(source, templates)
     return WrappedSource(source, AsMessages()) if fields.takes_conversations else source
-
-
-@dataclass(frozen=True)
-class _MinScore(RowFunction):
-    """Marks the rows whose only score is too low, and leaves the scores out."""
-
-    least: float
-
-    def __call__(self, rows: Rows, sides: Sequence[str]) -> Iterator[Rows]:
-        columns = dict(rows.text.columns)
-        scores = columns.pop(next(name for name in columns if name.startswith(f"{SCORE}/")))
-        faults = {**rows.faults, "low_score": (scores < np.float32(self.least)) & ~rows.is_faulty}
-        yield replace(rows, text=Table(columns), faults=faults)
 
 
 def _stated_languages(settings: Settings, corpus_tag: str | None) -> dict[str, dict[str, Language]]:

@@ -35,7 +35,7 @@ def needs_vocabulary(settings: Settings) -> bool:
     values = settings.values()
     if layout_of(values).writes_ids or settings.max_unknown_rate < 1:
         return True
-    rule_values = [values, *(values | corpus.rule_values() for corpus in settings.corpora)]
+    rule_values = [each.values() for each in settings.of_corpora]
     rules = RULES.load_all().values()
     return any(rule.is_enabled(each) and rule.counts_tokens(each) for rule in rules for each in rule_values)
 

@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from beam_pipeline.changes.pending import PendingRun
-from transforms.core.block import CAPTIONS
 from transforms.core.errors import InputError
-from transforms.joins.captions import CaptionJoin
+from transforms.joins.captions import CAPTIONS, CaptionJoin
 from transforms.readers.source import Source
 
 

@@ -1,28 +1,23 @@
-"""Turning the settings and the dataset so far into the cleaning: rewrites, rules, dedup, and holding rows out."""
-
-from collections.abc import Mapping, Sequence
-from typing import Any
+"""Turning the settings and the dataset so far into the steps that compare rows: dedup, and holding rows out."""
 
 from beam_pipeline.changes.pending import PendingRun
 from beam_pipeline.dataset.views import view_of
-from beam_pipeline.inputs.sources import tokenized_sides
 from beam_pipeline.job.captions import caption_join
 from beam_pipeline.job.graph import Plan
 from beam_pipeline.publishing.manifest import Manifest, input_names
 from beam_pipeline.publishing.tokenizers import stored_tokenizers
 from beam_pipeline.settings.build import CleaningSettings, Settings
-from beam_pipeline.settings.inputs import HELD_OUT_SPLITS
+from beam_pipeline.settings.inputs import HELD_OUT_SPLITS, Corpus
 from transforms import storage
-from transforms.cleaning.corpus_rules import CorpusRules
-from transforms.cleaning.duplicates import Duplicates, state_by_group
+from transforms.cleaning.duplicates import CorpusDedup, Duplicates, state_by_group
 from transforms.cleaning.earlier_runs import EarlierRuns
 from transforms.cleaning.exchanges import RowText
 from transforms.cleaning.judging import Judge
 from transforms.cleaning.near_duplicates import NearHashes
-from transforms.cleaning.normalization import Normalization, TextNormalizer
+from transforms.cleaning.normalization import TextNormalizer
 from transforms.cleaning.overlap import LONG_WORDS, Matching
-from transforms.cleaning.rules.base import Rule, RuleContext
-from transforms.cleaning.rules.registry import RULES
+from transforms.cleaning.rules.base import RuleContext
+from transforms.cleaning.rules.scores import cuts_of
 from transforms.cleaning.splits import Splitter
 from transforms.cleaning.stored_rows import StoredRows
 from transforms.cleaning.word_runs import WordRuns, shared_text_pattern
@@ -36,8 +31,6 @@ from transforms.stages.hold_out import HoldOutRules
 from transforms.stages.late import Late
 from transforms.stages.read import SplitSources
 from transforms.tasks.base import Task
-from transforms.tokenizers.base import Tokenizer
-from transforms.tokenizers.stored import StoredTokenizer
 
 _TEXT_BYTES_PER_GROUP = 64 << 20
 
@@ -46,73 +39,28 @@ def cleaning_plan(
     settings: Settings,
     work: PendingRun,
     corpus: SplitSources,
+    judge: Judge,
     folder: str,
     staging_folder: str,
     task: Task | None = None,
 ) -> Plan:
     """Plan what happens to the rows before they are tokenized. `task` does not exist while a vocabulary is learned."""
-    kind = settings.task_class
-    normalizer = normalizer_of(settings, tokenized_sides(corpus.sources))
-    rules = rules_of(settings, RuleContext(normalizer, kind.fields.has(Kind.TRANSLATION)), count_tokens=False)
-    # The vocabulary of distill is learned from the captions, which are numbered otherwise than its rows.
-    judge = Judge(rules, normalizer, folder=None if kind.fields.has(Kind.VECTOR) else staging_folder)
     check: CorpusWideCheck | None = None
-    if kind.fields.has(Kind.VECTOR):
-        check = caption_join(work, corpus.sources) if task else None
-    elif settings.dedup != "none":
+    if corpus.looked_up:
+        check = caption_join(work, corpus.all)
+    elif settings.dedups:
         check = _duplicates(settings, judge, work, folder, staging_folder)
     # Embeddings are carved by their captions, which they get only in the join.
-    holders = [*HELD_OUT_SPLITS, "train"] if settings.carves and not kind.fields.has(Kind.VECTOR) else HELD_OUT_SPLITS
+    holders = [*HELD_OUT_SPLITS, "train"] if settings.carves and not corpus.looked_up else HELD_OUT_SPLITS
     held_out = {name: sources for name, sources in corpus.sources.items() if name in holders}
     return Plan(
         corpus=corpus,
-        normalizer=normalizer,
+        normalizer=judge.normalizer,
         judge=judge,
         check=check,
-        hold_out=_hold_out_rules(settings, normalizer, work, folder, task),
+        hold_out=_hold_out_rules(settings, judge.normalizer, work, folder, task),
         held_out=SplitSources(held_out, corpus.corpus_numbers),
     )
-
-
-def normalizer_of(settings: Settings, sides: Sequence[str]) -> TextNormalizer:
-    writes_text = not settings.record_layout.writes_ids
-    normalization = Normalization(form=settings.normalize, fold_spaces=settings.fold_spaces, one_line=writes_text)
-    templates = [each.templates() for each in (settings, *settings.corpora)]
-    by_side = {side: [each[side] for each in templates if side in each] for side in sides}
-    return TextNormalizer(tuple(sides), normalization, settings.lowercase, settings.rewrite, by_side)
-
-
-def rule_context(settings: Settings, task: Task) -> RuleContext:
-    return RuleContext(
-        normalizer_of(settings, list(task.special_ids)), task.fields.has(Kind.TRANSLATION), task.special_ids
-    )
-
-
-def token_judge(settings: Settings, task: Task, tokenizers: Mapping[str, Tokenizer | StoredTokenizer]) -> Judge:
-    """Return the judge of tokenized rows. A conversation's ids cannot be made without its chat template."""
-    context = rule_context(settings, task)
-    rules = rules_of(settings, context, count_tokens=True)
-    return Judge(rules, context.normalizer, {} if task.fields.has(Kind.MESSAGES) else tokenizers)
-
-
-def rules_of(settings: Settings, context: RuleContext, *, count_tokens: bool) -> list[Rule]:
-    """Return either the rules that count tokens, or those that look at the text alone."""
-    values = settings.values()
-    if any(corpus.rule_values() for corpus in settings.corpora):
-        by_corpus = [
-            _enabled_rules(context, values | corpus.rule_values(), count_tokens) for corpus in settings.corpora
-        ]
-        return [CorpusRules(by_corpus)] if any(by_corpus) else []
-    return _enabled_rules(context, values, count_tokens)
-
-
-def _enabled_rules(context: RuleContext, values: Mapping[str, Any], count_tokens: bool) -> list[Rule]:
-    enabled = [rule for rule in RULES.load_all().values() if rule.is_enabled(values)]
-    return [
-        rule(context, **{name: values[name] for name in rule.flags})
-        for rule in enabled
-        if rule.counts_tokens(values) == count_tokens
-    ]
 
 
 def _duplicates(settings: Settings, judge: Judge, work: PendingRun, folder: str, staging_folder: str) -> Duplicates:
@@ -124,15 +72,24 @@ def _duplicates(settings: Settings, judge: Judge, work: PendingRun, folder: str,
     names = input_names(work.base, (path for item in work.inputs for path in item.paths))
     by_task = settings.near_dedup_by == "task"
     translates = settings.task_class.fields.has(Kind.TRANSLATION)
-    near = NearHashes(_row_text(settings, judge.normalizer) if by_task else None, by_task and not translates)
+    if "source" in settings.by_corpus("dedup"):
+        RuleContext(judge.normalizer).require_two_sides("dedup=source", or_more=True)
     return Duplicates(
         judge=judge,
-        near=near if settings.dedup == "near" else None,
+        corpora=[_dedup_of(settings, corpus) for corpus in settings.corpora or [Corpus()]],
+        near=NearHashes(_row_text(settings, judge.normalizer) if by_task else None, by_task and not translates),
         files=[names[path] for path in (*earlier, *(item.paths[0] for item in new))],
         earlier_inputs=len(earlier),
         earlier_state=state_by_group(state) or [[]] * first_groups,
         staging_folder=staging_folder,
     )
+
+
+def _dedup_of(settings: Settings, corpus: Corpus) -> CorpusDedup:
+    own = settings.of_corpus(corpus)
+    has_rows = not settings.corpora or corpus.has_files("train")
+    score = next(iter(cuts_of(own.values())), None) if has_rows and own.dedup == "source" else None
+    return CorpusDedup(own.dedup, score, f"{corpus.tag or own.source_tag} {own.target_tag}")
 
 
 def _row_text(settings: Settings, normalizer: TextNormalizer) -> RowText:
@@ -156,8 +113,8 @@ def _hold_out_rules(
     splitter = Splitter(
         normalizer=normalizer,
         text=text,
-        valid_fraction=settings.valid_fraction,
-        test_fraction=settings.test_fraction,
+        valid_fractions=settings.by_corpus("valid_fraction"),
+        test_fractions=settings.by_corpus("test_fraction"),
         carve_by=settings.carve_by,
     )
     adds_files = any(item.split in HELD_OUT_SPLITS for item in work.inputs)
@@ -168,6 +125,7 @@ def _hold_out_rules(
         )
     # Where only whole rows match, a row's copies were all carved like it.
     carves_all_copies = settings.carve_by == "folded_text" and (len(text.sides) == 1 or matching.side_words is None)
+    carves_all_copies &= len({*zip(splitter.valid_fractions, splitter.test_fractions, strict=True)}) == 1
     has_earlier = work.base and (adds_files or settings.carves or work.base.splits.keys() & set(HELD_OUT_SPLITS))
     return HoldOutRules(
         splitter=splitter,

@@ -19,6 +19,7 @@ from transforms.diagnostics.misalignment import AlignmentCheck
 from transforms.diagnostics.statistics import Statistics
 from transforms.joins.base import CorpusWideCheck
 from transforms.shuffle.spill import SpillArea
+from transforms.stages.alignment import AlignmentLearner, LearnAlignment
 from transforms.stages.base import ForEach, MapBlocks
 from transforms.stages.checkpoint import CARVED_ROWS, GROUPS, CheckpointPaths, LoadCheckpoint, SaveCheckpoint
 from transforms.stages.clean import Normalize
@@ -45,6 +46,7 @@ class Plan:
     """What the stages of one pass load. A pass leaves out what only later ones need."""
 
     corpus: SplitSources
+    learner: AlignmentLearner | None = None
 
     # The vocabulary is learned from what these leave in train.
     normalizer: TextNormalizer | None = None
@@ -88,10 +90,15 @@ class Graphs:
         """Count the labels of every split."""
         return {"counts": (start | ReadCorpus(self.plan["corpus"], self._spill)).blocks | CountLabels()}
 
+    def alignment(self, start: beam.PCollection) -> Outputs:
+        """Learn the models that --drop_misaligned judges by."""
+        rows = (start | ReadCorpus(self.plan["corpus"], self._spill)).blocks
+        return {"models": rows | LearnAlignment(self.plan["learner"], self._spill)}
+
     def vocabularies(self, start: beam.PCollection) -> Outputs:
         """Gather what the vocabularies are learned from: the rows that stay in train."""
         settings, spill, plan = self._settings, self._spill, self.plan
-        corpus = start | ReadCorpus(plan["corpus"], spill, check=plan["check"] if settings.dedup != "none" else None)
+        corpus = start | ReadCorpus(plan["corpus"], spill, check=self._check())
         rows = corpus.blocks | Normalize(plan["normalizer"]) | "FilterText" >> MapBlocks(plan["judge"])
         if settings.has_held_out_rows:
             rows, _, _ = (start, rows) | self._hold_out(None, spill.folder)
@@ -109,7 +116,7 @@ class Graphs:
         corpus = start | ReadCorpus(
             plan["corpus"],
             spill,
-            check=plan["check"] if kind.fields.has(Kind.VECTOR) or settings.dedup != "none" else None,
+            check=self._check(),
             measure_text=Late(getattr, task, "measures_text"),
             hash_pieces=Late(bool, plan["files"]),
         )
@@ -158,6 +165,10 @@ class Graphs:
         """Do what `shards` does after its checkpoint. About so many `rows` are left to write."""
         groups, carved_rows = start | LoadCheckpoint(checkpoint, self.plan["sharding"], rows=rows)
         return {"files": self._write(groups, carved_rows, checkpoint)}
+
+    def _check(self) -> Late[CorpusWideCheck] | None:
+        joins = self._settings.task_class.fields.has(Kind.VECTOR)
+        return self.plan["check"] if joins or self._settings.dedups else None
 
     def _hold_out(self, by_tokens: Late[TokenJudging] | None, staging_folder: str | Late[str]) -> beam.PTransform:
         return HoldOut(

@@ -78,8 +78,11 @@ def BuildInPipeline(collections: Mapping[str, beam.PCollection[Any]], settings: 
     fields = settings.task_class.fields
     may_have_labels = not work.base and fields.has(Kind.LABEL)
     may_learn = not work.base and needs_vocabulary(settings) and any(side not in work.given for side in fields.sides)
+    aligning = _Pass("LearnAlignment", BuildRun.plan_alignment, Graphs.alignment, BuildRun.take_alignment)
+    may_align = any(each.values()["drop_misaligned"] for each in settings.of_corpora)
     passes = (
         _Pass("CountLabels", BuildRun.plan_labels, Graphs.labels if may_have_labels else None, BuildRun.take_labels),
+        *[aligning] * may_align,
         _Pass(
             "LearnVocabularies", BuildRun.plan_vocabularies, Graphs.vocabularies if may_learn else None, _take_gathered
         ),
@@ -92,7 +95,7 @@ def BuildInPipeline(collections: Mapping[str, beam.PCollection[Any]], settings: 
     for each in passes:
         results = {}
         if each.graph:
-            graphs = Graphs(settings, first.spill)
+            graphs = Graphs(with_earlier_corpora(settings, work.base), first.spill)
             plan = beam.FlatMap(_write_plan, each.plan, graphs.plan).with_outputs("start", main="state")
             planned = state | f"Plan{each.name}" >> plan
             with ending_with(graphs.plan):

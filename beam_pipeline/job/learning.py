@@ -1,15 +1,19 @@
-"""What a first run learns from its rows: the vocabularies that were not given, and the labels. An append keeps both."""
+"""What a first run learns from its rows, and an append keeps: vocabularies, labels and models of alignment."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
+from beam_pipeline.inputs.corpora import corpus_numbers
+from beam_pipeline.inputs.files import Input
 from beam_pipeline.inputs.vocabularies import tokenizer_class, with_matching
 from beam_pipeline.process import usable_cores
 from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.settings.build import Settings, TokenSettings
+from transforms import storage
+from transforms.core import dataset_files
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
 from transforms.core.ragged import Ragged
@@ -90,6 +94,19 @@ def _reserved_tags(settings: TokenSettings) -> tuple[str, ...]:
 def _vocabulary_names(sides: Sequence[str], settings: TokenSettings) -> dict[str, str]:
     """Return the name of the vocabulary that each side's text goes into."""
     return {side: "shared" if settings.shared_vocab else side for side in sides}
+
+
+def stored_alignment_models(base: Manifest | None, folder: str) -> dict[int, str]:
+    """Return the path of each model that the dataset has, by the number of its corpus."""
+    paths = {dataset_files.without_run(file.path): file.path for file in base.state} if base else {}
+    names = map(dataset_files.alignment_model, range(len(base.settings["corpora"]) + 1 if base else 0))
+    return {corpus: storage.join(folder, paths[name]) for corpus, name in enumerate(names) if name in paths}
+
+
+def corpora_to_align(settings: Settings, inputs: Sequence[Input], stored: Collection[int]) -> set[int]:
+    """Return the numbers of the corpora whose new rows need a model of alignment that the dataset lacks."""
+    new = corpus_numbers(inputs, settings).get("train") or [0 for item in inputs if item.split == "train"]
+    return {corpus for corpus in {*new} - {*stored} if settings.of_corpora[corpus].values()["drop_misaligned"]}
 
 
 def labels_of(

@@ -25,11 +25,11 @@ from beam_pipeline.publishing.manifest import (
     TokenizerEntry,
 )
 from beam_pipeline.settings.build import Settings
-from beam_pipeline.settings.inputs import SPLITS, InputSettings
+from beam_pipeline.settings.inputs import SPLITS
 from beam_pipeline.version import __version__
 from transforms.core import dataset_files
-from transforms.core.block import CAPTIONS
 from transforms.core.counts import Counts, total
+from transforms.joins.captions import CAPTIONS
 from transforms.stages.read import CorpusSize
 from transforms.storage import FileInfo
 from transforms.tasks.base import Task
@@ -158,7 +158,7 @@ def record_readings(manifest: Manifest, readings: Sequence[dict[str, Any]], labe
         manifest.label_reading = labels.reading
 
 
-def record_corpora(manifest: Manifest, settings: InputSettings, task: Task) -> None:
+def record_corpora(manifest: Manifest, settings: Settings, task: Task) -> None:
     """Note the tags and templates of each corpus, with which new text is prepared as the corpus's rows were."""
     for number, corpus in enumerate(settings.corpora):
         templates = settings.of_corpus(corpus).templates()
@@ -190,7 +190,7 @@ def _check_balance(added: Mapping[str, Counts], size: CorpusSize) -> None:
     for name, counts in added.items():
         accounted[name if name in size.splits else "train"] += counts.read  # A carved split's rows were train's.
     for name, split in size.splits.items():
-        if name != CAPTIONS and accounted[name] != split.rows:
+        if accounted[name] != split.rows:
             raise JobError(f"{name} has {split.rows:,} rows, but {accounted[name]:,} were written or rejected.")
 
 

@@ -80,6 +80,7 @@ def _values_of(packed: Packed, pack: Pack, tokenizers: Mapping[str, Tokenizer]) 
     for each in upstream(packed["blocks"], Normalize):
         normalization = each.transform.normalizer.normalization
         values |= {"normalize": normalization.form, "fold_spaces": normalization.fold_spaces}
+        values["repair"] = each.transform.normalizer.repairs
     return values
 
 

@@ -28,7 +28,13 @@ from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.functions import FUNCTION_FLAGS
 from beam_pipeline.version import __version__
 from transforms import storage
-from transforms.core.dataset_files import FINGERPRINTS_CHECKPOINT, LABELS_CHECKPOINT, RECEIPT, VOCABULARIES_CHECKPOINT
+from transforms.core.dataset_files import (
+    ALIGNMENT_CHECKPOINT,
+    FINGERPRINTS_CHECKPOINT,
+    LABELS_CHECKPOINT,
+    RECEIPT,
+    VOCABULARIES_CHECKPOINT,
+)
 from transforms.stages.checkpoint import FINGERPRINTS, CheckpointPaths, SpilledExamples, are_unchanged
 from transforms.stages.files import FindDamagedFiles, Fingerprint, Fingerprints
 from transforms.stages.late import PlanFile
@@ -40,13 +46,24 @@ from transforms.writers.staging import WrittenFile, complete_shards, files_with_
 
 Results = Mapping[str, list[Any]]  # the elements of each collection that a graph gives
 
-_LEARNED = {LABELS_CHECKPOINT: "the labels", VOCABULARIES_CHECKPOINT: "the vocabulary"}
-_LEARNED_TYPES = {
-    LABELS_CHECKPOINT: dict[str, list[tuple[str, dict[str, int]]]],
-    VOCABULARIES_CHECKPOINT: dict[str, list[tuple[str, bytes]]],
+_LEARNED = {  # what each checkpoint is called, and the type of its elements
+    LABELS_CHECKPOINT: ("the labels", dict[str, list[tuple[str, dict[str, int]]]]),
+    ALIGNMENT_CHECKPOINT: ("the models of alignment", dict[str, list[tuple[int, bytes]]]),
+    VOCABULARIES_CHECKPOINT: ("the vocabulary", dict[str, list[tuple[str, bytes]]]),
 }
 # Another version of one of these may give other ids, rejects or bytes.
-_LIBRARIES = ("array-record", "isal", "jinja2", "numpy", "py3langid", "pyarrow", "rensa", "sentencepiece", "tokenizers")
+_LIBRARIES = (
+    "array-record",
+    "ftfy",
+    "isal",
+    "jinja2",
+    "numpy",
+    "py3langid",
+    "pyarrow",
+    "rensa",
+    "sentencepiece",
+    "tokenizers",
+)
 
 
 class ResumablePasses:
@@ -131,9 +148,9 @@ class ResumablePasses:
         """Return what `learn` makes of the results of a pass, from the checkpoint of that name if there is one."""
         if plan is None:
             return {}
-        path = storage.join(self._paths.folder, name)
-        if (learned := checkpoints.load(path, _LEARNED_TYPES[name])) is not None:
-            console.note(f"Taking over {_LEARNED[name]} that an interrupted run had learned.")
+        path, (title, kind) = storage.join(self._paths.folder, name), _LEARNED[name]
+        if (learned := checkpoints.load(path, kind)) is not None:
+            console.note(f"Taking over {title} that an interrupted run had learned.")
             return learned
         if self._shards or self._spilled:  # Nothing could show any more that they fit what is learned now.
             self._keep_only([], None)
@@ -211,7 +228,7 @@ def staging_name(settings: Settings, work: PendingRun, *, folder: str, run: int)
         "program": [__version__, _code_hash(), platform.python_version(), _library_versions()],
         "settings": [settings.shaping(), needs_vocabulary(settings), sorted(settings.allowed)],
         # A user's function may read a blocklist or a model, and nothing shows whether that has changed.
-        "functions": uuid.uuid4().hex if any(settings.values()[flag] for flag in FUNCTION_FLAGS) else None,
+        "functions": uuid.uuid4().hex if settings.functions(*FUNCTION_FLAGS) else None,
         "tokenizers": tokenizers,
         "inputs": repr(work.inputs),
         "base": hashlib.sha256(work.base.to_bytes()).hexdigest() if work.base else None,

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from beam_pipeline import console
 from beam_pipeline.changes.pending import PendingRun
@@ -16,26 +16,49 @@ from beam_pipeline.inputs.alignment import alignment_check
 from beam_pipeline.inputs.corpora import corpus_numbers, with_earlier_corpora
 from beam_pipeline.inputs.descriptions import describe_inputs
 from beam_pipeline.inputs.files import changed_file
-from beam_pipeline.inputs.sources import sources_by_split, text_sources, tokenized_sides
+from beam_pipeline.inputs.rebuilding import folder_of_origin
+from beam_pipeline.inputs.sources import sources_by_split, tokenized_sides
 from beam_pipeline.inputs.vocabularies import needs_vocabulary
 from beam_pipeline.job import manifest_builder
-from beam_pipeline.job.cleaning import cleaning_plan, token_judge
+from beam_pipeline.job.cleaning import cleaning_plan
 from beam_pipeline.job.graph import GraphResult, Graphs, Plan
-from beam_pipeline.job.learning import gatherer_for, has_labels, labels_of, learn_models, learned_tokenizers
+from beam_pipeline.job.judging import normalizer_of, text_judge, token_judge
+from beam_pipeline.job.learning import (
+    corpora_to_align,
+    gatherer_for,
+    has_labels,
+    labels_of,
+    learn_models,
+    learned_tokenizers,
+    stored_alignment_models,
+)
 from beam_pipeline.job.resuming import Results, ResumablePasses, note_finished_shards, staging_name
 from beam_pipeline.job.task import TaskInputs, make_sharding, make_task
 from beam_pipeline.publishing import statistics_file, tfds
-from beam_pipeline.publishing.manifest import Manifest, input_names
+from beam_pipeline.publishing.manifest import Manifest, StoredFile, input_names
 from beam_pipeline.publishing.new_files import NewFiles, files_to_publish, final_paths
 from beam_pipeline.publishing.output import Output, StoredDataset
 from beam_pipeline.publishing.tokenizers import load_tokenizers, stored_tokenizers
 from beam_pipeline.report import page, reading
 from beam_pipeline.running.runner import Runner
 from beam_pipeline.serving import launcher as serving
-from transforms.core.dataset_files import LABELS_CHECKPOINT, REPORT, STATISTICS, TFDS_FILES, VOCABULARIES_CHECKPOINT
+from transforms.cleaning.alignment import load_model
+from transforms.cleaning.functions.stored_scores import StoredScores, delete_others
+from transforms.cleaning.normalization import TextNormalizer
+from transforms.core import dataset_files
+from transforms.core.dataset_files import (
+    ALIGNMENT_CHECKPOINT,
+    LABELS_CHECKPOINT,
+    REPORT,
+    STATISTICS,
+    TFDS_FILES,
+    VOCABULARIES_CHECKPOINT,
+)
 from transforms.core.findings import Finding
 from transforms.diagnostics.statistics import merged
+from transforms.joins.captions import CAPTIONS
 from transforms.shuffle.spill import SpillArea
+from transforms.stages.alignment import AlignmentLearner
 from transforms.stages.read import SplitSources
 from transforms.storage import FileInfo
 from transforms.tasks.base import Task
@@ -46,7 +69,7 @@ from transforms.writers.staging import WrittenFile, finished_shards, shard_numbe
 
 
 class BuildRun:
-    """Makes up to three passes over the input. For each, one step makes its `Plan`, and another takes its results.
+    """Makes up to four passes over the input. For each, one step makes its `Plan`, and another takes its results.
 
     `execute` takes the steps in the launcher, and runs each pass as a pipeline. `WriteDataset` takes the same steps on
     workers, so a run must be fit to pickle between two of them.
@@ -71,6 +94,8 @@ class BuildRun:
         name = staging_name(self._settings, work, folder=output.folder, run=self._number)
         self._new = NewFiles(output.staging_folder(name))
         self._labels: Labels | None = None
+        self._alignment_models = stored_alignment_models(work.base, output.folder)
+        self._state: list[StoredFile] = []  # the files of the models that this run has learned
         self._finished: list[WrittenFile] = []  # the shards that `take_over_shards` has found
         self._findings: list[Finding] = []  # for the manifest
 
@@ -80,6 +105,7 @@ class BuildRun:
         passes = ResumablePasses(runner, self._settings, self._output, self._new.folder, self._input_files())
         passes.check_kept_work()
         self.take_labels(passes.learn(LABELS_CHECKPOINT, Graphs.labels, self.plan_labels()))
+        self.take_alignment(passes.learn(ALIGNMENT_CHECKPOINT, Graphs.alignment, self.plan_alignment()))
         plan = self.plan_vocabularies()
         self.take_models(passes.learn(VOCABULARIES_CHECKPOINT, Graphs.vocabularies, plan, self.learn_models))
         with self._exporting() as export:
@@ -102,13 +128,25 @@ class BuildRun:
             console.note(console.one_line(line))
         self._report([*self._at_sight, *about_labels])
 
+    def plan_alignment(self) -> Plan | None:
+        """Plan the second pass, unless no corpus needs a new model of alignment."""
+        if not (corpora := corpora_to_align(self._settings, self._work.inputs, self._alignment_models)):
+            return None
+        learner = AlignmentLearner(self._normalizer(), corpora, self._settings.seed)
+        return Plan(corpus=self._split_sources("train"), learner=learner)
+
+    def take_alignment(self, results: Results) -> None:
+        for corpus, model in sorted(results.get("models", ())):
+            path = dataset_files.in_run(dataset_files.alignment_model(corpus), self._number)
+            self._state.append(self._new.add(path, model, waiting_as=f"{corpus}{dataset_files.MODEL}"))
+            self._alignment_models[corpus] = self._new.staged[path]
+
     def plan_vocabularies(self) -> Plan | None:
-        """Plan the second pass, unless there is no vocabulary to learn."""
+        """Plan the third pass, unless there is no vocabulary to learn."""
         if not (sides := self._sides_to_learn()):
             return None
-        plan = self._cleaning_plan(None)
-        train = SplitSources({"train": text_sources(self._sources)}, plan.corpus.corpus_numbers)
-        return replace(plan, corpus=train, gatherer=gatherer_for(sides, self._settings))
+        gatherer = gatherer_for(sides, self._settings)
+        return replace(self._cleaning_plan(None), corpus=self._split_sources("train"), gatherer=gatherer)
 
     def learn_models(self, results: Results) -> Results:
         sides = self._sides_to_learn()
@@ -166,6 +204,7 @@ class BuildRun:
         written += [text.file for text in result.texts]
         manifest = self._account_for(self.manifest, result, written)
         manifest.skipped = self._work.skipped
+        manifest.state += self._state
         manifest_builder.record_readings(manifest, self._readings, self._labels)
         manifest_builder.record_corpora(manifest, self._settings, self._task)
         self._new.add_others(manifest, export.files(), replacing=export.replaces)
@@ -179,6 +218,8 @@ class BuildRun:
     def publish(self) -> None:
         keep_seconds = self._settings.keep_replaced
         self._output.publish(self.manifest, self._new.staged, replacing=self._contents, keep_seconds=keep_seconds)
+        if not self._work.base:
+            delete_others(self._output.folder, [function.digest for function in self._settings.functions("score")])
 
     def has_led_to(self, published: Manifest, written: list[WrittenFile]) -> bool:
         """Return whether a dataset is the one that this run makes, given files that it has written."""
@@ -207,10 +248,28 @@ class BuildRun:
             return []
         return [side for side in tokenized_sides(self._sources) if side not in self._work.given]
 
-    def _cleaning_plan(self, task: Task | None) -> Plan:
+    def _split_sources(self, *splits: str) -> SplitSources:
+        """Return the sources of these splits, or else of all."""
+        sources = dict(self._sources)
+        looked_up = {CAPTIONS: sources.pop(CAPTIONS)} if CAPTIONS in sources else {}
         names = input_names(self._work.base, (file.path for file in self._input_files()))
-        corpus = SplitSources(self._sources, corpus_numbers(self._work.inputs, self._settings), names)
-        return cleaning_plan(self._settings, self._work, corpus, self._output.folder, self._new.folder, task)
+        numbers = corpus_numbers(self._work.inputs, self._settings)
+        return SplitSources({name: sources[name] for name in splits or sources}, numbers, names, looked_up)
+
+    def _normalizer(self) -> TextNormalizer:
+        return normalizer_of(self._settings, tokenized_sides(self._sources))
+
+    def _cleaning_plan(self, task: Task | None) -> Plan:
+        folder, staging_folder = self._output.folder, self._new.folder
+        models = {corpus: partial(load_model, path) for corpus, path in self._alignment_models.items()}
+        judge = text_judge(self._settings, self._normalizer(), models, self._stored_scores())
+        judge = replace(judge, folder=staging_folder)
+        return cleaning_plan(self._settings, self._work, self._split_sources(), judge, folder, staging_folder, task)
+
+    def _stored_scores(self) -> StoredScores:
+        """An --overwrite that changes nothing can only mean that a function's model has changed."""
+        folders = () if self._work.is_repeated else {self._output.folder, folder_of_origin(self._settings)}
+        return StoredScores(sorted(filter(None, folders)), self._output.folder)
 
     def _exporting(self) -> AbstractContextManager[serving.Export]:
         """Start exporting the serving graph, if this run has to."""

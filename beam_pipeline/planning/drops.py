@@ -1,17 +1,20 @@
 """Showing which rows of a sample would be dropped, by the rules that are on and by those of --clean that are not."""
 
-import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy as np
+
+from beam_pipeline.settings.inputs import InputSettings
 from transforms.cleaning.rules.base import RuleContext
 from transforms.cleaning.rules.noise import NoiseRule
 from transforms.core.block import Block
-from transforms.core.rejects import Rejects, in_input_order
+from transforms.core.rejects import PLACE_FIELDS
+from transforms.diagnostics.scores import ScoreSummary
 
 _EXAMPLES = 3
-_PLACE_FIELDS = ("split", "file", "line", "reason", "row")
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Example:
     file: str
     line: int | None  # It is not known for a row from the middle of a large file.
     text: dict[str, str]  # the side at fault, or else all sides
+    scores: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,29 @@ class Drops:
 
     share: float
     examples: list[Example]
+
+
+@dataclass(frozen=True)
+class ScorePlan:
+    """How one score of one corpus is spread over the sample's rows that reach it."""
+
+    corpus: str | None
+    name: str
+    cut: float | None
+    below: float  # the share under the cut
+    bins: list[tuple[float, float, float]]  # the start, the end and the share of each
+    dropped: list[Example]  # those nearest to the cut
+    kept: list[Example]
+
+    @classmethod
+    def of(cls, summary: ScoreSummary, settings: InputSettings, *, has_true_lines: bool) -> "ScorePlan":
+        corpus = settings.corpora[summary.corpus].name if settings.corpora else None
+        bins = [(start, stop, rows / summary.rows) for start, stop, rows in summary.bins(10)]
+        dropped, kept = (
+            [example_of(row, has_true_lines=has_true_lines) for row in summary.near if ("too_low" in row) == is_low]
+            for is_low in (True, False)
+        )
+        return cls(corpus, summary.name, summary.cut, summary.below / summary.rows, bins, dropped, kept)
 
 
 def count_drops(blocks: Sequence[Block]) -> Counter[str]:
@@ -39,16 +66,15 @@ def examples_of(blocks: Sequence[Block], *, has_true_lines: bool) -> dict[str, l
     for rejects in (rejects for block in blocks for rejects in block.rejects):
         found = examples.setdefault(rejects.reason, [])
         if len(found) < _EXAMPLES:
-            found.extend(_examples(rejects, _EXAMPLES - len(found), has_true_lines))
+            firsts = rejects.parsed(np.arange(min(_EXAMPLES - len(found), len(rejects.rows))))
+            found += [example_of(fields, rejects.side, has_true_lines=has_true_lines) for fields in firsts]
     return examples
 
 
-def _examples(rejects: Rejects, count: int, has_true_lines: bool) -> Iterator[Example]:
-    for line in bytes(in_input_order([rejects])).split(b"\n")[:-1][:count]:
-        fields = json.loads(line)
-        sides = [rejects.side] if rejects.side in fields else [name for name in fields if name not in _PLACE_FIELDS]
-        text = {str(side): str(fields[side]) for side in sides}
-        yield Example(fields["file"], fields["line"] if has_true_lines else None, text)
+def example_of(reject: Mapping[str, Any], side: str | None = None, *, has_true_lines: bool) -> Example:
+    shown = [side] if side in reject else [name for name in reject if name not in (*PLACE_FIELDS, "scores", "too_low")]
+    text = {str(name): str(reject[str(name)]) for name in shown}
+    return Example(reject["file"], reject["line"] if has_true_lines else None, text, reject.get("scores", {}))
 
 
 def further_drops(

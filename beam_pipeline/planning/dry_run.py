@@ -1,7 +1,8 @@
 """Taking a sample through the build's own steps, up to the records."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,27 +14,37 @@ from beam_pipeline.checking.evidence import Evidence
 from beam_pipeline.findings import report
 from beam_pipeline.inputs.dropped_rows import dropped_row_findings
 from beam_pipeline.inputs.files import Input
+from beam_pipeline.inputs.rebuilding import folder_of_origin
 from beam_pipeline.inputs.sources import tokenized_sides
 from beam_pipeline.inputs.vocabularies import needs_vocabulary
-from beam_pipeline.job.cleaning import normalizer_of, rule_context, rules_of, token_judge
-from beam_pipeline.job.learning import labels_of, learn_from_sample
+from beam_pipeline.job.judging import AlignmentModels, normalizer_of, text_judge, token_judge
+from beam_pipeline.job.learning import corpora_to_align, labels_of, learn_from_sample, stored_alignment_models
 from beam_pipeline.job.task import TaskInputs, make_task
 from beam_pipeline.planning import drops, estimates
 from beam_pipeline.planning.sampling import Sample
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.inputs import HELD_OUT_SPLITS
-from transforms.cleaning.judging import Judge
-from transforms.core.block import CAPTIONS, Block
+from transforms import storage
+from transforms.cleaning.alignment import AlignmentModel, load_model
+from transforms.cleaning.functions.stored_scores import StoredScores
+from transforms.cleaning.rules.base import RuleContext
+from transforms.cleaning.splits import carved_share
+from transforms.core.block import Block
 from transforms.core.counts import Counts, total
 from transforms.core.drops import FileDrops, drops_by_file
 from transforms.core.errors import InputError
+from transforms.core.findings import Finding
 from transforms.core.ragged import Ragged
 from transforms.core.row_type import Kind
+from transforms.core.table import Table
 from transforms.diagnostics.misalignment import AlignmentCheck
-from transforms.diagnostics.statistics import measure, merged
+from transforms.diagnostics.scores import summaries
+from transforms.diagnostics.statistics import Statistics, measure, merged
 from transforms.diagnostics.typed_tokens import typed_token_findings
+from transforms.joins.captions import CAPTIONS
 from transforms.readers.fields import VECTOR
 from transforms.readers.plan import drop_unreadable
+from transforms.stages.alignment import AlignmentLearner
 from transforms.stages.tokenize import tokenize
 from transforms.tasks.base import Task
 from transforms.tasks.label_inference import count_labels
@@ -78,7 +89,9 @@ class DryRun:
         self.task = self.task_with()
 
         self.weight = sum(map(len, readable)) / sum(map(len, tried))
-        by_text = Judge(rules_of(settings, rule_context(settings, self.task), count_tokens=False), self._normalizer)
+        folder = storage.absolute(settings.output) if settings.output else None
+        stored_scores = StoredScores(list(filter(None, (folder, folder_of_origin(settings)))))
+        by_text = text_judge(settings, self._normalizer, self._alignment_models(folder or ""), stored_scores)
         by_ids = token_judge(settings, self.task, self.tokenizers)
         self.blocks = [by_ids(tokenize(by_text(block), self.tokenizers, self.task)) for block in map(_as_train, tried)]
         if self.task.fields.has(Kind.VECTOR):
@@ -91,9 +104,30 @@ class DryRun:
 
         is_whole = self.sample.is_counted
         self.drop_examples = drops.examples_of([*readable, *usable], has_true_lines=is_whole)
+        self.scores = merged(Statistics(scores=list(summaries(block))) for block in self.blocks).scores
+        context = RuleContext(self._normalizer, self.task.fields.has(Kind.TRANSLATION))
         self.further_drops = drops.further_drops(
-            usable, rule_context(settings, self.task), share_of_a_row=self.weight / self.read, has_true_lines=is_whole
+            usable, context, share_of_a_row=self.weight / self.read, has_true_lines=is_whole
         )
+
+    def _alignment_models(self, folder: str) -> AlignmentModels:
+        """Return the dataset's models, and learn the others from the sample."""
+        stored = stored_alignment_models(self._base, folder)
+        models: dict[int, Callable[[], AlignmentModel]] = {n: partial(load_model, path) for n, path in stored.items()}
+        corpora = corpora_to_align(self._settings, self.sample.inputs, stored)
+        learner = AlignmentLearner(self._normalizer, corpora, self._settings.seed)
+        for corpus in sorted(corpora & {block.corpus for block in self._readable}):
+            pairs = Table.concatenate([learner.pairs_of(block) for block in self._readable if block.corpus == corpus])
+            try:
+                models[corpus] = partial(copy, learner.learn(corpus, pairs))
+            except InputError as error:
+                if self.read >= self.sample.rows:
+                    raise
+                message = (
+                    f"The estimates leave a rule out, since they go by a sample: {error} --corpus plans one alone."
+                )
+                self.findings.append(Finding.note("small_sample", message))
+        return models
 
     def evidence(self, inputs: Sequence[Input], alignment: AlignmentCheck | None) -> Evidence:
         """Estimate what a build would count."""
@@ -134,10 +168,15 @@ class DryRun:
         counts = Counts(**_scaled(vars(estimates.counts_of(usable, self.task)), scale * weight))
         counts.dropped = dict(sorted(_scaled(dict(drops.count_drops(readable)), scale).items()))
         counts = total([counts, Counts(dropped=_scaled(dict(drops.count_drops(usable)), scale * weight))])
-        kept_share = 1 - self._settings.valid_fraction - self._settings.test_fraction if split == "train" else 1
+        kept_share = self.uncarved_share if split == "train" else 1
         counts.examples = round((sample.rows - sum(counts.dropped.values())) * kept_share)
         counts.read = counts.examples + sum(counts.dropped.values())
         return counts, dropped
+
+    @property
+    def uncarved_share(self) -> float:
+        train = self.sample.blocks[0].split
+        return 1 - sum(carved_share(train, self._settings.by_corpus(f"{name}_fraction")) for name in HELD_OUT_SPLITS)
 
     def task_with(self, **changes: Any) -> Task:
         return make_task(replace(self._settings, **changes), self._task_inputs)

@@ -15,7 +15,7 @@ from beam_pipeline.inputs.postponing import Postponer, listed
 from beam_pipeline.inputs.sources import sources_by_split
 from beam_pipeline.planning import estimates
 from beam_pipeline.planning.corpora import CorpusPlan, plan_corpora
-from beam_pipeline.planning.drops import Drops, Example
+from beam_pipeline.planning.drops import Drops, Example, ScorePlan
 from beam_pipeline.planning.dry_run import DryRun
 from beam_pipeline.planning.sampling import sample_of
 from beam_pipeline.publishing.manifest import read_manifest
@@ -43,6 +43,7 @@ class Forecast(WithFindings):
     dropped: Mapping[str, float] | None = None
     drop_examples: Mapping[str, Sequence[Example]] = field(default_factory=dict)  # by reason
     further_drops: Mapping[str, Drops] = field(default_factory=dict)  # by the rules of --clean that are off
+    scores: Sequence[ScorePlan] = ()
     lengths: Mapping[str, Mapping[int, int]] | None = None
     candidates: Sequence[estimates.Candidate] = ()
 
@@ -95,7 +96,7 @@ def _with_train(plan: Forecast, dry_run: DryRun, readings: list[dict[str, Any]],
     blocks, task = dry_run.blocks, dry_run.task
     lengths_by_side = estimates.uncut_lengths_of(blocks, task)
     output_format = settings.shard_format()
-    growth = _growth(plan, settings)
+    growth = _growth(plan, settings) * dry_run.uncarved_share
     scale = dry_run.weight * plan.rows["train"] / dry_run.read * growth
     return replace(
         plan,
@@ -109,6 +110,7 @@ def _with_train(plan: Forecast, dry_run: DryRun, readings: list[dict[str, Any]],
         dropped={reason: count / dry_run.read for reason, count in sorted(dry_run.dropped.items())},
         drop_examples=dry_run.drop_examples,
         further_drops=dry_run.further_drops,
+        scores=[ScorePlan.of(each, settings, has_true_lines=dry_run.sample.is_counted) for each in dry_run.scores],
         lengths={name: estimates.percentiles(lengths) for name, lengths in lengths_by_side.items()},
         candidates=list(
             estimates.candidates(
@@ -126,7 +128,6 @@ def _with_train(plan: Forecast, dry_run: DryRun, readings: list[dict[str, Any]],
 def _growth(plan: Forecast, settings: Settings) -> float:
     """Return how many rows train gets for each of its input's."""
     sizes = [(corpus.rows.get("train", 0), corpus.weight) for corpus in plan.corpora.values()]
-    growth = 1.0
-    if sizes and not settings.mix_on_read:
-        growth = sum(rows * weight for rows, weight in sizes) / max(sum(rows for rows, _ in sizes), 1)
-    return growth * (1 - settings.valid_fraction - settings.test_fraction)
+    if not sizes or settings.mix_on_read:
+        return 1
+    return sum(rows * weight for rows, weight in sizes) / max(sum(rows for rows, _ in sizes), 1)

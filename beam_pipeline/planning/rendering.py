@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from beam_pipeline import console
 from beam_pipeline.planning.corpora import corpus_lines
-from beam_pipeline.planning.drops import Drops, Example
+from beam_pipeline.planning.drops import Drops, Example, ScorePlan
 from beam_pipeline.planning.estimates import PERCENTILES, Candidate, Estimate
 from beam_pipeline.planning.plan import Forecast
 from beam_pipeline.report.summary import OVERLONG_WORDS
@@ -15,6 +15,7 @@ from transforms.core.findings import Level, messages_of
 
 _SHOWN_INPUTS = 4
 _SHOWN_CHARACTERS = 200
+_BAR_WIDTH = 40
 
 
 def as_json(plan: Forecast) -> str:
@@ -24,6 +25,7 @@ def as_json(plan: Forecast) -> str:
     values = vars(plan) | {"inputs": inputs, "candidates": list(map(asdict, plan.candidates))}
     values["drop_examples"] = {reason: list(map(asdict, each)) for reason, each in plan.drop_examples.items()}
     values["further_drops"] = {reason: asdict(drops) for reason, drops in plan.further_drops.items()}
+    values["scores"] = list(map(asdict, plan.scores))
     values["corpora"] = {name: asdict(corpus) for name, corpus in plan.corpora.items()}
     values |= plan.findings_as_dict() | {"mistakes": plan.warnings}
     return json.dumps(values)
@@ -38,7 +40,7 @@ def as_text(plan: Forecast, settings: Settings) -> str:
     if plan.corpora:
         sections.append(corpus_lines(plan.corpora))
     if plan.lengths:
-        sections += [_lengths(plan), *_drops(plan), _candidates(plan, settings)]
+        sections += [_lengths(plan), *_drops(plan), *map(_score, plan.scores), _candidates(plan, settings)]
     return "\n\n".join(map("\n".join, [*sections, _warnings(plan)]))
 
 
@@ -91,15 +93,34 @@ def _drop_lines(title: str, by_reason: Mapping[str, Drops]) -> Iterator[str]:
         yield from (f"    {console.one_line(_example(example))}" for example in drops.examples)
 
 
+def _score(score: ScorePlan) -> Iterator[str]:
+    name = console.one_line(f"{score.name} of {score.corpus}" if score.corpus else score.name)
+    cut = (
+        "It has no cut" if score.cut is None else f"{score.below:.2%} of the rows that reach it are under {score.cut:g}"
+    )
+    yield f"The score {name}. {cut}:"
+    most = max(share for _, _, share in score.bins)
+    spans = [f"{start:g} to {stop:g}" for start, stop, _ in score.bins]
+    for span, (start, _, share) in zip(spans, score.bins, strict=True):
+        if start == score.cut:
+            yield f"  {'the cut':-^{max(map(len, spans)) + 9 + _BAR_WIDTH}}"
+        yield f"  {span:>{max(map(len, spans))}} {share:7.2%} {'#' * round(_BAR_WIDTH * share / most)}".rstrip()
+    for title, examples in (("Dropped", score.dropped), ("Kept", score.kept)):
+        if examples:
+            yield f"  {title}, nearest to the cut:"
+            yield from (f"    {console.one_line(_example(example))}" for example in examples)
+
+
 def _example(example: Example) -> str:
     place = example.file.rpartition("/")[2] + (f", line {example.line:,}" if example.line else "")
     width = _SHOWN_CHARACTERS // max(len(example.text), 1)
     texts = [text if len(text) <= width else f"{text[:width]}..." for text in example.text.values()]
-    return f"{place}: {' | '.join(texts)}"
+    scores = ", ".join(f"{name} {score:.4g}" for name, score in example.scores.items())
+    return f"{place}{f' ({scores})' if scores else ''}: {' | '.join(texts)}"
 
 
 def _candidates(plan: Forecast, settings: Settings) -> Iterator[str]:
-    unseen = [f"--{name}" for name in ("dedup", "decontaminate") if getattr(settings, name) not in ("none", False)]
+    unseen = ["--dedup"] * settings.dedups + ["--decontaminate"] * settings.decontaminate
     before = f" before {' and '.join(unseen)}" if unseen else ""
     if plan.candidates[0].sequence_length is None:
         whole = plan.candidates[0].unpacked

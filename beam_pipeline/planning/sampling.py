@@ -14,6 +14,7 @@ from beam_pipeline.settings.build import Settings
 from transforms.core.block import Block, Origin, Split
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
+from transforms.core.ragged import Ragged
 from transforms.core.table import Table
 from transforms.readers.plan import ReadTask
 from transforms.readers.source import Preview, Rows, Source
@@ -111,9 +112,7 @@ def sample_of(inputs: list[Input], settings: Settings, earlier: Sequence[Mapping
 
 def _as_a_whole(blocks: list[Block], corpora: int) -> list[Block]:
     """Let the blocks know how many rows the sample has, so that the statistics draw enough of them."""
-    rows = [
-        sum(block.rows_read for block in blocks if block.origins[0].corpus == number) for number in range(corpora or 1)
-    ]
+    rows = [sum(block.rows_read for block in blocks if block.corpus == number) for number in range(corpora or 1)]
     return [
         replace(block, split=replace(block.split, rows=sum(rows), corpus_rows=tuple(rows[:corpora])))
         for block in blocks
@@ -148,7 +147,8 @@ def _look_at(source: Source, share: float) -> tuple[Preview, bool]:
 
 
 def _text_bytes(rows: Rows) -> int:
-    return sum(int(each.as_bytes().lengths.sum()) for each in (rows.text.columns | rows.text.texts().columns).values())
+    columns = (rows.text.columns | rows.text.texts().columns).values()
+    return sum(int(each.as_bytes().lengths.sum()) for each in columns if isinstance(each, Ragged))
 
 
 def _thinned(rows: Rows, share: float) -> Rows:

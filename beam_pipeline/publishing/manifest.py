@@ -217,6 +217,11 @@ class Manifest(Struct, kw_only=True):
         """Return the names of a row's texts. A dataset without tokenizers has a feature for each."""
         return list(self.tokenizers or self.features)
 
+    def functions(self, flag: str) -> list[str]:
+        """Return the user's functions that a flag has named for any corpus, each once and as NAME@HASH."""
+        holders = [self.settings, *self.settings["corpora"]]
+        return list(dict.fromkeys(each for values in holders for each in values.get(flag, ())))
+
     def output_format(self) -> OutputFormat:
         kind = OUTPUT_FORMATS.load(self.settings["output_format"])
         return kind(self.settings["compression"])

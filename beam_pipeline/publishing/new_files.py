@@ -19,19 +19,17 @@ class NewFiles:
         self.folder = folder
         self.staged: dict[str, str] = {}  # where each path of the dataset waits
 
-    def _stage(self, path: str, content: bytes) -> str:
+    def add(self, path: str, content: bytes, *, waiting_as: str | None = None) -> StoredFile:
         storage.make_private_folder(self.folder)
-        self.staged[path] = storage.unique_path(self.folder)
+        self.staged[path] = storage.join(self.folder, waiting_as) if waiting_as else storage.unique_path(self.folder)
         storage.write(self.staged[path], content)
-        return self.staged[path]
+        return StoredFile(path=path, bytes=len(content), sha256=hashlib.sha256(content).hexdigest())
 
     def add_others(self, manifest: Manifest, files: Mapping[str, bytes], *, replacing: Collection[str] = ()) -> None:
         """Add files under fixed names, which a later run may replace. Those named in `replacing` go in any case."""
         gone = {*files, *replacing}
         checksums = [file for file in manifest.other_checksums if file.path not in gone]
-        for path, content in files.items():
-            self._stage(path, content)
-            checksums.append(StoredFile(path=path, bytes=len(content), sha256=hashlib.sha256(content).hexdigest()))
+        checksums += [self.add(path, content) for path, content in files.items()]
         manifest.other_files = sorted({*manifest.other_files} - gone | {*files})
         manifest.other_checksums = sorted(checksums, key=lambda file: file.path)
 
@@ -40,8 +38,8 @@ class NewFiles:
         stored = {}
         for side, tokenizer in tokenizers.items():
             entry = manifest.tokenizers[side]
-            waiting = self._stage(entry.path, tokenizer.model)
-            stored[side] = stored_tokenizer(manifest, side, waiting)
+            self.add(entry.path, tokenizer.model)
+            stored[side] = stored_tokenizer(manifest, side, self.staged[entry.path])
             stored[side].offer(tokenizer)
             fixed_name = dataset_files.tokenizer(side, tokenizer.suffix)
             if entry.path != fixed_name:

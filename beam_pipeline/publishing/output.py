@@ -79,7 +79,7 @@ class Output:
         stale = [path for path in self._work_files() if not path.startswith(f"{WORK}/{plan}/") and not _is_spill(path)]
         if any(path.endswith((RECEIPT, dataset_files.CHECKPOINT)) for path in stale):
             console.note(
-                "The interrupted run had other files, settings or versions, or ran a --filter or --rewrite, "
+                "The interrupted run had other files, settings or versions, or ran a function of yours, "
                 "so none of its work is reused."
             )
             self.clear_spill()
@@ -87,8 +87,9 @@ class Output:
         return storage.join(self.folder, WORK, plan)
 
     def delete_staged(self, staging_folder: str, *, keep: Collection[str]) -> None:
-        """Delete our files in the staging folder, but for the rules' verdicts and those with these whole paths."""
-        paths = {storage.join(self.folder, path): path for path in self._work_files() if not path.endswith(VERDICTS)}
+        """Delete our files in the staging folder, but for the rules' verdicts and models, and those in `keep`."""
+        own = [path for path in self._work_files() if not path.endswith((VERDICTS, dataset_files.MODEL))]
+        paths = {storage.join(self.folder, path): path for path in own}
         staged = [whole for whole in paths if whole.startswith(storage.join(staging_folder, ""))]
         ownership.delete_work_files(self.folder, (paths[whole] for whole in staged if whole not in keep))
 
@@ -121,11 +122,7 @@ def _is_spill(path: str) -> bool:
 def _finished_work(paths: set[str]) -> set[str]:
     """Return the files that a retry can use without the spill."""
     kept = {path + suffix for path in paths if path + RECEIPT in paths for suffix in ("", RECEIPT)}
-    kept |= {
-        path
-        for path in paths
-        if path.endswith((dataset_files.LABELS_CHECKPOINT, dataset_files.VOCABULARIES_CHECKPOINT))
-    }
+    kept |= {path for path in paths if path.endswith(dataset_files.LEARNED_CHECKPOINTS)}
     return kept | {path for path in paths if kept and path.endswith(dataset_files.FINGERPRINTS_CHECKPOINT)}
 
 

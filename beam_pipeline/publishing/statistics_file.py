@@ -11,6 +11,7 @@ from beam_pipeline.publishing.manifest import input_names, read_manifest
 from beam_pipeline.publishing.upgrade import upgrade_statistics
 from transforms import storage
 from transforms.core.dataset_files import STATISTICS
+from transforms.diagnostics.scores import ScoreSummary
 from transforms.diagnostics.statistics import Statistics, merged
 from transforms.writers.staging import WrittenFile
 
@@ -24,13 +25,14 @@ class ReportData:
     rejects: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # by reason
     runs: int = 0  # how many of the last runs the counts cover
     tokenizer_lines: list[str] = field(default_factory=list)  # The last build said these.
+    scores: list[ScoreSummary] = field(default_factory=list)
 
     def under(self, prefix: str) -> dict[str, Counter[str]]:
         """Return the counts that are named "PREFIX/SIDE", by side."""
         return {name.partition("/")[2]: each for name, each in self.counts.items() if name.startswith(f"{prefix}/")}
 
     def to_bytes(self) -> bytes:
-        return json.dumps(vars(self)).encode() + b"\n"
+        return json.dumps(vars(self), default=vars).encode() + b"\n"
 
 
 def read(folder: str) -> ReportData:
@@ -39,6 +41,7 @@ def read(folder: str) -> ReportData:
         return ReportData()
     stored = upgrade_statistics(json.loads(storage.read(path)), lambda: input_names(read_manifest(folder)))
     stored["counts"] = {name: Counter(each) for name, each in stored["counts"].items()}
+    stored["scores"] = [ScoreSummary(**each) for each in stored.get("scores", ())]
     return ReportData(**{key: value for key, value in stored.items() if key in vars(ReportData())})
 
 
@@ -50,11 +53,11 @@ def with_run(
     tokenizer_lines: list[str],
 ) -> ReportData:
     """Add a run's counts, and let its samples and messages replace the old ones."""
-    whole = merged([Statistics(earlier.counts), *statistics])
+    whole = merged([Statistics(earlier.counts, scores=earlier.scores), *statistics])
     counts = {name: _most_frequent_first(name, each) for name, each in sorted(whole.counts.items())}
     rejects = earlier.rejects | dict(_sample_rejects(written))
     rows = sorted(whole.rows, key=lambda row: row["row"]) or earlier.rows
-    return ReportData(counts, rows, dict(sorted(rejects.items())), earlier.runs + 1, tokenizer_lines)
+    return ReportData(counts, rows, dict(sorted(rejects.items())), earlier.runs + 1, tokenizer_lines, whole.scores)
 
 
 def _most_frequent_first(name: str, counts: Counter[str]) -> Counter[str]:

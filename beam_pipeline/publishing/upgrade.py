@@ -17,8 +17,6 @@ _READING_OF_FORMAT_1: dict[str, Any] = {
     "target_field": None,
     "text_field": None,
     "label_field": None,
-    "score_field": None,
-    "min_score": None,
     "source_template": None,
     "target_template": None,
     "text_template": None,
@@ -44,6 +42,9 @@ _SETTINGS_OF_FORMAT_1: dict[str, Any] = {
     "source_tag": None,
     "target_tag": None,
     "match_special_tokens": False,
+    "score_field": [],
+    "min_score": [],
+    "repair": False,
     "rewrite": [],
     "normalize": None,
     "fold_spaces": False,
@@ -61,7 +62,11 @@ _SETTINGS_OF_FORMAT_1: dict[str, Any] = {
     "max_unknown_share": None,
     "source_language": None,
     "target_language": None,
+    "benchmark": [],
+    "drop_misaligned": False,
+    "false_drop_rate": 0.02,
     "filter": [],
+    "score": [],
     "task": "translation",
     "sequence_length": None,
     "overlong": None,
@@ -92,13 +97,12 @@ _CORPUS_OF_FORMAT_1: dict[str, Any] = {
     "weight": 1,
     "tag": None,
     "target_tag": None,
-    "source_language": None,
-    "target_language": None,
 }
 _DEFAULTS_BY_TASK: dict[str, dict[str, Any]] = {
     "translation": {"sequence_length": 64, "overlong": "truncate"},
     "chat": {"sequence_length": 2048, "overlong": "truncate"},
 }
+_LEFT_OUT_IF_NULL = ("score_field", "min_score", "source_language", "target_language")
 _LEARNED_TOKENIZERS = dict.fromkeys(("translation", "bert", "distill"), "wordpiece")
 
 
@@ -108,7 +112,7 @@ def upgrade(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
-    methods = {
+    methods: dict[str, Any] = {
         "learned_tokenizer": _LEARNED_TOKENIZERS.get(stored["task"]),
         "special_tokens_by": "task",
         "huggingface_ids_by": "file",
@@ -116,14 +120,24 @@ def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
         "near_dedup_by": "letters",
         "features_by": "layout",
     }
-    settings = _SETTINGS_OF_FORMAT_1 | stored["settings"] | methods
-    settings["corpora"] = [_CORPUS_OF_FORMAT_1 | corpus for corpus in settings["corpora"]]
+    settings: dict[str, Any] = _SETTINGS_OF_FORMAT_1 | _with_listed_scores(stored["settings"]) | methods
+    settings["corpora"] = [_CORPUS_OF_FORMAT_1 | _with_listed_scores(corpus) for corpus in settings["corpora"]]
     for flag in ("filter", "rewrite"):  # Their hashes were of bytecode.
         settings[flag] = [f"{each.rpartition('@')[0]}@{UNKNOWN_DIGEST}" for each in settings[flag]]
     # A flag with another value than its default must have been given, and the command still gives it.
     old_defaults = _DEFAULTS_BY_TASK.get(stored["task"], {})
     defaults = {name: value for name, value in old_defaults.items() if settings[name] == value}
     return stored | {"format_version": 2, "settings": settings, "defaults": defaults | methods}
+
+
+def _with_listed_scores(stored: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had one score at most, and gave null for a corpus's keys that were left out."""
+    values = {name: value for name, value in stored.items() if value is not None or name not in _LEFT_OUT_IF_NULL}
+    if "score_field" in values:
+        values["score_field"] = [values["score_field"]]
+    if "min_score" in values:
+        values["min_score"] = [str(float(values["min_score"]))]
+    return values
 
 
 def upgrade_statistics(stored: dict[str, Any], input_names: Callable[[], Mapping[str, str]]) -> dict[str, Any]:

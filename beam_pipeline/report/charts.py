@@ -3,8 +3,9 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from transforms.diagnostics.scores import ScoreSummary
 from transforms.diagnostics.statistics import PAIR_BITS
 
 _MOST_BARS = 96
@@ -63,6 +64,19 @@ def histogram(lengths: Mapping[str, int], cut_off: int | None, unit: str = "toke
         is_over = cut_off is not None and first > cut_off
         boxes.append(Box(bar / count, 0, 1 / count, max(rows / tallest, 0.006), title, is_over=is_over))
     return Chart(boxes, _ticks(count * step), _ticks(tallest), cut_off and cut_off / (count * step))
+
+
+def scores(summary: ScoreSummary) -> Chart:
+    bins, cut = summary.bins(50), summary.cut
+    low, width = bins[0][0], bins[-1][1] - bins[0][0]
+    tallest, boxes = max(rows for _, _, rows in bins), []
+    for start, stop, rows in (each for each in bins if each[2]):
+        title, is_low = f"{start:g} to {stop:g}: {rows:,} rows", cut is not None and stop <= cut
+        height = max(rows / tallest, 0.006)
+        boxes.append(Box((start - low) / width, 0, (stop - start) / width, height, title, is_over=is_low))
+    borders = [border for each in replace(summary, cut=None).bins(5) for border in each[:2]]
+    ticks = [((border - low) / width, f"{border:g}") for border in sorted({*borders}) if low <= border <= low + width]
+    return Chart(boxes, ticks, _ticks(tallest), None if cut is None else (cut - low) / width)
 
 
 def _ticks(most: int) -> Ticks:

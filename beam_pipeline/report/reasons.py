@@ -10,15 +10,16 @@ from transforms.core.counts import total
 MEANINGS = {
     "bad_encoding": "The bytes are not text in the expected encoding.",
     "bad_shape": "The embedding is missing or has another shape.",
-    "contaminated": "The text also stands in valid or test.",
+    "contaminated": "The text also stands in valid, test or a benchmark.",
     "duplicate": "The row equals an earlier one.",
     "empty": "A text that the row needs is missing or blank.",
     "fuzzy": "The file marks the translation as unchecked.",
     "length_ratio": "One side is much longer than the other, in tokens or in --length_unit.",
     "long_word": "A word is so long that spaces seem to be missing.",
-    "low_score": "The score is below --min_score.",
+    "low_score": "A score is below --min_score.",
     "malformed": "The row does not have the form of its file, as with a missing cell or broken JSON.",
     "markup": "The text has a tag, an entity or other markup.",
+    "misaligned": "The sides seem to be no translations of each other.",
     "missing_caption": "The embedding has no caption.",
     "missing_label": "The row has no label.",
     "mojibake": "The text has characters that were once read in the wrong encoding.",
@@ -29,6 +30,7 @@ MEANINGS = {
     "numbers": "The two sides have different numbers.",
     "repeated_header": "The row is the file's header again, as where tables were joined.",
     "repeats": "A word or a phrase repeats itself.",
+    "same_source": "Another row has the same source, and a better score or an earlier place.",
     "sampled_out": "The corpus has a weight below 1, so only some of its rows are kept.",
     "template_error": "The chat template refuses the conversation.",
     "too_long": "The row is longer than the flags allow.",
@@ -57,7 +59,7 @@ class Dropped:
 
 def dropped_by_reason(manifest: Manifest, data: ReportData) -> list[Dropped]:
     """Return the reasons, starting with the one that dropped the most rows."""
-    functions = {function.rpartition("@")[0] for function in manifest.settings.get("filter") or ()}
+    functions = {function.rpartition("@")[0] for function in manifest.functions("filter")}
     meanings = MEANINGS | dict.fromkeys(functions, "Your function of this name, given with --filter, refused the row.")
     counts = sorted(total(manifest.splits.values()).dropped.items(), key=lambda item: -item[1])
     return [Dropped(reason, meanings.get(reason, ""), rows, data.rejects.get(reason, [])) for reason, rows in counts]

@@ -22,11 +22,15 @@ def describe(counts: Mapping[str, int], seconds: float, *, writes: bool) -> tupl
     (0.25, '50 rows/s, 00:15 left, 500 of 1,000 read, 0 written')
     """
     found, read, written = (counts.get(f"rows_{name}", 0) for name in ("found", "read", "written"))
+    calls = f"{counts['function_calls']:,} given to your functions, " if counts.get("function_calls") else ""
+    if calls and not read:
+        return 0.0, calls.removesuffix(", ")
     if not found or not read:
         return 0.0, f"counting rows, {counts.get('bytes_counted', 0) / 1e6:,.0f} MB so far" if counts else "running"
     done = min(1.0, (read + written + counts.get("rows_dropped", 0)) / (2 * found) if writes else read / found)
     rate, left = done * found / max(seconds, 1e-3), tqdm.format_interval(seconds * (1 - done) / done)
-    line = f"{rate:,.0f} rows/s, {left} left, {read:,} of {found:,} read"  # A narrow terminal cuts off the end.
+    # A narrow terminal cuts off the end.
+    line = f"{calls}{rate:,.0f} rows/s, {left} left, {read:,} of {found:,} read"
     return done, f"{line}, {written:,} written" if writes else line
 
 

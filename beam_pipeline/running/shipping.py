@@ -34,6 +34,7 @@ from transforms.core.errors import InputError
 WORKER_NEEDS = (
     "babel",
     "backports.zstd",
+    "ftfy",
     "isal",
     "jinja2",
     "msgspec",

@@ -5,15 +5,14 @@ from collections.abc import Callable
 import tensorflow as tf
 import tensorflow_text as tf_text
 
-from beam_pipeline.dataset.corpora import RowForm
-from beam_pipeline.dataset.preprocessing import Preprocessing, raw_names, template_parts
+from beam_pipeline.dataset.preprocessing import Preprocessing, Recipe
 from beam_pipeline.serving.stored import unknown_corpus_error
 from transforms.cleaning.normalization import FOLDS, Normalization
 from transforms.serving.features import records
 from transforms.serving.text import lower
 from transforms.tokenizers.base import Tokenizer
 
-CORPUS = "corpus"  # This input names each row's corpus, where the corpora differ in their tags or templates.
+CORPUS = "corpus"  # This input names each row's corpus, where the corpora differ in their recipes.
 _NO_TAG = -1
 
 Features = dict[str, tf.Tensor]
@@ -21,22 +20,24 @@ Features = dict[str, tf.Tensor]
 
 def input_names(preprocessing: Preprocessing) -> list[str]:
     """Return the graph's inputs, each of which is a string for every row."""
-    forms = preprocessing.forms
-    names = [name for form in forms.values() for side in preprocessing.tokenizers for name in raw_names(form, side)]
-    return list(dict.fromkeys(names if None in forms else [*names, CORPUS]))
+    recipes = preprocessing.recipes
+    names = [
+        name for recipe in recipes.values() for side in preprocessing.tokenizers for name in recipe.raw_names(side)
+    ]
+    return list(dict.fromkeys(names if None in recipes else [*names, CORPUS]))
 
 
 def preprocessing_fn(preprocessing: Preprocessing) -> Callable[[Features], Features]:
     """Return a function from raw strings to the features that the shards hold for them."""
-    forms = list(preprocessing.forms.values())
+    recipes = list(preprocessing.recipes.values())
 
     def preprocess(raw: Features) -> Features:
         # Only what differs among the corpora depends on `corpora`, so the other features can do without that input.
-        corpora = None if None in preprocessing.forms else _corpus_numbers(raw[CORPUS], list(preprocessing.forms))
+        corpora = None if None in preprocessing.recipes else _corpus_numbers(raw[CORPUS], list(preprocessing.recipes))
         ids = {}
         for side, tokenizer in preprocessing.tokenizers.items():
-            text = normalized(_filled(raw, side, forms, corpora), preprocessing.normalization)
-            tags = [form.tags.get(side, _NO_TAG) for form in forms]
+            text = _text(raw, side, recipes, corpora)
+            tags = [recipe.tags.get(side, _NO_TAG) for recipe in recipes]
             ids[side] = _tagged(encode(text, tokenizer, name=side), tags, corpora)
         task = preprocessing.task
         return records(task.layout, task.serving_sequences(ids), task.special_ids, task.length)
@@ -53,17 +54,17 @@ def _corpus_numbers(given: tf.Tensor, names: list[str | None]) -> tf.Tensor:
         return tf.argmax(tf.cast(matches, tf.int32), axis=1)
 
 
-def _filled(raw: Features, side: str, forms: list[RowForm], corpora: tf.Tensor | None) -> tf.Tensor:
-    """Return a side's text, with each row in its corpus's template."""
-    templates = [tuple(template_parts(form, side)) for form in forms]
-    distinct = list(dict.fromkeys(templates))
+def _text(raw: Features, side: str, recipes: list[Recipe], corpora: tf.Tensor | None) -> tf.Tensor:
+    """Return a side's text, with each row in its corpus's template and normalization."""
+    steps = [(tuple(recipe.template_parts(side)), recipe.normalization) for recipe in recipes]
+    distinct = list(dict.fromkeys(steps))
     texts = []
-    for parts in distinct:
+    for parts, normalization in distinct:
         pieces = [piece for literal, name in parts for piece in ([literal, raw[name]] if name else [literal])]
-        texts.append(tf.strings.join(pieces))
+        texts.append(normalized(tf.strings.join(pieces), normalization))
     if len(distinct) == 1:
         return texts[0]
-    choices = tf.gather([distinct.index(parts) for parts in templates], corpora)
+    choices = tf.gather(list(map(distinct.index, steps)), corpora)
     return tf.gather(tf.stack(texts, axis=1), choices, batch_dims=1)
 
 

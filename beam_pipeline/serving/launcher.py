@@ -40,9 +40,8 @@ _CACHED_GRAPHS = 16
 
 def incompatibility(manifest: Manifest) -> str | None:
     """Return why this dataset can have no serving graph, or None."""
-    for name in ("rewrite", "match_special_tokens"):
-        if manifest.settings[name]:
-            return f"it could not apply --{name}"
+    if manifest.functions("rewrite") or manifest.settings["match_special_tokens"]:
+        return f"it could not apply --{'rewrite' if manifest.functions('rewrite') else 'match_special_tokens'}"
     kinds = [entry.kind for entry in manifest.tokenizers.values()]
     if unserved := [kind for kind in kinds if not TOKENIZERS.load(kind).can_serve]:
         return f"the {unserved[0]} tokenizer has no TensorFlow form"
@@ -61,7 +60,7 @@ def findings(manifest: Manifest, tokenizers: Mapping[str, Tokenizer], settings: 
         Kind.MESSAGES
     )  # The trainers of the others use none.
     if is_expected and not settings.no_serving_graph and (reason := incompatibility(manifest)):
-        way = "Dataset.encode" if manifest.settings["rewrite"] else "the files in tokenizers/"
+        way = "Dataset.encode" if manifest.functions("rewrite") else "the files in tokenizers/"
         yield Finding.note("serving_graph", f"There is no serving graph: {reason}. Serve with {way}.")
 
 
@@ -180,7 +179,7 @@ def _cache_key(preprocessing: Preprocessing, placeholders: Mapping[str, bytes]) 
         (side, tokenizer.kind, tokenizer.lowercase, placeholders.get(side, tokenizer.model))
         for side, tokenizer in tokenizers.items()
     ]
-    described = (versions, task.name, vars(task), sides, preprocessing.normalization, preprocessing.forms)
+    described = (versions, task.name, vars(task), sides, preprocessing.recipes)
     digest = hashlib.sha256(repr(described).encode())
     folders = (Path(__file__).parent, Path(transforms.serving.__file__).parent)
     sources = [path for folder in folders for path in sorted(folder.glob("*.py"))]

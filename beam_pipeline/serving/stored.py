@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from beam_pipeline.dataset.corpora import row_forms
+from beam_pipeline.dataset.preprocessing import recipes_of
 from beam_pipeline.publishing.manifest import Manifest
 from transforms import storage
 from transforms.core.dataset_files import GRAPH, GRAPH_FINGERPRINT, GRAPH_FOLDERS
@@ -22,14 +22,14 @@ def graph_files(manifest: Manifest) -> list[str]:
 
 def fault(folder: str, manifest: Manifest, tokenizers: Mapping[str, Tokenizer]) -> str | None:
     """Return what is wrong with the dataset's graph, or None."""
-    if manifest.settings["rewrite"]:
+    if manifest.functions("rewrite"):
         return "did not apply --rewrite"
-    forms = row_forms(manifest, tokenizers)
-    if None not in forms:
-        return None if _holds(folder, unknown_corpus_error(forms)) else "did not know every corpus"
+    recipes = recipes_of(manifest, tokenizers)
+    if None not in recipes:
+        return None if _holds(folder, unknown_corpus_error(recipes)) else "did not know every corpus"
     if GRAPH_FINGERPRINT not in manifest.other_files:  # Only the first release wrote one.
         return None
-    if forms[None].tags:
+    if recipes[None].tags:
         return "added no tag"
     if len({each.model for each in tokenizers.values() if each.kind == "sentencepiece"}) > 1:
         return "encoded the target with the source's model"
@@ -38,7 +38,7 @@ def fault(folder: str, manifest: Manifest, tokenizers: Mapping[str, Tokenizer]) 
 
 def refuses_unknown_corpora(folder: str, manifest: Manifest) -> bool:
     """Return whether the graph is right for the corpora that it knows, and fails for the others."""
-    return not manifest.settings["rewrite"] and _holds(folder, _CORPUS_ERROR)
+    return not manifest.functions("rewrite") and _holds(folder, _CORPUS_ERROR)
 
 
 def _holds(folder: str, text: str) -> bool:

@@ -12,7 +12,14 @@ from typing import Any
 
 from beam_pipeline.publishing.task_class import layout_of, task_class
 from beam_pipeline.settings import topics
-from beam_pipeline.settings.inputs import HELD_OUT_SPLITS, InputSettings, flags_for_fields
+from beam_pipeline.settings.inputs import (
+    HELD_OUT_SPLITS,
+    INPUT_FLAGS,
+    Corpus,
+    InputSettings,
+    flags_for_fields,
+    with_corpus,
+)
 from transforms.cleaning.functions.function import UserFunction
 from transforms.cleaning.functions.loading import function_flag
 from transforms.cleaning.rules.registry import RULES
@@ -33,7 +40,8 @@ _METHODS = ("learned_tokenizer", "special_tokens_by", "huggingface_ids_by", "car
 _REWRITE = function_flag(
     "rewrite",
     "Change the text of every split with this function, in a .py file or a module. "
-    "It gets source and target, or text, as keywords, and returns a dict of the sides that it changes.",
+    "It gets source and target, or text, as keywords, and returns a dict of the sides that it changes. "
+    "One that asks for row returns the whole new row.",
     group=_CLEANING,
 )
 
@@ -115,6 +123,7 @@ class TokenSettings(InputSettings):
 class CleaningSettings(InputSettings):
     """Says how the text of the input is rewritten, and which rows are compared or held out."""
 
+    repair: bool = flag(False, _CLEANING, "Mend HTML entities and mojibake in every split, before any rule sees them.")
     rewrite: tuple[UserFunction, ...] = field(default=(), metadata={"flag": _REWRITE})
     normalize: str | None = flag(None, _CLEANING, "Apply this Unicode normalization.", choices=("nfc", "nfkc"))
     fold_spaces: bool = flag(
@@ -123,8 +132,8 @@ class CleaningSettings(InputSettings):
     dedup: str = flag(
         "none",
         _CLEANING,
-        "Drop rows that repeat an earlier row, either exactly or nearly.",
-        choices=("none", "exact", "near"),
+        "Drop rows that repeat an earlier row exactly or nearly, or keep only the best target of each source.",
+        choices=("none", "exact", "near", "source"),
     )
     decontaminate: bool = flag(
         False, _CLEANING, "Drop training rows whose source, target or text is also in valid or test."
@@ -143,10 +152,18 @@ class CleaningSettings(InputSettings):
     carve_by: str = "folded_text"  # "row" and "pair" hash the exact text, with and without its direction.
     near_dedup_by: str = "task"  # With "letters", digits and signs count in no task.
 
+    def by_corpus(self, name: str) -> list[Any]:
+        """Return the value that one of these flags has for each corpus, or the only one if there are none."""
+        return [corpus.cleaning.get(name, getattr(self, name)) for corpus in self.corpora] or [getattr(self, name)]
+
+    @property
+    def dedups(self) -> bool:
+        return set(self.by_corpus("dedup")) != {"none"}
+
     @property
     def carves(self) -> bool:
         """Return whether valid or test is carved out of train."""
-        return bool(self.valid_fraction or self.test_fraction)
+        return any(self.by_corpus("valid_fraction") + self.by_corpus("test_fraction"))
 
     @property
     def has_held_out_rows(self) -> bool:
@@ -299,6 +316,28 @@ class Settings(RecordSettings, CleaningSettings, TokenSettings):
         defaults = {name: declared.default for name, declared in _kind_flags().items()}
         return {name: getattr(self, name) for name in (*flags_of(self), *_METHODS)} | defaults | dict(self.kind_values)
 
+    def with_values(self, changes: Mapping[str, Any]) -> "Settings":
+        own = {name: value for name, value in changes.items() if hasattr(self, name)}
+        of_kinds = {name: value for name, value in changes.items() if name not in own}
+        return replace(self, **own, kind_values={**self.kind_values, **of_kinds})
+
+    def of_corpus(self, corpus: Corpus) -> "Settings":
+        """Return the settings of a build of this corpus alone."""
+        changes: dict[str, Any] = dict.fromkeys([*INPUT_FLAGS, "corpora"], ())
+        changes |= {name: value for name, value in vars(corpus).items() if value and hasattr(self, name)}
+        return self.with_values(changes | (with_corpus(self.values(), corpus.cleaning) if corpus.cleaning else {}))
+
+    @cached_property
+    def of_corpora(self) -> list["Settings"]:
+        """The settings of each corpus, or these if there are none."""
+        return list(map(self.of_corpus, self.corpora)) or [self]
+
+    def functions(self, *flags: str) -> list[UserFunction]:
+        """Return the functions that these flags name in any corpus, but for those that only a manifest names."""
+        holders = [self.values(), *(corpus.cleaning for corpus in self.corpora)]
+        named = (each for values in holders for flag in flags for each in values.get(flag, ()))
+        return [each for each in named if isinstance(each, UserFunction)]
+
     @cached_property
     def task_class(self) -> type[Task]:
         return task_class(self.values())
@@ -332,11 +371,7 @@ class Settings(RecordSettings, CleaningSettings, TokenSettings):
         shaping = {name: values[name] for name, declared in build_flags().items() if declared.shapes_output}
         shaping |= {name: values[name] for name in _METHODS}
         # A function of the user's becomes its name and hash.
-        return json.loads(json.dumps(shaping | {"corpora": list(map(shaping_of, self.corpora))}, default=str))
-
-
-def shaping_of(corpus: Any) -> dict[str, Any]:
-    return {name: getattr(corpus, name) for name, declared in flags_of(corpus).items() if declared.shapes_output}
+        return json.loads(json.dumps(shaping | {"corpora": list(map(Corpus.shaping, self.corpora))}, default=str))
 
 
 def _kind_flags() -> dict[str, Flag]:

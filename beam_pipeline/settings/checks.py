@@ -6,9 +6,11 @@ from typing import Any
 
 from beam_pipeline.publishing.task_class import task_class
 from beam_pipeline.settings.build import Settings, build_flags
-from beam_pipeline.settings.functions import check_parameters
+from beam_pipeline.settings.functions import FUNCTION_FLAGS, check_parameters
 from beam_pipeline.settings.inputs import SPLITS, input_flag
 from beam_pipeline.settings.parser import nearest
+from transforms.cleaning.functions.function import UserFunction
+from transforms.cleaning.rules.scores import cuts_of
 from transforms.core.errors import InputError
 from transforms.core.row_type import Kind
 from transforms.tasks.registry import TASKS
@@ -25,6 +27,8 @@ def checked(given: dict[str, Any]) -> Settings:
     settings.task_class.check_settings(settings.values())
     check_parameters(given, TASKS.load(settings.task))
     _check_input(settings)
+    if not settings.corpora:
+        _check_cleaning(settings)
     _check_corpora(settings)
     _check_learning(settings)
     if settings.append and settings.overwrite:
@@ -64,7 +68,7 @@ def _check_task(settings: Settings, given: dict[str, Any]) -> None:
         if takers and settings.task not in takers and value != flags[name].default:
             raise InputError(f"--{name} is for --task={' or '.join(takers)}, not {settings.task}. Leave it out.")
     task = tasks[settings.task]
-    if task.fields.has(Kind.VECTOR) and (settings.dedup != "none" or settings.decontaminate or settings.corpora):
+    if task.fields.has(Kind.VECTOR) and (settings.dedups or settings.decontaminate or settings.corpora):
         raise InputError(
             f"--dedup, --decontaminate, --decontaminate_words and corpora are not for --task={task.name}: its rows "
             "are embeddings, which have no text until they are joined, and may rightly share a caption. Leave them out."
@@ -91,21 +95,38 @@ def _check_input(settings: Settings) -> None:
         if corpora_have_files and settings.has_files(split):
             raise InputError(f"Some files of {split} belong to a corpus, and some to none. Move those into a corpus.")
         has_files = corpora_have_files or settings.has_files(split) or settings.patterns(split, "embeddings")
-        if has_files and getattr(settings, f"{split}_fraction"):
+        if has_files and any(settings.by_corpus(f"{split}_fraction")):
             raise InputError(
                 f"--{split}_fraction carves {split} out of train, but {split} also has files. Give one or the other."
             )
-    if settings.valid_fraction + settings.test_fraction >= 1:
-        raise InputError("--valid_fraction and --test_fraction leave nothing for train. Lower them.")
-    if not settings.corpora and (settings.score_field is None) != (settings.min_score is None):
-        raise InputError("--score_field names the score, and --min_score the lowest to keep. Give both.")
-    if task.fields.has(Kind.VECTOR) and settings.score_field:
-        raise InputError(f"--score_field is not for --task={task.name}, whose rows are embeddings. Leave it out.")
     if task.fields.has(Kind.VECTOR) and not (settings.input and settings.embeddings):
         raise InputError(f"--task={task.name} needs the captions as --input, and --embeddings.")
     adds_held_out = settings.append and any(map(settings.has_files, SPLITS[1:]))
     if not (settings.source or settings.input or settings.corpora or adds_held_out):
         raise InputError("There is no input for train. Give --source and --target, or --input.")
+
+
+def _check_cleaning(settings: Settings) -> None:
+    """Check the settings of one corpus."""
+    task, values = TASKS.load(settings.task), settings.values()
+    cuts_of(values)
+    if settings.valid_fraction + settings.test_fraction >= 1:
+        raise InputError("--valid_fraction and --test_fraction leave nothing for train. Lower them.")
+    if task.fields.has(Kind.VECTOR) and (
+        values["score_field"] or any(map(_asks_for_row, settings.functions(*FUNCTION_FLAGS)))
+    ):
+        raise InputError(
+            f"--score_field, and a function's row, are not for --task={task.name}, whose rows are embeddings. "
+            "Leave it out."
+        )
+    if values["drop_misaligned"] and not task.fields.has(Kind.TRANSLATION):
+        raise InputError(f"--drop_misaligned judges translations, and --task={task.name} has none. Leave it out.")
+    if settings.dedup == "source" and len(task.fields.sides) < 2:
+        raise InputError(f"--dedup=source keeps one target of each source, and --task={task.name} has none. Use exact.")
+
+
+def _asks_for_row(function: UserFunction) -> bool:
+    return "row" in function.context
 
 
 def _check_corpora(settings: Settings) -> None:
@@ -120,8 +141,10 @@ def _check_corpora(settings: Settings) -> None:
         raise InputError("Each of the config's corpora needs a name of its own.")
     for corpus in settings.corpora:
         try:
-            alone = replace(settings.of_corpus(corpus), valid_fraction=0, test_fraction=0)
+            alone = settings.of_corpus(corpus)
             _check_task(alone, {name: value for name, value in vars(corpus).items() if value})
+            check_parameters(corpus.cleaning, TASKS.load(settings.task))
             _check_input(alone)
+            _check_cleaning(alone)
         except InputError as error:
             raise InputError(f"In the corpus {corpus.name}: {error}") from None

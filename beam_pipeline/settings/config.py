@@ -7,7 +7,8 @@ from typing import Any
 import yaml
 
 from beam_pipeline.settings.build import build_flags
-from beam_pipeline.settings.inputs import CORPUS_FLAGS, REVERSE_FLAGS, Corpus, directions_of, losing_flag
+from beam_pipeline.settings.corpora import REVERSE_FLAGS, corpus_flags, directions_of, losing_flag
+from beam_pipeline.settings.inputs import Corpus
 from beam_pipeline.settings.parser import nearest
 from beam_pipeline.settings.rebuild import settings_to_rebuild
 from transforms import storage
@@ -17,6 +18,7 @@ from transforms.core.flags import Flag
 from transforms.tokenizers.saved import decoded
 
 _MAX_BYTES, _MAX_DEPTH = 16 << 20, 20
+_TEXT = Flag(None, "")
 _SWITCH_VALUES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -77,8 +79,9 @@ def _wrong(file: str, node: yaml.Node, problem: str) -> InputError:
 
 def _corpora(node: yaml.Node, shared: Mapping[str, Any], flags: Mapping[str, Any], file: str) -> Iterator[Corpus]:
     """Yield each corpus, followed by its reverse if it has one. `flags` are those of the command line."""
+    keys = corpus_flags()
     for item in node.value if isinstance(node, yaml.SequenceNode) else [node]:
-        values = _values(item, CORPUS_FLAGS, file, nested=["reverse"])
+        values = _values(item, keys, file, nested=["reverse"])
         reverse, stated = values.pop("reverse", None), None
         if reverse is not None and not _is_null(reverse):
             stated = _values(reverse, REVERSE_FLAGS, file) if isinstance(reverse, yaml.MappingNode) else {}
@@ -103,7 +106,7 @@ def _values(mapping: yaml.Node, flags: Mapping[str, Flag], file: str, nested: Co
         if not isinstance(key, yaml.ScalarNode):  # Through aliases, it could take gigabytes to print.
             raise _wrong(file, key, "a key is a list or a mapping. Write the name of a flag.")
         name = key.value.replace("-", "_")
-        if flags is CORPUS_FLAGS and name not in known and name in build_flags():
+        if "reverse" in nested and name not in known and name in build_flags():
             raise _wrong(file, key, f"{name} cannot be set for a single corpus. Move it beside corpora.")
         if name not in known:
             raise _wrong(file, key, f"there is no key {name!r}. Did you mean {nearest(name, known)}?")
@@ -127,6 +130,9 @@ def _value(node: yaml.Node, declared: Flag) -> Any:
     items = node.value if isinstance(node, yaml.SequenceNode) else [node]
     if declared.adds_up:
         return declared.parse(",".join(_single_value(item, declared) for item in items))
+    if declared.metavar == "NAME=X" and isinstance(node, yaml.MappingNode):
+        pairs = ((_single_value(key, _TEXT), _single_value(each, _TEXT)) for key, each in node.value)
+        return tuple(declared.parse(f"{name}={text}") for name, text in pairs)
     if declared.default != ():
         return _single_value(node, declared)
     return tuple(_single_value(item, declared) for item in items)

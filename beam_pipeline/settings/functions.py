@@ -10,7 +10,7 @@ from transforms.core.findings import Finding
 from transforms.core.row_type import Kind
 from transforms.tasks.base import Task
 
-FUNCTION_FLAGS = ("rewrite", "filter")
+FUNCTION_FLAGS = ("rewrite", "filter", "score")
 
 
 def check_parameters(given: Mapping[str, Any], task: type[Task]) -> None:
@@ -30,6 +30,12 @@ def with_functions_given_again(folder: str, recorded: Mapping[str, Any], flags: 
 
     A manifest is data that anyone may have written, so nothing is ever imported because it names it.
     """
+    for corpus in () if "corpora" in flags else recorded.get("corpora", ()):
+        if own := [flag for flag in FUNCTION_FLAGS if corpus.get(flag)]:
+            raise InputError(
+                f"The corpus {corpus['name']} of {folder} has a {own[0]} of its own, and a manifest holds only a "
+                "function's name and hash. Build from the config file that names the corpora."
+            )
     values = {name: value for name, value in recorded.items() if name not in FUNCTION_FLAGS}
     for flag in FUNCTION_FLAGS:
         before, now = recorded.get(flag, []), [str(function) for function in flags.get(flag, ())]

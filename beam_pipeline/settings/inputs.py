@@ -2,8 +2,8 @@
 
 from argparse import ArgumentTypeError
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any
 
 from beam_pipeline.settings import topics
 from transforms.core.flags import Flag, flag, flags_of, number
@@ -17,6 +17,8 @@ HELD_OUT_SPLITS = SPLITS[1:]
 ALIGNED_KINDS = ("source", "target", "label_file")
 _TEMPLATED_SIDES = ("source", "target", "text")
 _HEADER_CHOICES = ("auto", "yes", "no")
+# A corpus adds its own to these flags, so that it never loses one that was meant for all, such as a redaction.
+_ADDED_TO = ("rewrite", "filter", "score", "benchmark", "min_score")
 
 
 def input_flag(split: str, kind: str) -> str:
@@ -83,14 +85,6 @@ class _Files:
     target_field: str | None = _field("target")
     text_field: str | None = _field("text")
     label_field: str | None = _field("label")
-    score_field: str | None = _field("score")
-    min_score: float | None = flag(
-        None,
-        topics.INPUT,
-        "Drop training rows whose score is lower than this.",
-        parse=number(float, -1e9, 1e9),
-        metavar="X",
-    )
     source_template: str | None = _template("source", "translate English to German: {source}")
     target_template: str | None = _template("target", "{answers.text.0}")
     text_template: str | None = _template("text", "{title}: {body}")
@@ -142,20 +136,40 @@ class Corpus(_Files):
     weight: float = flag(1, topics.INPUT, "How often each row is written.", parse=number(float, 0, 1000))
     tag: str | None = flag(None, topics.INPUT, "The same as --source_tag, for this corpus.")
     target_tag: str | None = flag(None, topics.INPUT, "The same as --target_tag, for this corpus.")
-    source_language: str | None = flag(None, topics.INPUT, "The same as --source_language, for this corpus.")
-    target_language: str | None = flag(None, topics.INPUT, "The same as --target_language, for this corpus.")
     header: str = flag(None, topics.INPUT, "The same as --header, for this corpus.", choices=_HEADER_CHOICES)
+    cleaning: Mapping[str, Any] = field(default_factory=dict)  # the values that it gives to cleaning flags
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> "Corpus":
+        """Make a corpus from its keys, as a config or a manifest has them."""
+        own = {name: value for name, value in values.items() if name in flags_of(cls)}
+        cleaning = {name: tuple(each) if isinstance(each, list) else each for name, each in values.items()}
+        return cls(**own, cleaning={name: value for name, value in cleaning.items() if name not in own})
+
+    def shaping(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name, declared in flags_of(self).items() if declared.shapes_output}
+        return own | dict(sorted(self.cleaning.items()))
 
     def overrides(self) -> dict[str, Any]:
         """Return the values that take the place of a flag's for this corpus, by that flag's name."""
-        own = {name: value for name, value in vars(self).items() if name not in (*INPUT_FLAGS, "name", "weight")}
+        own = {name: getattr(self, name) for name in flags_of(self) if name not in (*INPUT_FLAGS, "name", "weight")}
         own["source_tag"] = own.pop("tag")
-        return {name: value for name, value in own.items() if value is not None and value is not False}
+        given = {name: value for name, value in own.items() if value is not None and value is not False}
+        return given | {name: value for name, value in self.cleaning.items() if name not in _ADDED_TO}
 
-    def rule_values(self) -> dict[str, str]:
-        """Return the flags of cleaning rules that this corpus sets for itself."""
-        given = {"source_language": self.source_language, "target_language": self.target_language}
-        return {name: value for name, value in given.items() if value}
+
+def with_corpus(shared: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the values that hold for a corpus, of the cleaning flags that it sets itself.
+
+    >>> with_corpus({"filter": ["a"], "min_score": ["a=1", "b=2"]}, {"filter": ["b"], "min_score": ["a=3"]})
+    {'filter': ('a', 'b'), 'min_score': ('a=3', 'b=2')}
+    """
+    values = {name: (*shared[name], *value) if name in _ADDED_TO else value for name, value in own.items()}
+    if "min_score" in own:
+        replaced = {cut.rpartition("=")[0] for cut in own["min_score"]}
+        others = [cut for cut in shared["min_score"] if cut.rpartition("=")[0] not in replaced]
+        values["min_score"] = (*own["min_score"], *others)
+    return values
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -197,70 +211,3 @@ class InputSettings(_Files):
     def tags(self) -> list[str]:
         """Return the distinct tags of the corpora."""
         return list(dict.fromkeys(tag for corpus in self.corpora for tag in (corpus.tag, corpus.target_tag) if tag))
-
-    def of_corpus(self, corpus: Corpus) -> Self:
-        """Return the settings of a build of this corpus alone."""
-        changes: dict[str, Any] = dict.fromkeys([*INPUT_FLAGS, "corpora"], ())
-        changes |= {name: value for name, value in vars(corpus).items() if value and hasattr(self, name)}
-        if corpus.min_score is not None:  # It may be 0.
-            changes["min_score"] = corpus.min_score
-        return replace(self, **changes)
-
-
-# These differ between the directions in a way that swapping cannot tell: `<2cs>` does not say what its reverse is.
-_STATED_KEYS = ("tag", "target_tag", "source_template", "target_template")
-_SWAPPED_KEYS = [
-    *((input_flag(split, "source"), input_flag(split, "target")) for split in SPLITS),
-    ("source_field", "target_field"),
-    ("source_language", "target_language"),
-]
-
-
-CORPUS_FLAGS = flags_of(Corpus) | {"source_tag": flags_of(Corpus)["tag"]}
-REVERSE_FLAGS = {key: CORPUS_FLAGS[key] for key in ("name", "weight", "source_tag", *_STATED_KEYS)}
-
-
-def directions_of(
-    values: Mapping[str, Any], reverse: Mapping[str, Any] | None, shared: Mapping[str, Any]
-) -> list[Corpus]:
-    """Return the corpora of one entry, or raise ValueError. `shared` is what the settings say for all corpora."""
-    corpus = Corpus(**_with_one_tag(values))
-    if values.get("drop_markup_lines") is False and shared.get("drop_markup_lines"):
-        raise ValueError("a corpus cannot turn drop_markup_lines off. Set it only in the corpora that need it.")
-    return [corpus] if reverse is None else [corpus, _reverse_of(corpus, _with_one_tag(reverse), shared)]
-
-
-def losing_flag(corpus: Corpus, flags: Mapping[str, Any]) -> str | None:
-    """Say which of the flags the corpus would overrule with a value of its own, if any."""
-    for name, own in corpus.overrides().items():
-        if flags.get(name, own) != own:
-            return f"--{name}={flags[name]} would not apply to the corpus {corpus.name}, which has {own} of its own"
-    return None
-
-
-def _with_one_tag(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Rename `source_tag` to `tag`, which is the name that manifests have."""
-    if "tag" in values and "source_tag" in values:
-        raise ValueError("tag and source_tag mean the same. Keep one.")
-    return {"tag" if key == "source_tag" else key: value for key, value in values.items()}
-
-
-def _reverse_of(corpus: Corpus, stated: Mapping[str, Any], shared: Mapping[str, Any]) -> Corpus:
-    """Return the corpus with its sides swapped, and with what is `stated` under `reverse`."""
-    if not stated.get("name"):
-        raise ValueError(f"the reverse of {corpus.name} needs a name. Write it as in `reverse: {{name: cs-en}}`.")
-    if missing := [key for key in _STATED_KEYS if getattr(corpus, key) and key not in stated]:
-        raise ValueError(f"{corpus.name} has a {missing[0]}, so its reverse needs one of its own. Give it here.")
-
-    def value_of(key: str) -> Any:
-        is_about_files = isinstance(getattr(corpus, key), tuple)
-        return getattr(corpus, key) if is_about_files else getattr(corpus, key) or shared.get(key)
-
-    has_tables = any(getattr(corpus, input_flag(split, "input")) for split in SPLITS)
-    if has_tables and not (value_of("source_field") and value_of("target_field")):
-        raise ValueError(f"to reverse the tables of {corpus.name}, give it a source_field and a target_field.")
-    swapped = {}
-    for one, other in _SWAPPED_KEYS:
-        swapped[one] = value_of(other)
-        swapped[other] = value_of(one)
-    return replace(corpus, **swapped, **stated)

@@ -62,12 +62,6 @@ class CorpusKeywords(TypedDict, total=False):
     label_field: str | int | None
     """The field of --input that holds the label: a name, a column number from 1, or a dotted path."""
 
-    score_field: str | int | None
-    """The field of --input that holds the score: a name, a column number from 1, or a dotted path."""
-
-    min_score: float | None
-    """Drop training rows whose score is lower than this."""
-
     source_template: str | None
     """A template that makes the source from the row's fields, such as 'translate English to German: {source}'."""
 
@@ -130,14 +124,81 @@ class CorpusKeywords(TypedDict, total=False):
     target_tag: str | None
     """The same as --target_tag, for this corpus."""
 
-    source_language: str | None
-    """The same as --source_language, for this corpus."""
-
-    target_language: str | None
-    """The same as --target_language, for this corpus."""
-
     source_tag: str | None
     """The same as --source_tag, for this corpus."""
+
+    repair: bool | None
+    """Mend HTML entities and mojibake in every split, before any rule sees them."""
+
+    rewrite: Functions | None
+    """Change the text of every split with this function, in a .py file or a module. It gets source and target, or text,
+    as keywords, and returns a dict of the sides that it changes. One that asks for row returns the whole new row."""
+
+    normalize: Literal["nfc", "nfkc"] | None
+    """Apply this Unicode normalization."""
+
+    fold_spaces: bool | None
+    """Turn unusual spaces and control characters into spaces, and remove invisible characters."""
+
+    dedup: Literal["none", "exact", "near", "source"] | None
+    """Drop rows that repeat an earlier row exactly or nearly, or keep only the best target of each source. The default
+    is none."""
+
+    valid_fraction: float | None
+    """Hold out this share of the rows as the valid split, chosen by a hash of their text. The default is 0."""
+
+    test_fraction: float | None
+    """Hold out this share of the rows as the test split, in the same way. The default is 0."""
+
+    score_field: str | int | Sequence[str | int] | None
+    """A field of --input that holds a score: a name, a column number or a dotted path."""
+
+    min_score: float | str | Sequence[str] | Mapping[str, float] | None
+    """Drop training rows whose score of this name is lower. A bare number serves where there is one score."""
+
+    clean: str | Sequence[str] | None
+    """Drop rows with these kinds of noise: markup, mojibake, url, no_letters, repeats, long_word, numbers, or all."""
+
+    min_length: int | None
+    """Drop rows whose source, target or text is shorter than this."""
+
+    max_length: int | None
+    """Drop rows whose source, target or text is longer than this."""
+
+    max_length_ratio: float | None
+    """Drop pairs whose lengths differ by more than this factor."""
+
+    length_unit: Literal["token", "word", "char"] | None
+    """What --min_length, --max_length and --max_length_ratio count. The default is token."""
+
+    drop_untranslated: bool | None
+    """Drop pairs whose target is a copy of the source."""
+
+    max_unknown_share: float | None
+    """Drop rows whose source, target or text has a larger share of unknown tokens."""
+
+    source_language: str | None
+    """Drop rows whose source or text is not in this language, such as en."""
+
+    target_language: str | None
+    """Drop rows whose target is not in this language."""
+
+    benchmark: StrPath | Sequence[StrPath] | None
+    """Drop training rows that hold text of this test set, in any format and with any fields. It is no split."""
+
+    drop_misaligned: bool | None
+    """Drop pairs whose sides are no translations of each other, by a model that the corpus teaches."""
+
+    false_drop_rate: float | None
+    """The share of good pairs that --drop_misaligned may cost. A higher one catches more. The default is 0.02."""
+
+    filter: Functions | None
+    """Drop the training rows for which this function, in a .py file or a module, returns false. It gets source and
+    target, or text, as keywords, and may ask for row, corpus, split and scores."""
+
+    score: Functions | None
+    """Score the training rows with this function, which is called as a --filter is and returns a number. Its scores are
+    stored, so that another --min_score does not run it again."""
 
     reverse: ReverseKeywords | None
     """Adds the same files as a second corpus, with the sides swapped."""
@@ -157,12 +218,6 @@ class DatasetKeywords(TypedDict, total=False):
 
     label_field: str | int | None
     """The field of --input that holds the label: a name, a column number from 1, or a dotted path."""
-
-    score_field: str | int | None
-    """The field of --input that holds the score: a name, a column number from 1, or a dotted path."""
-
-    min_score: float | None
-    """Drop training rows whose score is lower than this."""
 
     source_template: str | None
     """A template that makes the source from the row's fields, such as 'translate English to German: {source}'."""
@@ -251,9 +306,12 @@ class DatasetKeywords(TypedDict, total=False):
     match_special_tokens: bool | None
     """Treat text such as </s> in the input as that special token. By default it stays plain text."""
 
+    repair: bool | None
+    """Mend HTML entities and mojibake in every split, before any rule sees them."""
+
     rewrite: Functions | None
     """Change the text of every split with this function, in a .py file or a module. It gets source and target, or text,
-    as keywords, and returns a dict of the sides that it changes."""
+    as keywords, and returns a dict of the sides that it changes. One that asks for row returns the whole new row."""
 
     normalize: Literal["nfc", "nfkc"] | None
     """Apply this Unicode normalization."""
@@ -261,8 +319,9 @@ class DatasetKeywords(TypedDict, total=False):
     fold_spaces: bool | None
     """Turn unusual spaces and control characters into spaces, and remove invisible characters."""
 
-    dedup: Literal["none", "exact", "near"] | None
-    """Drop rows that repeat an earlier row, either exactly or nearly. The default is none."""
+    dedup: Literal["none", "exact", "near", "source"] | None
+    """Drop rows that repeat an earlier row exactly or nearly, or keep only the best target of each source. The default
+    is none."""
 
     decontaminate: bool | None
     """Drop training rows whose source, target or text is also in valid or test."""
@@ -275,6 +334,12 @@ class DatasetKeywords(TypedDict, total=False):
 
     test_fraction: float | None
     """Hold out this share of the rows as the test split, in the same way. The default is 0."""
+
+    score_field: str | int | Sequence[str | int] | None
+    """A field of --input that holds a score: a name, a column number or a dotted path."""
+
+    min_score: float | str | Sequence[str] | Mapping[str, float] | None
+    """Drop training rows whose score of this name is lower. A bare number serves where there is one score."""
 
     clean: str | Sequence[str] | None
     """Drop rows with these kinds of noise: markup, mojibake, url, no_letters, repeats, long_word, numbers, or all."""
@@ -303,9 +368,22 @@ class DatasetKeywords(TypedDict, total=False):
     target_language: str | None
     """Drop rows whose target is not in this language."""
 
+    benchmark: StrPath | Sequence[StrPath] | None
+    """Drop training rows that hold text of this test set, in any format and with any fields. It is no split."""
+
+    drop_misaligned: bool | None
+    """Drop pairs whose sides are no translations of each other, by a model that the corpus teaches."""
+
+    false_drop_rate: float | None
+    """The share of good pairs that --drop_misaligned may cost. A higher one catches more. The default is 0.02."""
+
     filter: Functions | None
     """Drop the training rows for which this function, in a .py file or a module, returns false. It gets source and
-    target, or text, as keywords."""
+    target, or text, as keywords, and may ask for row, corpus, split and scores."""
+
+    score: Functions | None
+    """Score the training rows with this function, which is called as a --filter is and returns a number. Its scores are
+    stored, so that another --min_score does not run it again."""
 
     task: Literal["translation", "bert", "distill", "lm", "chat", "preference"] | None
     """The kind of model that the dataset will train. The default is translation."""

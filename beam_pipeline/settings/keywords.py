@@ -11,7 +11,8 @@ from beam_pipeline.settings import sample
 from beam_pipeline.settings.build import Settings, build_flags
 from beam_pipeline.settings.checks import checked
 from beam_pipeline.settings.config import read_config
-from beam_pipeline.settings.inputs import CORPUS_FLAGS, INPUT_FLAGS, REVERSE_FLAGS, Corpus, directions_of
+from beam_pipeline.settings.corpora import REVERSE_FLAGS, corpus_flags, directions_of
+from beam_pipeline.settings.inputs import INPUT_FLAGS, Corpus
 from beam_pipeline.settings.parser import nearest
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
@@ -69,13 +70,13 @@ def _directions(entry: Mapping[str, Any], shared: Mapping[str, Any]) -> list[Cor
     reverse = own.pop("reverse", None)
     if reverse is not None:
         reverse = _values(reverse, REVERSE_FLAGS) if isinstance(reverse, Mapping) else {}
-    return directions_of(_values(own, CORPUS_FLAGS, also_known=["reverse"]), reverse, shared)
+    return directions_of(_values(own, corpus_flags(), also_known=["reverse"]), reverse, shared)
 
 
 def _values(keywords: Mapping[str, Any], flags: Mapping[str, Flag], also_known: Iterable[str] = ()) -> dict[str, Any]:
     values = {}
     for name, value in keywords.items():
-        if flags is CORPUS_FLAGS and name not in flags and name in build_flags():
+        if "reverse" in also_known and name not in flags and name in build_flags():
             raise InputError(f"{name} cannot be set for a single corpus. Pass it beside corpora.")
         if name not in flags:
             raise InputError(f"There is no keyword {name!r}. Did you mean {nearest(str(name), [*flags, *also_known])}?")

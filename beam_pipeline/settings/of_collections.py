@@ -7,9 +7,9 @@ from typing import Any
 from beam_pipeline.settings.build import Settings, build_flags
 from beam_pipeline.settings.checks import checked
 from beam_pipeline.settings.inputs import INPUT_FLAGS, SPLITS, Corpus, input_flag
-from transforms.core.block import CAPTIONS
 from transforms.core.errors import InputError
 from transforms.core.row_type import Kind
+from transforms.joins.captions import CAPTIONS
 from transforms.storage.joined import JoinedPath
 from transforms.tasks.registry import TASKS
 

@@ -10,9 +10,9 @@ from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.functions import with_functions_given_again
 from beam_pipeline.settings.inputs import Corpus, input_flag
 from transforms import storage
-from transforms.core.block import CAPTIONS
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
+from transforms.joins.captions import CAPTIONS
 from transforms.readers.prefixes import text_after
 from transforms.storage import FileInfo
 from transforms.storage.fingerprints import fingerprint
@@ -49,7 +49,7 @@ def settings_to_rebuild(folder: str, flags: Mapping[str, Any]) -> dict[str, Any]
             name = _flag_of(entry, kind)
             holder[name] = (*holder.get(name, ()), file.path)
     if corpora:
-        values["corpora"] = tuple(Corpus(**corpus) for corpus in corpora.values())
+        values["corpora"] = tuple(Corpus.of(corpus) for corpus in corpora.values())
 
     if altered := list(_altered_inputs(manifest, flags)):
         message = (

@@ -9,6 +9,7 @@ import pytest
 
 import transforms
 from beam_pipeline import open_dataset
+from beam_pipeline.publishing.upgrade import upgrade
 from tests.helpers import PROJECT
 from tests.released import cases
 
@@ -21,7 +22,17 @@ _CORRECTED = {
         ("translation-model", "lm-huggingface", "lm-concatenated", "lm-megatron"), "the model's own tokens"
     ),
 }
-_VALUES = {"N": "8", "SHARE": "0.1", "X": "2", "T": "2", "NAME": "utf-8", "NAME=VALUE": "a=b", "TEXT": "{text}"}
+_LISTED_NOW = ("score_field", "min_score", "corpora")
+_VALUES = {
+    "NAME=X": "2",
+    "N": "8",
+    "SHARE": "0.1",
+    "X": "2",
+    "T": "2",
+    "NAME": "utf-8",
+    "NAME=VALUE": "a=b",
+    "TEXT": "{text}",
+}
 _VALUES |= {"RULE,...": "url", "YYYY-MM-DD": "2025-01-31", "SECONDS": "60"}
 _VALUES["WHERE:NAME"] = f"{PROJECT}/examples/own_rules.py:same_mood"
 
@@ -56,10 +67,13 @@ def test_a_command_writes_the_bytes_that_it_wrote(name, every_form, recorded, bu
             assert cases.lasting(cases.hashes_in(built.folder)) == cases.lasting(recorded[release]["commands"][name])
         if name in datasets:
             then = json.loads((unpacked(release) / name / "manifest.json").read_text())
-            assert (
-                then["settings"].items()
-                <= (built.manifest["settings"] | {"tokenizer": then["settings"]["tokenizer"]}).items()
-            )
+            # A function's hash is no longer of its bytecode, and there may be several scores.
+            now = built.manifest["settings"] | {"tokenizer": then["settings"]["tokenizer"]}
+            for key, value in then["settings"].items():
+                if key in ("filter", "rewrite"):
+                    assert [each.partition("@")[0] for each in now[key]] == [each.partition("@")[0] for each in value]
+                else:
+                    assert now[key] == (upgrade(then)["settings"][key] if key in _LISTED_NOW else value), key
             assert (then["features"], then["labels"]) == (built.manifest["features"], built.manifest["labels"])
             assert then.keys() - {"carves_by_pair"} <= built.manifest.keys()
 

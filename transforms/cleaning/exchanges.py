@@ -11,11 +11,9 @@ import pyarrow
 import pyarrow.compute
 
 from transforms.core.arrow import column_to_arrow, from_arrow
-from transforms.core.messages import ASSISTANT, DEVELOPER, ROLES, SYSTEM, TOOL_LIST, Messages
+from transforms.core.messages import ASSISTANT, INSTRUCTING_ROLES, ROLES, Messages
 from transforms.core.ragged import Ragged, joined
 from transforms.readers.templates import parse_template
-
-_INSTRUCTING_ROLES = (ROLES.index(SYSTEM), ROLES.index(DEVELOPER), TOOL_LIST)
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ def _turns(messages: Iterable[tuple[int, str]]) -> tuple[str, list[str]]:
     """Return a conversation's system prompt, and its prompts and answers by turns."""
     system, turns = "", ["", ""]
     for role, text in messages:
-        if role in _INSTRUCTING_ROLES:
+        if role in INSTRUCTING_ROLES:
             system += text
         elif role == ROLES.index(ASSISTANT):
             turns[-1] += text

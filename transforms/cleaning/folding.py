@@ -49,12 +49,12 @@ def digits_and_signs(text: Ragged) -> Ragged:
 
 def _fold(text: Ragged, level: int, *, letters: bool) -> Folded:
     out = np.empty(text.lengths.sum() * folding.GROWTH + 2, np.uint8)
-    lengths, words = folding.fold_rows(text.values, text.starts, text.stops, _table(), level, letters, out)
+    lengths, words = folding.fold_rows(text.values, text.starts, text.stops, folding_table(), level, letters, out)
     return Folded(Ragged.from_lengths(out[: lengths.sum()], lengths), words)
 
 
 @cache
-def _table() -> np.ndarray:
+def folding_table() -> np.ndarray:
     properties = unicode.properties()
     is_letter = properties & unicode.LETTER > 0
     kinds = np.full(len(properties), folding.SYMBOL, np.int32)

@@ -1,6 +1,6 @@
 """Applying rules to what a row says itself, and judging it once however many passes read it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -11,41 +11,79 @@ from transforms import storage
 from transforms.cleaning.normalization import TextNormalizer
 from transforms.cleaning.rules.base import Rule, apply_rules
 from transforms.core import dataset_files
-from transforms.core.block import Block
+from transforms.core.block import Block, Score
+from transforms.core.ragged import Ragged
+from transforms.core.rejects import PLACE_FIELDS, Field, Rejects
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.stored import StoredTokenizer
 
 
 class _Drop(msgspec.Struct):
+    """The `Rejects` of a rule, without what the block itself can give again."""
+
     reason: str
     side: str | None
     rows: bytes
     is_quoted: bool
+    details: dict[str, str | tuple[bytes, bytes]]  # one text for all rows, or the values and lengths of their JSON
+
+    @classmethod
+    def of(cls, rejects: Rejects, sides: Collection[str]) -> "_Drop":
+        details: dict[str, str | tuple[bytes, bytes]] = {}
+        for name, each in rejects.fields.items():
+            if name not in (*PLACE_FIELDS, *sides) and isinstance(each, str | Ragged):
+                details[name] = (
+                    each if isinstance(each, str) else (each.compact().values.tobytes(), _bytes(each.lengths))
+                )
+        is_quoted = any(side in rejects.fields for side in sides)
+        return cls(rejects.reason, rejects.side, _bytes(rejects.rows), is_quoted, details)
+
+    def __call__(self, block: Block) -> Block:
+        rows = np.frombuffer(self.rows, "<i8")
+        if not (mask := np.isin(block.rows, rows)).any():
+            return block
+        details: dict[str, Field] = {}
+        for name, each in self.details.items():
+            if isinstance(each, str):
+                details[name] = each
+            else:
+                column = Ragged.from_lengths(np.frombuffer(bytearray(each[0]), np.uint8), np.frombuffer(each[1], "<i8"))
+                details[name] = column[np.isin(rows, block.rows)]
+        return block.drop_with(
+            mask, self.reason, details | (block.quotes(mask) if self.is_quoted else {}), side=self.side
+        )
+
+
+def _bytes(numbers: np.ndarray) -> bytes:
+    return numbers.astype("<i8").tobytes()
 
 
 class _Verdicts(msgspec.Struct):
     judged: bytes  # a bit for each row of the block, dropped or not
     drops: list[_Drop]
+    scores: dict[str, tuple[bytes, float | None]]
 
 
 @dataclass(frozen=True)
 class Judge:
     """Drops rows from a normalized block of train. Its rules do not see the templates' fixed text."""
 
-    rules: Sequence[Rule]
+    rules: Sequence[Sequence[Rule]]  # by corpus
     normalizer: TextNormalizer
     tokenizers: Mapping[str, Tokenizer | StoredTokenizer] = field(default_factory=dict)  # if the rules count tokens
     folder: str | None = None  # where the verdicts wait for the run's other passes
 
     def __call__(self, block: Block) -> Block:
-        if not self.rules or block.split.name != "train" or not len(block):
+        if block.split.name != "train" or not self.rules[block.corpus] or not len(block):
             return block
         own = self._without_fixed_text(block)
         kept = self._as_judged_before(own)
         if kept is None:
-            kept = apply_rules(own, self.rules)
+            kept = apply_rules(own, self.rules[block.corpus])
             self._save(own, kept)
-        return kept if own is block else replace(block.select(block.rows.searchsorted(kept.rows)), rejects=kept.rejects)
+        if own is block:
+            return kept
+        return replace(block.select(block.rows.searchsorted(kept.rows)), rejects=kept.rejects, scores=kept.scores)
 
     def _without_fixed_text(self, block: Block) -> Block:
         block = self.normalizer.without_fixed_text(block)
@@ -64,12 +102,10 @@ class Judge:
             return
         judged = np.zeros(block.rows_read, bool)
         judged[block.rows - block.first_row] = True
-        drops = [
-            _Drop(each.reason, each.side, each.rows.astype("<i8").tobytes(), self.normalizer.sides[0] in each.fields)
-            for each in kept.rejects[len(block.rejects) :]
-        ]
+        drops = [_Drop.of(each, list(block.text.columns)) for each in kept.rejects[len(block.rejects) :]]
+        scores = {name: (score.values.astype("<f4").tobytes(), score.cut) for name, score in kept.scores.items()}
         draft = storage.unique_path(self.folder)
-        storage.write_private(draft, msgspec.msgpack.encode(_Verdicts(np.packbits(judged).tobytes(), drops)))
+        storage.write_private(draft, msgspec.msgpack.encode(_Verdicts(np.packbits(judged).tobytes(), drops, scores)))
         storage.move(draft, self._path(block))
 
     def _as_judged_before(self, block: Block) -> Block | None:
@@ -82,7 +118,5 @@ class Judge:
             or not np.unpackbits(np.frombuffer(verdicts.judged, np.uint8))[block.rows - block.first_row].all()
         ):
             return None
-        for drop in verdicts.drops:
-            if (mask := np.isin(block.rows, np.frombuffer(drop.rows, "<i8"))).any():
-                block = block.drop_with(mask, drop.reason, block.quotes(mask) if drop.is_quoted else {}, side=drop.side)
-        return block
+        scores = {name: Score(np.frombuffer(values, "<f4"), cut) for name, (values, cut) in verdicts.scores.items()}
+        return apply_rules(replace(block, scores=scores), verdicts.drops)

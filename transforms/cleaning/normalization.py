@@ -13,11 +13,12 @@ import pyarrow.compute
 from transforms.cleaning.exchanges import RowText
 from transforms.cleaning.functions.calling import rewritten
 from transforms.cleaning.functions.function import UserFunction
+from transforms.cleaning.repair import repaired
 from transforms.core import text as texts
 from transforms.core.arrow import column_to_arrow, from_arrow
 from transforms.core.block import Block
 from transforms.core.line_breaks import on_one_line
-from transforms.core.ragged import Ragged
+from transforms.core.ragged import Ragged, with_rows
 from transforms.kernels.normal_forms import CHANGES, find_changing
 from transforms.kernels.subwords import classes
 from transforms.readers.plan import drop_unreadable
@@ -92,20 +93,40 @@ class TextNormalizer:
     sides: tuple[str, ...]
     normalization: Normalization
     lowercase: bool
-    rewrites: tuple[UserFunction, ...] = ()  # They come first, and see the text as it was read.
+    rewrites: tuple[UserFunction, ...] = ()  # They come after the repair, and before the normalization.
     templates: Mapping[str, Sequence[str]] = field(default_factory=dict)  # all that a side has in any corpus
+    repairs: bool = False
+    corpus: str | None = None  # the name of the corpus that it is for
+    of_corpora: Sequence["TextNormalizer"] = ()  # These take its place for the rows of each corpus.
+
+    def own(self, block: Block) -> "TextNormalizer":
+        """Return the normalizer of the block's corpus."""
+        return self.of_corpora[block.corpus] if self.of_corpora and block.split.corpus_rows else self
 
     def normalized(self, block: Block) -> Block:
         """Rewrite the block's text, and drop the rows that this leaves empty."""
-        for function in self.rewrites:
-            block = rewritten(block, function, self.sides)
-        if self.rewrites:
+        own = self.own(block)
+        if own.repairs:
+            block = drop_unreadable(self._repaired(block))
+        for function in own.rewrites:
+            block = rewritten(block, function, self.sides, own.corpus)
+        if own.rewrites:
             block = self._without_raw_text(block)
-        if not self.normalization:
+        if not own.normalization:
             return block
         for side in self.sides:
-            block = block.with_edited(side, self.normalization.rewrite)
+            block = block.with_edited(side, own.normalization.rewrite)
         return drop_unreadable(block)
+
+    def _repaired(self, block: Block) -> Block:
+        """Mend the original text too, since a model's output is scored against that."""
+        for side in self.sides:
+            before, block = block.columns[side], block.with_edited(side, repaired)
+            if block.original and block.columns[side] is not before:
+                mended = repaired(block.original_text(side)) if self.templates.get(side) else block.text[side]
+                original = with_rows(block.original[side], block.rows - block.first_row, mended)
+                block = replace(block, original=block.original.with_columns(**{side: original}))
+        return block
 
     def _without_raw_text(self, block: Block) -> Block:
         """Forget what the input said, since a rewrite may be there to redact it."""
@@ -115,17 +136,15 @@ class TextNormalizer:
             )
             for each in block.rejects
         )
-        places = np.full(block.rows_read, len(block))
-        places[block.rows - block.first_row] = np.arange(len(block))
-        kept = self.without_fixed_text(block).text
-        sides = {side: Ragged.concatenate([kept[side], Ragged.of_text([""])])[places] for side in self.sides}
+        kept, blanks = self.without_fixed_text(block).text, Ragged.of_text([""])[np.zeros(block.rows_read, int)]
+        sides = {side: with_rows(blanks, block.rows - block.first_row, kept[side]) for side in self.sides}
         return replace(block, rejects=rejects, original=block.original and block.original.with_columns(**sides))
 
     def without_fixed_text(self, block: Block) -> Block:
         """Take the templates' fixed text out of the sides. Without templates, this is the same block."""
 
         def spelled(side: str, text: str) -> str:
-            return self.normalization.rewrite(Ragged.of_text([text])).strings()[0]
+            return self.own(block).normalization.rewrite(Ragged.of_text([text])).strings()[0]
 
         text = RowText(self.sides, self.templates)
         for side in filter(self.templates.get, self.sides):

@@ -51,28 +51,35 @@ class WordRuns:
 
     def hashes(self, block: Block) -> tuple[np.ndarray, int]:
         """Return the hashes of all sides, and the number of rows that have a side which is shorter than a run."""
-        parts, is_short = [np.zeros(0, np.uint64)], np.zeros(len(block), bool)
-        for side in self.sides:
-            for rows, text in self._batches(block.text[side]):
-                hashes, _, word_counts = self._hash(text)
-                parts.append(hashes.copy())
-                is_short[rows] |= word_counts < self.length
-        return np.concatenate(parts), int(is_short.sum())
+        found = [self.hashes_of(block.text[side]) for side in self.sides]
+        is_short = np.logical_or.reduce([words < self.length for _, words in found])
+        return np.concatenate([hashes for hashes, _ in found]), int(is_short.sum())
+
+    def hashes_of(self, column: Ragged) -> tuple[np.ndarray, np.ndarray]:
+        """Return the hashes of all runs, and each row's number of words."""
+        parts, words = [], np.zeros(len(column), np.int64)
+        for rows, text in self._batches(column):
+            hashes, _, words[rows] = self._hash(text)
+            parts.append(hashes.copy())
+        return np.concatenate(parts), words
+
+    def search(self, column: Ragged, known: KnownRuns) -> tuple[np.ndarray, Ragged]:
+        """Return which rows have a known run, and the first such run of each."""
+        matches, runs = np.zeros(len(column), bool), []
+        for rows, text in self._batches(column):
+            hashes, spans, word_counts = self._hash(text)
+            counts = np.where(word_counts > 0, np.maximum(word_counts - self.length + 1, 1), 0)
+            firsts = first_known(hashes, counts, known.hashes, known.bits)
+            matches[rows] = firsts >= 0
+            starts, stops = spans[firsts[firsts >= 0]].T.copy()
+            runs.append(Ragged(text.values, starts, stops).wrap())
+        return matches, Ragged.concatenate(runs)
 
     def drop_matching(self, block: Block, known: KnownRuns) -> Block:
-        """Drop the rows with a known run, and list the first such run of each."""
         for side in self.sides:
-            matches = np.zeros(len(block), bool)
-            runs = []
-            for rows, text in self._batches(block.text[side]):
-                hashes, spans, word_counts = self._hash(text)
-                counts = np.where(word_counts > 0, np.maximum(word_counts - self.length + 1, 1), 0)
-                firsts = first_known(hashes, counts, known.hashes, known.bits)
-                matches[rows] = firsts >= 0
-                starts, stops = spans[firsts[firsts >= 0]].T.copy()
-                runs.append(Ragged(text.values, starts, stops).wrap())
+            matches, runs = self.search(block.text[side], known)
             if matches.any():
-                details = {"shared_words": quoted_field(Ragged.concatenate(runs))} | block.quotes(matches)
+                details = {"shared_words": quoted_field(runs)} | block.quotes(matches)
                 block = block.drop_with(matches, "contaminated", details, side=side)
         return block
 

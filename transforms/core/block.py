@@ -3,7 +3,7 @@
 import uuid
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,9 @@ from numpy.typing import ArrayLike
 from transforms.core import text as texts
 from transforms.core.messages import Messages
 from transforms.core.ragged import Ragged
-from transforms.core.rejects import Field, Rejects, choice_field, quoted_field
+from transforms.core.rejects import Field, Rejects, choice_field, numbers_field, quoted_field
 from transforms.core.table import Table
 
-CAPTIONS = "captions"  # Captions are read like a split, but they are only joined to the rows of the real splits.
 _LINE_BITS = 38
 
 
@@ -57,8 +56,14 @@ class Origin:
 
 
 @dataclass(frozen=True, eq=False)
+class Score:
+    values: np.ndarray  # a float32 for every row from the block's `first_row` on, or NaN if it was dropped before
+    cut: float | None  # the lowest that is kept
+
+
+@dataclass(frozen=True, eq=False)
 class Block:
-    """Rows of one split, together with those that have been dropped from them so far.
+    """Rows of one split and one corpus, together with those that have been dropped from them so far.
 
     `columns` has the task's fields, each in its own type, and `text[side]` gives a side as UTF-8. Once the block is
     tokenized, `ids[side]` holds token ids, beside any further columns that the task needs.
@@ -74,6 +79,7 @@ class Block:
     ids: Table | None = None
     rejects: tuple[Rejects, ...] = ()
     original: Table | None = None  # the text of every row from `first_row` on as the input had it, dropped or not
+    scores: Mapping[str, Score] = field(default_factory=dict)
 
     @classmethod
     def of(cls, *, split: str = "train", **sides: Iterable[str]) -> "Block":
@@ -156,21 +162,33 @@ class Block:
             return self.text[side]
         return self.original[side][self.rows - self.first_row]
 
+    def with_score(self, name: str, values: np.ndarray, cut: float | None) -> "Block":
+        of_all = np.full(self.rows_read, np.nan, np.float32)
+        of_all[self.rows - self.first_row] = np.nan_to_num(values)  # JSON has no infinity.
+        return replace(self, scores={**self.scores, name: Score(of_all, cut)})
+
+    def score(self, name: str) -> np.ndarray:
+        return self.scores[name].values[self.rows - self.first_row]
+
+    def scored_quotes(self, mask: np.ndarray) -> dict[str, Field]:
+        """Return `quotes`, after any scores that the masked rows have."""
+        scores = {name: self.score(name)[mask] for name in self.scores}
+        return ({"scores": numbers_field(scores)} if scores else {}) | self.quotes(mask)
+
     def locations(self, *, first_source: int = 0) -> np.ndarray:
         """Return each row's input and line as one number, which sorts in input order."""
-        return self._by_row([first_source + origin.source for origin in self.origins]) << _LINE_BITS | self.lines
+        sources = np.array([first_source + origin.source for origin in self.origins])
+        return sources[self.origin_numbers(self.rows)] << _LINE_BITS | self.lines
 
     @staticmethod
     def source_and_line(location: Any) -> tuple[Any, Any]:
         """Take apart what `locations` gives."""
         return divmod(location, 1 << _LINE_BITS)
 
-    def corpora(self) -> np.ndarray:
-        """Return the number of each row's corpus."""
-        return self._by_row([origin.corpus for origin in self.origins])
-
-    def _by_row(self, by_origin: list[int]) -> np.ndarray:
-        return np.array(by_origin)[self.origin_numbers(self.rows)]
+    @property
+    def corpus(self) -> int:
+        """The number of the rows' corpus, which is 0 where the split has no corpora."""
+        return self.origins[0].corpus
 
     def origin_of(self, row: int) -> Origin:
         return self.origins[bisect_right(self.origins, row, key=lambda origin: origin.first_row) - 1]

@@ -18,31 +18,33 @@ GRAPH_FOLDERS = ("transform_fn/", "transformed_metadata/")
 HELD_OUT_KEYS, WORD_RUNS = "state/held-out-rows.bin", "state/held-out-runs.bin"
 TOKENIZERS_FOLDER = "tokenizers/"
 REPLACED, REPLACED_LIST = ".replaced", "replaced.json"
+SCORES = ".scores"  # No manifest lists these, since they only save time.
 
 # A run keeps these only while it is at work, or for the run after its crash.
 WORK, LEASES = ".work", ".lock"
 JOURNAL, SPILL, TEMP = f"{WORK}/journal.json", f"{WORK}/spill", f"{WORK}/temp"
 # These end the names of files in a staging folder.
-RECEIPT, CHECKPOINT, VERDICTS = ".receipt", ".checkpoint", ".verdicts"
+RECEIPT, CHECKPOINT, VERDICTS, MODEL = ".receipt", ".checkpoint", ".verdicts", ".model"
 FINGERPRINTS_CHECKPOINT = f"fingerprints{CHECKPOINT}"  # Without this, which names the input, no other one counts.
 LABELS_CHECKPOINT = f"labels{CHECKPOINT}"
+ALIGNMENT_CHECKPOINT = f"alignment{CHECKPOINT}"
 VOCABULARIES_CHECKPOINT = f"vocabularies{CHECKPOINT}"
+LEARNED_CHECKPOINTS = (LABELS_CHECKPOINT, ALIGNMENT_CHECKPOINT, VOCABULARIES_CHECKPOINT)
 EXAMPLES_CHECKPOINT = f"examples{CHECKPOINT}"
 
-Kind = Literal["shard", "rejects", "text", "tokenizer", "hashes", "held_out", "description", "graph", "temporary"]
+Kind = Literal["shard", "rejects", "text", "tokenizer", "state", "description", "graph", "temporary"]
 
 _RUN = r"run(\d{4,})-"
 _UNIQUE = "[0-9a-f]{32}"  # as `storage.unique_path` names a file
 _STAGING = "[0-9a-f]{16}"
-_STAGED = rf"{_UNIQUE}(\{RECEIPT})?|[a-z]+\{CHECKPOINT}|\d+-\d+\{VERDICTS}"
+_STAGED = rf"{_UNIQUE}(\{RECEIPT})?|[a-z]+\{CHECKPOINT}|\d+-\d+\{VERDICTS}|\d+\{MODEL}"
 _HASHES = r"state/hashes-(\d{4,})-of-(\d{4,})\.bin"
 _PATTERNS: dict[Kind, str] = {  # as a first run names them
     "shard": r"(train|valid|test)/part-\d{5,}\.\w+(\.gz)?",
     "rejects": r"rejects/(train|valid|test)-\d{12}\.jsonl",
     "text": r"text/(valid|test)\.jsonl",
     "tokenizer": r"tokenizers/[\w.]+",
-    "hashes": _HASHES,
-    "held_out": r"state/held-out(-rows|-runs)?\.bin",
+    "state": rf"{_HASHES}|state/(held-out(-rows|-runs)?|alignment-\d{{4,}})\.bin",
     "description": "|".join(map(re.escape, (REPORT, STATISTICS, *TFDS_FILES))),
     "graph": r"transform_fn/((saved_model|fingerprint)\.pb|variables/variables\..+|assets/\w+)"
     r"|transformed_metadata/(schema\.pbtxt|asset_map)",
@@ -96,6 +98,19 @@ def group_of_hashes(path: str) -> tuple[int, int] | None:
     """Return what `hashes` was given for a path, which may be a whole one."""
     found = re.search(f"{_HASHES}$", without_run(path))
     return (int(found[1]), int(found[2])) if found else None
+
+
+def alignment_model(corpus: int) -> str:
+    return f"state/alignment-{corpus:04d}.bin"
+
+
+def stored_scores(digest: str, text_hash: str) -> str:
+    return f"{SCORES}/{digest}-{text_hash[:32]}"
+
+
+def digest_of_scores(path: str) -> str | None:
+    found = re.fullmatch(rf"\{SCORES}/([0-9a-f]+)-{_UNIQUE}", path)
+    return found[1] if found else None
 
 
 def verdicts(first_row: int, rows: int) -> str:

@@ -20,6 +20,7 @@ from transforms.core.token_finder import TokenFinder
 
 USER, ASSISTANT, SYSTEM, DEVELOPER, TOOL = ROLES = "user", "assistant", "system", "developer", "tool"
 OTHER_ROLE, TOOL_LIST = len(ROLES), len(ROLES) + 1  # The second stands first in a row that has {"tools": [...]}.
+INSTRUCTING_ROLES = (ROLES.index(SYSTEM), ROLES.index(DEVELOPER), TOOL_LIST)
 REASONING, CALLS = "reasoning_content", "tool_calls"
 VERBATIM = "verbatim"  # This key of a rejected answer says that its pair is plain text, which gets no template.
 VARIABLES = "chat_template_kwargs"  # Under this key, the first message holds the row's variables for the template.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from transforms.kernels.gather import copy_rows, places_in_order
 from transforms.kernels.scans import count_in_rows
@@ -54,6 +55,7 @@ class Ragged:
     @classmethod
     def gather(cls, parts: Sequence["Ragged"], order: np.ndarray) -> "Ragged":
         """Return `concatenate(parts)[order].compact()` for a permutation, with one copy in place of two."""
+        assert len(order) == sum(map(len, parts))  # The kernels check no index.
         starts, stops, places = places_in_order(np.concatenate([part.lengths for part in parts], dtype=np.int64), order)
         dtype = np.result_type(*{part.values.dtype for part in parts})
         gathered, first = cls(np.empty(stops[-1] if len(stops) else 0, dtype), starts, stops), 0
@@ -140,6 +142,17 @@ def joined(pieces: Sequence[Ragged]) -> Ragged:
         copy_rows(piece.values, piece.starts, piece.stops, rows.values, places)
         places += piece.lengths
     return rows
+
+
+def with_rows(column: Any, places: ArrayLike, new: Any) -> Any:
+    """Return a copy of a `Ragged`, or of `Messages`, that has the `new` rows at these places.
+
+    >>> with_rows(Ragged.of([[1], [2, 3], [4]]), [1], Ragged.of([[5]])).tolist()
+    [[1], [5], [4]]
+    """
+    order = np.arange(len(column))
+    order[np.asarray(places, np.int64)] = len(column) + np.arange(len(new))
+    return type(column).concatenate([column, new])[order].compact()
 
 
 def numbered_repeats(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

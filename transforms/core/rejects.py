@@ -3,21 +3,25 @@
 Half of a corpus may be dropped, so the lines are built by column and no row gets a Python object.
 """
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from json.encoder import encode_basestring_ascii as as_json  # Escaped, U+2028 ends a line for no reader.
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+import pyarrow
 
+from transforms.core.arrow import from_arrow
 from transforms.core.hashing import hashes_of
-from transforms.core.ragged import Ragged
+from transforms.core.ragged import Ragged, joined
 from transforms.kernels.decimal import write_decimals
 from transforms.kernels.gather import copy_rows
 from transforms.kernels.json_strings import write_json_strings
 
 QUOTED_BYTES = 500
 JOINED_ROWS = 100
+PLACE_FIELDS = ("split", "file", "line", "reason", "row")  # Every reject starts with these.
 Field: TypeAlias = str | np.ndarray | Ragged  # one text for all rows, whole numbers, or JSON for each row
 
 
@@ -37,10 +41,14 @@ class Rejects:
             if isinstance(field, str):
                 between += f"{as_json(name)}: {as_json(field)}, "
             else:
-                yield self._in_each_row(f"{between}{as_json(name)}: ")
+                yield _in_each_row(f"{between}{as_json(name)}: ", len(self.rows))
                 yield field if isinstance(field, Ragged) else Ragged(*write_decimals(np.asarray(field, np.int64)))
                 between = ", "
-        yield self._in_each_row(between[:-2] + "}\n")
+        yield _in_each_row(between[:-2] + "}\n", len(self.rows))
+
+    def parsed(self, places: np.ndarray) -> list[dict[str, Any]]:
+        """Return a few of the rejects as their lines of JSON give them."""
+        return list(map(json.loads, joined(list(self._take(places).pieces())).strings()))
 
     def with_runs_joined(self) -> list["Rejects"]:
         """Return the rejects with one line for each long run of equal rows. It has their number as `rows`."""
@@ -64,9 +72,22 @@ class Rejects:
         fields = {name: field if isinstance(field, str) else field[kept] for name, field in self.fields.items()}
         return Rejects(self.reason, self.side, self.rows[kept], fields | more)
 
-    def _in_each_row(self, text: str) -> Ragged:
-        values = np.frombuffer(bytearray(text.encode()), np.uint8)
-        return Ragged(values, np.zeros(len(self.rows), np.int64), np.full(len(self.rows), len(values)))
+
+def _in_each_row(text: str, rows: int) -> Ragged:
+    return Ragged.of_text([text])[np.zeros(rows, np.int64)]
+
+
+def numbers_field(columns: Mapping[str, np.ndarray]) -> Field:
+    """Return a field that holds an object of finite numbers for each row.
+
+    >>> numbers_field({"a": np.float32([0.1]), "b": np.float32([2])}).strings()
+    ['{"a": 0.1, "b": 2}']
+    """
+    pieces: list[Ragged] = []
+    for name, numbers in columns.items():
+        opening = _in_each_row(f"{', ' if pieces else '{'}{as_json(name)}: ", len(numbers))
+        pieces += [opening, from_arrow(pyarrow.array(numbers).cast(pyarrow.string()))]
+    return joined(pieces).wrap(end=ord("}"))
 
 
 def choice_field(texts: Sequence[str], choices: np.ndarray) -> Field:

@@ -1,7 +1,7 @@
 """The report's statistics of train. They are small, and the same in whatever order the blocks are merged."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -15,6 +15,7 @@ from transforms.core.messages import Messages
 from transforms.core.ragged import Ragged, joined
 from transforms.core.row_type import Kind
 from transforms.diagnostics.pair_profile import profile_counts
+from transforms.diagnostics.scores import ScoreSummary, summaries
 from transforms.tasks.base import Task
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.training.counts import COUNT, WORD, word_counts, wordpiece_words
@@ -52,19 +53,28 @@ class Statistics:
     counts: dict[str, Counter[str]] = field(default_factory=dict)
     rows: list[dict[str, Any]] = field(default_factory=list)
     sample: list[SampledText] = field(default_factory=list)
+    scores: list[ScoreSummary] = field(default_factory=list)
 
 
 def merged(parts: Iterable[Statistics]) -> Statistics:
     whole = Statistics()
+    scores: dict[tuple[int, str], ScoreSummary] = {}
     for part in parts:
+        for each in part.scores:
+            key = each.corpus, each.name
+            scores[key] = scores[key] + each if key in scores else each
         whole.rows += part.rows
         whole.sample += part.sample
         for name, counts in part.counts.items():
             whole.counts.setdefault(name, Counter()).update(counts)
+    whole.scores = [scores[key] for key in sorted(scores)]
     return whole
 
 
 def measure(block: Block, task: Task, tokenizers: Mapping[str, Tokenizer]) -> Statistics:
+    scores = list(summaries(block))
+    if not len(block):
+        return Statistics(scores=scores)
     ids, uncut = block.tokenized(), task.row_lengths(block)
     counts = {f"lengths/{name}": _histogram(lengths) for name, lengths in uncut.items()}
     counts["longest"] = _histogram(np.maximum.reduce(list(uncut.values())))
@@ -77,27 +87,27 @@ def measure(block: Block, task: Task, tokenizers: Mapping[str, Tokenizer]) -> St
         if (unknown := task.special_ids[side].unknown) is not None:
             counts[f"unknown/{side}"] = _unknown_words(block, side, tokenizer, unknown)
     sample = []
-    for corpus, rows in _sampled_rows(block):
+    if len(rows := _sampled_rows(block)):
         sides = [rows.columns[side] for side in task.special_ids]
         if isinstance(sides[0], Messages):  # The roles are no part of the text.
             sides = Exchanges.of_sides(sides).sides()
         sample += [
-            SampledText.of(corpus, side, rows.rows, text) for side, text in zip(task.special_ids, sides, strict=False)
+            SampledText.of(block.corpus, side, rows.rows, text)
+            for side, text in zip(task.special_ids, sides, strict=False)
         ]
         if task.fields.has(Kind.TRANSLATION):
-            counts[f"{PROFILE}/{corpus}"] = profile_counts(rows.original_text("source"), rows.original_text("target"))
-    return Statistics(counts, _shown_rows(block, list(task.special_ids), task.length), sample)
+            counts[f"{PROFILE}/{block.corpus}"] = profile_counts(
+                rows.original_text("source"), rows.original_text("target")
+            )
+    return Statistics(counts, _shown_rows(block, list(task.special_ids), task.length), sample, scores)
 
 
-def _sampled_rows(block: Block) -> Iterator[tuple[int, Block]]:
+def _sampled_rows(block: Block) -> Block:
     """Draw a few rows of each corpus by their numbers, so that the draw does not depend on the blocks."""
     sizes = np.array(block.split.corpus_rows or [block.split.rows])
     shares = max(_SAMPLED_ROWS // len(sizes), _FEWEST_SAMPLED_ROWS) / np.maximum(sizes, 1)
     draws = block.rows.astype(np.uint32) * np.uint32(2654435761)
-    for corpus in sorted({origin.corpus for origin in block.origins}):
-        rows = block.select(np.flatnonzero(draws < shares[corpus] * 2**32))
-        if len(own := np.flatnonzero(rows.corpora() == corpus)):
-            yield corpus, rows.select(own)
+    return block.select(np.flatnonzero(draws < shares[block.corpus] * 2**32))
 
 
 def _histogram(lengths: np.ndarray) -> Counter[str]:

@@ -30,10 +30,6 @@ class CorpusWideCheck(ABC):
     def apply(self, block: Block, annotations: Table | None, indices: np.ndarray) -> Block:
         """Change or drop rows. `indices` has the index of each row's annotation, or -1."""
 
-    def keeps(self, task: ReadTask) -> bool:
-        """Return whether the task's rows go on to the next stage. If not, they are only compared with."""
-        return True
-
     def state_file(self, group: int) -> StagedFile | None:
         """Open the file in which a group keeps its hashes for later runs, if it does."""
         return None

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow
 
 from transforms.core.arrow import from_arrow
-from transforms.core.block import CAPTIONS, Block
+from transforms.core.block import Block
 from transforms.core.errors import InputError
 from transforms.core.hashing import hashes_of, keys_of
 from transforms.core.ragged import Ragged
@@ -18,6 +18,7 @@ from transforms.readers.fields import VECTOR
 from transforms.readers.plan import ReadTask
 from transforms.shuffle.spill import KEY
 
+CAPTIONS = "captions"  # The name of their table, which a manifest has where other inputs have their split.
 _INPUT_BYTES_PER_GROUP = 128 << 20
 
 
@@ -42,9 +43,6 @@ class CaptionJoin(CorpusWideCheck):
 
     def group_count(self, most: int) -> int:
         return min(most, 2 + self._input_bytes // _INPUT_BYTES_PER_GROUP)
-
-    def keeps(self, task: ReadTask) -> bool:
-        return task.split.name != CAPTIONS
 
     def entries(self, task: ReadTask) -> Iterator[Table]:
         is_caption = task.split.name == CAPTIONS

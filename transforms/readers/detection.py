@@ -76,11 +76,11 @@ def _one_sided_format(probe: Probe) -> Any:
     return None
 
 
-def texts_in(file: FileInfo, encoding: str | None) -> Iterator[Ragged]:
+def texts_in(file: FileInfo) -> Iterator[Ragged]:
     """Yield each string of a file's rows that is not blank, whatever their fields and nesting. Names are no text."""
     if has_no_rows(file):
         return
-    fields = Fields({}, encoding=encoding, keeps_row=True)
+    fields = Fields({}, keeps_row=True)
     source = _detect_format(Probe(file, fields))(file, fields)
     for read in source.all_rows():
         rows = read if source.outline else next(SidesAsRow()(read, []))
@@ -93,7 +93,7 @@ def texts_in(file: FileInfo, encoding: str | None) -> Iterator[Ragged]:
             try:
                 texts += [each.encode() for each in _strings_in(row) if each.strip()]
             except UnicodeEncodeError:
-                raise InputError(f"{place} is not valid {encoding or 'UTF-8'}. Mend it, or pass --encoding.") from None
+                raise InputError(f"{place} is not valid UTF-8. Save the file in that encoding.") from None
         yield Ragged.of_text(texts)
 
 

@@ -40,6 +40,7 @@ class ReadTask:
     number: int = 0  # its number among the tasks of all splits
     total: int = 1  # how many those are
     rows_by_split: Mapping[str, int] = field(default_factory=dict)
+    is_looked_up: bool = False  # whether its rows belong to no split, and only a join reads them
 
     @property
     def first_row(self) -> int:
@@ -49,9 +50,8 @@ class ReadTask:
         """Yield the rows, with the malformed ones dropped. A format may leave out all but `sides` to save work."""
         first = self.first_row
         parts = ((origin, rows) for origin, row_range in self.row_ranges for rows in row_range.read(sides))
-        # Corpora may differ in their scores, and all rows of a block have the same columns.
-        for _, alike in groupby(parts, lambda part: part[1].text.columns.keys()):
-            for batch in batches(alike, lambda part: part[1].text.nbytes, 2 * BLOCK_BYTES):
+        for _, of_corpus in groupby(parts, lambda part: part[0].corpus):
+            for batch in batches(of_corpus, lambda part: part[1].text.nbytes, 2 * BLOCK_BYTES):
                 yield self._block(batch, first)
                 first += sum(len(rows.lines) for _, rows in batch)
 

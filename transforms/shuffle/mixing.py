@@ -46,7 +46,7 @@ class Mixing:
         if block.split.name != "train":
             return np.ones(len(block), np.int64)
         draws = permuted(block.rows, _DRAWS, seed=f"mixing/{self.seed}") / _DRAWS
-        return (self.weights_in(block.split)[block.corpora()] + draws).astype(np.int64)
+        return (self.weights_in(block.split)[block.corpus] + draws).astype(np.int64)
 
     def apply(self, block: Block) -> Block:
         """Drop the rows that get no copy."""

@@ -81,7 +81,8 @@ class Order:
         if mixing := self.mixing_of(split):
             owners = block.rows.searchsorted(rows)
             repeated, copies = numbered_repeats(mixing.copies(block)[owners])
-            examples = examples.take(repeated).with_columns(**{CORPUS: block.corpora()[owners[repeated]], COPY: copies})
+            corpora = np.full(len(repeated), block.corpus)
+            examples = examples.take(repeated).with_columns(**{CORPUS: corpora, COPY: copies})
             positions = positions[repeated] + copies
         if self.shuffles(split) and self._separates_corpora(split):
             positions = _permuted_within(positions, self._corpus_borders(split), seed=self.seed)

@@ -65,7 +65,7 @@ def _by_group(item: ReadTask | SortedGroup) -> tuple[int, bytes]:
 def _read_blocks(grouped: tuple[int, Iterable[bytes]], check: CorpusWideCheck) -> Iterator[Block]:
     """Read a group of tasks, beside the annotations of their rows if there are any."""
     items = list(map(pickle.loads, grouped[1]))
-    tasks = [item for item in items if isinstance(item, ReadTask) and check.keeps(item)]
+    tasks = [item for item in items if isinstance(item, ReadTask) and not item.is_looked_up]
     annotations = SortedRows(table for item in items if isinstance(item, SortedGroup) for table in item.tables())
     for task in sorted(tasks, key=lambda task: task.number):
         for block, found, indices in annotated_blocks(task, annotations):

@@ -40,5 +40,5 @@ def Measure(
 
 
 def _measure(block: Block, task: Task, tokenizers: Mapping[str, Tokenizer]) -> Iterator[tuple[str, Statistics]]:
-    if block.split.name == "train" and len(block):
+    if block.split.name == "train" and (len(block) or block.scores):
         yield "train", measure(block, task, tokenizers)

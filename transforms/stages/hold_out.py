@@ -161,7 +161,7 @@ def _held_out_parts(
     for part in splitter.carve(judge(splitter.normalizer.normalized(block))):
         if part.split.name == "train" or not len(part):
             continue
-        if by_tokens and (need_ids or (part.split.is_carved and by_tokens.judge.rules)):
+        if by_tokens and (need_ids or (part.split.is_carved and by_tokens.judge.rules[part.corpus])):
             part = tokenize(part, by_tokens.tokenizers, by_tokens.task)
             if part.split.is_carved:
                 part = replace(by_tokens.judge(replace(part, split=block.split)), split=part.split)

@@ -156,10 +156,9 @@ def resampled(block: Block, temperature: float) -> Iterator[Block]:
     new_sizes = np.floor(sizes * weights).astype(np.int64)
     split = replace(block.split, rows=int(new_sizes.sum()), corpus_rows=())
 
-    corpora = block.corpora()
-    own_rows = block.rows - (sizes.cumsum() - sizes)[corpora]
-    firsts, stops = np.floor(np.array([own_rows, own_rows + 1]) * weights[corpora]).astype(np.int64)
-    offsets = (new_sizes.cumsum() - new_sizes)[corpora]
+    own_rows = block.rows - sizes[: block.corpus].sum()
+    firsts, stops = np.floor(np.array([own_rows, own_rows + 1]) * weights[block.corpus]).astype(np.int64)
+    offset = new_sizes[: block.corpus].sum()
     for copy in range((stops - firsts).max(initial=0)):
         kept = np.flatnonzero(firsts + copy < stops)
-        yield replace(block.select(kept), split=split, rows=(offsets + firsts)[kept] + copy, rejects=())
+        yield replace(block.select(kept), split=split, rows=offset + firsts[kept] + copy, rejects=())

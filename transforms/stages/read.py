@@ -11,7 +11,7 @@ from apache_beam.pvalue import TaggedOutput
 
 from transforms.compat.beam import upstream
 from transforms.core.activity import current_activity
-from transforms.core.block import CAPTIONS, Block, Split
+from transforms.core.block import Block, Split
 from transforms.joins.base import CorpusWideCheck
 from transforms.readers.aligned import AlignedFiles
 from transforms.readers.compression import fingerprinting_text
@@ -34,6 +34,11 @@ class SplitSources:
     sources: Mapping[str, Sequence[Source]]
     corpus_numbers: Mapping[str, Sequence[int]] = field(default_factory=dict)  # of each source, in splits of corpora
     names: Mapping[str, str] | None = None  # what the rejects call each file, if not its name among these alone
+    looked_up: Mapping[str, Sequence[Source]] = field(default_factory=dict)  # the tables that the check joins in
+
+    @property
+    def all(self) -> dict[str, Sequence[Source]]:
+        return {**self.looked_up, **self.sources}
 
 
 @dataclass(frozen=True)
@@ -102,7 +107,7 @@ class ReadCorpus(CompositeStage):
 
 
 def _list_scans(start: Any, corpus: SplitSources) -> Iterable[tuple[int, Any]]:
-    return enumerate(scan_tasks(corpus.sources))
+    return enumerate(scan_tasks(corpus.all))
 
 
 def _count_rows(
@@ -128,14 +133,17 @@ def _plan_tasks(
     results = (result for scanned, _, _ in parts for result in scanned)
     texts = {path: text for _, found, _ in parts for path, text in found.items()}
     hashes = {piece: piece_hash for _, _, found in parts for piece, piece_hash in found.items()}
-    tasks = read_tasks(corpus.sources, results, corpus.corpus_numbers, measure_text=measure_text, names=corpus.names)
-    splits = {task.split.name: replace(task.split, reader=reader) for task in tasks}
+    tasks = read_tasks(corpus.all, results, corpus.corpus_numbers, measure_text=measure_text, names=corpus.names)
+    splits = {
+        task.split.name: replace(task.split, reader=reader) for task in tasks if task.split.name in corpus.sources
+    }
     if report_progress:
-        count("rows_found", sum(split.rows for name, split in splits.items() if name != CAPTIONS))
+        count("rows_found", sum(split.rows for split in splits.values()))
     source_rows = {(task.split.name, origin.source): origin.rows for task in tasks for origin, _ in task.row_ranges}
     yield TaggedOutput("size", CorpusSize(splits, source_rows, texts, hashes))
     for task in tasks:
-        numbered = task.number, replace(task, split=splits[task.split.name])
+        split = splits.get(task.split.name)
+        numbered = task.number, replace(task, split=split or task.split, is_looked_up=split is None)
         yield TaggedOutput("unmeasured", numbered) if measure_text and not task.split.text_bytes else numbered
 
 

@@ -3,13 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from transforms.core.block import Block
-from transforms.core.ragged import Ragged
 from transforms.core.table import Table
-
-_NO_TAG = -1
 
 
 def spare_tags(count: int) -> list[str]:
@@ -50,18 +45,5 @@ class Tags:
         """Return the block's ids, with each row's tag before them where it has one."""
         ids = block.tokenized()
         is_from_corpora = block.split.name == "train" or bool(block.split.corpus_rows)
-        tagged = {}
-        for side in ids.columns:
-            if is_from_corpora and any(side in own for own in self.by_corpus):
-                default = self.by_side.get(side, _NO_TAG)
-                tags = np.array([own.get(side, default) for own in self.by_corpus], np.int32)
-                tagged[side] = _prepend_each(ids[side], tags[block.corpora()])
-            elif side in self.by_side:
-                tagged[side] = ids[side].wrap(start=self.by_side[side])
-        return ids.with_columns(**tagged)
-
-
-def _prepend_each(ids: Ragged, tags: np.ndarray) -> Ragged:
-    ids = ids.wrap(start=_NO_TAG)
-    ids.values[ids.starts] = tags
-    return Ragged(ids.values, ids.starts + (tags == _NO_TAG), ids.stops)  # A row without a tag skips that place.
+        tags = self.of_corpus(block.corpus) if is_from_corpora and self.by_corpus else self.by_side
+        return ids.with_columns(**{side: ids[side].wrap(start=tags[side]) for side in ids.columns if side in tags})

@@ -37,8 +37,7 @@ def text_of(block: Block, sides: Sequence[str]) -> Table:
     else:
         rows = block.first_row + np.arange(block.rows_read)
         columns = {side: block.original[side] for side in sides}
-    corpora = np.array([origin.corpus for origin in block.origins])[block.origin_numbers(rows)]
-    return Table({KEY: rows, CORPUS: corpora, **columns}).compact()
+    return Table({KEY: rows, CORPUS: np.full(len(rows), block.corpus), **columns}).compact()
 
 
 def write_text(folder: str, split: str, sides: Sequence[str], tables: Iterable[Table]) -> WrittenText:

@@ -140,7 +140,7 @@ def join_plans(manifest: Manifest) -> list[JoinPlan]:
             JoinPlan(dataset_files.rejects(split, number), files) for number, files in enumerate(_by_size(rejects))
         ]
     for path, files in _of_several_runs([*manifest.texts, *manifest.state], dataset_files.without_run).items():
-        if dataset_files.kind_of(path) == "hashes":
+        if dataset_files.group_of_hashes(path):
             plans.append(JoinPlan(path, files, MergedState))
         elif dataset_files.kind_of(path) == "text" or path == dataset_files.HELD_OUT_KEYS:
             plans.append(JoinPlan(path, files))

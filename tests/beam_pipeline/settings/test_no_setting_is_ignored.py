@@ -22,6 +22,12 @@ def shout(source):
 def shout_text(text):
     return {"text": text.upper()}
 
+def size(source):
+    return len(source)
+
+def size_of_text(text):
+    return len(text)
+
 def is_short(source):
     return len(source) < 60
 
@@ -45,7 +51,12 @@ CASES = {
     **{f"{split}input": ["{}/more.jsonl"] for split in ("", "valid_", "test_")},
     **{f"{split}embeddings": ["{}/more-vectors.jsonl"] for split in ("", "valid_", "test_")},
     "label_field": ["other_label"],
-    "score_field": ["score"],
+    "score_field": ["score", "--min_score=0.5"],
+    "score": ["{}/functions.py:size", "--min_score=45"],
+    "repair": [True],
+    "benchmark": ["{}/benchmark.txt"],
+    "drop_misaligned": [True],
+    "false_drop_rate": [0.1],
     "min_score": [0.5],
     "format": ["text"],
     "header": ["yes"],
@@ -104,6 +115,7 @@ CASES = {
 OF_A_TASK = {
     **{(task, "overlong"): ["truncate"] for task in ("translation", "distill", "chat")},
     **{(task, "rewrite"): ["{}/functions.py:shout_text"] for task in ("lm", "distill")},
+    **{(task, "score"): ["{}/functions.py:size_of_text", "--min_score=45"] for task in ("lm", "distill")},
     **{(task, "filter"): ["{}/functions.py:is_short_text"] for task in ("lm", "distill")},
     **{
         ("bert", f"{split}_source"): ["{}/lines.txt", f"--{split}_target={{}}/lines.txt"] for split in ("valid", "test")
@@ -138,18 +150,19 @@ def folder(tmp_path_factory):
             for n, (en, cs) in enumerate(pairs, first)
         ]
         write_lines(folder / name, (json.dumps(row, ensure_ascii=False) for row in rows))
-        pairs = ({"question": row["source"], "chosen": row["target"], "rejected": "Ne."} | row for row in rows)
+        pairs = ({"question": row["source"], "chosen": row["target"], "rejected": row["other"]} | row for row in rows)
         write_lines(folder / f"pairs-{name}", (json.dumps(row, ensure_ascii=False) for row in pairs))
 
     turns = [{"role": role, "content": "Yes."} for role in ("user", "assistant") * 2]
     write_lines(folder / "dialogs.jsonl", [json.dumps({"messages": turns})])
-    odd = [("<title>a</title>", "titul"), ("a [END] [SEP] </s> <eos> b", "c d"), ("Yes.", "Ano.")]
+    odd = [("<title>a</title>", "titul"), ("a [END] [SEP] </s> <eos> &amp; b", "c d"), ("Yes.", "Ano.")]
     table("rows.jsonl", [*PAIRS[:30], *PAIRS[120:], *odd])
     table("more.jsonl", [("Yes.", "Jo."), *PAIRS[40:45]], first=100)
     table("broken.jsonl", PAIRS[:100], first=200)
     for name in ("broken.jsonl", "pairs-broken.jsonl"):
         write_lines(folder / name, [*lines_of(folder / name), *["{"] * 10])
     write_lines(folder / "lines.txt", [pair[0] for pair in PAIRS[50:60]])
+    write_lines(folder / "benchmark.txt", [pair[0] for pair in PAIRS[:5]])
     vectors = np.random.default_rng(0).random((50, 2)).tolist()
     for name, ids in (("vectors", range(42)), ("more-vectors", range(42, 50))):
         write_lines(folder / f"{name}.jsonl", (json.dumps({"id": n % 42, "embedding": vectors[n]}) for n in ids))

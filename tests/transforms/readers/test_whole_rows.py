@@ -185,7 +185,7 @@ def test_the_strings_of_a_collection_can_be_rewritten_into_pairs(tmp_path):
 
 
 def strings_of(path):
-    return [text for texts in texts_in(storage.info(str(path)), None) for text in texts.strings()]
+    return [text for texts in texts_in(storage.info(str(path))) for text in texts.strings()]
 
 
 @pytest.mark.parametrize("ending", NESTED)

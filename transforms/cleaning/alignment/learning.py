@@ -15,11 +15,12 @@ MIN_PAIRS = 500
 SAMPLE_ROWS, SAMPLE_BYTES = 100_000, 16_000_000  # The bytes are those of both sides, once they are `shortened`.
 
 _DAMAGED_ROWS = 3000
+_MOST_UNRELATED = 0.8
 _DOUBTED = 0.25  # So many of the pairs that are not plainly bad may be partly so, and are no examples of good ones.
 
 
 class TooFewPairs(ValueError):
-    """The sample is too small to learn from."""
+    """The sample has too few pairs, or too few good ones, to learn from."""
 
 
 def learn(sources: Ragged, targets: Ragged, *, seed: int | str) -> AlignmentModel:
@@ -42,10 +43,16 @@ def learn(sources: Ragged, targets: Ragged, *, seed: int | str) -> AlignmentMode
     weights = np.eye(real.shape[1])[0]  # At first, only the likelihood of the words counts.
     for _ in range(2):
         sums = weigh(real, weights)
-        plainly_bad = min(0.8, 2 * np.count_nonzero(sums < quantile(weigh(whole, weights), 0.5)) / len(sums))
+        plainly_bad = min(
+            _MOST_UNRELATED, 2 * np.count_nonzero(sums < quantile(weigh(whole, weights), 0.5)) / len(sums)
+        )
         trusted = sums[: len(folds)] >= quantile(sums[: len(folds)], plainly_bad + _DOUBTED * (1 - plainly_bad))
         bad = np.concatenate([each[trusted] for each in (whole, whole, neighbours, *partial)])
         weights = fit_weights(real[: len(folds)][trusted], bad)
+    if 2 * np.mean(weigh(real, weights) < quantile(weigh(whole, weights), 0.5)) > _MOST_UNRELATED:
+        raise TooFewPairs(
+            "Most pairs look no better than pairs of random lines, so the sides seem not to belong together."
+        )
     damaged = np.concatenate([each[trusted] for each in partial])
     return AlignmentModel(lexicon, weights, *shares_of_good(weigh(real, weights), weigh(damaged, weights)))
 

@@ -1,12 +1,15 @@
 """The model that scores pairs, and the form in which a dataset stores it."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import msgspec
 import numpy as np
 
+from transforms import storage
 from transforms.cleaning.alignment.lexicon import Lexicon
 from transforms.cleaning.alignment.words import shortened
+from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
 from transforms.kernels.alignment.evidence import ENTRY, MEASURES
 from transforms.kernels.alignment.weights import weigh
@@ -92,3 +95,16 @@ class AlignmentModel:
         return cls(
             Lexicon(keys, entries, stored.length_ratio), *map(np.array, (stored.weights, stored.sums, stored.shares))
         )
+
+
+def load_model(path: str) -> AlignmentModel:
+    return _loaded(path, storage.info(path))
+
+
+@lru_cache(maxsize=4)
+def _loaded(path: str, version: storage.FileInfo | None) -> AlignmentModel:
+    """Read the file once for all threads. A dataset that is built again has another `version` at the same path."""
+    try:
+        return AlignmentModel.from_bytes(storage.read(path))
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from transforms.cleaning.folding import _table
+from transforms.cleaning.folding import folding_table
 from transforms.core.ragged import Ragged
 from transforms.kernels import folding, unicode
 from transforms.kernels.alignment.words import CHARACTER, WORD, hash_wording, split_words
@@ -61,8 +61,8 @@ def words_of(text: Ragged) -> Ragged:
 @cache
 def characters() -> np.ndarray:
     """Return a `CHARACTER` for each code point."""
-    table = np.zeros(len(_table()), CHARACTER)
-    table["form"], table["kind"] = _table() & unicode.LOWER_MASK, _table() >> folding.KIND_SHIFT
+    table = np.zeros(len(folding_table()), CHARACTER)
+    table["form"], table["kind"] = folding_table() & unicode.LOWER_MASK, folding_table() >> folding.KIND_SHIFT
     table["is_capital"] = table["form"] != np.arange(len(table))
     for zero in _ZEROS:
         table["form"][zero : zero + 10] = np.arange(ord("0"), ord("9") + 1)

@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 from transforms.core.errors import InputError
 
 UNKNOWN_DIGEST = "unknown"  # what a manifest has in place of a hash that cannot be compared
+CONTEXT_KEYWORDS = ("row", "corpus", "split", "scores")  # A function may ask for these beside the sides.
 _DEFAULT_SIZE = 256
 
 
@@ -30,9 +31,9 @@ def batched(function: Callable[..., Any], /, *, size: int = _DEFAULT_SIZE) -> Ba
 @overload
 def batched(*, size: int) -> Callable[[Callable[..., Any]], Batched]: ...
 def batched(function: Callable[..., Any] | None = None, /, *, size: int = _DEFAULT_SIZE) -> Any:
-    """Mark a filter or a rewrite that takes a list of up to `size` texts for each side, as a model does.
+    """Mark a function that takes a list of up to `size` texts for each side, as a model does.
 
-    A filter then returns true or false for each row, and a rewrite a dict with a list for each side that it changes.
+    A filter or a score then returns a value for each row, and a rewrite a dict with a list for each changed side.
 
     >>> @batched(size=64)
     ... def is_short(text):
@@ -72,6 +73,7 @@ class UserFunction:
     batch_size: int | None = None  # None for a function of one row
     needs: tuple[str, ...] = ()  # its parameters without a default
     takes: tuple[str, ...] | None = None  # all its parameters, or None if it takes any keyword
+    context: tuple[str, ...] = ()  # those of CONTEXT_KEYWORDS that it asks for
     key: str = field(default_factory=lambda: uuid.uuid4().hex, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -93,16 +95,32 @@ class UserFunction:
     def title(self) -> str:
         return f"The {self.flag} {self.name}"
 
+    @property
+    def rewrites_rows(self) -> bool:
+        """Whether it gives whole new rows, among whose fields the sides are then chosen."""
+        return self.flag == "rewrite" and "row" in self.context
+
     def keywords_for(self, sides: Sequence[str]) -> dict[str, str]:
         """Return the side that each keyword gets, or raise if the function does not fit rows with these sides."""
+        needs = set(self.needs) - set(self.context)
+        if self.flag == "rewrite" and "scores" in self.context:
+            raise InputError(f"{self.title} asks for scores, but rows are rewritten first. Use a filter or a score.")
+        if self.rewrites_rows:
+            if also := needs | {*sides, "text"}.intersection(self.takes or ()):
+                raise InputError(
+                    f"{self.title} asks for row, so it runs before the sides are chosen, and cannot get "
+                    f"{min(also)}. Take that from the row."
+                )
+            return {}
         takes = (*sides, "text") if self.takes is None else self.takes
         keywords = {side: side for side in sides if side in takes}
-        if len(sides) == 1 and "text" in takes and (not keywords or "text" in self.needs):
+        if len(sides) == 1 and "text" in takes and (not keywords or "text" in needs):
             keywords = {"text": sides[0]}
-        if not keywords or not keywords.keys() >= set(self.needs):
+        if not (keywords or self.context) or not keywords.keys() >= needs:
             raise InputError(
                 f"{self.title} needs {', '.join(self.needs) or 'no side'}, but the rows have {' and '.join(sides)}. "
-                f"Name its parameters ({', '.join(sides)}), and give any other a default."
+                f"Name its parameters ({', '.join(sides)}), and give any other a default. It may also ask for "
+                "row, corpus and split."
             )
         return keywords
 

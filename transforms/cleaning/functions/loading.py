@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from transforms.cleaning.functions.function import Batched, UserFunction
+from transforms.cleaning.functions.function import CONTEXT_KEYWORDS, Batched, UserFunction
 from transforms.cleaning.functions.own_code import LateImportError, OwnCode, describe_exception
 from transforms.core.flags import Flag
 
@@ -137,9 +137,10 @@ def _packed(function: Any, flag: str, name: str) -> UserFunction:
             f"{name} uses {len(content) >> 20:,} MiB of data, and at most {MAX_PICKLED_BYTES >> 20} MiB can be sent "
             f"to the workers. {_LOAD_LATER}"
         )
-    needs, takes = _parameters(layers, name)
     size = next((layer.size for layer in layers if isinstance(layer, Batched)), None)
-    return UserFunction(flag=flag, name=name, digest=digest, pickled=content, batch_size=size, needs=needs, takes=takes)
+    return UserFunction(
+        flag=flag, name=name, digest=digest, pickled=content, batch_size=size, **_parameters(layers, name)
+    )
 
 
 def _check_kind(function: Any, name: str) -> None:
@@ -153,20 +154,23 @@ def _check_kind(function: Any, name: str) -> None:
         raise ArgumentTypeError(f"{name} is the reason for rows that cannot be read. Give the function another name")
 
 
-def _parameters(layers: list[Any], name: str) -> tuple[tuple[str, ...], tuple[str, ...] | None]:
-    """Return the parameters that the function needs a value for, and the sides that it can take."""
-    function = layers[-1]
+def _parameters(layers: list[Any], name: str) -> dict[str, Any]:
+    """Return what the function needs, takes and asks for, as fields of `UserFunction`."""
+    function, bound = layers[-1], set[str]()
     for layer in reversed(layers):
         if isinstance(layer, partial):
             function = partial(function, *layer.args, **layer.keywords)
+            bound |= layer.keywords.keys()
     try:
         parameters = list(inspect.signature(function).parameters.values())
     except ValueError:  # A function that is written in C may not tell.
-        return (), None
+        return {}
     named = [each for each in parameters if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]
     if any(each.kind == each.POSITIONAL_ONLY and each.default is each.empty for each in parameters):
         raise ArgumentTypeError(f"{name} must take the row's text as keywords: source and target, or text")
-    needs = tuple(each.name for each in named if each.default is each.empty)
-    if any(each.kind == each.VAR_KEYWORD for each in parameters):
-        return needs, None
-    return needs, tuple(each.name for each in named)
+    names = tuple(each.name for each in named)
+    return {
+        "needs": tuple(each.name for each in named if each.default is each.empty),
+        "takes": None if any(each.kind == each.VAR_KEYWORD for each in parameters) else names,
+        "context": tuple(each for each in CONTEXT_KEYWORDS if each in names and each not in bound),
+    }

@@ -7,9 +7,13 @@ import numpy as np
 
 from transforms.core.block import Block
 from transforms.core.messages import ASSISTANT, SYSTEM, Message, Messages
-from transforms.core.ragged import Ragged
+from transforms.core.ragged import Ragged, with_rows
+from transforms.readers.fields import ROW
+from transforms.readers.whole_rows import row_dicts
+from transforms.storage.joined import JoinedPath
 
 Changes = Mapping[str, Mapping[int, str]]  # the new texts, by side and by item
+_QUOTED_CHARACTERS = 200
 
 
 class RowView:
@@ -21,9 +25,30 @@ class RowView:
     def texts(self, side: str) -> list[str]:
         return self.block.text[side].strings()
 
+    def whole_rows(self) -> list[dict[str, Any]]:
+        """Return all fields of each item's row. A row that comes from no table has only its sides."""
+        if ROW in self.block.columns.columns:
+            return row_dicts(self.block.columns[ROW][self.rows])
+        return _by_item({side: self.texts(side) for side in self.sides}, len(self.rows))
+
+    def scores(self) -> list[dict[str, Any]]:
+        """Return each item's scores so far, as a reject shows them: a float32 of 0.7 is 0.7 again."""
+        columns = {name: self.block.score(name)[self.rows].astype(str) for name in self.block.scores}
+        return _by_item({name: list(map(float, each)) for name, each in columns.items()}, len(self.rows))
+
+    def place(self, item: int) -> str:
+        row = self.rows[item]
+        file = self.block.origin_of(int(self.block.rows[row])).file_of(self.sides[0])
+        place = f"{file}, line {self.block.lines[row]:,}"
+        if not isinstance(file, JoinedPath):
+            return place
+        # Nobody can look a collection's line up.
+        quotes = [f"{side} {self.texts(side)[item][:_QUOTED_CHARACTERS]!r}" for side in self.sides]
+        return f"{place} ({', '.join(quotes)})"
+
     def changed_columns(self, changes: Changes) -> dict[str, Any]:
         return {
-            side: _with_rows(self.block.text[side], list(changed), Ragged.of_text(changed.values()))
+            side: with_rows(self.block.text[side], list(changed), Ragged.of_text(changed.values()))
             for side, changed in changes.items()
             if changed
         }
@@ -55,7 +80,7 @@ class AnswerView(RowView):
                         self._columns[self.sides[1]][row] = []
         columns, order = self.block.columns, sorted(rows)
         return {
-            side: _with_rows(columns[side], order, Messages.of([given[row] for row in order], columns[side].speaker))
+            side: with_rows(columns[side], order, Messages.of([given[row] for row in order], columns[side].speaker))
             for side, given in self._columns.items()
         }
 
@@ -78,7 +103,5 @@ def _exchanges(source: list[Message], *answers: list[Message]) -> Iterator[tuple
         last_prompt = last_prompt if number else prompt
 
 
-def _with_rows(column: Any, rows: list[int], changed: Any) -> Any:
-    order = np.arange(len(column))
-    order[rows] = len(column) + np.arange(len(rows))
-    return type(column).concatenate([column, changed])[order].compact()
+def _by_item(columns: Mapping[str, list[Any]], count: int) -> list[dict[str, Any]]:
+    return [{name: column[item] for name, column in columns.items()} for item in range(count)]

@@ -43,6 +43,10 @@ def has_markup(text: Ragged) -> np.ndarray:
     return matches(text, "|".join(_MARKUP), among=find_markup_marks(text.values, text.starts, text.stops))
 
 
+def has_entity(text: Ragged) -> np.ndarray:
+    return matches(text, r"&#?\w+;", among=text.count(ord("&")) > 0)
+
+
 def has_url(text: Ragged) -> np.ndarray:
     """Find web and mail addresses.
 

@@ -3,22 +3,30 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
+from transforms.cleaning.functions.stored_scores import StoredScores
 from transforms.cleaning.normalization import TextNormalizer
 from transforms.core.block import Block
 from transforms.core.errors import InputError
 from transforms.core.flags import Flag
 from transforms.tokenizers.specials import SpecialIds
 
+if TYPE_CHECKING:
+    from transforms.cleaning.alignment import AlignmentModel
+
 
 @dataclass(frozen=True)
 class RuleContext:
-    """What a rule may need to know about the build."""
+    """What a rule may need to know about the build, and about the corpus that it is for."""
 
     normalizer: TextNormalizer
     sides_are_translations: bool = False
     special_ids: Mapping[str, SpecialIds] = field(default_factory=dict)  # by side, for the rules that count tokens
+    cuts: Mapping[str, float | None] = field(default_factory=dict)  # the lowest value to keep of each score
+    stored_scores: StoredScores = field(default_factory=StoredScores)
+    alignment_model: Callable[[], "AlignmentModel"] | None = None  # The sample of a plan may be too small for one.
+    run_words: int | None = None  # as --decontaminate_words
 
     @property
     def sides(self) -> tuple[str, ...]:

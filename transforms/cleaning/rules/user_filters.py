@@ -15,14 +15,14 @@ class UserFilterRule(Rule):
         "filter": function_flag(
             "filter",
             "Drop the training rows for which this function, in a .py file or a module, returns false. "
-            "It gets source and target, or text, as keywords.",
+            "It gets source and target, or text, as keywords, and may ask for row, corpus, split and scores.",
         )
     }
 
     def __init__(self, context: RuleContext, *, filter: Sequence[UserFunction]) -> None:
-        self._filters, self._sides = filter, context.sides
+        self._filters, self._sides, self._corpus = filter, context.sides, context.normalizer.corpus
 
     def __call__(self, block: Block) -> Block:
         for function in self._filters:
-            block = filtered(block, function, self._sides)
+            block = filtered(block, function, self._sides, self._corpus)
         return block

@@ -199,7 +199,7 @@ class Pattern:
 
 def _moves(root: _Choice, kinds: int) -> np.ndarray:
     states: list[tuple[_Sequence, ...]] = [(), ((root,),)]
-    numbers = {(): DEAD, ((root,),): START}
+    numbers = {states[DEAD]: DEAD, states[START]: START}
     moves = []
     for state in states:  # The list grows meanwhile.
         for kind in range(kinds):

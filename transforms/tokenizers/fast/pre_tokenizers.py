@@ -35,7 +35,8 @@ class ByteLevel:
         first_words = np.arange(len(borders))
         for pattern in self.patterns:
             borders, first_words = splitter.split_words(chars, borders, first_words, pattern.kinds, pattern.moves)
-        return Words(*splitter.spell_in_bytes(chars, borders, first_words, limits, _uncertain()), first_words)
+        spelled, borders = splitter.spell_in_bytes(chars, borders, first_words, limits, _uncertain())
+        return Words(spelled, borders, first_words)
 
 
 def _after_spaces(spans: Strings) -> Strings:

@@ -160,7 +160,7 @@ def _cuts_within_words(model: Json, normalizing: list[Json], splitting: list[Jso
         unspanned = _unmerged_bytes(tokens) if "ByteLevel" in kinds else _unmerged_characters(tokens, space)
     else:
         return None
-    conditions = [
+    conditions: list[Condition] = [
         unspanned,
         *(partial(_within_run, fast.pattern_of(step)) for step in filter(_uses_pattern, splitting)),
     ]

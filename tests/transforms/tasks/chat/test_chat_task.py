@@ -89,8 +89,8 @@ def test_rows_of_another_form_are_malformed_and_two_shapes_are_refused(tmp_path)
 def test_a_flat_table_and_a_score_beside_the_messages(tmp_path):
     assert read(write_lines(tmp_path / "a.csv", ["completion,prompt", 'Yes,"Say\nParis"'])) == [(ONE, None)]
     path = write_rows(tmp_path / "a.parquet", [{"messages": ONE, "stars": 4.5}])
-    fields = Fields({"source": None, "target": None, "score": "stars"}, takes_conversations=True)
-    assert open_table(storage.info(str(path)), fields).preview(99).parts[0].text["score"].strings() == ["4.5"]
+    fields = Fields({"source": None, "target": None}, scores=("stars",), takes_conversations=True)
+    assert open_table(storage.info(str(path)), fields).preview(99).parts[0].text["score/stars"].tolist() == [4.5]
 
 
 @pytest.mark.parametrize("family", ["chatml", "llama2", "phi3"])
