@@ -17,7 +17,7 @@ LOGGER.addHandler(logging.NullHandler())  # Otherwise Python prints warnings whe
 
 
 @dataclass
-class Messages:
+class Console:
     """Says how one command or call speaks, and holds the findings that it has reported."""
 
     prints: bool = False
@@ -26,13 +26,13 @@ class Messages:
     findings: list[Finding] = field(default_factory=list)
 
 
-_CURRENT: ContextVar[Messages] = ContextVar("messages")
+_CURRENT: ContextVar[Console] = ContextVar("messages")
 
 
 @contextmanager
-def collecting(*, prints: bool) -> Iterator[Messages]:
+def collecting(*, prints: bool) -> Iterator[Console]:
     """Collect the findings that this thread reports. Those of other threads' runs stay apart."""
-    messages = Messages(prints)
+    messages = Console(prints)
     token = _CURRENT.set(messages)
     try:
         yield messages
@@ -48,8 +48,8 @@ def silenced() -> Iterator[None]:
         yield
 
 
-def current_messages() -> Messages:
-    return _CURRENT.get(Messages())
+def current_messages() -> Console:
+    return _CURRENT.get(Console())
 
 
 def printable(text: str) -> str:

@@ -28,7 +28,7 @@ def main(folder):
         first, second, other = draw.sample(pairs[:250], 3)
         source, target = f"{first[0]} {second[0]}", f"{first[1]} {(other if draw.random() < 0.1 else second)[1]}"
         site = draw.choices(["news.example", "shop.example"], [20, 1])[0]
-        crawl.append([source.replace("'", "&apos;"), target, f"https://{site}/{len(crawl)}"])
+        crawl.append([source.replace("?", "&#63;"), target, f"https://{site}/{len(crawl)}"])
     write_table(folder / "crawl.tsv", ["en", "cs", "url"], crawl)
 
     # A translation model gives each made-up source a log-probability.

@@ -10,7 +10,8 @@ from beam_pipeline import open_dataset
 from beam_pipeline.main import main
 from tests.helpers import THOROUGH, Built
 from tests.released.cases import digest_of
-from transforms.readers import lines, plan
+from transforms.readers import plan
+from transforms.readers.text import lines
 from transforms.shuffle import spill
 
 

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
+from beam_pipeline.process import SharedContext
 from transforms import storage
-from transforms.core.shared_context import SharedContext
 
 _LOCAL_RUNNER_LOGGER = "apache_beam.runners.portability.fn_api_runner.fn_runner"
 _THREAD_END_SECONDS = 1

@@ -19,8 +19,8 @@ from beam_pipeline.publishing.manifest import InputEntry, InputFile, InputKey, M
 from transforms import storage
 from transforms.core.errors import InputError
 from transforms.joins.captions import CAPTIONS
-from transforms.readers import prefixes
 from transforms.readers.checking import FILE_ERRORS
+from transforms.readers.text import prefixes
 from transforms.storage import FileInfo
 from transforms.storage.fingerprints import fingerprint
 

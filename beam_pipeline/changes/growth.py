@@ -17,12 +17,12 @@ from transforms import storage
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
 from transforms.core.row_type import Kind
-from transforms.readers import prefixes
 from transforms.readers.checking import FILE_ERRORS
 from transforms.readers.formats.jsonl import JsonLines
-from transforms.readers.lines import LineCount
-from transforms.readers.new_lines import Growable, LineSpan
-from transforms.readers.streams import is_plain
+from transforms.readers.row_functions.new_lines import Growable, LineSpan
+from transforms.readers.text import prefixes
+from transforms.readers.text.lines import LineCount
+from transforms.readers.text.streams import is_plain
 from transforms.readers.wrapping import unwrapped
 from transforms.storage import Archive, FileInfo
 from transforms.storage.snapshots import snapshot_of

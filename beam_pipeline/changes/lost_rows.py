@@ -14,7 +14,7 @@ from transforms import storage
 from transforms.core.findings import Finding
 from transforms.joins.captions import CAPTIONS
 from transforms.readers.checking import FILE_ERRORS
-from transforms.readers.prefixes import HEAD_BYTES, hash_of_head, head_of
+from transforms.readers.text.prefixes import HEAD_BYTES, hash_of_head, head_of
 from transforms.storage import FileInfo
 from transforms.storage.fingerprints import fingerprint
 from transforms.storage.joined import JoinedPath

@@ -34,8 +34,8 @@ from transforms.core.findings import Finding
 from transforms.core.row_type import Kind
 from transforms.joins.captions import CAPTIONS
 from transforms.readers.checking import FILE_ERRORS
-from transforms.readers.new_lines import LineSpan
-from transforms.readers.prefixes import hash_of_head, head_of
+from transforms.readers.row_functions.new_lines import LineSpan
+from transforms.readers.text.prefixes import hash_of_head, head_of
 from transforms.tasks.registry import TASKS
 from transforms.tokenizers.base import Tokenizer
 

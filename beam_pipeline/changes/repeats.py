@@ -21,10 +21,10 @@ from transforms import storage
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
 from transforms.core.row_type import Kind
-from transforms.readers import prefixes
 from transforms.readers.checking import FILE_ERRORS
-from transforms.readers.line_ends import FORMS, PLAIN
-from transforms.readers.new_lines import LineSpan
+from transforms.readers.row_functions.new_lines import LineSpan
+from transforms.readers.text import prefixes
+from transforms.readers.text.line_ends import FORMS, PLAIN
 from transforms.tasks.registry import TASKS
 
 _MOST_COMPARED = 8  # `TextIndex` leaves few candidates, unless files agree in their first megabyte.

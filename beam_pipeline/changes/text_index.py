@@ -13,8 +13,8 @@ import numpy as np
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.publishing.manifest import InputEntry, InputFile
 from transforms import storage
-from transforms.readers import prefixes
 from transforms.readers.checking import FILE_ERRORS
+from transforms.readers.text import prefixes
 from transforms.storage.fingerprints import Content, RunningFingerprint, prefix_fingerprints
 
 START_BYTES = 1024  # Memory holds this much of each arriving file.

@@ -20,7 +20,7 @@ from transforms.cleaning.rules.registry import RULES
 from transforms.core.findings import Finding
 from transforms.joins.captions import CAPTIONS
 from transforms.readers.checking import FILE_ERRORS
-from transforms.readers.columnar import Columnar
+from transforms.readers.formats.columnar import Columnar
 from transforms.readers.wrapping import unwrapped
 from transforms.writers.registry import OUTPUT_FORMATS
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from beam_pipeline.dataset.corpora import shards_of
 from beam_pipeline.dataset.decoding import Decoder
-from beam_pipeline.dataset.encoding import Encoder
+from beam_pipeline.dataset.encoding import TextEncoder
 from beam_pipeline.dataset.held_out_text import read_text
 from beam_pipeline.dataset.indexed import IndexedRecords
 from beam_pipeline.dataset.megatron import blend_of
@@ -234,7 +234,7 @@ class Dataset:
         rewrites = rewrites_for(recipe.rewrites, self._rewrites)
         if corpus is None and self._manifest.corpora and any("corpus" in each.context for each in rewrites):
             raise ValueError("A rewrite asks for the corpus, so pass corpus=.")
-        encoder = Encoder(self._preprocessing, recipe, view, rewrites, corpus)
+        encoder = TextEncoder(self._preprocessing, recipe, view, rewrites, corpus)
         if texts is None:
             return (encoder.features if as_stored else encoder.inputs)(sides, truncate=truncate)
         if sides or as_stored or truncate:

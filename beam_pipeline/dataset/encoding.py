@@ -16,9 +16,9 @@ from transforms.core.messages import ASSISTANT, ROLES, Messages, encoded, speake
 from transforms.core.ragged import Ragged
 from transforms.core.row_type import Kind
 from transforms.core.table import Table
-from transforms.readers.conversations import ConversationShape, as_messages
 from transforms.readers.fields import VECTOR
-from transforms.readers.messages import UnreadableError
+from transforms.readers.tables.conversations import ConversationShape, as_messages
+from transforms.readers.tables.messages import UnreadableError
 from transforms.shuffle.order import PIECE, ROW
 from transforms.tasks.layouts.view import View
 from transforms.tasks.tags import Tags
@@ -31,7 +31,7 @@ _MESSAGES = "messages"
 _NO_ANSWER = encoded([{"role": ASSISTANT, "content": ""}])
 
 
-class Encoder:
+class TextEncoder:
     """Encodes rows of one corpus."""
 
     def __init__(

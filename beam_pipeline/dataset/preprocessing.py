@@ -11,7 +11,7 @@ from beam_pipeline.settings.build import build_flags
 from beam_pipeline.settings.inputs import Corpus, with_corpus
 from transforms.cleaning.normalization import Normalization
 from transforms.readers.fields import VECTOR
-from transforms.readers.templates import parse_template
+from transforms.readers.row_functions.templates import parse_template
 from transforms.tasks.base import Task
 from transforms.tasks.registry import TASKS
 from transforms.tokenizers.base import Tokenizer

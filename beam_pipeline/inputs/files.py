@@ -16,7 +16,7 @@ from transforms.core.findings import Finding
 from transforms.core.row_type import Kind
 from transforms.joins.captions import CAPTIONS
 from transforms.readers.files import DamagedArchives, find_files, pair_files
-from transforms.readers.new_lines import LineSpan
+from transforms.readers.row_functions.new_lines import LineSpan
 from transforms.storage import FileInfo
 from transforms.tasks.registry import TASKS
 

@@ -21,8 +21,8 @@ from transforms.core.errors import IncompleteFileError, InputError, file_error
 from transforms.core.findings import Finding, messages_of
 from transforms.diagnostics.misalignment import AlignmentCheck
 from transforms.readers.checking import FILE_ERRORS, CheckResult, SourceCheck, check_source
-from transforms.readers.prefixes import HEAD_BYTES, head_of
 from transforms.readers.source import BLOCK_BYTES, Source
+from transforms.readers.text.prefixes import HEAD_BYTES, head_of
 
 Readings = Sequence[Mapping[str, Any]]
 Checker = Callable[[Sequence[SourceCheck]], list[CheckResult]]

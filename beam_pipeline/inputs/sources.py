@@ -14,16 +14,16 @@ from transforms.core.findings import Finding
 from transforms.core.messages import SYSTEM
 from transforms.core.row_type import Kind
 from transforms.joins.captions import CAPTIONS
-from transforms.readers.aligned import AlignedFiles
-from transforms.readers.conversations import AsMessages
 from transforms.readers.description import Description
 from transforms.readers.detection import has_no_rows, open_aligned, open_table
 from transforms.readers.fields import LABEL, NOT_TOKENIZED, VECTOR, Fields
+from transforms.readers.formats.aligned import AlignedFiles
 from transforms.readers.languages import Language, languages_in_tag, languages_in_template
-from transforms.readers.markup import WithoutMarkup
-from transforms.readers.new_lines import LineSpan, NewLinesSource
+from transforms.readers.row_functions.markup import WithoutMarkup
+from transforms.readers.row_functions.new_lines import LineSpan, NewLinesSource
+from transforms.readers.row_functions.templates import Templates
 from transforms.readers.source import Source
-from transforms.readers.templates import Templates
+from transforms.readers.tables.conversations import AsMessages
 from transforms.readers.wrapping import WrappedSource
 from transforms.storage import FileInfo
 

@@ -12,7 +12,7 @@ from apache_beam.options.pipeline_options import DirectOptions, GoogleCloudOptio
 from apache_beam.runners.runner import PipelineState, create_runner
 
 from beam_pipeline.errors import JobError, explained
-from beam_pipeline.process import usable_cores
+from beam_pipeline.process import SharedContext, usable_cores
 from beam_pipeline.running import secrets
 from beam_pipeline.running.progress import Progress
 from beam_pipeline.running.shipping import ship_code
@@ -20,7 +20,6 @@ from transforms import storage
 from transforms.compat.beam import CachedViews, remembering_signatures, was_given
 from transforms.core.activity import Activity
 from transforms.core.errors import InputError
-from transforms.core.shared_context import SharedContext
 from transforms.shuffle.spill import SpillArea
 from transforms.stages.base import COUNTER_NAMESPACE, ForEach, Gather, save_results
 from transforms.storage.sealed import SealedFile

@@ -8,9 +8,9 @@ from typing import Any
 
 from apache_beam.options.pipeline_options import AzureOptions, PipelineOptions, S3Options, WorkerOptions
 
+from beam_pipeline.process import SharedContext
 from transforms.compat.beam import unknown_flags
 from transforms.core.errors import InputError
-from transforms.core.shared_context import SharedContext
 
 # Beam's options that hold a credential, and the variable from which the store's client takes it otherwise.
 _CREDENTIALS = {

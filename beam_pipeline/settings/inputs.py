@@ -8,9 +8,9 @@ from typing import Any
 from beam_pipeline.settings import topics
 from transforms.core.flags import Flag, flag, flags_of, number
 from transforms.core.row_type import Kind, RowType
-from transforms.readers import decoding
 from transforms.readers.registry import FORMATS
-from transforms.readers.templates import parse_template
+from transforms.readers.row_functions.templates import parse_template
+from transforms.readers.text import decoding
 
 SPLITS = ("train", "valid", "test")
 HELD_OUT_SPLITS = SPLITS[1:]

@@ -13,7 +13,7 @@ from transforms import storage
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
 from transforms.joins.captions import CAPTIONS
-from transforms.readers.prefixes import text_after
+from transforms.readers.text.prefixes import text_after
 from transforms.storage import FileInfo
 from transforms.storage.fingerprints import fingerprint
 from transforms.tasks.registry import TASKS

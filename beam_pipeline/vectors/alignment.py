@@ -20,8 +20,7 @@ from transforms.core.findings import Finding
 from transforms.readers.files import check_is_no_archive, match_pattern
 from transforms.stages.vectors import FindVectors, Search
 from transforms.storage import FileInfo
-from transforms.vectors.files import VectorFile
-from transforms.vectors.found import FoundVectors
+from transforms.vectors.files import FoundVectors, VectorFile
 
 _SIDES = ("enc", "dec")
 _WORD_START_MARKS = {"▁": "SentencePiece", "Ġ": "byte-level BPE"}

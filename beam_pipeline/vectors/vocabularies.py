@@ -9,7 +9,7 @@ import re
 from beam_pipeline.vectors import opennmt
 from transforms import storage
 from transforms.core.errors import InputError
-from transforms.readers.lines import check_line_ends
+from transforms.readers.text.lines import check_line_ends
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.loading import kind_of, load_tokenizer, read_model
 from transforms.tokenizers.ranks import is_ranks

@@ -13,11 +13,11 @@ from tests.transforms.readers.reading import CASES
 from tests.transforms.readers.test_table_input import FORMS
 from transforms import storage
 from transforms.core.errors import InputError
-from transforms.readers import lines
-from transforms.readers.aligned import AlignedFiles
 from transforms.readers.detection import open_table
 from transforms.readers.fields import Fields
+from transforms.readers.formats.aligned import AlignedFiles
 from transforms.readers.plan import drop_unreadable, read_tasks
+from transforms.readers.text import lines
 from transforms.vectors.files import FoundVectors, VectorFile
 
 

@@ -10,15 +10,15 @@ from tests.fuzz.test_files import blocks_of, saved, small_pages  # noqa: F401
 from transforms.core.errors import InputError
 from transforms.core.messages import Messages, as_given, encoded, with_tools
 from transforms.core.ragged import Ragged
-from transforms.readers import prefixes
-from transforms.readers.aligned import AlignedFiles
-from transforms.readers.conversations import ConversationShape
 from transforms.readers.detection import open_table
 from transforms.readers.fields import Fields
-from transforms.readers.messages import UnreadableError
-from transforms.readers.new_lines import LineSpan, NewLinesSource
-from transforms.readers.python_rows import RowEncoder
-from transforms.readers.scores import parse_scores
+from transforms.readers.formats.aligned import AlignedFiles
+from transforms.readers.row_functions.new_lines import LineSpan, NewLinesSource
+from transforms.readers.row_functions.scores import parse_scores
+from transforms.readers.tables.conversations import ConversationShape
+from transforms.readers.tables.messages import UnreadableError
+from transforms.readers.tables.python_rows import RowEncoder
+from transforms.readers.text import prefixes
 from transforms.storage.fingerprints import RunningFingerprint
 
 ROLES = ["user", "assistant", "system", "tool", "human", "gpt", "a\nb", ""]

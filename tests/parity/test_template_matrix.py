@@ -19,7 +19,7 @@ from huggingface_hub import snapshot_download
 from tests.helpers import PROJECT, hub_file, lacks, thorough
 from tests.parity.environments import TRANSFORMERS
 from tests.transforms.tasks.chat.models import conversation, conversation_in, encoded
-from transforms.readers.conversations import ConversationShape
+from transforms.readers.tables.conversations import ConversationShape
 from transforms.tasks.chat.loss import Markup
 from transforms.tasks.chat.placeholders import UnprovedError
 from transforms.tasks.chat.rendering import Renderer

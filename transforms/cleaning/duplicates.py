@@ -14,8 +14,7 @@ from transforms.core.hashing import hashes_of, keys_of
 from transforms.core.ragged import Ragged, numbered_repeats
 from transforms.core.rejects import choice_field
 from transforms.core.table import Table
-from transforms.joins.annotations import annotation_keys
-from transforms.joins.base import CorpusWideCheck, starts_new_hash
+from transforms.joins.base import CorpusWideCheck, annotation_keys, starts_new_hash
 from transforms.readers.plan import ReadTask, drop_unreadable
 from transforms.shuffle.spill import KEY
 from transforms.storage.joined import JoinedPath

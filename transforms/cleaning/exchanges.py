@@ -13,7 +13,7 @@ import pyarrow.compute
 from transforms.core.arrow import column_to_arrow, from_arrow
 from transforms.core.messages import ASSISTANT, INSTRUCTING_ROLES, ROLES, Messages
 from transforms.core.ragged import Ragged, joined
-from transforms.readers.templates import parse_template
+from transforms.readers.row_functions.templates import parse_template
 
 
 @dataclass(frozen=True)

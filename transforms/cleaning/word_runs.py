@@ -15,7 +15,7 @@ from transforms.core.ragged import Ragged
 from transforms.core.rejects import quoted_field
 from transforms.kernels import unicode
 from transforms.kernels.word_runs import first_known, hash_runs, mark_hashes
-from transforms.readers.templates import parse_template
+from transforms.readers.row_functions.templates import parse_template
 
 MAX_HELD_OUT_RUNS = 1 << 25  # Each worker process holds about ten bytes for each.
 _BATCH_BYTES = 1 << 19

@@ -12,7 +12,7 @@ from transforms.core.hashing import hashes_of
 from transforms.core.ragged import Ragged
 from transforms.diagnostics.pair_profile import PairProfile, profile_counts
 from transforms.kernels.scans import best_stretch
-from transforms.readers.drift import log_lengths, misfit
+from transforms.readers.text.drift import log_lengths, misfit
 
 _SHIFTS, _FARTHEST_SHIFT = (1, -1, 2, -2, 3, -3), 1000
 _LEAST_ROWS = 50

@@ -12,8 +12,7 @@ from transforms.core.errors import InputError
 from transforms.core.hashing import hashes_of, keys_of
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
-from transforms.joins.annotations import annotation_keys
-from transforms.joins.base import CorpusWideCheck, starts_new_hash
+from transforms.joins.base import CorpusWideCheck, annotation_keys, starts_new_hash
 from transforms.readers.fields import VECTOR
 from transforms.readers.plan import ReadTask
 from transforms.shuffle.spill import KEY

@@ -6,16 +6,16 @@ from typing import Any
 
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
-from transforms.readers.aligned import AlignedFiles
-from transforms.readers.base import Probe
 from transforms.readers.choosing.columns import Outline
-from transforms.readers.compression import open_decompressed
 from transforms.readers.fields import ROW, Fields
+from transforms.readers.formats.aligned import AlignedFiles
+from transforms.readers.formats.base import Probe
 from transforms.readers.registry import FORMATS
-from transforms.readers.rewriting import Rewritten
-from transforms.readers.scores import Scores
+from transforms.readers.row_functions.rewriting import Rewritten
+from transforms.readers.row_functions.scores import Scores
 from transforms.readers.source import Source
-from transforms.readers.whole_rows import SidesAsRow, row_dicts
+from transforms.readers.tables.whole_rows import SidesAsRow, row_dicts
+from transforms.readers.text.compression import open_decompressed
 from transforms.readers.wrapping import WrappedSource
 from transforms.storage import FileInfo
 

@@ -14,7 +14,7 @@ from transforms.core.errors import InputError
 from transforms.core.file_names import file_names
 from transforms.core.rejects import quoted_field
 from transforms.readers.fields import LABEL
-from transforms.readers.markup import is_markup_pair
+from transforms.readers.row_functions.markup import is_markup_pair
 from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT, MeasuredSource, RowRange, Rows, Scan, Source
 
 ScanKey = tuple[str, int, int]  # the split, the source's number in it, and the scan's in that

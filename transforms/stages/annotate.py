@@ -11,8 +11,7 @@ import apache_beam as beam
 from apache_beam.pvalue import TaggedOutput
 
 from transforms.core.block import Block
-from transforms.joins.annotations import ANNOTATION_BORDERS, annotated_blocks, group_of
-from transforms.joins.base import CorpusWideCheck
+from transforms.joins.base import ANNOTATION_BORDERS, CorpusWideCheck, annotated_blocks, group_of
 from transforms.readers.plan import ReadTask, drop_unreadable
 from transforms.shuffle.spill import SortedRows, SpillArea
 from transforms.stages.base import ForEach, composite, count

@@ -24,8 +24,8 @@ from transforms.core.ragged import Ragged
 from transforms.core.table import Table
 from transforms.readers.detection import open_table
 from transforms.readers.fields import Fields
-from transforms.readers.python_rows import RowBatch, as_malformed, shown
 from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT
+from transforms.readers.tables.python_rows import RowBatch, as_malformed, shown
 from transforms.shuffle.spill import KEY, SpillArea
 from transforms.stages.base import CompositeStage, ForEach, Gather, Gathered, Stage, composite, count
 from transforms.stages.element_types import require_rows

@@ -9,7 +9,7 @@ from apache_beam.typehints import TypeCheckError, row_type, typehints
 
 from transforms.compat.beam import upstream_types
 from transforms.core.block import Block
-from transforms.readers.python_rows import KINDS_OF_ROW
+from transforms.readers.tables.python_rows import KINDS_OF_ROW
 
 TO_BLOCKS = (
     "Put ToBlocks() before it to make blocks of rows, or give the rows to beam_pipeline.WriteDataset, which does all "

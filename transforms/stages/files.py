@@ -8,8 +8,8 @@ import apache_beam as beam
 
 from transforms.core.batching import batches
 from transforms.readers.checking import CheckResult, SourceCheck, check_source
-from transforms.readers.prefixes import hash_of_head, head_of
 from transforms.readers.source import BLOCK_BYTES
+from transforms.readers.text.prefixes import hash_of_head, head_of
 from transforms.stages.base import Distribute, ForEach, composite
 from transforms.stages.late import Late
 from transforms.stages.read import CorpusSize

@@ -13,11 +13,11 @@ from transforms.compat.beam import upstream
 from transforms.core.activity import current_activity
 from transforms.core.block import Block, Split
 from transforms.joins.base import CorpusWideCheck
-from transforms.readers.aligned import AlignedFiles
-from transforms.readers.compression import fingerprinting_text
 from transforms.readers.files import pair_files
+from transforms.readers.formats.aligned import AlignedFiles
 from transforms.readers.plan import ReadTask, ScanKey, drop_unreadable, read_tasks, scan_tasks
 from transforms.readers.source import Scan, Source
+from transforms.readers.text.compression import fingerprinting_text
 from transforms.shuffle.spill import SpillArea
 from transforms.stages.annotate import ReadAnnotated
 from transforms.stages.base import CompositeStage, Distribute, ForEach, count

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import apache_beam as beam
 
-from transforms.readers.spans import Span
+from transforms.readers.text.spans import Span
 from transforms.stages.base import Distribute, ForEach, composite, count
 from transforms.stages.late import Late
 from transforms.vectors.files import VectorFile

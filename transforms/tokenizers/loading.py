@@ -7,7 +7,7 @@ from typing import Any
 
 from transforms import storage
 from transforms.core.errors import InputError
-from transforms.readers.compression import open_decompressed
+from transforms.readers.text.compression import open_decompressed
 from transforms.tokenizers.auto_tokenizer import auto_tokenizer_file
 from transforms.tokenizers.base import Tokenizer, TokenizerOptions
 from transforms.tokenizers.chat_config import MODEL_FILE, TEMPLATE_FILE, ChatConfig, template_text

@@ -5,8 +5,8 @@ import re
 from typing import Any
 
 from transforms.core.errors import InputError
-from transforms.readers import decoding
-from transforms.readers.streams import check_is_text
+from transforms.readers.text import decoding
+from transforms.readers.text.streams import check_is_text
 
 _START_BYTES = 4096
 

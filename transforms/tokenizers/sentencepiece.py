@@ -1,7 +1,7 @@
 """SentencePiece models, with the ids of their own library."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,18 +10,41 @@ import sentencepiece
 
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
+from transforms.tokenizers import sentencepiece_proto as schema
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.fast.encoder import Encoder
 from transforms.tokenizers.fast.from_sentencepiece import sentencepiece_steps
 from transforms.tokenizers.long_rows.encoder import LongRows
 from transforms.tokenizers.long_rows.from_sentencepiece import sentencepiece_division
 from transforms.tokenizers.sentencepiece_proto import parse_model
-from transforms.tokenizers.sentencepiece_tags import with_typable_tags, without_typable_tags
 from transforms.tokenizers.training.base import TrainingData, TrainingOptions
 from transforms.tokenizers.training.counts import FrequentWords, spaced_words
 from transforms.tokenizers.training.lossless import RULES_NAME, learn_lossless
 from transforms.tokenizers.training.sentencepiece import learn_sentencepiece
 from transforms.tokenizers.training.word_counter import SpanCounter
+
+
+def with_typable_tags(model: bytes, tags: Collection[str]) -> bytes:
+    """Return the model to save. A tag such as `cs` stays as it is, since the library would find it in `physics`."""
+    return _retyped(
+        model, {tag for tag in tags if not tag.isalnum() and len(tag) > 1}, schema.CONTROL, schema.USER_DEFINED
+    )
+
+
+def without_typable_tags(model: bytes) -> bytes:
+    """Return the model in which no text gives a tag. One that was not learned here stays as it is."""
+    learned = {symbol.decode(errors="replace") for symbol in schema.parse_model(model).trainer_spec.control_symbols}
+    return _retyped(model, learned, schema.USER_DEFINED, schema.CONTROL)
+
+
+def _retyped(model: bytes, tokens: Collection[str], old: int, new: int) -> bytes:
+    if not tokens:
+        return model
+    proto = schema.parse_model(model)
+    pieces = [piece for piece in proto.pieces if piece.type == old and piece.piece in tokens]
+    for piece in pieces:
+        piece.type = new
+    return proto.SerializeToString() if pieces else model
 
 
 class SentencePiece(Tokenizer):

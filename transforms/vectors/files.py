@@ -1,9 +1,10 @@
-"""Reading the files of GloVe, word2vec (text and binary) and fastText."""
+"""Reading the files of GloVe, word2vec (text and binary) and fastText, and keeping the wanted vectors."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -14,13 +15,42 @@ from transforms.core.errors import InputError
 from transforms.core.hashing import hashes_of
 from transforms.core.ragged import Ragged
 from transforms.kernels.vector_lines import find_words
-from transforms.readers import decoding, streams
-from transforms.readers.compression import decompressed
 from transforms.readers.files import describe_members
-from transforms.readers.lines import check_line_ends
-from transforms.readers.spans import Span, numbered_lines, span_chunks, spans_of
+from transforms.readers.text import decoding, streams
+from transforms.readers.text.compression import decompressed
+from transforms.readers.text.lines import check_line_ends
+from transforms.readers.text.spans import Span, numbered_lines, span_chunks, spans_of
 from transforms.storage import Archive, FileInfo
-from transforms.vectors.found import FoundVectors
+
+_NAMED_LINES = 5
+
+
+@dataclass
+class FoundVectors:
+    """The wanted vectors in a span of a file, and the lines that were skipped, numbered from the span's start."""
+
+    vectors: dict[str, np.ndarray] = field(default_factory=dict)
+    skipped: Counter[str] = field(default_factory=Counter)  # The number of lines, by reason.
+    first_skipped: dict[str, list[int]] = field(default_factory=dict)  # The first few line numbers, by reason.
+    line_count: int = 0
+
+    def skip(self, reason: str, lines: list[int]) -> None:
+        """Record that these lines were skipped."""
+        if lines:
+            self.skipped[reason] += len(lines)
+            self._name_lines(reason, lines)
+
+    def extend(self, later: "FoundVectors") -> None:
+        """Add what the next span holds. If a word occurs twice, its first vector wins, as in gensim."""
+        self.vectors = later.vectors | self.vectors
+        self.skipped.update(later.skipped)
+        for reason, lines in later.first_skipped.items():
+            self._name_lines(reason, [self.line_count + line for line in lines])
+        self.line_count += later.line_count
+
+    def _name_lines(self, reason: str, lines: list[int]) -> None:
+        self.first_skipped[reason] = sorted(self.first_skipped.get(reason, []) + lines)[:_NAMED_LINES]
+
 
 _HEAD_BYTES = 1 << 18
 _SAMPLED_LINES = 100

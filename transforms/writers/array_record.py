@@ -20,8 +20,7 @@ from transforms.core.ragged import Ragged
 from transforms.kernels import parse
 from transforms.writers.base import SERIALIZED, OutputFormat, ShardFile, Sink, damaged
 from transforms.writers.example_encoding import encode
-from transforms.writers.example_parsing import Frames
-from transforms.writers.frame_gathering import FrameGatherer
+from transforms.writers.example_parsing import FrameGatherer, Frames
 
 _WRITER_OPTIONS = "group_size:1,uncompressed,max_parallelism:1"  # Grain needs groups of one to read at random.
 _READER_OPTIONS = "readahead_buffer_size:0,max_parallelism:0"

@@ -17,8 +17,7 @@ from transforms.core.ragged import Ragged
 from transforms.kernels import example, parse
 from transforms.writers.base import SERIALIZED, OutputFormat, ShardFile, Sink, damaged
 from transforms.writers.example_encoding import encode
-from transforms.writers.example_parsing import FrameReader, Frames
-from transforms.writers.frame_gathering import FrameGatherer
+from transforms.writers.example_parsing import FrameGatherer, FrameReader, Frames
 
 _INDEXED_AT_A_TIME = 1 << 14
 

@@ -26,7 +26,7 @@ from transforms.compat.beam import CachedViews, dumps, loads
 from transforms.core.hashing import hashes_of, keys_of
 from transforms.core.ragged import Ragged
 from transforms.core.row_type import Kind
-from transforms.readers.python_rows import RowEncoder
+from transforms.readers.tables.python_rows import RowEncoder
 from transforms.stages import collect
 from transforms.stages.base import Gathered
 from transforms.tasks.registry import TASKS

@@ -49,7 +49,7 @@ def test_a_copy_with_other_line_ends_or_a_byte_order_mark_adds_nothing(nights, m
         for language, (mark, end) in zip(("en", "cs"), forms, strict=True):
             nights.add(f"{name}.{language}", mark + lines(numbers).replace(b"\n", end))
 
-    monkeypatch.setattr("transforms.readers.line_ends._CHUNK_BYTES", 7)
+    monkeypatch.setattr("transforms.readers.text.line_ends._CHUNK_BYTES", 7)
     unix, windows, marked = (b"", b"\n"), (b"", b"\r\n"), (b"\xef\xbb\xbf", b"\r\n")
     first, second = range(count), range(count, 2 * count)
     deliver("a", first, unix, unix)

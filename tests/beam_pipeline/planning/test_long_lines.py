@@ -8,7 +8,7 @@ import pytest
 from beam_pipeline.planning import dry_run, estimates, sampling
 from tests.helpers import SAMPLE, lines_of, thorough, write_lines
 from tests.tasks import VOCABULARY
-from transforms.readers import lines, spans, streams
+from transforms.readers.text import lines, spans, streams
 from transforms.shuffle import spill
 from transforms.stages import tokenize
 

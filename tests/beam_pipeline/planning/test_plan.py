@@ -12,7 +12,7 @@ from tests.tasks import FORMS, VOCABULARY, input_of
 from tests.transforms.readers.test_table_input import FORMS as TABLES
 from tests.transforms.readers.test_table_input import PAIRS
 from transforms import storage
-from transforms.readers import lines, streams
+from transforms.readers.text import lines, streams
 
 SIDES = [f"--source={SAMPLE}/train.en", f"--target={SAMPLE}/train.cs"]
 
@@ -96,7 +96,7 @@ def test_every_format_has_a_preview(plan, tmp_path, sampled, name):
 def test_what_is_read_does_not_grow_with_the_corpus(plan, tmp_path, sampled, monkeypatch):
     flags, sizes, read_range = numbered_corpus(tmp_path, 300_000), [], storage.read_range
     monkeypatch.setattr(storage, "read_range", lambda path, a, b: sizes.append(b - a) or read_range(path, a, b))
-    monkeypatch.setattr("transforms.readers.spans.PAGE", 256)
+    monkeypatch.setattr("transforms.readers.text.spans.PAGE", 256)
     assert plan(*flags)["rows"]["train"] == pytest.approx(300_000, rel=0.02)
     assert 100_000 < sum(sizes) < sum(path.stat().st_size for path in tmp_path.glob("*.*")) / 10
 

@@ -11,7 +11,8 @@ from benchmarks.misalignment import plant
 from tests.helpers import Built, write_lines
 from tests.transforms.cleaning.test_alignment import made_up
 from transforms.cleaning import alignment
-from transforms.readers import lines, plan
+from transforms.readers import plan
+from transforms.readers.text import lines
 
 AS_TEXT = ["--output_format=text", "--no_shuffle"]
 

@@ -16,7 +16,7 @@ from transforms import ToBlocks, storage
 from transforms.core.errors import InputError
 from transforms.readers.detection import open_table
 from transforms.readers.fields import Fields
-from transforms.readers.templates import Templates
+from transforms.readers.row_functions.templates import Templates
 from transforms.readers.wrapping import WrappedSource
 
 SIDES = ("question", "context", "answer")

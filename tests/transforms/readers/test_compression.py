@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from tests.helpers import lacks, numbered_corpus
 from transforms.core.errors import InputError
-from transforms.readers.compression import decompressed
+from transforms.readers.text.compression import decompressed
 
 COMPRESS = {
     "gzip": gzip.compress,

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from transforms import storage
 from transforms.core.errors import InputError
-from transforms.readers import decoding, streams
-from transforms.readers.aligned import AlignedFiles
+from transforms.readers.formats.aligned import AlignedFiles
+from transforms.readers.text import decoding, streams
 from transforms.tokenizers.saved import decoded
 
 MARKED = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]

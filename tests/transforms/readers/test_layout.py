@@ -8,7 +8,7 @@ from tests.helpers import SAMPLE, lines_of
 from tests.transforms.readers.reading import CASES, read, saved
 from transforms.core.errors import InputError
 from transforms.readers.choosing.columns import Column
-from transforms.readers.formats.layout import FirstRow, judge_first_row
+from transforms.readers.formats.grid import FirstRow, judge_first_row
 
 PAIRS = list(zip(lines_of(SAMPLE / "train.en"), lines_of(SAMPLE / "train.cs"), strict=True))
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from transforms import storage
 from transforms.core.errors import InputError
-from transforms.readers import lines, streams
-from transforms.readers.aligned import AlignedFiles
+from transforms.readers.formats.aligned import AlignedFiles
 from transforms.readers.plan import read_tasks, scan_tasks
+from transforms.readers.text import lines, streams
 
 PIECES = st.sampled_from([b"\n", b"\r\n", b"a", b"word " * 9, "ž\u2028".encode(), b"\xff"])
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from tests.transforms.tasks.chat.models import conversation, conversation_in
-from transforms.readers.conversations import ConversationShape
-from transforms.readers.messages import UnreadableError, read_messages
+from transforms.readers.tables.conversations import ConversationShape
+from transforms.readers.tables.messages import UnreadableError, read_messages
 
 CALL = {"type": "function", "function": {"name": "f", "arguments": {"a": None}}}
 SPELLED = '{"name": "f", "arguments": {"a": null}}'

@@ -4,10 +4,10 @@ import pytest
 
 from beam_pipeline import open_dataset
 from tests.helpers import write_lines
-from transforms.readers import streams
-from transforms.readers.base import Fit
+from transforms.readers.formats.base import Fit
 from transforms.readers.formats.staged import RecordSource
 from transforms.readers.registry import FORMATS
+from transforms.readers.text import streams
 
 PAIRS = [("Good day", "Dobrý den"), ("Thank you", "Děkuji"), ("See you", "Na shledanou")]
 LINES = ["#arrows", *(" => ".join(pair) for pair in PAIRS), "a line without its arrow"]

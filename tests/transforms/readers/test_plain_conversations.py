@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from tests.transforms.readers.reading import read, saved
 from transforms.core.ragged import Ragged
-from transforms.readers.cells import python_rows, rows_of_records
-from transforms.readers.conversations import ConversationShape
 from transforms.readers.formats import plain_conversations
+from transforms.readers.tables.cells import python_rows, rows_of_records
+from transforms.readers.tables.conversations import ConversationShape
 
 SHAPE = ConversationShape("messages", "messages")
 ROLES = st.sampled_from(["user", "assistant"] * 6 + ["system", "human", "gpt", "User", "tool"])

@@ -12,8 +12,8 @@ import pytest
 from beam_pipeline import open_dataset
 from beam_pipeline.main import main
 from tests.helpers import SAMPLE, lines_of, write_lines
-from transforms.readers import lines
 from transforms.readers.formats import arrow
+from transforms.readers.text import lines
 
 ODD = [('"Yes," he said', 'Řekl "ano'), ("NA", "null"), ("007", "1e5"), ("None", "TRUE"), ("a & <b>; c", "d\\n")]
 PAIRS = [*zip(lines_of(SAMPLE / "train.en"), lines_of(SAMPLE / "train.cs"), strict=True), *ODD]

@@ -11,8 +11,8 @@ from tests.transforms.readers.reading import CASES, read, saved
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
+from transforms.readers.row_functions.templates import Templates
 from transforms.readers.source import Rows
-from transforms.readers.templates import Templates
 
 CELLS = st.text("až {}", max_size=4)
 TEMPLATES = st.lists(st.sampled_from(["{a}", "{b}", "{{", "}}", "ř: ", " "]), max_size=5).map("".join)

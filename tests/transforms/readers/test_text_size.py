@@ -9,10 +9,10 @@ import pytest
 
 from tests.transforms.readers.reading import saved
 from transforms import storage
-from transforms.readers import lines, streams
 from transforms.readers.detection import open_table
 from transforms.readers.fields import Fields
 from transforms.readers.plan import read_tasks, scan_tasks
+from transforms.readers.text import lines, streams
 from transforms.storage import fingerprints
 
 TEXTS = [None if number % 7 == 3 else "žluť " * (number % 50) + "." for number in range(400)]

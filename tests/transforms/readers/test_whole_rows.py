@@ -15,12 +15,12 @@ from tests.transforms.readers.test_any_fields import FORMATS, table
 from tests.transforms.stages.test_collect import collected
 from transforms import storage
 from transforms.core.errors import InputError
-from transforms.readers.conversations import AsMessages
 from transforms.readers.detection import open_aligned, open_table, texts_in
 from transforms.readers.fields import Fields
 from transforms.readers.plan import read_tasks, scan_tasks
-from transforms.readers.templates import Templates
-from transforms.readers.whole_rows import row_dicts
+from transforms.readers.row_functions.templates import Templates
+from transforms.readers.tables.conversations import AsMessages
+from transforms.readers.tables.whole_rows import row_dicts
 from transforms.readers.wrapping import WrappedSource
 
 PAIR = {"source": None, "target": None}

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from transforms import InputError, storage
 from transforms.readers.detection import open_table
 from transforms.readers.fields import Fields
-from transforms.readers.python_rows import RowBatch, RowEncoder
+from transforms.readers.tables.python_rows import RowBatch, RowEncoder
 from transforms.shuffle import spill
 from transforms.stages import collect, sorting
 
@@ -144,7 +144,7 @@ def test_a_string_among_rows_with_other_fields_is_refused_and_shown(tmp_path):
 ITEMS = st.sampled_from(["a", "ž\n", '"', ""] * 4 + ["\ud800", np.str_("b"), b"c", 1, None])
 
 
-@mock.patch("transforms.readers.python_rows._WAITING_ROWS", 3)
+@mock.patch("transforms.readers.tables.python_rows._WAITING_ROWS", 3)
 @given(
     st.lists(
         ITEMS.filter(lambda item: isinstance(item, str | bytes))

@@ -17,7 +17,7 @@ import pytest
 from tests.helpers import digits_vocabulary, first_cases, numbered_corpus
 from transforms import storage
 from transforms.core.errors import InputError
-from transforms.readers.compression import open_decompressed
+from transforms.readers.text.compression import open_decompressed
 from transforms.storage import s3
 
 pytestmark = pytest.mark.xdist_group("s3")

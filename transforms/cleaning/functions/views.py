@@ -9,7 +9,7 @@ from transforms.core.block import Block
 from transforms.core.messages import ASSISTANT, SYSTEM, Message, Messages
 from transforms.core.ragged import Ragged, with_rows
 from transforms.readers.fields import ROW
-from transforms.readers.whole_rows import row_dicts
+from transforms.readers.tables.whole_rows import row_dicts
 from transforms.storage.joined import JoinedPath
 
 Changes = Mapping[str, Mapping[int, str]]  # the new texts, by side and by item

@@ -7,15 +7,15 @@ from typing import Any
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
 from transforms.core.row_type import Kind, RowType
-from transforms.readers.cells import Path, cells_at
 from transforms.readers.choosing.columns import Outline
 from transforms.readers.choosing.doubts import doubts
 from transforms.readers.choosing.rules import Chooser
-from transforms.readers.conversations import ConversationShape, declared_sides, find_shape, unread_parts
 from transforms.readers.description import Description
 from transforms.readers.fields import ROW, Fields, is_score
-from transforms.readers.python_rows import TEXT_FIELD
-from transforms.readers.whole_rows import encoded_row
+from transforms.readers.tables.cells import Path, cells_at
+from transforms.readers.tables.conversations import ConversationShape, declared_sides, find_shape, unread_parts
+from transforms.readers.tables.python_rows import TEXT_FIELD
+from transforms.readers.tables.whole_rows import encoded_row
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from transforms.readers.cells import Path
 from transforms.readers.languages import Language, declared_language, language_of_field
+from transforms.readers.tables.cells import Path
 
 SAMPLED_ROWS = 200
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")

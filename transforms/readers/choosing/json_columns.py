@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from transforms.readers.cells import Path, cells_at
 from transforms.readers.choosing.columns import Column, Outline
 from transforms.readers.fields import Fields
+from transforms.readers.tables.cells import Path, cells_at
 
 MAX_DEPTH = 16
 

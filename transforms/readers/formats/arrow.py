@@ -6,9 +6,9 @@ from typing import Any, BinaryIO
 import pyarrow
 
 from transforms.core.errors import InputError
-from transforms.readers.cells import flattened
-from transforms.readers.columnar import Part
 from transforms.readers.formats.arrow_tables import ArrowBacked
+from transforms.readers.formats.columnar import Part
+from transforms.readers.tables.cells import flattened
 
 MAX_BATCH_BYTES = 2 << 30
 _FILE_MAGIC = b"ARROW1"

@@ -9,7 +9,7 @@ from pyarrow import types
 
 from transforms.core.errors import InputError
 from transforms.readers.source import ROW_WEIGHT
-from transforms.readers.streams import MAX_LINE_BYTES
+from transforms.readers.text.streams import MAX_LINE_BYTES
 
 
 def tables_of(batches: Iterable[pyarrow.RecordBatch], nbytes: int) -> Iterator[pyarrow.Table]:

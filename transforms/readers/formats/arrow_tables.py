@@ -20,7 +20,15 @@ from transforms.core.arrow import column_to_arrow
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
-from transforms.readers.cells import (
+from transforms.readers.choosing.columns import SAMPLED_ROWS, Column, Outline
+from transforms.readers.choosing.json_columns import json_columns
+from transforms.readers.description import Description
+from transforms.readers.fields import LABEL, NOT_TOKENIZED, ROW, VECTOR, Fields, find_name
+from transforms.readers.formats.arrow_sizes import is_too_long, tables_of, too_long_error
+from transforms.readers.formats.columnar import Columnar, PartRange
+from transforms.readers.formats.plain_conversations import conversations_of_arrow
+from transforms.readers.source import Rows
+from transforms.readers.tables.cells import (
     Path,
     cells_at,
     flattened,
@@ -30,15 +38,7 @@ from transforms.readers.cells import (
     rows_of_arrow,
     rows_of_batch,
 )
-from transforms.readers.choosing.columns import SAMPLED_ROWS, Column, Outline
-from transforms.readers.choosing.json_columns import json_columns
-from transforms.readers.columnar import Columnar, PartRange
-from transforms.readers.description import Description
-from transforms.readers.fields import LABEL, NOT_TOKENIZED, ROW, VECTOR, Fields, find_name
-from transforms.readers.formats.arrow_sizes import is_too_long, tables_of, too_long_error
-from transforms.readers.formats.plain_conversations import conversations_of_arrow
-from transforms.readers.source import Rows
-from transforms.readers.whole_rows import encoded_row, row_column
+from transforms.readers.tables.whole_rows import encoded_row, row_column
 
 _SAMPLED_BYTES = 4 << 20  # The rows that decide which column is which take at most this.
 _STRINGS = (pyarrow.string(), pyarrow.large_string())

@@ -10,13 +10,13 @@ from itertools import count, islice
 from typing import Any, ClassVar
 
 from transforms.core.errors import InputError, file_error
-from transforms.readers import streams
-from transforms.readers.cells import Faulty, Record
 from transforms.readers.choosing.columns import Column, is_number
 from transforms.readers.fields import Fields
-from transforms.readers.formats.layout import LAYOUT_ROWS, Row, commonest_width, find_layout, width_of
+from transforms.readers.formats.grid import LAYOUT_ROWS, Row, commonest_width, find_layout, width_of
 from transforms.readers.formats.staged import ParserInput, RecordSource
-from transforms.readers.lines import MAX_LINE_BYTES, LineCount
+from transforms.readers.tables.cells import Faulty, Record
+from transforms.readers.text import streams
+from transforms.readers.text.lines import MAX_LINE_BYTES, LineCount
 
 QUOTED_CELL = r'"(?:[^"]|"")*+"'
 _LINE_END = re.compile(r"\r\n?|\n")

@@ -9,17 +9,17 @@ import numpy as np
 
 from transforms.core.errors import InputError, file_error
 from transforms.kernels.nesting import deepest
-from transforms.readers import decoding
-from transforms.readers.base import Fit, Probe
-from transforms.readers.cells import Record
 from transforms.readers.choosing.columns import SAMPLED_ROWS
 from transforms.readers.choosing.json_columns import json_outline
 from transforms.readers.fields import Fields
+from transforms.readers.formats.base import Fit, Probe
 from transforms.readers.formats.json_stream import JsonStream, JsonSyntaxError
 from transforms.readers.formats.jsonl import SAVE_AS_ROWS, JsonLines, parsed_lines
 from transforms.readers.formats.staged import ParserInput, RecordSource
 from transforms.readers.source import BLOCK_BYTES
-from transforms.readers.streams import head_text
+from transforms.readers.tables.cells import Record
+from transforms.readers.text import decoding
+from transforms.readers.text.streams import head_text
 
 MAX_NESTING = 200
 _ROWS_KEY = "data"

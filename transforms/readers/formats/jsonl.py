@@ -15,22 +15,22 @@ from transforms.core.ragged import Ragged
 from transforms.core.table import Table
 from transforms.kernels.json_fields import read_json_fields
 from transforms.kernels.windows import WINDOW
-from transforms.readers import decoding
-from transforms.readers.base import Fit, Probe
-from transforms.readers.cells import Path, Record, rows_of_arrow, rows_of_records
 from transforms.readers.choosing.choice import Choice
 from transforms.readers.choosing.columns import SAMPLED_ROWS
 from transforms.readers.choosing.json_columns import example_at, forms_of, json_outline
-from transforms.readers.conversations import ConversationShape
 from transforms.readers.fields import ROW, VECTOR, Fields, is_score
+from transforms.readers.formats.base import Fit, Probe
 from transforms.readers.formats.plain_conversations import can_be_plain, messages_of_json, rows_of_messages
 from transforms.readers.formats.staged import LineSource
-from transforms.readers.lines import check_line_ends
-from transforms.readers.python_rows import TEXT_FIELD, shown
 from transforms.readers.source import Rows
-from transforms.readers.spans import all_lines
-from transforms.readers.streams import head_text, read_utf8
-from transforms.readers.whole_rows import parsed_json, row_column
+from transforms.readers.tables.cells import Path, Record, rows_of_arrow, rows_of_records
+from transforms.readers.tables.conversations import ConversationShape
+from transforms.readers.tables.python_rows import TEXT_FIELD, shown
+from transforms.readers.tables.whole_rows import parsed_json, row_column
+from transforms.readers.text import decoding
+from transforms.readers.text.lines import check_line_ends
+from transforms.readers.text.spans import all_lines
+from transforms.readers.text.streams import head_text, read_utf8
 from transforms.storage.joined import JoinedPath
 
 SAVE_AS_ROWS = "Save an object for each row, as pandas does with to_json(orient='records', lines=True)."

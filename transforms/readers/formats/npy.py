@@ -9,8 +9,8 @@ from transforms import storage
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
-from transforms.readers.columnar import Columnar, Part, PartRange
 from transforms.readers.fields import VECTOR, Fields
+from transforms.readers.formats.columnar import Columnar, Part, PartRange
 from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT, Rows
 
 

@@ -11,9 +11,9 @@ from typing import Any, BinaryIO
 import pyarrow
 import pyarrow.parquet
 
-from transforms.readers.columnar import Part
 from transforms.readers.formats.arrow_sizes import decoded_bytes
 from transforms.readers.formats.arrow_tables import ArrowBacked
+from transforms.readers.formats.columnar import Part
 
 _READ_BUFFER = 1 << 20
 _MAX_BATCH_ROWS = 1024  # This bounds the batch in which short rows give way to long ones.

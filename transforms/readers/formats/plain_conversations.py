@@ -19,10 +19,10 @@ from transforms.core.arrow import from_arrow
 from transforms.core.messages import ASSISTANT, OTHER_ROLE, ROLES, USER, Messages, has_mark
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
-from transforms.readers.cells import Record, is_list_type, list_spans, python_rows, rows_of_records
-from transforms.readers.conversations import OTHER_PARTS, ConversationShape
-from transforms.readers.messages import ROLES_BY_NAME
 from transforms.readers.source import Rows
+from transforms.readers.tables.cells import Record, is_list_type, list_spans, python_rows, rows_of_records
+from transforms.readers.tables.conversations import OTHER_PARTS, ConversationShape
+from transforms.readers.tables.messages import ROLES_BY_NAME
 
 _KEYS = (("role", "content"), ("from", "value"))  # those of transformers' messages, and ShareGPT's
 _ROLE_NUMBERS = {name: ROLES.index(role) for name, role in ROLES_BY_NAME.items()}

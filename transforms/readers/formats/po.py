@@ -10,15 +10,15 @@ from collections.abc import Collection, Generator, Iterator
 from dataclasses import dataclass, field
 
 from transforms.core.errors import InputError
-from transforms.readers import decoding
-from transforms.readers.cells import Faulty, Record, rows_of_records
 from transforms.readers.choosing.columns import Column, Outline
 from transforms.readers.fields import Fields
 from transforms.readers.formats.staged import WholeFileSource, read_whole
 from transforms.readers.languages import code_in_path, language_code
 from transforms.readers.source import Rows
-from transforms.readers.spans import Span
-from transforms.readers.streams import head_text
+from transforms.readers.tables.cells import Faulty, Record, rows_of_records
+from transforms.readers.text import decoding
+from transforms.readers.text.spans import Span
+from transforms.readers.text.streams import head_text
 
 _DECLARED = {"source": "msgid", "target": "msgstr"}
 _CHARSET = re.compile(r"(?m)^[^#\n]*Content-Type:[^\n]*?charset=([\w.-]+)")

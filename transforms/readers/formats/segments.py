@@ -10,15 +10,15 @@ from collections.abc import Generator, Mapping
 from typing import NamedTuple
 
 from transforms.core.errors import InputError
-from transforms.readers import decoding
-from transforms.readers.base import Fit, Probe
-from transforms.readers.cells import rows_of_records
 from transforms.readers.choosing.choice import only_side
 from transforms.readers.fields import Fields
+from transforms.readers.formats.base import Fit, Probe
 from transforms.readers.formats.staged import WholeFileSource, read_whole
 from transforms.readers.formats.xml_units import root_element
 from transforms.readers.source import Rows
-from transforms.readers.spans import Span
+from transforms.readers.tables.cells import rows_of_records
+from transforms.readers.text import decoding
+from transforms.readers.text.spans import Span
 from transforms.storage import FileInfo
 
 _TAG = re.compile(r"<(doc|seg|/seg)(\s[^<>]*)?>", re.IGNORECASE)

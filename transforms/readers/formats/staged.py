@@ -14,13 +14,13 @@ from transforms.core.activity import current_activity
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
-from transforms.readers import lines, streams
-from transforms.readers.base import Format
-from transforms.readers.cells import Record, rows_of_records
 from transforms.readers.fields import ROW, Fields
-from transforms.readers.lines import count_lines
+from transforms.readers.formats.base import Format
 from transforms.readers.source import Preview, Rows
-from transforms.readers.spans import Span, numbered_lines, sample_chunks, span_chunks, spans_of
+from transforms.readers.tables.cells import Record, rows_of_records
+from transforms.readers.text import lines, streams
+from transforms.readers.text.lines import count_lines
+from transforms.readers.text.spans import Span, numbered_lines, sample_chunks, span_chunks, spans_of
 from transforms.storage import FileInfo, arrays
 
 _TABLES = ("text", "original", "details")

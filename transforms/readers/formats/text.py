@@ -6,14 +6,14 @@ import numpy as np
 
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
-from transforms.readers.aligned import AlignedFiles
-from transforms.readers.base import Fit, Format, Probe
 from transforms.readers.choosing.choice import only_side
 from transforms.readers.fields import Fields
+from transforms.readers.formats.aligned import AlignedFiles
+from transforms.readers.formats.base import Fit, Format, Probe
 from transforms.readers.formats.staged import WholeFileSource, read_whole
 from transforms.readers.source import Rows
-from transforms.readers.spans import Span, numbered_lines
-from transforms.readers.streams import read_utf8
+from transforms.readers.text.spans import Span, numbered_lines
+from transforms.readers.text.streams import read_utf8
 from transforms.storage import FileInfo
 
 

@@ -2,7 +2,7 @@
 
 from xml.parsers import expat
 
-from transforms.readers.base import Fit, Probe
+from transforms.readers.formats.base import Fit, Probe
 from transforms.readers.formats.xml_units import NATIVE_CODE, Unit, UnitHandler, XmlUnits
 from transforms.readers.languages import language_code
 

@@ -10,17 +10,17 @@ from transforms.core.errors import InputError
 from transforms.core.findings import Finding
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
-from transforms.readers import decoding
-from transforms.readers.base import Fit, Probe
 from transforms.readers.choosing.columns import has_letter
 from transforms.readers.fields import LABEL, ROW, Fields
+from transforms.readers.formats.base import Fit, Probe
 from transforms.readers.formats.csv import QUOTED_CELL, Csv
-from transforms.readers.formats.layout import LAYOUT_ROWS, find_layout
+from transforms.readers.formats.grid import LAYOUT_ROWS, find_layout
 from transforms.readers.formats.staged import LineSource
-from transforms.readers.lines import check_line_ends
 from transforms.readers.source import Rows
-from transforms.readers.streams import head_text
-from transforms.readers.whole_rows import row_column
+from transforms.readers.tables.whole_rows import row_column
+from transforms.readers.text import decoding
+from transforms.readers.text.lines import check_line_ends
+from transforms.readers.text.streams import head_text
 
 _MIN_QUOTED_CELLS = 10  # Fewer cells than this might all be speech.
 

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from transforms.core.errors import InputError
-from transforms.readers import decoding
-from transforms.readers.compression import open_decompressed
+from transforms.readers.text import decoding
+from transforms.readers.text.compression import open_decompressed
 
 FORBIDDEN = "\ufdd0"  # stands for a character that XML does not allow
 BREAK = "\ufdd1"  # stands for an inline code that parts two words

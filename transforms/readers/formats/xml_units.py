@@ -13,14 +13,14 @@ from typing import Any, ClassVar, NamedTuple
 from xml.parsers import expat
 
 from transforms.core.errors import InputError, file_error
-from transforms.readers.base import Fit, Probe
-from transforms.readers.cells import Faulty, Record
 from transforms.readers.choosing.columns import Column, Outline
 from transforms.readers.fields import Fields
 from transforms.readers.formats import xml_text
+from transforms.readers.formats.base import Fit, Probe
 from transforms.readers.formats.staged import ParserInput, RecordSource
 from transforms.readers.languages import code_in_path, grouped_by_form, language_code, without_variant, written_form
-from transforms.readers.whole_rows import encoded_row
+from transforms.readers.tables.cells import Faulty, Record
+from transforms.readers.tables.whole_rows import encoded_row
 
 NATIVE_CODE = ("bpt", "ept", "it", "ph", "ut")  # These elements hold the original's markup, and not its text.
 _BREAK_TYPE = re.compile(r"(?i)(xlf:|x-(html-)?)?([lpc]b|br|tab|(line|soft)-?break)")

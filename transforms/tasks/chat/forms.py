@@ -7,7 +7,7 @@ from itertools import product, takewhile
 from typing import Any
 
 from transforms.core.messages import ASSISTANT, CALLS, DEVELOPER, REASONING, SYSTEM, TOOL, USER, Message
-from transforms.readers.messages import REASONING_KEYS, RESULT_ROLES
+from transforms.readers.tables.messages import REASONING_KEYS, RESULT_ROLES
 from transforms.tasks.chat.loss import THINK_TAGS, title_of
 from transforms.tasks.chat.placeholders import LostTextError, UnprovedError
 

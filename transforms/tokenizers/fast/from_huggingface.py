@@ -37,7 +37,7 @@ def huggingface_steps(description: Json) -> Steps:
 
     if kind == "WordPiece" and _types(splitting) == ["BertPreTokenizer"]:
         normalizer = _bert_normalizer(normalizing)
-        return _with_added_tokens(Steps(normalizer, pre_tokenizers.Bert(), _wordpiece(model)), added)
+        return _with_added_tokens(Steps(normalizer, pre_tokenizers.BertPreTokenizer(), _wordpiece(model)), added)
     if kind == "BPE" and "ByteLevel" in _types(splitting):
         return _with_added_tokens(_byte_level_steps(normalizing, splitting, model), added)
     if kind in ("BPE", "Unigram"):
@@ -78,7 +78,7 @@ def _bert_normalizer(steps: list[Json]) -> Normalizer:
     if not step.keys() >= {"clean_text", "handle_chinese_chars", "lowercase"}:
         raise _unknown("normalizer", steps)
     strip_accents = step.get("strip_accents")
-    return normalizers.Bert(
+    return normalizers.BertNormalizer(
         clean_text=step["clean_text"],
         handle_chinese_chars=step["handle_chinese_chars"],
         strip_accents=step["lowercase"] if strip_accents is None else strip_accents,

@@ -66,7 +66,7 @@ class Charsmap:
         return charsmap.touched_bytes(text, self._units)
 
 
-class Bert:
+class BertNormalizer:
     """Does what Hugging Face's BertNormalizer does, by a table of what becomes of each character."""
 
     def __init__(self, *, clean_text: bool, handle_chinese_chars: bool, strip_accents: bool, lowercase: bool) -> None:

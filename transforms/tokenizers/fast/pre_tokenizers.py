@@ -71,7 +71,7 @@ class Metaspace:
             raise UnsupportedError("some of its tokens reach across a space")
 
 
-class Bert:
+class BertPreTokenizer:
     """Splits at white space and around punctuation."""
 
     def split(self, spans: Strings, flags: np.ndarray, limits: np.ndarray) -> Words:

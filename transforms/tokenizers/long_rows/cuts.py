@@ -29,7 +29,7 @@ _UNSTEADY = (
 Condition = Callable[[np.ndarray, np.ndarray], np.ndarray]  # It takes the characters before and after some places.
 
 
-class Part(NamedTuple):
+class Stretch(NamedTuple):
     """A stretch of a row's bytes.
 
     Tokenizers treat the start of a text specially. So a part is encoded from `context`, which is two characters before
@@ -74,13 +74,13 @@ class CutRule:
     replaced: Collection[str] = ()  # characters that another normalizer may replace
     folds: bool = False  # whether a normalizer changes the case of letters, or takes them apart
 
-    def parts(self, row: np.ndarray, size: int) -> Iterator[Part]:
+    def parts(self, row: np.ndarray, size: int) -> Iterator[Stretch]:
         """Divide a row of UTF-8 into parts, each of which ends at the first cut after `size` bytes."""
         context = start = 0
         while cut := self._next_cut(row, start + size):
-            yield Part(context, start, cut[1])
+            yield Stretch(context, start, cut[1])
             context, start = cut
-        yield Part(context, start, len(row))
+        yield Stretch(context, start, len(row))
 
     def _next_cut(self, row: np.ndarray, earliest: int) -> tuple[int, int] | None:
         """Return where the context of the next cut starts, and the cut."""

@@ -10,7 +10,7 @@ from transforms.core.ragged import Ragged
 from transforms.kernels.memory import release_freed_memory
 from transforms.tokenizers.fast.steps import UnsupportedError
 from transforms.tokenizers.id_buffer import IdBuffer
-from transforms.tokenizers.long_rows.cuts import CutRule, Part
+from transforms.tokenizers.long_rows.cuts import CutRule, Stretch
 from transforms.tokenizers.long_rows.unigram import UnigramInParts
 
 LONG_ROW_BYTES = 1 << 22
@@ -66,7 +66,7 @@ class LongRows:
 
     def _encode_row(self, row: np.ndarray) -> Iterator[np.ndarray]:
         division = self._prepared()
-        for part in division.cuts.parts(row, PART_BYTES) if division.cuts else [Part(0, 0, len(row))]:
+        for part in division.cuts.parts(row, PART_BYTES) if division.cuts else [Stretch(0, 0, len(row))]:
             skip = len(self._ids_of(row[part.context : part.start])) if part.start else 0
             for ids in self._encode_part(row[part.context : part.stop], division.unigram):
                 yield ids[skip:]

@@ -14,7 +14,7 @@ from beam_pipeline import open_dataset
 from transforms.core.block import Block, Origin, Split
 from transforms.core.messages import Messages, sides_of, speaker_of, without_tools
 from transforms.core.table import Table
-from transforms.readers.messages import read_messages
+from transforms.readers.tables.messages import read_messages
 from transforms.tasks.chat.task import Chat
 from transforms.tokenizers.loading import load_tokenizer
 

@@ -13,9 +13,9 @@ from tests.transforms.tasks.chat.models import TEMPLATES, conversation, encoded,
 from transforms import storage
 from transforms.core.errors import InputError
 from transforms.core.messages import without_tools
-from transforms.readers.conversations import as_messages
 from transforms.readers.detection import open_table
 from transforms.readers.fields import Fields
+from transforms.readers.tables.conversations import as_messages
 from transforms.tasks.chat.forms import CALLING
 
 ONE, TWO = conversation("Say\nParis", "Yes"), conversation("Hi", "Ho", "Say\nParis", "Yes", system="Be brief")

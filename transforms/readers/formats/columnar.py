@@ -15,10 +15,10 @@ import pyarrow
 
 from transforms import storage
 from transforms.core.errors import InputError, file_error
-from transforms.readers.base import Format
-from transforms.readers.compression import compression_of
 from transforms.readers.fields import Fields
+from transforms.readers.formats.base import Format
 from transforms.readers.source import BLOCK_BYTES, Preview, Rows
+from transforms.readers.text.compression import compression_of
 from transforms.storage import FileInfo
 
 # This is how pyarrow says that a file lacks its end.

@@ -13,7 +13,7 @@ from transforms.readers.choosing.columns import Outline
 from transforms.readers.description import Description
 from transforms.readers.fields import Fields
 from transforms.readers.source import Rows
-from transforms.readers.streams import head_text
+from transforms.readers.text.streams import head_text
 from transforms.storage import FileInfo
 
 # These are the ends of names such as log.csv.1, log.csv.2.gz and log.csv-2024-05-01T03.

@@ -8,7 +8,7 @@ from transforms import storage
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
 from transforms.kernels.lines import PAGE, count_line_ends, find_lines
-from transforms.readers import lines, streams
+from transforms.readers.text import lines, streams
 from transforms.storage import FileInfo
 from transforms.storage.fingerprints import read_piece
 

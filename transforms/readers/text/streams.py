@@ -7,8 +7,8 @@ from typing import BinaryIO
 
 from transforms import storage
 from transforms.core.errors import InputError
-from transforms.readers import decoding
-from transforms.readers.compression import compression_of, decompressed, open_decompressed
+from transforms.readers.text import decoding
+from transforms.readers.text.compression import compression_of, decompressed, open_decompressed
 from transforms.storage import FileInfo
 
 HEAD_BYTES = 1 << 16

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from transforms.readers.lines import LineIndex, block_spans
+from transforms.readers.text.lines import LineIndex, block_spans
 
 _SHOWN_ROWS = 7
 _SHOWN_BYTES = 100

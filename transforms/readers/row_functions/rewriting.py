@@ -5,15 +5,15 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from transforms.readers.cells import Faulty, Record, rows_of_batch
 from transforms.readers.choosing.choice import choose_fields
 from transforms.readers.choosing.columns import SAMPLED_ROWS, Outline, titles_of
 from transforms.readers.choosing.json_columns import json_outline
 from transforms.readers.description import Description
 from transforms.readers.fields import ROW, Fields, RewriteRows
-from transforms.readers.python_rows import plain
 from transforms.readers.source import Rows, Source
-from transforms.readers.whole_rows import row_dicts
+from transforms.readers.tables.cells import Faulty, Record, rows_of_batch
+from transforms.readers.tables.python_rows import plain
+from transforms.readers.tables.whole_rows import row_dicts
 from transforms.readers.wrapping import RowFunction
 
 _SAMPLED_BYTES = 1 << 16

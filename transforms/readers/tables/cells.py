@@ -14,10 +14,10 @@ from transforms.core.messages import Messages, speaker_of
 from transforms.core.ragged import Ragged
 from transforms.core.row_type import Kind, RowType
 from transforms.core.table import Table
-from transforms.readers import decoding
 from transforms.readers.fields import ROW, VECTOR
 from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT, Rows
-from transforms.readers.whole_rows import row_column
+from transforms.readers.tables.whole_rows import row_column
+from transforms.readers.text import decoding
 
 # A record is a row's line, and a cell for each side. It has None in place of the cells if the row is malformed.
 Record = tuple[int, Sequence[Any] | None]

@@ -10,10 +10,10 @@ from transforms.core import text
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged, joined
 from transforms.core.table import Table
-from transforms.readers import decoding
 from transforms.readers.description import Description
 from transforms.readers.fields import Fields, is_extra
 from transforms.readers.source import BLOCK_BYTES, Rows
+from transforms.readers.text import decoding
 from transforms.readers.wrapping import RowFunction
 
 

@@ -8,21 +8,21 @@ from dataclasses import dataclass
 from functools import partial
 from typing import BinaryIO
 
-from transforms.readers.compression import open_decompressed
-from transforms.readers.streams import ChunkReader
+from transforms.readers.text.compression import open_decompressed
+from transforms.readers.text.streams import ChunkReader
 
 _CHUNK_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
-class Form:
+class SavedForm:
     mark: bytes
     line_end: bytes
 
     def of(self, text: bytes) -> bytes:
         r"""Return a text in this form.
 
-        >>> Form(b"", b"\r\n").of(BOM_UTF8 + b"a\nb\r\n")
+        >>> SavedForm(b"", b"\r\n").of(BOM_UTF8 + b"a\nb\r\n")
         b'a\r\nb\r\n'
         """
         return b"".join(self._converted([text]))
@@ -43,5 +43,5 @@ class Form:
         yield held
 
 
-FORMS = tuple(Form(mark, line_end) for mark in (b"", BOM_UTF8) for line_end in (b"\n", b"\r\n"))
+FORMS = tuple(SavedForm(mark, line_end) for mark in (b"", BOM_UTF8) for line_end in (b"\n", b"\r\n"))
 PLAIN = FORMS[0]

@@ -14,8 +14,8 @@ from transforms import storage
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
 from transforms.kernels.lines import PAGE, count_line_ends, find_lines, may_be_trimmed
-from transforms.readers import streams
 from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT
+from transforms.readers.text import streams
 from transforms.storage import FileInfo
 from transforms.storage.fingerprints import read_piece
 

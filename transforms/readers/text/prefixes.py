@@ -9,9 +9,9 @@ from itertools import chain
 from typing import BinaryIO
 
 from transforms import storage
-from transforms.readers import decoding
-from transforms.readers.compression import decompressed, open_decompressed
-from transforms.readers.streams import CHUNK_BYTES, ChunkReader, read_utf8
+from transforms.readers.text import decoding
+from transforms.readers.text.compression import decompressed, open_decompressed
+from transforms.readers.text.streams import CHUNK_BYTES, ChunkReader, read_utf8
 from transforms.storage.base import RangeReader, fill
 from transforms.storage.fingerprints import Content, RunningFingerprint
 

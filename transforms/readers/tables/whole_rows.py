@@ -11,10 +11,10 @@ import msgspec
 import numpy as np
 
 from transforms.core.ragged import Ragged
-from transforms.readers import decoding
 from transforms.readers.fields import ROW
-from transforms.readers.python_rows import TEXT_FIELD
 from transforms.readers.source import Rows
+from transforms.readers.tables.python_rows import TEXT_FIELD
+from transforms.readers.text import decoding
 from transforms.readers.wrapping import RowFunction
 
 _ENCODER = msgspec.json.Encoder(enc_hook=str)

@@ -9,13 +9,13 @@ from itertools import chain, repeat
 
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
-from transforms.readers.base import Format
 from transforms.readers.choosing.columns import Column, Outline, has_letter, is_placeholder, is_short, titles_of
-from transforms.readers.conversations import names_a_shape
 from transforms.readers.description import NO_HEADER, Description
 from transforms.readers.fields import ROW, Fields, find_name, folded, is_own_name
+from transforms.readers.formats.base import Format
 from transforms.readers.languages import language_of_field, spells_out_language
-from transforms.readers.whole_rows import encoded_row
+from transforms.readers.tables.conversations import names_a_shape
+from transforms.readers.tables.whole_rows import encoded_row
 
 LAYOUT_ROWS = 500
 _HEADER_ROWS = 20  # A header is looked for this far down.
@@ -38,7 +38,7 @@ Row = Sequence[str]
 
 
 @dataclass(frozen=True)
-class Layout:
+class Grid:
     """Says where a file's rows start, which column holds each side, and how wide a row may be.
 
     Text past the first `width` cells means that a separator stands inside a sentence, and then no cell of that row
@@ -91,7 +91,7 @@ def _commonest(numbers: Iterable[int]) -> int:
     return max(counts, key=lambda number: (counts[number], number), default=0)
 
 
-def find_layout(source: Format, rows: Sequence[Row], fields: Fields, path: str) -> Layout:
+def find_layout(source: Format, rows: Sequence[Row], fields: Fields, path: str) -> Grid:
     """Find the layout of a file from its first rows, and note in `source` how the file is read."""
     header_row = _find_header(source, rows, fields, path)
     header = _bare(rows[header_row - 1]) if header_row else ()
@@ -113,7 +113,7 @@ def find_layout(source: Format, rows: Sequence[Row], fields: Fields, path: str) 
         # The last column is not a side, so text in a column that is mostly empty does not show a broken sentence.
         width = max(width, _commonest(map(len, body)))
     keys = tuple(title.strip() for title in titles_of(names)) if choice.keeps_row else None
-    return Layout(header_row, chosen, width, header, keys)
+    return Grid(header_row, chosen, width, header, keys)
 
 
 def _width_without_header(body: Sequence[Row]) -> int:

@@ -11,12 +11,12 @@ from transforms.core.findings import Finding
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
 from transforms.readers.description import Description
-from transforms.readers.drift import describe_drift, ends_match
-from transforms.readers.lines import LineIndex, LineRange, PageCounts, block_spans, count_lines, scans_of
-from transforms.readers.markup import is_markup, is_markup_pair
+from transforms.readers.row_functions.markup import is_markup, is_markup_pair
 from transforms.readers.source import Preview, Rows, Scan
-from transforms.readers.spans import all_lines, sample_chunks
-from transforms.readers.streams import HEAD_BYTES, estimate_size
+from transforms.readers.text.drift import describe_drift, ends_match
+from transforms.readers.text.lines import LineIndex, LineRange, PageCounts, block_spans, count_lines, scans_of
+from transforms.readers.text.spans import all_lines, sample_chunks
+from transforms.readers.text.streams import HEAD_BYTES, estimate_size
 from transforms.storage import FileInfo
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, runtime_checkable
 
-from transforms.readers.lines import LineCount
 from transforms.readers.source import Preview, RowRange, Rows, Source
+from transforms.readers.text.lines import LineCount
 from transforms.readers.wrapping import RowFunction, WrappedSource
 
 

@@ -31,10 +31,11 @@ from transforms.core.messages import (
 from transforms.core.row_type import Kind, RowType
 from transforms.core.table import Table
 from transforms.core.text import is_blank
-from transforms.readers.cells import Faulty
 from transforms.readers.description import Description
 from transforms.readers.fields import Fields, is_extra
-from transforms.readers.messages import (
+from transforms.readers.source import Rows
+from transforms.readers.tables.cells import Faulty
+from transforms.readers.tables.messages import (
     MEDIA_KEYS,
     REASONING_KEYS,
     UnreadableError,
@@ -44,7 +45,6 @@ from transforms.readers.messages import (
     read_variables,
     text_of,
 )
-from transforms.readers.source import Rows
 from transforms.readers.wrapping import RowFunction
 
 _SIDES = ("source", "target")

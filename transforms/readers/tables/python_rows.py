@@ -14,7 +14,7 @@ import numpy as np
 
 from transforms.core.errors import InputError
 from transforms.core.ragged import Ragged
-from transforms.readers import decoding
+from transforms.readers.text import decoding
 
 TEXT_FIELD = "text"
 MESSAGES_FIELD = "messages"
