@@ -65,7 +65,7 @@ def test_every_refusal_is_tried():
     assert {covering.reasons_to_refuse(case)[0] for case in covering.cases_to_refuse()} == covering.REFUSALS.keys()
 
 
-@pytest.mark.parametrize(("name", "value"), [("embeddings", "a.npy"), ("dedup", "exact")])
+@pytest.mark.parametrize(("name", "value"), [("embeddings", "a.npy"), ("decontaminate_words", 8)])
 def test_a_flag_of_the_whole_build_is_not_taken_for_a_typing_error_in_a_corpus(refused, tmp_path, name, value):
     reason = f"{name} cannot be set for a single corpus"
     config = write_lines(tmp_path / "config.yaml", ["corpora:", "  - name: first", f"    {name}: {value}"])

@@ -151,7 +151,7 @@ def test_a_type_checker_knows_the_keywords_and_the_results(tmp_path):
 def test_a_value_of_the_wrong_type_is_an_input_error_with_the_way_out():
     with pytest.raises(beam_pipeline.InputError, match="path of a dataset's folder, not None"):
         beam_pipeline.verify(None)
-    with pytest.raises(beam_pipeline.InputError, match="give one of none, exact, near, not True"):
+    with pytest.raises(beam_pipeline.InputError, match="give one of none, exact, near, source, not True"):
         beam_pipeline.plan(dedup=True)
     with pytest.raises(beam_pipeline.InputError, match="The path for --source is empty"):
         beam_pipeline.plan(source="", target="")

@@ -107,7 +107,8 @@ def test_write_dataset_replaces_the_rows_of_earlier_collections(tmp_path):
 def test_naming_the_tokenizer_that_an_earlier_default_chose_is_no_difference(nights, tmp_path):
     keywords = {"vocab": None, "tokenizer": "wordpiece", "vocab_size": 30, "output": tmp_path / "old"}
     manifest = nights.run(**keywords).manifest
-    manifest["format_version"], manifest["settings"]["tokenizer"] = 1, None
+    manifest["format_version"] = 1
+    manifest["settings"] |= {"tokenizer": None, "score_field": None, "min_score": None}
     (tmp_path / "old/manifest.json").write_text(json.dumps(manifest))
     assert nights.run(**keywords, **OVERWRITE).status == "up_to_date"
     with pytest.raises(InputError, match="--tokenizer was None"):

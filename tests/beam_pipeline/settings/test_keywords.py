@@ -48,7 +48,7 @@ def test_keywords_win_over_the_config_and_corpora_are_dicts(tmp_path):
         ({"sequence_length": 8.5}, "sequence_length: '8.5' is not a whole number from 2"),
         ({"sequence_length": True}, "not True"),
         ({"pack": "false"}, "pack: give True or False, not 'false'."),
-        ({"dedup": "all"}, "dedup: 'all' is not one of none, exact, near."),
+        ({"dedup": "all"}, "dedup: 'all' is not one of none, exact, near, source."),
         ({"vocab": ["a", "b"]}, "vocab: give a single"),
         ({"source": {"a", "b"}}, "give a list, not a set"),
         ({"label_names": ["a,b", "c"]}, "may hold a comma"),

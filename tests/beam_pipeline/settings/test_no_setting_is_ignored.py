@@ -127,6 +127,8 @@ OF_A_TASK = {
     **{(task, "max_length"): [90] for task in ("chat", "preference")},
     **{(task, "max_unknown_share"): [0.3, f"--vocab={SAMPLE}/vocab.en"] for task in ("chat", "preference")},
     ("preference", "overlong"): ["drop"],
+    ("preference", "target_field"): ["text"],
+    ("distill", "input"): ["{}/more.jsonl", "--embeddings={}/vectors-of-more.jsonl", "--max_unreadable=1"],
 }
 # These ask for what the task does anyway.
 ALREADY_SO = {
@@ -166,6 +168,7 @@ def folder(tmp_path_factory):
     vectors = np.random.default_rng(0).random((50, 2)).tolist()
     for name, ids in (("vectors", range(42)), ("more-vectors", range(42, 50))):
         write_lines(folder / f"{name}.jsonl", (json.dumps({"id": n % 42, "embedding": vectors[n]}) for n in ids))
+    write_lines(folder / "vectors-of-more.jsonl", [json.dumps({"id": 101, "embedding": vectors[0]})])
     write_lines(folder / "broken-vectors.jsonl", lines_of(folder / "vectors.jsonl")[::-1] * 3 + ["{"] * 10)
     (folder / "functions.py").write_text(FUNCTIONS)
     (folder / "other.jinja").write_text("{% for m in messages %}{{ m.content }}{{ eos_token }}{% endfor %}")

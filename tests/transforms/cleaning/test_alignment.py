@@ -113,9 +113,9 @@ def test_a_small_corpus_is_refused(sources, count):
 
 
 @pytest.mark.parametrize("target", ["", "yes", "\0 😀"])
-def test_targets_that_teach_nothing_still_give_scores(target):
-    scores = our_scores(made_up(MIN_PAIRS)[0], [target] * MIN_PAIRS)
-    assert ((scores >= 0) & (scores <= 1)).all()
+def test_targets_that_teach_nothing_are_refused(target):
+    with pytest.raises(TooFewPairs, match="Most pairs look no better"):
+        our_scores(made_up(MIN_PAIRS)[0], [target] * MIN_PAIRS)
 
 
 def test_an_empty_or_cut_side_scores_low(model):

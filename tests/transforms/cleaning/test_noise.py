@@ -171,5 +171,5 @@ def test_plan_shows_what_each_rule_would_drop(command, tmp_path):
     assert "--clean=url would also drop:\n  12.50% as url\n    text, line 4: www.a.cz\n" in printed
     planned = json.loads(command(*flags, "--json").out)
     assert [example["line"] for example in planned["drop_examples"]["markup"]] == [2, 5, 6]
-    example = {"file": str(text), "line": 4, "text": {"text": "www.a.cz"}}
+    example = {"file": str(text), "line": 4, "text": {"text": "www.a.cz"}, "scores": {}}
     assert planned["further_drops"] == {"url": {"share": 0.125, "examples": [example]}}

@@ -43,11 +43,12 @@ def opened(path, named=PAIR, **options):
     return open_table(storage.info(str(path)), Fields(named, **options))
 
 
-def blocks_of(*sources):
+def blocks_of(*sources, corpora=()):
     splits = {"train": pickle.loads(pickle.dumps(sources))}
     with tempfile.TemporaryDirectory() as folder:
         results = [(key, scan.run(folder)) for batch in scan_tasks(splits) for key, scan in batch]
-        return [pickle.loads(pickle.dumps(block)) for task in read_tasks(splits, results) for block in task.blocks()]
+        tasks = read_tasks(splits, results, {"train": corpora})
+        return [pickle.loads(pickle.dumps(block)) for task in tasks for block in task.blocks()]
 
 
 def block_of(source):
@@ -97,9 +98,9 @@ def test_a_score_that_was_named_by_its_number_follows_the_first_file(tmp_path):
     assert block_of(later).columns["score/5"].tolist() == [1, 2, 3, 4]
 
 
-def test_sources_with_other_scores_do_not_share_a_block(tmp_path):
+def test_corpora_with_other_scores_do_not_share_a_block(tmp_path):
     path = table(tmp_path, "csv", COLUMNS)
-    one, other = blocks_of(opened(path), opened(path, scores=("votes",)))
+    one, other = blocks_of(opened(path), opened(path, scores=("votes",)), corpora=(0, 1))
     assert ("score/votes" in one.columns.columns, other.rows.tolist()) == (False, [4, 5, 6, 7])
 
 
@@ -214,7 +215,7 @@ def test_the_strings_of_every_format_are_found(tmp_path, name, content):
 
 @pytest.mark.parametrize(
     ("name", "content", "message"),
-    [("t.jsonl", b'{"a": "b"}\n{"a": \n', "line 2: the row cannot"), ("t.txt", b"a\n\xff\n", "line 2 .*--encoding")],
+    [("t.jsonl", b'{"a": "b"}\n{"a": \n', "line 2: the row cannot"), ("t.txt", b"a\n\xff\n", "line 2 is not valid UTF-8")],
 )
 def test_no_string_is_left_out_silently(tmp_path, name, content, message):
     with pytest.raises(InputError, match=message):

@@ -156,6 +156,7 @@ def as_released(built, **ids):
     """Cut the manifest down to the first release's fields, and give it the ids that that release would have found."""
     manifest = built.manifest
     manifest["format_version"] = 1
+    manifest["settings"] |= {"score_field": None, "min_score": None}
     del manifest["segmented_template"]
     for name in ("source_tag", "target_tag", "match_special_tokens"):
         del manifest["settings"][name]

@@ -22,13 +22,14 @@ from transforms.tokenizers.training.sentencepiece import count_words, learn_sent
 @given(st.lists(st.integers(1, 60), min_size=1, max_size=4), st.floats(1, 20), st.integers(1, 50))
 def test_resampling_gives_fairseqs_shares_however_the_rows_are_cut(sizes, temperature, block_rows):
     split = Split("train", sum(sizes), corpus_rows=sizes)
-    origins = tuple(Origin(sum(sizes[:number]), {}, corpus=number) for number in range(len(sizes)))
     names = [f"{number} {row}" for number, size in enumerate(sizes) for row in range(size)]
     copies = []
-    for first in range(0, split.rows, block_rows):
-        rows = np.arange(first, min(first + block_rows, split.rows))
-        block = Block(split, first, origins, rows, rows + 1, Table({"text": Ragged.of_text(names)[rows]}))
-        copies += resampled(block, temperature)
+    for corpus, size in enumerate(sizes):
+        start = sum(sizes[:corpus])
+        for first in range(start, start + size, block_rows):
+            rows = np.arange(first, min(first + block_rows, start + size))
+            text = Table({"text": Ragged.of_text(names)[rows]})
+            copies += resampled(Block(split, first, (Origin(start, {}, corpus=corpus),), rows, rows + 1, text), temperature)
     texts = [text for block in copies for text in block.text["text"].strings()]
     assert set(texts) == set(names)
     assert sorted(row for block in copies for row in block.rows) == list(range(copies[0].split.rows))

@@ -54,7 +54,8 @@ def block_of(**sides):
 def apply(flag, function, **sides):
     step = filtered if flag == "filter" else rewritten
     sides = sides or {"text": ["one", "two", "three"]}
-    return step(block_of(**sides), load_function(function, flag=flag), [side for side in sides if side != "label"])
+    shown = [side for side in sides if side != "label"]
+    return step(block_of(**sides), load_function(function, flag=flag), shown, corpus=None)
 
 
 def test_a_rewrite_gives_the_dataset_of_files_that_were_rewritten_before(build, command, tmp_path):
@@ -213,7 +214,7 @@ def test_a_lost_connection_is_worth_a_retry():
         ("class keep: ...", "rules.py:keep", "is a class"),
         ("async def keep(source): ...", "rules.py:keep", "is async"),
         ("def malformed(source): ...", "rules.py:malformed", "another name"),
-        ("def keep(row): ...", "rules.py:keep", "needs row, but the rows have source and target"),
+        ("def keep(pair): ...", "rules.py:keep", "needs pair, but the rows have source and target"),
         ("def keep(text): ...", "rules.py:keep", "Name its parameters (source, target)"),
         ("def keep(source):\n import rules", "rules.py:keep", "Move the import to the top"),
         ("F = open(__file__, 'rb')\ndef keep(source): return F", "rules.py:keep", "@functools.cache"),
