@@ -215,7 +215,10 @@ def test_the_strings_of_every_format_are_found(tmp_path, name, content):
 
 @pytest.mark.parametrize(
     ("name", "content", "message"),
-    [("t.jsonl", b'{"a": "b"}\n{"a": \n', "line 2: the row cannot"), ("t.txt", b"a\n\xff\n", "line 2 is not valid UTF-8")],
+    [
+        ("t.jsonl", b'{"a": "b"}\n{"a": \n', "line 2: the row cannot"),
+        ("t.txt", b"a\n\xff\n", "line 2 is not valid UTF-8"),
+    ],
 )
 def test_no_string_is_left_out_silently(tmp_path, name, content, message):
     with pytest.raises(InputError, match=message):

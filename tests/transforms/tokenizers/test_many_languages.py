@@ -29,7 +29,9 @@ def test_resampling_gives_fairseqs_shares_however_the_rows_are_cut(sizes, temper
         for first in range(start, start + size, block_rows):
             rows = np.arange(first, min(first + block_rows, start + size))
             text = Table({"text": Ragged.of_text(names)[rows]})
-            copies += resampled(Block(split, first, (Origin(start, {}, corpus=corpus),), rows, rows + 1, text), temperature)
+            copies += resampled(
+                Block(split, first, (Origin(start, {}, corpus=corpus),), rows, rows + 1, text), temperature
+            )
     texts = [text for block in copies for text in block.text["text"].strings()]
     assert set(texts) == set(names)
     assert sorted(row for block in copies for row in block.rows) == list(range(copies[0].split.rows))
