@@ -96,7 +96,7 @@ def crawl(work: Path, languages: Sequence[str] = SET_ASIDE) -> None:
         second = np.select([ours < DOUBTFUL[0], ours < DOUBTFUL[1]], [-2, both], 2)
         drops = {"the rules alone": ruled}
         drops |= {f"ours, `--false_drop_rate={rate}`": ruled | (ours < rate) for rate in (0.02, 0.05)}
-        ranked = {"ours": ours, "eflomal": eflomal, "MiniLM": encoder, "ours, then MiniLM on the doubtful": second}
+        ranked = {"ours": ours, "eflomal": eflomal, "LaBSE": encoder, "ours, then LaBSE on the doubtful": second}
         for name, scores in ranked.items():
             cut = np.quantile(np.where(ruled, -np.inf, scores)[valid], 0.05, method="lower")
             drops[f"{name}, cut by the labels"] = ruled | (scores < cut)
@@ -139,7 +139,7 @@ def speed(work: Path, pairs: int = 200_000) -> None:
     rates = {f"ours, after {learned - started:.1f} s of learning": pairs / (time.process_time() - learned)}
     for name, peer, count, options in (
         ("eflomal at its fastest", "eflomal", pairs // 2, ["fastest"]),
-        ("MiniLM, with its start", "encoder", pairs // 100, []),
+        ("LaBSE, with its start", "encoder", pairs // 200, []),
     ):
         rates[name] = count / peer_scores(work, peer, f"speed-{count}", sources[:count], targets[:count], *options)[1]
     print_table("Speed", ["pairs a CPU second"], {name: [f"{rate:,.0f}"] for name, rate in rates.items()})

@@ -2,7 +2,7 @@
 
     pip install torch transformers
     python -m beam_pipeline.main ... --drop_misaligned --false_drop_rate=0.01 \\
-        --score=examples/second_opinion.py:meaning --min_score=0.2
+        --score=examples/second_opinion.py:meaning --min_score=0.3
 """
 
 import functools
@@ -13,7 +13,7 @@ from transformers import AutoModel, AutoTokenizer
 
 import beam_pipeline
 
-MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+MODEL = "sentence-transformers/LaBSE"
 TRUSTED = 0.3  # A pair with a better alignment is kept unseen.
 
 
@@ -26,7 +26,7 @@ def vectors(texts):
     tokenizer, model = encoder()
     batch = tokenizer(texts, padding=True, truncation=True, max_length=128, return_tensors="pt")
     with torch.inference_mode():
-        return (model(**batch).last_hidden_state * batch["attention_mask"][..., None]).sum(1)
+        return model(**batch).pooler_output
 
 
 @beam_pipeline.batched(size=128)

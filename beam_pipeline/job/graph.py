@@ -175,12 +175,19 @@ class Graphs:
             self.plan["hold_out"],
             held_out=self.plan["held_out"] if self._settings.has_held_out_rows else None,
             judge=self.plan["judge"],
+            duplicates=self.plan["check"] if self._carves_copies_apart() else None,
             by_tokens=by_tokens,
             appends=self._settings.append and by_tokens is not None,
             compares_word_runs=bool(self._settings.decontaminate_words),
             spill=self._spill,
             staging_folder=staging_folder,
         )
+
+    def _carves_copies_apart(self) -> bool:
+        """Return whether a dropped copy may fall into another split than the row that stays. An exact one cannot."""
+        settings = self._settings
+        ways = set(zip(*map(settings.by_corpus, ("dedup", "valid_fraction", "test_fraction")), strict=True))
+        return settings.carves and settings.dedups and (len(ways) > 1 or ways.pop()[0] != "exact")
 
     def _numbers_carved_rows(self) -> bool:
         return self._settings.row_ids and self._settings.carves

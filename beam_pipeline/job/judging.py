@@ -66,6 +66,6 @@ def _enabled_rules(context: RuleContext, values: Mapping[str, Any], count_tokens
     enabled = [rule for rule in RULES.load_all().values() if rule.is_enabled(values)]
     return [
         rule(context, **{name: values[name] for name in rule.flags})
-        for rule in enabled
+        for rule in sorted(enabled, key=lambda rule: not rule.comes_first(values))
         if rule.counts_tokens(values) == count_tokens
     ]

@@ -1,4 +1,4 @@
-"""Score pairs by the cosine of a multilingual encoder's vectors: encoder_script.py SOURCE TARGET OUT."""
+"""Score pairs by the cosine of LaBSE's vectors: encoder_script.py SOURCE TARGET OUT."""
 
 import sys
 
@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-NAME = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+NAME = "sentence-transformers/LaBSE"
 
 torch.set_num_threads(1)
 tokenizer, model = AutoTokenizer.from_pretrained(NAME), AutoModel.from_pretrained(NAME)
@@ -21,7 +21,7 @@ def vectors(path):
         batch = tokenizer(
             [lines[row] for row in rows], padding=True, truncation=True, max_length=128, return_tensors="pt"
         )
-        out[rows] = (model(**batch).last_hidden_state * batch["attention_mask"][..., None]).sum(1)
+        out[rows] = model(**batch).pooler_output
     return out
 
 

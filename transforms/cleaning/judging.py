@@ -10,6 +10,7 @@ import numpy as np
 from transforms import storage
 from transforms.cleaning.normalization import TextNormalizer
 from transforms.cleaning.rules.base import Rule, apply_rules
+from transforms.cleaning.rules.user_filters import UserFilterRule
 from transforms.core import dataset_files
 from transforms.core.block import Block, Score
 from transforms.core.ragged import Ragged
@@ -74,12 +75,16 @@ class Judge:
     folder: str | None = None  # where the verdicts wait for the run's other passes
 
     def __call__(self, block: Block) -> Block:
-        if block.split.name != "train" or not self.rules[block.corpus] or not len(block):
+        if block.split.name != "train" or not (rules := self.rules[block.corpus]):
+            return block
+        if any(isinstance(rule, UserFilterRule) for rule in rules):  # Saved verdicts cover only the rules' own rejects.
+            block = UserFilterRule.hiding_unseen(block)
+        if not len(block):
             return block
         own = self._without_fixed_text(block)
         kept = self._as_judged_before(own)
         if kept is None:
-            kept = apply_rules(own, self.rules[block.corpus])
+            kept = apply_rules(own, rules)
             self._save(own, kept)
         if own is block:
             return kept

@@ -130,15 +130,9 @@ class TextNormalizer:
 
     def _without_raw_text(self, block: Block) -> Block:
         """Forget what the input said, since a rewrite may be there to redact it."""
-        rejects = tuple(
-            replace(
-                each, fields={name: value for name, value in each.fields.items() if name not in (*self.sides, "text")}
-            )
-            for each in block.rejects
-        )
         kept, blanks = self.without_fixed_text(block).text, Ragged.of_text([""])[np.zeros(block.rows_read, int)]
         sides = {side: with_rows(blanks, block.rows - block.first_row, kept[side]) for side in self.sides}
-        return replace(block, rejects=rejects, original=block.original and block.original.with_columns(**sides))
+        return replace(block.without_quotes(), original=block.original and block.original.with_columns(**sides))
 
     def without_fixed_text(self, block: Block) -> Block:
         """Take the templates' fixed text out of the sides. Without templates, this is the same block."""

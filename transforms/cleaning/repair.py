@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from transforms.cleaning.noise.mojibake import has_mojibake
+from transforms.cleaning.noise.mojibake import has_mojibake, has_torn_mojibake
 from transforms.cleaning.noise.patterns import has_entity
 from transforms.core.ragged import Ragged, with_rows
 
@@ -23,6 +23,7 @@ def repaired(text: Ragged) -> Ragged:
     """
     if not len(damaged := np.flatnonzero(has_entity(text) | has_mojibake(text))):
         return text
+    damaged = damaged[~has_torn_mojibake(text[damaged])]  # ftfy would make up a letter for the space.
     import ftfy  # It takes a tenth of a second, which every command would pay.
 
     config = ftfy.TextFixerConfig(unescape_html=True, normalization=None, explain=False)

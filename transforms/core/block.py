@@ -238,6 +238,17 @@ class Block:
         """Return the text of the masked rows as fields of `Rejects`."""
         return {name: quoted_field(column) for name, column in self.shown(mask).items()}
 
+    def without_quotes(self, *, sparing: str = "") -> "Block":
+        """Take the text out of the rejects so far, but for those that have the field `sparing`."""
+        quoted = {*self.columns.columns, *self.text.columns, "text"}
+        rejects = [
+            each
+            if sparing in each.fields
+            else replace(each, fields={name: value for name, value in each.fields.items() if name not in quoted})
+            for each in self.rejects
+        ]
+        return replace(self, rejects=tuple(rejects))
+
     def shown(self, rows: slice | np.ndarray) -> dict[str, Ragged]:
         """Return the text of some rows as people should see it."""
         chosen = self.columns.take(rows)

@@ -22,7 +22,7 @@ from transforms.writers.staging import WrittenFile
 
 @composite
 def ReadAnnotated(
-    tasks: beam.PCollection[ReadTask], check: Late[CorpusWideCheck], spill: SpillArea
+    tasks: beam.PCollection[ReadTask], check: Late[CorpusWideCheck], spill: SpillArea, report_progress: bool
 ) -> tuple[beam.PCollection[Block], beam.PCollection[WrittenFile]]:
     """Give the tasks' blocks, to which the check has been applied, and the files in which it keeps its state."""
     compared = (
@@ -36,7 +36,7 @@ def ReadAnnotated(
         (annotations | "KeyAnnotations" >> beam.Map(_by_group), tasks | "KeyTasks" >> beam.Map(_by_group))
         | beam.Flatten()
         | "Join" >> beam.GroupByKey()
-        | ForEach(_read_blocks, check).with_output_types(Block)
+        | ForEach(_read_blocks, check, report_progress).with_output_types(Block)
     )
     return blocks, compared.state_files
 
@@ -61,12 +61,15 @@ def _by_group(item: ReadTask | SortedGroup) -> tuple[int, bytes]:
     return group_of(item) if isinstance(item, ReadTask) else item.number, pickle.dumps(item)
 
 
-def _read_blocks(grouped: tuple[int, Iterable[bytes]], check: CorpusWideCheck) -> Iterator[Block]:
+def _read_blocks(
+    grouped: tuple[int, Iterable[bytes]], check: CorpusWideCheck, report_progress: bool
+) -> Iterator[Block]:
     """Read a group of tasks, beside the annotations of their rows if there are any."""
     items = list(map(pickle.loads, grouped[1]))
     tasks = [item for item in items if isinstance(item, ReadTask) and not item.is_looked_up]
     annotations = SortedRows(table for item in items if isinstance(item, SortedGroup) for table in item.tables())
     for task in sorted(tasks, key=lambda task: task.number):
         for block, found, indices in annotated_blocks(task, annotations):
-            count("rows_read", block.rows_read)
+            if report_progress:
+                count("rows_read", block.rows_read)
             yield drop_unreadable(check.apply(block, found, indices))

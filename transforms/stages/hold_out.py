@@ -22,6 +22,7 @@ from transforms.cleaning.word_runs import WordRuns
 from transforms.core.block import Block, Origin
 from transforms.core.dataset_files import HELD_OUT_KEYS
 from transforms.core.findings import Finding
+from transforms.joins.base import CorpusWideCheck
 from transforms.shuffle.spill import SpillArea
 from transforms.stages.base import Distribute, ForEach, Stage, composite
 from transforms.stages.late import Late
@@ -65,6 +66,7 @@ def HoldOut(
     *,
     held_out: Late[SplitSources] | None,
     judge: Late[Judge],
+    duplicates: Late[CorpusWideCheck] | None,
     by_tokens: Late[TokenJudging] | None,
     appends: bool,
     compares_word_runs: bool,
@@ -75,14 +77,17 @@ def HoldOut(
 
     It takes the graph's start and the blocks, and gives the blocks, the state files and the findings.
     `held_out` has the sources that hold such rows, if the run may have any. They are read once more here, because a
-    side input made from the blocks would make the runner store them all.
+    side input made from the blocks would make the runner store them all. A row that `judge` or `duplicates` drops
+    is not held out, or it would take its matches in train with it.
     """
     start, blocks = inputs
-    word_runs, splitter = Late(getattr, rules, "word_runs"), Late(getattr, rules, "splitter")
+    word_runs = Late(getattr, rules, "word_runs")
     settled, run_files, reports = [], [], []
     if held_out:
-        again, searched = start | ReadCorpus(held_out, spill, report_progress=False), Late(_searched_runs, rules)
-        known = [again.blocks | ForEach(_describe, rules, judge, by_tokens, searched)]
+        again = start | ReadCorpus(held_out, spill, check=duplicates, report_progress=False)
+        searched = Late(_searched_runs, rules)
+        parts = again.blocks | ForEach(_held_out_parts, rules, judge, by_tokens, searched).with_output_types(Block)
+        known = [parts | ForEach(_describe, rules, searched)]
         if appends:
             shards = again.size | ForEach(_list_shards, searched) | Distribute()
             known.append(shards | "Search" >> _with_all(_SearchShards(searched), known))
@@ -90,7 +95,7 @@ def HoldOut(
         outputs = again.size | settle.with_outputs("reports", main="settled")
         settled, reports = [outputs.settled], [outputs.reports]
         if compares_word_runs:
-            run_file, short_rows = again[:2] | SaveWordRuns(word_runs, splitter, spill.folder, staging_folder)
+            run_file, short_rows = (parts, again.size) | SaveWordRuns(word_runs, spill.folder, staging_folder)
             run_files, reports = [run_file], [*reports, run_file, short_rows]
     split = blocks | "Split" >> _with_all(_SplitRows(rules, uuid.uuid4().hex), settled).with_outputs(
         "reports", main="blocks"
@@ -139,29 +144,24 @@ class _Settled:
     staying: np.ndarray  # the rows that are not carved, since an earlier run's train has their text
 
 
-def _describe(
-    block: Block, rules: HoldOutRules, judge: Judge, by_tokens: TokenJudging | None, earlier: EarlierRuns | None
-) -> Iterator[_HeldRows]:
-    matching, held_out = (
-        rules.matching,
-        _held_out_parts(block, rules.splitter, judge, by_tokens, need_ids=bool(earlier)),
-    )
-    for part in [block] if matching.by_embedding else held_out:  # Embeddings get their text in the join.
-        hashes = matching.hashes(part)
-        places, keys = matching.held_out_keys(hashes)
-        clues = list(earlier.clues(part, hashes)) if earlier else []
-        keyed = Keys(part.rows[places], keys)
-        yield _HeldRows(part.split.name, part.split.is_carved, keyed, clues, part.rows, part.lines, part.origins)
+def _describe(part: Block, rules: HoldOutRules, earlier: EarlierRuns | None) -> Iterator[_HeldRows]:
+    hashes = rules.matching.hashes(part)
+    places, keys = rules.matching.held_out_keys(hashes)
+    clues = list(earlier.clues(part, hashes)) if earlier else []
+    keyed = Keys(part.rows[places], keys)
+    yield _HeldRows(part.split.name, part.split.is_carved, keyed, clues, part.rows, part.lines, part.origins)
 
 
 def _held_out_parts(
-    block: Block, splitter: Splitter, judge: Judge, by_tokens: TokenJudging | None, *, need_ids: bool
+    block: Block, rules: HoldOutRules, judge: Judge, by_tokens: TokenJudging | None, earlier: EarlierRuns | None
 ) -> Iterator[Block]:
-    """Yield the rows that are held out. One that a rule drops from train is not."""
-    for part in splitter.carve(judge(splitter.normalizer.normalized(block))):
+    if rules.matching.by_embedding:  # Embeddings get their text in the join.
+        yield block
+        return
+    for part in rules.splitter.carve(judge(rules.splitter.normalizer.normalized(block))):
         if part.split.name == "train" or not len(part):
             continue
-        if by_tokens and (need_ids or (part.split.is_carved and by_tokens.judge.rules[part.corpus])):
+        if by_tokens and (earlier or (part.split.is_carved and by_tokens.judge.rules[part.corpus])):
             part = tokenize(part, by_tokens.tokenizers, by_tokens.task)
             if part.split.is_carved:
                 part = replace(by_tokens.judge(replace(part, split=block.split)), split=part.split)

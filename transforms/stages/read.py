@@ -101,7 +101,7 @@ class ReadCorpus(CompositeStage):
             numbered = (numbered, measured) | beam.Flatten()
         tasks = numbered | "DistributeTasks" >> Distribute().with_output_types(ReadTask)
         if self._check:
-            blocks, state_files = tasks | ReadAnnotated(self._check, self._spill)
+            blocks, state_files = tasks | ReadAnnotated(self._check, self._spill, self._report_progress)
             return ReadRows(blocks, planned.size, state_files)
         return ReadRows(tasks | ForEach(_read_blocks, self._report_progress).with_output_types(Block), planned.size)
 

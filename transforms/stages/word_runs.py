@@ -12,7 +12,6 @@ from apache_beam.pvalue import TaggedOutput
 
 from transforms import storage
 from transforms.cleaning import word_runs
-from transforms.cleaning.splits import Splitter
 from transforms.cleaning.word_runs import KnownRuns, WordRuns
 from transforms.core.block import Block
 from transforms.core.dataset_files import WORD_RUNS
@@ -31,24 +30,22 @@ _LOADING = threading.Lock()
 def SaveWordRuns(
     held_out: tuple[beam.PCollection[Block], beam.PCollection[CorpusSize]],
     runs: Late[WordRuns],
-    splitter: Late[Splitter],
     temp_folder: str,
     staging_folder: str | Late[str],
 ) -> tuple[beam.PCollection[WrittenFile], beam.PCollection[dict[str, int]]]:
     """Give one sorted file with the hashes of the held-out rows, if any are read, and counts of SHORT_ROWS."""
     blocks, size = held_out
-    hashed = blocks | ForEach(_hash_runs, runs, splitter, temp_folder).with_outputs("short_rows", main="parts")
+    hashed = blocks | ForEach(_hash_runs, runs, temp_folder).with_outputs("short_rows", main="parts")
     return size | ForEach(_save, staging_folder, side_inputs=[hashed.parts]), hashed.short_rows
 
 
-def _hash_runs(block: Block, runs: WordRuns, splitter: Splitter, temp_folder: str) -> Iterator[Any]:
-    for part in splitter.carve(splitter.normalizer.normalized(block)):
-        if part.split.name != "train" and len(part):
-            hashes, short_rows = runs.hashes(part)
-            path = storage.unique_path(temp_folder)
-            storage.write_private(path, hashes.astype("<u8").tobytes())
-            yield _HashedBlock(path, len(hashes))
-            yield TaggedOutput("short_rows", {SHORT_ROWS: short_rows})
+def _hash_runs(block: Block, runs: WordRuns, temp_folder: str) -> Iterator[Any]:
+    if len(block):
+        hashes, short_rows = runs.hashes(block)
+        path = storage.unique_path(temp_folder)
+        storage.write_private(path, hashes.astype("<u8").tobytes())
+        yield _HashedBlock(path, len(hashes))
+        yield TaggedOutput("short_rows", {SHORT_ROWS: short_rows})
 
 
 @dataclass(frozen=True)

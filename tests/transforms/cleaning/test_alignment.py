@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 
 from benchmarks.misalignment import broken_rules, judged_pairs, our_scores, plant
-from tests.helpers import DATA, PROJECT, lines_of, needs_data, thorough
+from tests.helpers import DATA, PROJECT, Built, lines_of, needs_data, thorough, write_lines
+from tests.parity.environments import TRANSFORMERS
 from transforms.cleaning.alignment import MIN_PAIRS, AlignmentModel, TooFewPairs, learn, learning
 from transforms.cleaning.alignment.calibration import shares_of_good
 from transforms.cleaning.alignment.words import characters
@@ -182,3 +183,18 @@ def test_most_of_a_crawls_misaligned_pairs_are_caught():
     sources, targets, labels = judged_pairs("cs")
     dropped = broken_rules(sources, targets) | (our_scores(sources, targets) < 0.05)
     assert dropped[labels == "A"].mean() > 0.55 and dropped[labels == "V"].mean() < 0.07
+
+
+@needs_data
+@thorough
+def test_an_encoder_catches_what_the_alignment_leaves_in_doubt(tmp_path):
+    sources = lines_of(DATA / "ntrex/eng.txt")[:700]
+    targets, bad = plant(lines_of(DATA / "ntrex/jpn.txt")[:700], 0.1)
+    flags = [f"--source={write_lines(tmp_path / 'en', sources)}", f"--target={write_lines(tmp_path / 'ja', targets)}"]
+    flags += ["--drop_misaligned", "--false_drop_rate=0.01", f"--score={PROJECT}/examples/second_opinion.py:meaning"]
+    flags += ["--min_score=0.3", "--output_format=text", f"--output={tmp_path}/out"]
+    assert TRANSFORMERS.run("command.py", {"flags": flags}) == 0
+    reasons = dict(Built(tmp_path / "out").reasons())
+    dropped = np.isin(np.arange(1, 701), list(reasons))
+    assert dropped[bad].mean() > 0.8 and dropped[~bad].mean() < 0.08
+    assert list(reasons.values()).count("low_score") > 20

@@ -4,6 +4,7 @@ import pytest
 
 import beam_pipeline
 from tests.helpers import DATA, NTREX, lines_of, needs_data, write_lines
+from transforms.cleaning.noise.mojibake import has_mojibake
 from transforms.cleaning.repair import repaired
 from transforms.core.ragged import Ragged
 
@@ -32,3 +33,9 @@ def test_sound_text_stays_and_misread_text_comes_back(language):
     assert sum(map(str.__ne__, repaired(Ragged.of_text(lines)).strings(), lines)) <= 2
     misread = [line.encode().decode("latin-1") for line in lines[:200]]
     assert sum(map(str.__eq__, repaired(Ragged.of_text(misread)).strings(), lines)) >= 195
+
+
+def test_a_letter_that_a_tokenizer_has_torn_is_left_for_the_rule():
+    torn = ["fÃƒÂ ¼ r", "zÃ ¶ gern", "KlГ ¶ ster", "Ã ¼ ber"]
+    mended = repaired(Ragged.of_text([*torn, "AMANHÃ © 2020", "Буква Г « и"]))
+    assert mended.strings()[:4] == torn and has_mojibake(mended).tolist() == [True] * 4 + [False] * 2

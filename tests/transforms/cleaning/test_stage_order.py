@@ -88,3 +88,45 @@ def test_text_that_a_rewrite_redacted_is_stored_nowhere(table, tmp_path):
     assert not [path for path, content in tree_of(tmp_path / "out").items() if SECRET.encode() in content]
     assert open_dataset(tmp_path / "out").text("test", "source") == [*(f"NAME: {en}" for en, _ in PAIRS[50:60]), ""]
     assert {"empty", "near_duplicate"} <= {reason for _, reason in Built(tmp_path / "out").reasons()}
+
+
+@pytest.mark.parametrize("keep", [lambda source: SECRET not in source, lambda source, scores: SECRET not in source])
+def test_no_other_rule_quotes_a_row_that_a_filter_would_refuse(tmp_path, keep):
+    rows = [{"source": en, "target": cs, "q": 0.9} for en, cs in [*PAIRS, ("<b>Bold</b> text", "Tučný text")]]
+    faults = [{"target": ""}, {"target": "<b>Heslo</b>"}, {"q": 0.1}, {"q": "high"}, {}]
+    rows += [{"source": f"It is {SECRET}.", "target": "Heslo je tajné.", "q": 0.9} | fault for fault in faults]
+    table = write_lines(tmp_path / "rows.jsonl", map(json.dumps, rows))
+    cleaning = {"filter": {"secret": keep}, "clean": "markup", "score_field": "q", "min_score": 0.5, "dedup": "exact"}
+    beam_pipeline.build(input=table, **cleaning, output=tmp_path / "out", vocab_size=600, no_serving_graph=True)
+    assert not [path for path, content in tree_of(tmp_path / "out").items() if SECRET.encode() in content]
+    harmless, *secret = sorted(Built(tmp_path / "out").rejects(), key=lambda reject: reject["line"])
+    assert len(secret) == len(faults) and harmless["reason"] == "markup"
+    assert ("source" in harmless) == (keep.__code__.co_argcount == 1)
+
+
+def test_a_dropped_copy_is_not_held_out(build, table):
+    rows = [*PAIRS, *((en, f"Jinak: {cs}") for en, cs in PAIRS)]
+    built = build(f"--input={table('rows', rows)}", "--dedup=source", "--valid_fraction=0.3", "--output_format=text")
+    assert built.counts()["dropped"] == {"same_source": len(PAIRS)}
+
+
+def test_a_copy_in_a_carved_corpus_does_not_take_the_first_with_it(table, tmp_path):
+    corpora = [{"name": "a", "input": table("a", PAIRS)}, {"name": "b", "valid_fraction": 0.3}]
+    corpora[1]["input"] = table("b", [*PAIRS, *((f"Also: {en}", f"Také: {cs}") for en, cs in PAIRS)])
+    beam_pipeline.build(corpora=corpora, dedup="exact", output_format="text", output=tmp_path / "out")
+    assert Built(tmp_path / "out").counts()["dropped"] == {"duplicate": len(PAIRS)}
+
+
+def test_the_words_of_a_dropped_row_are_not_held_out(build, tmp_path):
+    rows = [
+        " ".join(f"{letter}{number}" for letter in "abcdefghij") + end for number in range(40) for end in ("", " <br>")
+    ]
+    flags = [f"--input={write_lines(tmp_path / 'rows.txt', rows)}", "--task=lm", "--tokenizer=byte", "--clean=markup"]
+    built = build(*flags, "--valid_fraction=0.3", "--decontaminate_words=8")
+    assert built.counts()["dropped"] == {"markup": 40}
+
+
+def test_spaces_around_a_copy_do_not_make_it_a_translation(build, table):
+    rows = [*PAIRS[:9], ("Same old text", " Same old text ")]
+    built = build(f"--input={table('rows', rows)}", "--drop_untranslated", "--output_format=text")
+    assert built.reasons() == [(10, "untranslated")]

@@ -14,6 +14,8 @@ _CYRILLIC_PAGE = "cp1251"
 _PAGES = (*_LATIN_PAGES, _CYRILLIC_PAGE)
 # These are control characters that no text has, which also give Latin-1 away, and the replacement character.
 _SCARS = [*range(0x80, 0xA0), 0xFFFD]
+# A tokenizer has set the second half of a misread letter apart, as in "fÃ ¼ r".
+_TORN_LEADS, _TORN = "ÃГ", "(?:(?:^|[ a-z])Ã(?:ƒÂ)?|[a-z]Г) [¡-¿]"
 
 
 def has_mojibake(text: Ragged) -> np.ndarray:
@@ -24,6 +26,11 @@ def has_mojibake(text: Ragged) -> np.ndarray:
     """
     among = find_misread_sequences(text.values, text.starts, text.stops, *_page_tables())
     return matches(text, _pattern(), among=among)
+
+
+def has_torn_mojibake(text: Ragged) -> np.ndarray:
+    """Find rows that cannot be mended, since nothing shows whether the word ends after the letter."""
+    return matches(text, _TORN, among=np.ones(len(text), bool))
 
 
 def _characters(page: str, values: Iterable[int]) -> list[int]:
@@ -37,9 +44,9 @@ def _any_of(characters: Iterable[int]) -> str:
 
 @cache
 def _page_tables() -> tuple[np.ndarray, np.ndarray]:
-    """Return the `leads` and `tails` that `find_misread_sequences` takes. A scar needs nothing after it."""
+    """Return the `leads` and `tails` that `find_misread_sequences` takes. Some leads need no tail."""
     leads, tails = np.zeros((0x10000, 3), np.uint8), np.zeros(0x10000, np.uint8)
-    leads[_SCARS, 0] = 1
+    leads[[*_SCARS, *map(ord, _TORN_LEADS)], 0] = 1
     for number, page in enumerate(_PAGES):
         leads[_characters(page, range(0xC2, 0xE0)), 1] |= 1 << number
         leads[_characters(page, range(0xE0, 0xF1)), 2] |= 1 << number
@@ -49,7 +56,7 @@ def _page_tables() -> tuple[np.ndarray, np.ndarray]:
 
 @cache
 def _pattern() -> str:
-    return "|".join([_any_of(_SCARS), *(pattern for page in _PAGES for pattern in _patterns_of(page))])
+    return "|".join([_any_of(_SCARS), _TORN, *(pattern for page in _PAGES for pattern in _patterns_of(page))])
 
 
 def _patterns_of(page: str) -> list[str]:

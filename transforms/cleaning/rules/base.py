@@ -53,6 +53,11 @@ class Rule(ABC):
         """Return whether the rule looks at ids. The others run earlier, before dedup and before a vocabulary exists."""
         return False
 
+    @classmethod
+    def comes_first(cls, values: Mapping[str, Any]) -> bool:
+        """Return whether the rule runs before the others, and not at its place in the registry."""
+        return False
+
     @abstractmethod
     def __init__(self, context: RuleContext, **values: Any) -> None: ...
 

@@ -18,5 +18,6 @@ class UntranslatedRule(Rule):
         self._normalizer = context.normalizer
 
     def __call__(self, block: Block) -> Block:
-        same = pyarrow.compute.equal(*map(column_to_arrow, self._normalizer.columns(block)))
+        sides = (column_to_arrow(side).view(pyarrow.large_string()) for side in self._normalizer.columns(block))
+        same = pyarrow.compute.equal(*map(pyarrow.compute.utf8_trim_whitespace, sides))
         return block.drop(same.to_numpy(zero_copy_only=False), "untranslated")
