@@ -4,6 +4,7 @@ import ctypes
 import gc
 import os
 import platform
+import re
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -50,6 +51,8 @@ class SharedContext:
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _KEPT_BYTES = 256 << 20
+# The last form is that of a function, whichever flag it belongs to.
+_MAY_NEED_MORE = re.compile(r"^--(runner|config)|://|(?<!\bhf):[\w.]+$")
 
 
 def tune(arguments: list[str]) -> None:
@@ -78,8 +81,7 @@ def reserve_standard_output() -> None:
 def _is_all_local(arguments: list[str]) -> bool:
     """Return whether the command line surely names no other runner, no remote path and none of the user's code."""
     others = [argument for argument in arguments if argument != "--runner=DirectRunner"]
-    may_need_more = ("--runner", "--config", "--filter", "--rewrite")
-    return not any("://" in argument or argument.startswith(may_need_more) for argument in others)
+    return not any(_MAY_NEED_MORE.search(argument) for argument in others)
 
 
 def collect_less_often() -> None:

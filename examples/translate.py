@@ -56,8 +56,9 @@ def translate(
     model: keras.Model, data: Dataset, graph: tft.TFTransformOutput, sentences: Sequence[str], corpus: str
 ) -> list[str]:
     """Translate raw text. The serving graph gives it the corpus's tag, and the ids that the model was trained on."""
-    raw = {"source": tf.constant(sentences), "corpus": tf.constant([corpus] * len(sentences))}
-    raw = {name: raw[name] for name in graph.raw_feature_spec()}  # It takes a corpus only if they differ.
+    raw = {"source": tf.constant(sentences)}
+    if len(data.manifest["corpora"]) > 1:
+        raw["corpus"] = tf.constant([corpus] * len(sentences))
     sources = graph.transform_raw_features(raw)["encoder_inputs"].numpy()
     batches = np.array_split(sources, -(-len(sources) // SENTENCES_AT_A_TIME))
     return [translation for batch in batches for translation in greedy(model, data, batch)]

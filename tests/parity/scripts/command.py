@@ -6,4 +6,5 @@ import sys
 
 if __name__ == "__main__":
     flags = json.load(sys.stdin)["flags"]
-    print(subprocess.run([sys.executable, "-m", "beam_pipeline.main", *flags]).returncode)
+    subprocess.run([sys.executable, "-m", "beam_pipeline.main", *flags], check=True)
+    print("null")

@@ -261,3 +261,12 @@ def test_the_size_of_a_batch_is_no_part_of_the_hash():
     forms = [batched(keep, size=8), batched(keep, size=16), keep]
     small, large, unbatched = (load_function(form, flag="filter").digest for form in forms)
     assert small == large != unbatched
+
+
+@pytest.mark.parametrize("flag, result", [("filter", "True"), ("rewrite", "{}"), ("score", "1.0")])
+def test_a_function_can_import_what_a_plain_command_hides_from_beam(tmp_path, flag, result):
+    rules = write_lines(tmp_path / "rules.py", ["def own(source):", "    import pandas", f"    return {result}"])
+    flags = [f"--source={SAMPLE}/train.en", f"--target={SAMPLE}/train.cs", "--output_format=text"]
+    flags += [f"--{flag}={rules}:own", f"--output={tmp_path}/out"]
+    ran = subprocess.run([sys.executable, "-m", "beam_pipeline.main", *flags], cwd=PROJECT, capture_output=True)
+    assert ran.returncode == 0, ran.stderr
