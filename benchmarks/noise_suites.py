@@ -1,4 +1,4 @@
-"""The suites for --clean and the language check."""
+"""The suites for --clean, --drop_misaligned and the language check."""
 
 from pathlib import Path
 
@@ -20,6 +20,14 @@ def clean(work: Path, pairs: int) -> Tables:
         "OpusFilter", isolated_peer(work, "opusfilter", "opusfilter_script.py", *files, out, "noise"), fresh=[out]
     )
     yield f"{pairs:,} pairs", [theirs, ours(work, "`--clean=all`", *sides(corpus), *WORDPIECE, "--clean=all")]
+
+
+def misaligned(work: Path, pairs: int) -> Tables:
+    """Measure what --drop_misaligned adds to a build, on a quarter of the pairs and on all."""
+    for count in (pairs // 4, pairs):
+        flags = [*sides(corpora.plain(work, count)), *WORDPIECE]
+        runs = [ours(work, "the defaults", *flags), ours(work, "`--drop_misaligned`", *flags, "--drop_misaligned")]
+        yield f"{count:,} pairs", runs
 
 
 def language(work: Path, pairs: int) -> Tables:

@@ -280,7 +280,7 @@ SUITES = {
         (awkward_suite.awkward,),
         (compacting_suite.compact,),
         (chat_suites.chat, chat_suites.word_runs),
-        (noise_suites.clean, noise_suites.language),
+        (noise_suites.clean, noise_suites.misaligned, noise_suites.language),
         (tokenizer_suites.tokenizers, tokenizer_suites.gigatoken, tokenizer_suites.uncached, tokenizer_suites.novel),
         (tokenizer_suites.documents, tokenizer_suites.nanotoken),
         (write_dataset.write_dataset, write_dataset.write_scale),

@@ -8,10 +8,12 @@ import shutil
 
 import pytest
 
+from benchmarks.misalignment import plant
 from tests.helpers import SAMPLE, Built, lacks, lines_of, numbered_corpus, thorough, tree_of, write_lines
 from tests.interrupting import counted_work, killed_while_writing
 from tests.runners import cluster as clusters
 from tests.tasks import ALL_AT_ONCE, input_of
+from tests.transforms.cleaning.test_alignment import made_up
 from transforms.tasks.registry import TASKS
 
 pytestmark = [pytest.mark.xdist_group("runners"), thorough]
@@ -59,6 +61,16 @@ def assert_same_as_direct(cluster, build, tmp_path, monkeypatch):
 def test_all_features_at_once(assert_same_as_direct, tmp_path, task):
     built = assert_same_as_direct(*input_of(task, tmp_path), *ALL_AT_ONCE[task])
     assert len(built.counts()["dropped"]) > 1 and built.counts("valid")["examples"]
+
+
+def test_misaligned_pairs_and_the_best_target_by_a_functions_score(assert_same_as_direct, tmp_path):
+    sources, targets = made_up(3000)
+    write_lines(tmp_path / "en", [*sources, *sources[:300]])
+    write_lines(tmp_path / "ru", [*plant(targets, 0.1)[0], *(f"{each}.." for each in targets[:300])])
+    write_lines(tmp_path / "rules.py", ["def brief(target):", "    return -len(target)"])
+    flags = ["--source=en", "--target=ru", "--vocab_size=400", "--drop_misaligned", "--score=rules.py:brief"]
+    built = assert_same_as_direct(*flags, "--min_score=-70", "--dedup=source", "--valid_fraction=0.1")
+    assert built.counts()["dropped"].keys() == {"misaligned", "low_score", "same_source"}
 
 
 def test_pairs_for_pretraining_from_two_sections_of_cleaned_text(assert_same_as_direct, tmp_path):
