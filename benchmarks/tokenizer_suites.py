@@ -30,9 +30,10 @@ def tokenizers(work: Path, pairs: int) -> Tables:
         **{f"`hf:{name}`": f"hf:{name}" for name in (GPT2, XLM_R, BERT)},
     }
     runs = [ours(work, "WordPiece", *sides(corpus), *WORDPIECE)]
-    runs += [ours(work, name, *sides(corpus), f"--vocab={vocabulary}") for name, vocabulary in vocabularies.items()]
+    given = [*sides(corpus), "--allow=lost_text"]  # The unigram model lacks Czech letters.
+    runs += [ours(work, name, *given, f"--vocab={vocabulary}") for name, vocabulary in vocabularies.items()]
     runs += [
-        ours(work, "`--tokenizer=alnum`, learned", *sides(corpus), "--tokenizer=alnum", "--no_serving_graph"),
+        ours(work, "`--tokenizer=alnum`, learned", *given, "--tokenizer=alnum", "--no_serving_graph"),
         ours(work, "WordPiece with `--normalize=nfkc --fold_spaces`", *sides(corpus), *WORDPIECE, *_NORMALIZING),
         ours(work, "learning two SentencePiece models, as without flags", *sides(corpus)),
         ours(work, "learning two WordPiece vocabularies, and filling a cached graph", *learning),
