@@ -12,7 +12,7 @@ import numpy as np
 
 from transforms import storage
 from transforms.cleaning.exchanges import Exchanges
-from transforms.cleaning.normalization import TextNormalizer
+from transforms.cleaning.normalization import TextNormalizer, composed
 from transforms.cleaning.overlap import LONG_WORDS, Keys, Matching, RowHashes, is_among
 from transforms.cleaning.stored_rows import StoredRows
 from transforms.core.batching import batches
@@ -120,7 +120,7 @@ def _lines(path: str) -> Iterator[bytes]:
 def _word_runs(examples: Exchanges, is_wanted: np.ndarray) -> Keys:
     """Return the runs of words in some examples of a single text."""
     wanted = np.flatnonzero(is_wanted)
-    text = examples.prompts[wanted]
+    text = composed(examples.prompts[wanted])
     hashes, _, words = hash_runs(text.values, text.starts, text.stops, unicode.properties(), LONG_WORDS)
     owners = np.repeat(np.arange(len(text)), np.where(words > 0, np.maximum(words - LONG_WORDS + 1, 1), 0))
     is_run = words[owners] >= LONG_WORDS

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from transforms.cleaning.normalization import composed
 from transforms.core.ragged import Ragged
 from transforms.kernels import folding, unicode
 
@@ -48,6 +49,7 @@ def digits_and_signs(text: Ragged) -> Ragged:
 
 
 def _fold(text: Ragged, level: int, *, letters: bool) -> Folded:
+    text = composed(text)
     out = np.empty(text.lengths.sum() * folding.GROWTH + 2, np.uint8)
     lengths, words = folding.fold_rows(text.values, text.starts, text.stops, folding_table(), level, letters, out)
     return Folded(Ragged.from_lengths(out[: lengths.sum()], lengths), words)

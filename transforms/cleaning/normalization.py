@@ -63,6 +63,11 @@ class Normalization:
         return text
 
 
+def composed(text: Ragged) -> Ragged:
+    """Return the text in NFC, so that the way in which a file encodes its accents cannot hide a match."""
+    return Normalization(form="nfc").rewrite(text)
+
+
 @cache
 def _entries(form: str | None, fold_spaces: bool) -> np.ndarray:
     """Return what `find_changing` needs to know about each character."""

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow
 import pyarrow.compute
 
+from transforms.cleaning.normalization import composed
 from transforms.core.arrow import column_to_arrow, from_arrow
 from transforms.core.block import Block
 from transforms.core.messages import BOILERPLATE
@@ -48,6 +49,7 @@ class WordRuns:
     length: int
     ignored: str = ""
     earlier_state: str | None = None  # the file in which the first run kept the hashes
+    composes: bool = True
 
     def hashes(self, block: Block) -> tuple[np.ndarray, int]:
         """Return the hashes of all sides, and the number of rows that have a side which is shorter than a run."""
@@ -77,11 +79,18 @@ class WordRuns:
 
     def drop_matching(self, block: Block, known: KnownRuns) -> Block:
         for side in self.sides:
-            matches, runs = self.search(block.text[side], known)
-            if matches.any():
-                details = {"shared_words": quoted_field(runs)} | block.quotes(matches)
-                block = block.drop_with(matches, "contaminated", details, side=side)
+            block = self._drop_by_side(block, side, known)
+            text = block.text[side]
+            if self.earlier_state and composed(text) is not text:  # Format 1 stored the runs as they were written.
+                block = replace(self, composes=False)._drop_by_side(block, side, known)
         return block
+
+    def _drop_by_side(self, block: Block, side: str, known: KnownRuns) -> Block:
+        matches, runs = self.search(block.text[side], known)
+        if not matches.any():
+            return block
+        details = {"shared_words": quoted_field(runs)} | block.quotes(matches)
+        return block.drop_with(matches, "contaminated", details, side=side)
 
     def _hash(self, text: Ragged) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return hash_runs(text.values, text.starts, text.stops, unicode.properties(), self.length)
@@ -94,4 +103,4 @@ class WordRuns:
             if self.ignored and len(rows):
                 array = column_to_arrow(text).view(pyarrow.large_string())
                 text = from_arrow(pyarrow.compute.replace_substring_regex(array, self.ignored, " "))
-            yield rows, text
+            yield rows, composed(text) if self.composes else text

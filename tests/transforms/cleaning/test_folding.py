@@ -1,6 +1,7 @@
 """Which texts count as the same."""
 
 import random
+import unicodedata
 
 import pytest
 
@@ -21,6 +22,22 @@ def test_case_spaces_and_punctuation_make_no_difference(seed):
         copy = "".join(draws.choice([each, each.upper()]) + draws.choice(marks) for each in letters)
         plain, noisy, longer = fold("".join(letters), copy, copy + "x")
         assert plain == noisy != longer
+
+
+def test_the_way_that_an_accent_is_encoded_makes_no_difference():
+    rows = [
+        "Příliš žluťoučký kůň",
+        "Tiếng Việt rất đẹp",
+        "오늘은 날씨가 좋다",
+        "ありがとうございます",
+        "a ≠ b",
+        "plain",
+    ]
+    composed, apart = (
+        folded(Ragged.of_text(unicodedata.normalize(form, row) for row in rows)) for form in ("NFC", "NFD")
+    )
+    assert apart.text.strings() == composed.text.strings() and apart.words.tolist() == composed.words.tolist()
+    assert fold("ku\u030an\u030c", "kun") == ["kůň", "kun"]
 
 
 def test_sums_code_and_bare_punctuation_stay_apart():

@@ -4,6 +4,7 @@ import json
 import unicodedata
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,8 +15,11 @@ from transforms.core.block import Block, Origin, Split
 from transforms.core.messages import Messages
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
+from transforms.kernels import unicode
+from transforms.kernels.word_runs import hash_runs
 
 QUESTION = "Natalia sold clips to 48 of her friends in April, and then she sold half as many clips in May."
+ACCENTED = "Příliš žluťoučký kůň úpěl ďábelské ódy, když měsíc svítil"
 FILLER = lines_of(SAMPLE / "train.en")[:20]
 
 
@@ -31,14 +35,14 @@ def kept(runs, train, held_out):
 
 
 def plain_runs(text, length):
-    spaced = text.lower().replace("中", " 中 ")
+    spaced = unicodedata.normalize("NFC", text).lower().replace("中", " 中 ")
     words = ["".join(c for c in word if unicodedata.category(c)[0] in "LM" or c.isdigit()) for word in spaced.split()]
     words = [word for word in words if word]
     return {tuple(words[at : at + length]) for at in range(max(len(words) - length + 1, 1))} - {()}
 
 
 TEXTS = st.lists(
-    st.lists(st.sampled_from([*"aAžŽ1中,-", " ", " ", "\n", "\xa0"]), max_size=14).map("".join), max_size=8
+    st.lists(st.sampled_from([*"aAzžŽ\u030c1中,-", " ", " ", "\n", "\xa0"]), max_size=14).map("".join), max_size=8
 )
 
 
@@ -52,6 +56,42 @@ def test_a_row_goes_just_if_it_shares_a_run(train, held_out, length):
 def test_batches_do_not_change_the_result(monkeypatch):
     monkeypatch.setattr(word_runs, "_BATCH_BYTES", 100)
     assert kept(WordRuns(("text",), 5), [*FILLER, QUESTION, *FILLER], [QUESTION[8:]]) == FILLER * 2
+
+
+def test_the_stored_runs_of_text_that_was_not_composed_still_match():
+    apart = unicodedata.normalize("NFD", ACCENTED)
+    runs = WordRuns(("text",), 4, earlier_state="held-out-runs.bin")
+    text = Ragged.of_text([apart])
+    stored = hash_runs(text.values, text.starts, text.stops, unicode.properties(), 4)[0]
+    left = runs.drop_matching(block_of([apart, QUESTION]), KnownRuns(np.sort(stored)))
+    assert left.text["text"].strings() == [QUESTION]
+
+
+@pytest.mark.parametrize("forms", [("NFC", "NFD"), ("NFD", "NFC")])
+@pytest.mark.parametrize(
+    ("flags", "around"),
+    [
+        (["--test_input={}"], "{}"),
+        (["--test_input={}", "--decontaminate_words=6"], "A {} b"),
+        (["--benchmark={}"], "A {} b"),
+    ],
+)
+def test_held_out_text_is_found_however_its_accents_are_encoded(build, tmp_path, flags, around, forms):
+    in_train, in_test = (unicodedata.normalize(form, ACCENTED) for form in forms)
+    train = write_lines(tmp_path / "train.txt", [*FILLER, around.format(in_train)])
+    test = write_lines(tmp_path / "test.txt", [in_test])
+    built = build("--task=lm", "--tokenizer=byte", f"--input={train}", *(flag.format(test) for flag in flags))
+    assert built.reasons() == [(21, "contaminated")]
+
+
+@pytest.mark.parametrize("packing", [[], ["--concatenate", "--sequence_length=64"]])
+def test_a_late_test_set_is_found_however_its_accents_are_encoded(build, tmp_path, packing):
+    document = f"{ACCENTED} {ACCENTED[::-1]}"
+    train = write_lines(tmp_path / "train.txt", [*FILLER, document])
+    test = write_lines(tmp_path / "test.txt", [unicodedata.normalize("NFD", document)])
+    flags = ["--task=lm", "--tokenizer=byte", f"--input={train}", "--append", *packing]
+    built = build(*flags)
+    assert "test.txt" in build(*flags, f"--test_input={test}", output=built.folder, status=2).err
 
 
 def test_what_all_rows_share_does_not_count():
