@@ -12,13 +12,12 @@ import numpy as np
 
 from transforms import storage
 from transforms.cleaning.exchanges import Exchanges
-from transforms.cleaning.normalization import TextNormalizer, composed
+from transforms.cleaning.normalization import TextNormalizer
 from transforms.cleaning.overlap import LONG_WORDS, Keys, Matching, RowHashes, is_among
 from transforms.cleaning.stored_rows import StoredRows
+from transforms.cleaning.word_runs import WordRuns
 from transforms.core.batching import batches
 from transforms.core.block import Block
-from transforms.kernels import unicode
-from transforms.kernels.word_runs import hash_runs
 from transforms.writers.base import ShardFile
 
 _TEXT_BYTES_AT_A_TIME = 1 << 22
@@ -120,8 +119,8 @@ def _lines(path: str) -> Iterator[bytes]:
 def _word_runs(examples: Exchanges, is_wanted: np.ndarray) -> Keys:
     """Return the runs of words in some examples of a single text."""
     wanted = np.flatnonzero(is_wanted)
-    text = composed(examples.prompts[wanted])
-    hashes, _, words = hash_runs(text.values, text.starts, text.stops, unicode.properties(), LONG_WORDS)
+    text = examples.prompts[wanted]
+    hashes, words = WordRuns((), LONG_WORDS).hashes_of(text)
     owners = np.repeat(np.arange(len(text)), np.where(words > 0, np.maximum(words - LONG_WORDS + 1, 1), 0))
     is_run = words[owners] >= LONG_WORDS
     return Keys(wanted[owners[is_run]], hashes[is_run])

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow
@@ -49,7 +49,6 @@ class WordRuns:
     length: int
     ignored: str = ""
     earlier_state: str | None = None  # the file in which the first run kept the hashes
-    composes: bool = True
 
     def hashes(self, block: Block) -> tuple[np.ndarray, int]:
         """Return the hashes of all sides, and the number of rows that have a side which is shorter than a run."""
@@ -61,36 +60,36 @@ class WordRuns:
         """Return the hashes of all runs, and each row's number of words."""
         parts, words = [], np.zeros(len(column), np.int64)
         for rows, text in self._batches(column):
-            hashes, _, words[rows] = self._hash(text)
+            hashes, _, words[rows] = self._hash(composed(text))
             parts.append(hashes.copy())
         return np.concatenate(parts), words
 
     def search(self, column: Ragged, known: KnownRuns) -> tuple[np.ndarray, Ragged]:
         """Return which rows have a known run, and the first such run of each."""
-        matches, runs = np.zeros(len(column), bool), []
-        for rows, text in self._batches(column):
-            hashes, spans, word_counts = self._hash(text)
-            counts = np.where(word_counts > 0, np.maximum(word_counts - self.length + 1, 1), 0)
-            firsts = first_known(hashes, counts, known.hashes, known.bits)
-            matches[rows] = firsts >= 0
-            starts, stops = spans[firsts[firsts >= 0]].T.copy()
-            runs.append(Ragged(text.values, starts, stops).wrap())
-        return matches, Ragged.concatenate(runs)
+        places, runs = [], []
+        for rows, written in self._batches(column):
+            for text in self._forms(written):
+                hashes, spans, word_counts = self._hash(text)
+                counts = np.where(word_counts > 0, np.maximum(word_counts - self.length + 1, 1), 0)
+                firsts = first_known(hashes, counts, known.hashes, known.bits)
+                places.append(rows[firsts >= 0])
+                starts, stops = spans[firsts[firsts >= 0]].T.copy()
+                runs.append(Ragged(text.values, starts, stops).wrap())
+        matched, order = np.unique(np.concatenate(places), return_index=True)
+        return np.isin(np.arange(len(column)), matched), Ragged.concatenate(runs)[order]
 
     def drop_matching(self, block: Block, known: KnownRuns) -> Block:
         for side in self.sides:
-            block = self._drop_by_side(block, side, known)
-            text = block.text[side]
-            if self.earlier_state and composed(text) is not text:  # Format 1 stored the runs as they were written.
-                block = replace(self, composes=False)._drop_by_side(block, side, known)
+            matches, runs = self.search(block.text[side], known)
+            if matches.any():
+                details = {"shared_words": quoted_field(runs)} | block.quotes(matches)
+                block = block.drop_with(matches, "contaminated", details, side=side)
         return block
 
-    def _drop_by_side(self, block: Block, side: str, known: KnownRuns) -> Block:
-        matches, runs = self.search(block.text[side], known)
-        if not matches.any():
-            return block
-        details = {"shared_words": quoted_field(runs)} | block.quotes(matches)
-        return block.drop_with(matches, "contaminated", details, side=side)
+    def _forms(self, written: Ragged) -> list[Ragged]:
+        """Return the forms in which to search a text. Format 1 stored the runs as they were written."""
+        text = composed(written)
+        return [text, written] if self.earlier_state and text is not written else [text]
 
     def _hash(self, text: Ragged) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return hash_runs(text.values, text.starts, text.stops, unicode.properties(), self.length)
@@ -103,4 +102,4 @@ class WordRuns:
             if self.ignored and len(rows):
                 array = column_to_arrow(text).view(pyarrow.large_string())
                 text = from_arrow(pyarrow.compute.replace_substring_regex(array, self.ignored, " "))
-            yield rows, composed(text) if self.composes else text
+            yield rows, text
