@@ -2,8 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -35,26 +34,7 @@ def open_dataset(folder: str | os.PathLike[str], *, rewrite: Any = None) -> "Dat
 class Dataset:
     """A stored dataset. `manifest` holds its manifest.json as a dict.
 
-    The three readers take the same options and give the same batches:
-
-    max_tokens: In place of `batch_size`, batch so many rows of like length that their number times the longest fits.
-    corpus: Read only this corpus of the config.
-    mix: Mix the corpora with these shares of the rows, such as `{"en-cs": 3, "en-de": 1}`. It needs --mix_on_read.
-    temperature: Mix the corpora with this temperature in place of the build's. It needs --mix_on_read.
-    shuffle, seed: Give each epoch a new order of the shards, and of the records in each. Appended runs are mixed.
-    repeat: Read this many epochs, or go on for ever if it is True.
-    epoch: The number of the first epoch, for a loop that makes a new reader for each.
-    rank, world_size: Read this process's share. Each record goes to exactly one rank in an epoch.
-    drop_remainder: Give only full batches, and equally many to every rank.
-    state: Go on from a saved position, also with another `world_size` or `batch_size`, and after an append.
-    trim: Cut each batch to its longest row.
-    bucket: Trim, and put rows of like length in one batch.
-    stacked: For bert, give the ids, positions and segments as one array.
-    masks: Add attention masks and loss weights.
-    row_ids: Give the dataset's `row_ids` among the inputs, if it has them. Pass False for a model that takes none.
-    mask_rate: For bert, mask this share of the tokens. They are drawn from `seed`, anew in each epoch.
-    whole_words: Mask all tokens of a word or none.
-    next_sentence: Beside the masked tokens, give the labels of --pretraining as a second target.
+    The three readers take the same options and give the same batches. `ReaderOptions` explains them.
     """
 
     def __init__(self, folder: str | os.PathLike[str], *, rewrite: Any = None) -> None:
@@ -64,132 +44,29 @@ class Dataset:
         self.manifest: dict[str, Any] = json.loads(content)
         self._rewrites = None if rewrite is None else checked_rewrites(self._manifest, rewrite)
 
-    def _reader(self, arguments: Mapping[str, Any]) -> SplitReader:
-        """Make a reader from the arguments of one of the methods below."""
-        options = ReaderOptions(**{field.name: arguments[field.name] for field in fields(ReaderOptions)})
+    def _reader(self, split: str, options: ReaderOptions) -> SplitReader:
         kind = RowBatchReader if options.max_tokens is None else TokenBatchReader
-        return kind(self._folder, self._manifest, arguments["split"], options)
+        return kind(self._folder, self._manifest, split, options)
 
-    def numpy(
-        self,
-        split: str = "train",
-        batch_size: int = 16,
-        *,
-        max_tokens: int | None = None,
-        corpus: str | None = None,
-        mix: Mapping[str, float] | None = None,
-        temperature: float | None = None,
-        shuffle: bool = False,
-        seed: int = 0,
-        repeat: bool | int = False,
-        epoch: int = 0,
-        rank: int = 0,
-        world_size: int = 1,
-        drop_remainder: bool = False,
-        state: Mapping[str, Any] | None = None,
-        trim: bool = False,
-        bucket: bool = False,
-        stacked: bool = False,
-        masks: bool = False,
-        row_ids: bool = True,
-        mask_rate: float = 0,
-        whole_words: bool = False,
-        next_sentence: bool = False,
-    ) -> Batches:
+    def numpy(self, split: str = "train", batch_size: int = 16, **options: Any) -> Batches:
         """Return an iterator of batches of NumPy arrays."""
-        return Batches(self._reader(locals()))
+        return Batches(self._reader(split, ReaderOptions(batch_size=batch_size, **options)))
 
-    def tensorflow(
-        self,
-        split: str = "train",
-        batch_size: int = 16,
-        *,
-        max_tokens: int | None = None,
-        corpus: str | None = None,
-        mix: Mapping[str, float] | None = None,
-        temperature: float | None = None,
-        shuffle: bool = False,
-        seed: int = 0,
-        repeat: bool | int = False,
-        epoch: int = 0,
-        rank: int = 0,
-        world_size: int = 1,
-        drop_remainder: bool = False,
-        state: Mapping[str, Any] | None = None,
-        trim: bool = False,
-        bucket: bool = False,
-        stacked: bool = False,
-        masks: bool = False,
-        row_ids: bool = True,
-        mask_rate: float = 0,
-        whole_words: bool = False,
-        next_sentence: bool = False,
-    ) -> Any:
+    def tensorflow(self, split: str = "train", batch_size: int = 16, **options: Any) -> Any:
         """Return a `tf.data.Dataset`, ready for `model.fit`. Each pass over it draws other masks for `mask_rate`."""
         from beam_pipeline.dataset.for_tensorflow import as_dataset
 
-        return as_dataset(self._reader(locals()))
+        return as_dataset(self._reader(split, ReaderOptions(batch_size=batch_size, **options)))
 
-    def torch(
-        self,
-        split: str = "train",
-        batch_size: int = 16,
-        *,
-        max_tokens: int | None = None,
-        corpus: str | None = None,
-        mix: Mapping[str, float] | None = None,
-        temperature: float | None = None,
-        shuffle: bool = False,
-        seed: int = 0,
-        repeat: bool | int = False,
-        epoch: int = 0,
-        rank: int = 0,
-        world_size: int = 1,
-        drop_remainder: bool = False,
-        state: Mapping[str, Any] | None = None,
-        trim: bool = False,
-        bucket: bool = False,
-        stacked: bool = False,
-        masks: bool = False,
-        row_ids: bool = True,
-        mask_rate: float = 0,
-        whole_words: bool = False,
-        next_sentence: bool = False,
-    ) -> Any:
+    def torch(self, split: str = "train", batch_size: int = 16, **options: Any) -> Any:
         """Return an iterable PyTorch dataset of batches."""
         from beam_pipeline.dataset.for_torch import BatchDataset
 
-        return BatchDataset(self._reader(locals()))
+        return BatchDataset(self._reader(split, ReaderOptions(batch_size=batch_size, **options)))
 
-    def state_after(
-        self,
-        steps: int,
-        split: str = "train",
-        batch_size: int = 16,
-        *,
-        max_tokens: int | None = None,
-        corpus: str | None = None,
-        mix: Mapping[str, float] | None = None,
-        temperature: float | None = None,
-        shuffle: bool = False,
-        seed: int = 0,
-        repeat: bool | int = False,
-        epoch: int = 0,
-        rank: int = 0,
-        world_size: int = 1,
-        drop_remainder: bool = False,
-        state: Mapping[str, Any] | None = None,
-        trim: bool = False,
-        bucket: bool = False,
-        stacked: bool = False,
-        masks: bool = False,
-        row_ids: bool = True,
-        mask_rate: float = 0,
-        whole_words: bool = False,
-        next_sentence: bool = False,
-    ) -> dict[str, Any]:
+    def state_after(self, steps: int, split: str = "train", batch_size: int = 16, **options: Any) -> dict[str, Any]:
         """Return the `state` that a reader with these options has after `steps` batches."""
-        return self._reader(locals()).state_after(steps)
+        return self._reader(split, ReaderOptions(batch_size=batch_size, **options)).state_after(steps)
 
     def records(self, split: str = "train", *, corpus: str | None = None) -> IndexedRecords:
         """Return a source for Grain: it has a length, and gives any record by its number as NumPy arrays."""

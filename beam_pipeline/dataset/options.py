@@ -1,6 +1,6 @@
 """The options of the readers, and the checks that need no dataset."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,12 +9,35 @@ _DEFAULT_BATCH_SIZE = 16
 
 @dataclass(frozen=True, kw_only=True)
 class ReaderOptions:
-    """The options that every reader takes. `Dataset` explains them."""
+    """The options that every reader takes.
+
+    max_tokens: In place of `batch_size`, batch so many rows of like length that their number times the longest fits.
+    corpus: Read only this corpus of the config.
+    mix: Mix the corpora with these shares, such as `{"en-cs": 3, "en-de": 1}`. It needs --mix_on_read.
+        A list of `(step, shares)` is a schedule, in which each mix holds from that step on.
+    mix_by: Whether `mix` and `temperature` count "rows" or "tokens". It is tokens for --concatenate, and else rows.
+    temperature: Mix the corpora with this temperature in place of the build's. It needs --mix_on_read.
+    shuffle, seed: Give each epoch a new order of the shards, and of the records in each. Appended runs are mixed.
+    repeat: Read this many epochs, or go on for ever if it is True.
+    epoch: The number of the first epoch, for a loop that makes a new reader for each.
+    rank, world_size: Read this process's share. Each record goes to exactly one rank in an epoch.
+    drop_remainder: Give only full batches, and equally many to every rank.
+    state: Go on from a saved position, also with another `world_size` or `batch_size`, and after an append.
+    trim: Cut each batch to its longest row.
+    bucket: Trim, and put rows of like length in one batch.
+    stacked: For bert, give the ids, positions and segments as one array.
+    masks: Add attention masks and loss weights.
+    row_ids: Give the dataset's `row_ids` among the inputs, if it has them. Pass False for a model that takes none.
+    mask_rate: For bert, mask this share of the tokens. They are drawn from `seed`, anew in each epoch.
+    whole_words: Mask all tokens of a word or none.
+    next_sentence: Beside the masked tokens, give the labels of --pretraining as a second target.
+    """
 
     batch_size: int = _DEFAULT_BATCH_SIZE
     max_tokens: int | None = None
     corpus: str | None = None
-    mix: Mapping[str, float] | None = None
+    mix: Mapping[str, float] | Sequence[tuple[int, Mapping[str, float]]] | None = None
+    mix_by: str | None = None
     temperature: float | None = None
     shuffle: bool = False
     seed: int = 0
