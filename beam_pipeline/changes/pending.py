@@ -60,6 +60,19 @@ class PendingRun:
         """Return the dataset whose labels hold for this run, if they are not to be inferred."""
         return self.base or (self.origin if self.origin and keeps_labels(self.settings, self.origin) else None)
 
+    def recorded_inputs(self) -> list[Input]:
+        """Return the inputs that get an entry in the manifest. Every append reads the captions, which have one."""
+        captions = {entry.paths for entry in self.base.inputs if entry.split == CAPTIONS} if self.base else ()
+        return [item for item in self.inputs if item.split != CAPTIONS or item.paths not in captions]
+
+    def input_numbers(self) -> dict[str, list[int]]:
+        """Return the number that the manifest will give each input of each split."""
+        numbers = defaultdict(list)
+        for number, item in enumerate(self.recorded_inputs(), len(self.base.inputs) if self.base else 0):
+            if item.split != CAPTIONS:
+                numbers[item.split].append(number)
+        return dict(numbers)
+
     @property
     def not_learned(self) -> set[str]:
         """Return the sides whose vocabulary the user gave. One that a rebuild keeps still counts as learned."""

@@ -93,7 +93,8 @@ def cleaning_plan(
 
 def _duplicates(settings: Settings, judge: Judge, work: PendingRun, folder: str, staging_folder: str) -> Duplicates:
     state = [storage.join(folder, file.path) for file in work.base.state] if work.base else []
-    earlier = [entry.paths[0] for entry in work.base.inputs if entry.split == "train"] if work.base else []
+    entries = work.base.inputs if work.base else []
+    earlier = {number: entry.paths[0] for number, entry in enumerate(entries) if entry.split == "train"}
     new = [item for item in work.inputs if item.split == "train"]
     # The first run fixes the number of groups, so that later runs find each hash in its group's files.
     first_groups = min(MAX_GROUPS, 2 + sum(item.size for item in new) // _TEXT_BYTES_PER_GROUP)
@@ -106,7 +107,8 @@ def _duplicates(settings: Settings, judge: Judge, work: PendingRun, folder: str,
         judge=judge,
         corpora=[_dedup_of(settings, corpus) for corpus in settings.corpora or [Corpus()]],
         near=NearHashes(_row_text(settings, judge.normalizer) if by_task else None, by_task and not translates),
-        files=[names[path] for path in (*earlier, *(item.paths[0] for item in new))],
+        files=[names[path] for path in (*earlier.values(), *(item.paths[0] for item in new))],
+        numbers=[*earlier, *work.input_numbers().get("train", ())],
         earlier_inputs=len(earlier),
         earlier_state=state_by_group(state) or [[]] * first_groups,
         staging_folder=staging_folder,

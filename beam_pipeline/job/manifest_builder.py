@@ -108,7 +108,7 @@ def with_run(
         path = paths[file.path]
         if file.split and file.companion_of:
             companion = StoredFile(path=path, bytes=file.size, sha256=file.sha256)
-            manifest.splits[file.split].files[-1].companions.append(companion)
+            manifest.splits[file.split].files[-1].add(companion)
         elif file.split and file.shard is not None:
             shard = Shard(path=path, bytes=file.size, sha256=file.sha256, records=file.counts.records, run=run)
             shard.corpus = _corpus_of(file, manifest, added[file.split])
@@ -124,7 +124,7 @@ def with_run(
     entries = _input_entries(inputs, result, run)
     manifest.inputs += [entry for entry in entries if entry.split != CAPTIONS or entry.paths not in captions]
     versions = {"beam-pipeline": __version__} | {name: metadata.version(name) for name in _LIBRARIES}
-    manifest.runs.append(RunEntry(run=run, versions=versions, splits=added))
+    manifest.runs.append(RunEntry(run=run, command="build", versions=versions, splits=added))
     return manifest
 
 

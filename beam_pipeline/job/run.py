@@ -254,7 +254,9 @@ class BuildRun:
         looked_up = {CAPTIONS: sources.pop(CAPTIONS)} if CAPTIONS in sources else {}
         names = input_names(self._work.base, (file.path for file in self._input_files()))
         numbers = corpus_numbers(self._work.inputs, self._settings)
-        return SplitSources({name: sources[name] for name in splits or sources}, numbers, names, looked_up)
+        return SplitSources(
+            {name: sources[name] for name in splits or sources}, numbers, names, looked_up, self._work.input_numbers()
+        )
 
     def _normalizer(self) -> TextNormalizer:
         return normalizer_of(self._settings, tokenized_sides(self._sources))

@@ -13,7 +13,7 @@ from beam_pipeline.publishing.task_class import layout_of
 from beam_pipeline.publishing.upgrade import upgrade
 from transforms import storage
 from transforms.core.counts import Counts
-from transforms.core.dataset_files import MANIFEST, shard_stem
+from transforms.core.dataset_files import MANIFEST, kind_of, shard_stem
 from transforms.core.errors import InputError
 from transforms.core.features import Feature
 from transforms.core.file_names import file_names
@@ -47,6 +47,17 @@ class Shard(StoredFile, kw_only=True, omit_defaults=True):
     run: int | None = None
     corpus: str | None = None  # It is absent where the shard holds several corpora, or rows of none.
     companions: list[StoredFile] = []  # its further files, such as an index
+    origins: StoredFile | None = None  # An earlier release wrote none.
+
+    @property
+    def files(self) -> list[StoredFile]:
+        return [self, *self.companions, *([self.origins] if self.origins else [])]
+
+    def add(self, file: StoredFile) -> None:
+        if kind_of(file.path) == "origins":
+            self.origins = file
+        else:
+            self.companions.append(file)
 
     @property
     def total_bytes(self) -> int:
@@ -180,6 +191,7 @@ class SkippedInput(Struct, kw_only=True):
 
 class RunEntry(Struct, kw_only=True):
     run: int
+    command: Literal["build", "compact", "remove"] | None = None  # None if an earlier release made it, without origins
     versions: dict[str, str]
     splits: dict[str, Counts]  # what this run added
 
@@ -243,7 +255,7 @@ class Manifest(Struct, kw_only=True):
         return [each for text in self.texts if text.split == split for each in text.row_ranges()]
 
     def checksummed_files(self) -> list[StoredFile]:
-        shards = [file for shard in self.shards() for file in (shard, *shard.companions)]
+        shards = [file for shard in self.shards() for file in shard.files]
         return [*shards, *self.rejects, *self.texts, *self.state, *self.tokenizers.values(), *self.other_checksums]
 
     def owned_paths(self) -> set[str]:

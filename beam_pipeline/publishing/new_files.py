@@ -69,7 +69,7 @@ def final_paths(written: Sequence[WrittenFile], base: Manifest, run: int) -> dic
     for name, split in base.splits.items():
         if pattern := numbering_of([shard.path for shard in split.files]):
             for file in written:
-                if file.split == name and file.shard is not None:
+                if file.split == name and dataset_files.kind_of(file.path) == "shard":
                     numbered = pattern.format(len(split.files) + file.shard)
                     paths[file.path] = numbered.partition(".")[0] + file.path[file.path.index(".") :]
     return paths

@@ -11,6 +11,7 @@ from beam_pipeline.publishing.manifest import input_names, read_manifest
 from beam_pipeline.publishing.upgrade import upgrade_statistics
 from transforms import storage
 from transforms.core.dataset_files import STATISTICS
+from transforms.core.rejects import as_json
 from transforms.diagnostics.scores import ScoreSummary
 from transforms.diagnostics.statistics import Statistics, merged
 from transforms.writers.staging import WrittenFile
@@ -73,6 +74,6 @@ def _sample_rejects(written: Sequence[WrittenFile]) -> Iterator[tuple[str, list[
 
 
 def _lines_with(path: str, reason: str) -> Iterator[bytes]:
-    mark = f', "reason": {json.dumps(reason)}, '.encode()  # Within a string, these quotes would be escaped.
+    mark = f', "reason": {as_json(reason)}, '.encode()  # Within a string, these quotes would be escaped.
     with storage.open_stream(path) as stream:
         yield from (line for line in stream if mark in line)

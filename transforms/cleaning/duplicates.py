@@ -11,6 +11,7 @@ from transforms.cleaning.near_duplicates import NearHashes
 from transforms.core import dataset_files
 from transforms.core.block import Block
 from transforms.core.hashing import hashes_of, keys_of
+from transforms.core.origins import input_and_line
 from transforms.core.ragged import Ragged, numbered_repeats
 from transforms.core.rejects import choice_field
 from transforms.core.table import Table
@@ -77,6 +78,7 @@ class Duplicates(CorpusWideCheck):
     corpora: Sequence[CorpusDedup]
     near: NearHashes
     files: Sequence[str]  # the first file of every input of train so far, in order
+    numbers: Sequence[int]  # the number of each among all inputs of the manifest
     earlier_inputs: int
     earlier_state: Sequence[Sequence[str]]  # the state files of each group
     staging_folder: str
@@ -165,8 +167,9 @@ class Duplicates(CorpusWideCheck):
         for number, reason in enumerate(_REASONS):
             mask = (indices >= 0) & (annotations["reason"][indices] == number)
             if mask.any():
-                sources, lines = Block.source_and_line(annotations["kept"][indices[mask]])
+                sources, lines = input_and_line(annotations["kept"][indices[mask]])
                 kept = {"kept_file": choice_field(self.files, sources), "kept_line": lines}
+                kept["kept_input"] = np.asarray(self.numbers)[sources]
                 needs_text = number != _EXACT or isinstance(
                     self.files[-1], JoinedPath
                 )  # Nobody can look those lines up.

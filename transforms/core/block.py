@@ -11,11 +11,10 @@ from numpy.typing import ArrayLike
 
 from transforms.core import text as texts
 from transforms.core.messages import Messages
+from transforms.core.origins import origin_of
 from transforms.core.ragged import Ragged
 from transforms.core.rejects import Field, Rejects, choice_field, numbers_field, quoted_field
 from transforms.core.table import Table
-
-_LINE_BITS = 38
 
 
 @dataclass(frozen=True)
@@ -47,6 +46,7 @@ class Origin:
     rows: int = 0  # how many rows these files hold in all
     corpus: int = 0
     names: Mapping[str, str] | None = None  # by path, what published files call these
+    number: int | None = None  # their number among the inputs of the manifest, if there is one
 
     def file_of(self, side: str | None) -> str:
         return self.files.get(side or "") or next(iter(self.files.values()))
@@ -178,12 +178,17 @@ class Block:
     def locations(self, *, first_source: int = 0) -> np.ndarray:
         """Return each row's input and line as one number, which sorts in input order."""
         sources = np.array([first_source + origin.source for origin in self.origins])
-        return sources[self.origin_numbers(self.rows)] << _LINE_BITS | self.lines
+        return origin_of(sources[self.origin_numbers(self.rows)], self.lines)
 
-    @staticmethod
-    def source_and_line(location: Any) -> tuple[Any, Any]:
-        """Take apart what `locations` gives."""
-        return divmod(location, 1 << _LINE_BITS)
+    def input_numbers(self, rows: np.ndarray) -> np.ndarray | None:
+        """Return the number that the manifest gives each row's input, or None if no manifest lists the inputs."""
+        if self.origins[0].number is None:
+            return None
+        return np.array([origin.number for origin in self.origins])[self.origin_numbers(rows)]
+
+    def row_origins(self) -> np.ndarray | None:
+        numbers = self.input_numbers(self.rows)
+        return None if numbers is None else origin_of(numbers, self.lines)
 
     @property
     def corpus(self) -> int:
@@ -270,6 +275,8 @@ class Block:
             "reason": reason,
             "row": rows,
         }
+        if (numbers := self.input_numbers(rows)) is not None:
+            fields["input"] = numbers
         rejects = Rejects(reason, side, rows, {**fields, **details})
         return replace(self.select(np.flatnonzero(~mask)), rejects=(*self.rejects, rejects))
 

@@ -32,7 +32,7 @@ VOCABULARIES_CHECKPOINT = f"vocabularies{CHECKPOINT}"
 LEARNED_CHECKPOINTS = (LABELS_CHECKPOINT, ALIGNMENT_CHECKPOINT, VOCABULARIES_CHECKPOINT)
 EXAMPLES_CHECKPOINT = f"examples{CHECKPOINT}"
 
-Kind = Literal["shard", "rejects", "text", "tokenizer", "state", "description", "graph", "temporary"]
+Kind = Literal["shard", "origins", "rejects", "text", "tokenizer", "state", "description", "graph", "temporary"]
 
 _RUN = r"run(\d{4,})-"
 _UNIQUE = "[0-9a-f]{32}"  # as `storage.unique_path` names a file
@@ -41,6 +41,7 @@ _STAGED = rf"{_UNIQUE}(\{RECEIPT})?|[a-z]+\{CHECKPOINT}|\d+-\d+\{VERDICTS}|\d+\{
 _HASHES = r"state/hashes-(\d{4,})-of-(\d{4,})\.bin"
 _PATTERNS: dict[Kind, str] = {  # as a first run names them
     "shard": r"(train|valid|test)/part-\d{5,}\.\w+(\.gz)?",
+    "origins": r"origins/(train|valid|test)-\d{5,}\.parquet",
     "rejects": r"rejects/(train|valid|test)-\d{12}\.jsonl",
     "text": r"text/(valid|test)\.jsonl",
     "tokenizer": r"tokenizers/[\w.]+",
@@ -66,6 +67,10 @@ def kind_of(path: str) -> Kind | None:
 def shard_stem(split: str, number: int) -> str:
     """Return a shard's path without the extension, which its format gives."""
     return f"{split}/part-{number:05d}"
+
+
+def origins(split: str, number: int) -> str:
+    return f"origins/{split}-{number:05d}.parquet"
 
 
 def rejects(split: str, first_row: int) -> str:

@@ -4,9 +4,9 @@ Half of a corpus may be dropped, so the lines are built by column and no row get
 """
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from json.encoder import encode_basestring_ascii as as_json  # Escaped, U+2028 ends a line for no reader.
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,8 +21,20 @@ from transforms.kernels.json_strings import write_json_strings
 
 QUOTED_BYTES = 500
 JOINED_ROWS = 100
-PLACE_FIELDS = ("split", "file", "line", "reason", "row")  # Every reject starts with these.
+PLACE_FIELDS = ("split", "file", "line", "reason", "row", "input")  # A reject starts with these.
 Field: TypeAlias = str | np.ndarray | Ragged  # one text for all rows, whole numbers, or JSON for each row
+
+REMOVED = "removed"  # the reason of a row that `remove` took out
+_ESCAPED = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+
+
+def as_json(value: Any) -> str:
+    """Return JSON that grep can search in any script. What some readers take for a line end stays escaped.
+
+    >>> print(as_json({"text": "Žluť\\u2028"}))
+    {"text": "Žluť\\u2028"}
+    """
+    return _ESCAPED.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +67,11 @@ class Rejects:
         if len(self.rows) < JOINED_ROWS:
             return [self]
         goes_on = np.diff(self.rows) == 1
-        for field in self.fields.values():
+        for name, field in self.fields.items():
             if isinstance(field, Ragged):
                 goes_on &= ~np.diff(hashes_of(field), axis=0).any(axis=1)
             elif not isinstance(field, str):
-                goes_on &= np.diff(field) == 1  # the row and the line
+                goes_on &= np.diff(field) == (name != "input")  # The row and the line count on.
         starts = np.flatnonzero(np.r_[True, ~goes_on])
         sizes = np.diff(starts, append=len(self.rows))
         is_long = sizes >= JOINED_ROWS

@@ -10,6 +10,7 @@ from transforms.core.arrow import from_arrow
 from transforms.core.block import Block
 from transforms.core.errors import InputError
 from transforms.core.hashing import hashes_of, keys_of
+from transforms.core.origins import input_and_line
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
 from transforms.joins.base import CorpusWideCheck, annotation_keys, starts_new_hash
@@ -86,8 +87,7 @@ class CaptionJoin(CorpusWideCheck):
 
     def _repeated_id(self, two: Table) -> InputError:
         locations = (
-            f"{self._files[source]}, line {line:,}"
-            for source, line in map(Block.source_and_line, two["location"].tolist())
+            f"{self._files[source]}, line {line:,}" for source, line in map(input_and_line, two["location"].tolist())
         )
         name = two["id"].strings("backslashreplace")[0]
         return InputError(

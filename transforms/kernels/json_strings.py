@@ -1,4 +1,4 @@
-"""Writing text as JSON strings, in ASCII."""
+"""Writing text as JSON strings. It escapes the characters that `rejects.as_json` escapes."""
 
 import numpy as np
 
@@ -43,9 +43,12 @@ def write_json_strings(text: np.ndarray, starts: np.ndarray, stops: np.ndarray) 
                 end = _write_escape(out, end + 1, _X, byte, 2)
             else:
                 char, _ = decode_at(text, at)
-                if char > 0xFFFF:  # It takes a pair of surrogates.
-                    end, char = _write_escape(out, end, _U, 0xD7C0 + (char >> 10), 4), 0xDC00 + (char & 0x3FF)
-                end = _write_escape(out, end, _U, char, 4)
+                if char < 0xA0 or 0x2028 <= char <= 0x2029:
+                    end = _write_escape(out, end, _U, char, 4)
+                else:
+                    for place in range(width):
+                        out[np.uint64(end + place)] = text[np.uint64(at + place)]
+                    end += width
             at += width
         out[end] = _QUOTE
         end += 1

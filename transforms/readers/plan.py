@@ -97,11 +97,13 @@ def read_tasks(
     *,
     measure_text: bool = False,
     names: Mapping[str, str] | None = None,
+    numbers: Mapping[str, Sequence[int]] | None = None,
 ) -> list[ReadTask]:
     """Number the rows, and cut them into tasks. `corpora` has each source's corpus, for the splits of corpora.
 
     With `measure_text`, a split gets its `text_bytes` if the scans show them.
-    `names` are the `file_names` of a dataset that has further files than these.
+    `names` are the `file_names` of a dataset that has further files than these, and `numbers` are those that its
+    manifest gives the sources of each split.
     """
     paths = (path for sources in splits.values() for source in sources for path in source.paths.values())
     names = {**file_names([paths]), **(names or {})}
@@ -111,7 +113,15 @@ def read_tasks(
     tasks = [
         task
         for split, sources in splits.items()
-        for task in _split_tasks(split, sources, found[split], (corpora or {}).get(split, ()), measure_text, names)
+        for task in _split_tasks(
+            split,
+            sources,
+            found[split],
+            (corpora or {}).get(split, ()),
+            measure_text,
+            names,
+            (numbers or {}).get(split),
+        )
     ]
     rows = {task.split.name: task.split.rows for task in tasks}
     return [replace(task, number=number, total=len(tasks), rows_by_split=rows) for number, task in enumerate(tasks)]
@@ -124,6 +134,7 @@ def _split_tasks(
     corpora: Sequence[int],
     measure_text: bool,
     names: Mapping[str, str],
+    numbers: Sequence[int] | None,
 ) -> list[ReadTask]:
     placed, rows = [], 0
     corpus_rows = [0] * (max(corpora, default=-1) + 1)
@@ -134,8 +145,9 @@ def _split_tasks(
         if corpora:
             corpus_rows[corpus] += source_rows
         own_names = {path: names[path] for path in source.paths.values()}
+        listed_as = numbers[number] if numbers else None
         for row_range in row_ranges:
-            placed.append((Origin(rows, source.paths, number, source_rows, corpus, own_names), row_range))
+            placed.append((Origin(rows, source.paths, number, source_rows, corpus, own_names, listed_as), row_range))
             rows += row_range.rows
     if not rows:
         named = " and ".join(dict.fromkeys(sources[0].paths.values()))

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from transforms.core.block import Block, Split
+from transforms.core.origins import ORIGIN
 from transforms.core.permutation import permuted
 from transforms.core.ragged import numbered_repeats
 from transforms.core.table import Table
@@ -75,6 +76,8 @@ class Order:
         rows = columns.pop(ROW, block.rows)
         if self.keeps_rows:
             columns[ROW_IDS] = rows
+        if (origins := block.row_origins()) is not None:
+            columns[ORIGIN] = origins if rows is block.rows else origins[block.rows.searchsorted(rows)]
         examples = Table(columns)
         per_row = self._positions_per_row(split)
         positions = rows * per_row + columns.get(PIECE, 0) * self._most_copies(split)

@@ -27,6 +27,10 @@ class Packing:
         segments, positions = mark_segments(ordered, self.borders)
         return self._joined(segments, ordered), self._joined(positions, ordered)
 
+    def records(self) -> np.ndarray:
+        """Return the record of each of the `members`."""
+        return np.repeat(np.arange(len(self.borders) - 1), np.diff(self.borders))
+
     def by_record(self, values: np.ndarray) -> Ragged:
         """Return a value of each example, for the examples of each record."""
         return Ragged(values[self.members], self.borders[:-1], self.borders[1:])

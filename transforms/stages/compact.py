@@ -26,6 +26,7 @@ class NewShards:
     output_format: OutputFormat
     schema: Schema
     borders: Mapping[str, np.ndarray]  # by split, the first position of each shard, and the end of the last
+    columns: Mapping[str, Sequence[str]]  # by split, those of the entries, or none if no shard has origins
     finished_shards: Collection[tuple[str, int]]  # those that an interrupted run left
     max_groups: int
     staging_folder: str
@@ -60,7 +61,7 @@ def _read_records(shard: OldShard | Concatenation, new: NewShards) -> Iterator[U
     if shard.span.start == shard.first == 0:  # A shard is written even if no record reaches it.
         yield Unsorted(split, group_borders)
     finished = [number for name, number in new.finished_shards if name == split]
-    for table in shard.tables(new.output_format, new.schema):
+    for table in shard.tables(new.output_format, new.schema, new.columns[split]):
         count("rows_read", len(table))
         if finished:
             table = table.take(~np.isin(new.borders[split].searchsorted(table[KEY], "right") - 1, finished))
@@ -75,7 +76,7 @@ def _write_shards(group: SortedGroup, new: NewShards) -> Iterator[WrittenFile]:
             continue
         shard = NewShard(split, number, range(borders[number], borders[number + 1]))
         tables = rows.tables(before=shard.positions.stop)
-        written = shard.write(tables, new.output_format, new.schema, new.staging_folder)
+        written = shard.write(tables, new.output_format, new.schema, new.staging_folder, new.columns[split])
         count("rows_written", len(shard.positions))
         for file in written:
             file.leave_receipt()

@@ -34,6 +34,7 @@ class Records:
     schema: Schema
     features: Columns
     counts: Counts
+    entries: Table | None = None  # their origins
 
     def __len__(self) -> int:
         return record_count(self.features)
@@ -223,5 +224,4 @@ def _records(chunk: ShardChunk, task: Task, order: Order) -> Records:
     if chunk.examples is None:
         return Records(position, schema, {}, Counts())
     seed = f"{order.seed}/{position.shard}/{position.number}" if order.shuffles(position.split) else None
-    features = task.lay_out(chunk.examples, seed=seed)
-    return Records(position, schema, features, task.count(chunk.examples, features))
+    return Records(position, schema, *task.records_of(chunk.examples, seed=seed))

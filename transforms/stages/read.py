@@ -35,6 +35,7 @@ class SplitSources:
     corpus_numbers: Mapping[str, Sequence[int]] = field(default_factory=dict)  # of each source, in splits of corpora
     names: Mapping[str, str] | None = None  # what the rejects call each file, if not its name among these alone
     looked_up: Mapping[str, Sequence[Source]] = field(default_factory=dict)  # the tables that the check joins in
+    numbers: Mapping[str, Sequence[int]] = field(default_factory=dict)  # of each source, among the manifest's inputs
 
     @property
     def all(self) -> dict[str, Sequence[Source]]:
@@ -133,7 +134,14 @@ def _plan_tasks(
     results = (result for scanned, _, _ in parts for result in scanned)
     texts = {path: text for _, found, _ in parts for path, text in found.items()}
     hashes = {piece: piece_hash for _, _, found in parts for piece, piece_hash in found.items()}
-    tasks = read_tasks(corpus.all, results, corpus.corpus_numbers, measure_text=measure_text, names=corpus.names)
+    tasks = read_tasks(
+        corpus.all,
+        results,
+        corpus.corpus_numbers,
+        measure_text=measure_text,
+        names=corpus.names,
+        numbers=corpus.numbers,
+    )
     splits = {
         task.split.name: replace(task.split, reader=reader) for task in tasks if task.split.name in corpus.sources
     }

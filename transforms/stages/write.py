@@ -27,7 +27,8 @@ from transforms.writers.base import OutputFormat
 from transforms.writers.destinations import PlainFolder
 from transforms.writers.held_out_text import WrittenText, text_of, write_text
 from transforms.writers.rejects import write_rejects
-from transforms.writers.staging import StagedShard, WrittenFile
+from transforms.writers.shard import OpenShard
+from transforms.writers.staging import WrittenFile
 from transforms.writers.tfrecord import TFRecord
 
 
@@ -79,9 +80,8 @@ def StageShards(
 class _OpenShard:
     def __init__(self, folder: str, output_format: OutputFormat, first: Records) -> None:
         self._start = first.position
-        stem = dataset_files.shard_stem(self._start.split.name, self._start.shard)
-        self.files = StagedShard(folder, stem=stem, extension=output_format.extension_for(first.schema))
-        self._writer = output_format.open_writer(self.files, first.schema)
+        split, number = self._start.split.name, self._start.shard
+        self.files = OpenShard(folder, output_format, first.schema, split=split, number=number)
         self._counts: list[Counts] = []
 
     def expects(self, position: ChunkPosition) -> bool:
@@ -89,14 +89,11 @@ class _OpenShard:
         return same_shard and position.number == len(self._counts)
 
     def write(self, records: Records) -> None:
-        self._writer.write(records.features)
+        self.files.write(records.features, records.entries)
         self._counts.append(records.counts)
 
     def finish(self) -> list[WrittenFile]:
-        self._writer.close()
-        split, shard = self._start.split, self._start.shard
-        files = [replace(file, split=split.name, split_rows=split.rows, shard=shard) for file in self.files.finish()]
-        return [replace(files[0], counts=total(self._counts)), *files[1:]]
+        return [replace(file, split_rows=self._start.split.rows) for file in self.files.finish(total(self._counts))]
 
 
 class _WriteRecords(Stage):

@@ -13,11 +13,14 @@ from transforms.core.errors import InputError
 from transforms.core.features import Columns, Feature, record_count
 from transforms.core.findings import Finding
 from transforms.core.flags import Flag
+from transforms.core.origins import CUT, ORIGIN, REPEATS, ROWS, TRIMMED, counts_of, entries_of
+from transforms.core.ragged import Ragged
 from transforms.core.row_type import RowType
 from transforms.core.table import Table
 from transforms.shuffle.chunks import ShardChunk, rows_in_chunk
 from transforms.shuffle.mixing import COPY, CORPUS
 from transforms.shuffle.order import PIECE, ROW_IDS
+from transforms.shuffle.packing import Packing
 from transforms.tasks.labels import Labels
 from transforms.tasks.layouts.layout import Framed, Layout
 from transforms.tasks.packers import Bins, Packer, Sequences, WholeRows
@@ -26,7 +29,6 @@ from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.specials import SpecialIds
 from transforms.tokenizers.templates import TAG, SegmentedTemplate, Template
 
-CUT = "cut"  # This column marks the examples that lost tokens.
 _NO_LIMIT = (1 << 31) - 1  # No row is so long.
 _UNPADDED_ROW_BYTES = 384  # a generous guess at what a row takes in a shard without padding
 _WHOLE_ROWS_CHUNK_BYTES = 4 << 20
@@ -266,7 +268,17 @@ class Task:
 
     def lay_out(self, examples: Table, *, seed: str | None) -> Columns:
         """Turn examples into records. Where the examples have `row_ids`, so do the records."""
-        packing = self.packer.packing(examples, self.room_of, seed)
+        return self._records(examples, self.packer.packing(examples, self.room_of, seed))
+
+    def records_of(self, examples: Table, *, seed: str | None) -> tuple[Columns, Counts, Table | None]:
+        """Return what `lay_out` and `count` do, and the records' entries if the examples have origins."""
+        packing, tally = self.packer.packing(examples, self.room_of, seed), self.tally(examples)
+        records, entries = self._records(examples, packing), None
+        if ORIGIN in examples.columns:
+            entries = entries_of(self.packer.members(examples, packing), examples[ORIGIN], tally)
+        return records, self.count(examples, records, tally), entries
+
+    def _records(self, examples: Table, packing: Packing | None) -> Columns:
         sequences, values = self.packer.cut(self.sequences(examples)), self.values(examples)
         records = self.layout.records(sequences, values, packing, special_ids=self.special_ids, length=self.length)
         if ROW_IDS not in examples.columns:
@@ -294,28 +306,31 @@ class Task:
             tables, rows=rows, room_of=self.room_of, split=split, first_shard=first_shard, borders=borders
         )
 
-    def count(self, examples: Table, records: Columns) -> Counts:
-        """Count the rows and the records, and the tokens of each side."""
-        counts = count_rows(examples, records)
-        for side, special in self.special_ids.items():
-            ids = examples[side]
-            counts.tokens[side] = int(ids.lengths.sum())
-            counts.unknown[side] = 0 if special.unknown is None else ids.count_in_all(special.unknown)
+    def counted_ids(self, examples: Table) -> Mapping[str, Ragged]:
+        """Return the ids of each side that count as its tokens."""
+        return {side: examples[side] for side in self.special_ids}
+
+    def tally(self, examples: Table) -> Table:
+        """Return what each example adds to the counts. A row counts once, however many pieces or copies it has."""
+        none = np.zeros(len(examples), bool)
+        first_piece, first_copy = (examples.columns.get(name, none) == 0 for name in (PIECE, COPY))
+        columns = {ROWS: first_piece & first_copy, REPEATS: first_piece & ~first_copy, TRIMMED: none}
+        columns[CUT] = examples.columns.get(CUT, none) * first_copy
+        for side, ids in self.counted_ids(examples).items():
+            unknown = self.special_ids[side].unknown
+            columns[f"tokens/{side}"] = ids.lengths
+            columns[f"unknown/{side}"] = ids.count(unknown) if unknown is not None and unknown in ids.values else none
+        return Table(columns)
+
+    def count(self, examples: Table, records: Columns, tally: Table | None = None) -> Counts:
+        """Count examples and the records that they became."""
+        tally = self.tally(examples) if tally is None else tally
+        counts = replace(counts_of(tally), records=record_count(records))
+        if CORPUS in examples.columns:
+            for name, mask in (("examples", tally[ROWS]), ("repeats", tally[REPEATS])):
+                for corpus, count in enumerate(np.bincount(examples[CORPUS][mask]).tolist()):
+                    counts.corpora.setdefault(str(corpus), {})[name] = count
         for side, names in self.layout.sequences.items() if not self.layout.whole_rows else ():
             feature: Any = records[names.ids]
             counts.filled[self.layout.title(side)] = int(feature.rows.cut(self.length).lengths.sum())
         return counts
-
-
-def count_rows(examples: Table, records: Columns) -> Counts:
-    """Count examples and the records that they became. A row counts once, however many pieces or copies it has."""
-    zeros = np.zeros(len(examples), np.int64)
-    first_piece = examples.columns.get(PIECE, zeros) == 0
-    first_copy = examples.columns.get(COPY, zeros) == 0
-    rows, cut = int((first_piece & first_copy).sum()), int((examples.columns.get(CUT, zeros) & first_copy).sum())
-    counts = Counts(read=rows, examples=rows, records=record_count(records), cut=cut)
-    if CORPUS in examples.columns:
-        for name, mask in (("examples", first_piece & first_copy), ("repeats", first_piece & ~first_copy)):
-            for corpus, count in enumerate(np.bincount(examples[CORPUS][mask]).tolist()):
-                counts.corpora.setdefault(str(corpus), {})[name] = count
-    return counts

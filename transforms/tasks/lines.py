@@ -8,13 +8,11 @@ import numpy as np
 
 from transforms.core import text as texts
 from transforms.core.block import Block, Split
-from transforms.core.counts import Counts
-from transforms.core.features import Columns
 from transforms.core.line_breaks import on_one_line
 from transforms.core.ragged import Ragged, joined
 from transforms.core.row_type import RowType
 from transforms.core.table import Table
-from transforms.tasks.base import Task, count_rows
+from transforms.tasks.base import Task
 from transforms.tasks.layouts.layout import Framed, Layout, Names
 from transforms.tasks.packers import Sequences
 from transforms.tasks.tags import Tags
@@ -65,8 +63,8 @@ class Lines(Task):
             columns[side] = on_one_line(self._tagged(text, side, block))
             if self._counts_tokens:
                 ids = block.tokenized()[side]
-                columns[f"{side} tokens"] = ids.lengths
-                columns[f"{side} unknown"] = ids.count(-1 if special.unknown is None else special.unknown)
+                columns[f"tokens/{side}"] = ids.lengths
+                columns[f"unknown/{side}"] = ids.count(-1 if special.unknown is None else special.unknown)
         return Table(columns)
 
     def _tagged(self, text: Ragged, side: str, block: Block) -> Ragged:
@@ -82,9 +80,10 @@ class Lines(Task):
     def sequences(self, examples: Table) -> Sequences:
         return {side: Framed(examples[side]) for side in self.fields}
 
-    def count(self, examples: Table, records: Columns) -> Counts:
-        counts = count_rows(examples, records)
-        if self._counts_tokens:
-            counts.tokens = {side: int(examples[f"{side} tokens"].sum()) for side in self.fields}
-            counts.unknown = {side: int(examples[f"{side} unknown"].sum()) for side in self.fields}
-        return counts
+    def counted_ids(self, examples: Table) -> Mapping[str, Ragged]:
+        return {}
+
+    def tally(self, examples: Table) -> Table:
+        return (
+            super().tally(examples).with_columns(**{name: examples[name] for name in examples.columns if "/" in name})
+        )

@@ -16,7 +16,7 @@ from transforms.core.row_type import Kind, RowType
 from transforms.core.table import Table
 from transforms.shuffle.order import PIECE, ROW
 from transforms.shuffle.windows import Windows
-from transforms.tasks.base import CUT, Task, count_rows
+from transforms.tasks.base import CUT, Task
 from transforms.tasks.framing import padded_as_seqio, sample_template, typed_template
 from transforms.tasks.layouts.decoder import decoder_layouts
 from transforms.tasks.layouts.layout import Framed
@@ -155,25 +155,30 @@ class LanguageModel(Task):
     def room_of(self, examples: Table) -> list[np.ndarray]:
         return [examples["text"].lengths - self._shift]
 
-    def count(self, examples: Table, records: Columns) -> Counts:
-        if isinstance(self.packer, RunningText):
-            return self._count_running_text(examples, records, self.packer.windows.overlap)
-        pieces = examples["text"]
-        texts = replace(pieces, stops=pieces.stops - examples.columns.get(_UNCOUNTED, 1))
-        return super().count(examples.with_columns(text=texts), records)
+    def counted_ids(self, examples: Table) -> Mapping[str, Ragged]:
+        ids = examples["text"]
+        if not isinstance(self.packer, RunningText):
+            return {"text": replace(ids, stops=ids.stops - examples.columns.get(_UNCOUNTED, 1))}
+        return {"text": replace(ids, starts=ids.starts + self.packer.windows.overlap * _goes_on(examples))}
 
-    def _count_running_text(self, examples: Table, records: Columns, overlap: int) -> Counts:
-        """Count each document where it begins, and each id once, although a chunk may repeat one of the last."""
-        counts, special = count_rows(examples, records), self.special_ids["text"]
-        goes_on = PIECE in examples.columns and bool(examples[PIECE][0])
-        documents = len(examples) - goes_on
-        ids = examples["text"].compact().values[overlap if goes_on else 0 :]
-        counts.tokens["text"] = len(ids) - documents
-        counts.unknown["text"] = 0
-        if special.unknown is not None:
-            unknown_ends = documents if self._sample_template.after[-1] == special.unknown else 0
-            counts.unknown["text"] = int(np.count_nonzero(ids == special.unknown)) - unknown_ends
-        counts.filled["text"] = counts.records * self.length
-        first_inputs = overlap if counts.records and not goes_on else 0  # A shard's first id is no target.
-        counts.left_over = len(ids) - counts.filled["text"] - first_inputs
+    def tally(self, examples: Table) -> Table:
+        """In running text, a document takes its end token off the counts where it begins."""
+        tally = super().tally(examples)
+        if not isinstance(self.packer, RunningText):
+            return tally
+        ends_unknown = self._sample_template.after[-1] == self.special_ids["text"].unknown
+        names = ("tokens/text", "unknown/text") if ends_unknown else ("tokens/text",)
+        return tally.with_columns(**{name: tally[name].astype(np.int64) - ~_goes_on(examples) for name in names})
+
+    def count(self, examples: Table, records: Columns, tally: Table | None = None) -> Counts:
+        counts = super().count(examples, records, tally)
+        if isinstance(self.packer, RunningText):
+            goes_on = _goes_on(examples)
+            first_inputs = self.packer.windows.overlap if counts.records and not goes_on[0] else 0  # It is no target.
+            counts.left_over = counts.tokens["text"] + int((~goes_on).sum()) - counts.filled["text"] - first_inputs
         return counts
+
+
+def _goes_on(documents: Table) -> np.ndarray:
+    """Return which documents of a chunk of running text began in the chunk before, whose last id they may repeat."""
+    return documents[PIECE] > 0 if PIECE in documents.columns else np.zeros(len(documents), bool)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from transforms.core.features import Dense, Feature, Padded
-from transforms.core.ragged import Ragged
+from transforms.core.origins import RECORD, SIZE
+from transforms.core.ragged import Ragged, numbered_repeats
 from transforms.core.table import Table
 from transforms.shuffle.chunks import ShardChunk, chunks_of, rows_to_pack
 from transforms.shuffle.packing import Packing, pack
@@ -41,6 +42,13 @@ class Packer:
     def cut(self, sequences: Sequences) -> Sequences:
         """Return the sequences that are laid out, given those of the examples."""
         return sequences
+
+    def members(self, examples: Table, packing: Packing | None) -> Table:
+        """Return the `RECORD`, the "example" and the `SIZE` of each part of each record, in their order."""
+        numbers = np.arange(len(examples))
+        if packing is None:
+            return Table({RECORD: numbers, "example": numbers, SIZE: np.ones_like(numbers)})
+        return Table({RECORD: packing.records(), "example": packing.members, SIZE: np.ones_like(numbers)})
 
     def row_ids_feature(self) -> Feature:
         return Feature("int64", ())
@@ -93,6 +101,9 @@ class RunningText(Packer):
             return {side: Framed(self.windows.cut(ids))}
         return {side: Framed(self.windows.cut(ids.astype(self.id_type, copy=False)).wrap(start=self.start))}
 
+    def members(self, examples: Table, packing: Packing | None) -> Table:
+        return members_of_windows(examples[self.windows.column].lengths, self.windows.step, self.windows.overlap)
+
     def row_ids_feature(self) -> Feature:
         return Feature("int64", (self.length,))
 
@@ -102,3 +113,20 @@ class RunningText(Packer):
         cut = self.windows.cut(joined.values)
         firsts = joined.stops.searchsorted(cut.starts + self.windows.overlap, "right")
         return Padded(Ragged(ids, firsts, joined.starts.searchsorted(cut.stops)), self.length, NO_ROW)
+
+
+def members_of_windows(lengths: np.ndarray, step: int, overlap: int) -> Table:
+    """Do what `members` does, for joined examples whose first `overlap` ids belong to no record.
+
+    An example that is all left over goes with the last record, and has the size 0.
+
+    >>> {name: column.tolist() for name, column in members_of_windows(np.array([3, 2, 1]), 2, 0).columns.items()}
+    {'record': [0, 1, 1, 2, 2], 'example': [0, 0, 1, 1, 2], 'size': [2, 1, 1, 1, 1]}
+    """
+    stops = np.cumsum(lengths) - overlap
+    starts, records = np.maximum(stops - lengths, 0), max(int(lengths.sum()) - overlap, 0) // step
+    firsts, lasts = np.minimum(starts // step, records - 1), np.minimum((stops - 1) // step, records - 1)
+    examples, numbers = numbered_repeats(np.where(stops > starts, lasts - firsts + 1, 0))
+    own = firsts[examples] + numbers
+    sizes = np.minimum(stops[examples], (own + 1) * step) - np.maximum(starts[examples], own * step)
+    return Table({RECORD: own, "example": examples, SIZE: np.maximum(sizes, 0)})

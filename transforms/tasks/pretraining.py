@@ -10,15 +10,15 @@ import numpy as np
 from transforms.core.block import Block, Split
 from transforms.core.counts import Counts
 from transforms.core.errors import InputError
-from transforms.core.features import Columns, Feature, record_count
+from transforms.core.features import Feature
 from transforms.core.findings import Finding
 from transforms.core.hashing import hashes_of
-from transforms.core.ragged import Ragged
+from transforms.core.origins import CUT, ORIGIN, REPEATS, ROWS, TRIMMED
+from transforms.core.ragged import Ragged, joined
 from transforms.core.row_type import Kind, RowType
 from transforms.core.table import Table
 from transforms.kernels.sentence_pairs import draw_pairs
 from transforms.shuffle.order import PIECE, ROW
-from transforms.tasks.base import CUT
 from transforms.tasks.bert import Bert
 from transforms.tokenizers.base import Tokenizer
 
@@ -45,6 +45,7 @@ class Documents:
     borders: np.ndarray
     firsts: np.ndarray
     rows: np.ndarray  # each line's row in the split
+    origins: np.ndarray | None = None  # each line's
 
     @classmethod
     def of(cls, block: Block) -> "Documents":
@@ -53,7 +54,15 @@ class Documents:
             return cls(np.empty(0, np.int32), np.zeros(1, np.int64), np.zeros(1, np.int64), block.rows)
         lines = block.tokenized()["source"].compact()
         ends = np.flatnonzero((np.diff(block.rows) != 1) | (np.diff(block.tokenized()[_GROUP]) != 0))
-        return cls(lines.values, np.append(0, lines.stops), np.concatenate([[0], ends + 1, [len(block)]]), block.rows)
+        firsts = np.concatenate([[0], ends + 1, [len(block)]])
+        return cls(lines.values, np.append(0, lines.stops), firsts, block.rows, block.tokenized().columns.get(ORIGIN))
+
+    def origins_column(self, *spans: tuple[np.ndarray, np.ndarray, bool]) -> dict[str, Ragged]:
+        """Return the examples' origins, given ranges of lines and whether the examples account for those."""
+        if (origins := self.origins) is None:
+            return {}
+        borrowed = ~origins
+        return {ORIGIN: joined([Ragged(origins if is_own else borrowed, first, stop) for first, stop, is_own in spans])}
 
 
 class Pretraining(Bert):
@@ -87,7 +96,8 @@ class Pretraining(Bert):
         block = block.drop(block.tokenized()["source"].lengths == 0, "empty", side="source")
         files = np.array([origin.source for origin in block.origins])[block.origin_numbers(block.rows)]
         groups = np.where(self._is_whole_document(block), -1 - block.rows, files)
-        return replace(block, ids=block.tokenized().with_columns(**{_GROUP: groups}))
+        columns = {_GROUP: groups} | ({} if (origins := block.row_origins()) is None else {ORIGIN: origins})
+        return replace(block, ids=block.tokenized().with_columns(**columns))
 
     def _is_whole_document(self, block: Block) -> np.ndarray:
         """Return which rows of a table have a line break inside them."""
@@ -101,18 +111,8 @@ class Pretraining(Bert):
     def _examples_of(self, documents: Documents, *, seed: str) -> Table:
         """Return examples that have the columns LINES and ROW beside their ids."""
 
-    def _count(self, examples: Table, records: Columns, texts: list[Ragged]) -> Counts:
-        """Count the lines that the examples account for, and the tokens of `texts`."""
-        lines, unknown = int(examples[LINES].sum()), self.special_ids["source"].unknown
-        ids: Any = records["input_ids"]
-        return Counts(
-            read=lines,
-            examples=lines,
-            records=record_count(records),
-            tokens={"source": sum(int(text.lengths.sum()) for text in texts)},
-            unknown={"source": 0 if unknown is None else sum(int(text.count(unknown).sum()) for text in texts)},
-            filled={"source": int(ids.rows.lengths.sum())},
-        )
+    def tally(self, examples: Table) -> Table:
+        return super().tally(examples).with_columns(**{ROWS: examples[LINES], REPEATS: np.zeros(len(examples), bool)})
 
 
 class SentencePairs(Pretraining):
@@ -163,13 +163,16 @@ class SentencePairs(Pretraining):
             CUT: lines - sum(_whole_lines(text, documents.borders) for text in own_texts),
             _LOST: tokens - sum(text.lengths for text in own_texts),
         }
-        return Table(columns).compact()
+        b_firsts = documents.borders.searchsorted(b_starts, "right") - 1
+        borrowed = b_firsts, np.where(is_random, documents.borders.searchsorted(b_stops), b_firsts), False
+        return Table(columns | documents.origins_column((first_lines, stop_lines, True), borrowed)).compact()
 
-    def count(self, examples: Table, records: Columns) -> Counts:
-        counts = self._count(examples, records, [examples["source"], examples["target"][examples[_IS_RANDOM] == 0]])
-        counts.cut = int(examples[CUT].sum())
-        counts.trimmed = int(examples[_LOST].sum())
-        return counts
+    def counted_ids(self, examples: Table) -> Mapping[str, Ragged]:
+        own_second = examples["target"].cut(np.where(examples[_IS_RANDOM], 0, self.room))
+        return {"source": joined([examples["source"], own_second])}
+
+    def tally(self, examples: Table) -> Table:
+        return super().tally(examples).with_columns(**{TRIMMED: examples[_LOST]})
 
     def findings(self, train: Counts) -> list[Finding]:
         if "empty" in train.dropped:
@@ -211,20 +214,20 @@ class FullSegments(Pretraining):
 
         # A segment is numbered by the line in which it starts, and accounts for the lines that start in it.
         lines = line_starts.searchsorted(starts, "right") - 1
+        own_firsts, own_stops = line_starts.searchsorted(starts), line_starts.searchsorted(stops)
         return Table(
             {
+                **documents.origins_column((lines, own_firsts, False), (own_firsts, own_stops, True)),
                 "source": Ragged(ids, starts, stops),
                 ROW: documents.rows[lines],
                 PIECE: (starts - line_starts[lines]) // self.room,
-                LINES: line_starts.searchsorted(stops) - line_starts.searchsorted(starts),
+                LINES: own_stops - own_firsts,
                 _SEPARATORS: separators.searchsorted(stops) - separators.searchsorted(starts),
             }
         )
 
-    def count(self, examples: Table, records: Columns) -> Counts:
-        counts = self._count(examples, records, [examples["source"]])
-        separators = int(examples[_SEPARATORS].sum())
-        counts.tokens["source"] -= separators
-        if self._separator == self.special_ids["source"].unknown:
-            counts.unknown["source"] -= separators
-        return counts
+    def tally(self, examples: Table) -> Table:
+        tally = super().tally(examples)
+        is_unknown = self._separator == self.special_ids["source"].unknown
+        names = ("tokens/source", "unknown/source") if is_unknown else ("tokens/source",)
+        return tally.with_columns(**{name: tally[name] - examples[_SEPARATORS] for name in names})

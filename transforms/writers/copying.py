@@ -12,6 +12,7 @@ from transforms.writers.columns import ColumnRecords
 
 CHUNK_VALUES = 4_000_000
 _MOST_RECORDS = 1 << 16
+ENTRIES = "entries of origins"  # A table may have this column beside the features.
 
 
 def read_tables(output_format: OutputFormat, shard: ShardFile, schema: Schema) -> Iterator[Table]:
@@ -22,10 +23,10 @@ def read_tables(output_format: OutputFormat, shard: ShardFile, schema: Schema) -
         if (serialized := output_format.serialized(records)) is not None:
             yield Table({SERIALIZED: serialized.wrap()})
         else:
-            yield Table(_columns_of(records, schema))
+            yield Table(columns_of(records, schema))
 
 
-def _columns_of(records: StoredRecords, schema: Schema) -> dict[str, Ragged | np.ndarray]:
+def columns_of(records: StoredRecords, schema: Schema) -> dict[str, Ragged | np.ndarray]:
     unpadded = {}
     if isinstance(records, ColumnRecords):  # Parsing would pad every row to the length of the longest.
         unpadded = {name: records.table[name].wrap() for name, feature in schema.items() if feature.ragged}
@@ -67,7 +68,8 @@ def in_chunks(tables: Iterable[Table]) -> Iterator[Table]:
     held: list[Table] = []
     values_before = 0
     for table in tables:
-        totals = values_before + np.cumsum(sum(map(_value_counts, table.columns.values())))
+        sizes = (_value_counts(column) for name, column in table.columns.items() if name != ENTRIES)
+        totals = values_before + np.cumsum(sum(sizes))
         first = 0
         for cut in np.flatnonzero(np.diff(totals // CHUNK_VALUES, prepend=values_before // CHUNK_VALUES)).tolist():
             yield Table.concatenate([*held, table.take(slice(first, cut + 1)).compact()])

@@ -20,7 +20,7 @@ from transforms.writers.columns import ColumnRecords, gathered, in_batches_of
 _ROW_GROUP_VALUES = 1 << 20
 
 
-class _SinkFile:
+class SinkFile:
     """Gives a sink what pyarrow asks of a Python file."""
 
     closed = False
@@ -33,7 +33,7 @@ class _Writer:
     def __init__(self, sink: Sink, schema: Schema, compression: str) -> None:
         self._schema = pyarrow.schema({name: _arrow_type(feature) for name, feature in schema.items()})
         self._writer = pyarrow.parquet.ParquetWriter(
-            _SinkFile(sink),
+            SinkFile(sink),
             self._schema,
             compression=compression,
             compression_level=3 if compression == "gzip" else None,
@@ -84,30 +84,36 @@ def _from_arrow(column: pyarrow.Array) -> Ragged:
 
 
 @contextmanager
-def _opened(shard: ShardFile) -> Iterator[pyarrow.parquet.ParquetFile]:
-    if (found := storage.info(shard.path)) is None:
-        raise damaged(shard.path, "it is missing")
+def open_parquet(path: str) -> Iterator[pyarrow.parquet.ParquetFile]:
+    if (found := storage.info(path)) is None:
+        raise damaged(path, "it is missing")
     with storage.open_seekable(found) as stream:
-        with _as_damage(shard):
+        with as_damage(path):
             file = pyarrow.parquet.ParquetFile(stream, page_checksum_verification=True, pre_buffer=False)
+        yield file
+
+
+@contextmanager
+def _opened(shard: ShardFile) -> Iterator[pyarrow.parquet.ParquetFile]:
+    with open_parquet(shard.path) as file:
         if file.metadata.num_rows != shard.records:
             raise damaged(shard.path, f"it has {file.metadata.num_rows:,} records in place of {shard.records:,}")
         yield file
 
 
 @contextmanager
-def _as_damage(shard: ShardFile) -> Iterator[None]:
+def as_damage(path: str) -> Iterator[None]:
     """Report what pyarrow finds wrong with a file as damage. It raises a plain OSError for a wrong checksum."""
     try:
         yield
     except (pyarrow.ArrowException, OSError, UnicodeDecodeError) as error:
         if getattr(error, "errno", None):  # The disk or the store has failed.
             raise
-        raise damaged(shard.path, " ".join(str(error).split()).rstrip(".")) from None
+        raise damaged(path, " ".join(str(error).split()).rstrip(".")) from None
 
 
 def _row_group(shard: ShardFile, file: pyarrow.parquet.ParquetFile, number: int) -> Table:
-    with _as_damage(shard):
+    with as_damage(shard.path):
         group = file.read_row_group(number, use_threads=False)
         return Table({name: _from_arrow(group[name].combine_chunks()) for name in group.column_names})
 

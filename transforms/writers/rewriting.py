@@ -1,21 +1,23 @@
 """Moving a split's records from its old shards into new ones. A record's key is its position in the new shards."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from transforms.core import dataset_files
-from transforms.core.counts import Counts
 from transforms.core.errors import InputError
 from transforms.core.features import Schema
+from transforms.core.origins import ORIGIN, RECORD, SIZE, UNKNOWN
 from transforms.core.permutation import permuted
+from transforms.core.ragged import Ragged
 from transforms.core.table import Table
 from transforms.shuffle.spill import KEY
 from transforms.writers.base import DamagedShardError, OutputFormat, ShardFile
-from transforms.writers.copying import as_records, in_chunks, read_tables
+from transforms.writers.copying import ENTRIES, as_records, in_chunks, read_tables
 from transforms.writers.joining import require_intact
-from transforms.writers.staging import StagedShard, WrittenFile
+from transforms.writers.origins import EntriesByRecord, read_origins
+from transforms.writers.shard import OpenShard
+from transforms.writers.staging import WrittenFile
 
 
 @dataclass(frozen=True)
@@ -28,17 +30,21 @@ class OldShard:
     span: range
     first: int
     seed: str | None  # None keeps the order.
+    origins: str | None
 
-    def tables(self, output_format: OutputFormat, schema: Schema) -> Iterator[Table]:
-        """Yield the records with their keys."""
+    def tables(self, output_format: OutputFormat, schema: Schema, columns: Sequence[str]) -> Iterator[Table]:
+        """Yield the records with their keys, and with these columns of their entries."""
         require_intact(self.checksums)
-        first = self.first
+        first, entries = self.first, self.origins and EntriesByRecord(read_origins(self.origins))
         try:
             for table in read_tables(output_format, self.file, schema):
                 places = np.arange(first, first + len(table))
                 first += len(table)
                 if self.seed is not None:
                     places = permuted(places, len(self.span), seed=self.seed)
+                if columns:
+                    own = entries.take(len(table)) if entries else _unknown_entries(len(table), columns)
+                    table = table.with_columns(**{ENTRIES: _by_record(own, len(table), columns)})
                 yield table.with_columns(**{KEY: self.span.start + places})
         except DamagedShardError as error:
             raise InputError(str(error)) from None
@@ -51,23 +57,17 @@ class NewShard:
     positions: range
 
     def write(
-        self, tables: Iterable[Table], output_format: OutputFormat, schema: Schema, folder: str
+        self, tables: Iterable[Table], output_format: OutputFormat, schema: Schema, folder: str, columns: Sequence[str]
     ) -> list[WrittenFile]:
-        """Stage the shard's files in `folder`. The tables hold its records, in order."""
-        stem = dataset_files.shard_stem(self.split, self.number)
-        staged = StagedShard(folder, stem=stem, extension=output_format.extension_for(schema))
+        """Stage the shard's files in `folder`. The tables hold its records in order, and any `columns` of entries."""
+        shard = OpenShard(folder, output_format, schema, split=self.split, number=self.number)
         try:
-            writer = output_format.open_writer(staged, schema)
             for chunk in in_chunks(self._checked(tables)):
-                writer.write(as_records(chunk, schema))
-            if not self.positions:
-                writer.write({})
-            writer.close()
+                shard.write(as_records(chunk, schema), _entries_in(chunk, columns) if columns else None)
+            return shard.finish()
         except BaseException:
-            staged.abandon()
+            shard.abandon()
             raise
-        files = [replace(file, split=self.split, shard=self.number) for file in staged.finish()]
-        return [replace(files[0], counts=Counts(records=len(self.positions))), *files[1:]]
 
     def _checked(self, tables: Iterable[Table]) -> Iterator[Table]:
         """Pass the tables on, and raise unless each of the shard's positions has exactly one record."""
@@ -78,3 +78,20 @@ class NewShard:
             yield table
         if not is_whole or position != self.positions.stop:
             raise RuntimeError(f"Shard {self.number:,} of {self.split} did not get each of its records exactly once.")
+
+
+def _unknown_entries(records: int, columns: Sequence[str]) -> Table:
+    known = {RECORD: np.arange(records), ORIGIN: np.full(records, UNKNOWN), SIZE: np.ones(records, np.int64)}
+    return Table(dict.fromkeys(columns, np.zeros(records, np.int64)) | known)
+
+
+def _by_record(entries: Table, records: int, columns: Sequence[str]) -> Ragged:
+    """Return the values of each record's entries side by side, so that they travel with it."""
+    values = np.stack([entries[name] for name in columns], axis=1).ravel()
+    return Ragged.from_lengths(values, np.bincount(entries[RECORD], minlength=records) * len(columns))
+
+
+def _entries_in(chunk: Table, columns: Sequence[str]) -> Table:
+    rows = chunk[ENTRIES].compact()
+    entries = Table(dict(zip(columns, rows.values.reshape(-1, len(columns)).T, strict=True)))
+    return entries.with_columns(**{RECORD: np.repeat(np.arange(len(rows)), rows.lengths // len(columns))})

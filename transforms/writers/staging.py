@@ -84,7 +84,11 @@ class StagedShard:
         self._file.write(data)
 
     def companion(self, extension: str) -> "StagedShard":
-        self._companions.append(StagedShard(self._folder, stem=self._stem, extension=extension))
+        return self.beside(self._stem + extension)
+
+    def beside(self, path: str) -> "StagedShard":
+        """Start a further file that stands and falls with this one."""
+        self._companions.append(StagedShard(self._folder, stem=path, extension=""))
         return self._companions[-1]
 
     def finish(self) -> list[WrittenFile]:

@@ -12,6 +12,7 @@ from transforms import storage
 from transforms.cleaning.merged_state import MergedState
 from transforms.core import dataset_files
 from transforms.core.errors import InputError
+from transforms.core.origins import columns_for
 from transforms.shuffle import order
 from transforms.writers.joining import Concatenation
 from transforms.writers.rewriting import OldShard
@@ -39,6 +40,7 @@ class SplitPlan:
     pools: Sequence[Pool]
     shard_counts: Sequence[int]  # for each pool
     seed: str | None  # None keeps the order.
+    columns: Sequence[str]  # those of the entries, or none if no shard has origins
 
     def _spans(self) -> Iterator[range]:
         """Yield the positions of each pool's records."""
@@ -65,8 +67,9 @@ class SplitPlan:
         for number, (pool, span) in enumerate(zip(self.pools, self._spans(), strict=True)):
             first, seed = 0, self.seed and f"{self.seed}/{number}"
             for shard in pool.shards:
-                checksums = {storage.join(folder, file.path): file.sha256 for file in (shard, *shard.companions)}
-                yield OldShard(self.name, shard.within(folder), checksums, span, first, seed)
+                checksums = {storage.join(folder, file.path): file.sha256 for file in shard.files}
+                origins = shard.origins and storage.join(folder, shard.origins.path)
+                yield OldShard(self.name, shard.within(folder), checksums, span, first, seed, origins)
                 first += shard.records
 
 
@@ -86,7 +89,8 @@ def split_plans(manifest: Manifest, *, num_shards: int | None) -> list[SplitPlan
         counts = _shard_counts(pools, wanted or max(least, _shards_for_size(pools, manifest)))
         if _has_several_runs(manifest, name) or (wanted and sum(counts) != len(split.files)):
             seed = f"compact/{manifest.settings['seed']}" if shuffles else None
-            plans.append(SplitPlan(name, pools, counts, seed))
+            columns = columns_for(split.tokens) if any(shard.origins for shard in split.files) else []
+            plans.append(SplitPlan(name, pools, counts, seed, columns))
     return plans
 
 
@@ -94,7 +98,7 @@ def _has_several_runs(manifest: Manifest, split: str) -> bool:
     runs = {shard.run for shard in manifest.splits[split].files}
     if runs == {None}:  # The first release did not record a shard's run.
         return sum(split in run.splits for run in manifest.runs) > 1
-    return len(runs) > 1
+    return len(runs) > 1 or len({dataset_files.run_of(shard.path) for shard in manifest.splits[split].files}) > 1
 
 
 def _pools(shards: Sequence[Shard], *, shuffles: bool, mix_on_read: bool) -> list[Pool]:

@@ -96,6 +96,7 @@ def _write_files(plan: _Rewriting, runner: Runner, output: Output, staging_folde
         output_format=plan.manifest.output_format(),
         schema=plan.manifest.features,
         borders={split.name: split.borders() for split in plan.splits},
+        columns={split.name: split.columns for split in plan.splits},
         finished_shards=shard_numbers(finished),
         max_groups=spill.max_groups,
         staging_folder=staging_folder,
@@ -157,7 +158,7 @@ def _manifest_after(
     manifest.state = _succeeded(manifest.state, successors)
     manifest.texts = _joined_texts(manifest.texts, successors)
     versions = {"beam-pipeline": __version__} | {name: metadata.version(name) for name in _LIBRARIES}
-    manifest.runs.append(RunEntry(run=run, versions=versions, splits={}))  # It adds no rows.
+    manifest.runs.append(RunEntry(run=run, command="compact", versions=versions, splits={}))  # It adds no rows.
     return manifest
 
 
@@ -166,7 +167,8 @@ def _stored(file: WrittenFile, run: int) -> StoredFile:
 
 
 def _shards_of(plan: SplitPlan, files: Sequence[WrittenFile], run: int) -> list[Shard]:
-    shards, corpora = [], plan.corpora()
+    shards: list[Shard] = []
+    corpora = plan.corpora()
     for file in sorted(files, key=lambda file: (file.shard, file.companion_of is not None, file.path)):
         if file.companion_of is None:
             path, corpus = dataset_files.in_run(file.path, run), corpora[file.shard or 0]
@@ -175,7 +177,7 @@ def _shards_of(plan: SplitPlan, files: Sequence[WrittenFile], run: int) -> list[
                 Shard(path=path, bytes=file.size, sha256=file.sha256, records=records, run=run, corpus=corpus)
             )
         else:
-            shards[-1].companions.append(_stored(file, run))
+            shards[-1].add(_stored(file, run))
     return shards
 
 

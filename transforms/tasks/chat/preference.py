@@ -8,9 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from transforms.core.block import Block
-from transforms.core.counts import Counts
 from transforms.core.errors import InputError
-from transforms.core.features import ABSENT, Arrays, Columns, Unpadded
+from transforms.core.features import ABSENT, Arrays, Unpadded
 from transforms.core.messages import VERBATIM, Message, without_loss
 from transforms.core.ragged import Ragged, joined
 from transforms.core.row_type import Kind, RowType
@@ -141,8 +140,8 @@ class Preference(Chat):
     def examples(self, block: Block) -> Table:
         return block.tokenized()
 
-    def count(self, examples: Table, records: Columns) -> Counts:
-        return Task.count(self, examples, records)
+    def counted_ids(self, examples: Table) -> Mapping[str, Ragged]:
+        return Task.counted_ids(self, examples)
 
     def sequences(self, examples: Table) -> Sequences:
         return {side: Framed(examples[side]) for side in self.fields}

@@ -13,7 +13,6 @@ import numpy as np
 from transforms.core.block import Block, Split
 from transforms.core.counts import Counts
 from transforms.core.errors import InputError
-from transforms.core.features import Columns
 from transforms.core.findings import Finding
 from transforms.core.flags import Flag
 from transforms.core.ragged import Ragged, joined, numbered_repeats
@@ -239,11 +238,10 @@ class Chat(Task):
         numbers = {ROW: block.rows[owners[kept]], PIECE: pieces, CUT: examples[CUT][kept] & (pieces == 0)}
         return examples.take(kept).with_columns(**numbers)
 
-    def count(self, examples: Table, records: Columns) -> Counts:
+    def counted_ids(self, examples: Table) -> Mapping[str, Ragged]:
         ids = examples[_IDS]
         border = ids.starts + examples[_SOURCE_LENGTH]
-        sides = examples.with_columns(source=replace(ids, stops=border), target=replace(ids, starts=border))
-        return super().count(sides, records)
+        return {"source": replace(ids, stops=border), "target": replace(ids, starts=border)}
 
     def room_of(self, examples: Table) -> list[np.ndarray]:
         return [examples[_IDS].lengths]
