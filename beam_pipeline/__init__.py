@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from beam_pipeline.api.building import BuildResult, build
     from beam_pipeline.api.cleaning import cleaning_for
     from beam_pipeline.api.compacting import CompactResult, compact
+    from beam_pipeline.api.history import RemoveResult, RollbackResult, VersionsResult, remove, rollback, versions
     from beam_pipeline.api.planning import PlanResult, plan
+    from beam_pipeline.api.tracing import TraceResult, trace
     from beam_pipeline.api.verifying import VerifyResult, verify
     from beam_pipeline.api.writing import WriteDataset
     from beam_pipeline.dataset.dataset import Dataset, open_dataset
@@ -28,7 +30,11 @@ __all__ = [
     "InputError",
     "JobError",
     "PlanResult",
+    "RemoveResult",
+    "RollbackResult",
+    "TraceResult",
     "VerifyResult",
+    "VersionsResult",
     "WriteDataset",
     "batched",
     "build",
@@ -36,7 +42,11 @@ __all__ = [
     "compact",
     "open_dataset",
     "plan",
+    "remove",
+    "rollback",
+    "trace",
     "verify",
+    "versions",
 ]
 __getattr__ = lazy_exports(
     __name__,
@@ -58,5 +68,13 @@ __getattr__ = lazy_exports(
         "open_dataset": "dataset.dataset",
         "plan": "api.planning",
         "verify": "api.verifying",
+        "RemoveResult": "api.history",
+        "RollbackResult": "api.history",
+        "VersionsResult": "api.history",
+        "remove": "api.history",
+        "rollback": "api.history",
+        "versions": "api.history",
+        "TraceResult": "api.tracing",
+        "trace": "api.tracing",
     },
 )

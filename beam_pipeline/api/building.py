@@ -67,7 +67,9 @@ class BuildResult(WithFindings):
             return "\n".join([*skipped, summary.nothing_yet(self.output)])
         if self.status == "up_to_date":
             return "\n".join([*skipped, *self.notes, summary.up_to_date(self.output)])
-        return summary.of_run(self._manifest, self.output, seconds=self.seconds, notes=[*skipped, *self.notes])
+        return summary.of_run(
+            self._manifest, self.added, self.output, seconds=self.seconds, notes=[*skipped, *self.notes]
+        )
 
 
 def build(*, options: BeamOptions = None, **keywords: Unpack["Keywords"]) -> BuildResult:
@@ -82,9 +84,7 @@ def build(*, options: BeamOptions = None, **keywords: Unpack["Keywords"]) -> Bui
         JobError: The job failed. Its `advice` says whether a retry may help.
     """
     with called_with(keywords, options) as call:
-        result = run_build(settings_of(call.our_keywords), call.options, started=call.started)
-        call.show(result)
-        return result
+        return call.shown(run_build(settings_of(call.our_keywords), call.options, started=call.started))
 
 
 def run_build(settings: Settings, options: Any, *, started: float) -> BuildResult:
@@ -104,7 +104,7 @@ def result_of(outcome: "Outcome", settings: Settings, *, findings: list[Finding]
         status=status,
         output=settings.output,
         splits=manifest.splits if manifest else {},
-        added=manifest.runs[-1].splits if manifest and outcome.has_run else {},
+        added=manifest.added_by_last(outcome.runs) if manifest and outcome.has_run else {},
         findings=findings,
         seconds=seconds,
         skipped=outcome.skipped,

@@ -74,9 +74,9 @@ def compact(
             raise only_for_a_build(foreign[0])
         if not isinstance(folder, str | os.PathLike):
             raise InputError(f"compact takes the path of a dataset's folder, not {folder!r:.80}.")
-        result = run_compact(os.fspath(folder), values_of(call.our_keywords), call.options, started=call.started)
-        call.show(result)
-        return result
+        return call.shown(
+            run_compact(os.fspath(folder), values_of(call.our_keywords), call.options, started=call.started)
+        )
 
 
 def run_compact(folder: str, values: dict[str, Any], options: Any, *, started: float) -> CompactResult:

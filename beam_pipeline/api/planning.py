@@ -43,7 +43,7 @@ def plan(*, options: BeamOptions = None, **keywords: Unpack["Keywords"]) -> Plan
         for finding in result.findings[len(reported()) :]:
             if finding.level != "note":
                 console.warn(finding.message)
-        call.show(result)
+        call.shown(result)
         return result
 
 

@@ -4,13 +4,12 @@ import os
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
-from beam_pipeline.api.calls import BeamOptions, called_with
+from beam_pipeline.api.calls import BeamOptions, called_on
 from beam_pipeline.dataset.verification import problems_of
 from beam_pipeline.errors import DamagedDatasetError
 from beam_pipeline.findings import WithFindings, reported
 from beam_pipeline.publishing.manifest import require_manifest
 from transforms import storage
-from transforms.core.errors import InputError
 
 if TYPE_CHECKING:
     from beam_pipeline.settings.keyword_types import BeamKeywords
@@ -46,14 +45,8 @@ def verify(
         DamagedDatasetError: A file is damaged, missing or stray. It is an `InputError`, and lists its `problems`.
         InputError: The folder holds no dataset.
     """
-    with called_with({**keywords, "json": json, "verbose": verbose}, options) as call:
-        if foreign := sorted(call.our_keywords.keys() - {"json", "verbose"}):
-            raise InputError(f"verify takes a folder and Beam's options, and not {foreign[0]}. Leave it out.")
-        if not isinstance(folder, str | os.PathLike):
-            raise InputError(f"verify takes the path of a dataset's folder, not {folder!r:.80}.")
-        result = run_verify(os.fspath(folder))
-        call.show(result)
-        return result
+    with called_on("verify", folder, {**keywords, "json": json, "verbose": verbose}, options) as call:
+        return call.shown(run_verify(os.fspath(folder)))
 
 
 def run_verify(folder: str) -> VerifyResult:

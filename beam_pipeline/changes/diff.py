@@ -131,12 +131,12 @@ class _KnownInputs:
                     original = original or entry
         if original:
             return Held(item, original)
-        return New(item, next((entry for entry in same_start if "target" in entry.files and entry.rows != 0), None))
+        return New(item, next((entry for entry in same_start if "target" in entry.files and entry.has_rows), None))
 
     def in_view_of_path(self, verdict: Held | Grown | New) -> Verdict:
         """Tell whether a known path with other text was edited, or was rotated so that the verdict stands."""
         item = verdict.item
-        if (before := self._latest.get(item.key)) is None:
+        if (before := self._latest.get(item.key)) is None or before.removed:  # That may come again, corrected.
             return verdict
         if successor := self.holders.get(item.key):
             if before.is_empty or _was_rotated(before, successor.item):

@@ -122,7 +122,7 @@ def finished_parts(inputs: Sequence[Input], settings: Settings, earlier: Reading
 
 
 def _finished_part(item: Input, lines: LineCounter) -> Input:
-    item = replace(item, files={kind: _up_to(file, file.size) for kind, file in item.files.items()})
+    item = replace(item, files={kind: up_to(file, file.size) for kind, file in item.files.items()})
     if not item.is_recent() or not any(_may_be_unfinished(file, item, lines) for file in item.files.values()):
         return item
     counts = {kind: lines.count(file.path) for kind, file in item.files.items()}
@@ -160,10 +160,10 @@ def _without_last_row(file: FileInfo, count: LineCount, encoding: str | None) ->
         return file
     lines = count.lines - count.finished  # A row of CSV may have several.
     size = sum(map(len, _tail(file).splitlines(keepends=True)[-lines:])) if lines > 1 else len(_last_line(file))
-    return _up_to(file, file.size - size) if size < _TAIL_BYTES else file
+    return up_to(file, file.size - size) if size < _TAIL_BYTES else file
 
 
-def _up_to(file: FileInfo, size: int) -> FileInfo:
+def up_to(file: FileInfo, size: int) -> FileInfo:
     """Only a local file can grow while it is read. An object in a store is replaced as a whole."""
     return snapshot_of(file, size) if storage.is_local(str(file.path)) else file
 

@@ -31,7 +31,7 @@ def lost_row_findings(found: Diff) -> Iterator[Finding]:
         entry
         for entry in found.entries
         if entry.split != CAPTIONS
-        and entry.rows != 0
+        and entry.has_rows
         and not (from_collections and entry.paths[0].startswith("collection:"))
     ]
     changed = [verdict for verdict in found.verdicts if isinstance(verdict, Changed)]

@@ -18,6 +18,7 @@ from beam_pipeline.changes.growth import (
     with_waiting_lines,
 )
 from beam_pipeline.changes.lost_rows import lost_row_findings
+from beam_pipeline.changes.removed import without_removed
 from beam_pipeline.changes.repeats import without_repeats
 from beam_pipeline.changes.setting_changes import adopted_hashes, setting_changes, vocabulary_changes
 from beam_pipeline.inputs.appended_fields import check_field_flags
@@ -26,7 +27,7 @@ from beam_pipeline.inputs.defaults import settled
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.inputs.postponing import Postponer
 from beam_pipeline.inputs.rebuilding import id_findings, keeps_labels, kept_learned_sides, origin_of
-from beam_pipeline.publishing.manifest import InputEntry, Manifest, SkippedInput
+from beam_pipeline.publishing.manifest import InputEntry, Manifest, Removal, SkippedInput
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.functions import FUNCTION_FLAGS
 from transforms.core.errors import InputError
@@ -54,11 +55,28 @@ class PendingRun:
     skipped: list[SkippedInput] = field(default_factory=list)
     origin: Manifest | None = None  # the dataset that is built again from its manifest
     is_repeated: bool = False  # whether it replaces a dataset that has the same input and settings
+    removals: Sequence[Removal] = ()  # those of the dataset that it adds to, replaces or repeats
 
     @property
     def labelled_as(self) -> Manifest | None:
         """Return the dataset whose labels hold for this run, if they are not to be inferred."""
         return self.base or (self.origin if self.origin and keeps_labels(self.settings, self.origin) else None)
+
+    @property
+    def takes_rows_again(self) -> bool:
+        """Return whether its rows are duplicates that come back. They were checked with the rest of their files."""
+        return any(item.lines and item.lines.only is not None for item in self.inputs)
+
+    def without_removed(self, stored: Manifest | None) -> "PendingRun":
+        """Keep out what was removed from the dataset in the output folder, or from the one that is built again."""
+        removals = stored.removals if stored else []
+        removals = removals + [each for each in (self.origin.removals if self.origin else ()) if each not in removals]
+        if not removals:
+            return self
+        inputs, findings = without_removed(
+            self.inputs, removals, self.settings, self.base.readings if self.base else ()
+        )
+        return replace(self, inputs=inputs, findings=[*self.findings, *findings], removals=removals)
 
     def recorded_inputs(self) -> list[Input]:
         """Return the inputs that get an entry in the manifest. Every append reads the captions, which have one."""
@@ -229,10 +247,14 @@ def _file_changes(found: Diff, settings: Settings) -> Iterator[str]:
         return
     uses = defaultdict(list)
     for entry in found.entries:
-        for path in entry.paths:
+        for path in () if entry.removed else entry.paths:
             uses[path].append(entry)
     named = {corpus.name for corpus in settings.corpora}
-    left_out = {entry.paths: entry for entry in found.absent if entry.corpus not in named and "source" in entry.files}
+    left_out = {
+        entry.paths: entry
+        for entry in found.absent
+        if entry.corpus not in named and "source" in entry.files and not entry.removed
+    }
     for item in (verdict.item for verdict in found.verdicts if isinstance(verdict, New)):
         names = " and ".join(item.paths)
         # Corpora may share a file within a split, as the two directions of a language pair do.
@@ -256,7 +278,9 @@ def _listing_changes(fresh: list[Input], found: Diff, postponer: Postponer) -> I
             else f"{item.paths[0]} is new in {item.split}"
         )
     skipped = {path for entry in postponer.skipped for path in entry.paths}
-    gone = {entry.key: entry for entry in found.absent if skipped.isdisjoint(entry.paths)}.values()
+    gone = {
+        entry.key: entry for entry in found.absent if skipped.isdisjoint(entry.paths) and not entry.removed
+    }.values()
     yield from (f"{entry.paths[0]} is no longer in {entry.split}" for entry in gone)
 
 

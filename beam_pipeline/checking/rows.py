@@ -16,7 +16,12 @@ from transforms.core.findings import Finding
 from transforms.core.row_type import Kind
 
 _MANY_DROPPED, _MANY_REPEATS, _MANY_COPIES = 0.2, 0.05, 0.1
-_HELD_ALREADY = ("duplicate", "near_duplicate", "sampled_out")  # A run may rightly add nothing for these reasons.
+_HELD_ALREADY = (
+    "duplicate",
+    "near_duplicate",
+    "sampled_out",
+    "removed",
+)  # A run may rightly add nothing for these reasons.
 
 
 def dropped_rows(evidence: Evidence) -> Iterator[Finding]:
@@ -74,7 +79,7 @@ def limits(evidence: Evidence) -> Iterator[Finding]:
 
     if train.examples < settings.min_rows:
         yield broken("min_rows", f"train has {train.examples:,} new rows, fewer than")
-    if (dropped := sum(train.dropped.values())) > settings.max_dropped * train.read:
+    if (dropped := sum(train.dropped.values()) - train.dropped.get("removed", 0)) > settings.max_dropped * train.read:
         yield broken("max_dropped", f"{dropped / train.read:.2%} of train was dropped ({_reasons(train)}), over")
     for side in train.tokens:
         if (rate := train.unknown_rate(side)) > settings.max_unknown_rate:

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, redirect_stdout
 from typing import Any, TypeVar
 
@@ -14,7 +14,8 @@ from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.build_parser import BuildParser
 from beam_pipeline.settings.checks import checked
 from beam_pipeline.settings.config import read_config
-from beam_pipeline.settings.parser import asks_for_help
+from beam_pipeline.settings.parser import Parser, asks_for_help
+from transforms.core.flags import Flag, flags_of
 
 _Result = TypeVar("_Result", bound=Result)
 
@@ -38,6 +39,30 @@ def read_settings(parser: BuildParser, arguments: Sequence[str]) -> tuple[Settin
         if configured.keys() & {"verbose", "runner_option"}:
             options = start_beam()
     return checked(sample.fill_in(given)), options
+
+
+def read_flags(
+    command: str,
+    description: str,
+    arguments: Sequence[str],
+    flags: Mapping[str, Flag],
+    examples: Sequence[str] = (),
+    *,
+    runs_job: bool = False,
+) -> tuple[str, dict[str, Any], Any]:
+    """Return the folder of a command on a dataset, the values of its own flags, and Beam's options if it needs any."""
+    shown = [f"  python -m beam_pipeline.main {command} data/en-cs {each}" for each in examples]
+    parser = Parser(command, description, "\n".join(["examples:", *shown]) if shown else "")
+    parser.add_folder()
+    common = ("json", "runner_option", "verbose") if runs_job else ("json",)
+    parser.add_flags({**flags, **{name: flags_of(Settings)[name] for name in common}})
+    given, others = parser.parse(arguments)
+    quiet_libraries(verbose=given.get("verbose", False))
+    options = None
+    has_remote_path = any("://" in str(value) for value in given.values())
+    if runs_job or has_remote_path or set(others) - {"--runner=DirectRunner"}:  # Otherwise Beam need not be imported.
+        options = beam_options(others, our_flags=parser.names, runner_options=given.get("runner_option", ()))
+    return given["folder"], {name: given[name] for name in flags.keys() & given.keys()}, options
 
 
 def show_result(work: Callable[[], _Result]) -> _Result:

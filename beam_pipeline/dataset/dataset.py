@@ -1,6 +1,5 @@
 """The public face of a stored dataset."""
 
-import json
 import os
 from collections.abc import Sequence
 from functools import cached_property
@@ -13,35 +12,40 @@ from beam_pipeline.dataset.held_out_text import read_text
 from beam_pipeline.dataset.indexed import IndexedRecords
 from beam_pipeline.dataset.megatron import blend_of
 from beam_pipeline.dataset.options import ReaderOptions
+from beam_pipeline.dataset.origins import SplitOrigins, place_of
 from beam_pipeline.dataset.preprocessing import Preprocessing
 from beam_pipeline.dataset.rewrites import checked_rewrites, rewrites_for
 from beam_pipeline.dataset.row_batches import RowBatchReader
 from beam_pipeline.dataset.split_reader import Batches, SplitReader
 from beam_pipeline.dataset.token_batches import TokenBatchReader
 from beam_pipeline.dataset.views import view_of
-from beam_pipeline.publishing.manifest import manifest_bytes, parse_manifest
 from beam_pipeline.publishing.tokenizers import load_tokenizers
+from beam_pipeline.publishing.versions import current_version, require_version
 from transforms import storage
-from transforms.core.dataset_files import MANIFEST
 from transforms.tokenizers.base import Tokenizer
 
 
-def open_dataset(folder: str | os.PathLike[str], *, rewrite: Any = None) -> "Dataset":
-    """Open the dataset in a build's `--output`. If the build had a `rewrite`, `encode` needs it here again."""
-    return Dataset(folder, rewrite=rewrite)
+def open_dataset(folder: str | os.PathLike[str], *, version: int | None = None, rewrite: Any = None) -> "Dataset":
+    """Open the dataset in a build's `--output`. If the build had a `rewrite`, `encode` needs it here again.
+
+    A `version` pins it: its readers, and those that resume from their states, give that version's batches.
+    """
+    return Dataset(folder, version=version, rewrite=rewrite)
 
 
 class Dataset:
-    """A stored dataset. `manifest` holds its manifest.json as a dict.
+    """A stored dataset. `manifest` holds its manifest.json as a dict, and `version` is its number.
 
     The three readers take the same options and give the same batches. `ReaderOptions` explains them.
     """
 
-    def __init__(self, folder: str | os.PathLike[str], *, rewrite: Any = None) -> None:
+    def __init__(self, folder: str | os.PathLike[str], *, version: int | None = None, rewrite: Any = None) -> None:
         self._folder = storage.absolute(os.fspath(folder))
-        content = manifest_bytes(self._folder)
-        self._manifest = parse_manifest(content, storage.join(self._folder, MANIFEST))
-        self.manifest: dict[str, Any] = json.loads(content)
+        stored = current_version(self._folder) if version is None else require_version(self._folder, version)
+        self._manifest, self._is_pinned = stored.manifest, version is not None
+        self.manifest: dict[str, Any] = stored.as_dict()
+        self.version = self._manifest.version
+        self._origins: dict[tuple[str, str | None], SplitOrigins] = {}
         self._rewrites = None if rewrite is None else checked_rewrites(self._manifest, rewrite)
 
     def _reader(self, split: str, options: ReaderOptions) -> SplitReader:
@@ -81,6 +85,15 @@ class Dataset:
 
         is_joined = self._manifest.settings["pack"] and self._manifest.settings["layout"] == "huggingface"
         return (PackedRecordDataset if is_joined else RecordDataset)(self.records(split, corpus=corpus))
+
+    def origins(self, split: str, record: int, *, corpus: str | None = None) -> list[tuple[str, int]]:
+        """Return the file and the line of each example in a record. Records are numbered as `records` numbers them."""
+        if split not in self._manifest.splits:
+            raise ValueError(f"{self._folder} has no split {split!r}. It has {', '.join(self._manifest.splits)}.")
+        if (split, corpus) not in self._origins:
+            shards = self._manifest.splits[split].files if corpus is None else shards_of(self._manifest, split, corpus)
+            self._origins[split, corpus] = SplitOrigins(self._folder, self._manifest, shards)
+        return [place_of(self._manifest, origin) for origin in self._origins[split, corpus].known(record)]
 
     def megatron_blend(self) -> dict[str, list[str] | None]:
         """Return each split's weights and shards, as Megatron-LM's --per-split-data-args-path takes them in JSON."""

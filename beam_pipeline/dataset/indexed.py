@@ -22,7 +22,7 @@ class IndexedRecords:
         self._folder, self._schema, self._as_batch = folder, manifest.features, as_batch
         self._shards = shards
         self._firsts = np.cumsum([0, *(shard.records for shard in self._shards)])
-        self._opened: dict[int, Callable[[int], Arrays]] = {}
+        self._opened: dict[int, tuple[str, Callable[[int], Arrays] | None]] = {}  # with the shard's folder
 
     def __repr__(self) -> str:
         """Describe the records. Grain checks a checkpoint against this text, so it must not change."""
@@ -46,14 +46,14 @@ class IndexedRecords:
         index = int(index) % len(self)
         number = int(self._firsts.searchsorted(index, "right")) - 1
         shard, record = self._shards[number], index - int(self._firsts[number])
-        try:
-            if number not in self._opened:
-                self._opened[number] = self._format.open_indexed(shard.within(self._folder), self._schema)
-            return self._opened[number](record)
-        except OSError as error:
-            kept = shard.within(folder_after(error, self._folder, shard))
-            self._opened[number] = self._format.open_indexed(kept, self._schema)
-            return self._opened[number](record)
+        while True:
+            place, read = self._opened.get(number, (self._folder, None))
+            try:
+                read = read or self._format.open_indexed(shard.within(place), self._schema)
+                self._opened[number] = place, read
+                return read(record)
+            except OSError as error:
+                self._opened[number] = folder_after(error, self._folder, shard, place), None
 
 
 def _row(batch: Any, number: int) -> Any:

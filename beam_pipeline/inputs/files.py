@@ -11,6 +11,7 @@ from beam_pipeline.publishing.manifest import InputKey
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.inputs import ALIGNED_KINDS, SPLITS, input_flag
 from transforms import storage
+from transforms.cleaning.removed import WithoutRemoved
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
 from transforms.core.row_type import Kind
@@ -33,6 +34,7 @@ class Input:
     lines: LineSpan | None = None  # the new ones, if the dataset holds the others
     incomplete: str | None = None  # why there is nothing to read yet: a partner is missing, or an archive is damaged
     is_unpaired: bool = False  # whether the names of the files do not belong together
+    removed: WithoutRemoved | None = None  # It drops the rows that were removed from the dataset.
 
     @property
     def role(self) -> InputKey:

@@ -50,7 +50,7 @@ def sources_by_split(
         source = _open(given, own_settings, first_tables.get(given.corpus), tags.get(given.corpus or ""))
         if source and "input" in given.files and source.description.fields:
             first_tables.setdefault(given.corpus, source.description)
-        opened.append(source)
+        opened.append(WrappedSource(source, given.removed) if source and given.removed else source)
     first_of_split = _check_sides(inputs, opened)
     sources: dict[str, list[Source]] = {}
     for given, source in zip(inputs, opened, strict=True):

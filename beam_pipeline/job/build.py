@@ -14,6 +14,7 @@ from beam_pipeline.inputs import postponing
 from beam_pipeline.inputs.files import Input, changed_file, find_inputs
 from beam_pipeline.inputs.postponing import Postponer, skip_findings, still_arriving
 from beam_pipeline.job import stored_files
+from beam_pipeline.job.returning import bring_back
 from beam_pipeline.job.run import BuildRun
 from beam_pipeline.publishing.manifest import Manifest, SkippedInput
 from beam_pipeline.publishing.output import StoredDataset, hold_output, stored_dataset
@@ -31,6 +32,7 @@ class Outcome:
     manifest: Manifest | None  # There is none if a first night had nothing to take yet.
     has_run: bool  # False if the dataset was up to date
     skipped: list[SkippedInput] = field(default_factory=list)
+    runs: int = 1  # Duplicates of removed rows come back in a run of their own.
 
 
 def build(settings: Settings, options: PipelineOptions) -> Outcome:
@@ -42,6 +44,8 @@ def build(settings: Settings, options: PipelineOptions) -> Outcome:
     inputs = find_inputs(settings)
     try:
         outcome = _build(settings, inputs, runner, folder)
+        if outcome.manifest and settings.append and (later := bring_back(folder, outcome.manifest, runner, settings)):
+            return replace(outcome, manifest=later, has_run=True, runs=1 + outcome.has_run)
         if outcome.manifest and not outcome.has_run:
             return replace(
                 outcome,
@@ -112,11 +116,11 @@ def decide(
     if manifest is None:
         work = first_work(settings, postponer.ready(inputs, None), postponer)
         unlisted = stored_files.unlisted_rows(folder, work, check) if contents.paths else []
-        return replace(work, findings=[*unlisted, *work.findings])
+        return replace(work, findings=[*unlisted, *work.findings]).without_removed(None)
     work = work_to_do(settings, inputs, manifest, postponer, partial(stored_files.damage, folder, manifest))
     if not settings.overwrite:
         stored_files.require_whole(folder, manifest, append=settings.append, has_work=bool(work.inputs))
-    return work
+    return work.without_removed(manifest)
 
 
 def up_to_date(work: PendingRun, manifest: Manifest | None) -> Outcome:

@@ -8,6 +8,8 @@ from dataclasses import asdict
 from importlib import metadata
 from typing import Any
 
+from msgspec.structs import replace
+
 from beam_pipeline.errors import JobError
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.job.graph import GraphResult
@@ -29,6 +31,7 @@ from beam_pipeline.settings.inputs import SPLITS
 from beam_pipeline.version import __version__
 from transforms.core import dataset_files
 from transforms.core.counts import Counts, total
+from transforms.core.origins import ALL_LINES
 from transforms.joins.captions import CAPTIONS
 from transforms.stages.read import CorpusSize
 from transforms.storage import FileInfo
@@ -100,7 +103,8 @@ def with_run(
         before = manifest.splits.get(name) or SplitEntry(files=[])
         totals = total([before, counts])
         totals.corpora = {corpus: totals.corpora[corpus] for corpus in before.corpora | counts.corpora}
-        manifest.splits[name] = SplitEntry(**vars(totals), fill=_fill(totals, manifest), files=before.files)
+        manifest.splits[name] = SplitEntry(**vars(totals), files=before.files)
+        manifest.splits[name].renew_fill(manifest.sequence_length)
     texts = {text.file.path: text for text in result.texts}
     for file in files:
         if file.path not in paths:  # It belongs to an empty shard, which is left out.
@@ -121,7 +125,7 @@ def with_run(
 
     # Every append reads the captions again, and they are recorded once.
     captions = {entry.paths for entry in manifest.inputs if entry.split == CAPTIONS}
-    entries = _input_entries(inputs, result, run)
+    entries = _input_entries(inputs, result, run, earlier)
     manifest.inputs += [entry for entry in entries if entry.split != CAPTIONS or entry.paths not in captions]
     versions = {"beam-pipeline": __version__} | {name: metadata.version(name) for name in _LIBRARIES}
     manifest.runs.append(RunEntry(run=run, command="build", versions=versions, splits=added))
@@ -194,15 +198,7 @@ def _check_balance(added: Mapping[str, Counts], size: CorpusSize) -> None:
             raise JobError(f"{name} has {split.rows:,} rows, but {accounted[name]:,} were written or rejected.")
 
 
-def _fill(counts: Counts, manifest: Manifest) -> dict[str, float]:
-    """Return the share of each side's positions that hold a token."""
-    if not counts.filled:
-        return {}
-    positions = max(counts.records * manifest.sequence_length, 1)
-    return {side: round(filled / positions, 4) for side, filled in counts.filled.items()}
-
-
-def _input_entries(inputs: Sequence[Input], result: GraphResult, run: int) -> Iterator[InputEntry]:
+def _input_entries(inputs: Sequence[Input], result: GraphResult, run: int, earlier: Manifest) -> Iterator[InputEntry]:
     fingerprints, size = result.fingerprints[0], result.size[0]
 
     def recorded(file: FileInfo) -> InputFile:
@@ -219,7 +215,7 @@ def _input_entries(inputs: Sequence[Input], result: GraphResult, run: int) -> It
 
     numbers: Counter[str] = Counter()
     for item in inputs:
-        yield InputEntry(
+        entry = InputEntry(
             split=item.split,
             corpus=item.corpus,
             files={kind: recorded(file) for kind, file in item.files.items()},
@@ -227,5 +223,10 @@ def _input_entries(inputs: Sequence[Input], result: GraphResult, run: int) -> It
             rows=size.source_rows.get((item.split, numbers[item.split]), 0),
             first_line=item.lines.first if item.lines else None,
             last_line=item.lines.last if item.lines else None,
+            removed=item.removed is not None and len(item.removed.lines) == len(ALL_LINES),
         )
+        if item.lines and item.lines.only is not None:  # They are lines of the text that the last entry describes.
+            last = next(each for each in reversed(earlier.inputs) if each.key == item.key)
+            entry = replace(last, run=run, rows=entry.rows)
+        yield entry
         numbers[item.split] += 1

@@ -32,6 +32,8 @@ from beam_pipeline.job.learning import (
     learned_tokenizers,
     stored_alignment_models,
 )
+from beam_pipeline.job.removal.leaks import leaking_rows
+from beam_pipeline.job.removal.rewriting import Rewriting, RunTasks, in_threads
 from beam_pipeline.job.resuming import Results, ResumablePasses, note_finished_shards, staging_name
 from beam_pipeline.job.task import TaskInputs, make_sharding, make_task
 from beam_pipeline.publishing import statistics_file, tfds
@@ -49,12 +51,14 @@ from transforms.core import dataset_files
 from transforms.core.dataset_files import (
     ALIGNMENT_CHECKPOINT,
     LABELS_CHECKPOINT,
+    LEAKS,
     REPORT,
     STATISTICS,
     TFDS_FILES,
     VOCABULARIES_CHECKPOINT,
 )
 from transforms.core.findings import Finding
+from transforms.core.origins import Ranges
 from transforms.diagnostics.statistics import merged
 from transforms.joins.captions import CAPTIONS
 from transforms.shuffle.spill import SpillArea
@@ -109,7 +113,11 @@ class BuildRun:
         plan = self.plan_vocabularies()
         self.take_models(passes.learn(VOCABULARIES_CHECKPOINT, Graphs.vocabularies, plan, self.learn_models))
         with self._exporting() as export:
-            self.finish(passes.write_shards(self.plan_shards()), export)
+            self.finish(
+                passes.write_shards(self.plan_shards()),
+                export,
+                partial(runner.run_tasks, title="removing", temp_folder=self._output.temp_folder),
+            )
         self.publish()
         return self.manifest
 
@@ -196,13 +204,16 @@ class BuildRun:
             staging_folder=self._new.folder,
         )
 
-    def finish(self, results: Results, export: serving.Export) -> None:
+    def finish(self, results: Results, export: serving.Export, run_tasks: RunTasks = in_threads) -> None:
         """Complete the manifest and stage the report, or raise if the run may not be published."""
         self._output.clear_temp()
-        result = GraphResult(**results)
+        result, leaking = self._with_leaks_settled(GraphResult(**results), run_tasks)
         written = [*self._finished, *result.files, *result.rejects, *result.state]
         written += [text.file for text in result.texts]
         manifest = self._account_for(self.manifest, result, written)
+        if leaking:
+            self._drop_leaking_rows(manifest, leaking, run_tasks)
+        manifest.removals = list(self._work.removals)
         manifest.skipped = self._work.skipped
         manifest.state += self._state
         manifest_builder.record_readings(manifest, self._readings, self._labels)
@@ -227,7 +238,7 @@ class BuildRun:
         has_files = {file.sha256 for file in written} <= {file.sha256 for file in published.checksummed_files()}
         has_inputs = {item.paths for item in self._work.inputs} <= {entry.paths for entry in published.inputs}
         has_settings = bool(self._work.base) or published.settings == self._settings.shaping()
-        return has_files and has_inputs and has_settings and published.runs[-1].run == self._number
+        return has_files and has_inputs and has_settings and published.version == self._number
 
     @property
     def staging_folder(self) -> str:
@@ -235,7 +246,7 @@ class BuildRun:
 
     @cached_property
     def _at_sight(self) -> list[Finding]:
-        return check_at_sight(self._work, self._work.inputs, self._sources)
+        return [] if self._work.takes_rows_again else check_at_sight(self._work, self._work.inputs, self._sources)
 
     def _report(self, found: Iterable[Finding]) -> None:
         self._findings += report(found, self._settings.allowed)
@@ -279,6 +290,29 @@ class BuildRun:
         manifest_builder.record_corpora(described, self._settings, self._task)
         return serving.exporting(described, self._tokenizers, self._settings)
 
+    def _with_leaks_settled(self, result: GraphResult, run_tasks: RunTasks) -> tuple[GraphResult, Ranges | None]:
+        """Find the earlier rows that match new held-out ones. If they can be dropped, that replaces the refusal."""
+        leaks, base = [file for file in result.state if file.path == LEAKS], self._work.base
+        if not leaks or not base:
+            return result, None
+        rules = self._cleaning_plan(self._task).hold_out
+        assert rules and rules.earlier
+        leaking = leaking_rows(self._output.folder, base, rules.earlier.load(), leaks[0].staged, run_tasks)
+        findings = [
+            each for each in result.findings if leaking is None or (each.code, each.level) != ("overlap", "error")
+        ]
+        return replace(result, state=[file for file in result.state if file not in leaks], findings=findings), leaking
+
+    def _drop_leaking_rows(self, manifest: Manifest, leaking: Ranges, run_tasks: RunTasks) -> None:
+        rewriting = Rewriting(self._output.folder, manifest, self._new, run_tasks, run=self._number)
+        rewriting.drop_from_train(leaking, "contaminated")
+        manifest.runs[-1].removed, manifest.last_undone = dict(rewriting.removed.rows), self._number
+        message = (
+            f"Took {rewriting.removed.rows['train']:,} of the earlier rows out of train as contaminated, whose text is "
+            "in the new valid or test. A model that was trained on an earlier version has seen them."
+        )
+        self._report([Finding.warning("overlap", message)])
+
     def _account_for(self, before: Manifest, result: GraphResult, written: list[WrittenFile]) -> Manifest:
         """Return the manifest with this run in it, or raise if the run may not be published."""
         paths = final_paths(written, before, self._number)
@@ -297,7 +331,7 @@ class BuildRun:
             statistics=merged(result.statistics),
             found=sorted(result.findings),
         )
-        self._report(check(evidence))
+        self._report(() if self._work.takes_rows_again else check(evidence))
         self._new.staged |= {paths[file.path]: file.staged for file in written if file.path in paths}
         return manifest
 

@@ -1,19 +1,24 @@
-"""Checking the files of the dataset that a build finds, and mending its serving graph if it gets no new rows."""
+"""Checking the files of the dataset that a run finds, and renewing those that describe it if it gets no new rows."""
 
+from dataclasses import replace
 from functools import partial
+from importlib import metadata
+from typing import Literal
 
 from beam_pipeline import console
 from beam_pipeline.changes.pending import PendingRun
 from beam_pipeline.findings import report
 from beam_pipeline.inputs.postponing import Checker
 from beam_pipeline.inputs.sources import sources_by_split
-from beam_pipeline.publishing import integrity, statistics_file
-from beam_pipeline.publishing.manifest import Manifest
+from beam_pipeline.publishing import integrity, statistics_file, tfds
+from beam_pipeline.publishing.manifest import Manifest, RunEntry
 from beam_pipeline.publishing.new_files import NewFiles
 from beam_pipeline.publishing.output import hold_output, stored_dataset
 from beam_pipeline.publishing.tokenizers import load_tokenizers
+from beam_pipeline.report import page
 from beam_pipeline.serving import launcher as serving
 from beam_pipeline.settings.build import Settings
+from beam_pipeline.version import __version__
 from transforms import storage
 from transforms.core.dataset_files import REPORT, STATISTICS, TFDS_FILES
 from transforms.core.errors import InputError
@@ -22,7 +27,7 @@ from transforms.readers.checking import SourceCheck
 from transforms.storage.joined import JoinedPath
 
 _WRITTEN_BY_EVERY_RUN = (REPORT, STATISTICS, *TFDS_FILES)
-_STAGING_NAME = "0" * 16  # No run takes these files over, so their folder needs no telling name.
+STAGING_NAME = "0" * 16  # No run takes these files over, so their folder needs no telling name.
 
 
 def require_whole(folder: str, manifest: Manifest, *, append: bool, has_work: bool) -> None:
@@ -78,6 +83,25 @@ def _could_be_its_input(folder: str, work: PendingRun, check: Checker) -> bool:
     )
 
 
+def add_run(manifest: Manifest, run: int, command: Literal["compact", "remove"], **removed: dict[str, int]) -> None:
+    """List a run that adds no rows."""
+    versions = {"beam-pipeline": __version__} | {name: metadata.version(name) for name in ("apache-beam", "pyarrow")}
+    manifest.runs.append(RunEntry(run=run, command=command, versions=versions, splits={}, **removed))
+
+
+def renew_descriptions(
+    folder: str, manifest: Manifest, new: NewFiles, data: statistics_file.ReportData, *, is_new_run: bool = True
+) -> None:
+    """Renew the report and the files for TensorFlow Datasets, which count the shards."""
+    new.add_others(manifest, tfds.files(manifest), replacing=TFDS_FILES)
+    if not data.runs:
+        new.add_others(manifest, {}, replacing=(REPORT, STATISTICS))  # The next append writes them.
+        return
+    data = replace(data, runs=data.runs + is_new_run)
+    html = page.render(manifest, data, load_tokenizers(folder, manifest))
+    new.add_others(manifest, {REPORT: html, STATISTICS: data.to_bytes()})
+
+
 def with_right_graph(folder: str, manifest: Manifest, settings: Settings, temp_location: str | None) -> Manifest:
     """Return the manifest, after publishing the graph that the dataset should have. A right one is not touched."""
     change = serving.needed_change(manifest, partial(load_tokenizers, folder, manifest), settings)
@@ -88,7 +112,7 @@ def with_right_graph(folder: str, manifest: Manifest, settings: Settings, temp_l
         contents = stored_dataset(folder, overwrite=False)  # Another run may have changed it since the first look.
         if contents.manifest is None:
             return manifest
-        mended, new = contents.manifest.copy(), NewFiles(output.staging_folder(_STAGING_NAME))
+        mended, new = contents.manifest.copy(), NewFiles(output.staging_folder(STAGING_NAME))
         with serving.exporting(mended, load_tokenizers(folder, mended), settings) as export:
             new.add_others(mended, export.files(), replacing=export.replaces)
         output.publish(mended, new.staged, replacing=contents)

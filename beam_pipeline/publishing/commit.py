@@ -5,17 +5,17 @@ A journal is written first, so that the next run can finish or undo whatever a c
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 
 from beam_pipeline import console
 from beam_pipeline.errors import JobError
-from beam_pipeline.publishing import replaced
+from beam_pipeline.publishing import replaced, versions
 from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.publishing.ownership import has_journal
 from transforms import storage
-from transforms.core.dataset_files import JOURNAL, MANIFEST, REPLACED_LIST, WORK
+from transforms.core.dataset_files import JOURNAL, MANIFEST, REPLACED, REPLACED_LIST, WORK, kind_of
 from transforms.core.errors import InputError
 
 
@@ -30,30 +30,43 @@ class _Journal:
 
 
 def commit(
-    folder: str, manifest: Manifest, staged: Mapping[str, str], *, in_use: set[str], keep_seconds: float = 0
+    folder: str,
+    manifest: Manifest,
+    staged: Mapping[str, str],
+    *,
+    in_use: set[str],
+    keep_seconds: float = 0,
+    destroyed: Collection[str] = (),
 ) -> None:
     """Publish a manifest. `staged` maps each new file's path to where it waits, and `in_use` are the old files.
 
-    The old files that readers open stay for `keep_seconds`, and the others are deleted.
+    The old files that a version needs stay for `keep_seconds`, and the others are deleted. So are the files
+    in `destroyed`, which earlier runs have kept.
     """
-    content = manifest.to_bytes()
-    kept = replaced.kept_files(folder)
-    obsolete = in_use - manifest.owned_paths() - kept.keys()
+    content, owned = manifest.to_bytes(), manifest.owned_paths()
+    listed = replaced.kept_files(folder)
+    obsolete = in_use - owned - listed.keys()
+    gone = {*destroyed, *owned, *(f"{REPLACED}/{path}" for path in staged)}  # A rollback takes kept files back.
+    kept = {path: due for path, due in listed.items() if path not in gone}
     newly_kept = replaced.places_to_keep(obsolete) if keep_seconds else {}
     if newly_kept:
-        if not kept and storage.info(listing := storage.join(folder, REPLACED_LIST)):
+        if not listed and storage.info(listing := storage.join(folder, REPLACED_LIST)):
             raise InputError(f"{listing} is in the way: it is damaged, or this job did not write it. Move it away.")
         copies = replaced.tokenizer_copies(in_use, manifest)
         kept |= dict.fromkeys([*newly_kept, *copies], replaced.due_in(keep_seconds))
-        staged = {**staged, **_stage_copies(folder, copies), REPLACED_LIST: _stage(folder, replaced.to_bytes(kept))}
-        in_use = in_use | {REPLACED_LIST}
+        staged = {**staged, **_stage_copies(folder, copies)}
+    if kept and kept != listed:
+        staged = {**staged, REPLACED_LIST: _stage(folder, replaced.to_bytes(kept))}
+    elif listed and not kept:
+        obsolete.add(REPLACED_LIST)
+    in_use = in_use | listed.keys() | {REPLACED_LIST}
     moves = {path: place.removeprefix(storage.join(folder, "")) for path, place in staged.items()}
     set_aside = {path: place for path, place in newly_kept.items() if path != place}
     journal = _Journal(
         manifest_sha256=hashlib.sha256(content).hexdigest(),
         before={path: place for path, place in moves.items() if path not in in_use},
         after={path: place for path, place in moves.items() if path in in_use} | set_aside,
-        obsolete=sorted(obsolete - kept.keys()),
+        obsolete=sorted(obsolete - kept.keys() | {*destroyed}),
     )
     list(storage.waiting_pool().map(storage.make_durable, staged.values()))  # A disk saves them in one go.
     _replace(folder, JOURNAL, json.dumps(asdict(journal)).encode())
@@ -83,13 +96,24 @@ def settle(folder: str) -> None:
     """Finish an interrupted commit if its manifest stands, and otherwise take its files back."""
     if not has_journal(folder):
         return
-    journal = _Journal(**json.loads(storage.read(storage.join(folder, JOURNAL))))
-    standing = storage.join(folder, MANIFEST)
-    if storage.info(standing) and storage.sha256(standing) == journal.manifest_sha256:
+    journal = _read_journal(folder)
+    if is_finishing(folder):
         _finish(folder, journal)
     else:
         _move_all(folder, journal.before)
         _remove_journal(folder, journal.before)
+
+
+def _read_journal(folder: str) -> _Journal:
+    return _Journal(**json.loads(storage.read(storage.join(folder, JOURNAL))))
+
+
+def is_finishing(folder: str) -> bool:
+    """Return whether a commit was interrupted after its manifest was in place."""
+    standing = storage.join(folder, MANIFEST)
+    if not has_journal(folder) or storage.info(standing) is None:
+        return False
+    return storage.sha256(standing) == _read_journal(folder).manifest_sha256
 
 
 def _delete_due(folder: str) -> None:
@@ -101,6 +125,7 @@ def _delete_due(folder: str) -> None:
     storage.delete([storage.join(folder, path) for path in sorted(gone)])
     for parent in _parents(gone):
         storage.remove_if_empty(storage.join(folder, parent))
+    versions.forget_broken(folder)
     if rest := {path: kept[path] for path in kept.keys() - due}:
         _replace(folder, REPLACED_LIST, replaced.to_bytes(rest))
     else:
@@ -112,7 +137,14 @@ def _delete_due(folder: str) -> None:
 def _finish(folder: str, journal: _Journal) -> None:
     _move_all(folder, {place: path for path, place in journal.after.items()})
     storage.delete([storage.join(folder, path) for path in journal.obsolete])
-    _remove_journal(folder, journal.obsolete)
+    set_aside = set(journal.after.values())
+    if any(kind_of(path) in ("shard", "rejects") and path not in set_aside for path in journal.obsolete):
+        versions.forget_broken(folder)
+    _remove_journal(folder, [*journal.obsolete, *filter(_is_kept, journal.before.values())])
+
+
+def _is_kept(path: str) -> bool:
+    return path.startswith(f"{REPLACED}/")
 
 
 def _remove_journal(folder: str, gone: Iterable[str]) -> None:

@@ -12,12 +12,13 @@ from msgspec import Struct
 from beam_pipeline.publishing.task_class import layout_of
 from beam_pipeline.publishing.upgrade import upgrade
 from transforms import storage
-from transforms.core.counts import Counts
+from transforms.core.counts import Counts, total
 from transforms.core.dataset_files import MANIFEST, kind_of, shard_stem
 from transforms.core.errors import InputError
 from transforms.core.features import Feature
 from transforms.core.file_names import file_names
 from transforms.core.findings import Finding
+from transforms.core.text_marks import TextMark
 from transforms.storage import FileInfo
 from transforms.storage.fingerprints import Content
 from transforms.tasks.labels import LabelReading, Labels
@@ -74,6 +75,10 @@ class SplitEntry(Counts):
 
     fill: dict[str, float] = field(default_factory=dict)
     files: list[Shard]
+
+    def renew_fill(self, length: int) -> None:
+        """Work out the share of each side's positions that hold a token."""
+        self.fill = {side: round(filled / max(self.records * length, 1), 4) for side, filled in self.filled.items()}
 
 
 class TextEntry(StoredFile, kw_only=True, omit_defaults=True):
@@ -147,6 +152,8 @@ class InputEntry(Struct, kw_only=True):
     rows: int | None = None  # None if they are not known
     first_line: int | None = None  # It is set if an earlier entry holds the lines before it.
     last_line: int | None = None  # It is set if the line after it was unfinished, and waits.
+    removed: bool = False  # whether `remove` has taken out all of its rows
+    returning: str = ""  # the lines that were duplicates of removed rows, and that the next append takes again
 
     @property
     def paths(self) -> tuple[str, ...]:
@@ -165,6 +172,11 @@ class InputEntry(Struct, kw_only=True):
     def key(self) -> InputKey:
         """Return what the entries of the same files have in common."""
         return *self.role, *self.paths
+
+    @property
+    def has_rows(self) -> bool:
+        """Return whether the dataset holds or lists rows of this entry."""
+        return self.rows != 0 and not self.removed
 
     @property
     def is_empty(self) -> bool:
@@ -194,6 +206,19 @@ class RunEntry(Struct, kw_only=True):
     command: Literal["build", "compact", "remove"] | None = None  # None if an earlier release made it, without origins
     versions: dict[str, str]
     splits: dict[str, Counts]  # what this run added
+    removed: dict[str, int] = {}  # the rows that it took out of each split's shards
+
+
+class Removal(Struct, kw_only=True, omit_defaults=True):
+    """What no later run may take in: some lines of files with this content, all of them, or rows with a text."""
+
+    files: dict[str, InputFile] = {}
+    lines: str | None = None
+    text: TextMark | None = None  # With `files`, it says that these lines were found by that text.
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return tuple(file.path for file in self.files.values())
 
 
 class Manifest(Struct, kw_only=True):
@@ -219,6 +244,17 @@ class Manifest(Struct, kw_only=True):
     skipped: list[SkippedInput] = []  # by the last run that added rows
     findings: list[Finding] = []  # those of that run
     allowed: list[str] = []  # what --allow has named in any run
+    removals: list[Removal] = []
+    last_undone: int = 0  # Names that the runs up to this one gave may be missing here, and must not be given again.
+
+    @property
+    def version(self) -> int:
+        return self.runs[-1].run
+
+    @property
+    def last_run(self) -> int:
+        """Return the highest number that a run has had. After a rollback it is above the version."""
+        return max(self.version, self.last_undone)
 
     @property
     def sequence_length(self) -> int:
@@ -228,6 +264,11 @@ class Manifest(Struct, kw_only=True):
     def sides(self) -> list[str]:
         """Return the names of a row's texts. A dataset without tokenizers has a feature for each."""
         return list(self.tokenizers or self.features)
+
+    def added_by_last(self, runs: int) -> dict[str, Counts]:
+        parts = [run.splits for run in self.runs[-runs:]]
+        names = dict.fromkeys(name for part in parts for name in part)
+        return parts[0] if runs == 1 else {name: total(part[name] for part in parts if name in part) for name in names}
 
     def functions(self, flag: str) -> list[str]:
         """Return the user's functions that a flag has named for any corpus, each once and as NAME@HASH."""
@@ -254,9 +295,12 @@ class Manifest(Struct, kw_only=True):
             return [(entry.corpus, entry.rows or 0) for entry in self.inputs if entry.split == split]
         return [each for text in self.texts if text.split == split for each in text.row_ranges()]
 
+    def run_files(self) -> list[StoredFile]:
+        """Return the files whose names no later run takes."""
+        return [*(file for shard in self.shards() for file in shard.files), *self.rejects, *self.texts, *self.state]
+
     def checksummed_files(self) -> list[StoredFile]:
-        shards = [file for shard in self.shards() for file in shard.files]
-        return [*shards, *self.rejects, *self.texts, *self.state, *self.tokenizers.values(), *self.other_checksums]
+        return [*self.run_files(), *self.tokenizers.values(), *self.other_checksums]
 
     def owned_paths(self) -> set[str]:
         """Return every file that the job wrote, except the manifest itself."""
@@ -274,7 +318,7 @@ class Manifest(Struct, kw_only=True):
 
     def copy(self) -> "Manifest":
         """Return a copy that a run can add to. The entries that pile up with the runs are shared, to save time."""
-        entries = [*self.shards(), *self.inputs, *self.runs, *self.rejects, *self.state, *self.texts]
+        entries = [*self.shards(), *self.inputs, *self.runs, *self.rejects, *self.state, *self.texts, *self.removals]
         return copy.deepcopy(self, memo={id(entry): entry for entry in entries})
 
 

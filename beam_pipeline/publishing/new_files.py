@@ -67,9 +67,10 @@ def final_paths(written: Sequence[WrittenFile], base: Manifest, run: int) -> dic
     written = files_to_publish(written, base)
     paths = {file.path: in_run(file.path, run) for file in written}
     for name, split in base.splits.items():
-        if pattern := numbering_of([shard.path for shard in split.files]):
+        pattern = numbering_of([shard.path for shard in split.files])
+        if pattern and dataset_files.run_of(pattern) > base.last_undone:
             for file in written:
                 if file.split == name and dataset_files.kind_of(file.path) == "shard":
-                    numbered = pattern.format(len(split.files) + file.shard)
+                    numbered = pattern.format(len(split.files) + (file.shard or 0))
                     paths[file.path] = numbered.partition(".")[0] + file.path[file.path.index(".") :]
     return paths

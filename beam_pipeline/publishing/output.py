@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from beam_pipeline import console
 from beam_pipeline.errors import is_transient
-from beam_pipeline.publishing import commit, ownership
+from beam_pipeline.publishing import commit, ownership, replaced, versions
 from beam_pipeline.publishing.lock import locked
 from beam_pipeline.publishing.manifest import DamagedManifestError, Manifest, read_manifest
 from transforms import storage
@@ -37,9 +37,9 @@ def stored_dataset(folder: str, *, overwrite: bool) -> StoredDataset:
                 f"{storage.join(folder, MANIFEST)} is not this job's manifest, and the folder holds no dataset of "
                 "ours. Give --output a new or empty folder."
             ) from None
-        return StoredDataset(None, remains, max(map(dataset_files.run_of, remains)))
+        return StoredDataset(None, remains, max([*map(dataset_files.run_of, remains), *versions.kept_numbers(folder)]))
     return (
-        StoredDataset(manifest, manifest.owned_paths(), manifest.runs[-1].run)
+        StoredDataset(manifest, manifest.owned_paths(), manifest.last_run)
         if manifest
         else StoredDataset(None, set(), 0)
     )
@@ -94,14 +94,30 @@ class Output:
         ownership.delete_work_files(self.folder, (paths[whole] for whole in staged if whole not in keep))
 
     def publish(
-        self, manifest: Manifest, staged: Mapping[str, str], *, replacing: StoredDataset, keep_seconds: float = 0
+        self,
+        manifest: Manifest,
+        staged: Mapping[str, str],
+        *,
+        replacing: StoredDataset,
+        keep_seconds: float = 0,
+        destroyed: Collection[str] | None = None,
     ) -> None:
-        if taken := sorted((storage.list_tree(self.folder).keys() & {*staged, JOURNAL}) - replacing.paths):
+        """Keep the version that stands, unless files that were kept are `destroyed`. It then goes with them."""
+        ours = replacing.paths | replaced.kept_files(self.folder).keys()
+        if taken := sorted((storage.list_tree(self.folder).keys() & {*staged, JOURNAL}) - ours):
             raise InputError(
                 f"{storage.join(self.folder, taken[0])} is in the way, and this job did not write it. Move it away."
             )
         self._check_hold()
-        commit.commit(self.folder, manifest, staged, in_use=replacing.paths, keep_seconds=keep_seconds)
+        if not replacing.paths:  # They are of a dataset that was deleted but for its hidden files.
+            destroyed = [*map(dataset_files.version, versions.kept_numbers(self.folder))]
+        elif destroyed is None and (old := replacing.manifest) and old.version != manifest.version:
+            waiting = storage.unique_path(storage.join(self.folder, WORK))
+            storage.write(waiting, versions.to_keep(self.folder))
+            staged = {**staged, dataset_files.version(old.version): waiting}
+        commit.commit(
+            self.folder, manifest, staged, in_use=replacing.paths, keep_seconds=keep_seconds, destroyed=destroyed or ()
+        )
 
     def clean_up(self, *, keep_finished: bool, keep_spill: bool = False) -> None:
         """Delete the run's files. A retry may have the shards and what was learned, and also the tokenized rows."""

@@ -1,6 +1,6 @@
-"""Files that a dataset no longer names, and that stay for a while for the training jobs that still read them.
+"""Files that a dataset no longer names, and that stay for a while for running readers and for `rollback`.
 
-Shards and text move into a hidden folder, where no glob finds them and our readers do. All are listed in a file of
+All but tokenizers move into a hidden folder, where no glob finds them and our readers do. They are listed in a file of
 their own, because the manifest holds no time.
 """
 
@@ -19,9 +19,14 @@ from transforms.tokenizers.model_config import stored_config_path
 
 
 def _may_be_kept(path: str) -> bool:
-    """Return whether readers open a file, and no later run takes its name."""
+    """Return whether a version needs a file, and no later run takes its name."""
     kind = kind_of(path)
-    return kind in ("shard", "text") or (kind == "tokenizer" and _has_run(path))
+    return kind in ("shard", "origins", "text", "rejects", "state") or (kind == "tokenizer" and _has_run(path))
+
+
+def is_ours(path: str) -> bool:
+    """Return whether a run can have put a file into the hidden folder."""
+    return bool(dataset_files.number_of_version(path)) or _may_be_kept(path.removeprefix(f"{REPLACED}/"))
 
 
 def _has_run(path: str) -> bool:
@@ -48,7 +53,7 @@ def to_bytes(kept: Mapping[str, float]) -> bytes:
 
 
 def places_to_keep(obsolete: Collection[str]) -> dict[str, str]:
-    """Return those of the files that a reader may still open, by the path at which each is kept."""
+    """Return those of the files that an earlier version needs, by the path at which each is kept."""
     paths = sorted(filter(_may_be_kept, obsolete))
     return {path if kind_of(path) == "tokenizer" else f"{REPLACED}/{path}": path for path in paths}
 

@@ -2,12 +2,12 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
-from beam_pipeline.publishing.manifest import input_names, read_manifest
+from beam_pipeline.publishing.manifest import Manifest, input_names, read_manifest
 from beam_pipeline.publishing.upgrade import upgrade_statistics
 from transforms import storage
 from transforms.core.dataset_files import STATISTICS
@@ -32,15 +32,26 @@ class ReportData:
         """Return the counts that are named "PREFIX/SIDE", by side."""
         return {name.partition("/")[2]: each for name, each in self.counts.items() if name.startswith(f"{prefix}/")}
 
+    def without_text(self) -> "ReportData":
+        """Return the counts alone. Nothing says which row an unknown word came from."""
+        counts = {name: Counter() if name.startswith("unknown/") else each for name, each in self.counts.items()}
+        return replace(
+            self, counts=counts, rows=[], rejects={}, scores=[replace(each, near=[]) for each in self.scores]
+        )
+
     def to_bytes(self) -> bytes:
         return json.dumps(vars(self), default=vars).encode() + b"\n"
 
 
 def read(folder: str) -> ReportData:
     path = storage.join(folder, STATISTICS)
-    if storage.info(path) is None:
+    return parse(storage.read(path) if storage.info(path) else b"", lambda: read_manifest(folder))
+
+
+def parse(content: bytes, manifest: Callable[[], Manifest | None]) -> ReportData:
+    if not content:
         return ReportData()
-    stored = upgrade_statistics(json.loads(storage.read(path)), lambda: input_names(read_manifest(folder)))
+    stored = upgrade_statistics(json.loads(content), lambda: input_names(manifest()))
     stored["counts"] = {name: Counter(each) for name, each in stored["counts"].items()}
     stored["scores"] = [ScoreSummary(**each) for each in stored.get("scores", ())]
     return ReportData(**{key: value for key, value in stored.items() if key in vars(ReportData())})

@@ -9,7 +9,7 @@ from transforms.tokenizers.stored import StoredTokenizer
 
 def stored_tokenizers(folder: str, manifest: Manifest) -> dict[str, StoredTokenizer]:
     return {
-        side: stored_tokenizer(manifest, side, storage.join(folder, entry.path))
+        side: stored_tokenizer(manifest, side, _current_path(folder, entry))
         for side, entry in manifest.tokenizers.items()
     }
 
@@ -27,10 +27,7 @@ def stored_tokenizer(manifest: Manifest, side: str, path: str) -> StoredTokenize
 
 
 def load_tokenizers(folder: str, manifest: Manifest) -> dict[str, Tokenizer]:
-    return {
-        side: stored_tokenizer(manifest, side, _current_path(folder, entry)).load()
-        for side, entry in manifest.tokenizers.items()
-    }
+    return {side: stored.load() for side, stored in stored_tokenizers(folder, manifest).items()}
 
 
 def _current_path(folder: str, entry: TokenizerEntry) -> str:

@@ -7,6 +7,7 @@ deletes none. It publishes only if the dataset is still the one that it saw, and
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from time import monotonic, sleep
+from typing import Any
 
 from beam_pipeline.errors import BusyError, JobError
 from beam_pipeline.publishing import commit, lock, ownership
@@ -53,15 +54,13 @@ class UnheldOutput(Output):
         self._staging_folder = storage.join(self.folder, WORK, plan)
         return self._staging_folder
 
-    def publish(
-        self, manifest: Manifest, staged: Mapping[str, str], *, replacing: StoredDataset, keep_seconds: float = 0
-    ) -> None:
+    def publish(self, manifest: Manifest, staged: Mapping[str, str], *, replacing: StoredDataset, **how: Any) -> None:
         """Publish, unless an earlier attempt has done so. After a failure all files stay for the next attempt."""
         with self.held() as output:
             standing = storage.join(self.folder, MANIFEST)
             if storage.info(standing) is None or storage.read(standing) != manifest.to_bytes():
                 self._check_undisturbed(staged, replacing)
-                output.publish(manifest, staged, replacing=replacing, keep_seconds=keep_seconds)
+                output.publish(manifest, staged, replacing=replacing, **how)
             output.clean_up(keep_finished=False)
 
     def _check_undisturbed(self, staged: Mapping[str, str], seen: StoredDataset) -> None:

@@ -8,9 +8,10 @@ import numpy as np
 from beam_pipeline import console
 from beam_pipeline.dataset.corpora import shards_of
 from beam_pipeline.dataset.epoch import EpochOrder
+from beam_pipeline.dataset.origins import SplitOrigins, place_of
 from beam_pipeline.dataset.row_ids import CorpusRows
 from beam_pipeline.dataset.views import view_of
-from beam_pipeline.publishing.manifest import Manifest, Shard, require_manifest
+from beam_pipeline.publishing.manifest import Manifest, Shard, input_names, require_manifest
 from beam_pipeline.publishing.task_class import layout_of
 from beam_pipeline.publishing.tokenizers import load_tokenizers
 from beam_pipeline.report import summary
@@ -51,12 +52,14 @@ def describe(given: str, *, split: str, corpus: str | None, first: int, records:
     except DamagedShardError as error:
         raise InputError(str(error)) from None
     titles = [_title(split, shards, number) for number in range(start, stop)]
+    origins = SplitOrigins(folder, manifest, shards)
     if corpus is not None and ROW_IDS in found:
         found[ROW_IDS] = CorpusRows(manifest, split, corpus).renumbered(found[ROW_IDS])
     if not layout_of(manifest.settings).writes_ids:
         for row in range(stop - start):
             yield f"\n{titles[row]}:"
             yield from (f"  {side}  {console.one_line(lines[row])}" for side, lines in found.items())
+            yield from _origin_lines(origins.of(start + row), manifest)
         return
     view, tokenizers = view_of(manifest), load_tokenizers(folder, manifest)
     if view.layout.loss_feature:
@@ -71,6 +74,13 @@ def describe(given: str, *, split: str, corpus: str | None, first: int, records:
             yield f"  {name}  {_value(record[name][0], manifest)}"
         if ROW_IDS in record:
             yield f"  {ROW_IDS}  {' '.join(map(str, record[ROW_IDS][record[ROW_IDS] != NO_ROW]))}"
+        yield from _origin_lines(origins.of(start + row), manifest)
+
+
+def _origin_lines(origins: list[int] | None, manifest: Manifest) -> Iterator[str]:
+    if origins:
+        names, places = input_names(manifest), (place_of(manifest, origin) for origin in origins)
+        yield f"  from  {console.one_line(' '.join(f'{names[file]}:{line}' for file, line in places))}"
 
 
 def _title(split: str, shards: Sequence[Shard], number: int) -> str:

@@ -28,6 +28,8 @@ MEANINGS = {
     "no_loss": "No token that fits into a record would carry a loss.",
     "not_finite": "The embedding holds a NaN or an infinity.",
     "numbers": "The two sides have different numbers.",
+    "removed": "The command remove took the row out.",
+    "shared_record": "The row was in one record with a removed row, and that record could not be kept.",
     "repeated_header": "The row is the file's header again, as where tables were joined.",
     "repeats": "A word or a phrase repeats itself.",
     "same_source": "Another row has the same source, and a better score or an earlier place.",

@@ -56,8 +56,8 @@ def skipped_lines(skipped: Sequence[SkippedInput]) -> list[str]:
     return listed and ["Left for a later run:", *listed]
 
 
-def of_run(manifest: Manifest, output: str, *, seconds: float, notes: list[str]) -> str:
-    lines = table(manifest.runs[-1].splits, manifest)
+def of_run(manifest: Manifest, added: Mapping[str, Counts], output: str, *, seconds: float, notes: list[str]) -> str:
+    lines = table(added, manifest)
     if len(manifest.runs) > 1:
         totals = ", ".join(f"{name} {split.examples:,}" for name, split in manifest.splits.items())
         lines.append(f"Appended. The dataset's examples are now: {totals}.")

@@ -3,7 +3,7 @@
 import logging
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -21,7 +21,8 @@ from transforms.compat.beam import CachedViews, remembering_signatures, was_give
 from transforms.core.activity import Activity
 from transforms.core.errors import InputError
 from transforms.shuffle.spill import SpillArea
-from transforms.stages.base import COUNTER_NAMESPACE, ForEach, Gather, save_results
+from transforms.stages.base import COUNTER_NAMESPACE, ForEach, Gather, RunTasks, save_results
+from transforms.stages.late import PlanFile
 from transforms.storage.sealed import SealedFile
 
 _LOCAL_NAMES = ("direct", "switchingdirect", "fnapi")
@@ -77,6 +78,17 @@ class Runner:
     ) -> list[Any]:
         """Run a graph that gives one collection, and return its elements, which must be few."""
         return self.collect_all(lambda start: {"all": graph(start)}, title=title, temp_folder=temp_folder)["all"]
+
+    def run_tasks(self, tasks: Sequence[Callable[[], Any]], *, title: str, temp_folder: str) -> list[Any]:
+        """Call the functions on the workers, and return their results in order."""
+        if not tasks:
+            return []
+        file = PlanFile(temp_folder)
+        file.write({"tasks": tasks})
+        results = dict(
+            self.collect(lambda start: start | RunTasks(file["tasks"]), title=title, temp_folder=temp_folder)
+        )
+        return [results[number].load() for number in range(len(tasks))]
 
     def collect_all(self, graph: Graph, *, title: str, temp_folder: str) -> dict[str, list[Any]]:
         """Run a graph that gives several collections by name, and return the elements of each."""

@@ -470,7 +470,7 @@ class DatasetKeywords(TypedDict, total=False):
 
     allow: str | Sequence[str] | None
     """Go on in spite of these findings, which otherwise stop the run or drop rows: overlap, lost_rows, new_vocabulary,
-    unpaired_names, misaligned, lost_text, mostly_dropped."""
+    unpaired_names, misaligned, lost_text, mostly_dropped, removed_rows."""
 
     max_unreadable: float | None
     """Fail if a larger share of a file's rows is malformed or badly encoded. The default is 0.1."""

@@ -45,7 +45,7 @@ def values_of(keywords: Mapping[str, Any]) -> dict[str, Any]:
     """
     own = dict(keywords)
     corpora = own.pop("corpora", None)
-    values = _values(own, build_flags(), also_known=["corpora"])
+    values = values_for(own, build_flags(), also_known=["corpora"])
     if corpora is not None:
         values["corpora"] = _corpora(corpora, values)
     return values
@@ -69,11 +69,13 @@ def _directions(entry: Mapping[str, Any], shared: Mapping[str, Any]) -> list[Cor
     own = dict(entry)
     reverse = own.pop("reverse", None)
     if reverse is not None:
-        reverse = _values(reverse, REVERSE_FLAGS) if isinstance(reverse, Mapping) else {}
-    return directions_of(_values(own, corpus_flags(), also_known=["reverse"]), reverse, shared)
+        reverse = values_for(reverse, REVERSE_FLAGS) if isinstance(reverse, Mapping) else {}
+    return directions_of(values_for(own, corpus_flags(), also_known=["reverse"]), reverse, shared)
 
 
-def _values(keywords: Mapping[str, Any], flags: Mapping[str, Flag], also_known: Iterable[str] = ()) -> dict[str, Any]:
+def values_for(
+    keywords: Mapping[str, Any], flags: Mapping[str, Flag], also_known: Iterable[str] = ()
+) -> dict[str, Any]:
     values = {}
     for name, value in keywords.items():
         if "reverse" in also_known and name not in flags and name in build_flags():

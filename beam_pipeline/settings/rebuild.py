@@ -1,6 +1,6 @@
 """The settings that build a dataset again, taken from its manifest."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from beam_pipeline import console
@@ -25,7 +25,7 @@ _LEARNING_FLAGS = {
     *("tokenizer", "vocab_size", "shared_vocab", "vocab_temperature", "byte_fallback", "spare_tags"),
     *("lowercase", "task"),
 }
-_ALLOWED_ONCE = ("lost_rows", "new_vocabulary")  # These were about the dataset that a run replaced.
+_ALLOWED_ONCE = ("lost_rows", "new_vocabulary", "removed_rows")  # These were about the dataset that a run replaced.
 
 
 def settings_to_rebuild(folder: str, flags: Mapping[str, Any]) -> dict[str, Any]:
@@ -34,22 +34,9 @@ def settings_to_rebuild(folder: str, flags: Mapping[str, Any]) -> dict[str, Any]
     Learning a vocabulary again may give other ids, so the stored one is used unless a flag asks for another.
     """
     manifest = require_manifest(folder)
-    values = {name: value for name, value in manifest.settings.items() if value is not None}
-    values |= {
-        "defaults": manifest.defaults,
-        "allow": tuple(code for code in manifest.allowed if code not in _ALLOWED_ONCE),
-    }
     allowed = Settings(allow=flags.get("allow", ())).allowed
-    values = with_functions_given_again(folder, values, flags)
-    values |= {name: () for name, value in values.items() if value == []}  # A repeatable flag's default is a tuple.
-    corpora = {corpus["name"]: dict(corpus) for corpus in values.pop("corpora", ())}
-    for entry in _entries_with_files(folder, manifest, flags, allowed):
-        holder = corpora.get(entry.corpus, values)
-        for kind, file in entry.files.items():
-            name = _flag_of(entry, kind)
-            holder[name] = (*holder.get(name, ()), file.path)
-    if corpora:
-        values["corpora"] = tuple(Corpus.of(corpus) for corpus in corpora.values())
+    values = _recorded_values(folder, manifest, flags)
+    values = _with_files(values, _entries_with_files(folder, manifest, flags, allowed))
 
     if altered := list(_altered_inputs(manifest, flags)):
         message = (
@@ -69,6 +56,37 @@ def settings_to_rebuild(folder: str, flags: Mapping[str, Any]) -> dict[str, Any]
     return values | vocabularies
 
 
+def settings_to_append(folder: str, manifest: Manifest, entries: Sequence[InputEntry]) -> dict[str, Any]:
+    """Return the recorded settings, with the files of these entries alone."""
+    values = _recorded_values(folder, manifest, {})
+    values["corpora"] = [each for each in values["corpora"] if each["name"] in {entry.corpus for entry in entries}]
+    return _with_files(values, entries) | _vocabularies(folder, manifest, keeps_learned=False)
+
+
+def _recorded_values(folder: str, manifest: Manifest, flags: Mapping[str, Any]) -> dict[str, Any]:
+    values = {name: value for name, value in manifest.settings.items() if value is not None}
+    values |= {
+        "defaults": manifest.defaults,
+        "allow": tuple(code for code in manifest.allowed if code not in _ALLOWED_ONCE),
+    }
+    values = with_functions_given_again(folder, values, flags)
+    return values | {
+        name: () for name, value in values.items() if value == []
+    }  # A repeatable flag's default is a tuple.
+
+
+def _with_files(values: dict[str, Any], entries: Sequence[InputEntry]) -> dict[str, Any]:
+    corpora = {corpus["name"]: dict(corpus) for corpus in values.pop("corpora", ())}
+    for entry in entries:
+        holder = corpora.get(entry.corpus, values)
+        for kind, file in entry.files.items():
+            name = _flag_of(entry, kind)
+            holder[name] = (*holder.get(name, ()), file.path)
+    if corpora:
+        values["corpora"] = tuple(Corpus.of(corpus) for corpus in corpora.values())
+    return values
+
+
 def _flag_of(entry: InputEntry, kind: str) -> str:
     return kind if entry.split == CAPTIONS else input_flag(entry.split, kind)
 
@@ -77,7 +95,7 @@ def _entries_with_files(
     folder: str, manifest: Manifest, flags: Mapping[str, Any], allowed: Collection[str]
 ) -> list[InputEntry]:
     """Return one entry for each set of files. Files that are gone are refused, or left out if that is allowed."""
-    entries = {entry.key: entry for entry in manifest.inputs}
+    entries = {entry.key: entry for entry in manifest.inputs if not entry.removed}
     gone = {
         key: file.path
         for key, entry in entries.items()
@@ -96,7 +114,7 @@ def _entries_with_files(
 
 def _altered_inputs(manifest: Manifest, flags: Mapping[str, Any]) -> Iterator[str]:
     """Describe each recorded file that has other bytes now. A file whose size and time are the same is not read."""
-    for entry in {entry.key: entry for entry in manifest.inputs}.values():
+    for entry in {entry.key: entry for entry in manifest.inputs if not entry.removed}.values():
         for kind, known in entry.files.items():
             is_replaced = _flag_of(entry, kind) in flags
             found = None if is_replaced else storage.info(known.path)

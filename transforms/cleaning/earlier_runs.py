@@ -18,6 +18,7 @@ from transforms.cleaning.stored_rows import StoredRows
 from transforms.cleaning.word_runs import WordRuns
 from transforms.core.batching import batches
 from transforms.core.block import Block
+from transforms.core.ragged import numbered_repeats
 from transforms.writers.base import ShardFile
 
 _TEXT_BYTES_AT_A_TIME = 1 << 22
@@ -104,11 +105,48 @@ class EarlierRuns:
         """Return those of the sorted keys that a shard of train has."""
         is_found = np.zeros(len(wanted), bool)
         for examples in self.stored.read(shard):
-            keys = self.matching.train_keys(self.matching.hashes_of(examples)).keys
-            if word_runs:
-                keys = np.append(keys, _word_runs(examples, np.ones(len(examples.counts), bool)).keys)
+            keys = self.keys_of(examples, word_runs=word_runs).keys
             is_found[wanted.searchsorted(keys[is_among(keys, wanted)])] = True
         return wanted[is_found]
+
+    def keys_of(self, examples: Exchanges, *, word_runs: bool | np.ndarray) -> Keys:
+        """Return the keys that some stored examples of train are found by. `word_runs` may say it for each."""
+        keys = self.matching.train_keys(self.matching.hashes_of(examples))
+        return (
+            Keys.of(keys, _word_runs(examples, np.full(len(examples.counts), word_runs))) if np.any(word_runs) else keys
+        )
+
+
+LEAK = np.dtype([("key", "<u8"), ("group", "<i8"), ("needed", "<f8"), ("is_word_run", "?")])
+
+
+def leaks_of(clues: Sequence[Clues], found: np.ndarray) -> np.ndarray:
+    """Return the found keys of the groups that match, as `LEAK`. Each group is named by a number of its own."""
+    parts, first = [np.zeros(0, LEAK)], 0
+    for each in clues:
+        is_leak = is_among(each.keys, found) & np.isin(each.rows[each.groups], each.matched_rows(found))
+        groups = each.groups[is_leak]
+        columns = (
+            each.keys[is_leak],
+            first + groups,
+            each.needed[groups].clip(min=1),
+            [each.are_word_runs] * len(groups),
+        )
+        parts.append(np.rec.fromarrays(columns, dtype=LEAK))
+        first += len(each.rows)
+    return np.concatenate(parts)
+
+
+def leaking_origins(leaks: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """Return the origins that have enough keys of one group, given each distinct pair of an origin and a key."""
+    leaks = leaks[np.argsort(leaks["key"], kind="stable")]
+    keys = np.ascontiguousarray(pairs[:, 1]).view(np.uint64)
+    firsts = leaks["key"].searchsorted(keys)
+    hits, places = numbered_repeats(leaks["key"].searchsorted(keys, "right") - firsts)
+    matched = leaks[firsts[hits] + places]
+    by_group = np.stack([pairs[hits, 0], matched["group"]], axis=1)
+    distinct, at, counts = np.unique(by_group, axis=0, return_index=True, return_counts=True)
+    return np.unique(distinct[counts >= matched["needed"][at], 0])
 
 
 def _lines(path: str) -> Iterator[bytes]:

@@ -29,7 +29,7 @@ _VALUES_AT_A_TIME = 1 << 19
 _EMBEDDING = "embedding"
 
 
-class _Decoder:
+class RowDecoder:
     """Turns rows of ids into text, without the ids in `skipped`. It asks the tokenizer once for each token."""
 
     def __init__(self, tokenizer: Tokenizer, skipped: set[int], unknown: int | None) -> None:
@@ -81,7 +81,13 @@ class StoredRows:
     def read(self, shard: ShardFile) -> Iterator[Exchanges]:
         """Yield the examples of a shard, some at a time."""
         for records in copy.deepcopy(self.output_format).read(shard, at_a_time=self._at_a_time):
-            yield self._examples(records.parse(slice(None), self.schema), self.view)
+            yield self.examples_in(records.parse(slice(None), self.schema))
+
+    def examples_in(self, records: Arrays) -> Exchanges:
+        return self._examples(records, self.view)
+
+    def of_documents(self, ids: Ragged) -> Exchanges:
+        return self._decoded(Exchanges.of_sides([ids]))
 
     def of_block(self, block: Block) -> Iterator[tuple[np.ndarray, Exchanges]]:
         """Yield the examples that a tokenized block's rows would be, with the number of each one's row."""
@@ -90,7 +96,7 @@ class StoredRows:
             return
         if self.has_running_text:
             (side,) = self.text.sides
-            yield block.rows, self._decoded(Exchanges.of_sides([block.tokenized()[side]]))
+            yield block.rows, self.of_documents(block.tokenized()[side])
             return
         task, view = copy.copy(self.task), self.view and replace(self.view, layout=self.view.layout.unpacked())
         task.layout, task.packer = task.layout.unpacked(), Packer(task.length)
@@ -138,13 +144,13 @@ class StoredRows:
         return self.text.without_fixed_text(rows, lambda side, text: self._decoders[side].spelled(text))
 
     @cached_property
-    def _decoders(self) -> dict[str, _Decoder]:
+    def _decoders(self) -> dict[str, RowDecoder]:
         decoders = {}
         for side, special in self.task.special_ids.items():
             tokenizer, tags = self.tokenizers[side].load(), self.task.tags
             skipped = [*vars(special).values(), *tokenizer.special_tokens().values()]
             skipped += [each.get(side) for each in (tags.by_side, *tags.by_corpus)]
-            decoders[side] = _Decoder(tokenizer, {token for token in skipped if token is not None}, special.unknown)
+            decoders[side] = RowDecoder(tokenizer, {token for token in skipped if token is not None}, special.unknown)
         return decoders
 
 

@@ -16,8 +16,10 @@ GRAPH, GRAPH_FINGERPRINT = "transform_fn/saved_model.pb", "transform_fn/fingerpr
 GRAPH_ASSETS = "transform_fn/assets"
 GRAPH_FOLDERS = ("transform_fn/", "transformed_metadata/")
 HELD_OUT_KEYS, WORD_RUNS = "state/held-out-rows.bin", "state/held-out-runs.bin"
+LEAKS = "state/leaks.bin"  # Workers stage it for the launcher, and it is never published.
 TOKENIZERS_FOLDER = "tokenizers/"
 REPLACED, REPLACED_LIST = ".replaced", "replaced.json"
+VERSIONS = f"{REPLACED}/versions"
 SCORES = ".scores"  # No manifest lists these, since they only save time.
 
 # A run keeps these only while it is at work, or for the run after its crash.
@@ -38,12 +40,12 @@ _RUN = r"run(\d{4,})-"
 _UNIQUE = "[0-9a-f]{32}"  # as `storage.unique_path` names a file
 _STAGING = "[0-9a-f]{16}"
 _STAGED = rf"{_UNIQUE}(\{RECEIPT})?|[a-z]+\{CHECKPOINT}|\d+-\d+\{VERDICTS}|\d+\{MODEL}"
-_HASHES = r"state/hashes-(\d{4,})-of-(\d{4,})\.bin"
+_HASHES = r"state/hashes-(\d{4,})-of-(\d{4,})(?:\.\d+)?\.bin"
 _PATTERNS: dict[Kind, str] = {  # as a first run names them
     "shard": r"(train|valid|test)/part-\d{5,}\.\w+(\.gz)?",
     "origins": r"origins/(train|valid|test)-\d{5,}\.parquet",
     "rejects": r"rejects/(train|valid|test)-\d{12}\.jsonl",
-    "text": r"text/(valid|test)\.jsonl",
+    "text": r"text/(valid|test)(\.\d+)?\.jsonl",
     "tokenizer": r"tokenizers/[\w.]+",
     "state": rf"{_HASHES}|state/(held-out(-rows|-runs)?|alignment-\d{{4,}})\.bin",
     "description": "|".join(map(re.escape, (REPORT, STATISTICS, *TFDS_FILES))),
@@ -87,22 +89,36 @@ def holds_rows_of(path: str, splits: Collection[str]) -> bool:
     return found is not None and (found[1] or found[2]) in splits
 
 
-def held_out_text(split: str) -> str:
-    return f"text/{split}.jsonl"
+def _part(number: int | None) -> str:
+    """A removal may rewrite the files that several runs wrote under one name, and tells them apart by a number."""
+    return "" if number is None else f".{number}"
+
+
+def held_out_text(split: str, part: int | None = None) -> str:
+    return f"text/{split}{_part(part)}.jsonl"
 
 
 def tokenizer(side: str, suffix: str) -> str:
     return f"{TOKENIZERS_FOLDER}{side}{suffix}"
 
 
-def hashes(group: int, groups: int) -> str:
-    return f"state/hashes-{group:04d}-of-{groups:04d}.bin"
+def hashes(group: int, groups: int, part: int | None = None) -> str:
+    return f"state/hashes-{group:04d}-of-{groups:04d}{_part(part)}.bin"
 
 
 def group_of_hashes(path: str) -> tuple[int, int] | None:
     """Return what `hashes` was given for a path, which may be a whole one."""
     found = re.search(f"{_HASHES}$", without_run(path))
     return (int(found[1]), int(found[2])) if found else None
+
+
+def version(number: int) -> str:
+    return f"{VERSIONS}/{number:04d}.gz"
+
+
+def number_of_version(path: str) -> int | None:
+    found = re.fullmatch(rf"\{VERSIONS}/(\d{{4,}})\.gz", path)
+    return int(found[1]) if found else None
 
 
 def alignment_model(corpus: int) -> str:
@@ -138,6 +154,15 @@ def with_run(path: str, run: int) -> str:
 
 def without_run(path: str) -> str:
     return re.sub(f"/{_RUN}(?=[^/]+$)", "/", path)
+
+
+def as_first_named(path: str) -> str:
+    """Return the name that a first run gives the same text or state.
+
+    >>> as_first_named("text/run0007-valid.3.jsonl")
+    'text/valid.jsonl'
+    """
+    return re.sub(r"\.\d+(?=\.\w+$)", "", without_run(path))
 
 
 def run_of(path: str) -> int:

@@ -7,7 +7,16 @@ from typing import Literal
 Level = Literal["note", "warning", "error"]
 
 # A user who means it may go on in spite of these, with --allow.
-ALLOWABLE = ("overlap", "lost_rows", "new_vocabulary", "unpaired_names", "misaligned", "lost_text", "mostly_dropped")
+ALLOWABLE = (
+    "overlap",
+    "lost_rows",
+    "new_vocabulary",
+    "unpaired_names",
+    "misaligned",
+    "lost_text",
+    "mostly_dropped",
+    "removed_rows",
+)
 
 
 @dataclass(frozen=True, order=True)

@@ -12,7 +12,8 @@ from transforms.core.batching import batches
 from transforms.core.block import Block, Origin, Split
 from transforms.core.errors import InputError
 from transforms.core.file_names import file_names
-from transforms.core.rejects import quoted_field
+from transforms.core.rejects import REMOVED, quoted_field
+from transforms.core.table import Table
 from transforms.readers.fields import LABEL
 from transforms.readers.row_functions.markup import is_markup_pair
 from transforms.readers.source import BLOCK_BYTES, ROW_WEIGHT, MeasuredSource, RowRange, Rows, Scan, Source
@@ -66,6 +67,9 @@ class ReadTask:
         rows, origins = Rows.concatenate([rows for _, rows in parts]), tuple(origin for origin, _ in parts)
         numbers, original = first + np.arange(len(rows.lines)), (rows.original or rows.text).texts()
         block = Block(self.split, first, origins, numbers, rows.lines, rows.text, original=original)
+        if (is_removed := rows.faults.get(REMOVED)) is not None:  # Not even the held-out text may keep these.
+            blanked = {side: each.cut(each.lengths * ~is_removed) for side, each in original.columns.items()}
+            block = replace(block.drop_with(is_removed, REMOVED, {}), original=Table(blanked))
         for reason, mask in sorted(rows.faults.items()):
             if rows.details and (explained := (mask & (rows.details["cause"].lengths > 0))[block.rows - first]).any():
                 details = rows.details.take(block.rows[explained] - first).columns

@@ -216,3 +216,17 @@ def save_results(gathered: Gathered, file: SealedFile) -> Iterable[None]:
     """Leave what was gathered where the launcher can read it."""
     file.write(gathered.by_name)
     return ()
+
+
+@composite
+def RunTasks(start: beam.PCollection[Any], tasks: Late[Sequence[Any]]) -> beam.PCollection[tuple[int, Any]]:
+    """Call functions without arguments on all workers, and give the number and the result of each."""
+    return start | ForEach(_number_tasks, tasks) | Distribute() | ForEach(_run_task)
+
+
+def _number_tasks(start: Any, tasks: Sequence[Any]) -> Iterator[tuple[int, tuple[int, Late[Any]]]]:
+    return ((number, (number, Late.of(task))) for number, task in enumerate(tasks))
+
+
+def _run_task(numbered: tuple[int, Late[Any]]) -> Iterator[tuple[int, Late[Any]]]:
+    yield numbered[0], Late.of(numbered[1].load()())

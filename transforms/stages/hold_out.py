@@ -14,13 +14,13 @@ import numpy as np
 from apache_beam.pvalue import TaggedOutput
 
 from transforms import storage
-from transforms.cleaning.earlier_runs import Clues, EarlierRuns
+from transforms.cleaning.earlier_runs import Clues, EarlierRuns, leaks_of
 from transforms.cleaning.judging import Judge
 from transforms.cleaning.overlap import Keys, Matching
 from transforms.cleaning.splits import Splitter
 from transforms.cleaning.word_runs import WordRuns
 from transforms.core.block import Block, Origin
-from transforms.core.dataset_files import HELD_OUT_KEYS
+from transforms.core.dataset_files import HELD_OUT_KEYS, LEAKS
 from transforms.core.findings import Finding
 from transforms.joins.base import CorpusWideCheck
 from transforms.shuffle.spill import SpillArea
@@ -191,24 +191,31 @@ def _settle(
     found = _sorted(np.frombuffer(keys, np.uint64) for keys in searched)
     keys, staying = [], [np.zeros(0, np.int64)]
     leaks: dict[str, list[tuple[int, int, str]]] = {}
+    clues: list[Clues] = []
     for part in parts:
         matched = np.unique(np.concatenate([staying[0], *(each.matched_rows(found) for each in part.clues)]))
         stays = part.is_carved and not rules.keeps_overlap
         if stays:
             staying.append(matched)
         elif len(matched):
+            clues += part.clues
             leaks.setdefault(part.split, []).append((matched[0], len(matched), part.place_of(matched[0])))
         keys.append(part.keys.keys[~np.isin(part.keys.rows, matched)] if stays else part.keys.keys)
     file = StagedFile(staging_folder, path=HELD_OUT_KEYS)
     file.write(_sorted(keys).astype("<u8").tobytes())
     written = file.finish()
     yield _Settled(written.staged, np.concatenate(staying))
+    if clues and not rules.keeps_overlap:
+        file = StagedFile(staging_folder, path=LEAKS)
+        file.write(leaks_of(clues, found).tobytes())
+        yield TaggedOutput("reports", file.finish())
     refusals = [_refusal(split, sum(each[1] for each in leak), min(leak)[2]) for split, leak in leaks.items()]
     for report in (written, {_STAYING_ROWS: sum(map(len, staying))}, *refusals):
         yield TaggedOutput("reports", report)
 
 
 def _refusal(split: str, rows: int, first_place: str) -> Finding:
+    """It stands only if the launcher cannot take the matching rows out of train."""
     return Finding.error(
         "overlap",
         f"An earlier run has put the text of {_rows(rows)} of the new {split} into train, first that of {first_place}. "

@@ -17,16 +17,22 @@ ENTRIES = "entries of origins"  # A table may have this column beside the featur
 
 def read_tables(output_format: OutputFormat, shard: ShardFile, schema: Schema) -> Iterator[Table]:
     """Yield the shard's records in order, as tables that share no memory with the reader."""
+    for records in output_format.read(shard, at_a_time=records_at_a_time(shard, schema)):
+        yield table_of(records, output_format, schema)
+
+
+def records_at_a_time(shard: ShardFile, schema: Schema) -> int:
     bounded_values = sum(feature.size for feature in schema.values() if not feature.is_unbounded)
     values = max(bounded_values, shard.size // max(shard.records, 1), 1)
-    for records in output_format.read(shard, at_a_time=max(1, min(_MOST_RECORDS, CHUNK_VALUES // values))):
-        if (serialized := output_format.serialized(records)) is not None:
-            yield Table({SERIALIZED: serialized.wrap()})
-        else:
-            yield Table(columns_of(records, schema))
+    return max(1, min(_MOST_RECORDS, CHUNK_VALUES // values))
 
 
-def columns_of(records: StoredRecords, schema: Schema) -> dict[str, Ragged | np.ndarray]:
+def table_of(records: StoredRecords, output_format: OutputFormat, schema: Schema) -> Table:
+    serialized = output_format.serialized(records)
+    return Table(_columns_of(records, schema) if serialized is None else {SERIALIZED: serialized.wrap()})
+
+
+def _columns_of(records: StoredRecords, schema: Schema) -> dict[str, Ragged | np.ndarray]:
     unpadded = {}
     if isinstance(records, ColumnRecords):  # Parsing would pad every row to the length of the longest.
         unpadded = {name: records.table[name].wrap() for name, feature in schema.items() if feature.ragged}

@@ -41,7 +41,7 @@ def text_of(block: Block, sides: Sequence[str]) -> Table:
         lines = np.empty_like(rows)
         lines[block.rows - block.first_row] = block.lines
         for rejects in block.rejects:
-            lines[rejects.rows - block.first_row] = rejects.fields["line"]
+            lines[rejects.rows - block.first_row] = np.asarray(rejects.fields["line"])
     columns[ORIGIN] = origin_of(block.input_numbers(rows), lines)
     return Table({KEY: rows, CORPUS: np.full(len(rows), block.corpus), **columns}).compact()
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow
 import pyarrow.parquet
 
-from transforms.core.origins import ORIGIN, RECORD, columns_for, input_and_line, origin_of
+from transforms.core.origins import ORIGIN, RECORD, SIZE, UNKNOWN, columns_for, input_and_line, origin_of
 from transforms.core.table import Table
 from transforms.writers.base import Sink
 from transforms.writers.parquet import SinkFile, as_damage, open_parquet
@@ -63,7 +63,7 @@ def read_origins(path: str, *, records: range | None = None, with_tally: bool = 
             if not held or not held.has_min_max or (records and (held.max < records[0] or held.min > records[-1])):
                 continue
             with as_damage(path):
-                wanted = None if with_tally else [RECORD, "input", "line", "size"]
+                wanted = None if with_tally else [RECORD, "input", "line", SIZE]
                 group = file.read_row_group(number, wanted, use_threads=False)
             columns = {name: group[name].to_numpy() for name in group.column_names}
             origins = origin_of(columns.pop("input"), columns.pop("line"))
@@ -73,12 +73,15 @@ def read_origins(path: str, *, records: range | None = None, with_tally: bool = 
 class EntriesByRecord:
     """Hands out the entries of a shard's records as those are read. Each part numbers its records from 0."""
 
-    def __init__(self, tables: Iterator[Table]) -> None:
-        self._tables = tables
+    def __init__(self, path: str | None) -> None:
+        self._tables = read_origins(path) if path else None
         self._rest: Table | None = None
         self._first = 0
 
     def take(self, count: int) -> Table:
+        if self._tables is None:
+            known = {RECORD: np.arange(count), ORIGIN: np.full(count, UNKNOWN), SIZE: np.ones(count, np.int64)}
+            return Table(dict.fromkeys(columns_for(()), np.zeros(count, np.int64)) | known)
         first, self._first = self._first, self._first + count
         parts = [] if self._rest is None else [self._rest]
         while not parts or not len(parts[-1]) or parts[-1][RECORD][-1] < self._first:

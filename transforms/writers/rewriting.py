@@ -7,7 +7,7 @@ import numpy as np
 
 from transforms.core.errors import InputError
 from transforms.core.features import Schema
-from transforms.core.origins import ORIGIN, RECORD, SIZE, UNKNOWN
+from transforms.core.origins import RECORD
 from transforms.core.permutation import permuted
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
@@ -15,7 +15,7 @@ from transforms.shuffle.spill import KEY
 from transforms.writers.base import DamagedShardError, OutputFormat, ShardFile
 from transforms.writers.copying import ENTRIES, as_records, in_chunks, read_tables
 from transforms.writers.joining import require_intact
-from transforms.writers.origins import EntriesByRecord, read_origins
+from transforms.writers.origins import EntriesByRecord
 from transforms.writers.shard import OpenShard
 from transforms.writers.staging import WrittenFile
 
@@ -35,7 +35,7 @@ class OldShard:
     def tables(self, output_format: OutputFormat, schema: Schema, columns: Sequence[str]) -> Iterator[Table]:
         """Yield the records with their keys, and with these columns of their entries."""
         require_intact(self.checksums)
-        first, entries = self.first, self.origins and EntriesByRecord(read_origins(self.origins))
+        first, entries = self.first, EntriesByRecord(self.origins)
         try:
             for table in read_tables(output_format, self.file, schema):
                 places = np.arange(first, first + len(table))
@@ -43,8 +43,7 @@ class OldShard:
                 if self.seed is not None:
                     places = permuted(places, len(self.span), seed=self.seed)
                 if columns:
-                    own = entries.take(len(table)) if entries else _unknown_entries(len(table), columns)
-                    table = table.with_columns(**{ENTRIES: _by_record(own, len(table), columns)})
+                    table = table.with_columns(**{ENTRIES: _by_record(entries.take(len(table)), len(table), columns)})
                 yield table.with_columns(**{KEY: self.span.start + places})
         except DamagedShardError as error:
             raise InputError(str(error)) from None
@@ -80,14 +79,10 @@ class NewShard:
             raise RuntimeError(f"Shard {self.number:,} of {self.split} did not get each of its records exactly once.")
 
 
-def _unknown_entries(records: int, columns: Sequence[str]) -> Table:
-    known = {RECORD: np.arange(records), ORIGIN: np.full(records, UNKNOWN), SIZE: np.ones(records, np.int64)}
-    return Table(dict.fromkeys(columns, np.zeros(records, np.int64)) | known)
-
-
 def _by_record(entries: Table, records: int, columns: Sequence[str]) -> Ragged:
     """Return the values of each record's entries side by side, so that they travel with it."""
-    values = np.stack([entries[name] for name in columns], axis=1).ravel()
+    zeros = np.zeros(len(entries), np.int64)
+    values = np.stack([entries.columns.get(name, zeros) for name in columns], axis=1).ravel()
     return Ragged.from_lengths(values, np.bincount(entries[RECORD], minlength=records) * len(columns))
 
 

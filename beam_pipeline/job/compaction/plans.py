@@ -68,7 +68,7 @@ class SplitPlan:
             first, seed = 0, self.seed and f"{self.seed}/{number}"
             for shard in pool.shards:
                 checksums = {storage.join(folder, file.path): file.sha256 for file in shard.files}
-                origins = shard.origins and storage.join(folder, shard.origins.path)
+                origins = storage.join(folder, shard.origins.path) if shard.origins else None
                 yield OldShard(self.name, shard.within(folder), checksums, span, first, seed, origins)
                 first += shard.records
 
@@ -98,7 +98,9 @@ def _has_several_runs(manifest: Manifest, split: str) -> bool:
     runs = {shard.run for shard in manifest.splits[split].files}
     if runs == {None}:  # The first release did not record a shard's run.
         return sum(split in run.splits for run in manifest.runs) > 1
-    return len(runs) > 1 or len({dataset_files.run_of(shard.path) for shard in manifest.splits[split].files}) > 1
+    paths = [shard.path for shard in manifest.splits[split].files]
+    has_gaps = manifest.output_format().allows_empty_shards and not dataset_files.numbering_of(paths)
+    return len(runs) > 1 or has_gaps or len(set(map(dataset_files.run_of, paths))) > 1  # A removal leaves either.
 
 
 def _pools(shards: Sequence[Shard], *, shuffles: bool, mix_on_read: bool) -> list[Pool]:
@@ -143,7 +145,7 @@ def join_plans(manifest: Manifest) -> list[JoinPlan]:
         plans += [
             JoinPlan(dataset_files.rejects(split, number), files) for number, files in enumerate(_by_size(rejects))
         ]
-    for path, files in _of_several_runs([*manifest.texts, *manifest.state], dataset_files.without_run).items():
+    for path, files in _of_several_runs([*manifest.texts, *manifest.state], dataset_files.as_first_named).items():
         if dataset_files.group_of_hashes(path):
             plans.append(JoinPlan(path, files, MergedState))
         elif dataset_files.kind_of(path) == "text" or path == dataset_files.HELD_OUT_KEYS:

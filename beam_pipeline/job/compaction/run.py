@@ -5,8 +5,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from importlib import metadata
+from dataclasses import dataclass
 
 from apache_beam.options.pipeline_options import PipelineOptions
 
@@ -14,25 +13,20 @@ from beam_pipeline.errors import JobError
 from beam_pipeline.findings import report
 from beam_pipeline.job.compaction.plans import JoinPlan, SplitPlan, join_plans, split_plans
 from beam_pipeline.job.resuming import note_finished_shards
-from beam_pipeline.job.stored_files import require_whole
-from beam_pipeline.publishing import integrity, statistics_file, tfds
-from beam_pipeline.publishing.manifest import Manifest, RunEntry, Shard, StoredFile, TextEntry, require_manifest
+from beam_pipeline.job.stored_files import add_run, renew_descriptions, require_whole
+from beam_pipeline.publishing import integrity, statistics_file
+from beam_pipeline.publishing.manifest import Manifest, Shard, StoredFile, TextEntry, require_manifest
 from beam_pipeline.publishing.new_files import NewFiles
 from beam_pipeline.publishing.output import Output, hold_output, stored_dataset
 from beam_pipeline.publishing.ownership import has_journal, has_leftover_files
-from beam_pipeline.publishing.tokenizers import load_tokenizers
-from beam_pipeline.report import page
 from beam_pipeline.running.runner import Runner
 from beam_pipeline.version import __version__
 from transforms import storage
 from transforms.core import dataset_files
-from transforms.core.dataset_files import REPORT, STATISTICS, TFDS_FILES
 from transforms.core.findings import Finding
 from transforms.stages.compact import Compact, NewShards
 from transforms.stages.late import PlanFile
 from transforms.writers.staging import WrittenFile, finished_shards, shard_numbers
-
-_LIBRARIES = ("apache-beam", "pyarrow")
 
 
 @dataclass(frozen=True)
@@ -82,7 +76,7 @@ def compact(
         written = _write_files(plan, runner, output, new.folder)
         manifest = _manifest_after(plan.manifest, plan.splits, plan.joins, written, run=run)
         new.staged |= {dataset_files.in_run(file.path, run): file.staged for file in written}
-        _add_descriptions(folder, manifest, new)
+        renew_descriptions(folder, manifest, new, statistics_file.read(folder))
         output.publish(manifest, new.staged, replacing=contents, keep_seconds=keep_seconds)
         report(Finding.note("kept_order", note) for note in _notes(plan))
         return plan.manifest, manifest
@@ -107,18 +101,6 @@ def _write_files(plan: _Rewriting, runner: Runner, output: Output, staging_folde
     results = runner.collect_all(lambda start: start | stage, title="compacting", temp_folder=output.temp_folder)
     output.clear_temp()
     return [*finished, *results["shards"], *results["joined"]]
-
-
-def _add_descriptions(folder: str, manifest: Manifest, new: NewFiles) -> None:
-    """Renew the report and the files for TensorFlow Datasets, which count the shards."""
-    new.add_others(manifest, tfds.files(manifest), replacing=TFDS_FILES)
-    if storage.info(storage.join(folder, STATISTICS)) is None:
-        new.add_others(manifest, {}, replacing=(REPORT, STATISTICS))  # The next append writes them.
-        return
-    earlier = statistics_file.read(folder)
-    data = replace(earlier, runs=earlier.runs + 1)
-    html = page.render(manifest, data, load_tokenizers(folder, manifest))
-    new.add_others(manifest, {REPORT: html, STATISTICS: data.to_bytes()})
 
 
 def _notes(plan: _Rewriting) -> list[str]:
@@ -157,8 +139,7 @@ def _manifest_after(
     manifest.rejects = _succeeded(manifest.rejects, successors)
     manifest.state = _succeeded(manifest.state, successors)
     manifest.texts = _joined_texts(manifest.texts, successors)
-    versions = {"beam-pipeline": __version__} | {name: metadata.version(name) for name in _LIBRARIES}
-    manifest.runs.append(RunEntry(run=run, command="compact", versions=versions, splits={}))  # It adds no rows.
+    add_run(manifest, run, "compact")
     return manifest
 
 

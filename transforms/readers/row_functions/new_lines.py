@@ -5,6 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, runtime_checkable
 
+import numpy as np
+
+from transforms.core.origins import Ranges
 from transforms.readers.source import Preview, RowRange, Rows, Source
 from transforms.readers.text.lines import LineCount
 from transforms.readers.wrapping import RowFunction, WrappedSource
@@ -24,9 +27,12 @@ class LineSpan:
 
     first: int
     last: int | None = None
+    only: Ranges | None = None  # those among them that are wanted, if not all are
 
     def of(self, rows: Rows) -> Rows:
         """Return the rows that start on these lines."""
+        if self.only is not None:
+            return rows.take(np.flatnonzero(self.only.has(rows.lines)))
         stop = None if self.last is None else int(rows.lines.searchsorted(self.last, "right"))
         return rows.take(slice(int(rows.lines.searchsorted(self.first)), stop))
 
@@ -60,7 +66,7 @@ class NewLinesSource(WrappedSource):
         start = max(bisect_right(ranges, self._span.first, key=_first_line) - 1, 0)
         stop = len(ranges) if self._span.last is None else bisect_right(ranges, self._span.last, key=_first_line)
         kept = ranges[start:stop]
-        for number in {0, len(kept) - 1} if kept else ():
+        for number in {0, len(kept) - 1} if kept and self._span.only is None else range(len(kept)):
             rows = sum(len(self._span.of(part).lines) for part in kept[number].read())
             kept[number] = CutRange(kept[number], self._span, rows)
         return [each for each in kept if each.rows]

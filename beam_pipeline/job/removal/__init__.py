@@ -1,0 +1,1 @@
+"""Taking rows out of a stored dataset, without its input."""
