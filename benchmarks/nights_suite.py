@@ -18,7 +18,7 @@ _ROUNDS = 5
 
 
 def nights(work: Path, pairs: int) -> Tables:
-    """Simulate a year of appends, check that each row is there once, and compare the last night with the second."""
+    """Simulate a year of appends and other changes, check each row, and compare the last night with the second."""
     folder = work / "nights"
     shutil.rmtree(folder, ignore_errors=True)
     early, late = (
@@ -29,9 +29,11 @@ def nights(work: Path, pairs: int) -> Tables:
     for _ in range(NIGHTS - 1):
         late.deliver()
         late.build()
+        late.operate()
     late.finish()
-    late.check()
-    print(f"\n{late.rows:,} rows, each once. Inputs that waited: {dict(late.skipped)}")
+    rows = late.check()
+    print(f"\n{rows:,} of {late.rows:,} rows should be there, and each is there once, with its origin.")
+    print(f"Inputs that waited: {dict(late.skipped)}. Operations: {dict(late.operations)}")
 
     early.deliver(early.whole)
     late.deliver(late.whole)
