@@ -28,6 +28,7 @@ from beam_pipeline.inputs.postponing import Postponer
 from beam_pipeline.inputs.rebuilding import id_findings, keeps_labels, kept_learned_sides, origin_of
 from beam_pipeline.publishing.manifest import InputEntry, Manifest, SkippedInput
 from beam_pipeline.settings.build import Settings
+from beam_pipeline.settings.checks import check_shares
 from beam_pipeline.settings.functions import FUNCTION_FLAGS
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
@@ -161,9 +162,10 @@ def work_to_do(
     with_rows = postponer.with_rows([item for item in fresh if item.split != CAPTIONS], manifest.readings)
     captions = [item for item in inputs if item.split == CAPTIONS]  # New embeddings may join old captions.
     whole = with_earlier_corpora(settings, manifest)
+    check_shares(whole)
     new = in_corpus_order(_joinable(with_rows and captions + with_rows, settings, postponer), whole)
     without_end = lost_lines(found.absent)
-    errors = [*lost_line_findings(without_end), *_temperature(whole, new)]
+    errors = [*lost_line_findings(without_end), *_written_mix(whole, new)]
     findings += [*_partly_known(found, new, settings), *adopted_hashes(settings, manifest)]
     findings += errors if new else [replace(each, level="warning") for each in errors]
     entries = [msgspec.structs.replace(each, last_line=None) if each in without_end else each for each in found.entries]
@@ -301,9 +303,17 @@ def _second_target(item: Input, entry: InputEntry, settings: Settings) -> Findin
     return Finding.warning("repeated_file", f"{known}. {both}")
 
 
-def _temperature(settings: Settings, new: list[Input]) -> Iterator[Finding]:
-    repeats_rows = settings.temperature != 1 and not settings.mix_on_read and len(settings.corpora) > 1
-    if repeats_rows and any(item.split == "train" for item in new):
+def _written_mix(settings: Settings, new: list[Input]) -> Iterator[Finding]:
+    if settings.mix_on_read or not any(item.split == "train" for item in new):
+        return
+    if settings.has_quotas:
+        yield Finding.error(
+            "share",
+            f"{'--token_budget' if settings.token_budget else 'The shares'} cannot hold for the whole dataset after an "
+            "append, because the earlier rows keep the repeats that they got. Build it again from all of its input, "
+            "with --overwrite in place of --append. With --mix_on_read and no budget, later appends will work.",
+        )
+    elif settings.temperature != 1 and len(settings.corpora) > 1:
         yield Finding.error(
             "temperature",
             f"--temperature={settings.temperature:g} cannot hold for the whole dataset after an append, because the "

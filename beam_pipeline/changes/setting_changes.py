@@ -77,7 +77,7 @@ def _corpus_changes(stored: list[dict[str, Any]], given: list[dict[str, Any]], s
 
 
 def _reader_hint(name: str, settings: Settings) -> str:
-    if settings.mix_on_read and name in ("weight", "temperature"):
+    if settings.mix_on_read and name in ("weight", "share", "temperature"):
         return " (a reader takes mix= and temperature=, which need no build)"
     return ""
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 
 from beam_pipeline.changes.pending import PendingRun
-from beam_pipeline.checking import lengths, rows, splits, vocabulary
+from beam_pipeline.checking import lengths, rows, shares, splits, vocabulary
 from beam_pipeline.checking.evidence import Evidence
 from beam_pipeline.checking.packing import leaking_models
 from beam_pipeline.checking.unused_settings import unused_settings
@@ -24,6 +24,7 @@ CHECKS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = (
     rows.limits,
     rows.repeated_rows,
     rows.untranslated_rows,
+    shares.repeats_on_read,
     splits.empty_splits,
     splits.empty_corpora,
     splits.incomplete_held_out,

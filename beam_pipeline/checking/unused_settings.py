@@ -22,7 +22,6 @@ from transforms.joins.captions import CAPTIONS
 from transforms.readers.checking import FILE_ERRORS
 from transforms.readers.formats.columnar import Columnar
 from transforms.readers.wrapping import unwrapped
-from transforms.writers.registry import OUTPUT_FORMATS
 
 # For each setting that says how files are read, this says which files it is for.
 _READING = {
@@ -155,8 +154,8 @@ def _heeds(item: Input, name: str, settings: Settings) -> bool:
 
 
 def _of_mixing(settings: Settings) -> Iterator[_Unused]:
-    """Find the shares that are left to a reader of ours, in a format that other programs read."""
-    if not settings.mix_on_read or not OUTPUT_FORMATS.load(settings.output_format).has_own_layout:
+    """Find the weights that are left to a reader, in a format that has neither a reader nor a blend."""
+    if not settings.mix_on_read or settings.record_layout.writes_ids:
         return
     reason = (
         f"is left to the reader by --mix_on_read, but what reads --output_format={settings.output_format} cannot mix"
@@ -206,6 +205,7 @@ def _draws(work: PendingRun) -> bool:
     """Return whether anything but the shuffle is random: a task, the rounding of weights, or a sample to learn from."""
     settings = work.settings
     has_fractions = settings.temperature != 1 or any(corpus.weight % 1 for corpus in settings.corpora)
+    has_fractions = has_fractions or settings.has_quotas
     task = settings.task_class
     sides = [side for side in task.fields.sides if side not in task.optional_fields]
     learns = needs_vocabulary(settings) and any(side not in work.given for side in sides)

@@ -2,16 +2,17 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from beam_pipeline.dataset.corpora import shards_of
+from beam_pipeline.dataset.corpora import asks_for_mix, has_own_mix, is_schedule, mix_weights, shards_of
 from beam_pipeline.dataset.decoding import Decoder
 from beam_pipeline.dataset.encoding import TextEncoder
 from beam_pipeline.dataset.held_out_text import read_text
-from beam_pipeline.dataset.indexed import IndexedRecords
+from beam_pipeline.dataset.indexed import IndexedRecords, MixedRecords
 from beam_pipeline.dataset.megatron import blend_of
+from beam_pipeline.dataset.mix_schedule import ScheduledReader
 from beam_pipeline.dataset.options import ReaderOptions
 from beam_pipeline.dataset.preprocessing import Preprocessing
 from beam_pipeline.dataset.rewrites import checked_rewrites, rewrites_for
@@ -45,6 +46,8 @@ class Dataset:
         self._rewrites = None if rewrite is None else checked_rewrites(self._manifest, rewrite)
 
     def _reader(self, split: str, options: ReaderOptions) -> SplitReader:
+        if is_schedule(options.mix):
+            return ScheduledReader(self._folder, self._manifest, split, options)
         kind = RowBatchReader if options.max_tokens is None else TokenBatchReader
         return kind(self._folder, self._manifest, split, options)
 
@@ -68,23 +71,55 @@ class Dataset:
         """Return the `state` that a reader with these options has after `steps` batches."""
         return self._reader(split, ReaderOptions(batch_size=batch_size, **options)).state_after(steps)
 
-    def records(self, split: str = "train", *, corpus: str | None = None) -> IndexedRecords:
-        """Return a source for Grain: it has a length, and gives any record by its number as NumPy arrays."""
-        reader = RowBatchReader(self._folder, self._manifest, split, ReaderOptions(corpus=corpus))
+    def records(
+        self,
+        split: str = "train",
+        *,
+        corpus: str | None = None,
+        mix: Mapping[str, float] | None = None,
+        mix_by: str | None = None,
+        temperature: float | None = None,
+    ) -> IndexedRecords:
+        """Return a source for Grain: it has a length, and gives any record by its number as NumPy arrays.
+
+        These are the stored records, unless a mix is asked for as from a reader.
+        """
+        options = ReaderOptions(corpus=corpus, mix=mix, mix_by=mix_by, temperature=temperature)
+        return self._records(split, options, mixes=asks_for_mix(options))
+
+    def _records(self, split: str, options: ReaderOptions, *, mixes: bool) -> IndexedRecords:
+        corpus = options.corpus
+        reader = RowBatchReader(self._folder, self._manifest, split, options)
+        if mixes:
+            weights = mix_weights(self._manifest, split, options)
+            return MixedRecords(self._folder, self._manifest, split, weights, reader.as_batch)
         shards = self._manifest.splits[split].files if corpus is None else shards_of(self._manifest, split, corpus)
         return IndexedRecords(self._folder, self._manifest, shards, reader.as_batch)
 
-    def torch_records(self, split: str = "train", *, corpus: str | None = None) -> Any:
-        """Return `records` as a map-style PyTorch dataset."""
+    def torch_records(
+        self,
+        split: str = "train",
+        *,
+        corpus: str | None = None,
+        mix: Mapping[str, float] | None = None,
+        mix_by: str | None = None,
+        temperature: float | None = None,
+    ) -> Any:
+        """Return `records` as a map-style PyTorch dataset. Like the readers, it has the config's mix by default."""
         from beam_pipeline.dataset.for_torch import RecordDataset
         from beam_pipeline.dataset.for_torch_packed import PackedRecordDataset
 
+        options = ReaderOptions(corpus=corpus, mix=mix, mix_by=mix_by, temperature=temperature)
+        follows_config = corpus is None and self._manifest.settings.get("shares_by") == "task"
+        mixes = asks_for_mix(options) or (follows_config and has_own_mix(self._manifest, split))
         is_joined = self._manifest.settings["pack"] and self._manifest.settings["layout"] == "huggingface"
-        return (PackedRecordDataset if is_joined else RecordDataset)(self.records(split, corpus=corpus))
+        return (PackedRecordDataset if is_joined else RecordDataset)(self._records(split, options, mixes=mixes))
 
-    def megatron_blend(self) -> dict[str, list[str] | None]:
+    def megatron_blend(
+        self, *, mix: Mapping[str, float] | None = None, mix_by: str | None = None, temperature: float | None = None
+    ) -> dict[str, list[str] | None]:
         """Return each split's weights and shards, as Megatron-LM's --per-split-data-args-path takes them in JSON."""
-        return blend_of(self._folder, self._manifest)
+        return blend_of(self._folder, self._manifest, ReaderOptions(mix=mix, mix_by=mix_by, temperature=temperature))
 
     def encode(
         self,

@@ -48,12 +48,12 @@ class EpochSource:
             return self
         entry = self.manifest.splits[self.split]
         later_runs = {shard.run for shard in entry.files[shard_count:]}
-        rows = {name: counts["examples"] for name, counts in entry.corpora.items()}
+        counts_then = {name: dict(counts) for name, counts in entry.corpora.items()}
         for run in self.manifest.runs:
             if run.run in later_runs and self.split in run.splits:
                 for name, counts in run.splits[self.split].corpora.items():
-                    rows[name] -= counts["examples"]
-        counts_then = {name: {"examples": count} for name, count in rows.items()}
+                    for key in counts.keys() & counts_then[name].keys():
+                        counts_then[name][key] -= counts[key]
         entry = replace(entry, files=entry.files[:shard_count], corpora=counts_then)
         manifest = msgspec.structs.replace(self.manifest, splits={self.split: entry})
         return EpochSource.of(self.folder, manifest, self.split, self.options)
@@ -93,11 +93,8 @@ def short_hash(values: list[Any]) -> str:
 
 
 def _weights_to_mix(manifest: Manifest, split: str, options: ReaderOptions) -> dict[str, float]:
-    is_asked = options.mix is not None or options.temperature is not None
     is_default = manifest.settings.get("mix_on_read") and split == "train" and options.corpus is None
-    if not (is_asked or is_default):
-        return {}
-    return corpora.mix_weights(manifest, split, mix=options.mix, temperature=options.temperature)
+    return corpora.mix_weights(manifest, split, options) if corpora.asks_for_mix(options) or is_default else {}
 
 
 def _is_as_first_released(manifest: Manifest) -> bool:

@@ -17,7 +17,7 @@ _LEAST_BUFFER_RECORDS = 64
 _SMALL_CORPUS_RECORDS = 1024
 
 
-class _CorpusStream:
+class CorpusStream:
     """Passes over one corpus without end, each in an order of its own."""
 
     def __init__(
@@ -69,6 +69,15 @@ class _CorpusStream:
         return self._whole, rows.ravel()[first - passed : stop - passed]
 
 
+def buffer_part(records: float) -> int:
+    return max(_LEAST_BUFFER_RECORDS, int(records))
+
+
+def phases_of(corpora: int, *, seed: str) -> np.ndarray:
+    """Return when each corpus's first record comes, as a part of the time between two of them."""
+    return (permuted(np.arange(corpora), _DRAWS, seed=seed) + 0.5) / _DRAWS
+
+
 def order_across_corpora(
     folder: str,
     manifest: Manifest,
@@ -85,23 +94,22 @@ def order_across_corpora(
     """
     in_memory, total = buffer_records(manifest.features), sum(weights.values())
     streams = [
-        _CorpusStream(
+        CorpusStream(
             folder,
             manifest,
             shards[name],
             seed=seed and f"{seed}/{name}",
-            at_a_time=max(_LEAST_BUFFER_RECORDS, int(in_memory * weight / total)),
+            at_a_time=buffer_part(in_memory * weight / total),
             mixes_runs=mixes_runs,
         )
         for name, weight in weights.items()
     ]
     records = sum(shard.records for name in weights for shard in shards[name])
-    draws = permuted(np.arange(len(weights)), _DRAWS, seed=f"{seed}/phases")
     return InterleavedOrder(
         manifest,
         streams,
         weights=np.array(list(weights.values())),
-        phases=(draws + 0.5) / _DRAWS,
+        phases=phases_of(len(weights), seed=f"{seed}/phases"),
         positions=range(epoch * records, (epoch + 1) * records),
         at_a_time=in_memory,
     )

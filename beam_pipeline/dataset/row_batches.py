@@ -61,14 +61,13 @@ class RowBatchReader(SplitReader):
             return None
         return sum(schedule.steps_left(self.options.rank) for schedule in self.schedule.epochs(self._epochs))
 
-    def pools(self, worker: int = 0, workers: int = 1, *, pool_values: int = _POOL_VALUES) -> Iterator[Arrays]:
+    def pools(self, worker: int = 0, workers: int = 1, *, pool_values: int = 0) -> Iterator[Arrays]:
         """Yield the records of many batches at a time, in order. Only an epoch's last batch may be short.
 
         Of several workers, each gets every `workers`-th batch, which is the order in which a DataLoader asks them.
         """
         options, batches_so_far = self.options, 0
-        record_values = sum(feature.size for feature in self.schema.values())
-        pool_steps = _BUCKETED_BATCHES if options.bucket else max(1, pool_values // (record_values * self.batch_size))
+        pool_steps = _BUCKETED_BATCHES if options.bucket else self._pool_steps(pool_values)
         for schedule in self.schedule.epochs(self._epochs):
             seed = f"{options.seed}/{schedule.epoch}"
             order = self._order_of(schedule.epoch)
@@ -88,6 +87,10 @@ class RowBatchReader(SplitReader):
                     yield order.read(self._spans(share, mine[0], mine[-1] + 1))
                 else:
                     yield order.read([span for step in mine for span in self._spans(share, step, step + 1)])
+
+    def _pool_steps(self, pool_values: int) -> int:
+        record_values = sum(feature.size for feature in self.schema.values())
+        return max(1, (pool_values or _POOL_VALUES) // (record_values * self.batch_size))
 
     def _spans(self, share: list[Span], first_step: int, stop_step: int) -> list[Span]:
         return part_of(share, first_step * self.batch_size, stop_step * self.batch_size)

@@ -11,7 +11,7 @@ from typing import Any
 from beam_pipeline.dataset.epoch_source import EpochSource, short_hash
 from beam_pipeline.publishing.manifest import Shard
 
-_POSITION_KEYS = ("legs", "pool", "batch")
+_POSITION_KEYS = ("legs", "pool", "batch", "step")
 
 
 def state_of(source: EpochSource, epoch: int, position: Mapping[str, Any]) -> dict[str, Any]:
@@ -28,7 +28,7 @@ def resumed_sources(current: EpochSource, state: Mapping[str, Any]) -> tuple[Epo
     has_begun = any(state.get(key) for key in _POSITION_KEYS)
     saved = next((source for source in _candidates(current, state) if source.order_hash == state.get("order")), None)
     # The same bytes under other names are shuffled in another way.
-    if saved is None or (current.options.shuffle and _was_replaced(current, state)):
+    if saved is None or (current.options.shuffle and was_replaced(current, state)):
         if has_begun:
             raise ValueError(_refusal(current, state))
         return current, current
@@ -59,14 +59,14 @@ def _hash(shards: Sequence[Shard]) -> str:
     return short_hash([(shard.path, shard.sha256) for shard in shards])
 
 
-def _was_replaced(current: EpochSource, state: Mapping[str, Any]) -> bool:
+def was_replaced(current: EpochSource, state: Mapping[str, Any]) -> bool:
     return "shards" in state and state["shards_hash"] != _hash(current.split_shards[: state["shards"]])
 
 
 def _refusal(current: EpochSource, state: Mapping[str, Any]) -> str:
     next_epoch = f"leave out the state and start the next epoch with epoch={state['epoch'] + 1}"
     options = "another shuffle, seed, bucket, corpus, max_tokens or mix"
-    if _was_replaced(current, state):
+    if was_replaced(current, state):
         return (
             f"This state was saved on shards that {current.split} of {current.folder} does not have. The dataset was "
             "overwritten or compacted since, or the state is for another dataset or split. "

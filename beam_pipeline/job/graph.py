@@ -31,9 +31,11 @@ from transforms.stages.learn import CountLabels, Gatherer, GatherTrainingData, i
 from transforms.stages.pack import LayOutRecords, Sharding, SpillExamples
 from transforms.stages.read import CorpusSize, ReadCorpus, SplitSources
 from transforms.stages.tokenize import Tokenize, load_all
+from transforms.stages.tokens import CountTokens
 from transforms.stages.write import StageRejects, StageShards, StageText
 from transforms.storage import FileInfo
 from transforms.tasks.base import Task
+from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.stored import StoredTokenizer
 from transforms.writers.held_out_text import WrittenText
 from transforms.writers.staging import WrittenFile
@@ -107,6 +109,16 @@ class Graphs:
             rows = rows | ForEach(resampled, settings.vocab_temperature).with_output_types(Block)
         return {"gathered": rows | GatherTrainingData(plan["gatherer"], spill)}
 
+    def tokens(self, start: beam.PCollection) -> Outputs:
+        """Count the tokens that each corpus has for train, after all that the last pass drops."""
+        plan, tokenizers = self.plan, Late(load_all, self.plan["tokenizers"])
+        corpus = start | ReadCorpus(plan["corpus"], self._spill, check=self._check())
+        examples = self._tokenized(corpus.blocks | Normalize(plan["normalizer"]), tokenizers)
+        if self._settings.has_held_out_rows:
+            by_tokens = Late(TokenJudging, tokenizers, plan["task"], plan["token_judge"])
+            examples, _, _ = (start, examples) | self._hold_out(by_tokens, self._spill.folder)
+        return {"tokens": examples | CountTokens(plan["task"], seed=self._settings.seed), "size": corpus.size}
+
     def shards(self, start: beam.PCollection, checkpoint: CheckpointPaths | None = None) -> Outputs:
         """Give a `GraphResult`. With a `checkpoint`, all of it but "files" comes as one element of "saved"."""
         settings, spill, plan = self._settings, self._spill, self.plan
@@ -121,12 +133,7 @@ class Graphs:
             hash_pieces=Late(bool, plan["files"]),
         )
         rows = corpus.blocks | Normalize(plan["normalizer"])
-        examples = (
-            rows
-            | "FilterText" >> MapBlocks(plan["judge"])
-            | Tokenize(tokenizers, task)
-            | "FilterIds" >> MapBlocks(plan["token_judge"])
-        )
+        examples = self._tokenized(rows, tokenizers)
         state = [corpus.state_files] if corpus.state_files else []
         findings = [rows | Diagnose(tokenizers, plan["alignment"])]
         if settings.has_held_out_rows or settings.append:
@@ -165,6 +172,14 @@ class Graphs:
         """Do what `shards` does after its checkpoint. About so many `rows` are left to write."""
         groups, carved_rows = start | LoadCheckpoint(checkpoint, self.plan["sharding"], rows=rows)
         return {"files": self._write(groups, carved_rows, checkpoint)}
+
+    def _tokenized(self, rows: beam.PCollection, tokenizers: Late[Mapping[str, Tokenizer]]) -> beam.PCollection:
+        return (
+            rows
+            | "FilterText" >> MapBlocks(self.plan["judge"])
+            | Tokenize(tokenizers, self.plan["task"])
+            | "FilterIds" >> MapBlocks(self.plan["token_judge"])
+        )
 
     def _check(self) -> Late[CorpusWideCheck] | None:
         joins = self._settings.task_class.fields.has(Kind.VECTOR)

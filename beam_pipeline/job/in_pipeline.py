@@ -57,6 +57,10 @@ def _take_gathered(run: BuildRun, results: Results) -> None:
     run.take_over_shards()
 
 
+def _take_tokens(run: BuildRun, results: Results) -> None:
+    run.take_quotas(run.learn_quotas(results))
+
+
 def _finish(run: BuildRun, results: Results) -> None:
     run.finish(results, serving.Export())
 
@@ -80,12 +84,14 @@ def BuildInPipeline(collections: Mapping[str, beam.PCollection[Any]], settings: 
     may_learn = not work.base and needs_vocabulary(settings) and any(side not in work.given for side in fields.sides)
     aligning = _Pass("LearnAlignment", BuildRun.plan_alignment, Graphs.alignment, BuildRun.take_alignment)
     may_align = any(each.values()["drop_misaligned"] for each in settings.of_corpora)
+    counting = _Pass("CountTokens", BuildRun.plan_tokens, Graphs.tokens, _take_tokens)
     passes = (
         _Pass("CountLabels", BuildRun.plan_labels, Graphs.labels if may_have_labels else None, BuildRun.take_labels),
         *[aligning] * may_align,
         _Pass(
             "LearnVocabularies", BuildRun.plan_vocabularies, Graphs.vocabularies if may_learn else None, _take_gathered
         ),
+        *[counting] * settings.has_quotas,
         _Pass("WriteShards", BuildRun.plan_shards, Graphs.shards, _finish),
     )
 

@@ -24,6 +24,7 @@ from beam_pipeline.publishing.manifest import (
     TextEntry,
     TokenizerEntry,
 )
+from beam_pipeline.publishing.task_class import layout_of
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.inputs import SPLITS
 from beam_pipeline.version import __version__
@@ -100,6 +101,9 @@ def with_run(
         before = manifest.splits.get(name) or SplitEntry(files=[])
         totals = total([before, counts])
         totals.corpora = {corpus: totals.corpora[corpus] for corpus in before.corpora | counts.corpora}
+        for corpus, own in before.corpora.items():
+            if own["examples"] and "tokens" not in own:  # The count of this run alone would pass for the whole.
+                totals.corpora[corpus].pop("tokens", None)
         manifest.splits[name] = SplitEntry(**vars(totals), fill=_fill(totals, manifest), files=before.files)
     texts = {text.file.path: text for text in result.texts}
     for file in files:
@@ -178,8 +182,10 @@ def _counts_of(files: Sequence[WrittenFile], manifest: Manifest) -> Counts:
     """Add up the files' counts. Workers know a corpus by its number, and the manifest by its name."""
     counts = total(file.counts for file in files)
     if counts.corpora:
+        zeros = {"examples": 0, "dropped": 0, "repeats": 0}
+        zeros |= {"tokens": 0} if layout_of(manifest.settings).writes_ids else {}
         counts.corpora = {
-            corpus["name"]: {"examples": 0, "dropped": 0, "repeats": 0} | counts.corpora.get(str(number), {})
+            corpus["name"]: zeros | counts.corpora.get(str(number), {})
             for number, corpus in enumerate(manifest.settings["corpora"])
         }
     return counts

@@ -32,9 +32,11 @@ from transforms.core.dataset_files import (
     ALIGNMENT_CHECKPOINT,
     FINGERPRINTS_CHECKPOINT,
     LABELS_CHECKPOINT,
+    QUOTAS_CHECKPOINT,
     RECEIPT,
     VOCABULARIES_CHECKPOINT,
 )
+from transforms.shuffle.quotas import Quota
 from transforms.stages.checkpoint import FINGERPRINTS, CheckpointPaths, SpilledExamples, are_unchanged
 from transforms.stages.files import FindDamagedFiles, Fingerprint, Fingerprints
 from transforms.stages.late import PlanFile
@@ -50,6 +52,7 @@ _LEARNED = {  # what each checkpoint is called, and the type of its elements
     LABELS_CHECKPOINT: ("the labels", dict[str, list[tuple[str, dict[str, int]]]]),
     ALIGNMENT_CHECKPOINT: ("the models of alignment", dict[str, list[tuple[int, bytes]]]),
     VOCABULARIES_CHECKPOINT: ("the vocabulary", dict[str, list[tuple[str, bytes]]]),
+    QUOTAS_CHECKPOINT: ("the counts of tokens", dict[str, list[Quota]]),
 }
 # Another version of one of these may give other ids, rejects or bytes.
 _LIBRARIES = (
@@ -152,7 +155,8 @@ class ResumablePasses:
         if (learned := checkpoints.load(path, kind)) is not None:
             console.note(f"Taking over {title} that an interrupted run had learned.")
             return learned
-        if self._shards or self._spilled:  # Nothing could show any more that they fit what is learned now.
+        # Nothing could show any more that these fit what is learned now. Quotas follow from the earlier passes.
+        if (self._shards or self._spilled) and name != QUOTAS_CHECKPOINT:
             self._keep_only([], None)
         learned = learn(self._collect(self._planned(graph, plan), "learning"))
         if are_unchanged(self._files):

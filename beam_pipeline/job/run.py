@@ -8,6 +8,7 @@ from functools import cached_property, partial
 
 from beam_pipeline import console
 from beam_pipeline.changes.pending import PendingRun
+from beam_pipeline.checking import shares
 from beam_pipeline.checking.checks import check, check_at_sight
 from beam_pipeline.checking.evidence import Evidence
 from beam_pipeline.errors import JobError
@@ -33,7 +34,7 @@ from beam_pipeline.job.learning import (
     stored_alignment_models,
 )
 from beam_pipeline.job.resuming import Results, ResumablePasses, note_finished_shards, staging_name
-from beam_pipeline.job.task import TaskInputs, make_sharding, make_task
+from beam_pipeline.job.task import TaskInputs, make_quotas, make_sharding, make_task
 from beam_pipeline.publishing import statistics_file, tfds
 from beam_pipeline.publishing.manifest import Manifest, StoredFile, input_names
 from beam_pipeline.publishing.new_files import NewFiles, files_to_publish, final_paths
@@ -46,9 +47,11 @@ from transforms.cleaning.alignment import load_model
 from transforms.cleaning.functions.stored_scores import StoredScores, delete_others
 from transforms.cleaning.normalization import TextNormalizer
 from transforms.core import dataset_files
+from transforms.core.counts import total
 from transforms.core.dataset_files import (
     ALIGNMENT_CHECKPOINT,
     LABELS_CHECKPOINT,
+    QUOTAS_CHECKPOINT,
     REPORT,
     STATISTICS,
     TFDS_FILES,
@@ -57,6 +60,7 @@ from transforms.core.dataset_files import (
 from transforms.core.findings import Finding
 from transforms.diagnostics.statistics import merged
 from transforms.joins.captions import CAPTIONS
+from transforms.shuffle.quotas import Quota
 from transforms.shuffle.spill import SpillArea
 from transforms.stages.alignment import AlignmentLearner
 from transforms.stages.read import SplitSources
@@ -69,7 +73,7 @@ from transforms.writers.staging import WrittenFile, finished_shards, shard_numbe
 
 
 class BuildRun:
-    """Makes up to four passes over the input. For each, one step makes its `Plan`, and another takes its results.
+    """Makes up to five passes over the input. For each, one step makes its `Plan`, and another takes its results.
 
     `execute` takes the steps in the launcher, and runs each pass as a pipeline. `WriteDataset` takes the same steps on
     workers, so a run must be fit to pickle between two of them.
@@ -96,6 +100,7 @@ class BuildRun:
         self._labels: Labels | None = None
         self._alignment_models = stored_alignment_models(work.base, output.folder)
         self._state: list[StoredFile] = []  # the files of the models that this run has learned
+        self._quotas: list[Quota] = []
         self._finished: list[WrittenFile] = []  # the shards that `take_over_shards` has found
         self._findings: list[Finding] = []  # for the manifest
 
@@ -108,6 +113,7 @@ class BuildRun:
         self.take_alignment(passes.learn(ALIGNMENT_CHECKPOINT, Graphs.alignment, self.plan_alignment()))
         plan = self.plan_vocabularies()
         self.take_models(passes.learn(VOCABULARIES_CHECKPOINT, Graphs.vocabularies, plan, self.learn_models))
+        self.take_quotas(passes.learn(QUOTAS_CHECKPOINT, Graphs.tokens, self.plan_tokens(), self.learn_quotas))
         with self._exporting() as export:
             self.finish(passes.write_shards(self.plan_shards()), export)
         self.publish()
@@ -181,16 +187,31 @@ class BuildRun:
         self._finished = finished_shards(self._new.folder)
         note_finished_shards(self._finished)
 
+    def plan_tokens(self) -> Plan | None:
+        """Plan the fourth pass, unless no number of tokens is asked for."""
+        if not (self._settings.has_quotas and "train" in self._sources):
+            return None
+        return replace(self._tokenizing_plan(), corpus=self._split_sources("train"))
+
+    def learn_quotas(self, results: Results) -> Results:
+        if not results.get("size"):
+            return {}
+        return {"quotas": make_quotas(self._settings, dict(results["tokens"]), results["size"][0].splits["train"])}
+
+    def take_quotas(self, results: Results) -> None:
+        self._quotas = results.get("quotas", [])
+        if self._quotas:
+            self._output.clear_temp()
+            tokens, targets = [each.tokens for each in self._quotas], [each.target for each in self._quotas]
+            self._report(shares.repeats(self._settings, tokens, targets))
+
     def plan_shards(self) -> Plan:
         """Plan the last pass."""
         settings, work, task = self._settings, self._work, self._task
-        sharding = make_sharding(settings, task, work.base, self._spill)
+        sharding = make_sharding(settings, task, work.base, self._spill, self._quotas)
         return replace(
-            self._cleaning_plan(task),
+            self._tokenizing_plan(),
             files=self._input_files(),
-            tokenizers=self._stored,
-            task=task,
-            token_judge=token_judge(settings, task, self._stored),
             alignment=alignment_check(settings, work.inputs, self._contents.manifest),
             sharding=replace(sharding, finished_shards=shard_numbers(self._finished)),
             staging_folder=self._new.folder,
@@ -266,6 +287,10 @@ class BuildRun:
         judge = replace(judge, folder=staging_folder)
         return cleaning_plan(self._settings, self._work, self._split_sources(), judge, folder, staging_folder, task)
 
+    def _tokenizing_plan(self) -> Plan:
+        by_tokens = token_judge(self._settings, self._task, self._stored)
+        return replace(self._cleaning_plan(self._task), tokenizers=self._stored, task=self._task, token_judge=by_tokens)
+
     def _stored_scores(self) -> StoredScores:
         """An --overwrite that changes nothing can only mean that a function's model has changed."""
         folders = () if self._work.is_repeated else {self._output.folder, folder_of_origin(self._settings)}
@@ -296,6 +321,9 @@ class BuildRun:
             found=sorted(result.findings),
         )
         self._report(check(evidence))
+        if self._quotas:
+            train = total(file.counts for file in written if file.split == "train")
+            self._report(shares.missed_targets(self._settings, [each.target for each in self._quotas], train))
         self._new.staged |= {paths[file.path]: file.staged for file in written if file.path in paths}
         return manifest
 

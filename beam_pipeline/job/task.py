@@ -1,21 +1,24 @@
 """Making the task that the settings and the input describe, with its tags, and the way its examples become shards."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from beam_pipeline.checking.shares import token_targets
 from beam_pipeline.inputs.corpora import earlier_rows
 from beam_pipeline.inputs.sources import tokenized_sides
 from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.publishing.task_class import task_of
 from beam_pipeline.settings.build import RecordSettings, Settings, TokenSettings
 from beam_pipeline.settings.inputs import HELD_OUT_SPLITS, SPLITS
+from transforms.core.block import Split
 from transforms.core.errors import InputError
 from transforms.readers.fields import VECTOR
 from transforms.readers.source import BLOCK_BYTES, Source
 from transforms.shuffle.mixing import Mixing
 from transforms.shuffle.order import Order, RowNumbering
+from transforms.shuffle.quotas import Quota
 from transforms.shuffle.spill import SpillArea
 from transforms.stages.pack import Sharding, order_for
 from transforms.tasks.base import Task
@@ -72,9 +75,20 @@ def _embedding_width(source: Source) -> int:
     return int(np.bincount(sizes[sizes > 0]).argmax())
 
 
-def make_sharding(settings: Settings, task: Task, base: Manifest | None, spill: SpillArea) -> Sharding:
+def make_quotas(settings: Settings, tokens_by_lot: Mapping[int, np.ndarray], train: Split) -> list[Quota]:
+    """Decide how often each row is written, given what `CountTokens` has found for each corpus."""
+    weights = Mixing(tuple(corpus.weight for corpus in settings.corpora) or (1,), settings.temperature).weights_in(
+        train
+    )
+    lots = [tokens_by_lot.get(number, np.zeros(1, np.int64)) for number in range(len(weights))]
+    return list(map(Quota.of, lots, token_targets(settings, [each.sum() for each in lots], weights.tolist())))
+
+
+def make_sharding(
+    settings: Settings, task: Task, base: Manifest | None, spill: SpillArea, quotas: Sequence[Quota] = ()
+) -> Sharding:
     numbering = _numbering(base) if settings.row_ids else None
-    return Sharding(task, _order(settings, task, _mixing(settings, base)), spill, numbering=numbering)
+    return Sharding(task, _order(settings, task, _mixing(settings, base, tuple(quotas))), spill, numbering=numbering)
 
 
 def _order(records: RecordSettings, task: Task, mixing: Mixing | None) -> Order:
@@ -88,10 +102,10 @@ def _order(records: RecordSettings, task: Task, mixing: Mixing | None) -> Order:
     )
 
 
-def _mixing(settings: Settings, base: Manifest | None) -> Mixing | None:
-    """Return how the corpora are mixed and sharded, or None if there are none."""
+def _mixing(settings: Settings, base: Manifest | None, quotas: tuple[Quota, ...]) -> Mixing | None:
+    """Return how the corpora are mixed and sharded, or None if there is nothing to mix."""
     if not settings.corpora:
-        return None
+        return Mixing((1,), seed=settings.seed, quotas=quotas) if quotas else None
     separate = {split for split in HELD_OUT_SPLITS if any(corpus.has_files(split) for corpus in settings.corpora)}
     # Datasets that carve by "row" put all corpora of a carved split into the same shards, and keep doing so.
     if settings.row_ids or (settings.carves and settings.carve_by != "row"):
@@ -104,6 +118,7 @@ def _mixing(settings: Settings, base: Manifest | None) -> Mixing | None:
         settings.seed,
         earlier_rows=tuple(earlier_rows(base, corpus.name) for corpus in settings.corpora) if base else (),
         separate_splits=frozenset(separate),
+        quotas=quotas,
     )
 
 

@@ -46,6 +46,7 @@ from transforms.readers.fields import VECTOR
 from transforms.readers.plan import drop_unreadable
 from transforms.stages.alignment import AlignmentLearner
 from transforms.stages.tokenize import tokenize
+from transforms.stages.tokens import example_tokens
 from transforms.tasks.base import Task
 from transforms.tasks.label_inference import count_labels
 from transforms.tokenizers.base import Tokenizer
@@ -91,11 +92,9 @@ class DryRun:
         self.weight = sum(map(len, readable)) / sum(map(len, tried))
         folder = storage.absolute(settings.output) if settings.output else None
         stored_scores = StoredScores(list(filter(None, (folder, folder_of_origin(settings)))))
-        by_text = text_judge(settings, self._normalizer, self._alignment_models(folder or ""), stored_scores)
-        by_ids = token_judge(settings, self.task, self.tokenizers)
-        self.blocks = [by_ids(tokenize(by_text(block), self.tokenizers, self.task)) for block in map(_as_train, tried)]
-        if self.task.fields.has(Kind.VECTOR):
-            self.blocks = [_with_vectors(block, self._task_inputs.width) for block in self.blocks]
+        self._by_text = text_judge(settings, self._normalizer, self._alignment_models(folder or ""), stored_scores)
+        self._by_ids = token_judge(settings, self.task, self.tokenizers)
+        self.blocks = list(map(self._cleaned, tried))
         usable = list(map(self.task.drop_unusable, self.blocks))
         self._usable = usable
         later = drops.count_drops(usable)
@@ -109,6 +108,20 @@ class DryRun:
         self.further_drops = drops.further_drops(
             usable, context, share_of_a_row=self.weight / self.read, has_true_lines=is_whole
         )
+
+    def _cleaned(self, block: Block) -> Block:
+        block = self._by_ids(tokenize(self._by_text(_as_train(block)), self.tokenizers, self.task))
+        return _with_vectors(block, self._task_inputs.width) if self.task.fields.has(Kind.VECTOR) else block
+
+    def tokens_of(self, corpus: int, sample: Sample | None = None) -> int:
+        """Estimate the tokens that a corpus has for train, by a `sample` of it alone or else by that of all."""
+        usable, scale = self._usable, self.weight * self.sample.rows / self.read
+        if sample:
+            usable = [self.task.drop_unusable(self._cleaned(self._normalized(block))) for block in sample.blocks]
+            scale = sample.rows / sum(block.rows_read for block in sample.blocks)
+        own = (self.task.examples(block) for block in usable if block.corpus == corpus and len(block))
+        carved = sum(self._settings.by_corpus(f"{name}_fraction")[corpus] for name in HELD_OUT_SPLITS)
+        return round(sum(int(example_tokens(self.task, examples).sum()) for examples in own) * scale * (1 - carved))
 
     def _alignment_models(self, folder: str) -> AlignmentModels:
         """Return the dataset's models, and learn the others from the sample."""

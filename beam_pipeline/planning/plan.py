@@ -14,7 +14,7 @@ from beam_pipeline.inputs.files import Input, find_inputs
 from beam_pipeline.inputs.postponing import Postponer, listed
 from beam_pipeline.inputs.sources import sources_by_split
 from beam_pipeline.planning import estimates
-from beam_pipeline.planning.corpora import CorpusPlan, plan_corpora
+from beam_pipeline.planning.corpora import CorpusPlan, plan_mix
 from beam_pipeline.planning.drops import Drops, Example, ScorePlan
 from beam_pipeline.planning.dry_run import DryRun
 from beam_pipeline.planning.sampling import sample_of
@@ -80,24 +80,26 @@ def make_plan(settings: Settings) -> Forecast:
         rows={name: sample.rows for name, sample in samples.items()},
         is_counted=all(sample.is_counted for sample in samples.values()),
         reading=reading.input_lines(readings, settings.task, None),
-        corpora=plan_corpora(inputs, settings, earlier),
         findings=[*check_at_sight(work, opened, sources), *postponed, *unequal],
     )
     release_freed_memory()  # Reading very long lines leaves much of it.
-    if "train" in samples:
-        dry_run = DryRun(samples, given, settings, work)
+    dry_run = DryRun(samples, given, settings, work) if "train" in samples else None
+    mix = plan_mix(inputs, settings, earlier, dry_run)
+    plan = replace(plan, corpora=mix.corpora, findings=[*plan.findings, *mix.findings])
+    if dry_run:
         evidence = dry_run.evidence(inputs, alignment_check(settings, inputs, base))
-        plan = _with_train(plan, dry_run, readings, settings)
+        plan = _with_train(plan, dry_run, readings, settings, growth=mix.growth)
         plan = replace(plan, findings=[*plan.findings, *dry_run.findings, *check(evidence)])
     return replace(plan, findings=judged(plan.findings, settings.allowed))
 
 
-def _with_train(plan: Forecast, dry_run: DryRun, readings: list[dict[str, Any]], settings: Settings) -> Forecast:
+def _with_train(
+    plan: Forecast, dry_run: DryRun, readings: list[dict[str, Any]], settings: Settings, *, growth: float
+) -> Forecast:
     blocks, task = dry_run.blocks, dry_run.task
     lengths_by_side = estimates.uncut_lengths_of(blocks, task)
     output_format = settings.shard_format()
-    growth = _growth(plan, settings) * dry_run.uncarved_share
-    scale = dry_run.weight * plan.rows["train"] / dry_run.read * growth
+    scale = dry_run.weight * plan.rows["train"] / dry_run.read * growth * dry_run.uncarved_share
     return replace(
         plan,
         reading=[
@@ -123,11 +125,3 @@ def _with_train(plan: Forecast, dry_run: DryRun, readings: list[dict[str, Any]],
             )
         ),
     )
-
-
-def _growth(plan: Forecast, settings: Settings) -> float:
-    """Return how many rows train gets for each of its input's."""
-    sizes = [(corpus.rows.get("train", 0), corpus.weight) for corpus in plan.corpora.values()]
-    if not sizes or settings.mix_on_read:
-        return 1
-    return sum(rows * weight for rows, weight in sizes) / max(sum(rows for rows, _ in sizes), 1)

@@ -63,15 +63,20 @@ class _SourceSample:
         return sum(len(part.lines) for part in self.preview.parts)
 
 
-def sample_of(inputs: list[Input], settings: Settings, earlier: Sequence[Mapping[str, Any]]) -> Sample:
-    """Sample the inputs of one split. `earlier` describes the tables whose fields hold for these too."""
+def sample_of(
+    inputs: list[Input], settings: Settings, earlier: Sequence[Mapping[str, Any]], *, size: float = 1
+) -> Sample:
+    """Sample the inputs of one split. `earlier` describes the tables whose fields hold for these too.
+
+    A `size` below 1 takes that part of the usual sample.
+    """
     name, shares = inputs[0].split, _shares(inputs)
     opened = [inputs[number] for number in shares]
     sources = sources_by_split(opened, settings, earlier)[name]
     total_bytes = max(sum(item.size for item in inputs), 1)
     looks, sampled_bytes = [], 0
     for item, source, share in zip(opened, sources, shares.values(), strict=True):
-        preview, is_whole = _look_at(source, share)
+        preview, is_whole = _look_at(source, share * size)
         if not is_whole:
             preview = replace(preview, parts=[] if sampled_bytes > _MOST_SAMPLED_BYTES else preview.parts)
             sampled_bytes += sum(map(_text_bytes, preview.parts))

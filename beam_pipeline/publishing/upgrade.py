@@ -28,6 +28,7 @@ _SETTINGS_OF_FORMAT_1: dict[str, Any] = {
     "encoding": None,
     "drop_markup_lines": False,
     "temperature": 1,
+    "token_budget": None,
     "mix_on_read": False,
     "tokenizer": None,
     "vocab_size": 16000,
@@ -95,6 +96,7 @@ _CORPUS_OF_FORMAT_1: dict[str, Any] = {
     "drop_markup_lines": False,
     "name": "",
     "weight": 1,
+    "share": None,
     "tag": None,
     "target_tag": None,
 }
@@ -119,6 +121,7 @@ def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
         "carve_by": "pair" if stored.get("carves_by_pair") else "row",
         "near_dedup_by": "letters",
         "features_by": "layout",
+        "shares_by": "rows",
     }
     settings: dict[str, Any] = _SETTINGS_OF_FORMAT_1 | _with_listed_scores(stored["settings"]) | methods
     settings["corpora"] = [_CORPUS_OF_FORMAT_1 | _with_listed_scores(corpus) for corpus in settings["corpora"]]

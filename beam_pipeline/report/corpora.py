@@ -15,6 +15,11 @@ def corpus_table(splits: Mapping[str, Counts], manifest: Manifest) -> list[list[
     head = ["corpus", *counted, "dropped"]
     if has_repeats:
         head.append("repeats")
+    train = counted.get("train", {})
+    share = "share as stored" if manifest.settings["mix_on_read"] else "share"
+    has_tokens = all("tokens" in each for each in train.values())
+    if all_tokens := sum(each["tokens"] for each in train.values()) if has_tokens else 0:
+        head += ["tokens in train", share]
     if any(tags.values()):
         head.append("tags")
     rows = []
@@ -24,6 +29,9 @@ def corpus_table(splits: Mapping[str, Counts], manifest: Manifest) -> list[list[
             cells = {split: f"{counts.get('examples', 0):,}" for split, counts in zip(counted, own, strict=True)}
             cells |= {key: f"{sum(counts.get(key, 0) for counts in own):,}" for key in ("dropped", "repeats")}
             cells |= {"corpus": console.one_line(name), "tags": console.one_line(tags[name])}
+            if all_tokens:
+                own_tokens = train.get(name, {}).get("tokens", 0)
+                cells |= {"tokens in train": f"{own_tokens:,}", share: f"{own_tokens / all_tokens:.1%}"}
             rows.append([cells[column] for column in head])
     return [head, *rows] if rows else []
 

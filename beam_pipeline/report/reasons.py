@@ -31,7 +31,7 @@ MEANINGS = {
     "repeated_header": "The row is the file's header again, as where tables were joined.",
     "repeats": "A word or a phrase repeats itself.",
     "same_source": "Another row has the same source, and a better score or an earlier place.",
-    "sampled_out": "The corpus has a weight below 1, so only some of its rows are kept.",
+    "sampled_out": "A weight, a share or the token budget asks for only some of the rows.",
     "template_error": "The chat template refuses the conversation.",
     "too_long": "The row is longer than the flags allow.",
     "too_short": "A side is shorter than --min_length.",

@@ -36,7 +36,10 @@ _TOKENS, _CLEANING, _RECORDS = topics.TOKENIZING, topics.CLEANING, topics.RECORD
 _OUTPUT, _SCHEDULING, _RUNNING = topics.OUTPUT, topics.SCHEDULING, topics.RUNNING
 
 # No flag sets these. They have other values in a dataset that an earlier release began, which keeps them.
-_METHODS = ("learned_tokenizer", "special_tokens_by", "huggingface_ids_by", "carve_by", "near_dedup_by", "features_by")
+_METHODS = (
+    *("learned_tokenizer", "special_tokens_by", "huggingface_ids_by"),
+    *("carve_by", "near_dedup_by", "features_by", "shares_by"),
+)
 _REWRITE = function_flag(
     "rewrite",
     "Change the text of every split with this function, in a .py file or a module. "

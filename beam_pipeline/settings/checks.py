@@ -38,7 +38,9 @@ def checked(given: dict[str, Any]) -> Settings:
         raise InputError("--vocab is for both sides. Give it alone, or give --source_vocab and --target_vocab.")
     if settings.shared_vocab and sided:
         raise InputError("--shared_vocab learns one vocabulary for both sides. To use one that you have, give --vocab.")
-    return _with_chosen_corpora(settings)
+    chosen = _with_chosen_corpora(settings)
+    check_shares(chosen)
+    return chosen
 
 
 def _with_chosen_corpora(settings: Settings) -> Settings:
@@ -49,6 +51,37 @@ def _with_chosen_corpora(settings: Settings) -> Settings:
         choices = f"Did you mean {nearest(unknown[0], names)}?" if names else "Leave it out: there are no corpora."
         raise InputError(f"--corpus={shlex.quote(unknown[0])} names none of a config's corpora. {choices}")
     return replace(settings, corpora=tuple(corpus for corpus in settings.corpora if corpus.name in settings.corpus))
+
+
+def check_shares(settings: Settings) -> None:
+    """Check the corpora's shares and --token_budget. An append asks again, with the corpora that the dataset has."""
+    if not (settings.has_shares or settings.token_budget):
+        return
+    asker = "--token_budget" if settings.token_budget else "A corpus's share"
+    if not settings.record_layout.writes_ids:
+        raise InputError(
+            f"{asker} counts tokens, and --output_format={settings.output_format} stores none. "
+            "Leave it out, or choose another format."
+        )
+    if settings.task_class.fields.has(Kind.VECTOR) or settings.task_class.fields.has(Kind.LINE):
+        raise InputError(
+            f"{asker} leaves out or repeats rows of text, each by itself, which does not suit the embeddings of "
+            "distill or the documents of --pretraining. Leave it out."
+        )
+    if settings.token_budget and settings.mix_on_read:
+        raise InputError(
+            "--token_budget leaves out or repeats rows, and --mix_on_read stores each once. Give one of them. "
+            "With --mix_on_read, the number of training steps sets the budget."
+        )
+    if not settings.has_shares:
+        return
+    if lacking := [corpus.name for corpus in settings.corpora if corpus.share is None]:
+        raise InputError(f"The corpus {lacking[0]} has no share, and others have one. Give a share to all or to none.")
+    if not any(corpus.share for corpus in settings.corpora):
+        raise InputError("Every corpus has the share 0, which leaves nothing for train. Raise one.")
+    if settings.temperature != 1 or any(corpus.weight != 1 for corpus in settings.corpora):
+        other = "--temperature" if settings.temperature != 1 else "a weight"
+        raise InputError(f"The shares already say how much each corpus gives, and {other} would too. Keep one of them.")
 
 
 def _check_learning(settings: Settings) -> None:

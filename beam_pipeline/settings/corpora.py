@@ -19,7 +19,7 @@ _SWAPPED_KEYS = [
 ]
 
 _OWN_FLAGS = flags_of(Corpus) | {"source_tag": flags_of(Corpus)["tag"]}
-REVERSE_FLAGS = {key: _OWN_FLAGS[key] for key in ("name", "weight", "source_tag", *_STATED_KEYS)}
+REVERSE_FLAGS = {key: _OWN_FLAGS[key] for key in ("name", "weight", "share", "source_tag", *_STATED_KEYS)}
 
 
 def corpus_flags() -> dict[str, Flag]:

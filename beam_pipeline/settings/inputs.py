@@ -134,6 +134,9 @@ class Corpus(_Files):
 
     name: str = flag("", topics.INPUT, "The name of the corpus in the manifest's counts.")
     weight: float = flag(1, topics.INPUT, "How often each row is written.", parse=number(float, 0, 1000))
+    share: float | None = flag(
+        None, topics.INPUT, "Its share of the tokens of train, beside the others'.", parse=number(float, 0, 10**15)
+    )
     tag: str | None = flag(None, topics.INPUT, "The same as --source_tag, for this corpus.")
     target_tag: str | None = flag(None, topics.INPUT, "The same as --target_tag, for this corpus.")
     header: str = flag(None, topics.INPUT, "The same as --header, for this corpus.", choices=_HEADER_CHOICES)
@@ -152,7 +155,8 @@ class Corpus(_Files):
 
     def overrides(self) -> dict[str, Any]:
         """Return the values that take the place of a flag's for this corpus, by that flag's name."""
-        own = {name: getattr(self, name) for name in flags_of(self) if name not in (*INPUT_FLAGS, "name", "weight")}
+        without_flags = ("name", "weight", "share")
+        own = {name: getattr(self, name) for name in flags_of(self) if name not in (*INPUT_FLAGS, *without_flags)}
         own["source_tag"] = own.pop("tag")
         given = {name: value for name, value in own.items() if value is not None and value is not False}
         return given | {name: value for name, value in self.cleaning.items() if name not in _ADDED_TO}
@@ -192,11 +196,28 @@ class InputSettings(_Files):
         parse=number(float, 1, 1000),
         metavar="T",
     )
+    token_budget: int | None = flag(
+        None,
+        topics.CORPORA,
+        "The number of tokens in the records of train. Rows are left out or repeated to reach it.",
+        parse=number(int, 1, 10**15),
+        metavar="N",
+    )
     mix_on_read: bool = flag(
         False,
         topics.CORPORA,
         "Give each corpus its own shards and repeat no row, so that the corpora are mixed when they are read.",
     )
+    shares_by: str = "task"  # With "rows", readers mix by rows in every task, and torch_records mixes only if asked.
+
+    @property
+    def has_shares(self) -> bool:
+        return any(corpus.share is not None for corpus in self.corpora)
+
+    @property
+    def has_quotas(self) -> bool:
+        """Return whether the build must write a certain number of tokens, and so has to count them first."""
+        return bool(self.token_budget or self.has_shares) and not self.mix_on_read
 
     def patterns(self, split: str, kind: str) -> tuple[str, ...]:
         """Return the paths and globs that were given for a split's files of this kind."""

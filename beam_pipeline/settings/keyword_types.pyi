@@ -19,6 +19,9 @@ class ReverseKeywords(TypedDict, total=False):
     weight: float | None
     """How often each row is written. The default is 1."""
 
+    share: float | None
+    """Its share of the tokens of train, beside the others'."""
+
     source_tag: str | None
     """The same as --source_tag, for this corpus."""
 
@@ -117,6 +120,9 @@ class CorpusKeywords(TypedDict, total=False):
 
     weight: float | None
     """How often each row is written. The default is 1."""
+
+    share: float | None
+    """Its share of the tokens of train, beside the others'."""
 
     tag: str | None
     """The same as --source_tag, for this corpus."""
@@ -251,6 +257,9 @@ class DatasetKeywords(TypedDict, total=False):
     temperature: float | None
     """The sampling temperature. At 1 the corpora keep their sizes, and a higher value repeats the smaller ones. The
     default is 1."""
+
+    token_budget: int | None
+    """The number of tokens in the records of train. Rows are left out or repeated to reach it."""
 
     mix_on_read: bool | None
     """Give each corpus its own shards and repeat no row, so that the corpora are mixed when they are read."""

@@ -17,7 +17,7 @@ class Counts:
     tokens: dict[str, int] = field(default_factory=dict)  # by side, like the next two
     unknown: dict[str, int] = field(default_factory=dict)
     filled: dict[str, int] = field(default_factory=dict)
-    corpora: dict[str, dict[str, int]] = field(default_factory=dict)  # "examples", "dropped" and "repeats" by corpus
+    corpora: dict[str, dict[str, int]] = field(default_factory=dict)  # "examples", "tokens" and more, by corpus
 
     def unknown_rate(self, side: str) -> float:
         return self.unknown.get(side, 0) / max(self.tokens.get(side, 0), 1)

@@ -40,7 +40,8 @@ class Order:
         return self.shuffle and split.name == "train"
 
     def mixing_of(self, split: Split) -> Mixing | None:
-        return self.mixing if split.corpus_rows else None
+        has_quota = self.mixing and self.mixing.quotas and split.name == "train"  # A budget needs no corpora.
+        return self.mixing if split.corpus_rows or has_quota else None
 
     def _separates_corpora(self, split: Split) -> bool:
         mixing = self.mixing_of(split)

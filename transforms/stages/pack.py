@@ -14,6 +14,7 @@ from transforms.core.features import Columns, Schema, record_count
 from transforms.core.row_type import Kind
 from transforms.core.table import Table
 from transforms.shuffle.chunks import ChunkPosition, ShardChunk
+from transforms.shuffle.mixing import CORPUS
 from transforms.shuffle.order import Order, RowNumbering
 from transforms.shuffle.sections import Sections
 from transforms.shuffle.short_ids import with_short_ids
@@ -23,6 +24,7 @@ from transforms.stages.element_types import require_blocks
 from transforms.stages.late import Late
 from transforms.stages.read import concatenated
 from transforms.stages.sorting import SortByKey, SortedGroup, Unsorted, name_of, spill_area, split_of
+from transforms.stages.tokens import example_tokens
 from transforms.tasks.base import Task
 
 
@@ -224,4 +226,9 @@ def _records(chunk: ShardChunk, task: Task, order: Order) -> Records:
         return Records(position, schema, {}, Counts())
     seed = f"{order.seed}/{position.shard}/{position.number}" if order.shuffles(position.split) else None
     features = task.lay_out(chunk.examples, seed=seed)
-    return Records(position, schema, features, task.count(chunk.examples, features))
+    counts = task.count(chunk.examples, features)
+    if CORPUS in chunk.examples.columns and task.layout.writes_ids:
+        tokens = example_tokens(task, chunk.examples, records=counts.records)
+        for corpus, count in enumerate(np.bincount(chunk.examples[CORPUS], tokens).tolist()):
+            counts.corpora.setdefault(str(corpus), {})["tokens"] = int(count)
+    return Records(position, schema, features, counts)

@@ -133,7 +133,13 @@ def test_mix_on_read_stores_each_row_once_and_takes_a_new_language(build, config
         name: [(tag, n) for n in range(rows)] for name, (tag, rows) in sizes.items()
     }
     assert [n for _, n in train["a-b"]] != [n for _, n in train["b-a"]] != list(range(900))
-    assert built.counts()["corpora"]["a-c"] == {"examples": 40, "dropped": 0, "repeats": 0, "records": 40}
+    assert built.counts()["corpora"]["a-c"] == {
+        "examples": 40,
+        "dropped": 0,
+        "repeats": 0,
+        "records": 40,
+        "tokens": 720,
+    }
     assert list(built.manifest["corpora"]) == list(by_corpus(built, "test")) == list(sizes)
     assert "Nothing to do" in build(config(first, second, **settings), output=built.folder).out
     shrink()
@@ -262,16 +268,21 @@ def test_plan_the_summary_and_the_report_show_each_corpus(build, command, config
     large = pair("a", "b", train=range(400), test=range(500, 503)) | {"reverse": None}
     given = config(large, pair("a", "c", train=range(25)) | {"reverse": None}, temperature=2)
     planned = json.loads(command("plan", given, "--json").out)
+
+    def tokens(count, share):
+        return {"tokens": count, "token_share": pytest.approx(share)}
+
     assert planned["corpora"] == {
-        "a-b": {"rows": {"train": 400, "test": 3}, "weight": 1, "share": 0.8},
-        "a-c": {"rows": {"train": 25}, "weight": 4, "share": 0.2},
+        "a-b": {"rows": {"train": 400, "test": 3}, "weight": 1, "share": 0.8, **tokens(400 * 17, 6800 / 8600)},
+        "a-c": {"rows": {"train": 25}, "weight": 4, "share": 0.2, **tokens(25 * 18, 1800 / 8600)},
     }
     assert planned["candidates"][1]["unpacked"]["records"] == 500 and planned["lengths"]["source"]["100"] == 8
     alone = " ".join(command("plan", given, "--corpus=a-c").out.split())
     assert "a-c 25 1.00 100.0%" in alone and "a-b" not in alone
     assert "Did you mean a-c?" in command("plan", given, "--corpus=c", status=2).err
     built = build(given)
-    table = "corpus train test dropped repeats tags a-b 400 3 0 0 <2b> a-c 25 0 0 75 <2c>"
+    table = "corpus train test dropped repeats tokens in train share tags "
+    table += "a-b 400 3 0 0 6,800 79.1% <2b> a-c 25 0 0 75 1,800 20.9% <2c>"
     page = html.unescape(re.sub("<[^>]*>", " ", (built.folder / "report.html").read_text()))
     for shown in (built.out, command("inspect", built.folder).out, page):
         assert table in " ".join(shown.split())

@@ -64,6 +64,7 @@ CASES = {
     "drop_markup_lines": [True],
     "corpus": ["news"],
     "temperature": [2],
+    "token_budget": [500],
     "mix_on_read": [True],
     "vocab": [MODEL],
     "tokenizer": ["alnum"],
