@@ -32,7 +32,8 @@ def CountTokens(
     blocks: beam.PCollection[Block], task: Late[Task], *, seed: int
 ) -> beam.PCollection[tuple[int, np.ndarray]]:
     """Give the number of each corpus that has rows in train, and the tokens of each of its lots."""
-    return blocks | ForEach(_tokens_by_lot, task, seed) | beam.CombinePerKey(_added_up)
+    parts = blocks | ForEach(_tokens_by_lot, task, seed).with_output_types(tuple[int, np.ndarray])
+    return parts | beam.CombinePerKey(_added_up)
 
 
 def _tokens_by_lot(block: Block, task: Task, seed: int) -> Iterator[tuple[int, np.ndarray]]:
