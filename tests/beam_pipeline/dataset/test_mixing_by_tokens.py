@@ -1,11 +1,9 @@
 import json
-import tarfile
 
 import numpy as np
 import pytest
 
 from beam_pipeline import open_dataset
-from tests.helpers import PROJECT
 from tests.mixing import ROWS, config, corpus, rows_in, tokens_in, tokens_in_unmixed, with_shares
 from tests.released.cases import digest_of
 
@@ -114,11 +112,21 @@ def test_a_state_keeps_its_mix_of_tokens_over_an_append(build, tmp_path):
     assert digest_of(open_dataset(folder).numpy(shuffle=True, state=state)) == rest
 
 
-def test_a_dataset_without_counts_of_tokens_says_so(tmp_path):
-    with tarfile.open(PROJECT / "tests/released/0.2.0/datasets.tar.xz") as archive:
-        archive.extractall(tmp_path, [each for each in archive if "/both-directions" in each.name], filter="data")
-    with pytest.raises(ValueError, match="no count of the tokens of en-cs"):
-        open_dataset(tmp_path / "datasets/both-directions").numpy(mix_by="tokens")
+def test_a_dataset_of_an_earlier_release_keeps_rows_and_gets_no_partial_count_of_tokens(torch, build, tmp_path):
+    corpora, settings = [corpus(tmp_path, "a"), corpus(tmp_path, "b", weight=2)], {"task": "lm", "concatenate": True}
+    built = build(config(tmp_path, corpora, mix_on_read=True, **settings))
+    options = {"mix": {"a": 1, "b": 1}, "shuffle": True}
+    by_rows, manifest = digest_of(open_dataset(built.folder).numpy(**options, mix_by="rows")), built.manifest
+    manifest["settings"]["shares_by"] = manifest["defaults"]["shares_by"] = "rows"  # as `upgrade` gives it
+    for counts in manifest["splits"]["train"]["corpora"].values():
+        del counts["tokens"]
+    (built.folder / "manifest.json").write_text(json.dumps(manifest))
+    data = open_dataset(built.folder)
+    assert digest_of(data.numpy(**options)) == by_rows and len(data.torch_records()) == len(data.records())
+    corpora[0]["input"] = [corpora[0]["input"], corpus(tmp_path, "a", range(700, 800))["input"]]
+    build(config(tmp_path, corpora, mix_on_read=True, **settings), "--append", output=built.folder)
+    with pytest.raises(ValueError, match="no count of the tokens of a"):
+        open_dataset(built.folder).numpy(mix_by="tokens")
 
 
 @pytest.mark.parametrize(

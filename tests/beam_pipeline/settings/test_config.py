@@ -1,6 +1,7 @@
 import json
 from collections import Counter
 
+import numpy as np
 import pytest
 import yaml
 
@@ -72,9 +73,11 @@ def test_weights_and_tags(build, refused, config, corpora, tmp_path, shrink):
     assert (records["encoder_inputs"][:, 0] == 15).tolist() == [n >= 2000 for n in numbers]
     kept, copies = sum(n < 2000 for n in numbers), sum(n >= 2000 for n in numbers)
     assert 740 < kept < 860 and 235 < copies < 265 and counts["read"] == 1701
+    tokens = np.count_nonzero(np.hstack([records["encoder_inputs"], records["decoder_targets"]]), axis=1)
+    small, large = np.bincount(np.less(numbers, 2000), tokens)
     assert counts["corpora"] == {
-        "large": {"examples": kept, "dropped": 1600 - kept, "repeats": 0},
-        "small": {"examples": 100, "dropped": 1, "repeats": copies - 100},
+        "large": {"examples": kept, "dropped": 1600 - kept, "repeats": 0, "tokens": large},
+        "small": {"examples": 100, "dropped": 1, "repeats": copies - 100, "tokens": small},
     }
     shrink()
     assert build(f"--config={built.folder}/manifest.json", "--direct_num_workers=3").hashes() == built.hashes()
@@ -92,7 +95,8 @@ def test_a_learned_vocabulary_gets_the_tags(build, config, kind):
         config(task="lm", corpora=[corpus], tokenizer=kind, vocab_size=200, sequence_length=8, no_shuffle=True)
     )
     assert open_dataset(built.folder)._tokenizers["text"].id_to_token(int(built.records()["inputs"][0, 0])) == "<cs>"
-    assert built.counts()["corpora"]["a"] == {"examples": 300, "dropped": 0, "repeats": 300}
+    tokens = built.counts()["filled"]["text"]
+    assert built.counts()["corpora"]["a"] == {"examples": 300, "dropped": 0, "repeats": 300, "tokens": tokens}
 
 
 def test_the_summary_as_json(build, tmp_path):

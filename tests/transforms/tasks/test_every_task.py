@@ -97,7 +97,8 @@ def test_weighted_corpora(build, tmp_path, task):
     path = input_of(task, tmp_path)[1].partition("=")[2]
     config = write_lines(tmp_path / "c.yaml", [f"corpora: [{{name: a, weight: 2, input: '{path}'}}]"])
     counts = build(f"--task={task}", f"--config={config}", *VOCABULARY, "--overlong=truncate").counts()
-    assert counts["corpora"] == {"a": {"examples": 128, "dropped": 1, "repeats": 128}}
+    tokens = sum(counts["filled"].values())
+    assert counts["corpora"] == {"a": {"examples": 128, "dropped": 1, "repeats": 128, "tokens": tokens}}
 
 
 @pytest.mark.parametrize(("task", "more"), FORMS)
