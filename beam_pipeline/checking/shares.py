@@ -61,6 +61,14 @@ def repeats_on_read(evidence: Evidence) -> Iterator[Finding]:
     if settings.mix_on_read and settings.has_shares and evidence.train.corpora:
         tokens = [evidence.totals["train"].corpora[corpus.name].get("tokens", 0) for corpus in settings.corpora]
         yield from repeats(settings, tokens, token_targets(settings, tokens, ()))
+        if empty := [
+            corpus.name for corpus, have in zip(settings.corpora, tokens, strict=True) if corpus.share and not have
+        ]:
+            yield Finding.warning(
+                "share",
+                f"train has no record of {console.one_line(console.listed(empty, _SHOWN_CORPORA))}, so a reader gives "
+                "that share to the other corpora. Add rows, or check the rules.",
+            )
 
 
 def missed_targets(settings: Settings, targets: Sequence[int], train: Counts) -> Iterator[Finding]:

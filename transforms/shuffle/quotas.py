@@ -20,7 +20,7 @@ def lots_of(rows: np.ndarray, *, seed: int) -> np.ndarray:
     """Return each row's lot. A lot has at most 0.2% as many rows as all before it, so even a tiny part is precise."""
     draws = (permuted(rows, 1 << 48, seed=f"lots/{seed}") >> (48 - _DRAW_BITS)) + 1
     fractions, exponents = np.frexp(draws.astype(np.float64))
-    return ((exponents - 1 + 2 * fractions - 1) * (1 << _PRECISION_BITS)).astype(np.int64)
+    return ((exponents + 2 * fractions - 2) * (1 << _PRECISION_BITS)).astype(np.int64)  # a logarithm without rounding
 
 
 @dataclass(frozen=True)

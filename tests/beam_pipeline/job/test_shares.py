@@ -143,6 +143,11 @@ def test_a_target_that_whole_rows_cannot_meet_is_reported(build, tmp_path):
     assert f"b has {2 * size} tokens in place of {size * 24 // 10}" in message
 
 
+def test_a_share_that_a_reader_cannot_give_is_reported(build, tmp_path):
+    corpora = [corpus(tmp_path, "b", share=1), corpus(tmp_path, "a", range(1), share=1)]
+    assert "no record of a" in codes(build(config(tmp_path, corpora, **RUNNING), "--mix_on_read"))["share"]
+
+
 def test_a_target_that_cannot_be_written_is_refused(build, tmp_path):
     corpora = with_shares(tmp_path, a=1, c=1)
     assert "The most is 1,000 times" in build(config(tmp_path, corpora), "--token_budget=9000000", status=2).err
