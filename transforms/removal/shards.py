@@ -10,7 +10,7 @@ from transforms.core.counts import Counts, total
 from transforms.core.features import Columns
 from transforms.core.origins import ORIGIN, RECORD, REPEATS, ROWS, SIZE, Ranges, counts_of, input_and_line
 from transforms.core.table import Table
-from transforms.removal.examples import StoredShard
+from transforms.removal.examples import StoredShard, owners_of, sequences_in
 from transforms.removal.repacking import Repacker, repacker_for
 from transforms.writers.base import StoredRecords
 from transforms.writers.copying import as_records, table_of
@@ -29,6 +29,7 @@ class RewrittenShard:
     files: list[WrittenFile] = field(default_factory=list)
     counts: dict[int, Counts] = field(default_factory=dict)  # by input
     repeats: Counter[int] = field(default_factory=Counter)  # by input
+    places: Counter[int] = field(default_factory=Counter)  # by input, those on all sides that were no padding
     filled: Counter[str] = field(default_factory=Counter)
     chosen: list[Ranges] = field(default_factory=list)  # the rows that counted here, but for those of whole inputs
     others: list[Ranges] = field(default_factory=list)  # the rows that went with them
@@ -98,14 +99,27 @@ class _Rewriting:
         stays = ~self._gone.has(entries[ORIGIN]) & self._repacker.keeps_others
         self._count(entries.take(~stays))
         if not shard.view or shard.view.layout.whole_rows:
+            tokens = sum(column for name, column in entries.columns.items() if name.startswith("tokens/"))
+            self._count_places(entries, tokens + np.ones(len(entries), np.int64))  # Each has an end token.
             return
         view, taken = shard.view, records.parse(np.flatnonzero(is_taken), shard.schema)
         for side in view.sides:
             self.result.filled[view.layout.title(side)] += int(view.lengths(taken, side).sum())
+        if view.has_running_text:
+            self._count_places(entries, entries[SIZE])
+        else:
+            sides = sequences_in(taken, entries, view).items()
+            places = np.sum([ids.lengths - view.layout.shift(side) for side, (ids, _, _) in sides], axis=0)
+            self._count_places(entries, places[owners_of(entries, view)] * ~stays)
         for new, new_entries in self._repacker.add(taken, entries, stays):
+            self._count_places(new_entries, -new_entries[SIZE] * view.has_running_text)
             for side, names in view.sides.items():
                 self.result.filled[view.layout.title(side)] -= int(new[names.ids].rows.lengths.sum())  # type: ignore[union-attr]
             yield new, new_entries
+
+    def _count_places(self, entries: Table, places: np.ndarray) -> None:
+        numbers, owners = np.unique(input_and_line(entries[ORIGIN])[0], return_inverse=True)
+        self.result.places.update(dict(zip(numbers.tolist(), map(int, np.bincount(owners, places)), strict=True)))
 
     def _count(self, entries: Table) -> None:
         result, numbers = self.result, input_and_line(entries[ORIGIN])[0]

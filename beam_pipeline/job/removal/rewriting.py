@@ -179,6 +179,9 @@ class Rewriting:
             self._whole[name, number] += 0 if reason else rows
             self.removed.rows[name] += rows
         for result in rewritten.values():
+            for number, places in result.places.items():
+                if "tokens" in (own := self._of_corpus(split, number)):
+                    own["tokens"] -= places
             split.filled = {side: filled - result.filled[side] for side, filled in split.filled.items()}
             if self._manifest.settings["concatenate"]:  # Each id is in a record or left over.
                 lost = sum(sum(each.tokens.values()) + each.examples for each in result.counts.values())

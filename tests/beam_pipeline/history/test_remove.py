@@ -238,7 +238,15 @@ def test_a_delivery_that_was_rolled_back_can_still_be_removed_for_good(build, tm
     assert build(*flags, output=folder).counts()["dropped"] == {"removed": 40} and not files_with(folder, "(b:7)")
 
 
-def test_each_corpus_keeps_its_account(tmp_path):
+@pytest.mark.parametrize(
+    "records",
+    [
+        {"sequence_length": 128},
+        {"sequence_length": 128, "pack": True},
+        {"task": "lm", "text_field": "source", "output_format": "megatron"},
+    ],
+)
+def test_each_corpus_keeps_its_account(tmp_path, records):
     for name in "abc":
         deliver(tmp_path / name, name)
     corpora = [
@@ -248,7 +256,7 @@ def test_each_corpus_keeps_its_account(tmp_path):
     keywords = {
         "corpora": corpora,
         "tokenizer": "byte",
-        "sequence_length": 128,
+        **records,
         "valid_fraction": 0.2,
         "no_serving_graph": True,
     }
@@ -258,6 +266,8 @@ def test_each_corpus_keeps_its_account(tmp_path):
     without, data = beam_pipeline.build(**keywords, output=tmp_path / "without").dataset, open_dataset(folder)
     for split in ("train", "valid"):
         found, expected = (each.manifest["splits"][split]["corpora"] for each in (data, without))
+        for each in (*found.values(), *expected.values()) if "pack" in records else ():
+            each.pop("records", None)
         assert found["one"].pop("dropped") > 0 == expected["one"].pop("dropped")
         assert found == expected
     assert [data.text("valid", corpus=name) for name in ("one", "two")] == [
