@@ -278,7 +278,7 @@ SUITES = {
         (nights_suite.nights,),
         (resume_suite.resume,),
         (awkward_suite.awkward,),
-        (compacting_suite.compact,),
+        (compacting_suite.compact, compacting_suite.removal),
         (chat_suites.chat, chat_suites.word_runs),
         (noise_suites.clean, noise_suites.misaligned, noise_suites.language),
         (tokenizer_suites.tokenizers, tokenizer_suites.gigatoken, tokenizer_suites.uncached, tokenizer_suites.novel),

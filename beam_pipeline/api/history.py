@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 from beam_pipeline import console
 from beam_pipeline.api.calls import BeamOptions, called_on
 from beam_pipeline.findings import WithFindings, reported
+from beam_pipeline.job import remove as job
+from beam_pipeline.job.removal import rewriting, selection
+from beam_pipeline.job.rollback import roll_back
 from beam_pipeline.publishing import versions as stored_versions
 from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.settings.history import RemoveFlags, RollbackFlags, checked_values
@@ -150,9 +153,7 @@ def rollback(
 
 
 def run_rollback(folder: str, asked: RollbackFlags) -> RollbackResult:
-    from beam_pipeline.job.rollback import rollback  # It imports Beam, which --help and a DAG's file need not wait for.
-
-    before, after = rollback(folder, asked.to, keep_seconds=asked.keep_replaced)
+    before, after = roll_back(folder, asked.to, keep_seconds=asked.keep_replaced)
     own = {run.run for run in after.runs}
     return RollbackResult(
         status="up_to_date" if after is before else "rolled_back",
@@ -232,9 +233,6 @@ def remove(
 
 
 def run_remove(folder: str, asked: RemoveFlags, options: Any, *, started: float) -> RemoveResult:
-    from beam_pipeline.job import remove as job  # It imports Beam.
-    from beam_pipeline.job.removal import rewriting, selection
-
     select: job.Select
     if asked.text is not None:
         selection.check_text(asked.text)

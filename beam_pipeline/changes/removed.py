@@ -1,15 +1,16 @@
-"""Finding, in the input of a run, the rows that were removed from its dataset."""
+"""Finding, in the input of a run, the rows that were removed from its dataset, and those that may come back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
-from beam_pipeline.changes.growth import LineCounter
+from beam_pipeline.changes.growth import LineCounter, up_to
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.inputs.postponing import Readings
-from beam_pipeline.publishing.manifest import InputFile, Removal
+from beam_pipeline.publishing.manifest import InputEntry, InputFile, Manifest, Removal
 from beam_pipeline.settings.build import Settings
+from transforms import storage
 from transforms.cleaning.removed import WithoutRemoved
 from transforms.core.findings import Finding
 from transforms.core.origins import ALL_LINES, Ranges
@@ -69,3 +70,30 @@ def _changed(removal: Removal, settings: Settings) -> Iterator[Finding]:
             f"{removal.paths[0]} has changed since its lines {removal.lines:.60} were removed, so they cannot be "
             "found in it, and would come back. Restore the file, or see to it that it no longer holds those rows.",
         )
+
+
+def files_with_text_of(entry: InputEntry) -> dict[str, FileInfo] | None:
+    """Return the entry's files, if they still start with its text."""
+    files = {}
+    with suppress(*FILE_ERRORS):
+        for kind, known in entry.files.items():
+            file = storage.info(known.path)
+            if file is None or not (
+                known.is_untouched(file) or prefixes.text_after(file.path, known.text()) is not None
+            ):
+                return None
+            has_grown = file.size > known.bytes and not prefixes.is_compressed(file.path)
+            files[kind] = up_to(file, known.bytes) if has_grown else file
+        return files
+    return None
+
+
+def readable_inputs(manifest: Manifest, *, but: Collection[int]) -> set[int]:
+    """Return the inputs that may have duplicates of these, and whose files still exist."""
+    if all(each.get("dedup", "none") == "none" for each in (manifest.settings, *manifest.settings["corpora"])):
+        return set()
+    first_run = min(manifest.inputs[number].run for number in but)
+    later = {n: entry for n, entry in enumerate(manifest.inputs) if entry.run >= first_run and entry.split == "train"}
+    latest = {entry.key: entry for entry in later.values()}
+    readable = {key for key, entry in latest.items() if files_with_text_of(entry)}
+    return {number for number, entry in later.items() if entry.key in readable and number not in but}

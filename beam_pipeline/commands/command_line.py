@@ -60,7 +60,9 @@ def read_flags(
     quiet_libraries(verbose=given.get("verbose", False))
     options = None
     has_remote_path = any("://" in str(value) for value in given.values())
-    if runs_job or has_remote_path or set(others) - {"--runner=DirectRunner"}:  # Otherwise Beam need not be imported.
+    if (
+        given.get("runner_option") or has_remote_path or set(others) - {"--runner=DirectRunner"}
+    ):  # Otherwise Beam need not be imported.
         options = beam_options(others, our_flags=parser.names, runner_options=given.get("runner_option", ()))
     return given["folder"], {name: given[name] for name in flags.keys() & given.keys()}, options
 

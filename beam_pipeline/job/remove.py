@@ -3,25 +3,29 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import msgspec
-from apache_beam.options.pipeline_options import PipelineOptions
 
+from beam_pipeline.changes.removed import readable_inputs
 from beam_pipeline.findings import report
-from beam_pipeline.job import returning, stored_files
-from beam_pipeline.job.removal.rewriting import Removed, Rewriting, RunTasks
+from beam_pipeline.job import stored_files
+from beam_pipeline.job.removal.rewriting import Removed, Rewriting, RunTasks, in_threads
 from beam_pipeline.job.removal.selection import KeptVersions, Selection, removals_of
 from beam_pipeline.publishing import replaced, statistics_file, tfds, versions
 from beam_pipeline.publishing.manifest import Manifest, Removal, require_manifest
 from beam_pipeline.publishing.new_files import NewFiles
 from beam_pipeline.publishing.output import Output, hold_output, stored_dataset
 from beam_pipeline.publishing.ownership import has_journal
-from beam_pipeline.running.runner import Runner
+from beam_pipeline.running.options import beam_options
 from transforms import storage
 from transforms.core import dataset_files
 from transforms.core.dataset_files import REPLACED
 from transforms.core.findings import Finding
 from transforms.core.origins import Ranges
+
+if TYPE_CHECKING:
+    from beam_pipeline.running.runner import Runner
 
 Select = Callable[[str, Manifest, KeptVersions, RunTasks], Selection]
 
@@ -34,18 +38,30 @@ class RemovalOutcome:
     brought_back: int = 0
 
 
-def remove(given_folder: str, select: Select, options: PipelineOptions) -> RemovalOutcome:
-    runner, folder = Runner(options), storage.absolute(given_folder)
-    runner.check_reach([folder])
+def remove(given_folder: str, select: Select, options: Any) -> RemovalOutcome:
+    """Without Beam's `options` it works in this process, since importing Beam takes longer than most removals do."""
+    folder, runner = storage.absolute(given_folder), _runner(options) if options else None
+    if runner:
+        runner.check_reach([folder])
     if not has_journal(folder):
         require_manifest(folder)  # A folder without a dataset is not touched.
-    with hold_output(folder, runner.temp_location) as output:
-        outcome = _remove(output, select, partial(runner.run_tasks, title="removing", temp_folder=output.temp_folder))
-    if after := returning.bring_back(folder, outcome.manifest, runner):
-        return replace(
-            outcome, manifest=after, brought_back=sum(each.examples for each in after.runs[-1].splits.values())
-        )
-    return outcome
+    with hold_output(folder, runner.temp_location if runner else None) as output:
+        on_workers = runner and partial(runner.run_tasks, title="removing", temp_folder=output.temp_folder)
+        outcome = _remove(output, select, on_workers or in_threads)
+    if not any(entry.returning for entry in outcome.manifest.inputs):
+        return outcome
+
+    from beam_pipeline.job.returning import bring_back  # It imports Beam.
+
+    after = bring_back(folder, outcome.manifest, runner or _runner(beam_options([], our_flags=())))
+    rows = sum(each.examples for each in after.runs[-1].splits.values()) if after else 0
+    return replace(outcome, manifest=after or outcome.manifest, brought_back=rows)
+
+
+def _runner(options: Any) -> "Runner":
+    from beam_pipeline.running.runner import Runner
+
+    return Runner(options)
 
 
 def _remove(output: Output, select: Select, run_tasks: RunTasks) -> RemovalOutcome:
@@ -58,7 +74,7 @@ def _remove(output: Output, select: Select, run_tasks: RunTasks) -> RemovalOutco
     manifest, run = before.copy(), contents.last_run + 1
     new = NewFiles(output.staging_folder(stored_files.STAGING_NAME))
     rewriting, chosen = Rewriting(folder, manifest, new, run_tasks, run=run), selection.origins.by_input()
-    readable = returning.readable_inputs(before, but=chosen) if selection.whole and chosen else set()
+    readable = readable_inputs(before, but=chosen) if selection.whole and chosen else set()
     if chosen:
         rewriting.remove(selection.origins, whole=selection.whole, readable=readable)
     removed = rewriting.removed

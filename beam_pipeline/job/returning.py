@@ -1,61 +1,28 @@
 """Reading the rows again that had been dropped as duplicates of an input which is now removed."""
 
 from collections import defaultdict
-from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import replace
 
 import msgspec
 
-from beam_pipeline.changes.growth import up_to
 from beam_pipeline.changes.pending import PendingRun
+from beam_pipeline.changes.removed import files_with_text_of
 from beam_pipeline.findings import report
 from beam_pipeline.inputs.corpora import in_corpus_order, with_earlier_corpora
 from beam_pipeline.inputs.defaults import settled
 from beam_pipeline.inputs.files import Input
 from beam_pipeline.job.run import BuildRun
-from beam_pipeline.publishing.manifest import InputEntry, InputKey, Manifest
+from beam_pipeline.publishing.manifest import InputKey, Manifest
 from beam_pipeline.publishing.output import hold_output, stored_dataset
 from beam_pipeline.running.runner import Runner
 from beam_pipeline.serving.stored import graph_files
 from beam_pipeline.settings.build import Settings
 from beam_pipeline.settings.checks import checked
 from beam_pipeline.settings.rebuild import settings_to_append
-from transforms import storage
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
 from transforms.core.origins import Ranges
-from transforms.readers.checking import FILE_ERRORS
 from transforms.readers.row_functions.new_lines import LineSpan
-from transforms.readers.text import prefixes
-from transforms.storage import FileInfo
-
-
-def _files_of(entry: InputEntry) -> dict[str, FileInfo] | None:
-    """Return the entry's files, if they still start with its text."""
-    files = {}
-    with suppress(*FILE_ERRORS):
-        for kind, known in entry.files.items():
-            file = storage.info(known.path)
-            if file is None or not (
-                known.is_untouched(file) or prefixes.text_after(file.path, known.text()) is not None
-            ):
-                return None
-            has_grown = file.size > known.bytes and not prefixes.is_compressed(file.path)
-            files[kind] = up_to(file, known.bytes) if has_grown else file
-        return files
-    return None
-
-
-def readable_inputs(manifest: Manifest, *, but: Collection[int]) -> set[int]:
-    """Return the inputs that may have duplicates of these, and whose files still exist."""
-    if all(each.get("dedup", "none") == "none" for each in (manifest.settings, *manifest.settings["corpora"])):
-        return set()
-    first_run = min(manifest.inputs[number].run for number in but)
-    later = {n: entry for n, entry in enumerate(manifest.inputs) if entry.run >= first_run and entry.split == "train"}
-    latest = {entry.key: entry for entry in later.values()}
-    readable = {key for key, entry in latest.items() if _files_of(entry)}
-    return {number for number, entry in later.items() if entry.key in readable and number not in but}
 
 
 def _returning_inputs(manifest: Manifest) -> list[Input]:
@@ -65,7 +32,7 @@ def _returning_inputs(manifest: Manifest) -> list[Input]:
             lines[entry.key].append(Ranges.parse(entry.returning))
     latest, inputs = {entry.key: entry for entry in manifest.inputs}, []
     for key, parts in lines.items():
-        if files := _files_of(latest[key]):
+        if files := files_with_text_of(latest[key]):
             only = Ranges.union(parts)
             span = LineSpan(int(only.firsts[0]), int(only.lasts[-1]), only)
             inputs.append(Input(latest[key].split, files, latest[key].corpus, lines=span))

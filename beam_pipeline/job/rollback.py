@@ -15,7 +15,7 @@ from transforms.core.dataset_files import TOKENIZERS_FOLDER
 from transforms.core.errors import InputError
 
 
-def rollback(given_folder: str, to: int | None, *, keep_seconds: float) -> tuple[Manifest, Manifest]:
+def roll_back(given_folder: str, to: int | None, *, keep_seconds: float) -> tuple[Manifest, Manifest]:
     """Return the manifest as it was, and as it is now."""
     folder = storage.absolute(given_folder)
     if not has_journal(folder):

@@ -70,6 +70,28 @@ def test_an_append_keeps_the_rows_of_a_stored_valid_out_of_train(release, stored
     assert [each for each in appended.reasons() if each[1] != "empty"] == [(64, "contaminated")]
 
 
+@pytest.mark.parametrize(
+    ("release", "name"), [("0.1.0", "translation"), ("0.2.0", "translation-packed"), ("0.2.0", "lm-concatenated")]
+)
+def test_it_gets_versions_and_its_new_rows_get_origins(release, name, stored, corpus, build, command):
+    folder, flags = stored(release, name), cases.flags_for(cases.DATASETS_OF[release][name], corpus)
+    old, first = open_dataset(folder), open_dataset(folder).manifest["inputs"][0]
+    path, batches = next(iter(first["files"].values()))["path"], cases.digest_of(old.numpy("train", 4))
+    for arguments in (["trace", "--record=0"], ["remove", f"--file={path}"], ["remove", "--text=in the"]):
+        assert "no origins" in command(arguments[0], folder, *arguments[1:], status=2).err
+    for night in (2, 3):
+        cases.write_night(corpus, night)
+    new = build(*flags, "--append", "--allow=lost_text", output=folder).manifest["inputs"][-1]
+    assert cases.digest_of(open_dataset(folder, version=old.version).numpy("train", 4)) == batches
+    command("compact", folder)
+    assert "Removed rows: " in command("remove", folder, f"--file={next(iter(new['files'].values()))['path']}").out
+    assert Built(folder).counts()["dropped"]["removed"] == new["rows"]
+    command("verify", folder)
+    command("rollback", folder, f"--to={old.version}")
+    assert cases.digest_of(open_dataset(folder).numpy("train", 4)) == batches
+    command("verify", folder)
+
+
 def test_a_stored_filter_is_known_by_its_name_until_an_append_records_its_hash(stored, corpus, build):
     folder, flags = stored("0.2.0", "filtered"), cases.flags_for(cases.DATASETS_OF["0.2.0"]["filtered"], corpus)
     functions = corpus / "functions.py"

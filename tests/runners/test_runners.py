@@ -9,7 +9,7 @@ import shutil
 import pytest
 
 from benchmarks.misalignment import plant
-from tests.helpers import SAMPLE, Built, lacks, lines_of, numbered_corpus, thorough, tree_of, write_lines
+from tests.helpers import SAMPLE, Built, dataset_of, lacks, lines_of, numbered_corpus, thorough, tree_of, write_lines
 from tests.interrupting import counted_work, killed_while_writing
 from tests.runners import cluster as clusters
 from tests.tasks import ALL_AT_ONCE, input_of
@@ -87,17 +87,18 @@ def test_each_output_format_with_a_failure_while_it_is_written(cluster, assert_s
     assert_same_as_direct(*flags, fail_once=() if cluster.runner == "prism" else ("write",))
 
 
-def test_a_compaction(cluster, build, command, tmp_path):
+def test_a_compaction_and_a_removal(cluster, build, command, tmp_path):
     flags = ["--append", "--dedup=exact", "--valid_fraction=0.2"]
     for night in range(3):
         built = build(
             *numbered_corpus(tmp_path, 200, first=150 * night, name=f"n{night}"), *flags, output=tmp_path / "a"
         )
     shutil.copytree(built.folder, tmp_path / "remote")
-    command("compact", built.folder, "--num_shards=3")
-    ended = cluster.run(["compact", "remote", "--num_shards=3"], cwd=tmp_path)
-    assert ended.returncode == 0, ended.stderr
-    assert tree_of(tmp_path / "remote") == tree_of(built.folder)
+    for name, flag in (("compact", "--num_shards=3"), ("remove", "--file=n1.en")):
+        command(name, built.folder, flag)
+        ended = cluster.run([name, "remote", flag], cwd=tmp_path)
+        assert ended.returncode == 0, ended.stderr
+        assert dataset_of(tmp_path / "remote") == dataset_of(built.folder)
 
 
 def test_the_cluster_resumes_a_run_of_the_local_runner(cluster, build, tmp_path):

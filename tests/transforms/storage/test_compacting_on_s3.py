@@ -1,16 +1,25 @@
-from tests.helpers import numbered_corpus, thorough, tree_of
+from tests.helpers import dataset_of, numbered_corpus, write_lines
 
 
-@thorough
-def test_a_compaction_on_s3_gives_the_local_bytes(bucket, build, command, tmp_path):
-    flags = ["--append", "--dedup=exact", "--valid_fraction=0.2"]
+def test_compacting_removing_and_rolling_back_on_s3_give_the_local_bytes(bucket, build, command, tmp_path):
+    flags, local = ["--append", "--dedup=exact", "--valid_fraction=0.2"], tmp_path / "up/data"
     for night in range(3):
-        build(*numbered_corpus(tmp_path, 200, first=150 * night, name=f"n{night}"), *flags, output=tmp_path / "up/data")
+        build(*numbered_corpus(tmp_path, 200, first=150 * night, name=f"n{night}"), *flags, output=local)
     bucket.upload(tmp_path / "up")
-    command("compact", f"{bucket.url}/data", "--num_shards=3", *bucket.flags)
-    command("compact", tmp_path / "up/data", "--num_shards=3")
-    assert bucket.tree("data") == tree_of(tmp_path / "up/data")
-
-    command("compact", f"{bucket.url}/data", "--num_shards=1", "--keep_replaced=1000", *bucket.flags)
-    assert sum(path.startswith("train/") for path in bucket.tree("data")) == 4
-    assert "Replaced shards stay" in command("verify", f"{bucket.url}/data", *bucket.flags).err
+    steps = [
+        ["compact", "--num_shards=3"],
+        ["rollback"],
+        ["compact", "--num_shards=2"],
+        ["remove", "--text=0 0 0 3 0 7"],
+        ["remove", f"--rows={write_lines(tmp_path / 'rows.txt', ['n2.en:99'])}"],
+        ["remove", "--file=n1.en"],
+    ]
+    for name, *arguments in steps:
+        said = command(name, f"{bucket.url}/data", *arguments, *bucket.flags).out
+        command(name, local, *arguments)
+        remote = {
+            path: data for path, data in bucket.tree("data").items() if not path.startswith((".replaced", "replaced"))
+        }
+        assert remote == dataset_of(local) and "Nothing" not in said
+    assert "is whole" in command("verify", f"{bucket.url}/data", *bucket.flags).out
+    assert "n0.en:5" in command("trace", f"{bucket.url}/data", "--text=0 0 0 0 0 4", *bucket.flags).out
