@@ -1,74 +1,42 @@
-"""Masking tokens as records are read. A record's masks depend on the seed, the epoch and its place in the epoch."""
+"""`mask_rate`: BERT's objective, in which a model predicts the tokens that its input hides."""
 
-from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from beam_pipeline.dataset.epoch import RecordOrder, Selection
-from beam_pipeline.dataset.schedule import Span
+from beam_pipeline.dataset.variation import Step
+from beam_pipeline.dataset.views import require_option
 from beam_pipeline.publishing.manifest import Manifest
 from beam_pipeline.publishing.tokenizers import load_tokenizers
 from transforms.core.features import Arrays
-from transforms.core.permutation import permuted
 from transforms.kernels.masking import CONTINUES_WORD, NEVER_CHOSEN, STARTS_WORD, mask_rows
 from transforms.tasks.layouts.view import MaskedTokens, View
 from transforms.tokenizers.base import Tokenizer
 
-_SEED = "mask_seed"
-_SEEDS = 1 << 62
 _MASK_TOKENS = ("[MASK]", "<mask>")
 _CONTINUATION_MARK = "##"  # WordPiece marks the later pieces of a word.
 _START_MARKS = ("▁", "Ġ")  # SentencePiece and byte-level BPE mark the first.
 _LEAST_MARKED = 0.01  # Any vocabulary may have a few tokens that start with these by chance.
 
 
-@dataclass(frozen=True, eq=False)
-class Masking:
-    rate: float
-    mask_id: int
-    roles: np.ndarray  # of each id
-    most_chosen: int  # in any record
-    seed: str
+class Masking(Step):
+    name = "masks"
 
-    @classmethod
-    def of(cls, folder: str, manifest: Manifest, *, rate: float, whole_words: bool, seed: int) -> "Masking":
+    def __init__(self, folder: str, manifest: Manifest, view: View, rate: float, *, whole_words: bool) -> None:
+        require_option(manifest, "mask_rate")
         tokenizer = load_tokenizers(folder, manifest)["source"]
         mask_ids = [found for found in map(tokenizer.token_to_id, _MASK_TOKENS) if found is not None]
         if not mask_ids:
             raise ValueError(f"{tokenizer.name} has no [MASK] token. Add one, and build again.")
-        roles = _roles_in_words(tokenizer) if whole_words else np.full(len(tokenizer), STARTS_WORD, np.uint8)
-        roles[_frame_ids(manifest)] = NEVER_CHOSEN
-        return cls(rate, mask_ids[0], roles, round(manifest.sequence_length * rate) + 1, str(seed))
+        self._view, self._rate, self._mask_id = view, rate, mask_ids[0]
+        self._roles = _roles_in_words(tokenizer) if whole_words else np.full(len(tokenizer), STARTS_WORD, np.uint8)
+        self._roles[_frame_ids(manifest)] = NEVER_CHOSEN
+        self._most_chosen = round(manifest.sequence_length * rate) + 1
 
-    def for_pass(self, number: int) -> "Masking":
-        """Return the masking for a later pass over the same epochs, which draws other tokens."""
-        return replace(self, seed=f"{self.seed}/pass {number}") if number else self
-
-    def seeded(self, order: RecordOrder, epoch: int) -> RecordOrder:
-        """Return the same order, with a seed in each record that is read."""
-        return _SeededOrder(order, f"masks/{self.seed}/{epoch}")
-
-    def batch(self, records: Arrays, view: View, *, trim: bool) -> object:
-        """Return the batch for masked language modelling. Records without seeds only show a batch's form."""
-        records = dict(records)
-        seeds = records.pop(_SEED, np.zeros(len(records["input_ids"]), np.int64))
-        if trim:
-            records = view.trimmed(records)
-        ids = records["input_ids"].astype(np.int64, order="C")
-        chosen = mask_rows(ids, view.lengths(records, "source"), seeds, self.roles, self.rate, self.mask_id)
-        return view.masked_batch(records, MaskedTokens(ids, chosen, self.most_chosen))
-
-
-class _SeededOrder(RecordOrder):
-    def __init__(self, order: RecordOrder, seed: str) -> None:
-        self._order, self._seed = order, seed
-
-    def _load(self, position: int) -> Selection:
-        return self._order._load(position)
-
-    def read(self, spans: list[Span]) -> Arrays:
-        positions = np.concatenate([np.arange(*span) for span in spans])
-        return self._order.read(spans) | {_SEED: permuted(positions, _SEEDS, seed=self._seed)}
+    def apply(self, records: Arrays, seeds: np.ndarray) -> Any:
+        ids, lengths = records["input_ids"].astype(np.int64, order="C"), self._view.lengths(records, "source")
+        chosen = mask_rows(ids, lengths, seeds, self._roles, self._rate, self._mask_id)
+        return self._view.masked_batch(records, MaskedTokens(ids, chosen, self._most_chosen))
 
 
 def _frame_ids(manifest: Manifest) -> list[int]:

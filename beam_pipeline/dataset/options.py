@@ -1,10 +1,17 @@
 """The options of the readers, and the checks that need no dataset."""
 
-from collections.abc import Mapping, Sequence
+import difflib
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from numbers import Real
+from typing import Any, TypeVar, cast
 
 _DEFAULT_BATCH_SIZE = 16
+_CHANGES = ("upper", "title", "typos")
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +38,9 @@ class ReaderOptions:
     mask_rate: For bert, mask this share of the tokens. They are drawn from `seed`, anew in each epoch.
     whole_words: Mask all tokens of a word or none.
     next_sentence: Beside the masked tokens, give the labels of --pretraining as a second target.
+    sample_subwords: Split the words anew in each epoch. It is the rate of BPE-dropout, or a unigram model's alpha.
+    augment: The share of the rows that get each change, such as `{"upper": 0.05, "title": 0.05, "typos": 0.05}`.
+    corrupt_spans: For running text, hide this share of the tokens behind sentinels, as T5 does.
     """
 
     batch_size: int = _DEFAULT_BATCH_SIZE
@@ -55,12 +65,21 @@ class ReaderOptions:
     mask_rate: float = 0
     whole_words: bool = False
     next_sentence: bool = False
+    sample_subwords: float = 0
+    augment: Mapping[str, float] | None = None
+    corrupt_spans: float = 0
 
     def __post_init__(self) -> None:
         if self.batch_size < 1:
             raise ValueError(f"batch_size is {self.batch_size}. It must be at least 1.")
         if not 0 <= self.mask_rate <= 1:
             raise ValueError(f"mask_rate is {self.mask_rate}. It must be a share from 0 to 1, such as 0.15.")
+        _check_share("sample_subwords", self.sample_subwords, usual=0.1)
+        _check_share("corrupt_spans", self.corrupt_spans, usual=0.15)
+        if self.augment is not None:
+            _check_augment(self.augment)
+        if self.corrupt_spans and self.masks:
+            raise ValueError("corrupt_spans gives a batch with its own attention_mask. Leave out masks=True.")
         if (self.whole_words or self.next_sentence) and not self.mask_rate:
             raise ValueError("whole_words and next_sentence need a mask_rate, such as 0.15.")
         if self.mask_rate and self.stacked:
@@ -76,3 +95,38 @@ class ReaderOptions:
             raise ValueError(f"{choices[0]} and {choices[1]} both say which corpora to read. Leave one of them out.")
         if self.temperature is not None and not self.temperature >= 1:
             raise ValueError(f"temperature is {self.temperature}. It must be at least 1, which changes no share.")
+
+
+def _check_share(name: str, share: Any, *, usual: float) -> None:
+    if share is True or not isinstance(share, Real) or not 0 <= float(share) <= 1:
+        raise ValueError(f"{name} is {share!r}. It must be a number from 0 to 1, such as {usual}.")
+
+
+def _check_augment(shares: Mapping[str, float]) -> None:
+    if not isinstance(shares, Mapping):
+        raise ValueError(f"augment is {shares!r}. It must give the share of each change, as in {{'typos': 0.05}}.")
+    for name, share in shares.items():
+        if name not in _CHANGES:
+            raise ValueError(f"augment has no change {name!r}. It has {', '.join(_CHANGES)}.")
+        _check_share(f"augment[{name!r}]", share, usual=0.05)
+    if shares.get("upper", 0) + shares.get("title", 0) > 1:
+        raise ValueError("A row gets upper case or title case, so their shares in augment can add up to 1 at most.")
+
+
+def takes_reader_options(method: _Method) -> _Method:
+    """Give a method with `**options` the signature that names each option, and refuse a name that is none."""
+    signature = inspect.signature(method)
+    own = {name: each for name, each in signature.parameters.items() if each.kind is not each.VAR_KEYWORD}
+    options = {name: each for name, each in inspect.signature(ReaderOptions).parameters.items() if name not in own}
+    names = [*own, *options][1:]
+
+    @functools.wraps(method)
+    def checked(*arguments: Any, **keywords: Any) -> Any:
+        if unknown := [name for name in keywords if name not in names]:
+            near = difflib.get_close_matches(unknown[0], names, 1)
+            advice = f"Did you mean {near[0]}?" if near else f"It takes {', '.join(names)}."
+            raise TypeError(f"{method.__name__}() has no option {unknown[0]}. {advice}")
+        return method(*arguments, **keywords)
+
+    vars(checked)["__signature__"] = signature.replace(parameters=[*own.values(), *options.values()])
+    return cast(_Method, checked)

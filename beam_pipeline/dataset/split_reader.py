@@ -2,19 +2,24 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from beam_pipeline.dataset.augmentation import Augmentation
 from beam_pipeline.dataset.epoch import RecordOrder
-from beam_pipeline.dataset.epoch_source import EpochSource
+from beam_pipeline.dataset.epoch_source import EpochSource, short_hash
 from beam_pipeline.dataset.masking import Masking
 from beam_pipeline.dataset.options import ReaderOptions
 from beam_pipeline.dataset.row_ids import CorpusRows, with_row_ids
+from beam_pipeline.dataset.span_corruption import SpanCorruption
 from beam_pipeline.dataset.state import resumed_sources, state_of
-from beam_pipeline.dataset.views import require_option, view_of
+from beam_pipeline.dataset.subword_sampling import SubwordSampling
+from beam_pipeline.dataset.variation import Step, Variation
+from beam_pipeline.dataset.views import view_of
 from beam_pipeline.publishing.manifest import Manifest
 from transforms.core.features import Arrays
 from transforms.shuffle.order import ROW_IDS
+from transforms.tasks.layouts.view import View
 
 
 class SplitReader(ABC):
@@ -32,12 +37,9 @@ class SplitReader(ABC):
         self._view = view_of(
             manifest, masks=options.masks, stacked=options.stacked, next_sentence=options.next_sentence
         )
-        self._masking = None
-        if options.mask_rate:
-            require_option(manifest, "mask_rate")
-            self._masking = Masking.of(
-                folder, manifest, rate=options.mask_rate, whole_words=options.whole_words, seed=options.seed
-            )
+        self._variation = _variation_of(folder, manifest, split, self._view, options)
+        # The draws then decide which rows share a batch, so a position in an epoch holds only for the same draws.
+        self.draws_shape_batches = bool(self._variation.changes) and (options.bucket or options.max_tokens is not None)
         self._first_source = self._later_source = source = EpochSource.of(folder, manifest, split, options)
         renumbers = options.corpus is not None and ROW_IDS in self.schema
         self._corpus_rows = CorpusRows(manifest, split, options.corpus or "") if renumbers else None
@@ -46,6 +48,7 @@ class SplitReader(ABC):
         if options.state:
             self._first_epoch = options.state["epoch"]
             self._first_source, self._later_source = resumed_sources(source, options.state)
+            self._check_draws(options.state)
         stop_epoch = options.epoch + max(int(options.repeat), 1)
         self._epochs = None if options.repeat is True else max(0, stop_epoch - self._first_epoch)  # None is for ever.
 
@@ -62,18 +65,17 @@ class SplitReader(ABC):
         """Return the state with which a reader goes on after so many of this one's batches."""
 
     def for_pass(self, number: int) -> "SplitReader":
-        """Return the reader for a later pass over the same epochs, as `model.fit` makes. Only the masks differ."""
+        """Return the reader for a later pass over the same epochs, as `model.fit` makes. Only the draws differ."""
         reader = copy.copy(self)
-        reader._masking = self._masking and self._masking.for_pass(number)
+        reader._variation = self._variation.for_pass(number, keeps_lengths=self.draws_shape_batches)
         return reader
 
     def as_batch(self, records: Arrays) -> Any:
         records = dict(records)
         row_ids = records.pop(ROW_IDS, None)
-        if self._masking:
-            batch = self._masking.batch(records, self._view, trim=self.trims)
-        else:
-            batch = self._view.batch(self._view.trimmed(records) if self.trims else records)
+        if self.trims:
+            records = self._view.trimmed(records)
+        batch = self._variation.batch(records) if self._variation.objective else self._view.batch(records)
         if row_ids is None or not self.options.row_ids:
             return batch
         return with_row_ids(batch, self._corpus_rows.renumbered(row_ids) if self._corpus_rows else row_ids)
@@ -82,15 +84,47 @@ class SplitReader(ABC):
         return self._first_source if epoch == self._first_epoch else self._later_source
 
     def _order_of(self, epoch: int) -> RecordOrder:
-        order = self._source_of(epoch).order(epoch)
-        return self._masking.seeded(order, epoch) if self._masking else order
+        return self._variation.order(self._source_of(epoch).order(epoch), epoch)
 
     def _state(self, epoch: int, **position: Any) -> dict[str, Any]:
-        return state_of(self._source_of(epoch), epoch, position)
+        return state_of(self._source_of(epoch), epoch, position) | self._draws()
+
+    def _draws(self) -> dict[str, str]:
+        """Return what a state must hold about the draws."""
+        if not self.draws_shape_batches:
+            return {}
+        options = self.options
+        shares = sorted((name, float(share)) for name, share in (options.augment or {}).items() if share)
+        return {"draws": short_hash([str(options.seed), float(options.sample_subwords), shares])}
+
+    def _check_draws(self, state: Mapping[str, Any]) -> None:
+        has_begun = any(state.get(key) for key in ("legs", "pool", "batch"))
+        if has_begun and state.get("draws") != self._draws().get("draws"):
+            raise ValueError(
+                "This state was saved with another seed, sample_subwords or augment, which decide the rows of a batch "
+                "with bucket or max_tokens. Pass the same, or leave out the state and start the next epoch with "
+                f"epoch={state['epoch'] + 1}."
+            )
 
     def _too_few_records(self) -> ValueError:
         rank = self.options.rank
         return ValueError(f"{self._split} has too few records to give rank {rank} a batch, so it cannot repeat.")
+
+
+def _variation_of(folder: str, manifest: Manifest, split: str, view: View, options: ReaderOptions) -> Variation:
+    changes: list[Step] = []
+    if options.augment and any(options.augment.values()):
+        if split != "train":
+            raise ValueError(f"augment is for train, since scores on a changed {split} would mislead. Leave it out.")
+        changes.append(Augmentation(folder, manifest, view, options.augment))
+    if options.sample_subwords:
+        changes.append(SubwordSampling(folder, manifest, view, options.sample_subwords))
+    objective: Step | None = None
+    if options.mask_rate:
+        objective = Masking(folder, manifest, view, options.mask_rate, whole_words=options.whole_words)
+    if options.corrupt_spans:
+        objective = SpanCorruption(folder, manifest, view, options.corrupt_spans)
+    return Variation(changes, objective, str(options.seed), str(options.seed))
 
 
 class Batches:

@@ -82,12 +82,14 @@ class TokenBatchReader(SplitReader):
         self._max_tokens = options.max_tokens or 0
         if not manifest.sequence_length:
             raise ValueError("max_tokens needs rows of a limited length, and this dataset holds whole ones.")
-        if self._max_tokens < manifest.sequence_length:
+        super().__init__(folder, manifest, split, options)
+        objective = self._variation.objective
+        self._fixed_length = objective.length if objective else None
+        if self._max_tokens < (longest := self._fixed_length or manifest.sequence_length):
             raise ValueError(
-                f"max_tokens is {options.max_tokens}, but one row may have {manifest.sequence_length:,} tokens. "
+                f"max_tokens is {options.max_tokens}, but one row may have {longest:,} tokens. "
                 "Raise it, or build with a lower --sequence_length."
             )
-        super().__init__(folder, manifest, split, options)
         self.trims = True
         state = options.state or {}
         self._start = Position(self._first_epoch, state.get("pool", 0), state.get("batch", 0))
@@ -110,6 +112,8 @@ class TokenBatchReader(SplitReader):
         records, pools = self._source_of(epoch).records, self._pool_count(epoch)
         pool = order.read([(records * number // pools, records * (number + 1) // pools)])
         lengths = np.array([self._view.lengths(pool, side) for side in self._view.sides])
+        if self._fixed_length:
+            lengths[:] = self._fixed_length
         batches = rows_of_batches(lengths, max_tokens=self._max_tokens)
         places = permuted(np.arange(len(batches)), len(batches), seed=f"{self.options.seed}/{epoch}/{number}").tolist()
         if number == pools - 1:  # The batch with the most rows ends the epoch, as it may have to be shared.

@@ -20,3 +20,9 @@ def draw_below(state: np.ndarray, limit: int) -> int:
 def draw_chance(state: np.ndarray, probability: float) -> bool:
     """Return True with this probability."""
     return draw_below(state, _FRACTIONS) < probability * _FRACTIONS
+
+
+@helper
+def draw_fraction(state: np.ndarray) -> float:
+    """Return a number from 0 up to, but not including, 1."""
+    return draw_below(state, _FRACTIONS) / _FRACTIONS

@@ -11,6 +11,7 @@ import pyarrow
 
 from transforms.core import text as texts
 from transforms.core.ragged import Ragged
+from transforms.tokenizers.fast.steps import Steps
 from transforms.tokenizers.model_config import ModelConfig
 from transforms.tokenizers.templates import ModelTemplates
 from transforms.tokenizers.training.base import TrainingData, TrainingOptions
@@ -55,6 +56,7 @@ class Tokenizer(ABC):
     learns_byte_fallback: ClassVar[bool] = False  # whether `train` can give it a token for each byte
     can_serve: ClassVar[bool] = False  # whether it has `serving_ids`
     has_model_config: ClassVar[bool] = False  # whether Hugging Face's config files may stand beside its file
+    retries_dropped_merges: ClassVar[bool] = False  # whether its library's BPE-dropout gives a merge further chances
     caveat: str | None = None  # a sentence on where its ids may differ from those that its users expect
     special_tokens_strip_spaces: bool = False  # whether a matched token takes the white space around it
     # These are the tokens that usually have each role. The first that the vocabulary holds is taken.
@@ -165,6 +167,14 @@ class Tokenizer(ABC):
     def slow_path_reason(self) -> str | None:
         """Return a clause that says why a library encodes all rows in place of our kernels, or None."""
         return None
+
+    def steps(self) -> Steps | None:
+        """Return the steps by which the fast path encodes, if it does."""
+        return None
+
+    def added_ids(self) -> list[int]:
+        """Return the ids of the tokens that are found in a text as a whole, before the rest of it is split."""
+        return []
 
     def special_id(self, role: str) -> int | None:
         """Return the id of the tokenizer's own "pad", "start", "end" or "unknown" token."""

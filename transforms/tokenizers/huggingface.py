@@ -10,6 +10,7 @@ from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.fast.encoder import Encoder
 from transforms.tokenizers.fast.from_huggingface import huggingface_steps
 from transforms.tokenizers.fast.huggingface_format import parsed_description
+from transforms.tokenizers.fast.steps import Steps
 from transforms.tokenizers.huggingface_library import Library
 from transforms.tokenizers.long_rows.encoder import Division, LongRows
 from transforms.tokenizers.long_rows.from_huggingface import huggingface_division
@@ -21,6 +22,7 @@ _SAVED_BY_LIBRARY = re.compile(rb'\{\s*"version":\s*"1\.0",\s*"truncation":')
 class HuggingFace(Tokenizer):
     kind = "huggingface"
     suffix = ".json"
+    retries_dropped_merges = True
     default_special_tokens: ClassVar = {
         "pad": ("[PAD]", "<pad>", "<|pad|>", "<|padding|>"),
         "start": ("[START]", "[CLS]", "<s>", "<bos>", "<|begin_of_text|>", "<|startoftext|>"),
@@ -73,6 +75,12 @@ class HuggingFace(Tokenizer):
     @property
     def slow_path_reason(self) -> str | None:
         return self._encoder.slow_path_reason
+
+    def steps(self) -> Steps | None:
+        return self._encoder.steps()
+
+    def added_ids(self) -> list[int]:
+        return self._library.added_ids()
 
     def _encode(self, text: Ragged) -> Ragged:
         return self._long_rows.encode(text)

@@ -66,6 +66,9 @@ class Library:
         added = self._loaded.get_added_tokens_decoder()
         return {self._names.get(token.content, token.content): n for n, token in added.items() if token.special}
 
+    def added_ids(self) -> list[int]:
+        return list(self._loaded.get_added_tokens_decoder())
+
     def encode(self, text: str, *, add_special_tokens: bool) -> list[int]:
         return self._loaded.encode(text, add_special_tokens=add_special_tokens, **self._options).ids
 

@@ -8,6 +8,7 @@ TOKENIZERS: Registry[type[Tokenizer]] = Registry(
     {
         "wordpiece": "transforms.tokenizers.wordpiece:WordPiece",
         "sentencepiece": "transforms.tokenizers.sentencepiece:SentencePiece",
+        "unigram": "transforms.tokenizers.sentencepiece:UnigramSentencePiece",
         "huggingface": "transforms.tokenizers.pretrained:Pretrained",
         "alnum": "transforms.tokenizers.alnum:Alnum",
         "char": "transforms.tokenizers.char:Characters",

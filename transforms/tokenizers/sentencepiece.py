@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import pyarrow
 import sentencepiece
@@ -14,6 +14,7 @@ from transforms.tokenizers import sentencepiece_proto as schema
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.fast.encoder import Encoder
 from transforms.tokenizers.fast.from_sentencepiece import sentencepiece_steps
+from transforms.tokenizers.fast.steps import Steps
 from transforms.tokenizers.long_rows.encoder import LongRows
 from transforms.tokenizers.long_rows.from_sentencepiece import sentencepiece_division
 from transforms.tokenizers.sentencepiece_proto import parse_model
@@ -52,6 +53,7 @@ class SentencePiece(Tokenizer):
     suffix = ".model"
     learns_from = TrainingData.SAMPLED_WORDS
     learns_byte_fallback = True
+    learned_model: ClassVar[str] = "bpe"
     can_serve = True
 
     @classmethod
@@ -61,7 +63,13 @@ class SentencePiece(Tokenizer):
 
     @classmethod
     def train(cls, data: Any, options: TrainingOptions) -> bytes:
-        model = learn_sentencepiece(data, size=options.size, tags=options.tags, byte_fallback=options.byte_fallback)
+        model = learn_sentencepiece(
+            data,
+            size=options.size,
+            tags=options.tags,
+            byte_fallback=options.byte_fallback,
+            model_type=cls.learned_model,
+        )
         return with_typable_tags(model, options.tags)
 
     def _load(self) -> None:
@@ -107,6 +115,12 @@ class SentencePiece(Tokenizer):
     def slow_path_reason(self) -> str | None:
         return self._encoder.slow_path_reason
 
+    def steps(self) -> Steps | None:
+        return self._encoder.steps()
+
+    def added_ids(self) -> list[int]:
+        return [n for n, piece in enumerate(parse_model(self.model).pieces) if piece.type == schema.USER_DEFINED]
+
     def _encode(self, text: Ragged) -> Ragged:
         return self._long_rows.encode(text)
 
@@ -123,6 +137,16 @@ class SentencePiece(Tokenizer):
 
     def serving_vocabulary(self) -> bytes:
         return self._text_model
+
+
+class UnigramSentencePiece(SentencePiece):
+    """It learns a unigram model in place of a byte-pair one. Its file loads like any other model."""
+
+    learned_model = "unigram"
+
+    def check_given_file(self) -> None:
+        if parse_model(self.model).trainer_spec.model_type != schema.UNIGRAM:
+            raise InputError(f"{self.name} is no unigram model. Leave --tokenizer out.")
 
 
 class LosslessSentencePiece(SentencePiece):

@@ -35,13 +35,15 @@ def encoder_decoder_layouts(source: str, target: str) -> dict[str, Layout]:
     """Return the layouts of a model that reads one sequence and predicts another."""
     keras = {source: _names("encoder_", ids="inputs"), target: _names("decoder_", inputs="inputs", ids="targets")}
     seqio = {source: _names("encoder_", ids="input_tokens"), target: _SEQIO_DECODER}
+    varied = ("sample_subwords", "augment")
     return {
-        "keras": Layout(sequences=keras, reader_options=("masks",), batch=_shifted_batch),
-        "seqio": Layout(sequences=seqio, reader_options=("masks",), batch=_shifted_batch, is_seqio=True),
+        "keras": Layout(sequences=keras, reader_options=("masks", *varied), batch=_shifted_batch),
+        "seqio": Layout(sequences=seqio, reader_options=("masks", *varied), batch=_shifted_batch, is_seqio=True),
         "huggingface": Layout(
             sequences={source: Names(ids="input_ids"), target: Names(ids="labels")},
             pads=False,
             takes_model_length=True,
+            reader_options=varied,
             batch=_seq2seq_batch,
             text_ids=_generated_text_ids,
         ),
@@ -52,7 +54,7 @@ def decoder_layouts(side: str) -> dict[str, Layout]:
     """Return the layouts of a model that predicts all of one sequence."""
     keras = Layout(
         sequences={side: _names("", inputs="inputs", ids="targets")},
-        reader_options=("masks",),
+        reader_options=("masks", "sample_subwords"),
         batch=_shifted_batch,
         batch_of_samples=_shifted_samples,
     )
@@ -60,7 +62,7 @@ def decoder_layouts(side: str) -> dict[str, Layout]:
     return {
         "keras": keras,
         "seqio": replace(keras, sequences={side: _SEQIO_DECODER}, is_seqio=True),
-        "huggingface": unshifted,
+        "huggingface": replace(unshifted, reader_options=("sample_subwords",)),
         "megatron": replace(
             unshifted,
             whole_rows="whole documents, which the trainer joins and cuts",

@@ -58,7 +58,7 @@ class Layout:
     wants_few_shards: bool = False  # whether the trainer keeps all shards open
     dtype: str = "int64"
 
-    reader_options: tuple[str, ...] = ()  # those of "masks", "stacked", "mask_rate" and "next_sentence" that it takes
+    reader_options: tuple[str, ...] = ()  # those that it takes, of the ones that only some layouts take
     # These take a `View` first. They are left out of the `repr`, which the serving graph's cache is keyed by.
     batch: _Function = field(default=None, repr=False)  # gives records in the structure that the models take
     masked_batch: _Function = field(default=None, repr=False)  # does so for masked language modelling

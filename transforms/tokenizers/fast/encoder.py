@@ -48,6 +48,10 @@ class Encoder:
         self.prepare()
         return self._slow_path_reason
 
+    def steps(self) -> Steps | None:
+        self.prepare()
+        return self._kernels.steps if self._kernels else None
+
     def prepare(self) -> None:
         """Build the kernels' tables, unless that is done."""
         with self._preparing:
@@ -129,7 +133,7 @@ class _Kernels:
     """Runs a tokenizer's steps behind a cache for each thread."""
 
     def __init__(self, steps: Steps, library: Library) -> None:
-        self._steps, self._library = steps, library
+        self.steps, self._library = steps, library
         self._typed, self._normalized = (
             trie_of(tokens, [0] * len(tokens)) if tokens else None
             for tokens in (steps.typed_tokens, steps.normalized_tokens)
@@ -154,16 +158,16 @@ class _Kernels:
         # A limit counts each unknown character, so it is checked before they are fused.
         rows = Ragged.from_lengths(values, lengths)
         uncertain = self._reach_limits(rows, limits)
-        if self._steps.fused_id is not None:
-            fuse_unknowns(rows.values, rows.starts, rows.stops, self._steps.fused_id)
+        if self.steps.fused_id is not None:
+            fuse_unknowns(rows.values, rows.starts, rows.stops, self.steps.fused_id)
         return rows, uncertain
 
     def _reach_limits(self, ids: Ragged, limits: np.ndarray) -> np.ndarray:
         """Return for each row whether it reaches its limit. Ids are weighed only where their number does."""
         reached = (limits < NO_LIMIT) & (ids.lengths >= limits)
-        if self._steps.id_weights is not None and reached.any():
+        if self.steps.id_weights is not None and reached.any():
             rows = ids[reached].compact()
-            totals = np.append(0, np.cumsum(self._steps.id_weights[rows.values]))
+            totals = np.append(0, np.cumsum(self.steps.id_weights[rows.values]))
             reached[reached] = totals[rows.stops] - totals[rows.starts] + 1 >= limits[reached]  # The 1 covers rounding.
         return reached
 
@@ -203,18 +207,18 @@ class _Kernels:
         self._idle_caches.append(borrowed)
 
     def _encode_spans(self, spans: Ragged, flags: np.ndarray, limits: np.ndarray) -> Ragged:
-        normalized = self._steps.normalizer.normalize(spans, limits)
-        words = self._steps.pre_tokenizer.split(normalized, flags, limits)
+        normalized = self.steps.normalizer.normalize(spans, limits)
+        words = self.steps.pre_tokenizer.split(normalized, flags, limits)
         if self._typed is not None:
-            is_as_typed = isinstance(self._steps.normalizer, Unchanged | Nfc)
+            is_as_typed = isinstance(self.steps.normalizer, Unchanged | Nfc)
             pairs.decline_tokens(self._typed, *(normalized if is_as_typed else decode(spans)), limits)
         if self._normalized is not None:
             for strings in (normalized, words.by_span()):
                 pairs.decline_tokens(self._normalized, *strings, limits)
-        values, borders = self._steps.model.encode(words, limits)
+        values, borders = self.steps.model.encode(words, limits)
         ids = Ragged(values[: borders[-1]], borders[:-1], borders[1:])
         declined = limits == DECLINED
-        if not (self._steps.spans_stand_alone and declined.any()):
+        if not (self.steps.spans_stand_alone and declined.any()):
             return ids
         limits[declined] = NO_LIMIT
         places = np.where(declined, len(ids) + np.cumsum(declined) - 1, np.arange(len(ids)))

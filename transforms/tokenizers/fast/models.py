@@ -53,9 +53,9 @@ class BytePairs:
         if self._alphabet.max() >= pairs.NO_VALUE or merges.max(initial=0) >= pairs.NO_VALUE:
             raise UnsupportedError("its vocabulary is too large for the kernels' tables")
         lefts, rights, merged, _ = merges.T.copy()
-        self._merges = merge_table(merges)
+        self.merges = merge_table(merges)
         self._may_join = _joined_classes(lefts, rights, merged, [*alphabet.values(), *unknown.byte_ids, unknown.id])
-        self._unknown = unknown
+        self.unknown = unknown
         self._whole_words = np.empty(0, np.int64)
 
     def keep_whole(self, words: Strings, ids: np.ndarray) -> None:
@@ -67,7 +67,7 @@ class BytePairs:
             self._whole_words = trie_of(spelled, ids[differ])
 
     def encode(self, words: Words, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        unknown = self._unknown
+        unknown = self.unknown
         symbols = np.empty(len(words.chars) * unknown.most_ids + bpe.SPARE_SYMBOLS, np.int32)
         borders = bpe.write_symbols(
             *words, limits, self._alphabet, self._whole_words, unknown.byte_ids, unknown.id, symbols
@@ -78,7 +78,7 @@ class BytePairs:
         else:
             part_borders, first_parts = bpe_parts.cut_words(symbols, borders, words.first_words, self._may_join)
             starts, counts, chosen = bpe_parts.distinct_parts(symbols, part_borders)
-        bpe.merge_words(symbols, starts, counts, *self._merges)
+        bpe.merge_words(symbols, starts, counts, *self.merges)
         return bpe.join_parts(symbols, starts, counts, chosen, first_parts)
 
 
@@ -118,22 +118,22 @@ class Unigram:
         epsilon: float,
     ) -> None:
         ids = np.fromiter(pieces.values(), np.int64, len(pieces))
-        self._scores = np.append(scores, float(lowest_score - UNKNOWN_PENALTY))
-        if not (np.isfinite(lowest_score) and np.all(self._scores[ids] <= 0)):
+        self.scores = np.append(scores, float(lowest_score - UNKNOWN_PENALTY))
+        if not (np.isfinite(lowest_score) and np.all(self.scores[ids] <= 0)):
             raise UnsupportedError("the scores of its pieces are no logarithms of probabilities")
-        self._trie = double_array_of(trie_of(pieces, ids))
+        self.trie = double_array_of(trie_of(pieces, ids))
         self._longest_piece = max(map(len, pieces))
         self._epsilon = epsilon
         # A limit takes each id for the worst score, so an id with a better one counts for less.
         self.id_weights = np.ones(len(scores))
-        self.id_weights[ids] = self._scores[ids] / self._scores[-1]
-        self._unknown = unknown
+        self.id_weights[ids] = self.scores[ids] / self.scores[-1]
+        self.unknown = unknown
 
     def encode(self, words: Words, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        unknown = self._unknown
+        unknown = self.unknown
         ids = np.empty(len(words.chars) * unknown.most_ids, np.int32)
         borders = unigram.encode_words(
-            *words, limits, self._trie, self._scores, self._longest_piece, self._epsilon,
+            *words, limits, self.trie, self.scores, self._longest_piece, self._epsilon,
             unknown.byte_ids, unknown.id, ids,
         )  # fmt: skip
         return ids, borders

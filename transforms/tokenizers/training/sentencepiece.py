@@ -33,15 +33,22 @@ def count_words(sentences: Sequence[str], *, tags: Sequence[str] = ()) -> dict[s
 
 
 def learn_sentencepiece(
-    words: Mapping[str, int], *, size: int, tags: Sequence[str] = (), byte_fallback: bool = False
+    words: Mapping[str, int],
+    *,
+    size: int,
+    tags: Sequence[str] = (),
+    byte_fallback: bool = False,
+    model_type: str = "bpe",
 ) -> bytes:
-    """Return a byte-pair model of up to `size` pieces, with pad 0, unknown 1, start 2 and end 3.
+    """Return a "bpe" or "unigram" model of up to `size` pieces, with pad 0, unknown 1, start 2 and end 3.
 
     With `byte_fallback`, it keeps every character as it is, and spells those without a piece in bytes.
     """
     options = _LOSSLESS if byte_fallback else {}  # The model would record even an explicit False.
     lines = [f"{word}\t{words[word]}" for word in sorted(words) if word]
-    return _without_input_format(train(lines, size=size, tags=tags, input_format="tsv", **options))
+    return _without_input_format(
+        train(lines, size=size, tags=tags, input_format="tsv", model_type=model_type, **options)
+    )
 
 
 def _without_input_format(model: bytes) -> bytes:
@@ -54,10 +61,10 @@ def _without_input_format(model: bytes) -> bytes:
 def train(lines: Sequence[str], *, size: int, tags: Sequence[str], **options: Any) -> bytes:
     """Run the library's trainer on these lines."""
     model = io.BytesIO()
-    options = {"character_coverage": 0.99995} | options
+    options = {"model_type": "bpe", "character_coverage": 0.99995} | options
     try:
         sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=iter(lines), model_writer=model, model_type="bpe", vocab_size=size,
+            sentence_iterator=iter(lines), model_writer=model, vocab_size=size,
             hard_vocab_limit=False, pad_id=0, unk_id=1, bos_id=2, eos_id=3,
             control_symbols=list(tags), max_sentence_length=1 << 16, num_threads=1, minloglevel=2, **options,
         )  # fmt: skip
