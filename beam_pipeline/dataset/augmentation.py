@@ -1,8 +1,7 @@
 """`augment`: some rows are put in upper case or title case, or get typos in their source."""
 
-import random
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping
+from functools import cache, partial
 
 import numpy as np
 
@@ -14,54 +13,40 @@ from beam_pipeline.publishing.tokenizers import load_tokenizers
 from transforms.core.features import Arrays
 from transforms.core.permutation import permuted
 from transforms.core.ragged import Ragged, with_rows
+from transforms.core.text import is_invalid
+from transforms.kernels import unicode
+from transforms.kernels.retyping import SAME_CASE, TITLE, UPPER, retype_rows
 from transforms.tasks.layouts.view import View
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.spelling import Spelling, whole_tokens
 
 _KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
-_NEIGHBOURS = {key: row[max(n - 1, 0) : n] + row[n + 1 : n + 2] for row in _KEYBOARD for n, key in enumerate(row)}
-_NEIGHBOURS |= {key.upper(): keys.upper() for key, keys in _NEIGHBOURS.items()}
-_CHARACTERS_PER_TYPO = 40
-_TRIES = 20  # to find a letter
-
-Parts = list[str]  # A row's text. Every second part is a token that stays whole.
+_LONGEST_CAPITAL = 3  # as for "ﬃ"
 
 
-def title_case(text: str) -> str:
-    """Give each word a capital, and leave its other letters.
+@cache
+def _capitals() -> np.ndarray:
+    """Return what each character is in upper case and in title case."""
+    cased = np.flatnonzero(unicode.properties() & unicode.CASED)
+    table = np.zeros((2, cased[-1] + 1, _LONGEST_CAPITAL), np.int32)
+    table[:, :, 0] = np.arange(table.shape[1])
+    for case, change in ((UPPER, str.upper), (TITLE, str.title)):
+        table[case, cased] = [[*map(ord, change(chr(char)).ljust(_LONGEST_CAPITAL, "\0"))] for char in cased]
+    return table
 
-    >>> title_case("it's NASA's  3rd")
-    "It's NASA's  3rd"
-    """
-    return " ".join([word[:1].title() + word[1:] for word in text.split(" ")])
 
-
-def mistyped(text: str, draw: Callable[[], float]) -> str:
-    """Make a typo for each 40 characters begun, always at a letter. `draw` gives numbers from 0 up to 1.
-
-    >>> mistyped("Two dogs run 100 m.", random.Random(3).random)
-    'Two ogs run 100 m.'
-    """
-    for _ in range(-(-len(text) // _CHARACTERS_PER_TYPO)):
-        places = (int(draw() * len(text)) for _ in range(_TRIES))
-        at = next((place for place in places if text[place].isalpha()), None)
-        if at is None:
-            continue
-        letter, following = text[at], text[at + 1 : at + 2]
-        typos = [letter * 2 + following]
-        if following.isalpha():
-            typos += [following, f"{letter} {following}", *[following + letter] * (following != letter)]
-        elif text[at - 1 : at].isalpha():
-            typos += [following, *[letter] * (following == " ")]
-        if keys := _NEIGHBOURS.get(letter):
-            key = keys[int(draw() * len(keys))]
-            typos += [key + following, letter + key + following]
-        text = text[:at] + typos[int(draw() * len(typos))] + text[at + 2 :]
-    return text
+@cache
+def _neighbours() -> np.ndarray:
+    """Return the keys to the left and to the right of each letter. At the end of a row, both are the same."""
+    table = np.zeros((128, 2), np.int32)
+    for row in (*_KEYBOARD, *map(str.upper, _KEYBOARD)):
+        keys = np.array([*map(ord, row[1] + row + row[-2])])
+        table[keys[1:-1]] = np.column_stack([keys[:-2], keys[2:]])
+    return table
 
 
 class _Side:
-    """Turns a side's ids into text, and the changed text into ids."""
+    """Turns a side's ids into text, changes that, and encodes it again."""
 
     def __init__(self, side: str, tokenizer: Tokenizer) -> None:
         spelling = Spelling.lossless(tokenizer)
@@ -73,26 +58,20 @@ class _Side:
             )
         self._tokenizer, self._spelling, self._is_whole = tokenizer, spelling, whole_tokens(tokenizer)
 
-    def parts(self, ids: Ragged) -> list[Parts]:
-        parts = [[text] for text in self._spelling.texts(ids).strings("replace")]
-        for row in np.flatnonzero(self._count_whole(ids)):
-            values = ids.values[ids.starts[row] : ids.stops[row]]
-            places = np.flatnonzero(self._is_whole[values])
-            cuts = np.column_stack([places, places + 1]).ravel()
-            pieces = Ragged(values, np.append(0, cuts), np.append(cuts, len(values)))
-            parts[row][:] = Spelling(self._spelling.tokens).texts(pieces).strings("replace")
-            parts[row][0] = parts[row][0].removeprefix(" " * self._spelling.adds_space)
-        return parts
-
-    def encode(self, rows: Sequence[Parts]) -> Ragged:
-        return self._tokenizer.encode_corpus(Ragged.of_text(map("".join, rows)))
-
-    def keeps_whole_tokens(self, old: Ragged, new: Ragged) -> np.ndarray:
-        return self._count_whole(old) == self._count_whole(new)
-
-    def _count_whole(self, ids: Ragged) -> np.ndarray:
+    def changed(
+        self, ids: Ragged, cases: np.ndarray, has_typos: np.ndarray, seeds: np.ndarray
+    ) -> tuple[Ragged, np.ndarray]:
+        """Return the new ids, and for each row whether they differ from the old in nothing but the change."""
         ids = ids.compact()
-        return Ragged(self._is_whole[ids.values].view(np.uint8), ids.starts, ids.stops).count(1)
+        text, is_whole = self._spelling.texts(ids), self._is_whole[ids.values]
+        text = text.cut(text.lengths * ~is_invalid(text))  # A long row may have been cut within a character.
+        is_kept = np.repeat(is_whole, self._spelling.tokens[ids.values].lengths)
+        tables = _capitals(), _neighbours(), unicode.properties()
+        retyped = retype_rows(text.values, text.starts, text.stops, is_kept, cases, has_typos, seeds, *tables)
+        both = self._tokenizer.encode_corpus(Ragged.concatenate([text, Ragged.from_lengths(*retyped)]))
+        again, new = both[: len(ids)], both[len(ids) :].compact()
+        keeps_whole_tokens = _count(ids, is_whole) == _count(new, self._is_whole[new.values])
+        return new, _are_equal(ids, again) & keeps_whole_tokens
 
 
 class Augmentation(Step):
@@ -113,30 +92,29 @@ class Augmentation(Step):
 
     def apply(self, records: Arrays, seeds: np.ndarray) -> Arrays:
         for_case, for_typos = (permuted(seeds, SEED_LIMIT, seed=name) / SEED_LIMIT for name in ("case", "typos"))
+        cases = np.select([for_case < self._upper, for_case < self._upper + self._title], [UPPER, TITLE], SAME_CASE)
         has_typos = for_typos < self._typos
-        rows = np.flatnonzero(has_typos | (for_case < self._upper + self._title))
+        rows = np.flatnonzero(has_typos | (cases != SAME_CASE))
         if len(rows):
-            self._texts.change(records, rows, partial(self._changed, for_case[rows], has_typos[rows], seeds[rows]))
+            self._texts.change(records, rows, partial(self._changed, cases[rows], has_typos[rows], seeds[rows]))
         return records
 
-    def _changed(self, for_case: np.ndarray, has_typos: np.ndarray, seeds: np.ndarray, texts: Texts) -> Texts:
-        changed, stays = {}, np.zeros(len(seeds), np.bool_)
-        for name, ids in texts.items():
-            side = self._sides[name]
-            rows = side.parts(ids)
-            stays |= _differ(side.encode(rows), ids)  # Such a row was cut within a character, for example.
-            for row in np.flatnonzero(for_case < self._upper + self._title).tolist():
-                rows[row][::2] = map(str.upper if for_case[row] < self._upper else title_case, rows[row][::2])
-            for row in np.flatnonzero(has_typos).tolist() if name == "source" else ():
-                draw = random.Random(int(seeds[row])).random  # Python promises these draws for all its versions.
-                rows[row][::2] = [mistyped(part, draw) for part in rows[row][::2]]
-            changed[name] = side.encode(rows)
-            stays |= ~side.keeps_whole_tokens(ids, changed[name])
-        return {name: with_rows(ids, np.flatnonzero(stays), texts[name][stays]) for name, ids in changed.items()}
+    def _changed(self, cases: np.ndarray, has_typos: np.ndarray, seeds: np.ndarray, texts: Texts) -> Texts:
+        results = {
+            side: self._sides[side].changed(ids, cases, has_typos & (side == "source"), seeds)
+            for side, ids in texts.items()
+        }
+        unsure = np.flatnonzero(~np.all([is_sure for _, is_sure in results.values()], axis=0))
+        return {side: with_rows(new, unsure, texts[side][unsure]) for side, (new, _) in results.items()}
 
 
-def _differ(one: Ragged, other: Ragged) -> np.ndarray:
-    differ = one.lengths != other.lengths
-    one, other = one[~differ].compact(), other[~differ].compact()
-    differ[~differ] = Ragged((one.values != other.values).view(np.uint8), one.starts, one.stops).count(1) > 0
-    return differ
+def _count(rows: Ragged, marks: np.ndarray) -> np.ndarray:
+    """Return how many of each row's values are marked."""
+    return Ragged(marks.view(np.uint8), rows.starts, rows.stops).count(1)
+
+
+def _are_equal(one: Ragged, other: Ragged) -> np.ndarray:
+    are_equal = one.lengths == other.lengths
+    one, other = one[are_equal].compact(), other[are_equal].compact()
+    are_equal[are_equal.copy()] = _count(one, one.values != other.values) == 0
+    return are_equal

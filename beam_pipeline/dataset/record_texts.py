@@ -7,8 +7,9 @@ import numpy as np
 
 from beam_pipeline.dataset.views import require_option
 from beam_pipeline.publishing.manifest import Manifest
-from transforms.core.features import Arrays
+from transforms.core.features import ABSENT, Arrays, Padded, Unpadded, record_count
 from transforms.core.ragged import Ragged, joined
+from transforms.kernels.gather import pad_rows
 from transforms.tasks.layouts.layout import Framed
 from transforms.tasks.layouts.view import View
 from transforms.tokenizers.templates import Template
@@ -38,12 +39,14 @@ class RecordTexts:
                 f"Build without {flag}, and read with max_tokens, which saves the padding too."
             )
         self._view, self._length = view, manifest.sequence_length
-        self._frame_ids = {side: frame_ids(manifest, side) for side in view.sides}
+        self._is_frame = {
+            side: np.isin(np.arange(size), frame_ids(manifest, side)) for side, size in view.vocabulary_sizes.items()
+        }
 
     def change(self, records: Arrays, rows: np.ndarray, new_texts: Callable[[Texts], Texts]) -> None:
         """Give these rows the texts that a function makes of theirs, in place. One that would not fit stays as it is."""
         view = self._view
-        chosen = records if len(rows) == len(next(iter(records.values()))) else {n: v[rows] for n, v in records.items()}
+        chosen = records if len(rows) == record_count(records) else {n: v[rows] for n, v in records.items()}
         sequences = {side: self._sequences(chosen, side) for side in view.sides}
         old = {side: self._without_frame(sequences[side], side) for side in view.sides}
         for side, text in new_texts(old).items():
@@ -54,7 +57,9 @@ class RecordTexts:
         framed = {side: Framed(ids[fits]) for side, ids in sequences.items()}
         columns = view.layout.records(framed, {}, None, special_ids=view.special_ids, length=self._length)
         for name, column in columns.items():
-            records[name][rows[fits]] = column.to_array()
+            assert isinstance(column, Padded | Unpadded)
+            pad = column.pad if isinstance(column, Padded) else ABSENT
+            pad_rows(column.rows.values, column.rows.starts, column.rows.stops, pad, records[name], rows[fits])
 
     def _sequences(self, records: Arrays, side: str) -> Ragged:
         """Return what the build had before it shifted and padded the side."""
@@ -71,7 +76,7 @@ class RecordTexts:
         template = self._view.templates.get(side, Template.of(start=special.start, end=special.end))
         starts, stops, last = ids.starts.copy(), ids.stops.copy(), len(ids.values) - 1
         for _ in range(len(template.before) + (not template.needs_tag)):
-            starts += (starts < stops) & np.isin(ids.values[np.minimum(starts, last)], self._frame_ids[side])
+            starts += (starts < stops) & self._is_frame[side][ids.values[np.minimum(starts, last)]]
         for _ in template.after:
-            stops -= (starts < stops) & np.isin(ids.values[stops - 1], self._frame_ids[side])
+            stops -= (starts < stops) & self._is_frame[side][ids.values[stops - 1]]
         return Ragged(ids.values, starts, stops)

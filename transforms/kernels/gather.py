@@ -35,3 +35,16 @@ def places_in_order(lengths: np.ndarray, order: np.ndarray) -> tuple[np.ndarray,
         at += length
         stops[row] = at
     return starts, stops, lengths
+
+
+@kernel
+def pad_rows(
+    values: np.ndarray, starts: np.ndarray, stops: np.ndarray, pad: int, out: np.ndarray, rows: np.ndarray
+) -> None:
+    """Write each `values[start:stop]` into its row of `out`, cut or padded to fit."""
+    for number in range(len(rows)):
+        row, own = out[rows[number]], values[starts[number] : stops[number]]
+        for place in range(np.uint64(len(row))):
+            row[place] = pad
+        for place in range(np.uint64(min(len(own), len(row)))):
+            row[place] = own[place]

@@ -29,3 +29,15 @@ def best_stretch(gains: np.ndarray) -> tuple[int, int, float]:
         if total > best:
             first, stop, best = start, at + 1, total
     return first, stop, best
+
+
+@kernel
+def unpadded_lengths(rows: np.ndarray, pad: int) -> np.ndarray:
+    """Return how long each row is without the padding at its end."""
+    lengths = np.empty(len(rows), np.int64)
+    for row in range(len(rows)):
+        length = 0
+        for place in range(rows.shape[1]):  # Without a branch, this becomes vector instructions.
+            length = max(length, (place + 1) * (rows[row, place] != pad))
+        lengths[row] = length
+    return lengths

@@ -60,10 +60,10 @@ class Sampler:
     def sample(self, ids: Ragged, seeds: np.ndarray) -> Ragged:
         """Return other ids for the same text. Each row draws from its own seed."""
         ids = ids.compact()
-        starts_word, stays = self._word_starts(ids), self._stays[ids.values]
+        starts_word, stays = self._word_starts(ids), self._stays.take(ids.values)
         starts_word |= stays
         starts_word[1:] |= stays[:-1]
-        out = np.empty(self._sizes[ids.values].sum(), np.int32)
+        out = np.empty(self._sizes.take(ids.values).sum(), np.int32)
         rows = ids.values, ids.stops, starts_word, seeds, self._symbols, self._borders, out
         if isinstance(self._model, BytePairs):
             stops = drop_merges(*rows, *self._model.merges, self._retries, float(self._rate))
@@ -83,8 +83,8 @@ def _marks(tokens: Strings, pre_tokenizer: Metaspace, *, retries: bool) -> tuple
 
 
 def _starts_by_marks(is_marked: np.ndarray, ends_word: np.ndarray, ids: Ragged) -> np.ndarray:
-    starts = is_marked[ids.values]
-    starts[1:] &= ends_word[ids.values[:-1]]
+    starts = is_marked.take(ids.values)
+    starts[1:] &= ends_word.take(ids.values[:-1])
     return starts
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from transforms.core.features import ABSENT, Arrays
+from transforms.kernels.scans import unpadded_lengths
 from transforms.tasks.layouts.layout import IGNORED_LABEL, Layout, Names
 from transforms.tokenizers.specials import SpecialIds
 from transforms.tokenizers.templates import TAG, Template
@@ -95,7 +96,7 @@ class View:
             return np.full(len(ids), ids.shape[1])
         if marks := names.segments or names.mask:
             return np.count_nonzero(records[marks], axis=1)
-        lengths = ((ids != special.pad) * np.arange(1, ids.shape[1] + 1)).max(axis=1)
+        lengths = unpadded_lengths(np.ascontiguousarray(ids), special.pad)
         ends_in_padding = special.pad == special.end and self.ends_with_end_token(side)
         return np.minimum(lengths + ends_in_padding, ids.shape[1])
 
