@@ -18,6 +18,7 @@ ENVIRONMENTS = {
     "libraries": ["sentencepiece", "tokenizers>=1"],
     "nanotoken": ["nanotoken", "numpy"],
     "opusfilter": ["opusfilter"],
+    "opustrainer": ["opustrainer", "sentencepiece"],
     "transformers": ["transformers", "datasets", "jinja2"],
     "tuned": ["tensorflow", "tokenizers>=1"],
 }

@@ -19,6 +19,7 @@ from benchmarks import (
     release_suite,
     resume_suite,
     tokenizer_suites,
+    variation_suite,
     write_dataset,
 )
 from benchmarks.corpora import VOCABULARIES, WORDPIECE, sides
@@ -277,6 +278,7 @@ SUITES = {
         (learning, huggingface, distill, vectors, formats, cleaning, append, release_suite.release),
         (nights_suite.nights,),
         (resume_suite.resume,),
+        (variation_suite.variation,),
         (awkward_suite.awkward,),
         (compacting_suite.compact,),
         (chat_suites.chat, chat_suites.word_runs),
