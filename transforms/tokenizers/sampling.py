@@ -1,21 +1,25 @@
 """Splitting the words of encoded rows anew and at random, with the chances that the tokenizer's library gives."""
 
-from collections.abc import Callable
-from functools import partial
+from typing import Any
 
 import numpy as np
 
 from transforms.core import text as texts
 from transforms.core.ragged import Ragged, with_rows
 from transforms.kernels.subwords.dropout import drop_merges
+from transforms.kernels.subwords.pairs import NO_VALUE
 from transforms.kernels.subwords.spans import METASPACE, NO_LIMIT
-from transforms.kernels.subwords.unigram_draws import draw_splits
+from transforms.kernels.subwords.unigram_draws import draw_splits, token_ratios
+from transforms.kernels.subwords.word_starts import APART, CLASSES, find_word_starts
 from transforms.tokenizers.base import Tokenizer
 from transforms.tokenizers.fast import normalizers
 from transforms.tokenizers.fast.models import BytePairs, Unigram
 from transforms.tokenizers.fast.pre_tokenizers import ByteLevel, Metaspace
 from transforms.tokenizers.fast.steps import Strings, UnsupportedError
 from transforms.tokenizers.spelling import Spelling, tokens_of, whole_tokens
+
+
+_LEAST_LOG_WEIGHT = -40  # A piece must keep some weight, since a word may have no other split.
 
 
 class Sampler:
@@ -28,64 +32,61 @@ class Sampler:
         steps = tokenizer.steps()
         if steps is None or not isinstance(steps.model, BytePairs | Unigram):
             raise UnsupportedError(tokenizer.slow_path_reason or "it is neither a byte-pair nor a unigram model")
-        self._model, self._rate, self._retries = steps.model, rate, tokenizer.retries_dropped_merges
+        model = steps.model
 
         # Bytes and the unknown token stand for a character that no piece holds, so they stay too.
         self._stays = whole_tokens(tokenizer)
-        unknown = [self._model.unknown.id, *self._model.unknown.byte_ids]
-        self._stays[[each for each in unknown if each >= 0]] = True
+        self._stays[[each for each in (model.unknown.id, *model.unknown.byte_ids) if each >= 0]] = True
         spelled = Strings.of(["" if stays else t for t, stays in zip(tokens_of(tokenizer), self._stays, strict=True)])
         self._symbols, self._borders = spelled
-        self._sizes = np.maximum(np.diff(self._borders), 1)
+        characters, numbers = np.unique(spelled.chars, return_inverse=True)
 
-        self._word_starts: Callable[[Ragged], np.ndarray]
+        retries = tokenizer.retries_dropped_merges and isinstance(model, BytePairs)
+        splits = isinstance(steps.pre_tokenizer, Metaspace) and steps.pre_tokenizer.splits
+        self._classes, self._may_join = _joins(spelled, numbers, splits=splits, retries=retries)
+        self._by_pattern = None
         if isinstance(steps.pre_tokenizer, ByteLevel):
-            self._word_starts = partial(
-                _starts_by_pattern, steps.pre_tokenizer, Spelling.byte_level(tokenizer), self._stays
-            )
-        else:
-            assert isinstance(steps.pre_tokenizer, Metaspace)
-            marks = _marks(spelled, steps.pre_tokenizer, retries=self._retries and isinstance(self._model, BytePairs))
-            self._word_starts = partial(_starts_by_marks, *marks)
+            self._by_pattern = steps.pre_tokenizer, Spelling.byte_level(tokenizer), self._stays
 
-        if isinstance(self._model, BytePairs):
-            characters, places = np.unique(self._symbols, return_inverse=True)
+        self._tables: tuple[Any, ...]
+        if isinstance(model, BytePairs):
             ids = [tokenizer.token_to_id(chr(character)) for character in characters]
-            self._symbols = np.array([-1 if each is None else each for each in ids], np.int32)[places]
+            self._symbols = np.array([NO_VALUE if each is None else each for each in ids], np.int32)[numbers]
+            self._tables = *model.merges, retries, float(rate)
         else:
-            self._weights = np.append(
-                np.exp(rate * self._model.scores[:-1]) * ~self._stays[: len(self._model.scores) - 1], 0
-            )
+            scores = model.scores[:-1]
+            weights = np.append(np.exp(np.maximum(rate * scores, _LEAST_LOG_WEIGHT)) * ~self._stays[: len(scores)], 0)
+            self._tables = model.trie, weights, token_ratios(*spelled, model.trie, weights)
+        self._has_merges = isinstance(model, BytePairs)
 
     def sample(self, ids: Ragged, seeds: np.ndarray) -> Ragged:
         """Return other ids for the same text. Each row draws from its own seed."""
         ids = ids.compact()
-        starts_word, stays = self._word_starts(ids), self._stays.take(ids.values)
-        starts_word |= stays
-        starts_word[1:] |= stays[:-1]
-        out = np.empty(self._sizes.take(ids.values).sum(), np.int32)
-        rows = ids.values, ids.stops, starts_word, seeds, self._symbols, self._borders, out
-        if isinstance(self._model, BytePairs):
-            stops = drop_merges(*rows, *self._model.merges, self._retries, float(self._rate))
-        else:
-            stops = draw_splits(*rows, self._model.trie, self._weights)
-        return Ragged.from_lengths(out, np.diff(stops, prepend=0))
+        starts_word, most = find_word_starts(ids.values, self._classes, self._may_join, self._borders)
+        if self._by_pattern:
+            starts_word |= _starts_by_pattern(*self._by_pattern, ids)
+        out, split = np.empty(most, np.int32), drop_merges if self._has_merges else draw_splits
+        stops = split(ids.values, ids.stops, starts_word, seeds, self._symbols, self._borders, out, *self._tables)
+        return Ragged(out, np.append(0, stops)[:-1], stops)
 
 
-def _marks(tokens: Strings, pre_tokenizer: Metaspace, *, retries: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Return for each id whether it starts with "▁", and whether a "▁" behind it starts a word."""
-    chars, borders = np.append(tokens.chars, 0), tokens.borders
-    is_marked = chars[borders[:-1]] == METASPACE
-    if pre_tokenizer.splits or retries:  # Where a dropped merge comes back, the library's own words matter.
-        return is_marked, np.full(len(is_marked), pre_tokenizer.splits)
-    inner_marks = np.setdiff1d(np.flatnonzero(chars == METASPACE), borders)
-    return is_marked, ~np.isin(chars[borders[1:] - 1], chars[inner_marks - 1])
+def _joins(tokens: Strings, numbers: np.ndarray, *, splits: bool, retries: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return the classes of each token's first and last character, and for each two classes whether a word goes on.
 
-
-def _starts_by_marks(is_marked: np.ndarray, ends_word: np.ndarray, ids: Ragged) -> np.ndarray:
-    starts = is_marked.take(ids.values)
-    starts[1:] &= ends_word.take(ids.values[:-1])
-    return starts
+    Text can be cut between any two characters that stand side by side in no token. But where a dropped merge comes
+    back after others, the words must be the library's own. With `splits`, it starts one at each "▁".
+    """
+    classes = np.append(numbers % (CLASSES - 1) + 1, APART).astype(np.uint8)
+    is_inner = np.ones(len(classes), np.bool_)
+    is_inner[tokens.borders] = False
+    may_join = np.full((CLASSES, CLASSES), retries)
+    may_join[classes[:-1][is_inner[1:]], classes[is_inner]] = True
+    may_join[APART] = may_join[:, APART] = False
+    starts, stops = tokens.borders[:-1], tokens.borders[1:]
+    ends = np.column_stack([classes[starts], classes[stops - 1]])
+    ends[starts == stops] = APART
+    ends[splits & (np.append(tokens.chars, 0)[starts] == METASPACE), 0] = APART
+    return ends, may_join
 
 
 def _starts_by_pattern(pre_tokenizer: ByteLevel, spelling: Spelling, stays: np.ndarray, ids: Ragged) -> np.ndarray:

@@ -8,14 +8,16 @@ import numpy as np
 
 from transforms.kernels.draws import draw_fraction
 from transforms.kernels.jit import helper, kernel
-from transforms.kernels.subwords.merges import HALF_BITS, NO_MERGE, outcome_at, slot_of
+from transforms.kernels.subwords.merges import HALF_BITS, outcome_at, slot_of
 from transforms.kernels.subwords.pairs import NO_VALUE
 
 # An entry of the queue holds a merge's rank, its place and the merged id, so that the least entry is the next merge.
+# The queue has the current entry of each place, and behind those the outdated ones.
 _PLACE_SHIFT, _RANK_SHIFT = 20, 42
 _PLACE_MASK = (1 << _RANK_SHIFT - _PLACE_SHIFT) - 1
-_NO_ENTRY = -1
-_SYMBOL, _BEFORE, _AFTER, _ENTRY, _COLUMNS = range(5)  # of each place in a word
+_NO_ENTRY = NO_VALUE << _RANK_SHIFT
+_DROPPED = 1 << 62  # This is added to an entry that waits to be queued again.
+_SYMBOL, _BEFORE, _AFTER, _COLUMNS = range(4)  # of each place in a word
 _NEVER = 2.0**62
 
 
@@ -26,27 +28,12 @@ def _draw_until_drop(state: np.ndarray, log_kept: float) -> int:
 
 
 @helper
-def _push(queue: np.ndarray, size: int, entry: int) -> int:
-    """Add to a queue that is sorted with its least entry last, and return its size."""
-    at = size
-    while at and queue[np.uint64(at - 1)] < entry:
-        queue[np.uint64(at)] = queue[np.uint64(at - 1)]
-        at -= 1
-    queue[np.uint64(at)] = entry
-    return size + 1
-
-
-@helper
-def _offer(word: np.ndarray, place: int, queue: np.ndarray, size: int, seeds: np.ndarray, slots: np.ndarray) -> int:
-    """Queue the merge of the symbol at `place` with the next one, if there is one. Return the queue's size."""
+def _entry(word: np.ndarray, place: int, seeds: np.ndarray, slots: np.ndarray) -> int:
+    """Return the entry for merging the symbol at `place` with the next. It is _NO_ENTRY or more if they do not merge."""
     at = np.uint64(place)
     pair = word[at, _SYMBOL] | word[np.uint64(word[at, _AFTER]), _SYMBOL] << HALF_BITS
     outcome = outcome_at(slots, slot_of(seeds, slots, pair), pair)
-    if outcome == NO_MERGE:
-        word[at, _ENTRY] = _NO_ENTRY
-        return size
-    word[at, _ENTRY] = outcome >> HALF_BITS << _RANK_SHIFT | place << _PLACE_SHIFT | outcome & NO_VALUE
-    return _push(queue, size, word[at, _ENTRY])
+    return outcome >> HALF_BITS << _RANK_SHIFT | place << _PLACE_SHIFT | outcome & NO_VALUE
 
 
 @helper
@@ -63,37 +50,41 @@ def _merge(
 ) -> int:
     """Merge the symbols at the places 1 to `count`, and return what is left of `until_drop`."""
     word[0, _SYMBOL] = word[count + 1, _SYMBOL] = NO_VALUE  # These two merge with nothing.
-    word[0, _AFTER] = 1
-    size = dropped = np.int64(0)  # Dropped entries wait at the far end of `queue`.
+    word[0, _AFTER], queue[0] = 1, _NO_ENTRY
     for place in range(1, count + 1):
-        word[place, _BEFORE], word[place, _AFTER] = place - 1, place + 1
-        size = _offer(word, place, queue, size, seeds, slots)
-    while size:
-        size -= 1
-        entry = queue[np.uint64(size)]
-        place = entry >> _PLACE_SHIFT & _PLACE_MASK
-        is_outdated = word[np.uint64(place), _ENTRY] != entry
-        if is_outdated and not retries:
-            continue
+        word[np.uint64(place), _BEFORE], word[np.uint64(place), _AFTER] = place - 1, place + 1
+        queue[np.uint64(place)] = _entry(word, place, seeds, slots)
+    size = count + 1
+    while True:
+        entry = np.int64(_NO_ENTRY)
+        for at in range(np.uint64(size)):  # A word is short, and a heap would branch more.
+            entry = min(entry, queue[at])
+        if entry == _NO_ENTRY:
+            return until_drop
+        place = slot = np.uint64(entry >> _PLACE_SHIFT & _PLACE_MASK)
+        while queue[slot] != entry:
+            slot = max(slot, np.uint64(count)) + np.uint64(1)
         if not until_drop:
             until_drop = _draw_until_drop(state, log_kept)
-            if retries:
-                dropped += 1
-                queue[len(queue) - dropped] = entry
+            queue[slot] += _DROPPED
             continue
         until_drop -= 1
-        while dropped:
-            size = _push(queue, size, queue[len(queue) - dropped])
-            dropped -= 1
-        if is_outdated:
-            continue
-        at = np.uint64(place)
-        absorbed = np.uint64(word[at, _AFTER])
-        word[at, _SYMBOL], word[at, _AFTER] = entry & NO_VALUE, word[absorbed, _AFTER]
-        word[absorbed, _ENTRY], word[np.uint64(word[at, _AFTER]), _BEFORE] = _NO_ENTRY, place
-        size = _offer(word, word[at, _BEFORE], queue, size, seeds, slots)
-        size = _offer(word, place, queue, size, seeds, slots)
-    return until_drop
+        queue[slot] = _NO_ENTRY
+        before, absorbed = np.uint64(word[place, _BEFORE]), np.uint64(word[place, _AFTER])
+        if retries:
+            for at in range(np.uint64(size)):
+                queue[at] &= _DROPPED - 1
+            if slot != place:
+                size -= 1
+                queue[slot] = queue[size]
+                continue
+            for outdated in (queue[before], queue[absorbed]):
+                queue[size] = outdated
+                size += outdated < _NO_ENTRY
+        word[place, _SYMBOL], word[place, _AFTER] = entry & NO_VALUE, word[absorbed, _AFTER]
+        word[np.uint64(word[place, _AFTER]), _BEFORE], queue[absorbed] = place, _NO_ENTRY
+        queue[before] = _entry(word, np.int64(before), seeds, slots)
+        queue[place] = _entry(word, np.int64(place), seeds, slots)
 
 
 @kernel
@@ -133,7 +124,7 @@ def drop_merges(
                 first, end, until_drop = stop, end + stop - first, until_drop - merges
                 continue
             if count + 2 > len(word):
-                word, queue = np.empty((2 * count + 2, _COLUMNS), np.int64), np.empty(6 * count, np.int64)
+                word, queue = np.empty((2 * count + 2, _COLUMNS), np.int64), np.empty(6 * count + 2, np.int64)
             place = np.int64(1)
             for at in range(first, stop):
                 for symbol in range(borders[ids[at]], borders[ids[at] + 1]):
