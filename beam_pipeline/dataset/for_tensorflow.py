@@ -5,6 +5,7 @@
 
 import itertools
 import threading
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,6 +17,10 @@ from transforms.core.features import record_count
 from transforms.tasks.layouts.decoder import BATCH_VALUES
 
 _OPEN_PASSES = 4
+_SAME_DRAWS = (
+    "With bucket or max_tokens, each pass over this dataset has the same draws of sample_subwords and augment. "
+    "For new ones in each epoch, pass repeat=True to the reader, and steps_per_epoch to model.fit."
+)
 
 Stack = list[np.ndarray]  # Each array of a batch, for several batches along a new first axis.
 
@@ -27,6 +32,7 @@ class _Passes:
         self._reader = reader
         self._numbers = itertools.count()
         self._lock = threading.Lock()
+        self._was_read_through = False
         self._open: dict[int, Iterator[tuple[Stack, bool]]] = {}
 
     def begin(self) -> np.int64:
@@ -38,6 +44,7 @@ class _Passes:
         with self._lock:
             items = self._open.pop(int(number), None) or itertools.islice(self._start(int(number)), int(place), None)
             stack, is_last = next(items)
+            self._was_read_through |= is_last
             if not is_last:
                 self._open[int(number)] = items
             if len(self._open) > _OPEN_PASSES:
@@ -46,6 +53,8 @@ class _Passes:
 
     def _start(self, number: int) -> Iterator[tuple[Stack, bool]]:
         """Yield each stack of a pass, and whether it is the last."""
+        if self._was_read_through and self._reader.draws_shape_batches:
+            warnings.warn(_SAME_DRAWS, stacklevel=1)
         steps, done = self._reader.steps(), 0
         for stack in _stacks(self._reader.for_pass(number)):
             done += len(stack[0])

@@ -21,6 +21,8 @@ from transforms.core.features import Arrays
 from transforms.shuffle.order import ROW_IDS
 from transforms.tasks.layouts.view import View
 
+_CHANGED_POOL_VALUES = 1 << 22  # A step that changes text makes hundreds of calls, so it is given many records at once.
+
 
 class SplitReader(ABC):
     """A split, and how to read it. It holds no open file, so it can be sent to other processes."""
@@ -40,6 +42,7 @@ class SplitReader(ABC):
         self._variation = _variation_of(folder, manifest, split, self._view, options)
         # The draws then decide which rows share a batch, so a position in an epoch holds only for the same draws.
         self.draws_shape_batches = bool(self._variation.changes) and (options.bucket or options.max_tokens is not None)
+        self.least_pool_values = _CHANGED_POOL_VALUES if self._variation.changes else 0
         self._first_source = self._later_source = source = EpochSource.of(folder, manifest, split, options)
         renumbers = options.corpus is not None and ROW_IDS in self.schema
         self._corpus_rows = CorpusRows(manifest, split, options.corpus or "") if renumbers else None
