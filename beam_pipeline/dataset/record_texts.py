@@ -44,16 +44,19 @@ class RecordTexts:
         }
 
     def change(self, records: Arrays, rows: np.ndarray, new_texts: Callable[[Texts], Texts]) -> None:
-        """Give these rows the texts that a function makes of theirs, in place. One that would not fit stays as it is."""
+        """Give these rows the texts that a function makes of theirs, in place. A row stays if they do not fit."""
         view = self._view
         chosen = records if len(rows) == record_count(records) else {n: v[rows] for n, v in records.items()}
         sequences = {side: self._sequences(chosen, side) for side in view.sides}
         old = {side: self._without_frame(sequences[side], side) for side in view.sides}
+        fits = np.ones(len(rows), np.bool_)
         for side, text in new_texts(old).items():
             whole = sequences[side]
             before, after = replace(whole, stops=old[side].starts), replace(whole, starts=old[side].stops)
             sequences[side] = joined([before, text, after])
-        fits = np.all([ids.lengths <= self._length + view.layout.shift(side) for side, ids in sequences.items()], 0)
+            fits &= sequences[side].lengths <= self._length + view.layout.shift(side)
+            if view.ends_with_end_token(side):  # A piece that goes on stays full, or its padding could pass for an end.
+                fits &= (after.lengths > 0) | (text.lengths == old[side].lengths)
         framed = {side: Framed(ids[fits]) for side, ids in sequences.items()}
         columns = view.layout.records(framed, {}, None, special_ids=view.special_ids, length=self._length)
         for name, column in columns.items():

@@ -8,7 +8,7 @@ from transforms.kernels.jit import helper, kernel
 
 @helper
 def _draw_length(state: np.ndarray, tokens: int, spans: int) -> int:
-    """Return the length of the first of so many spans that share the tokens. All ways to cut them are equally likely."""
+    """Return the length of the first of so many spans that share the tokens. All cuts are equally likely."""
     length = 1
     while length < tokens and draw_below(state, tokens - length) >= spans - 1:
         length += 1

@@ -11,13 +11,13 @@ import pyarrow
 
 from transforms.core import text as texts
 from transforms.core.ragged import Ragged
-from transforms.tokenizers.fast.steps import Steps
 from transforms.tokenizers.model_config import ModelConfig
 from transforms.tokenizers.templates import ModelTemplates
 from transforms.tokenizers.training.base import TrainingData, TrainingOptions
 from transforms.tokenizers.typed_tokens import TypedTokens, encode_apart
 
 if TYPE_CHECKING:
+    from transforms.tokenizers.fast.steps import Steps
     from transforms.tokenizers.training.word_counter import WordCounter
 
 _BATCH_ROWS = 4096
@@ -168,7 +168,7 @@ class Tokenizer(ABC):
         """Return a clause that says why a library encodes all rows in place of our kernels, or None."""
         return None
 
-    def steps(self) -> Steps | None:
+    def steps(self) -> "Steps | None":
         """Return the steps by which the fast path encodes, if it does."""
         return None
 

@@ -18,7 +18,6 @@ from transforms.tokenizers.fast.pre_tokenizers import ByteLevel, Metaspace
 from transforms.tokenizers.fast.steps import Strings, UnsupportedError
 from transforms.tokenizers.spelling import Spelling, tokens_of, whole_tokens
 
-
 _LEAST_LOG_WEIGHT = -40  # A piece must keep some weight, since a word may have no other split.
 
 
@@ -62,6 +61,8 @@ class Sampler:
     def sample(self, ids: Ragged, seeds: np.ndarray) -> Ragged:
         """Return other ids for the same text. Each row draws from its own seed."""
         ids = ids.compact()
+        if (largest := ids.values.max(initial=0)) >= len(self._stays):  # The kernels check no index.
+            raise ValueError(f"The id {largest:,} lies beyond the vocabulary's size. Number its tokens without gaps.")
         starts_word, most = find_word_starts(ids.values, self._classes, self._may_join, self._borders)
         if self._by_pattern:
             starts_word |= _starts_by_pattern(*self._by_pattern, ids)

@@ -29,7 +29,7 @@ def _draw_until_drop(state: np.ndarray, log_kept: float) -> int:
 
 @helper
 def _entry(word: np.ndarray, place: int, seeds: np.ndarray, slots: np.ndarray) -> int:
-    """Return the entry for merging the symbol at `place` with the next. It is _NO_ENTRY or more if they do not merge."""
+    """Return the entry for merging the symbol at `place` with the next, or at least _NO_ENTRY if there is none."""
     at = np.uint64(place)
     pair = word[at, _SYMBOL] | word[np.uint64(word[at, _AFTER]), _SYMBOL] << HALF_BITS
     outcome = outcome_at(slots, slot_of(seeds, slots, pair), pair)

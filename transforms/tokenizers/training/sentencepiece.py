@@ -61,7 +61,7 @@ def _without_input_format(model: bytes) -> bytes:
 def train(lines: Sequence[str], *, size: int, tags: Sequence[str], **options: Any) -> bytes:
     """Run the library's trainer on these lines."""
     model = io.BytesIO()
-    options = {"model_type": "bpe", "character_coverage": 0.99995} | options
+    options = {"model_type": "bpe", "character_coverage": 0.99995, **options}
     try:
         sentencepiece.SentencePieceTrainer.train(
             sentence_iterator=iter(lines), model_writer=model, vocab_size=size,
