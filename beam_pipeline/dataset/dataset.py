@@ -5,14 +5,15 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from beam_pipeline.dataset.corpora import asks_for_mix, has_own_mix, is_schedule, mix_weights, shards_of
+from beam_pipeline.dataset.corpora import asks_for_mix, has_own_mix, mix_weights, shards_of
 from beam_pipeline.dataset.decoding import Decoder
 from beam_pipeline.dataset.encoding import TextEncoder
 from beam_pipeline.dataset.held_out_text import read_text
 from beam_pipeline.dataset.indexed import IndexedRecords, MixedRecords
 from beam_pipeline.dataset.megatron import blend_of
 from beam_pipeline.dataset.mix_schedule import ScheduledReader
-from beam_pipeline.dataset.options import ReaderOptions
+from beam_pipeline.dataset.numbered import with_record_numbers
+from beam_pipeline.dataset.options import ReaderOptions, takes_reader_options
 from beam_pipeline.dataset.origins import SplitOrigins, place_of
 from beam_pipeline.dataset.preprocessing import Preprocessing
 from beam_pipeline.dataset.rewrites import checked_rewrites, rewrites_for
@@ -49,28 +50,49 @@ class Dataset:
         self._origins: dict[tuple[str, str | None], SplitOrigins] = {}
         self._rewrites = None if rewrite is None else checked_rewrites(self._manifest, rewrite)
 
-    def _reader(self, split: str, options: ReaderOptions) -> SplitReader:
-        if is_schedule(options.mix):
-            return ScheduledReader(self._folder, self._manifest, split, options)
-        kind = RowBatchReader if options.max_tokens is None else TokenBatchReader
-        return kind(self._folder, self._manifest, split, options)
+    def _reader(self, split: str, options: ReaderOptions, *, numbered: bool = False) -> SplitReader:
+        kind: type[SplitReader] = RowBatchReader if options.max_tokens is None else TokenBatchReader
+        if isinstance(options.mix, list | tuple) and options.mix:
+            kind = ScheduledReader
+        pinned = (options.state or {}).get("version")
+        if pinned not in (None, self.version):
+            return self._as_pinned_by_state(pinned)._reader(split, options, numbered=numbered)
+        reader = kind(self._folder, with_record_numbers(self._manifest) if numbered else self._manifest, split, options)
+        reader.pinned_version = self.version if self._is_pinned else pinned
+        return reader
 
+    def _as_pinned_by_state(self, version: int) -> "Dataset":
+        """Open the version that a state was saved on, if this dataset can stand for it in `decode`."""
+        if (
+            not self._is_pinned
+            and (other := Dataset(self._folder, version=version))._manifest.tokenizers == self._manifest.tokenizers
+        ):
+            return other
+        raise ValueError(
+            f"This state is pinned to version {version}, and the dataset was opened at version {self.version}. "
+            f"Open it with open_dataset(..., version={version}), or leave out the state."
+        )
+
+    @takes_reader_options
     def numpy(self, split: str = "train", batch_size: int = 16, **options: Any) -> Batches:
         """Return an iterator of batches of NumPy arrays."""
         return Batches(self._reader(split, ReaderOptions(batch_size=batch_size, **options)))
 
+    @takes_reader_options
     def tensorflow(self, split: str = "train", batch_size: int = 16, **options: Any) -> Any:
         """Return a `tf.data.Dataset`, ready for `model.fit`. Each pass over it draws other masks for `mask_rate`."""
         from beam_pipeline.dataset.for_tensorflow import as_dataset
 
         return as_dataset(self._reader(split, ReaderOptions(batch_size=batch_size, **options)))
 
+    @takes_reader_options
     def torch(self, split: str = "train", batch_size: int = 16, **options: Any) -> Any:
         """Return an iterable PyTorch dataset of batches."""
         from beam_pipeline.dataset.for_torch import BatchDataset
 
         return BatchDataset(self._reader(split, ReaderOptions(batch_size=batch_size, **options)))
 
+    @takes_reader_options
     def state_after(self, steps: int, split: str = "train", batch_size: int = 16, **options: Any) -> dict[str, Any]:
         """Return the `state` that a reader with these options has after `steps` batches."""
         return self._reader(split, ReaderOptions(batch_size=batch_size, **options)).state_after(steps)
@@ -118,6 +140,19 @@ class Dataset:
         mixes = asks_for_mix(options) or (follows_config and has_own_mix(self._manifest, split))
         is_joined = self._manifest.settings["pack"] and self._manifest.settings["layout"] == "huggingface"
         return (PackedRecordDataset if is_joined else RecordDataset)(self._records(split, options, mixes=mixes))
+
+    @takes_reader_options
+    def records_at(self, step: int, split: str = "train", batch_size: int = 16, **options: Any) -> list[int]:
+        """Return the numbers of the records in the batch that a reader with these options gives at a step, from 0."""
+        asked = ReaderOptions(batch_size=batch_size, **options)
+        reader = self._reader(split, asked, numbered=True)
+        if reader.pinned_version not in (None, self.version):
+            raise ValueError(
+                f"Records are numbered within a version. Open the state's with version={reader.pinned_version}."
+            )
+        for numbers in reader.batches(step, 1 << 62) if step >= 0 else ():  # as one worker of very many would
+            return numbers.tolist()
+        raise IndexError(f"Such a reader has no step {step}. Steps are numbered from 0.")
 
     def origins(self, split: str, record: int, *, corpus: str | None = None) -> list[tuple[str, int]]:
         """Return the file and the line of each example in a record. Records are numbered as `records` numbers them."""

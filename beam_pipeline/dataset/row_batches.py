@@ -90,7 +90,7 @@ class RowBatchReader(SplitReader):
 
     def _pool_steps(self, pool_values: int) -> int:
         record_values = sum(feature.size for feature in self.schema.values())
-        return max(1, (pool_values or _POOL_VALUES) // (record_values * self.batch_size))
+        return max(1, max(pool_values or _POOL_VALUES, self.least_pool_values) // (record_values * self.batch_size))
 
     def _spans(self, share: list[Span], first_step: int, stop_step: int) -> list[Span]:
         return part_of(share, first_step * self.batch_size, stop_step * self.batch_size)

@@ -9,6 +9,7 @@ from beam_pipeline.dataset.augmentation import Augmentation
 from beam_pipeline.dataset.epoch import RecordOrder
 from beam_pipeline.dataset.epoch_source import EpochSource, short_hash
 from beam_pipeline.dataset.masking import Masking
+from beam_pipeline.dataset.numbered import NUMBERS
 from beam_pipeline.dataset.options import ReaderOptions
 from beam_pipeline.dataset.row_ids import CorpusRows, with_row_ids
 from beam_pipeline.dataset.span_corruption import SpanCorruption
@@ -28,6 +29,7 @@ class SplitReader(ABC):
     """A split, and how to read it. It holds no open file, so it can be sent to other processes."""
 
     fixed_rows: int | None = None  # the rows that every batch has
+    pinned_version: int | None = None
 
     def __init__(self, folder: str, manifest: Manifest, split: str, options: ReaderOptions) -> None:
         if split not in manifest.splits:
@@ -74,6 +76,8 @@ class SplitReader(ABC):
         return reader
 
     def as_batch(self, records: Arrays) -> Any:
+        if NUMBERS in records:
+            return records[NUMBERS]
         records = dict(records)
         row_ids = records.pop(ROW_IDS, None)
         if self.trims:
@@ -90,7 +94,8 @@ class SplitReader(ABC):
         return self._variation.order(self._source_of(epoch).order(epoch), epoch)
 
     def _state(self, epoch: int, **position: Any) -> dict[str, Any]:
-        return state_of(self._source_of(epoch), epoch, position) | self._draws()
+        pin = {"version": self.pinned_version} if self.pinned_version else {}
+        return state_of(self._source_of(epoch), epoch, position) | self._draws() | pin
 
     def _draws(self) -> dict[str, str]:
         """Return what a state must hold about the draws."""

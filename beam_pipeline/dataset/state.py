@@ -69,8 +69,8 @@ def _refusal(current: EpochSource, state: Mapping[str, Any]) -> str:
     if was_replaced(current, state):
         return (
             f"This state was saved on shards that {current.split} of {current.folder} does not have. The dataset was "
-            "overwritten or compacted since, or the state is for another dataset or split. "
-            f"Its epoch cannot be finished here, so {next_epoch}."
+            "overwritten or compacted since, or lost rows, or the state is for another dataset or split. "
+            f"Open the version that it was saved on, or {next_epoch}."
         )
     if "shards" in state:
         return f"This state was saved with {options}. Pass the same, or {next_epoch}."

@@ -274,7 +274,7 @@ class DatasetKeywords(TypedDict, total=False):
     target_vocab: StrPath | None
     """The vocabulary of the target alone."""
 
-    tokenizer: Literal["wordpiece", "sentencepiece", "huggingface", "alnum", "char", "byte"] | None
+    tokenizer: Literal["wordpiece", "sentencepiece", "unigram", "huggingface", "alnum", "char", "byte"] | None
     """The kind of tokenizer. By default it is detected from the vocabulary, or else chosen by the task."""
 
     vocab_size: int | None

@@ -1,4 +1,5 @@
 import json
+from itertools import islice
 
 import numpy as np
 import pyarrow.parquet
@@ -130,3 +131,28 @@ def test_ranges_are_sets(one, other, first, size):
     assert len(both.within(first, first + size)) == len((one | other) & set(range(first, first + size + 1)))
     by_input = Ranges.of_inputs({0: Ranges.of(list(one)), 3: both}).by_input()
     assert {n: len(each) for n, each in by_input.items()} == {n: len(s) for n, s in ((0, one), (3, one | other)) if s}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"batch_size": 4, "shuffle": True, "repeat": 3, "rank": 1, "world_size": 3},
+        {"batch_size": 4, "bucket": True, "shuffle": True, "seed": 5, "corpus": "b"},
+        {"max_tokens": 512, "shuffle": True, "repeat": 2, "mix": {"a": 1, "b": 3}, "augment": {"upper": 0.5}},
+        {"batch_size": 4, "shuffle": True, "repeat": True, "mix": [(0, {"a": 1}), (4, {"a": 1, "b": 1})]},
+    ],
+)
+def test_a_reader_says_which_records_a_step_had(tmp_path, options):
+    corpora = [{"name": name, "input": f"{tmp_path}/{name}/*"} for name in "ab"]
+    keywords = {"tokenizer": "byte", "sequence_length": 128, "mix_on_read": True, "no_serving_graph": True}
+    for names in ("ab", "cd"):
+        for corpus, name in zip("ab", names, strict=True):
+            deliver(tmp_path / corpus, name, 20)
+        data = beam_pipeline.build(corpora=corpora, **keywords, append=True, output=tmp_path / "out").dataset
+    batches = list(islice(data.numpy("train", **options), 30))
+    assert len(batches) >= 10
+    for step, (_, targets) in enumerate(batches):
+        origins = [mark_of(*data.origins("train", record)) for record in data.records_at(step, "train", **options)]
+        assert origins == [marks_in(text.lower())[0] for text in data.decode(targets)]
+    with pytest.raises(IndexError, match="no step 999"):
+        data.records_at(999, "train")
