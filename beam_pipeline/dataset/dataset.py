@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from beam_pipeline.dataset.corpora import asks_for_mix, has_own_mix, mix_weights, shards_of
+from beam_pipeline.dataset.corpora import asks_for_mix, has_own_mix, is_schedule, mix_weights, shards_of
 from beam_pipeline.dataset.decoding import Decoder
 from beam_pipeline.dataset.encoding import TextEncoder
 from beam_pipeline.dataset.held_out_text import read_text
@@ -52,7 +52,7 @@ class Dataset:
 
     def _reader(self, split: str, options: ReaderOptions, *, numbered: bool = False) -> SplitReader:
         kind: type[SplitReader] = RowBatchReader if options.max_tokens is None else TokenBatchReader
-        if isinstance(options.mix, list | tuple) and options.mix:
+        if is_schedule(options.mix):
             kind = ScheduledReader
         pinned = (options.state or {}).get("version")
         if pinned not in (None, self.version):
