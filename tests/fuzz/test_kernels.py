@@ -12,7 +12,7 @@ from transforms.core import text
 from transforms.core.block import Block, Origin, Split
 from transforms.core.features import Dense, Feature, Padded
 from transforms.core.ragged import Ragged
-from transforms.core.rejects import in_input_order
+from transforms.core.rejects import as_json, in_input_order
 from transforms.core.table import Table
 from transforms.kernels import groups, parse, unicode
 from transforms.kernels.nesting import deepest
@@ -151,7 +151,7 @@ def test_rejects_are_the_lines_that_json_writes():
             | {"source": row[:500].decode(errors="backslashreplace")}
             for n, row in enumerate(rows)
         ]
-        assert bytes(in_input_order(block.rejects)).decode() == "".join(json.dumps(row) + "\n" for row in expected)
+        assert bytes(in_input_order(block.rejects)).decode() == "".join(as_json(row) + "\n" for row in expected)
 
     cases.run(check)
 

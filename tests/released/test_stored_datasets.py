@@ -122,7 +122,7 @@ def test_a_run_that_was_killed_while_it_published_is_finished(release, stored, c
     cases.write_night(corpus, 2)
     undisturbed = build(*flags, "--append", output=stored(release, "translation-packed"))
     assert build(*flags, "--append", output=folder).hashes() == undisturbed.hashes()
-    assert "is whole" in command("verify", folder).out and not list(folder.glob(".*"))
+    assert "is whole" in command("verify", folder).out and [each.name for each in folder.glob(".*")] == [".replaced"]
 
 
 def test_the_earliest_dataset_opens_and_takes_an_append(build, command, tmp_path):

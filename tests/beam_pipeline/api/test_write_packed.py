@@ -28,9 +28,14 @@ def test_the_stages_give_the_shards_and_rejects_of_a_build_and_a_dataset_that_op
     beam_pipeline.build(**files, **CLEANING, **RECORDS, seed=3, num_shards=2, no_serving_graph=True)
 
     own, built = Built(tmp_path / "own"), Built(tmp_path / "built")
-    assert tree_of(own.folder).keys() == tree_of(built.folder).keys()
-    assert own.rejects() == built.rejects() and len(own.counts()["dropped"]) == 3
-    for key in ("splits", "features", "tokenizers"):
+    # Only a build lists its inputs, and so has origins.
+    assert list(tree_of(own.folder)) == [path for path in tree_of(built.folder) if not path.startswith("origins/")]
+    assert [each | {"input": 0} for each in own.rejects()] == built.rejects() and len(own.counts()["dropped"]) == 3
+    splits = built.manifest["splits"]
+    for shard in splits["train"]["files"]:
+        del shard["origins"]
+    assert own.manifest["splits"] == splits
+    for key in ("features", "tokenizers"):
         assert own.manifest[key] == built.manifest[key]
     unknown_to_the_stages = {"max_length_ratio": 3, "drop_untranslated": True}
     assert own.manifest["settings"] | unknown_to_the_stages == built.manifest["settings"]

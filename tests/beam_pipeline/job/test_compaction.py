@@ -109,6 +109,7 @@ def test_three_nights_become_one_shuffled_run_that_later_nights_add_to(nights, c
     assert_holds_the_same(built, plain)
     assert "is whole" in command("verify", built.folder).out
     assert [path for path in dataset_of(built.folder) if "/" in path and "tokenizers" not in path] == [
+        *(f"origins/run0004-{split}-00000.parquet" for split in ("test", "train", "valid")),
         "rejects/run0004-train-000000000000.jsonl",
         "state/run0004-hashes-0000-of-0002.bin",
         "state/run0004-hashes-0001-of-0002.bin",

@@ -79,9 +79,7 @@ def test_each_direction_has_its_own_tagged_held_out_rows(build, command, config,
         "0 0 0 2 0 0 a",
     ]
     shown = command("inspect", built.folder, "--split=test", "--corpus=c-a", "--first=2").out
-    assert (
-        "test, record 2 (c-a)" in shown and "<2a> 0 0 0 2 0 1 c c c" in shown and shown.strip().endswith("row_ids  1")
-    )
+    assert "test, record 2 (c-a)" in shown and "<2a> 0 0 0 2 0 1 c c c" in shown and "row_ids  1\n  from" in shown
     assert "Build with --mix_on_read" in command("inspect", built.folder, "--corpus=c-a", status=2).err
     assert open_dataset(built.folder).decode(built.records("test")["encoder_inputs"][0], "source") == "0 0 0 2 0 0 a"
     shrink()

@@ -61,7 +61,7 @@ def rerun(build):
         with counted_work() as work:
             resumed = build(*flags, "--json", output=folder)
         expected = expected or build(*flags, "--json")
-        assert tree_of(folder) == tree_of(expected.folder) and not list(folder.glob(".*"))
+        assert tree_of(folder) == tree_of(expected.folder) and not list(folder.glob(".[!r]*"))  # but .replaced
         assert json.loads(resumed.out)["warnings"] == json.loads(expected.out)["warnings"]
         return resumed.err, work
 

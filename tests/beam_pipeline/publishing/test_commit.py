@@ -35,7 +35,7 @@ def change(request, tmp_path_factory):
     build("old")
     shutil.copytree(old, new)
     build("new", **{request.param: True})
-    before, after, manifest = tree_of(old), tree_of(new), require_manifest(str(new))
+    before, after, manifest = tree_of(old), dataset_of(new), require_manifest(str(new))
 
     def stage():
         folder = shutil.copytree(old, root / f"copy{next(numbers)}")

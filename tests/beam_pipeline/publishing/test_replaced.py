@@ -61,7 +61,7 @@ def test_a_running_job_finishes_after_an_overwrite_and_later_runs_delete_what_is
     assert [name[:7] for name in names_in(built.folder / ".replaced/train")] == ["run0002", "run0002"]
     command("verify", built.folder)
     wait(60)
-    assert "Deleted 2 replaced files" in command("compact", built.folder).err
+    assert "Deleted 4 replaced files" in command("compact", built.folder).err
     assert not beam_pipeline.verify(built.folder).warnings
     assert "replaced.json" not in names_in(built.folder) and not list(built.folder.glob(".*"))
 

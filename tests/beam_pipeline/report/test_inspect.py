@@ -19,14 +19,14 @@ def test_counts_and_the_examples_of_a_packed_record(inspect):
     assert "Dropped from train: 1 empty" in shown
     assert shown.endswith(
         "train, record 1: source 3, target 5 of 64 places filled\n"
-        "  1  source  ab\n     target  x\n  2  source  c\n     target  zz\n"
+        "  1  source  ab\n     target  x\n  2  source  c\n     target  zz\n  from  s:1 s:3\n"
     )
 
 
 def test_token_by_token_from_any_record(inspect):
     assert inspect("abc", "xyz", [], "--tokens", "--first=2", "--records=1").endswith(
         "record 2: source 1, target 2 of 64 places filled\n"
-        "  source  '<0x62>':101\n  target  '<pad>':0 '<0x79>':124 '</s>':1\n"
+        "  source  '<0x62>':101\n  target  '<pad>':0 '<0x79>':124 '</s>':1\n  from  s:2\n"
     )
 
 
@@ -42,7 +42,9 @@ def test_corpus_text_cannot_command_the_terminal(inspect):
 def test_the_other_tasks(build, command, tmp_path, task, ending):
     built = build(*input_of(task, tmp_path), *VOCABULARY, "--no_shuffle")
     shown = command("inspect", built.folder, "--records=1").out
-    assert ENGLISH[0].lower()[:-1] in shown and shown.endswith(ending)
+    assert (
+        ENGLISH[0].lower()[:-1] in shown and shown.rpartition("  from  ")[0].endswith(ending) and shown.endswith(":1\n")
+    )
 
 
 def test_mistakes_are_named(build, command, tmp_path):

@@ -149,9 +149,7 @@ def test_decontaminate_drops_short_sides_and_holds_across_nights(build, pairs, t
         if "night2" in r["file"]
     ]
     assert later == [(2, "duplicate", "night1.en", 1), (3, "contaminated", "", None), (4, "duplicate", "night2.en", 1)]
-    assert (
-        "1 row of the new test" in build(*flags, *pairs([("a", "b")], "t", "test_"), output=built.folder, status=2).err
-    )
+    assert "Took 1 of the earlier rows" in build(*flags, *pairs([("a", "b")], "t", "test_"), output=built.folder).err
 
 
 def test_a_rows_split_depends_on_its_text_alone(build, tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 
 import numpy as np
 import pytest
@@ -210,7 +211,7 @@ STORED_FORMS = {
 
 
 @pytest.mark.parametrize("form", STORED_FORMS)
-def test_a_late_test_set_is_refused_if_train_has_its_rows(build, table, chat, form):
+def test_a_late_test_set_takes_its_rows_out_of_train(build, table, chat, tmp_path, form):
     rows, flags = STORED_FORMS[form]
     copies = [rows[3], tuple(map(str.lower, rows[7])) if rows is PAIRS else rows[7].lower()]
     if form in ("packed", "bert"):  # A WordPiece vocabulary may lack the lower case of a name.
@@ -224,24 +225,24 @@ def test_a_late_test_set_is_refused_if_train_has_its_rows(build, table, chat, fo
     path = table("train", train)
     built = build(f"--input={path}", *flags)
     path.unlink()
-    before = built.manifest
     late = [*flags, "--append", f"--test_input={table('late', [*new[:4], *copies])}"]
-    message = build(*late, output=built.folder, status=2).err
-    assert "2 rows of the new test" in message and "late.jsonl, line 5" in message and "--allow=overlap" in message
-    assert built.manifest == before
     if form == "text":
-        build(*late, "--allow=overlap", output=built.folder)
-        assert overlap(built)[0][0] == "warning" and built.counts("test")["examples"] == 6
+        allowed = build(*late, "--allow=overlap", output=shutil.copytree(built.folder, tmp_path / "allowed"))
+        assert overlap(allowed)[0][0] == "warning" and not contaminated(allowed)
+    assert "of the earlier rows out of train" in build(*late, output=built.folder).err
+    assert built.counts("test")["examples"] == 6
+    if form == "pretraining":  # A record does not show which of its lines matches.
+        assert {4, 8} <= {*contaminated(built)} <= {3, 4, 5, 7, 8, 9}
+    else:
+        assert contaminated(built) == [4, 8]
 
 
 def test_a_late_test_set_matches_by_the_same_rule(build, table):
     built = build(f"--input={table('train', [*PAIRS[:9], ('Yes.', 'Ano.')])}", *BYTES)
     harmless = [("Yes.", "Jistě."), (PAIRS[0][0][:-6], PAIRS[0][1][:-6])]
     late = table("late", [*harmless, ("ANO", "yes"), ("Jiné.", noisy(PAIRS[1][0])), PAIRS[2][::-1]])
-    message = build(f"--test_input={late}", *BYTES, "--append", output=built.folder, status=2).err
-    assert "3 rows of the new test" in message and "line 3." in message
-    build(f"--test_input={table('late', harmless)}", *BYTES, "--append", output=built.folder)
-    assert built.counts("test")["examples"] == 2
+    build(f"--test_input={late}", *BYTES, "--append", output=built.folder)
+    assert contaminated(built) == [2, 3, 10] and built.counts("test")["examples"] == 5
 
 
 def test_a_row_of_distill_is_its_embedding(build, table):
@@ -255,7 +256,7 @@ def test_a_row_of_distill_is_its_embedding(build, table):
     built = build(*flags, f"--valid_embeddings={embeddings('valid', [2, 9])}")
     assert contaminated(built) == [3]
     late = f"--test_embeddings={embeddings('test', [10, 5])}"
-    assert "1 row of the new test" in build(*flags, late, "--append", output=built.folder, status=2).err
+    assert contaminated(build(*flags, late, "--append", output=built.folder)) == [3, 6]
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -91,7 +91,7 @@ def test_a_late_test_set_is_found_however_its_accents_are_encoded(build, tmp_pat
     test = write_lines(tmp_path / "test.txt", [unicodedata.normalize("NFD", document)])
     flags = ["--task=lm", "--tokenizer=byte", f"--input={train}", "--append", *packing]
     built = build(*flags)
-    assert "test.txt" in build(*flags, f"--test_input={test}", output=built.folder, status=2).err
+    assert build(*flags, f"--test_input={test}", output=built.folder).reasons() == [(len(FILLER) + 1, "contaminated")]
 
 
 def test_what_all_rows_share_does_not_count():

@@ -18,7 +18,9 @@ QUICK = ("word-runs", "filtered", "lm-megatron", "translation-text", "bert-parqu
 
 
 def unknown(paths):
-    names = {path.removeprefix(f"{dataset_files.REPLACED}/") for path in paths}
+    names = {
+        path.removeprefix(f"{dataset_files.REPLACED}/") for path in paths if not dataset_files.number_of_version(path)
+    }
     return {name for name in names - FIXED if dataset_files.kind_of(name) is None}
 
 

@@ -61,7 +61,7 @@ def test_text_runs_through_every_command_without_a_vocabulary(build, command, tm
     assert pairs_of(built) == [(f"Left right {n}", f"Vlevo {n}") for n in range(11)]
     assert built.reasons() == [(12, "duplicate"), (13, "empty"), (14, "length_ratio")]
     assert sorted(path.name for path in built.folder.iterdir()) == [
-        *("manifest.json", "rejects", "report.html", "state", "statistics.json", "train")
+        *("manifest.json", "origins", "rejects", "report.html", "state", "statistics.json", "train")
     ]
     assert built.manifest["tokenizers"] == {} and "token" not in built.out + built.err
     report = (built.folder / "report.html").read_text()

@@ -91,7 +91,7 @@ def test_marks_against_training_are_heeded(case):
 )
 def test_preferences_are_refused_as_chat_and_built_as_pairs(case, command, name, texts):
     assert "--task=preference" in case(name, status=2).err
-    lines = command("inspect", case(name, task="preference").folder, "--records=1").out.splitlines()[-3:]
+    lines = command("inspect", case(name, task="preference").folder, "--records=1").out.splitlines()[-4:-1]
     assert [line.split()[0] for line in lines] == ["prompt", "chosen", "rejected"]
     assert all(line.endswith(text) for line, text in zip(lines, texts, strict=True))
 

@@ -52,7 +52,7 @@ def test_bert_has_its_labels_also_after_an_append(every_command, build, command,
         "labels": [0, 1],
     }
     assert "labels  1 (yes)" in inspected
-    assert command("inspect", built.folder, "--split=test").out.endswith("labels  -100\n")
+    assert "labels  -100\n  from" in command("inspect", built.folder, "--split=test").out
 
     night = flags_for(tmp_path, "bert", ["source\ttarget\tlabel", "7\t8\tyes"], name="night")
     build(*night, *fields, "--append", output=built.folder)
