@@ -13,7 +13,7 @@ from beam_pipeline.publishing.tokenizers import load_tokenizers
 from transforms.core.features import Arrays
 from transforms.core.permutation import permuted
 from transforms.core.ragged import Ragged, with_rows
-from transforms.core.text import is_invalid
+from transforms.core.text import count_characters, is_invalid, letters
 from transforms.kernels import unicode
 from transforms.kernels.retyping import SAME_CASE, TITLE, UPPER, retype_rows
 from transforms.tasks.layouts.view import View
@@ -58,6 +58,15 @@ class _Side:
             )
         self._tokenizer, self._spelling, self._is_whole = tokenizer, spelling, whole_tokens(tokenizer)
 
+    def has_case(self, ids: Ragged) -> np.ndarray:
+        """Return whether at least half of the letters of each row are of a script that has capitals."""
+        text = self._spelling.texts(ids.compact())
+        text = letters(text.cut(text.lengths * ~is_invalid(text)))
+        chars = np.frombuffer(text.compact().values.tobytes().decode().encode("utf-32-le"), np.uint32)
+        is_cased = (unicode.properties()[chars] & unicode.CASED > 0).view(np.uint8)
+        rows = Ragged.from_lengths(is_cased, count_characters(text))
+        return 2 * rows.count(1) >= np.maximum(rows.lengths, 1)
+
     def changed(
         self, ids: Ragged, cases: np.ndarray, has_typos: np.ndarray, seeds: np.ndarray
     ) -> tuple[Ragged, np.ndarray]:
@@ -100,6 +109,8 @@ class Augmentation(Step):
         return records
 
     def _changed(self, cases: np.ndarray, has_typos: np.ndarray, seeds: np.ndarray, texts: Texts) -> Texts:
+        # Capitals in the target would be noise to a model if nothing in the source calls for them.
+        cases = np.where(self._sides["source"].has_case(texts["source"]), cases, SAME_CASE)
         results = {
             side: self._sides[side].changed(ids, cases, has_typos & (side == "source"), seeds)
             for side, ids in texts.items()

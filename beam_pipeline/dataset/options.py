@@ -70,6 +70,13 @@ class ReaderOptions:
     corrupt_spans: float = 0
 
     def __post_init__(self) -> None:
+        for name in ("batch_size", "max_tokens", "epoch", "rank", "world_size"):
+            if not hasattr(value := getattr(self, name), "__index__") and (name, value) != ("max_tokens", None):
+                raise ValueError(f"{name} is {value!r}. Give a whole number, or leave it out.")
+        if not isinstance(self.repeat, Real) or self.repeat < 0 or self.repeat % 1:
+            raise ValueError(f"repeat is {self.repeat!r}. Give a number of epochs, or True to go on for ever.")
+        if not isinstance(self.state, Mapping | None):
+            raise ValueError("state must be the dict that a reader gave. If you saved it as JSON, parse it first.")
         if self.batch_size < 1:
             raise ValueError(f"batch_size is {self.batch_size}. It must be at least 1.")
         if not 0 <= self.mask_rate <= 1:

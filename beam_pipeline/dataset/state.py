@@ -72,6 +72,8 @@ def _refusal(current: EpochSource, state: Mapping[str, Any]) -> str:
             "overwritten or compacted since, or lost rows, or the state is for another dataset or split. "
             f"Open the version that it was saved on, or {next_epoch}."
         )
+    if "step" in state:
+        return "This state was saved with a schedule of mixes. Pass a schedule as mix again."
     if "shards" in state:
         return f"This state was saved with {options}. Pass the same, or {next_epoch}."
     return (

@@ -56,6 +56,11 @@ def plan_mix(
         {split: _estimated_rows(items, settings, earlier) for split, items in by_split.items()}
         for by_split in grouped.values()
     ]
+    if dry_run and dry_run.sample.is_counted and (counted_rows := dry_run.sample.blocks[0].split.corpus_rows):
+        rows = [
+            own | {"train": counted_rows[numbers[name]]} if "train" in own else own
+            for name, own in zip(grouped, rows, strict=True)
+        ]
     sizes = np.array([by_split.get("train", 0) for by_split in rows])
     tokens = np.zeros(len(grouped), np.int64)
     for place, (name, by_split) in enumerate(grouped.items()):

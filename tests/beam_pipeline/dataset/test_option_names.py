@@ -23,3 +23,20 @@ def test_a_misspelt_option_is_named_with_the_nearest_one():
         Reading().read(shufle=True)
     with pytest.raises(TypeError, match="It takes split, batch_size, max_tokens"):
         Reading().read(xyz=1)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"repeat": -1},
+        {"repeat": 2.5},
+        {"repeat": None},
+        {"max_tokens": 1e3},
+        {"batch_size": None},
+        {"rank": "0"},
+        {"state": "{}"},
+    ],
+)
+def test_a_value_of_the_wrong_kind_is_named(wrong):
+    with pytest.raises(ValueError, match=f"^{next(iter(wrong))} "):
+        ReaderOptions(**wrong)

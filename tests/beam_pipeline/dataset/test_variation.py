@@ -257,3 +257,16 @@ def test_only_train_is_augmented(build):
 def test_options_that_make_no_sense_are_refused(data, options, message):
     with pytest.raises(ValueError, match=message):
         data.numpy("train", **options)
+
+
+@pytest.mark.parametrize("change", ["upper", "title"])
+def test_a_target_keeps_its_case_if_its_source_has_none(build, tmp_path, change):
+    pairs = [
+        ("これはiPadです、すごいですね。", "to je ipad"),
+        ("यह 36 साल पुरानी बात है।", "je to 36 let"),
+        ("Καλημέρα 世界", "dobrý den"),
+    ]
+    path = write_lines(tmp_path / "in.jsonl", (json.dumps({"source": one, "target": other}) for one, other in pairs))
+    built = build(f"--input={path}", "--tokenizer=byte", "--sequence_length=128", "--no_shuffle")
+    found = texts(open_dataset(built.folder), augment={change: 1})
+    assert found[:2] == pairs[:2] and found[2][1] == {"upper": "DOBRÝ DEN", "title": "Dobrý Den"}[change]
