@@ -154,7 +154,7 @@ def rollback(
 
 def run_rollback(folder: str, asked: RollbackFlags) -> RollbackResult:
     before, after = roll_back(folder, asked.to, keep_seconds=asked.keep_replaced)
-    own = {run.run for run in after.runs}
+    own = {(each.paths, each.first_file.fingerprint) for each in after.inputs}
     return RollbackResult(
         status="up_to_date" if after is before else "rolled_back",
         output=folder,
@@ -162,7 +162,11 @@ def run_rollback(folder: str, asked: RollbackFlags) -> RollbackResult:
         undone=before.version,
         examples={name: split.examples for name, split in after.splits.items()},
         untaken=list(
-            dict.fromkeys(str(each.paths[0]) for each in before.inputs if each.run not in own and each.has_rows)
+            dict.fromkeys(
+                str(each.paths[0])
+                for each in before.inputs
+                if (each.paths, each.first_file.fingerprint) not in own and each.has_rows
+            )
         ),
         findings=reported(),
     )
@@ -192,7 +196,8 @@ class RemoveResult(WithFindings):
         back = [f"Brought back {self.brought_back:,} of the duplicates."] * bool(self.brought_back)
         if self.status == "up_to_date":
             return "\n".join([*back, f"Nothing to remove: {self.output} holds no such rows."])
-        lines = [f"Removed rows: {_by_split(self.removed) or 'none from the shards'}. Shards changed: {self.shards:,}."]
+        rows = _by_split(self.removed) or "none from the shards, but later runs keep them out"
+        lines = [f"Removed rows: {rows}. Shards changed: {self.shards:,}."]
         counted = {
             "Rows that had been dropped already, and are now listed as removed": self.rejects,
             "Other rows that were lost with their records, and are listed as shared_record": self.shared_record,
@@ -201,7 +206,7 @@ class RemoveResult(WithFindings):
         lines += [f"{what}: {count:,}." for what, count in counted.items() if count]
         gone = f"These versions can no longer be opened: {console.listed(list(map(str, self.gone_versions)), 8)}."
         done = f"Done in {self.seconds:.1f} s. The dataset in {self.output} is at version {self.version}."
-        return "\n".join([*lines, *back, gone, *self.notes, done])
+        return "\n".join([*lines, *back, *[gone] * bool(self.gone_versions), *self.notes, done])
 
 
 def remove(

@@ -198,7 +198,7 @@ def _earlier_runs(base: Manifest, folder: str, task: Task, matching: Matching) -
     shards = {name: [shard.within(folder) for shard in split.files] for name, split in base.splits.items()}
     # A dataset that an earlier release began lacks the keys of that release's rows.
     lacking = [] if base.settings["carve_by"] == "folded_text" else [name for name in shards if name != "train"]
-    texts = [text for text in base.texts if text.split in lacking and not matching.by_embedding]
+    texts = [text for text in base.texts if (text.split in lacking or text.lacks_keys) and not matching.by_embedding]
     without_text = [
         name for name in lacking if sum(text.rows for text in texts if text.split == name) < base.splits[name].examples
     ]

@@ -1,5 +1,6 @@
 """One removal, from the choice of its rows to the published manifest."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -7,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from beam_pipeline import console
 from beam_pipeline.changes.removed import readable_inputs
+from beam_pipeline.dataset.origins import place_of
 from beam_pipeline.findings import report
 from beam_pipeline.job import stored_files
 from beam_pipeline.job.removal.rewriting import Removed, Rewriting, RunTasks, in_threads
@@ -79,12 +82,16 @@ def _remove(output: Output, select: Select, run_tasks: RunTasks) -> RemovalOutco
         rewriting.remove(selection.origins, whole=selection.whole, readable=readable)
     removed = rewriting.removed
     found = selection.origins if selection.whole else removed.origins | removed.copies | _waiting(before, selection)
-    if not (len(found.firsts) or selection.holders or selection.is_quoted):
+    if not selection.whole and not selection.mark:
+        _warn_of_absent(before, selection.origins, found)
+    holds_rows = bool(len(found.firsts) or selection.is_quoted)
+    is_new_text = selection.mark is not None and Removal(text=selection.mark) not in before.removals
+    if not (holds_rows or selection.holders or is_new_text):
         return RemovalOutcome(before)
 
     _note_inputs(manifest, selection, {n: lines for n, lines in removed.copies.by_input().items() if n in readable})
     manifest.removals += [*removals_of(before, found, whole=selection.whole, mark=selection.mark), *selection.removals]
-    manifest.removals += [Removal(text=selection.mark)] if selection.mark else []
+    manifest.removals += [Removal(text=selection.mark)] if is_new_text else []
     manifest.last_undone, manifest.findings = contents.last_run, []  # A finding may quote a row.
     manifest.skipped = [] if selection.is_quoted else manifest.skipped
     stored_files.add_run(manifest, run, "remove", removed=dict(+removed.rows))
@@ -92,12 +99,36 @@ def _remove(output: Output, select: Select, run_tasks: RunTasks) -> RemovalOutco
 
     first_run = min((before.inputs[number].run for number in found.by_input()), default=run)
     clean = {each.run for each in before.runs if each.run < first_run} - selection.holders
+    if not holds_rows:
+        new.add(dataset_files.version(before.version), versions.to_keep(folder))
+        clean |= set() if selection.holders else {version.manifest.version for version, _ in kept}
     staying = [each for each in kept if each[0].manifest.version in clean]
-    output.publish(manifest, new.staged, replacing=contents, destroyed=_kept_for_none_of(folder, staying))
+    output.publish(
+        manifest, new.staged, replacing=contents, destroyed={*_kept_for_none_of(folder, staying)} - new.staged.keys()
+    )
     if not tfds.incompatibility(before) and (reason := tfds.incompatibility(manifest)):
         report([Finding.note("no_tfds", f"TensorFlow Datasets cannot open this dataset now: {reason}.")])
-    gone = {version.manifest.version for version, _ in kept} - clean | {before.version}
+    gone = {before.version, *(version.manifest.version for version, _ in kept)} - clean
     return RemovalOutcome(manifest, removed, tuple(sorted(gone)))
+
+
+def _warn_of_absent(manifest: Manifest, listed: Ranges, found: Ranges) -> None:
+    """A file that has grown has several entries, of which one has the line."""
+    earlier = (
+        Ranges.of_inputs({number: Ranges.parse(each.lines)})
+        for number in listed.by_input()
+        for each in manifest.removals
+        if each.lines and each.paths == manifest.inputs[number].paths
+    )
+    known = Ranges.union([found, *earlier])
+    is_known: dict[tuple[str, int], bool] = defaultdict(bool)
+    for origin in (origin for first, last in listed.spans() for origin in range(first, last + 1)):
+        is_known[place_of(manifest, origin)] |= bool(known.has(origin))
+    if absent := [f"{file}:{line}" for (file, line), is_there in is_known.items() if not is_there]:
+        message = (
+            f"No row of the dataset starts on {len(absent):,} of the listed lines:\n{console.first_few(absent, 3)}"
+        )
+        report([Finding.warning("no_such_row", message.rstrip())])
 
 
 def _waiting(manifest: Manifest, selection: Selection) -> Ranges:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from beam_pipeline.dataset.origins import inputs_named, no_such_input, place_of, without_origins
 from beam_pipeline.findings import report
 from beam_pipeline.job.removal.rewriting import in_threads, runs_that_may_hold
-from beam_pipeline.job.removal.selection import check_text, search_tasks
+from beam_pipeline.job.removal.selection import check_text, search_tasks, warn_if_illegible
 from beam_pipeline.publishing.manifest import Manifest, StoredFile
 from transforms import storage
 from transforms.core import dataset_files
@@ -54,6 +54,7 @@ def trace_line(folder: str, manifest: Manifest, name: str, line: int, places: Pl
 
 def trace_text(folder: str, manifest: Manifest, text: str, places: Places) -> list[TracedRow]:
     check_text(text)
+    warn_if_illegible(folder, manifest, text)
     origins = rows_of(in_threads([task for _, task in search_tasks(folder, manifest, text, places)]))
     if origins.has(UNKNOWN):
         report([Finding.warning("no_origins", without_origins(folder, "Further rows hold the text, but they have"))])

@@ -89,6 +89,7 @@ class TextEntry(StoredFile, kw_only=True, omit_defaults=True):
     corpora: dict[str, int]  # the rows of each, in the file's order
     runs: int = 1
     ranges: list[tuple[str | None, int]] = []  # In a joined file, the rows of a corpus need not be consecutive.
+    lacks_keys: bool = False  # A removal gave up the hashes of its rows, so appends make them from this text.
 
     def row_ranges(self) -> list[tuple[str | None, int]]:
         """Return the corpus and the size of each range of the file's rows."""

@@ -104,6 +104,7 @@ class Output:
     ) -> None:
         """Keep the version that stands, unless files that were kept are `destroyed`. It then goes with them."""
         ours = replacing.paths | replaced.kept_files(self.folder).keys()
+        ours |= set(filter(dataset_files.number_of_version, staged))
         if taken := sorted((storage.list_tree(self.folder).keys() & {*staged, JOURNAL}) - ours):
             raise InputError(
                 f"{storage.join(self.folder, taken[0])} is in the way, and this job did not write it. Move it away."

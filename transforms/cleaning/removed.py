@@ -1,5 +1,7 @@
 """Keeping rows that were removed from a dataset out of its later runs."""
 
+import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -16,6 +18,8 @@ from transforms.kernels.text_marks import join_spaces
 from transforms.readers.source import Rows
 from transforms.readers.wrapping import RowFunction
 
+_ESCAPE = re.compile(r'(?:\\+u[0-9a-fA-F]{4})+|\\+["/nrt]')
+
 
 def searchable(text: Ragged) -> Ragged:
     """Return the text in the form in which it is searched. Stored marks rest on it, so it must not change.
@@ -27,6 +31,23 @@ def searchable(text: Ragged) -> Ragged:
         text = with_rows(text, invalid, Ragged.of_text(text[invalid].strings("replace")))
     text = texts.lower(Normalization(form="nfkc", fold_spaces=True).rewrite(text))
     return Ragged.from_lengths(*join_spaces(text.values, text.starts, text.stops))
+
+
+def holds_marked_text(text: Ragged, marks: Sequence[TextMark]) -> np.ndarray:
+    """Return which rows hold one of the texts, as it is or with the escapes of JSON, as a tool's arguments have.
+
+    >>> holds_marked_text(Ragged.of_text([r'{"to": "Zo\\u00eb\\nLee"}']), [TextMark.of("zoë lee".encode())]).tolist()
+    [True]
+    """
+    found = has_marked_text(searchable(text), marks)
+    if len(rows := np.flatnonzero(~found & (text.count(ord("\\")) > 0))):
+        plain = (_ESCAPE.sub(_unescaped, row) for row in text[rows].strings("replace"))
+        found[rows] = has_marked_text(searchable(Ragged.of_text(row.encode(errors="replace") for row in plain)), marks)
+    return found
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    return json.loads('"' + re.sub(r"\\+", r"\\", found[0]) + '"')  # JSON within JSON doubles each backslash.
 
 
 def search_form(text: str) -> bytes:
@@ -45,5 +66,5 @@ class WithoutRemoved(RowFunction):
         for table in filter(None, (rows.text, rows.original, rows.details)) if self.marks else ():
             calls = [column.shown() for column in table.columns.values() if isinstance(column, Messages)]
             for column in (*table.texts().columns.values(), *calls):
-                is_removed |= has_marked_text(searchable(column), self.marks)
+                is_removed |= holds_marked_text(column, self.marks)
         yield replace(rows, faults={**rows.faults, REMOVED: is_removed}) if is_removed.any() else rows

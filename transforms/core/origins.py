@@ -22,6 +22,7 @@ UNKNOWN = -1  # the origin of a record that an earlier release wrote
 ORIGIN = "origin"
 # Entries have these too. In running text the size is the number of ids, and 0 for a row that is all left over.
 RECORD, SIZE = "record", "size"
+OFFSET = "offset"  # This is the size of the pieces of the same row that come before.
 # These are the columns of a tally. Each row of the input counts in exactly one example.
 ROWS, REPEATS, CUT, TRIMMED = "rows", "repeats", "cut", "trimmed"
 _BY_SIDE = ("tokens", "unknown")
@@ -38,12 +39,14 @@ def input_and_line(origin: Any) -> tuple[Any, Any]:
 def columns_for(sides: Iterable[str]) -> list[str]:
     """Return the columns of the entries of a split whose tokens are counted for these sides."""
     by_side = [f"{name}/{side}" for side in sides for name in _BY_SIDE]
-    return [RECORD, ORIGIN, SIZE, ROWS, REPEATS, CUT, TRIMMED, *sorted(by_side)]
+    return [RECORD, ORIGIN, SIZE, OFFSET, ROWS, REPEATS, CUT, TRIMMED, *sorted(by_side)]
 
 
 def counts_of(tally: Table) -> Counts:
     """Add up a tally, or entries."""
-    sums = {name: int(column.sum()) for name, column in tally.columns.items() if name not in (RECORD, ORIGIN, SIZE)}
+    sums = {
+        name: int(column.sum()) for name, column in tally.columns.items() if name not in (RECORD, ORIGIN, SIZE, OFFSET)
+    }
     counts = Counts(read=sums[ROWS], examples=sums[ROWS], cut=sums[CUT], trimmed=sums[TRIMMED])
     for column, amount in sums.items():
         name, _, side = column.partition("/")
@@ -53,15 +56,15 @@ def counts_of(tally: Table) -> Counts:
 
 
 def entries_of(members: Table, origins: np.ndarray | Ragged, tally: Table) -> Table:
-    """Return the entries, given the `RECORD`, the `SIZE` and the "example" of each part of each record."""
-    examples, columns = members["example"], {RECORD: members[RECORD], SIZE: members[SIZE]}
+    """Return the entries, given the `RECORD`, `SIZE`, `OFFSET` and "example" of each part of each record."""
+    examples, columns = members["example"], {name: members[name] for name in (RECORD, SIZE, OFFSET)}
     if isinstance(origins, np.ndarray):
         columns[ORIGIN] = origins[examples]
     else:
         parts, places = numbered_repeats(origins.lengths[examples])
         examples, columns = examples[parts], {name: column[parts] for name, column in columns.items()}
         given = origins.values[origins.starts[examples] + places]
-        columns |= {ORIGIN: np.maximum(given, ~given), ROWS: given >= 0}
+        columns |= {ORIGIN: np.maximum(given, ~given), ROWS: given >= 0, OFFSET: given < 0}
     is_first = np.diff(examples, prepend=-1) != 0
     counted = {name: each[examples] * is_first if each.any() else 0 for name, each in tally.columns.items()}
     return Table({name: np.broadcast_to(each, len(examples)) for name, each in (counted | columns).items()})

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from transforms.core.features import Arrays, Columns, Padded
-from transforms.core.origins import ORIGIN, RECORD, SIZE, UNKNOWN, entries_of
+from transforms.core.origins import OFFSET, ORIGIN, RECORD, SIZE, UNKNOWN, entries_of
 from transforms.core.ragged import Ragged, joined
 from transforms.core.table import Table
 from transforms.removal.examples import begins_row, places_in_records, sequences_in
@@ -130,7 +130,9 @@ class RunningText(Repacker):
         used = len(ids) - len(ids) % length
         whole = int(pieces.starts.searchsorted(used))
         if used:
-            members = members_of_windows(np.minimum(pieces.stops, used)[:whole] - pieces.starts[:whole], length, 0)
+            members = members_of_windows(
+                np.minimum(pieces.stops, used)[:whole] - pieces.starts[:whole], entries[OFFSET][:whole], length, 0
+            )
             new = entries_of(members, entries[ORIGIN], entries)
             if ROW_IDS in entries.columns:
                 new = new.with_columns(**{ROW_IDS: entries[ROW_IDS][members["example"]]})
@@ -140,7 +142,8 @@ class RunningText(Repacker):
         rest, is_new = entries.take(slice(first, None)), np.arange(first, len(entries)) >= whole
         counted = {name: each * is_new for name, each in rest.columns.items() if name not in (ORIGIN, ROW_IDS)}
         sizes = pieces.stops[first:] - np.maximum(pieces.starts[first:], used)
-        self._ids, self._entries = ids[used:], rest.with_columns(**counted | {SIZE: sizes})
+        offsets = rest[OFFSET] + pieces.lengths[first:] - sizes
+        self._ids, self._entries = ids[used:], rest.with_columns(**counted | {SIZE: sizes, OFFSET: offsets})
 
     def _records(self, ids: np.ndarray) -> Columns:
         view, length = self._view, self._length
@@ -162,7 +165,7 @@ def _with_pieces_joined(pieces: Ragged, entries: Table, opens: np.ndarray) -> tu
     """Make one entry of the pieces into which the old records had cut a document."""
     firsts = np.flatnonzero(opens)
     columns = {
-        name: column[firsts] if name in (ORIGIN, ROW_IDS) else np.add.reduceat(column, firsts)
+        name: column[firsts] if name in (ORIGIN, OFFSET, ROW_IDS) else np.add.reduceat(column, firsts)
         for name, column in entries.columns.items()
     }
     return Ragged(pieces.values, pieces.starts[firsts], pieces.stops[np.roll(opens, -1)]), Table(columns)

@@ -3,105 +3,121 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from transforms.cleaning.earlier_runs import EarlierRuns
 from transforms.cleaning.overlap import is_among
-from transforms.cleaning.removed import search_form, searchable
+from transforms.cleaning.removed import holds_marked_text, search_form, searchable
 from transforms.cleaning.stored_rows import RowDecoder
 from transforms.core.features import Arrays
-from transforms.core.origins import ORIGIN, RECORD, Ranges
+from transforms.core.origins import OFFSET, ORIGIN, RECORD, SIZE, Ranges
 from transforms.core.ragged import Ragged, numbered_repeats
 from transforms.core.rejects import PLACE_FIELDS
 from transforms.core.table import Table
-from transforms.core.text_marks import TextMark, has_marked_text
+from transforms.core.text_marks import TextMark
 from transforms.kernels.text_marks import ANCHOR_BYTES
 from transforms.removal.examples import StoredShard, begins_row, owners_of, sequences_in, whole_documents
 from transforms.removal.lists import line_batches, origin_of_row
 from transforms.tasks.layouts.view import View
+from transforms.tokenizers.specials import SpecialIds
 from transforms.tokenizers.stored import StoredTokenizer
 
-_HALF_CHARACTER = "\ufffd".encode()
 _NOT_QUOTED = (*PLACE_FIELDS, "kept_file")
+
+
+class _Piece(NamedTuple):
+    """A part of a row that records have cut apart. Of a long one, only the ids at its edges are kept."""
+
+    offset: int
+    size: int
+    edges: tuple[tuple[int, ...], ...]
+
+
+@dataclass(frozen=True)
+class SideSearch:
+    """Searches one side's ids for a text as it is, and as the tokenizer gives it back."""
+
+    text: str
+    tokenizer: StoredTokenizer
+    special: SpecialIds
+
+    @cached_property
+    def _decoder(self) -> RowDecoder:
+        skipped = (self.special.pad, self.special.start, self.special.end)
+        return RowDecoder(self.tokenizer.load(), {token for token in skipped if token is not None}, None)
+
+    @cached_property
+    def spelled(self) -> bytes | None:
+        """It is None if the text is mostly unknown tokens, since any other such text would match it."""
+        ids, unknown = self.tokenizer.load().encode(Ragged.of_text([self.text])), self.special.unknown
+        spelled = search_form(self._decoder.decode(ids).strings()[0])
+        is_legible = unknown is None or 2 * ids.count(unknown)[0] <= ids.lengths[0]
+        return spelled if is_legible and len(spelled) >= ANCHOR_BYTES else None
+
+    def decoded(self, ids: Ragged) -> Ragged:
+        return self._decoder.decode(ids)
+
+    def finds(self, decoded: Ragged) -> np.ndarray:
+        forms = {search_form(self.text), self.spelled or search_form(self.text)}
+        return holds_marked_text(decoded, list(map(TextMark.of, forms)))
+
+    def finds_across(self, pieces: Iterable[_Piece]) -> bool:
+        """Put those of a row's pieces together again that follow each other, and search where they meet."""
+        stretches: list[list[int]] = []
+        ends: tuple[int, ...] = ()
+        for offset, size, (first, *others) in sorted(pieces):
+            if offset in ends:
+                stretches[-1] += first
+            stretches += map(list, others if offset in ends else (first, *others))
+            ends = (offset + size, offset + max(size - 1, 1))  # A removal may have closed it with an end token.
+        return bool(self.finds(self.decoded(Ragged.of(stretches))).any())
 
 
 @dataclass
 class Hits:
-    """The rows that hold all of a text, and the parts of it that stand at the edges of a row's pieces."""
+    """The rows that hold all of a text, and the pieces of rows at whose edges a part of it may stand."""
 
     origins: list[np.ndarray] = field(default_factory=list)
-    parts: dict[tuple[int, int], set[tuple[int, int]]] = field(default_factory=dict)  # by origin and the text's size
+    pieces: dict[int, set[_Piece]] = field(default_factory=dict)  # by origin
+    search: SideSearch | None = None  # that of the pieces
 
 
 def rows_of(all_hits: Iterable[Hits]) -> Ranges:
-    """Return the rows that hold the text whole, or whose pieces together do."""
-    whole = [np.zeros(0, np.int64)]
-    parts: dict[tuple[int, int], set[tuple[int, int]]] = defaultdict(set)
+    """Return the rows that hold the text within a piece, or across pieces."""
+    whole, search = [np.zeros(0, np.int64)], None
+    pieces: dict[int, set[_Piece]] = defaultdict(set)
     for hits in all_hits:
-        whole += hits.origins
-        for key, spans in hits.parts.items():
-            parts[key] |= spans
-    for (origin, size), spans in parts.items():
-        reach = 0
-        for start, stop in sorted(spans):
-            reach = max(reach, stop) if start <= reach else reach
-        if reach >= size:
-            whole.append(np.array([origin]))
-    return Ranges.of(np.concatenate(whole))
+        whole, search = whole + hits.origins, search or hits.search
+        for origin, own in hits.pieces.items():
+            pieces[origin] |= own
+    across = [origin for origin, own in pieces.items() if search and len(own) > 1 and search.finds_across(own)]
+    return Ranges.of(np.concatenate([*whole, np.array(across, np.int64)]))
 
 
-def decoders_for(view: View, tokenizers: Mapping[str, StoredTokenizer]) -> dict[str, RowDecoder]:
-    decoders = {}
-    for side in view.sides:
-        special = view.special_ids[side]
-        skipped = {token for token in (special.pad, special.start, special.end) if token is not None}
-        decoders[side] = RowDecoder(tokenizers[side].load(), skipped, None)
-    return decoders
-
-
-def search_shard(shard: StoredShard, text: str, tokenizers: Mapping[str, StoredTokenizer], *, has_pieces: bool) -> Hits:
-    """Search the decoded examples for the text as it is, and as each side's tokenizer gives it back."""
+def search_shard(shard: StoredShard, text: str, sides: Mapping[str, SideSearch], *, has_pieces: bool) -> Hits:
     hits, view = Hits(), shard.view
-    decoders = decoders_for(view, tokenizers) if view else {}
-    forms = {side: _forms(text, decoders[side], tokenizers[side]) for side in decoders}
+    searches = {side: replace(search) for side, search in sides.items()}  # Threads must not share a decoder.
     for records, entries in shard.parsed_chunks():
         owners = owners_of(entries, view)
-        for side, column, is_cut in _texts(records, entries, view, decoders):
-            own, column = forms.get(side, [search_form(text)]), searchable(column)
-            hits.origins.append(entries[ORIGIN][has_marked_text(column, list(map(TextMark.of, own)))[owners]])
-            is_piece = is_cut[owners] | ~begins_row(entries) | (np.bincount(owners)[owners] > 1)
-            for entry in np.flatnonzero(is_piece).tolist() if has_pieces else ():
-                piece = column.values[column.starts[owners[entry]] : column.stops[owners[entry]]]
-                wanted = own[-1].replace(b" ", b"")
-                if spans := set(_spans_at_edges(piece, wanted)):
-                    hits.parts.setdefault((int(entries[ORIGIN][entry]), len(wanted)), set()).update(spans)
+        if view is None:
+            hits.origins += [entries[ORIGIN][holds_text(rows, text)] for rows in records.values()]
+            continue
+        for side, (ids, _, _) in sequences_in(records, entries, view).items():
+            search, inputs = searches[side], view.sides[side].inputs
+            # A shard's first id is only among the inputs.
+            decoded = search.decoded(
+                _behind_first_inputs(ids, records[inputs]) if inputs and view.has_running_text else ids
+            )
+            hits.origins.append(entries[ORIGIN][search.finds(decoded)[owners]])
+            if has_pieces and search.spelled:
+                hits.search = sides[side]
+                for origin, piece in _pieces(ids[owners], entries, search, view, side):
+                    hits.pieces.setdefault(origin, set()).add(piece)
     return hits
-
-
-def _forms(text: str, decoder: RowDecoder, tokenizer: StoredTokenizer) -> list[bytes]:
-    """Leave out a spelling that is mostly unknown tokens, since any other such text would match it."""
-    loaded = tokenizer.load()
-    ids, unknown = loaded.encode(Ragged.of_text([text])), loaded.special_id("unknown")
-    spelled = search_form(decoder.decode(ids).strings()[0])
-    is_legible = len(spelled) >= ANCHOR_BYTES and (unknown is None or 2 * ids.count(unknown)[0] <= ids.lengths[0])
-    return list(dict.fromkeys([search_form(text), *[spelled] * bool(is_legible)]))
-
-
-def _texts(
-    records: Arrays, entries: Table, view: View | None, decoders: Mapping[str, RowDecoder]
-) -> Iterator[tuple[str, Ragged, np.ndarray]]:
-    """Yield each side's text for each example, and whether that stops before its row does."""
-    if view is None:
-        yield from ((side, Ragged.of_text(rows), np.zeros(len(rows), bool)) for side, rows in records.items())
-        return
-    for side, (ids, _, _) in sequences_in(records, entries, view).items():
-        if view.has_running_text and (inputs := view.sides[side].inputs):  # A shard's first id is only there.
-            ids = _behind_first_inputs(ids, records[inputs])
-        is_cut = np.append(ids.values, -1)[ids.stops - 1] != view.special_ids[side].end
-        yield side, decoders[side].decode(ids), is_cut
 
 
 def _behind_first_inputs(pieces: Ragged, inputs: np.ndarray) -> Ragged:
@@ -111,18 +127,33 @@ def _behind_first_inputs(pieces: Ragged, inputs: np.ndarray) -> Ragged:
     return Ragged(values, np.append(0, stops[:-1]), stops)
 
 
-def _spans_at_edges(piece: np.ndarray, wanted: bytes) -> Iterator[tuple[int, int]]:
-    """Yield the spans of a text with which a piece ends or starts, or that it is. A cut may part a character."""
-    edges = piece if len(piece) < 8 * len(wanted) else np.append(piece[: 4 * len(wanted)], piece[-4 * len(wanted) :])
-    text = edges.tobytes().replace(b" ", b"")
-    bare = text.replace(_HALF_CHARACTER, b"")
-    before, after = (4 * each for each in (text.startswith(_HALF_CHARACTER), text.endswith(_HALF_CHARACTER)))
-    if bare and (start := wanted.find(bare)) >= 0:
-        yield start - before, start + len(bare) + after
-    if ends := [size for size in range(len(wanted)) if bare.endswith(wanted[:size]) and size + after]:
-        yield 0, ends[-1] + after
-    if (start := next(n for n in range(1, len(wanted) + 1) if bare.startswith(wanted[n:])) - before) < len(wanted):
-        yield start, len(wanted)
+def _pieces(ids: Ragged, entries: Table, search: SideSearch, view: View, side: str) -> Iterator[tuple[int, _Piece]]:
+    """Yield the origin and the piece of each entry that has only a part of its row, and maybe of the text."""
+    special, wanted = view.special_ids[side], (search.spelled or b"").replace(b" ", b"")
+    has_end = ids.values[ids.stops - 1] == special.end
+    owners = owners_of(entries, view)
+    is_whole = has_end & begins_row(entries) & (np.bincount(owners)[owners] == 1)
+    if view.has_running_text:  # An end token that a removal added is not among the row's own.
+        is_whole &= entries.columns.get(f"tokens/{side}", 0) == entries[SIZE] - 1
+    chosen = np.flatnonzero(~is_whole)
+    repeats_id = (entries[OFFSET] > 0) & bool(view.layout.shift(side) and not view.has_running_text)
+    starts = ids.starts + (repeats_id | (ids.values[ids.starts] == special.start))
+    ids, edge = Ragged(ids.values, starts, np.maximum(ids.stops - has_end, starts))[chosen], 2 * len(wanted) + 8
+    heads, tails = ids.cut(edge), replace(ids, starts=np.maximum(ids.starts, ids.stops - edge))
+    texts = (searchable(search.decoded(each)).strings() for each in (heads, tails)) if len(chosen) else ((), ())
+    for number, (head, tail) in enumerate(zip(*texts, strict=True)):
+        if _may_hold_a_part(head.replace(" ", ""), tail.replace(" ", ""), wanted.decode()):
+            own, entry = tuple(ids.values[ids.starts[number] : ids.stops[number]].tolist()), chosen[number]
+            edges = (own,) if len(own) <= 2 * edge else (own[:edge], own[-edge:])
+            yield int(entries[ORIGIN][entry]), _Piece(int(entries[OFFSET][entry]), int(entries[SIZE][entry]), edges)
+
+
+def _may_hold_a_part(head: str, tail: str, wanted: str) -> bool:
+    """A cut may part a character, which then shows as U+FFFD."""
+    if not wanted.isascii() and "\ufffd" in head[:1] + tail[-1:]:
+        return True
+    cuts = range(1, len(wanted))
+    return head in wanted or any(tail.endswith(wanted[:cut]) or head.startswith(wanted[cut:]) for cut in cuts)
 
 
 def strings_in(value: Any) -> Iterator[str]:
@@ -135,7 +166,7 @@ def strings_in(value: Any) -> Iterator[str]:
 
 def holds_text(strings: Iterable[str], text: str) -> np.ndarray:
     column = Ragged.of_text(each.encode(errors="replace") for each in strings)
-    return has_marked_text(searchable(column), [TextMark.of(search_form(text))])
+    return holds_marked_text(column, [TextMark.of(search_form(text))])
 
 
 def search_lines(path: str, text: str) -> Hits:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from transforms.core.block import Split
+from transforms.core.origins import OFFSET
 from transforms.core.ragged import Ragged
 from transforms.core.table import Table
 from transforms.shuffle.chunks import ChunkPosition, ShardChunk
@@ -83,7 +84,8 @@ class _JoinedExamples:
         if not self._rest:
             self._rest = None  # This frees the table before the next one is loaded.
             if (table := next(self._tables, None)) is not None:
-                self._rest = table.compact().with_columns(**{PIECE: np.zeros(len(table), np.int8)})
+                unbegun = {PIECE: np.zeros(len(table), np.int8), OFFSET: np.zeros(len(table), np.int64)}
+                self._rest = table.compact().with_columns(**unbegun)
         return self._rest
 
     def _up_to(self, table: Table, end: int) -> Table:
@@ -98,4 +100,5 @@ class _JoinedExamples:
         ids = table[self._column]
         has_begun = ids.starts < start + self._overlap
         rest = Ragged(ids.values, np.maximum(ids.starts, start), ids.stops)
-        return table.with_columns(**{self._column: rest, PIECE: has_begun.view(np.int8)})
+        offsets = table[OFFSET] + rest.starts - ids.starts
+        return table.with_columns(**{self._column: rest, PIECE: has_begun.view(np.int8), OFFSET: offsets})

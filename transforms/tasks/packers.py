@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from transforms.core.features import Dense, Feature, Padded
-from transforms.core.origins import RECORD, SIZE
+from transforms.core.origins import OFFSET, RECORD, SIZE
 from transforms.core.ragged import Ragged, numbered_repeats
 from transforms.core.table import Table
 from transforms.shuffle.chunks import ShardChunk, chunks_of, rows_to_pack
+from transforms.shuffle.order import PIECE
 from transforms.shuffle.packing import Packing, pack
 from transforms.shuffle.short_ids import with_full_ids
 from transforms.shuffle.windows import Windows
@@ -44,11 +45,11 @@ class Packer:
         return sequences
 
     def members(self, examples: Table, packing: Packing | None) -> Table:
-        """Return the `RECORD`, the "example" and the `SIZE` of each part of each record, in their order."""
+        """Return the `RECORD`, `SIZE`, `OFFSET` and "example" of each part of each record, in their order."""
         numbers = np.arange(len(examples))
-        if packing is None:
-            return Table({RECORD: numbers, "example": numbers, SIZE: np.ones_like(numbers)})
-        return Table({RECORD: packing.records(), "example": packing.members, SIZE: np.ones_like(numbers)})
+        records, members = (packing.records(), packing.members) if packing else (numbers, numbers)
+        pieces = examples[PIECE][members] if PIECE in examples.columns else np.zeros_like(numbers)
+        return Table({RECORD: records, "example": members, SIZE: np.ones_like(numbers), OFFSET: pieces})
 
     def row_ids_feature(self) -> Feature:
         return Feature("int64", ())
@@ -102,7 +103,9 @@ class RunningText(Packer):
         return {side: Framed(self.windows.cut(ids.astype(self.id_type, copy=False)).wrap(start=self.start))}
 
     def members(self, examples: Table, packing: Packing | None) -> Table:
-        return members_of_windows(examples[self.windows.column].lengths, self.windows.step, self.windows.overlap)
+        return members_of_windows(
+            examples[self.windows.column].lengths, examples[OFFSET], self.windows.step, self.windows.overlap
+        )
 
     def row_ids_feature(self) -> Feature:
         return Feature("int64", (self.length,))
@@ -115,18 +118,21 @@ class RunningText(Packer):
         return Padded(Ragged(ids, firsts, joined.starts.searchsorted(cut.stops)), self.length, NO_ROW)
 
 
-def members_of_windows(lengths: np.ndarray, step: int, overlap: int) -> Table:
+def members_of_windows(lengths: np.ndarray, offsets: np.ndarray, step: int, overlap: int) -> Table:
     """Do what `members` does, for joined examples whose first `overlap` ids belong to no record.
 
     An example that is all left over goes with the last record, and has the size 0.
 
-    >>> {name: column.tolist() for name, column in members_of_windows(np.array([3, 2, 1]), 2, 0).columns.items()}
-    {'record': [0, 1, 1, 2, 2], 'example': [0, 0, 1, 1, 2], 'size': [2, 1, 1, 1, 1]}
+    >>> members = members_of_windows(np.array([3, 2, 1]), np.array([9, 0, 0]), 2, 0)
+    >>> {name: column.tolist() for name, column in members.columns.items()}
+    {'record': [0, 1, 1, 2, 2], 'example': [0, 0, 1, 1, 2], 'size': [2, 1, 1, 1, 1], 'offset': [9, 11, 0, 1, 0]}
     """
     stops = np.cumsum(lengths) - overlap
     starts, records = np.maximum(stops - lengths, 0), max(int(lengths.sum()) - overlap, 0) // step
     firsts, lasts = np.minimum(starts // step, records - 1), np.minimum((stops - 1) // step, records - 1)
     examples, numbers = numbered_repeats(np.where(stops > starts, lasts - firsts + 1, 0))
     own = firsts[examples] + numbers
-    sizes = np.minimum(stops[examples], (own + 1) * step) - np.maximum(starts[examples], own * step)
-    return Table({RECORD: own, "example": examples, SIZE: np.maximum(sizes, 0)})
+    own_starts = np.maximum(starts[examples], own * step)
+    sizes = np.maximum(np.minimum(stops[examples], (own + 1) * step) - own_starts, 0)
+    own_offsets = own_starts + (offsets - stops + lengths)[examples]
+    return Table({RECORD: own, "example": examples, SIZE: sizes, OFFSET: own_offsets})

@@ -194,4 +194,5 @@ def _joined_text(file: StoredFile, parts: Sequence[TextEntry]) -> TextEntry:
         corpora=dict(corpora),
         runs=sum(part.runs for part in parts),
         ranges=ranges,
+        lacks_keys=any(part.lacks_keys for part in parts),
     )

@@ -15,12 +15,14 @@ from beam_pipeline.dataset.views import view_of
 from beam_pipeline.process import usable_cores
 from beam_pipeline.publishing.manifest import Manifest, Shard, SplitEntry, StoredFile, TextEntry, input_names
 from beam_pipeline.publishing.new_files import NewFiles
-from beam_pipeline.publishing.task_class import layout_of
+from beam_pipeline.publishing.task_class import layout_of, task_class
 from transforms import storage
 from transforms.core import dataset_files
 from transforms.core.counts import Counts, total
+from transforms.core.dataset_files import HELD_OUT_KEYS
 from transforms.core.origins import ALL_LINES, Ranges
 from transforms.core.rejects import JOINED_ROWS, REMOVED
+from transforms.core.row_type import Kind
 from transforms.removal.examples import StoredShard
 from transforms.removal.lists import (
     OldFile,
@@ -121,6 +123,8 @@ class Rewriting:
             )
         if whole:
             self._forget_hashes(gone | self.removed.copies)
+        if whole and any(results["texts"].values()):
+            self._forget_held_out_keys()
         self._list_rejects()
 
     def _old(self, file: StoredFile, new_path: str) -> OldFile:
@@ -276,6 +280,18 @@ class Rewriting:
                 )
         for number, result in zip(tasks, self._run_tasks(list(tasks.values())), strict=True):
             manifest.state[number] = self._stored(result) if result else manifest.state[number]
+
+    def _forget_held_out_keys(self) -> None:
+        """The keys do not say whose they are, and would keep the rows of a corrected delivery out of train.
+
+        They stay where the held-out text cannot give them again, since dropping a row is better than a leak.
+        """
+        manifest, fields = self._manifest, task_class(self._manifest.settings).fields
+        is_repaired = any(each.get("repair") for each in (manifest.settings, *manifest.settings["corpora"]))
+        if fields.has(Kind.MESSAGES) or fields.has(Kind.VECTOR) or manifest.functions("rewrite") or is_repaired:
+            return
+        manifest.state = [file for file in manifest.state if dataset_files.without_run(file.path) != HELD_OUT_KEYS]
+        manifest.texts = [replace(text, lacks_keys=True) for text in manifest.texts]
 
     def _rejects(self, split: str, origins: Ranges, reason: str) -> Iterator[dict[str, Any]]:
         for number, lines in origins.by_input().items():

@@ -1,28 +1,31 @@
 """Which rows a removal is about, in the dataset and in its earlier versions."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 from beam_pipeline.dataset.origins import inputs_named, no_such_input, without_origins
+from beam_pipeline.findings import report
 from beam_pipeline.job.removal.rewriting import RunTasks, stored_shard
 from beam_pipeline.publishing.manifest import InputEntry, Manifest, Removal
-from beam_pipeline.publishing.task_class import task_class
+from beam_pipeline.publishing.task_class import layout_of, task_class
 from beam_pipeline.publishing.tokenizers import stored_tokenizers
 from beam_pipeline.publishing.versions import Version
 from transforms import storage
 from transforms.cleaning.removed import search_form
 from transforms.core.dataset_files import STATISTICS
 from transforms.core.errors import InputError
+from transforms.core.findings import Finding
 from transforms.core.origins import ALL_LINES, LAST_LINE, UNKNOWN, Ranges
 from transforms.core.row_type import Kind
 from transforms.core.text_marks import TextMark
 from transforms.joins.captions import CAPTIONS
 from transforms.kernels.text_marks import ANCHOR_BYTES
 from transforms.readers.text.streams import read_utf8
-from transforms.removal.search import Hits, holds_text, rows_of, search_lines, search_shard, strings_in
+from transforms.removal.search import Hits, SideSearch, holds_text, rows_of, search_lines, search_shard, strings_in
 
 KeptVersions = Sequence[tuple[Version, Mapping[str, str]]]
 
@@ -84,7 +87,7 @@ def _require_origins(folder: str, manifest: Manifest, entries: Sequence[InputEnt
 
 
 def listed_lines(path: str) -> dict[str, Ranges]:
-    """Read a list of `file:line`, one on each line."""
+    """Read a list of `file:line`, one on each line. What `trace` prints behind each is left out."""
     if storage.info(storage.absolute(path)) is None:
         raise InputError(
             f"--rows names {path}, which does not exist. Give a file with a row on each line, as train.en:17."
@@ -93,7 +96,7 @@ def listed_lines(path: str) -> dict[str, Ranges]:
     for number, row in enumerate(
         b"".join(read_utf8(storage.absolute(path), None)).decode(errors="surrogateescape").splitlines(), 1
     ):
-        name, _, line = (part.strip() for part in row.strip().strip('"').rpartition(":"))
+        name, _, line = (part.strip() for part in re.sub(r"(:\d+)  .*", r"\1", row.strip().strip('"')).rpartition(":"))
         if row.strip() and not (name and line.isdecimal() and 0 < int(line) <= LAST_LINE):
             raise InputError(
                 f"{path}, line {number:,}: {row!r:.80} is no row. Write each as FILE:LINE, such as train.en:17."
@@ -110,21 +113,36 @@ def check_text(text: str) -> None:
         raise InputError(f"--text={text!r} is so short that it would stand in rows by chance. Give more of it.")
 
 
+def _searches(folder: str, manifest: Manifest, text: str) -> dict[str, SideSearch]:
+    tokenizers = stored_tokenizers(folder, manifest) if layout_of(manifest.settings).writes_ids else {}
+    return {side: SideSearch(text, each, manifest.tokenizers[side].special_ids()) for side, each in tokenizers.items()}
+
+
+def warn_if_illegible(folder: str, manifest: Manifest, text: str) -> None:
+    if (sides := _searches(folder, manifest, text)) and not any(each.spelled for each in sides.values()):
+        message = (
+            "The vocabulary makes mostly unknown tokens of this text, so the shards do not hold it, and its rows "
+            "cannot be found there. To take out the rest of those rows, find their lines in the input, and use --rows."
+        )
+        report([Finding.warning("unknown_text", message)])
+
+
 def search_tasks(
     folder: str, manifest: Manifest, text: str, places: Mapping[str, str] | None = None
 ) -> Iterator[tuple[str, Callable[[], Hits]]]:
     """Yield the path of each file that may hold text, and the task that searches it."""
-    tokenizers = stored_tokenizers(folder, manifest)
+    sides = _searches(folder, manifest, text)
     has_pieces = manifest.settings["overlong"] == "split" or task_class(manifest.settings).fields.has(Kind.LINE)
     for shard in manifest.shards():
         stored = stored_shard(folder, manifest, shard, places)
-        yield shard.path, partial(search_shard, stored, text, tokenizers, has_pieces=has_pieces)
+        yield shard.path, partial(search_shard, stored, text, sides, has_pieces=has_pieces)
     for file in (*manifest.rejects, *manifest.texts):
         yield file.path, partial(search_lines, storage.join(folder, (places or {}).get(file.path, file.path)), text)
 
 
 def by_text(folder: str, manifest: Manifest, kept: KeptVersions, run_tasks: RunTasks, *, text: str) -> Selection:
     """Search the dataset, and the files that only its kept versions have."""
+    warn_if_illegible(folder, manifest, text)
     tasks = dict(search_tasks(folder, manifest, text))
     own = list(tasks)
     for version, places in kept:
@@ -147,7 +165,9 @@ def by_text(folder: str, manifest: Manifest, kept: KeptVersions, run_tasks: RunT
 def _quotes(manifest: bytes, statistics: bytes, text: str) -> bool:
     """Look where a manifest or the statistics may quote rows."""
     stored, samples = json.loads(manifest), json.loads(statistics or b"{}")
-    words = [list(each) for name, each in samples.get("counts", {}).items() if name.startswith("unknown/")]
+    unknown = [word for name, each in samples.get("counts", {}).items() if name.startswith("unknown/") for word in each]
+    words = {word for word in map(search_form, unknown) if len(word) >= ANCHOR_BYTES}
     said = [each["message"] for key in ("findings", "skipped") for each in stored.get(key, ())]
     shown = [[row["sides"] for row in samples.get("rows", ())], [each["near"] for each in samples.get("scores", ())]]
-    return bool(holds_text(strings_in([said, words, shown]), text).any())
+    wanted = search_form(text)
+    return any(word in wanted or wanted in word for word in words) or any(holds_text(strings_in([said, shown]), text))

@@ -1,4 +1,5 @@
 import json
+import random
 from itertools import islice
 
 import numpy as np
@@ -156,3 +157,19 @@ def test_a_reader_says_which_records_a_step_had(tmp_path, options):
         assert origins == [marks_in(text.lower())[0] for text in data.decode(targets)]
     with pytest.raises(IndexError, match="no step 999"):
         data.records_at(999, "train")
+
+
+@pytest.mark.parametrize(
+    "more", [[], ["--concatenate"], ["--concatenate", "--layout=seqio"], ["--pack", "--layout=huggingface"]]
+)
+def test_a_text_is_found_in_the_rows_that_hold_it_and_in_no_other(build, tmp_path, more):
+    """With so few letters, pieces that are no neighbours, and halves of characters, would often seem to fit."""
+    draw = random.Random(0)
+    lines = ["".join(draw.choices("abž明日", k=draw.randint(5, 200))) for _ in range(40)]
+    path = write_lines(tmp_path / "text.txt", [*lines, *["end"] * 9])
+    flags = ["--task=lm", f"--input={path}", "--tokenizer=byte", "--sequence_length=16", "--no_shuffle"]
+    folder = build(*(flags if "--concatenate" in more else flags[:-1]), *more).folder
+    beam_pipeline.remove(folder, rows=write_lines(tmp_path / "rows.txt", ["text.txt:7"]))
+    for text in ["qqqq", "明明明", *("".join(draw.choices("abž明日", k=4)) for _ in range(15)), lines[20][3:40]]:
+        expected = [line for line, each in enumerate(lines, 1) if text in each and line != 7]
+        assert [row.line for row in beam_pipeline.trace(folder, text=text).rows] == expected, text

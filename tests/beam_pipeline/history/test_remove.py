@@ -20,7 +20,7 @@ from tests.beam_pipeline.history.marked import (
     rejected,
 )
 from tests.beam_pipeline.history.test_origins import assert_origins_are_those_of_the_text, has_pieces
-from tests.helpers import THOROUGH, dataset_of, lines_of, tree_of, write_lines
+from tests.helpers import PROJECT, SAMPLE, THOROUGH, dataset_of, lines_of, tree_of, write_lines
 from tests.interrupting import full_disk_at
 from transforms.writers import copying
 
@@ -234,7 +234,8 @@ def test_a_delivery_that_was_rolled_back_can_still_be_removed_for_good(build, tm
     build(*flags, output=folder)
     beam_pipeline.rollback(folder)
     assert files_with(folder, "(b:7)")
-    assert 2 in remove(folder, file="b.jsonl").gone_versions and not files_with(folder, "(b:7)")
+    assert remove(folder, file="b.jsonl").gone_versions == [2] and not files_with(folder, "(b:7)")
+    assert open_dataset(folder, version=1).version == 1
     assert build(*flags, output=folder).counts()["dropped"] == {"removed": 40} and not files_with(folder, "(b:7)")
 
 
@@ -291,7 +292,8 @@ def test_what_is_unclear_is_refused_and_changes_nothing(build, command, tmp_path
         (["--text=absent words", "--seed=1"], "--seed"),
     ]:
         assert said in command("remove", folder, *arguments, status=2).err
-    assert "Nothing to remove" in command("remove", folder, "--text=absent words").out
+    absent = command("remove", folder, f"--rows={write_lines(bad_list, ['tue/a.jsonl:4000  train, record 7'])}")
+    assert "Nothing to remove" in absent.out and "No row of the dataset starts on 1 of" in absent.err
     assert tree_of(folder) == before
     with pytest.raises(InputError, match="no dataset"):
         remove(tmp_path / "nothing", text="some words")
@@ -327,3 +329,78 @@ def test_a_fault_at_any_step_leaves_a_whole_dataset_and_the_same_command_finishe
         if next(calls) <= step:
             break
     assert step > 15
+
+
+def test_a_text_that_no_row_holds_yet_is_kept_out_and_costs_no_version(build, tmp_path):
+    flags = [*deliver(tmp_path / "in", "a"), "--append"]
+    folder = build(*flags).folder
+    assert remove(folder, text="(b:7)").gone_versions == [] and remove(folder, text="(b:7)").status == "up_to_date"
+    deliver(tmp_path / "in", "b")
+    assert build(*flags, output=folder).reasons() == [(7, "removed")] and open_dataset(folder, version=1).version == 1
+
+
+@pytest.mark.parametrize("name", ["Zoë Müller 🙂", 'Dwayne "Rock" Jones', "Elm Street\nSpringfield"])
+def test_a_text_is_removed_from_the_arguments_of_a_call(build, tmp_path, name):
+    def row(person):
+        call = {"type": "function", "function": {"name": "mail", "arguments": json.dumps({"to": person})}}
+        return json.dumps(
+            {"messages": [{"role": "user", "content": "Write."}, {"role": "assistant", "tool_calls": [call]}]}
+        )
+
+    template = write_lines(
+        tmp_path / "chat.jinja",
+        [
+            "{% for m in messages %}{{ m.role }}: {{ m.content or '' }}"
+            "{{ m.tool_calls | tojson if m.tool_calls }}{{ eos_token }}{% endfor %}"
+            "{% if add_generation_prompt %}assistant: {% endif %}"
+        ],
+    )
+    path = write_lines(tmp_path / "calls.jsonl", map(row, ["Ann", name, "Bob"]))
+    flags = [
+        "--task=chat",
+        f"--input={path}",
+        f"--vocab={PROJECT}/tests/released/model/tokenizer.json",
+        f"--chat_template={template}",
+    ]
+    built = build(*flags)
+    assert remove(built.folder, text=" ".join(name.split())).removed == {"train": 1}
+    assert build(*flags, "--overwrite", "--seed=1", output=built.folder).reasons() == [(2, "removed")]
+
+
+def test_a_name_of_unknown_tokens_leaves_the_report_and_gets_a_warning(build, tmp_path):
+    path = write_lines(tmp_path / "in.txt", [*lines_of(SAMPLE / "train.en"), "Иван Петров is here."])
+    folder = build("--task=lm", f"--input={path}", f"--vocab={SAMPLE}/vocab.en", "--lowercase").folder
+    assert files_with(folder, "петров")
+    assert "mostly unknown tokens" in remove(folder, text="Иван Петров").warnings[0]
+    assert not files_with(folder, "петров")
+
+
+def test_the_held_out_rows_of_a_removed_file_keep_no_row_out_and_the_others_still_do(build, tmp_path):
+    english, czech = (lines_of(SAMPLE / f"train.{side}") for side in ("en", "cs"))
+    flags = [
+        f"--input={tmp_path}/in/*",
+        "--tokenizer=byte",
+        "--sequence_length=256",
+        "--valid_fraction=0.3",
+        "--append",
+    ]
+
+    def deliver_pairs(name, sources, targets):
+        write_lines(
+            tmp_path / f"in/{name}.jsonl",
+            (json.dumps({"source": a, "target": b}) for a, b in zip(sources, targets, strict=True)),
+        )
+
+    deliver_pairs("a", english[:50], czech[:50])
+    deliver_pairs("b", english[50:100], czech[51:101])
+    built = build(*flags, "--allow=misaligned")
+    remove(built.folder, file="b.jsonl")
+    held_out = open_dataset(built.folder).text("valid", "source")
+    deliver_pairs("b", english[50:100], czech[50:100])
+    deliver_pairs("c", held_out, [f"Jiný překlad {n}" for n in range(len(held_out))])
+    build(*flags, "--allow=misaligned", output=built.folder)
+    assert not {*held_out} & {*open_dataset(built.folder).decode(built.records()["encoder_inputs"], "source")}
+    expected = [each["line"] for each in build(*flags, "--allow=misaligned").rejects() if each["file"] == "b.jsonl"]
+    assert [
+        each["line"] for each in built.rejects() if (each["file"], each["reason"]) == ("b.jsonl", "contaminated")
+    ] == expected
