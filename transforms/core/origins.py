@@ -25,6 +25,8 @@ RECORD, SIZE = "record", "size"
 OFFSET = "offset"  # This is the size of the pieces of the same row that come before.
 # These are the columns of a tally. Each row of the input counts in exactly one example.
 ROWS, REPEATS, CUT, TRIMMED = "rows", "repeats", "cut", "trimmed"
+# A column may be left out where a task gives it only this value.
+_USUAL = {SIZE: 1, OFFSET: 0, ROWS: 1, REPEATS: 0, CUT: 0, TRIMMED: 0}
 _BY_SIDE = ("tokens", "unknown")
 
 
@@ -42,8 +44,14 @@ def columns_for(sides: Iterable[str]) -> list[str]:
     return [RECORD, ORIGIN, SIZE, OFFSET, ROWS, REPEATS, CUT, TRIMMED, *sorted(by_side)]
 
 
+def with_all_columns(entries: Table) -> Table:
+    usual = {name: np.broadcast_to(value, len(entries)) for name, value in _USUAL.items()}
+    return Table(usual | entries.columns)
+
+
 def counts_of(tally: Table) -> Counts:
     """Add up a tally, or entries."""
+    tally = with_all_columns(tally)
     sums = {
         name: int(column.sum()) for name, column in tally.columns.items() if name not in (RECORD, ORIGIN, SIZE, OFFSET)
     }
@@ -56,8 +64,8 @@ def counts_of(tally: Table) -> Counts:
 
 
 def entries_of(members: Table, origins: np.ndarray | Ragged, tally: Table) -> Table:
-    """Return the entries, given the `RECORD`, `SIZE`, `OFFSET` and "example" of each part of each record."""
-    examples, columns = members["example"], {name: members[name] for name in (RECORD, SIZE, OFFSET)}
+    """Return the entries, given what `Packer.members` says of each part of each record."""
+    examples, columns = members["example"], {name: each for name, each in members.columns.items() if name != "example"}
     if isinstance(origins, np.ndarray):
         columns[ORIGIN] = origins[examples]
     else:
@@ -65,6 +73,8 @@ def entries_of(members: Table, origins: np.ndarray | Ragged, tally: Table) -> Ta
         examples, columns = examples[parts], {name: column[parts] for name, column in columns.items()}
         given = origins.values[origins.starts[examples] + places]
         columns |= {ORIGIN: np.maximum(given, ~given), ROWS: given >= 0, OFFSET: given < 0}
+    if np.array_equal(examples, np.arange(len(tally))):
+        return Table(tally.columns | columns)
     is_first = np.diff(examples, prepend=-1) != 0
     counted = {name: each[examples] * is_first if each.any() else 0 for name, each in tally.columns.items()}
     return Table({name: np.broadcast_to(each, len(examples)) for name, each in (counted | columns).items()})

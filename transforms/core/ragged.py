@@ -86,9 +86,10 @@ class Ragged:
         """Return how often `value` occurs in each row."""
         return count_in_rows(self.values, self.starts, self.stops, value)
 
-    def count_in_all(self, value: int) -> int:
-        """Return the sum of `count`, but faster."""
-        return int(np.count_nonzero(self.compact().values == value))
+    def count_rare(self, value: int) -> np.ndarray:
+        """Return what `count` does, but faster if few rows have the value."""
+        rows = self.compact()
+        return np.bincount(rows.stops.searchsorted(np.flatnonzero(rows.values == value), "right"), minlength=len(self))
 
     def wrap(self, *, start: int | None = None, end: int | None = None) -> "Ragged":
         """Copy the rows side by side into a new buffer, each after `start` and before `end` where given.

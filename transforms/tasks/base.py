@@ -13,7 +13,7 @@ from transforms.core.errors import InputError
 from transforms.core.features import Columns, Feature, record_count
 from transforms.core.findings import Finding
 from transforms.core.flags import Flag
-from transforms.core.origins import CUT, ORIGIN, REPEATS, ROWS, TRIMMED, counts_of, entries_of
+from transforms.core.origins import CUT, ORIGIN, REPEATS, ROWS, counts_of, entries_of
 from transforms.core.ragged import Ragged
 from transforms.core.row_type import RowType
 from transforms.core.table import Table
@@ -314,12 +314,13 @@ class Task:
         """Return what each example adds to the counts. A row counts once, however many pieces or copies it has."""
         none = np.zeros(len(examples), bool)
         first_piece, first_copy = (examples.columns.get(name, none) == 0 for name in (PIECE, COPY))
-        columns = {ROWS: first_piece & first_copy, REPEATS: first_piece & ~first_copy, TRIMMED: none}
+        columns = {ROWS: first_piece & first_copy} if examples.columns.keys() & {PIECE, COPY} else {}
+        columns |= {REPEATS: first_piece & ~first_copy} if COPY in examples.columns else {}
         columns[CUT] = examples.columns.get(CUT, none) * first_copy
         for side, ids in self.counted_ids(examples).items():
             unknown = self.special_ids[side].unknown
             columns[f"tokens/{side}"] = ids.lengths
-            columns[f"unknown/{side}"] = ids.count(unknown) if unknown is not None and unknown in ids.values else none
+            columns[f"unknown/{side}"] = none if unknown is None else ids.count_rare(unknown)
         return Table(columns)
 
     def count(self, examples: Table, records: Columns, tally: Table | None = None) -> Counts:

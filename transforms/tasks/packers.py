@@ -45,11 +45,11 @@ class Packer:
         return sequences
 
     def members(self, examples: Table, packing: Packing | None) -> Table:
-        """Return the `RECORD`, `SIZE`, `OFFSET` and "example" of each part of each record, in their order."""
+        """Return the `RECORD` and "example" of each part of each record in order, and any `SIZE` and `OFFSET`."""
         numbers = np.arange(len(examples))
         records, members = (packing.records(), packing.members) if packing else (numbers, numbers)
-        pieces = examples[PIECE][members] if PIECE in examples.columns else np.zeros_like(numbers)
-        return Table({RECORD: records, "example": members, SIZE: np.ones_like(numbers), OFFSET: pieces})
+        offsets = {OFFSET: examples[PIECE][members]} if PIECE in examples.columns else {}
+        return Table({RECORD: records, "example": members, **offsets})
 
     def row_ids_feature(self) -> Feature:
         return Feature("int64", ())

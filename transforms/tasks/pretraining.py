@@ -13,7 +13,7 @@ from transforms.core.errors import InputError
 from transforms.core.features import Feature
 from transforms.core.findings import Finding
 from transforms.core.hashing import hashes_of
-from transforms.core.origins import CUT, ORIGIN, REPEATS, ROWS, TRIMMED
+from transforms.core.origins import CUT, ORIGIN, ROWS, TRIMMED
 from transforms.core.ragged import Ragged, joined
 from transforms.core.row_type import Kind, RowType
 from transforms.core.table import Table
@@ -112,7 +112,7 @@ class Pretraining(Bert):
         """Return examples that have the columns LINES and ROW beside their ids."""
 
     def tally(self, examples: Table) -> Table:
-        return super().tally(examples).with_columns(**{ROWS: examples[LINES], REPEATS: np.zeros(len(examples), bool)})
+        return super().tally(examples).with_columns(**{ROWS: examples[LINES]})
 
 
 class SentencePairs(Pretraining):

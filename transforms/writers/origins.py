@@ -6,7 +6,17 @@ import numpy as np
 import pyarrow
 import pyarrow.parquet
 
-from transforms.core.origins import ORIGIN, RECORD, SIZE, UNKNOWN, columns_for, input_and_line, origin_of
+from transforms.core.origins import (
+    ORIGIN,
+    RECORD,
+    ROWS,
+    SIZE,
+    UNKNOWN,
+    columns_for,
+    input_and_line,
+    origin_of,
+    with_all_columns,
+)
 from transforms.core.table import Table
 from transforms.writers.base import Sink
 from transforms.writers.parquet import SinkFile, as_damage, open_parquet
@@ -32,7 +42,7 @@ class OriginsWriter:
         entries, self._held = Table.concatenate(self._held), []
         sides = {name.partition("/")[2] for name in entries.columns} - {""}
         columns = dict(zip(("input", "line"), input_and_line(entries[ORIGIN]), strict=True))
-        columns |= {name: entries[name] for name in columns_for(sides) if name != ORIGIN}
+        columns |= {name: entries[name] for name in columns_for(sides) if name in entries.columns.keys() - {ORIGIN}}
         schema = pyarrow.schema([pyarrow.field(name, pyarrow.int64(), nullable=False) for name in columns])
         self._writer = self._writer or pyarrow.parquet.ParquetWriter(
             SinkFile(self._sink),
@@ -63,11 +73,15 @@ def read_origins(path: str, *, records: range | None = None, with_tally: bool = 
             if not held or not held.has_min_max or (records and (held.max < records[0] or held.min > records[-1])):
                 continue
             with as_damage(path):
-                wanted = None if with_tally else [RECORD, "input", "line", SIZE]
+                wanted = (
+                    None
+                    if with_tally
+                    else [name for name in file.schema_arrow.names if name in (RECORD, "input", "line", SIZE)]
+                )
                 group = file.read_row_group(number, wanted, use_threads=False)
             columns = {name: group[name].to_numpy() for name in group.column_names}
             origins = origin_of(columns.pop("input"), columns.pop("line"))
-            yield Table(columns | {ORIGIN: origins})
+            yield with_all_columns(Table(columns | {ORIGIN: origins}))
 
 
 class EntriesByRecord:
@@ -80,8 +94,8 @@ class EntriesByRecord:
 
     def take(self, count: int) -> Table:
         if self._tables is None:
-            known = {RECORD: np.arange(count), ORIGIN: np.full(count, UNKNOWN), SIZE: np.ones(count, np.int64)}
-            return Table(dict.fromkeys(columns_for(()), np.zeros(count, np.int64)) | known)
+            known = {RECORD: np.arange(count), ORIGIN: np.full(count, UNKNOWN), ROWS: np.zeros(count, np.int64)}
+            return with_all_columns(Table(known))
         first, self._first = self._first, self._first + count
         parts = [] if self._rest is None else [self._rest]
         while not parts or not len(parts[-1]) or parts[-1][RECORD][-1] < self._first:
