@@ -92,6 +92,9 @@ def readable_inputs(manifest: Manifest, *, but: Collection[int]) -> set[int]:
     """Return the inputs that may have duplicates of these, and whose files still exist."""
     if all(each.get("dedup", "none") == "none" for each in (manifest.settings, *manifest.settings["corpora"])):
         return set()
+    has_shares = any(corpus["share"] is not None for corpus in manifest.settings["corpora"])
+    if (has_shares or manifest.settings["token_budget"]) and not manifest.settings["mix_on_read"]:
+        return set()  # A run of their own would repeat them until they met the targets of the whole dataset.
     first_run = min(manifest.inputs[number].run for number in but)
     later = {n: entry for n, entry in enumerate(manifest.inputs) if entry.run >= first_run and entry.split == "train"}
     latest = {entry.key: entry for entry in later.values()}

@@ -404,3 +404,17 @@ def test_the_held_out_rows_of_a_removed_file_keep_no_row_out_and_the_others_stil
     assert [
         each["line"] for each in built.rejects() if (each["file"], each["reason"]) == ("b.jsonl", "contaminated")
     ] == expected
+
+
+@pytest.mark.parametrize("mix_on_read", [False, True])
+def test_duplicates_are_never_repeated_to_meet_the_shares(tmp_path, mix_on_read):
+    for corpus, name in ("xa", "xb", "yc"):
+        deliver(tmp_path / corpus, name)
+    write_lines(tmp_path / "x/b.jsonl", [*lines_of(tmp_path / "x/b.jsonl"), *lines_of(tmp_path / "x/a.jsonl")[:3]])
+    corpora = [{"name": name, "input": f"{tmp_path}/{name}/*", "share": 1} for name in "xy"]
+    keywords = {"tokenizer": "byte", "sequence_length": 128, "dedup": "exact", "no_serving_graph": True}
+    keywords |= {"mix_on_read": True} if mix_on_read else {"token_budget": 20_000}
+    folder = beam_pipeline.build(corpora=corpora, **keywords, output=tmp_path / "out").output
+    result = remove(folder, file="a.jsonl")
+    assert (result.duplicates, result.brought_back) == (3, 3 * mix_on_read)
+    assert sum(count for mark, count in rows_in(tmp_path / "out").items() if mark[0] == "a") == 3 * mix_on_read
