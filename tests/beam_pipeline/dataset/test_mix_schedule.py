@@ -175,7 +175,7 @@ def test_a_state_of_another_kind_of_order_is_refused(data):
     for options, message in [
         (OPTIONS | {"state": plain}, "saved without a schedule"),
         (OPTIONS | {"state": scheduled, "seed": 1}, "another shuffle or seed"),
-        ({"state": scheduled, "shuffle": True}, "or mix"),
+        ({"state": scheduled, "shuffle": True}, "Pass a schedule as mix again"),
     ]:
         with pytest.raises(ValueError, match=message):
             data.numpy(**options)

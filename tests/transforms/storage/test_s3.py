@@ -34,13 +34,13 @@ def test_input_vocabulary_spill_and_output_on_s3_give_the_local_bytes(build, buc
     output = f"{bucket.url}/out [1]"
     build(*flags, output=output)
     tree = bucket.tree("out [1]")
-    assert shards_of(tree) == shards_of(tree_of(local.folder)) and len(tree) == 9 and not bucket.tree("temp")
+    assert shards_of(tree) == shards_of(tree_of(local.folder)) and len(tree) == 11 and not bucket.tree("temp")
     assert len(tree["train/part-00000.tfrecord"]) > _S3Writer.FIRST_PART_BYTES
     assert "Nothing to do" in build(*flags, output=output).out
     inputs, _ = next(open_dataset(output).numpy("train", 8))
     assert row_numbers(inputs["encoder_inputs"]) == row_numbers(local.records()["encoder_inputs"][:8])
     build(*flags, "--overwrite", "--seed=1", output=output)
-    assert sorted(path for path in bucket.tree("out [1]") if "train" in path) == [
+    assert sorted(path for path in bucket.tree("out [1]") if "train/" in path) == [
         f"{start}part-0000{n}.tfrecord" for start in (".replaced/train/", "train/run0002-") for n in (0, 1)
     ]
 
