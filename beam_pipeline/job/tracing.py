@@ -2,7 +2,6 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal
@@ -11,8 +10,8 @@ from beam_pipeline.dataset.origins import inputs_named, no_such_input, place_of,
 from beam_pipeline.findings import report
 from beam_pipeline.job.removal.rewriting import in_threads, runs_that_may_hold
 from beam_pipeline.job.removal.selection import check_text, search_tasks, warn_if_illegible
-from beam_pipeline.publishing.manifest import Manifest, StoredFile
-from transforms import storage
+from beam_pipeline.publishing.manifest import Manifest
+from beam_pipeline.publishing.versions import Places, path_of
 from transforms.core import dataset_files
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
@@ -21,8 +20,6 @@ from transforms.core.rejects import REMOVED
 from transforms.removal.lists import line_batches, mentioning, origin_of_row
 from transforms.removal.search import rows_of
 from transforms.writers.origins import read_origins
-
-Places = Mapping[str, str]  # where the files of an earlier version are
 
 
 @dataclass(kw_only=True)
@@ -46,8 +43,7 @@ def trace_line(folder: str, manifest: Manifest, name: str, line: int, places: Pl
     if not rows and (removed := [number for number in numbers if number not in present]):
         entry = manifest.inputs[removed[-1]]
         return [row_at(manifest, origin_of(removed[-1], line), "dropped", entry.split, reject={"reason": REMOVED})]
-    earlier = {each.run for each in manifest.runs if each.command is None}
-    if not rows and any(manifest.inputs[number].run in earlier for number in numbers):
+    if not rows and any(manifest.lacks_origins(manifest.inputs[number]) for number in numbers):
         raise InputError(without_origins(folder, f"The rows of {name} have"))
     return rows
 
@@ -70,15 +66,12 @@ def _traced(folder: str, manifest: Manifest, origins: Ranges, places: Places) ->
     if not (lines := origins.by_input()):
         return []
 
-    def path_of(file: StoredFile) -> str:
-        return storage.join(folder, places.get(file.path, file.path))
-
     runs, rows = runs_that_may_hold(manifest, lines), {}
     for name, split in manifest.splits.items():
         tasks, first = [], 0
         for shard in split.files:
             if shard.origins and shard.run in runs:
-                tasks.append(partial(_records_with, path_of(shard.origins), origins, first))
+                tasks.append(partial(_records_with, path_of(folder, shard.origins, places), origins, first))
             first += shard.records
         records: dict[int, list[int]] = defaultdict(list)
         for origin, numbers in (pair for found in in_threads(tasks) for pair in found):
@@ -88,7 +81,7 @@ def _traced(folder: str, manifest: Manifest, origins: Ranges, places: Places) ->
                 manifest, origin, "written" if numbers else "left_over", name, records=sorted({*numbers})
             )
     files = [file for file in manifest.rejects if dataset_files.run_of(file.path) in runs]
-    for found in in_threads([partial(_rejects_with, path_of(file), origins) for file in files]):
+    for found in in_threads([partial(_rejects_with, path_of(folder, file, places), origins) for file in files]):
         rows |= {origin: row_at(manifest, origin, "dropped", each["split"], reject=each) for origin, each in found}
     for number, own in lines.items():
         waiting = Ranges.parse(manifest.inputs[number].returning)

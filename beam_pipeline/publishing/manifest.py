@@ -271,6 +271,10 @@ class Manifest(Struct, kw_only=True):
         names = dict.fromkeys(name for part in parts for name in part)
         return parts[0] if runs == 1 else {name: total(part[name] for part in parts if name in part) for name in names}
 
+    def lacks_origins(self, entry: InputEntry) -> bool:
+        """Return whether an earlier release took the input in."""
+        return any(run.run == entry.run and run.command is None for run in self.runs)
+
     def functions(self, flag: str) -> list[str]:
         """Return the user's functions that a flag has named for any corpus, each once and as NAME@HASH."""
         holders = [self.settings, *self.settings["corpora"]]

@@ -9,8 +9,8 @@ from typing import Any
 
 from beam_pipeline.publishing.manifest import Manifest, input_names, read_manifest
 from beam_pipeline.publishing.upgrade import upgrade_statistics
+from beam_pipeline.publishing.versions import current_statistics
 from transforms import storage
-from transforms.core.dataset_files import STATISTICS
 from transforms.core.rejects import as_json
 from transforms.diagnostics.scores import ScoreSummary
 from transforms.diagnostics.statistics import Statistics, merged
@@ -44,8 +44,7 @@ class ReportData:
 
 
 def read(folder: str) -> ReportData:
-    path = storage.join(folder, STATISTICS)
-    return parse(storage.read(path) if storage.info(path) else b"", lambda: read_manifest(folder))
+    return parse(current_statistics(folder), lambda: read_manifest(folder))
 
 
 def parse(content: bytes, manifest: Callable[[], Manifest | None]) -> ReportData:

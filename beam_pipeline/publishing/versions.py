@@ -16,6 +16,8 @@ from transforms.core.dataset_files import MANIFEST, REPLACED, STATISTICS, VERSIO
 from transforms.core.errors import InputError
 from transforms.storage import FileInfo
 
+Places = Mapping[str, str]  # where the files of an earlier version are, by their paths in its manifest
+
 
 @dataclass(frozen=True)
 class Version:
@@ -41,10 +43,18 @@ def _place_of(file: StoredFile, present: Mapping[str, FileInfo]) -> str | None:
     return next((path for path in paths if path in present and present[path].size == file.bytes), None)
 
 
+def path_of(folder: str, file: StoredFile, places: Places | None = None) -> str:
+    return storage.join(folder, (places or {}).get(file.path, file.path))
+
+
+def current_statistics(folder: str) -> bytes:
+    path = storage.join(folder, STATISTICS)
+    return storage.read(path) if storage.info(path) else b""
+
+
 def to_keep(folder: str) -> bytes:
     """Return the file that keeps the present version: its manifest and its statistics, with a NUL between them."""
-    statistics = storage.join(folder, STATISTICS)
-    parts = [manifest_bytes(folder), storage.read(statistics) if storage.info(statistics) else b""]
+    parts = [manifest_bytes(folder), current_statistics(folder)]
     return gzip.compress(b"\0".join(parts), compresslevel=6, mtime=0)
 
 

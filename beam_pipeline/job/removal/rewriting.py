@@ -16,6 +16,7 @@ from beam_pipeline.process import usable_cores
 from beam_pipeline.publishing.manifest import Manifest, Shard, SplitEntry, StoredFile, TextEntry, input_names
 from beam_pipeline.publishing.new_files import NewFiles
 from beam_pipeline.publishing.task_class import layout_of, task_class
+from beam_pipeline.publishing.versions import Places, path_of
 from transforms import storage
 from transforms.core import dataset_files
 from transforms.core.counts import Counts, total
@@ -45,15 +46,10 @@ def in_threads(tasks: Sequence[Callable[[], Any]]) -> list[Any]:
         return list(pool.map(operator.call, tasks))
 
 
-def stored_shard(folder: str, manifest: Manifest, shard: Shard, places: Mapping[str, str] | None = None) -> StoredShard:
-    """`places` says where the files of an earlier version are."""
-
-    def path_of(file: StoredFile) -> str:
-        return storage.join(folder, (places or {}).get(file.path, file.path))
-
+def stored_shard(folder: str, manifest: Manifest, shard: Shard, places: Places | None = None) -> StoredShard:
     return StoredShard(
-        file=shard.within(path_of(shard).removesuffix(f"/{shard.path}")),
-        origins=path_of(shard.origins) if shard.origins else None,
+        file=shard.within(path_of(folder, shard, places).removesuffix(f"/{shard.path}")),
+        origins=path_of(folder, shard.origins, places) if shard.origins else None,
         output_format=manifest.output_format(),
         schema=manifest.features,
         view=view_of(manifest) if layout_of(manifest.settings).writes_ids else None,

@@ -13,10 +13,9 @@ from beam_pipeline.job.removal.rewriting import RunTasks, stored_shard
 from beam_pipeline.publishing.manifest import InputEntry, Manifest, Removal
 from beam_pipeline.publishing.task_class import layout_of, task_class
 from beam_pipeline.publishing.tokenizers import stored_tokenizers
-from beam_pipeline.publishing.versions import Version
+from beam_pipeline.publishing.versions import Places, Version, current_statistics, path_of
 from transforms import storage
 from transforms.cleaning.removed import search_form
-from transforms.core.dataset_files import STATISTICS
 from transforms.core.errors import InputError
 from transforms.core.findings import Finding
 from transforms.core.origins import ALL_LINES, LAST_LINE, UNKNOWN, Ranges
@@ -27,7 +26,7 @@ from transforms.kernels.text_marks import ANCHOR_BYTES
 from transforms.readers.text.streams import read_utf8
 from transforms.removal.search import Hits, SideSearch, holds_text, rows_of, search_lines, search_shard, strings_in
 
-KeptVersions = Sequence[tuple[Version, Mapping[str, str]]]
+KeptVersions = Sequence[tuple[Version, Places]]
 
 
 @dataclass(frozen=True)
@@ -75,9 +74,8 @@ def by_lines(
 
 
 def _require_origins(folder: str, manifest: Manifest, entries: Sequence[InputEntry]) -> None:
-    earlier = {each.run for each in manifest.runs if each.command is None}
     for entry in entries:
-        if entry.run in earlier and entry.rows != 0:
+        if manifest.lacks_origins(entry) and entry.rows != 0:
             raise InputError(without_origins(folder, f"The rows of {entry.paths[0]} have"))
         if entry.split == CAPTIONS:
             raise InputError(
@@ -128,7 +126,7 @@ def warn_if_illegible(folder: str, manifest: Manifest, text: str) -> None:
 
 
 def search_tasks(
-    folder: str, manifest: Manifest, text: str, places: Mapping[str, str] | None = None
+    folder: str, manifest: Manifest, text: str, places: Places | None = None
 ) -> Iterator[tuple[str, Callable[[], Hits]]]:
     """Yield the path of each file that may hold text, and the task that searches it."""
     sides = _searches(folder, manifest, text)
@@ -137,7 +135,7 @@ def search_tasks(
         stored = stored_shard(folder, manifest, shard, places)
         yield shard.path, partial(search_shard, stored, text, sides, has_pieces=has_pieces)
     for file in (*manifest.rejects, *manifest.texts):
-        yield file.path, partial(search_lines, storage.join(folder, (places or {}).get(file.path, file.path)), text)
+        yield file.path, partial(search_lines, path_of(folder, file, places), text)
 
 
 def by_text(folder: str, manifest: Manifest, kept: KeptVersions, run_tasks: RunTasks, *, text: str) -> Selection:
@@ -157,8 +155,7 @@ def by_text(folder: str, manifest: Manifest, kept: KeptVersions, run_tasks: RunT
         if len(rows_of(hits[path] for path in places if path in hits))
         or _quotes(version.content, version.statistics, text)
     }
-    statistics = storage.join(folder, STATISTICS)
-    is_quoted = _quotes(manifest.to_bytes(), storage.read(statistics) if storage.info(statistics) else b"", text)
+    is_quoted = _quotes(manifest.to_bytes(), current_statistics(folder), text)
     return Selection(origins, mark=TextMark.of(search_form(text)), holders=holders, is_quoted=is_quoted)
 
 
